@@ -1,0 +1,26 @@
+"""What runs inside a CPU server. Inert unless `SGLANG_PLATFORM` names this package.
+
+SGLang calls every installed plugin, and puts any platform that answers ahead of CUDA. So both
+entry points check that they were asked for, and this module imports nothing heavy.
+"""
+
+import os
+
+PLATFORM = "graphgate_cpu"
+
+
+def _asked_for() -> bool:
+    return os.environ.get("SGLANG_PLATFORM") == PLATFORM
+
+
+def activate() -> str | None:
+    """Entry point of `sglang.srt.platforms`."""
+    return "graphgate_cpu.torch_platform.TorchCpuPlatform" if _asked_for() else None
+
+
+def install_hooks() -> None:
+    """Entry point of `sglang.srt.plugins`."""
+    if _asked_for():
+        from graphgate_cpu import experts
+
+        experts.install()
