@@ -1,0 +1,13 @@
+# Real SGLang on a CPU, with images that graphgate draws itself. Needs the extra `cpu`.
+model: HuggingFaceTB/SmolVLM-256M-Instruct
+server:
+  command: [python, -m, graphgate_cpu]
+variants:
+  baseline: {}
+  chunked:
+    args: {chunked-prefill-size: 32}  # an image is 64 tokens, so every one is cut
+    expect: {settings: {chunked-prefill-size: 32}}
+probes: [same-text, chunk-edge]
+evals:
+  # A blind model gets at most one of the 12, by saying a colour. `blank_images: true` shows it.
+  drawn: {examples: 12, threshold: 0.75, concurrency: 4}

@@ -1,0 +1,99 @@
+# DeepSeek-V4.1-Flash on four GB300s. docs/deepseek-v41.md says what has never run on a GPU.
+model: deepseek-ai/DeepSeek-V4.1-Flash
+server:
+  startup_timeout: 60m
+  args:
+    tp-size: 4
+    ep-size: 4
+    trust-remote-code: true
+    speculative-algorithm: DSPARK
+    speculative-dspark-block-size: 5
+    cuda-graph-max-bs-decode: 64
+    reasoning-parser: auto
+    tool-call-parser: auto
+    enable-metrics: true
+  expect:
+    draft_acceptance: true
+    settings: {tp-size: 4, ep-size: 4, speculative-algorithm: DSPARK}
+
+baseline: tp4-ep4
+variants:
+  tp4-ep4:
+    args:
+      mem-fraction-static: 0.8
+      max-running-requests: 64
+      attn-dp-size: 1
+      cuda-graph-backend-prefill: disabled
+      enable-decoder-swa-bounded-replay: false  # the default is on from SGLang 0.5.23
+    expect:
+      settings:
+        attn-dp-size: 1
+        cuda-graph-backend-prefill: disabled
+        enable-decoder-swa-bounded-replay: false
+
+  dp4-ep4:
+    extends: tp4-ep4
+    args: {attn-dp-size: 4, enable-dp-lm-head: true, moe-a2a-backend: none}
+    expect: {settings: {attn-dp-size: 4}}
+
+  replay-bcg:
+    extends: tp4-ep4
+    args:
+      mem-fraction-static: 0.7
+      max-running-requests: 32
+      enable-decoder-swa-bounded-replay: true
+      cuda-graph-backend-prefill: breakable
+      cuda-graph-max-bs-prefill: 8192
+      chunked-prefill-size: 8192
+    expect:
+      prefill_graph: true
+      settings: {cuda-graph-backend-prefill: breakable, enable-decoder-swa-bounded-replay: true}
+    regressions: [unit/models/test_deepseek_v41_bcg_multimodal.py]
+
+  trtllm-replay-bcg:
+    extends: replay-bcg
+    args:
+      mem-fraction-static: 0.8
+      max-running-requests: 64
+      cuda-graph-max-bs-prefill: 4096
+      chunked-prefill-size: 4096
+      dsv4-attn-backend: trtllm
+      cuda-graph-max-seq-len-prefill: 16384
+    expect: {settings: {dsv4-attn-backend: trtllm}}
+
+  # Tells the graph's faults from replay's.
+  bcg:
+    extends: replay-bcg
+    optional: true
+    args: {enable-decoder-swa-bounded-replay: false}
+    expect: {settings: {enable-decoder-swa-bounded-replay: false}}
+
+  # We know of no measured score for this one.
+  encoder-replay-bcg:
+    extends: replay-bcg
+    optional: true
+    args: {enable-encoder-swa-bounded-replay: true}
+    expect: {replayed_tokens: true, settings: {enable-encoder-swa-bounded-replay: true}}
+
+probes: all
+# The default tolerance was measured on a CPU model only. Until one is measured on this model,
+# drift warns. Known answers gate.
+drift_tolerance: warn
+
+# The thresholds were set under sgl-eval's protocol, and hold only under it.
+evals:
+  gsm8k:
+    examples: 200
+    concurrency: 64
+    max_tokens: 4096
+    preset: none
+    temperature: 0
+    thinking: false
+    threshold: 0.95
+    protocol: sgl-eval
+  mmmu_pro:
+    examples: 200
+    concurrency: 64
+    max_tokens: 32768
+    threshold: 0.75
+    protocol: sgl-eval

@@ -1,0 +1,54 @@
+"""Images with a known content, drawn on the spot, for the probes and the `drawn` eval."""
+
+import base64
+import functools
+import io
+from dataclasses import dataclass
+
+from PIL import Image, ImageDraw, ImageFont
+
+# Nouns that no model would say by chance when asked what an image shows.
+WORDS = tuple(
+    """TIGER LEMON PIANO RIVER HORSE BREAD CANDY MUSIC HOUSE APPLE CHAIR SNAKE TRAIN PIZZA ROBOT
+    BEACH EAGLE HONEY MANGO OCEAN PANDA QUEEN RADIO SHEEP TRUCK WHALE ZEBRA CAMEL DANCE FLUTE
+    GRAPE HOTEL JUICE KNIFE MOUSE NURSE ONION PEACH SALAD SUGAR TULIP WHEEL BACON CROWN DAISY
+    FENCE GHOST MELON""".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Words in large black letters, one on each line, on a plain background."""
+
+    words: tuple[str, ...]
+    size: tuple[int, int] = (448, 448)
+    background: str = "white"
+
+
+@functools.lru_cache(maxsize=64)
+def png(picture: Picture) -> bytes:
+    width, height = picture.size
+    image = Image.new("RGB", picture.size, picture.background)
+    if picture.words:
+        points = min(width / 4.2, height / len(picture.words) / 1.5)
+        ImageDraw.Draw(image).multiline_text(
+            (width / 2, height / 2),
+            "\n".join(picture.words),
+            fill="black",
+            font=ImageFont.load_default(max(1, points)),
+            anchor="mm",
+            align="center",
+            stroke_width=int(points / 45),
+        )
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def data_url(data: bytes, mime: str = "image/png") -> str:
+    return f"data:{mime};base64,{base64.b64encode(data).decode()}"
+
+
+def image_part(data: bytes, mime: str = "image/png") -> dict[str, object]:
+    """An image as one part of a chat message."""
+    return {"type": "image_url", "image_url": {"url": data_url(data, mime)}}

@@ -1,0 +1,67 @@
+"""The one exception tree, and the problems that bad input is reported as."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where something was written."""
+
+    file: Path
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else str(self.file)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing that is wrong with the input, and what to do about it."""
+
+    message: str
+    place: Place | None = None
+    fix: str | None = None
+
+    def __str__(self) -> str:
+        where = f"{self.place}: " if self.place else ""
+        return f"{where}{self.message}" + (f"\n  fix: {self.fix}" if self.fix else "")
+
+
+class GraphgateError(Exception):
+    """The base of every error that graphgate raises on purpose."""
+
+
+class InputError(GraphgateError):
+    """Bad input. Nothing was launched."""
+
+    def __init__(self, *problems: Problem) -> None:
+        self.problems = tuple(dict.fromkeys(problems))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class ServerError(GraphgateError):
+    """The server did not start, died, or stopped making progress."""
+
+
+class StalledError(ServerError):
+    """The server is alive, but generates nothing."""
+
+
+class RequestError(GraphgateError):
+    """One request got no usable reply."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retries = 0
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A fix for a misspelt name: the nearest known ones, or else the whole list if it is short."""
+    names = sorted(known)
+    if close := difflib.get_close_matches(word, names, n=3):
+        return f"did you mean {' or '.join(close)}?"
+    return f"use one of: {', '.join(names)}" if 0 < len(names) <= 30 else "check the spelling"

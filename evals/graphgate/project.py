@@ -1,0 +1,34 @@
+"""Where suites, presets and registered tests are found by name."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries these folders inside the package; in a checkout they sit beside the source root.
+SHIPPED = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parents[1]
+
+
+def roots(near: Path | None = None) -> list[Path]:
+    """The project around the working folder, the one around `near`, then graphgate's own."""
+    starts = [Path.cwd(), *([near.absolute()] if near else [])]
+    found = [root for start in starts if (root := _enclosing(start))]
+    return list(dict.fromkeys([*found, SHIPPED]))
+
+
+def own_root() -> Path:
+    """The project around the working folder, or else that folder itself."""
+    return _enclosing(Path.cwd()) or Path.cwd()
+
+
+def _enclosing(start: Path) -> Path | None:
+    marks = ("configs/suites", "configs/presets", "registered")
+    folders = (start, *start.parents)
+    return next((f for f in folders if any((f / mark).is_dir() for mark in marks)), None)
+
+
+def yaml_files(folders: list[Path]) -> dict[str, Path]:
+    """The YAML files in these folders, by name. An earlier folder wins."""
+    return {
+        file.stem: file
+        for folder in reversed(folders)
+        for file in sorted([*folder.glob("*.yml"), *folder.glob("*.yaml")])
+    }

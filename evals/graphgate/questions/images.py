@@ -1,0 +1,101 @@
+"""Questions' images: checked once, kept on disk, and converted as each protocol asks."""
+
+import hashlib
+import io
+import os
+import tempfile
+import threading
+import warnings
+import weakref
+from dataclasses import dataclass
+
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+MAX_PIXELS = 80_000_000
+THUMBNAIL_SIDE = 480
+
+
+@dataclass(frozen=True)
+class Blob:
+    digest: str
+    offset: int
+    size: int
+
+
+class Spool:
+    """Bytes in a nameless temporary file, so that memory stays flat and a kill leaves nothing."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - closed with this object
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def put(self, data: bytes) -> Blob:
+        with self._lock:
+            offset = self._file.tell()
+            self._file.write(data)
+            self._file.flush()
+        return Blob(hashlib.sha256(data).hexdigest()[:24], offset, len(data))
+
+    def get(self, blob: Blob) -> bytes:
+        return os.pread(self._file.fileno(), blob.size, blob.offset)
+
+
+def verify(data: bytes) -> None:
+    """Raises ValueError for an image that is corrupt, or too large to decode."""
+    too_large = f"is over the limit of {MAX_PIXELS:,} pixels"
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data)) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            if image.format == "PNG":
+                image.verify()  # its checksums cover every byte, at a fraction of decoding's cost
+            else:
+                image.load()
+    except Image.DecompressionBombError:
+        raise ValueError(too_large) from None
+    except UnidentifiedImageError:
+        raise ValueError("is corrupt, or not an image") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise ValueError(f"is corrupt ({error})") from error
+
+
+def _decode(data: bytes) -> Image.Image:
+    return ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    white = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+
+
+def _encode(image: Image.Image, kind: str, **options: int) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def alpha_dropped(data: bytes) -> bytes:
+    """What sgl-eval sends. It shows whatever colours lie under transparent pixels."""
+    return _encode(_decode(data).convert("RGB"), "PNG")
+
+
+def on_white(data: bytes) -> bytes:
+    with Image.open(io.BytesIO(data)) as image:
+        fit_as_it_is = image.format == "PNG" and image.mode == "RGB" and "exif" not in image.info
+        if fit_as_it_is and not image.has_transparency_data:
+            return data
+    return _encode(_on_white(_decode(data)), "PNG", compress_level=3)
+
+
+def mime(data: bytes) -> str:
+    with Image.open(io.BytesIO(data)) as image:
+        return Image.MIME.get(image.format or "", "application/octet-stream")
+
+
+def thumbnail(data: bytes) -> bytes:
+    image = _on_white(_decode(data))
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    return _encode(image, "JPEG", quality=70)

@@ -1,0 +1,131 @@
+"""An eval's chosen questions, and the message that asks each."""
+
+import hashlib
+import itertools
+import json
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from graphgate import drawing
+from graphgate.errors import GraphgateError, InputError, Place, Problem
+from graphgate.questions import drawn, images, rows, upstream
+from graphgate.questions.columns import SLOT, Question, RowReader
+from graphgate.questions.images import Blob, Spool
+from graphgate.questions.rows import Row
+from graphgate.questions.upstream import Benchmark
+from graphgate.suite.schema import EvalSpec
+
+_MOST_PROBLEMS = 20
+
+
+def benchmark(name: str) -> Benchmark | None:
+    if name == drawn.NAME:
+        return Benchmark(drawn.NAME, prompt="")
+    return upstream.FIRST_CLASS.get(name) or upstream.benchmarks().get(name)
+
+
+def names() -> list[str]:
+    return [drawn.NAME, *upstream.benchmarks()]
+
+
+@dataclass
+class QuestionSet:
+    benchmark: Benchmark
+    protocol: str
+    questions: list[Question]
+    spool: Spool
+    _converted: dict[str, Blob] = field(default_factory=dict)
+
+    @cached_property
+    def content_hash(self) -> str:
+        """Changes if any question's id, text, answer or image does."""
+        digest = hashlib.sha256()
+        for q in self.questions:
+            parts = [q.id, q.text, q.expected, *(image.digest for image in q.images)]
+            digest.update(json.dumps(parts).encode())
+        return digest.hexdigest()
+
+    def images_of(self, question: Question) -> list[tuple[bytes, str]]:
+        """The images as they are sent, with their types. Each is converted once."""
+        if question.images_as_stored and self.protocol == "sgl-eval":
+            return [(data, images.mime(data)) for data in map(self.spool.get, question.images)]
+        convert = images.on_white if self.protocol == "complete" else images.alpha_dropped
+        for blob in question.images:
+            if blob.digest not in self._converted:
+                stored = self.spool.get(blob)
+                sent = convert(stored)
+                self._converted[blob.digest] = blob if sent is stored else self.spool.put(sent)
+        return [(self.spool.get(self._converted[b.digest]), "image/png") for b in question.images]
+
+    def content(self, question: Question) -> Any:
+        prompt, pictures = self.benchmark.prompt, self.images_of(question)
+        text = upstream.render(prompt, question.text) if prompt else question.text
+        if not (pictures and SLOT in text):
+            return upstream.content(prompt, text, pictures)
+        parts: list[dict[str, object]] = []
+        for piece, picture in itertools.zip_longest(text.split(SLOT), pictures):
+            parts += [{"type": "text", "text": piece}] if piece else []
+            parts += [drawing.image_part(*picture)] if picture else []
+        return parts
+
+
+def load(name: str, spec: EvalSpec, data: Path | None, place: Place) -> QuestionSet:
+    """Read and check the questions that will be asked. Raises InputError."""
+    kind, spool = benchmark(name), Spool()
+    assert kind, "the plan knows the names"
+    if name == drawn.NAME:
+        count = spec.examples or drawn.DEFAULT_EXAMPLES
+        found = drawn.questions(count, spool, blank=spec.blank_images)
+        return QuestionSet(kind, "complete", found, spool)
+    numbered: Iterable[tuple[int, tuple[Row, Place]]]
+    numbered = enumerate(rows.from_file(data) if data else _download(name, spec, place))
+    if data and spec.examples and kind.sample_seed is not None:
+        numbered = list(numbered)
+        if spec.examples < len(numbered):
+            numbered = random.Random(kind.sample_seed).sample(numbered, spec.examples)
+    reader = RowReader(name, kind.kind, spec.protocol, spool)
+    found = _read(reader, itertools.islice(numbered, spec.examples))
+    if len(found) < (spec.examples or 1):
+        wanted = f"`examples` asks for {spec.examples}" if spec.examples else "one is the least"
+        message = f"{data or name} has {len(found)} questions, and {wanted}"
+        raise InputError(Problem(message, place, "lower `examples`, or add questions"))
+    return QuestionSet(kind, spec.protocol, found, spool)
+
+
+def _read(reader: RowReader, numbered: Iterable[tuple[int, tuple[Row, Place]]]) -> list[Question]:
+    found: list[Question] = []
+    first_seen: dict[str, Place] = {}
+    problems: list[Problem] = []
+    for index, (row, place) in numbered:
+        try:
+            found.append(question := reader.question(row, index, place.file.parent))
+            if (first := first_seen.setdefault(question.id, place)) != place:
+                raise ValueError(
+                    f"has the duplicate id `{question.id}`, first on line {first.line}"
+                )
+        except ValueError as error:
+            problems.append(
+                Problem(f"this question {error}".replace("question `", "question's `"), place)
+            )
+            if len(problems) == _MOST_PROBLEMS:
+                break
+    if problems:
+        raise InputError(*problems)
+    return found
+
+
+def _download(name: str, spec: EvalSpec, place: Place) -> Iterator[tuple[Row, Place]]:
+    try:
+        if name in rows.HUB:
+            return rows.from_hub(name, spec.revision)
+        loaded = upstream.load_rows(name, spec.examples)
+        return ((row, Place(Path(name), number)) for number, row in enumerate(loaded, 1))
+    except GraphgateError:
+        raise
+    except Exception as error:  # each source and HTTP library has errors of its own
+        message = f"the questions of `{name}` can't be downloaded: {str(error).strip()[:300]}"
+        raise InputError(Problem(message, place, "point `data:` at a local copy")) from error

@@ -1,0 +1,135 @@
+"""The one module that imports sgl-eval, for its prompts, graders, loaders and presets.
+
+Its imports sit inside the functions: its registry and graders take seconds to load.
+"""
+
+import dataclasses
+import functools
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sgl_eval
+
+VERSION: str = sgl_eval.__version__
+IMAGE_SLOT = "[image]"
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    kind: str  # "math" or "multichoice"
+    prompt: str
+    thinking: bool = False
+    sample_seed: int | None = None  # set where `examples: N` is a sample, not the first N
+
+
+# Repeated from sgl-eval's registry, so that the common case never has to load it.
+FIRST_CLASS = {
+    "gsm8k": Benchmark("math", "math"),
+    "mmmu_pro": Benchmark("multichoice", "mmmu-pro-cot"),
+}
+
+
+@functools.cache
+def benchmarks() -> dict[str, Benchmark]:
+    """Its math and multiple-choice benchmarks."""
+    from sgl_eval.evals import _registry
+
+    found = {}
+    for entry in _registry._TABLE:
+        kind, prompt = (
+            (entry["metrics_type"], entry["prompt"])
+            if "metrics_type" in entry
+            else _registry._resolve_upstream_metadata(entry["name"])
+        )
+        if kind in ("math", "multichoice"):
+            found[entry["name"]] = Benchmark(
+                kind, prompt, entry["thinking"], entry.get("sample_seed")
+            )
+    return found
+
+
+def load_rows(name: str, count: int | None) -> list[dict[str, Any]]:
+    """The questions that sgl-eval would ask, in its own columns."""
+    from sgl_eval.evals import _registry
+
+    entry = next(entry for entry in _registry._TABLE if entry["name"] == name)
+    return [
+        example.meta
+        | {
+            "id": example.id,
+            "problem": example.inputs["problem"],
+            "expected_answer": example.target,
+        }
+        | {"image_path": {"bytes": example.media[0].data} if example.media else None}
+        for example in _registry._build_loader(entry)(count)
+    ]
+
+
+@functools.cache
+def presets() -> dict[str, dict[str, Any]]:
+    from sgl_eval.model_preset import _load_registry
+
+    return {name: dataclasses.asdict(preset.sampling) for name, preset in _load_registry().items()}
+
+
+def default_sampling() -> dict[str, Any]:
+    """The fields that sgl-eval sends with every request."""
+    from sgl_eval.types import GenConfig
+
+    fields = ("temperature", "top_p", "min_p", "repetition_penalty")
+    return {field: getattr(GenConfig(), field) for field in fields}
+
+
+@functools.cache
+def _template(prompt: str) -> tuple[str, str]:
+    """Rendered once, as sgl-eval parses the YAML again for every question."""
+    from sgl_eval.evals import _prompts
+
+    file = _prompts.resolve_prompt(prompt)
+    return _prompts.render_prompt(file, "\0"), _prompts.prompt_media_config(file)["image_position"]
+
+
+def render(prompt: str, problem: str) -> str:
+    return _template(prompt)[0].replace("\0", problem)
+
+
+def with_options(question: str, options: list[Any]) -> str:
+    from sgl_eval._vendored.nemo_skills.dataset._utils import get_mcq_fields
+
+    return str(get_mcq_fields(question, options)["problem"])
+
+
+def content(prompt: str, text: str, images: list[tuple[bytes, str]]) -> Any:
+    """A message's content, with images in the text's slots, or else where the prompt puts them."""
+    from sgl_eval.evals._vision import build_user_content
+    from sgl_eval.types import MediaItem
+
+    media = [MediaItem("image", data, mime=mime) for data, mime in images]
+    return build_user_content(text, media, _template(prompt)[1])
+
+
+def boxed(text: str) -> str | None:
+    from sgl_eval._vendored.nemo_skills.math_grader import extract_answer
+
+    return extract_answer(text)  # type: ignore[no-any-return]
+
+
+def math_equal(expected: str, given: str) -> bool:
+    from sgl_eval._vendored.nemo_skills import math_grader
+
+    return bool(math_grader.math_equal(expected, given, numeric_precision=15, timeout_seconds=10))
+
+
+def letter(text: str) -> str | None:
+    """Its multiple-choice grader works only on files."""
+    from sgl_eval._vendored.nemo_skills.evaluator import mcq
+
+    mcq.tqdm = iter  # no progress bar for one row
+    with tempfile.NamedTemporaryFile(suffix=".jsonl") as scratch:
+        file = Path(scratch.name)
+        file.write_text(json.dumps({"generation": text, "expected_answer": None}))
+        mcq.eval_mcq({"input_file": scratch.name})
+        return json.loads(file.read_text())["predicted_answer"]  # type: ignore[no-any-return]

@@ -1,0 +1,75 @@
+"""Keeps secrets out of everything that is stored or printed.
+
+Values are learned from the names that they are given under, then hidden wherever they turn up.
+"""
+
+import itertools
+import json
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+HIDDEN = "***"
+_NAME = re.compile(
+    r"(?<!eos.)(?<!bos.)(?<!pad.)(token|key)$|secret|passw(or)?d|credentials?$|authorization",
+    re.IGNORECASE,
+)
+_IN_URL = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
+_ASSIGNMENT = re.compile(r"""([\w-]+)=([^&\s"']+)|(--[\w-]+) +["']?([^\s"']+)""")
+_SHORTEST = 4  # hiding every "1" in a log would ruin it
+
+_known: set[str] = set()
+
+
+def learn(value: Any, name: str = "") -> None:
+    """Remember the secrets in a flag's or variable's value, a mapping of them, or a command."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            learn(item, str(key))
+    elif isinstance(value, list | tuple):
+        for before, item in itertools.pairwise([name, *value]):
+            learn(item, before if str(before).startswith("--") else name)
+    elif isinstance(value, str):
+        found = [value] if _NAME.search(name) else []
+        found += _IN_URL.findall(value)
+        for key, assigned, flag, given in _ASSIGNMENT.findall(value):
+            found += [assigned or given] if _NAME.search(key or flag) else []
+        add(found)
+
+
+def learn_environment(environ: Mapping[str, str]) -> None:
+    """The server inherits these. Short values there are switches, not keys."""
+    learn({name: value for name, value in environ.items() if len(value) >= 8})
+
+
+def add(values: Iterable[str]) -> None:
+    for value in values:
+        if len(value) >= _SHORTEST:
+            escaped = json.dumps(value)[1:-1], repr(value)[1:-1], shlex.quote(value).strip("'")
+            _known.update((value, quote(value, safe=""), unquote(value), *escaped))
+
+
+def known() -> list[str]:
+    return sorted(_known, key=len, reverse=True)
+
+
+def hide(text: str) -> str:
+    for secret in known():
+        text = text.replace(secret, HIDDEN)
+    return text
+
+
+def hide_in(value: Any, name: str = "") -> Any:
+    """A copy of nested values with the secrets hidden, however short they are."""
+    if isinstance(value, Mapping):
+        return {key: hide_in(item, str(key)) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [
+            hide_in(item, before if str(before).startswith("--") else name)
+            for before, item in itertools.pairwise([name, *value])
+        ]
+    if isinstance(value, str):
+        return HIDDEN if _NAME.search(name) else hide(value)
+    return value

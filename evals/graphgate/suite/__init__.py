@@ -1,0 +1,1 @@
+"""Suites and presets: from YAML to validated values."""

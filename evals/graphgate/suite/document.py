@@ -1,0 +1,183 @@
+"""YAML that remembers its line numbers and never reinterprets what was written.
+
+Only `true`, `false`, `null` and decimal numbers have a type. `no`, `off` and `010` stay text.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from graphgate import files
+from graphgate.errors import InputError, Place, Problem
+
+MAX_BYTES = 1_000_000
+MAX_NODES = 100_000  # counted after aliases are expanded
+MAX_DEPTH = 32
+
+Keys = tuple[str | int, ...]
+Spelling = Callable[[Keys, str], str]
+
+
+class WrittenFloat(float):
+    """A number that still knows its spelling, so that `1e3` reaches a flag as `1e3`."""
+
+    text: str
+
+    def __new__(cls, text: str) -> "WrittenFloat":
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class BareSwitch(str):
+    """An unquoted yes, no, on or off: text here, but a boolean to other YAML readers."""
+
+
+@dataclass
+class Document:
+    """A YAML mapping, and the place of every key in it."""
+
+    data: dict[str, Any]
+    places: dict[Keys, Place]
+    problems: list[Problem] = field(default_factory=list)
+
+    def place(self, *keys: str | int) -> Place:
+        """The place of these keys, or of the nearest mapping around them."""
+        return next(
+            self.places[keys[:n]] for n in range(len(keys), -1, -1) if keys[:n] in self.places
+        )
+
+    def over(self, base: "Document") -> "Document":
+        """This document laid over the one that it extends."""
+        places = base.places | self.places
+        return Document(_merge(base.data, self.data), places, base.problems + self.problems)
+
+
+def _merge(base: dict[str, Any], over: dict[str, Any], within: str = "") -> dict[str, Any]:
+    merged = base | over
+    for key in base.keys() & over.keys():
+        # A flag's JSON value is one value, and is replaced whole.
+        if within != "args" and isinstance(base[key], dict) and isinstance(over[key], dict):
+            merged[key] = _merge(base[key], over[key], key)
+    return merged
+
+
+def read(path: Path, spelling: Spelling = lambda _, key: key) -> Document:
+    """Read a file. `spelling` gives each key's usual form, in which duplicates are found too."""
+    try:
+        with files.open_text(path) as file:
+            if path.stat().st_size > MAX_BYTES:
+                raise InputError(Problem(f"is over the limit of {MAX_BYTES:,} bytes", Place(path)))
+            text = file.read()
+        root = yaml.compose(text, yaml.BaseLoader)
+    except UnicodeError as error:
+        raise files.not_text(path) from error
+    except RecursionError as error:
+        raise InputError(Problem(f"nests deeper than {MAX_DEPTH} levels", Place(path))) from error
+    except yaml.YAMLError as error:
+        raise InputError(_syntax_problem(path, text, error)) from error
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError(
+            Problem("should hold keys and values, such as `model: ...`", Place(path, 1))
+        )
+    builder = _Builder(path, spelling)
+    return Document(builder.build(root, ()), builder.places, builder.problems)
+
+
+def _syntax_problem(path: Path, text: str, error: yaml.YAMLError) -> Problem:
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        return Problem(f"is not valid YAML: {str(error).splitlines()[0]}", Place(path, line))
+    place = Place(path, error.problem_mark.line + 1)
+    if text[error.problem_mark.index :].startswith("\t"):
+        return Problem("has a tab, which YAML does not allow here", place, "indent with spaces")
+    return Problem(f"is not valid YAML: {error.problem}", place)
+
+
+class _Builder:
+    def __init__(self, path: Path, spelling: Spelling) -> None:
+        self.path, self.spelling = path, spelling
+        self.places: dict[Keys, Place] = {(): Place(path, 1)}
+        self.problems: list[Problem] = []
+        self.nodes = 0
+
+    def build(self, node: yaml.Node, keys: Keys, depth: int = 0) -> Any:
+        self.nodes += 1
+        if self.nodes > MAX_NODES or depth > MAX_DEPTH:
+            limit = f"{MAX_NODES:,} values or {MAX_DEPTH} levels"
+            raise InputError(Problem(f"expands past the limit of {limit}", self._place(node)))
+        if node.tag.rpartition(":")[2] not in ("str", "seq", "map"):
+            raise InputError(
+                Problem(f"has the tag {node.tag}", self._place(node), "remove the tag")
+            )
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if node.style else _plain(node.value)
+        if isinstance(node, yaml.SequenceNode):
+            self.places |= {(*keys, i): self._place(item) for i, item in enumerate(node.value)}
+            return [self.build(item, (*keys, i), depth + 1) for i, item in enumerate(node.value)]
+        return self._mapping(node, keys, depth)
+
+    def _mapping(self, node: yaml.Node, keys: Keys, depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key_node, value in sorted(node.value, key=lambda pair: pair[0].value != "<<"):
+            place = self._place(key_node)
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise InputError(Problem("has a key that is not plain text", place))
+            if key_node.value == "<<":
+                for part in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    if not isinstance(part, yaml.MappingNode):
+                        raise InputError(Problem("`<<` takes a mapping", place))
+                    merged = self.build(part, keys, depth + 1) | merged
+                continue
+            key = self.spelling(keys, key_node.value)
+            if key in own:
+                message = f"duplicate key `{key}`, first on line {self.places[(*keys, key)].line}"
+                self.problems.append(Problem(message, place, "keep one of the two"))
+            self.places[(*keys, key)] = place
+            own[key] = self.build(value, (*keys, key), depth + 1)
+        return merged | own
+
+    def _place(self, node: yaml.Node) -> Place:
+        return Place(self.path, node.start_mark.line + 1)
+
+
+def _plain(text: str) -> Any:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if text.lower() in ("", "~", "null"):
+        return None
+    if text.lower() in ("yes", "no", "on", "off"):
+        return BareSwitch(text)
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", text):
+        return int(text)
+    if re.fullmatch(r"-?([0-9]*\.[0-9]+([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)", text):
+        return WrittenFloat(text)
+    return text
+
+
+def read_extended(
+    path: Path,
+    find: Callable[[str, Place], "Path | Document"],
+    spelling: Spelling = lambda _, key: key,
+    seen: tuple[Path, ...] = (),
+) -> Document:
+    """Read a file, laid over whatever its top-level `extends` names."""
+    document = read(path, spelling)
+    if (parent := document.data.pop("extends", None)) is None:
+        return document
+    place, seen = document.place("extends"), (*seen, path.resolve())
+    base = find(str(parent), place)
+    if isinstance(base, Path):
+        if base.resolve() in seen:
+            loop = " -> ".join(file.name for file in (*seen, base))
+            raise InputError(Problem(f"`extends` forms a cycle: {loop}", place))
+        base = read_extended(base, find, spelling, seen)
+    return document.over(base)

@@ -1,0 +1,151 @@
+"""Finds a suite, reads it, and resolves what each variant inherits."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from graphgate import project, secrets
+from graphgate.errors import InputError, Place, Problem, suggest
+from graphgate.suite import document as documents
+from graphgate.suite.document import Document, Keys
+from graphgate.suite.schema import Expect, Layer, SuiteSpec
+from graphgate.suite.validation import validate
+from graphgate.suite.values import ArgValue
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One server configuration, with all that it inherits filled in."""
+
+    name: str
+    args: dict[str, ArgValue]
+    env: dict[str, str]
+    expect: Expect = field(default_factory=Expect)
+    regressions: tuple[str, ...] = ()
+    optional: bool = False
+    places: dict[str, Place] = field(default_factory=dict)  # by flag, variable, or "regressions"
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A suite file, read and resolved."""
+
+    name: str  # as it was asked for: a path or a shipped name
+    path: Path
+    spec: SuiteSpec
+    variants: dict[str, Variant]
+    baseline: str
+    document: Document
+
+    def place(self, *keys: str) -> Place:
+        return self.document.place(*keys)
+
+    def gates(self, also: Iterable[str] = ()) -> int:
+        """How many eval gates a whole run has, with these optional variants too."""
+        usual = {name for name, variant in self.variants.items() if not variant.optional}
+        return max(1, len(usual.union(also)) * len(self.spec.evals))
+
+    def path_of(self, value: str, *keys: str) -> Path:
+        """A path that was written at these keys, relative to the file that it was written in."""
+        return self.place(*keys).file.parent / os.path.expanduser(value)  # noqa: PTH111
+
+
+def eval_name(written: str) -> str:
+    return written.strip().lower().replace("-", "_")
+
+
+def _spelling(keys: Keys, key: str) -> str:
+    section = keys[2:] if keys[:1] == ("variants",) else keys[1:]
+    if keys[:1] in (("server",), ("variants",)) and section in (("args",), ("expect", "settings")):
+        return key.lstrip("-").replace("_", "-")
+    if keys == ("evals",):
+        return eval_name(key)
+    names_are_the_users = keys == ("variants",) or {"args", "env", "chat_template_kwargs"} & {*keys}
+    return key if names_are_the_users else key.replace("-", "_")
+
+
+def find_suite(name: str, near: Path | None = None, place: Place | None = None) -> Path:
+    """A file, else a suite of that name in the project's `configs/suites`, else a shipped one."""
+    path = (place.file.parent if place else Path()) / os.path.expanduser(name)  # noqa: PTH111
+    named = project.yaml_files([root / "configs/suites" for root in project.roots(near)])
+    if os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+        return path.absolute()
+    if name in named:
+        return named[name]
+    raise InputError(
+        Problem(f"there is no suite file or name `{name}`", place, suggest(name, named))
+    )
+
+
+def read_suite(name: str | Path) -> tuple[Suite, list[Problem]]:
+    """As much of a suite as is sound, and the problems with the rest."""
+    path = find_suite(str(name))
+    document = documents.read_extended(
+        path, lambda parent, place: find_suite(parent, place.file, place), _spelling
+    )
+    spec, problems = validate(SuiteSpec, document)
+    variants = {key: _resolve(key, spec, document, problems) for key in spec.variants}
+    baseline = spec.baseline or next(iter(variants))
+    if baseline not in variants:
+        message = f"the baseline `{baseline}` is not a variant"
+        problems.append(Problem(message, document.place("baseline"), suggest(baseline, variants)))
+        baseline = next(iter(variants))
+    secrets.learn([spec.server.command, *([v.args, v.env] for v in variants.values())])
+    return Suite(str(name), path, spec, variants, baseline, document), problems
+
+
+def load_suite(name: str | Path) -> Suite:
+    """Read a suite by path or by name. Raises InputError with every problem in the file."""
+    suite, problems = read_suite(name)
+    if problems:
+        raise InputError(*problems)
+    return suite
+
+
+def _ancestry(name: str, spec: SuiteSpec, document: Document, problems: list[Problem]) -> list[str]:
+    line = [name]
+    while parent := spec.variants[line[-1]].extends:
+        place = document.place("variants", line[-1], "extends")
+        if parent in line:
+            loop = " -> ".join([*line[line.index(parent) :], parent])
+            problems.append(Problem(f"`extends` forms a cycle: {loop}", place, "remove one link"))
+            break
+        if parent not in spec.variants:
+            fix = suggest(parent, spec.variants)
+            problems.append(Problem(f"there is no variant `{parent}` to extend", place, fix))
+            break
+        line.append(parent)
+    return line[::-1]
+
+
+def _resolve(name: str, spec: SuiteSpec, document: Document, problems: list[Problem]) -> Variant:
+    ancestry = _ancestry(name, spec, document, problems)
+    layers: dict[Keys, Layer] = {("server",): spec.server}
+    layers |= {("variants", key): spec.variants[key] for key in ancestry}
+    args: dict[str, ArgValue] = {}
+    env: dict[str, str | None] = {}
+    settings: dict[str, ArgValue] = {}
+    features: dict[str, object] = {}
+    places = {"": document.place("variants", name)}
+    for keys, layer in layers.items():
+        args |= layer.args
+        env |= layer.env
+        settings |= layer.expect.settings
+        features |= {key: getattr(layer.expect, key) for key in layer.expect.model_fields_set}
+        places |= {flag: document.place(*keys, "args", flag) for flag in layer.args}
+        places |= {variable: document.place(*keys, "env", variable) for variable in layer.env}
+    regressions: list[str] = []
+    for key in ancestry:
+        if (own := spec.variants[key].regressions) is not None:
+            regressions, places["regressions"] = own, document.place("variants", key, "regressions")
+    features["settings"] = {flag: value for flag, value in settings.items() if value is not None}
+    return Variant(
+        name,
+        {flag: value for flag, value in args.items() if value is not None},
+        {variable: value for variable, value in env.items() if value is not None},
+        Expect.model_validate(features),
+        tuple(regressions),
+        spec.variants[name].optional,
+        places,
+    )

@@ -1,0 +1,153 @@
+"""What a suite and a preset may hold. docs/suites.md describes each key."""
+
+import contextlib
+import math
+import shlex
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from graphgate.suite import values as v
+
+_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_default(cls, data: Any) -> Any:
+        """`base:` with nothing after it is an empty variant, and `args:` is no args."""
+        if data is None:
+            return {}
+        if not isinstance(data, dict):
+            return data
+        return {
+            k: item for k, item in data.items() if item is not None or k not in cls.model_fields
+        }
+
+
+class Sampling(Section):
+    """A preset, or an eval's overrides of one. None leaves a value to the layer below."""
+
+    temperature: v.Number | None = None
+    top_p: Annotated[v.Rate, Field(gt=0)] | None = None
+    top_k: v.Integer | None = None
+    min_p: v.Rate | None = None
+    repetition_penalty: v.Number | None = None
+    max_tokens: v.Count | None = None
+    seed: v.Integer | None = None
+    thinking: bool | None = None
+    reasoning_effort: str | float | None = None
+    chat_template_kwargs: v.JsonMapping | None = None
+
+    @field_validator("reasoning_effort", mode="plain")
+    @classmethod
+    def _effort(cls, value: Any) -> str | float:
+        if value in _EFFORTS:
+            return str(value)
+        if str(value).replace(".", "", 1).isdigit() and float(value) <= 0.99:
+            return float(value)
+        raise ValueError(f"`{value}` is not an effort|use {', '.join(_EFFORTS)}, or 0 to 0.99")
+
+
+class EvalSpec(Sampling):
+    threshold: v.Rate
+    examples: v.Count | None = None
+    concurrency: Annotated[v.Count, Field(le=4096)] = 64
+    protocol: Literal["complete", "sgl-eval"] = "complete"
+    preset: bool = True
+    data: v.Text | None = None
+    revision: v.Text | None = None
+    max_truncated: v.Rate | None = None
+    max_empty: v.Rate | None = None
+    max_unparsed: v.Rate | None = None
+    blank_images: bool = False
+
+    @field_validator("preset", mode="before")
+    @classmethod
+    def _none_opts_out(cls, value: Any) -> Any:
+        return False if value == "none" else value
+
+
+class Expect(Section):
+    """What must be seen on the live server, or the variant tested nothing."""
+
+    settings: dict[str, v.Arg] = {}
+    prefill_graph: bool = False
+    draft_acceptance: bool = False
+    replayed_tokens: bool = False
+
+
+class Layer(Section):
+    """What a variant inherits from `server` and from the variant that it extends."""
+
+    args: dict[str, v.Arg] = {}
+    env: dict[str, v.EnvValue] = {}
+    expect: Expect = Expect()
+
+
+class ServerSpec(Layer):
+    command: Annotated[list[v.Text], Field(min_length=1)] | None = None
+    startup_timeout: v.Seconds = 1200
+    stall_timeout: v.Seconds = 300
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        return shlex.split(value) if isinstance(value, str) else value
+
+
+class VariantSpec(Layer):
+    extends: v.Name | None = None
+    optional: bool = False
+    regressions: v.Texts | None = None
+
+
+class LargestImage(Section):
+    margin_mib: Annotated[v.Integer, Field(ge=0)] = 512
+    concurrency: v.Count = 8
+    max_pixels: v.Count | None = None
+    timeout: v.Seconds = 600
+
+
+class LongPrompts(Section):
+    lengths: Annotated[list[Annotated[v.Count, Field(ge=64)]], Field(min_length=2)] | None = None
+    repeats: v.Count = 3
+
+
+class SuiteSpec(Section):
+    model: v.Text
+    preset: v.Text | dict[str, Any] | None = None
+    server: ServerSpec = ServerSpec()
+    baseline: v.Name | None = None
+    variants: Annotated[dict[v.Name, VariantSpec], Field(min_length=1)] = {"default": VariantSpec()}
+    probes: v.Texts = ["all"]
+    drift_tolerance: float | Literal["warn"] | None = None
+    evals: dict[str, EvalSpec] = {}
+    deadline: v.Seconds | None = None
+    fast: bool = False
+    reference: v.Text | None = None
+    false_alarm_budget: Annotated[v.Rate, Field(gt=0, le=0.5)] = 0.01
+    largest_image: LargestImage | None = None
+    long_prompts: LongPrompts | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, data: Any) -> Any:
+        data = dict(data)
+        for check in ("largest_image", "long_prompts"):
+            if check in data and (data[check] is None or isinstance(data[check], bool)):
+                data[check] = None if data[check] is False else {}
+        return data
+
+    @field_validator("drift_tolerance", mode="plain")
+    @classmethod
+    def _tolerance(cls, value: Any) -> float | str:
+        if value == "warn":
+            return "warn"
+        with contextlib.suppress(ValueError):
+            if 0 < float(str(value)) < math.inf:
+                return float(value)
+        raise ValueError(f"`{value}` is not a tolerance|give a number of nats above 0, or warn")

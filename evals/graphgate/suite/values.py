@@ -1,0 +1,99 @@
+"""The kinds of value in a suite, each read as people write it."""
+
+import json
+import math
+import re
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+
+from graphgate.suite.document import BareSwitch
+
+ArgValue = bool | str | list[str] | None
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) *(ms|s|m|h)(?:in|ec)? *")
+
+
+def seconds(value: Any) -> float:
+    """`90`, `90s`, `55m` or `1h30m`, in seconds."""
+    text = str(value).strip().lower()
+    if re.fullmatch(r"[\d.]+(e\d+)?", text):
+        text = f"{float(text):f}s"
+    total = sum(float(amount) * _UNITS[unit] for amount, unit in _SPAN.findall(text))
+    if _SPAN.sub("", text) or not 0 < total < math.inf:
+        raise ValueError(f"`{value}` is not a length of time|write it as 90s, 55m or 1h30m")
+    return total
+
+
+def _rate(value: Any) -> float:
+    text = str(value).strip()
+    try:
+        rate = float(Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
+    except (InvalidOperation, ArithmeticError):
+        raise ValueError(f"`{text}` is not a rate|write it as 0.75 or 75%") from None
+    if not 0 <= rate <= 1:
+        fix = f"write {rate / 100:g} or {rate:g}%" if 1 < rate <= 100 else "write it as 0.75 or 75%"
+        raise ValueError(f"{text} is not between 0 and 1|{fix}")
+    return rate
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"should be a number, not {str(value).lower()}")
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", value):
+        return value.replace(",", "")
+    return value
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("holds a NUL character")
+    return str(value) if isinstance(value, int | float | str) else value
+
+
+def _json(value: Any) -> Any:
+    if isinstance(value, BareSwitch):
+        raise ValueError(f"`{value}` could be text or a switch|write true or false, or quote it")
+    if isinstance(value, dict):
+        return {key: _json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_json(item) for item in value]
+    return float(value) if isinstance(value, float) else value
+
+
+def _word(value: Any) -> str:
+    return json.dumps(_json(value)) if isinstance(value, dict | list | None) else str(_text(value))
+
+
+def _arg(value: Any) -> ArgValue:
+    if value is None or isinstance(value, bool):
+        return value
+    return [_word(item) for item in value] if isinstance(value, list) else _word(value)
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", value):
+        raise ValueError(
+            f"{value!r} can't name a folder|use letters, digits, `-`, `_`, `+` and `.`"
+        )
+    return value
+
+
+def _several(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
+EnvValue = Annotated[str | None, BeforeValidator(_text)]
+Name = Annotated[str, BeforeValidator(_text), AfterValidator(_name)]
+Texts = Annotated[list[Text], BeforeValidator(_several)]
+Integer = Annotated[int, BeforeValidator(_number)]
+Count = Annotated[Integer, Field(gt=0)]
+Number = Annotated[float, BeforeValidator(_number), Field(ge=0, allow_inf_nan=False)]
+Rate = Annotated[float, BeforeValidator(_rate)]
+Seconds = Annotated[float, BeforeValidator(seconds)]
+Arg = Annotated[ArgValue, PlainValidator(_arg)]
+JsonMapping = Annotated[dict[str, Any], BeforeValidator(_json)]
