@@ -1,0 +1,1 @@
+"""All that graphgate knows about SGLang: its flags, its endpoints and its log lines."""

@@ -1,0 +1,176 @@
+"""The SGLang that a launch would use, and what its own parser accepts."""
+
+import contextlib
+import hashlib
+import importlib.machinery
+import importlib.util
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from graphgate import files
+from graphgate.engine import flags
+from graphgate.errors import InputError, Problem, suggest
+from graphgate.suite.values import ArgValue
+
+_TYPES = {"str": str, "int": int, "float": float}
+
+
+class _Option(BaseModel):
+    names: list[str]
+    type: str | None
+    nargs: int | str | None
+    choices: list[str]
+
+
+class _Learned(BaseModel):
+    options: list[_Option] = []
+    refusals: dict[str, str | None] = {}  # by a hash of the words, which may hold a secret
+
+
+@dataclass(frozen=True)
+class Refusal:
+    message: str
+    fix: str
+    unknown_flag: bool = False
+
+
+class Installed:
+    """One copy of SGLang. What is learned from its parser is cached under a hash of its source."""
+
+    def __init__(self, package: Path) -> None:
+        self.package = package
+
+    @classmethod
+    def find(cls, first: list[str]) -> "Installed | None":
+        """The copy that a server would import, with these folders first on its path."""
+        spec = importlib.machinery.PathFinder.find_spec("sglang", first)
+        if not (spec and spec.origin):
+            spec = importlib.util.find_spec("sglang")
+        return cls(Path(spec.origin).parent) if spec and spec.origin else None
+
+    @cached_property
+    def version(self) -> str:
+        for name in ("_version.py", "version.py", "__init__.py"):
+            with contextlib.suppress(OSError):
+                text = (self.package / name).read_text()
+                if found := re.search(r"""__version__ = .*?['"](\d[^'"]*)""", text):
+                    return found[1]
+        return "0.0.0.dev0"
+
+    @cached_property
+    def source_hash(self) -> str:
+        """Every checkout may call itself 0.0.0.dev0, so the version can't be the key."""
+        digest = hashlib.sha256()
+        for file in sorted((self.package / "srt").rglob("*.py")):
+            digest.update(file.read_bytes())
+        return digest.hexdigest()[:16]
+
+    @cached_property
+    def _cache(self) -> Path:
+        return files.cache_folder() / "parsers" / f"{self.source_hash}.json"
+
+    @cached_property
+    def _learned(self) -> _Learned:
+        try:
+            return _Learned.model_validate_json(self._cache.read_bytes())
+        except (OSError, ValidationError):
+            return _Learned()
+
+    def learn(self, all_args: list[dict[str, ArgValue]]) -> None:
+        """Ask the real parser, once, about everything in these that the cache can't answer."""
+        pairs = [(flag, value) for args in all_args for flag, value in args.items() if value]
+        learned = self._learned
+        open_questions = [
+            flags.words(flag, value)
+            for flag, value in pairs
+            if _key(flag, value) not in learned.refusals
+            and (not learned.options or any(o.type is None for o in self._matches(flag)))
+        ]
+        if learned.options and not open_questions:
+            return
+        answer = self._ask(open_questions)
+        learned.options = [_Option(**option) for option in answer["options"]]
+        for words, refusal in zip(open_questions, answer["refusals"], strict=True):
+            if any(option.type is None for option in self._matches(words[0][2:])):
+                learned.refusals[_hash(words)] = refusal
+        with contextlib.suppress(OSError):  # a read-only home only costs time
+            files.write_atomic(self._cache, learned.model_dump_json())
+
+    def _ask(self, questions: list[list[str]]) -> dict[str, list]:  # type: ignore[type-arg]
+        path = os.pathsep.join([str(self.package.parent), os.environ.get("PYTHONPATH", "")])
+        env = os.environ | {"PYTHONPATH": path.rstrip(os.pathsep)}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
+        with tempfile.NamedTemporaryFile("r") as answer:
+            done = subprocess.run(
+                [sys.executable, "-P", "-m", "graphgate.engine.ask_parser", answer.name],
+                input=json.dumps(questions),
+                env=env,
+                capture_output=True,
+                text=True,
+            )
+            if done.returncode:
+                cause = (done.stderr.strip().splitlines() or ["no message"])[-1]
+                message = f"the SGLang in {self.package} can't be imported: {cause}"
+                raise InputError(Problem(message, fix="repair that installation"))
+            return dict(json.load(answer))
+
+    @property
+    def negatable(self) -> set[str]:
+        names = (name for option in self._learned.options for name in option.names)
+        return {name.removeprefix("--no-") for name in names if name.startswith("--no-")}
+
+    def _matches(self, flag: str) -> list[_Option]:
+        """The options that a flag could mean. As in argparse, a unique abbreviation will do."""
+        options = self._learned.options
+        exact = [option for option in options if f"--{flag}" in option.names]
+        return exact or [o for o in options if any(n.startswith(f"--{flag}") for n in o.names)]
+
+    def refusal(self, flag: str, value: ArgValue) -> Refusal | None:
+        """Why the parser would reject this flag, if it would. `learn` must have seen it."""
+        matches = self._matches(flag)
+        if not matches:
+            names = [name[2:] for option in self._learned.options for name in option.names]
+            return Refusal("is not a flag", suggest(flag, names), unknown_flag=True)
+        if len(matches) > 1:
+            names = [option.names[0][2:] for option in matches[:6]]
+            return Refusal("is ambiguous", f"use one of: {', '.join(names)}")
+        if value is False or value is None:
+            return None
+        if matches[0].type is None:
+            message = self._learned.refusals.get(_key(flag, value))
+            return Refusal(f"is refused: {message}", "change or remove it") if message else None
+        return _judge(matches[0], flags.words(flag, value)[1:])
+
+
+def _judge(option: _Option, values: list[str]) -> Refusal | None:
+    if option.nargs == 0:
+        return Refusal("takes no value", "write true or false") if values else None
+    if not values and option.nargs not in ("*", "?"):
+        return Refusal("needs a value", "give it one")
+    if len(values) > 1 and option.nargs in (None, "?"):
+        return Refusal("takes one value, not a list", "give it one")
+    for value in values:
+        try:
+            parsed = str(_TYPES[option.type or "str"](value))
+        except ValueError:
+            return Refusal(f"can't take `{value}`", f"give it a value of type {option.type}")
+        if option.choices and parsed not in option.choices:
+            return Refusal(f"can't take `{value}`", suggest(value, option.choices))
+    return None
+
+
+def _key(flag: str, value: ArgValue) -> str:
+    return _hash(flags.words(flag, value))
+
+
+def _hash(words: list[str]) -> str:
+    return hashlib.sha256(json.dumps(words).encode()).hexdigest()[:24]

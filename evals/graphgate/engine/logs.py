@@ -1,0 +1,82 @@
+"""SGLang's log: its records, the cause of a failure, and what its prefill lines show."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_CI_STAMP = re.compile(r"^(?:[^\t]*\t[^\t]*\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
+_PREFIX = re.compile(r"\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:[.,]\d+)?((?: [A-Z_]+\d+)*)\] ?")
+_EXCEPTION = re.compile(r"^(?:\[rank\d+\]: )?(?:[\w.]*(?:Error|Exception)(?::|$)|\S+: error: )")
+_FATAL = re.compile(
+    r"out of memory|Not enough memory|Fatal Python error|Segmentation fault|[Ww]atchdog timeout"
+    r"|NCCL error|[Aa]ddress already in use|No module named|command not found|No space left"
+)
+_DYING = re.compile(
+    r"Scheduler hit an exception|Received sigquit|SIGQUIT received|crashed with exit"
+)
+_OUT_OF_MEMORY = re.compile(r"out of memory|OutOfMemoryError|can't allocate memory", re.IGNORECASE)
+_POOL_EXHAUSTED = re.compile(r"(Prefill|Decode) out of memory")
+_HARMLESS = re.compile(r"Ignore import error|[Ww]arning|WARNING|server_args=")
+READY = "The server is fired up"
+
+
+@dataclass(frozen=True)
+class Record:
+    rank: str | None  # "DP0 TP1", "" on a single GPU, None on a line with no prefix
+    text: str
+
+
+def records(lines: Iterable[str]) -> Iterator[Record]:
+    """Records without colour codes or CI timestamps, also those that follow a progress bar."""
+    for line in lines:
+        for piece in line.rstrip("\r\n").split("\r"):
+            before, *rest = _PREFIX.split(_CI_STAMP.sub("", _COLOUR.sub("", piece)))
+            if before.strip():
+                yield Record(None, before.rstrip())
+            for rank, text in zip(rest[::2], rest[1::2], strict=True):
+                yield Record(re.sub(r" PID\d+", "", rank).strip(), text.rstrip())
+
+
+def says_it_is_dying(text: str) -> bool:
+    return bool(_DYING.search(text))
+
+
+def first_cause(lines: Iterable[str]) -> str | None:
+    """The first real error. Later ones are mostly its echoes, in other ranks and in clean-up.
+
+    Errors that the server outlived, by getting ready or by running another batch, don't count.
+    """
+    causes: list[str] = []
+    dying: str | None = None
+    for record in records(lines):
+        text = record.text
+        if not dying and text.startswith((READY, "Prefill batch", "Decode batch")):
+            causes.clear()
+        elif _DYING.search(text):
+            dying = dying or text
+            if "Scheduler hit" in text and dying == text and not any(map(_FATAL.search, causes)):
+                causes.clear()  # its traceback follows, and outranks earlier survivable ones
+        elif not (text.startswith(" ") or _HARMLESS.search(text)) and (
+            _EXCEPTION.search(text) or _FATAL.search(text)
+        ):
+            causes.append(text)
+    return next(iter(causes), dying)
+
+
+def is_out_of_memory(text: str) -> bool:
+    """Device memory ran out. An exhausted KV pool says the same words, and needs the other cure."""
+    return bool(_OUT_OF_MEMORY.search(text)) and not is_pool_exhausted(text)
+
+
+def is_pool_exhausted(text: str) -> bool:
+    return bool(_POOL_EXHAUSTED.search(text))
+
+
+def replayed_tokens(lines: Iterable[str]) -> int:
+    return sum(int(count) for line in lines for count in re.findall(r"#replay-token: (\d+)", line))
+
+
+def pool_does_not_fit(text: str) -> bool:
+    """The memory fraction is too low, not too high."""
+    return bool(re.search(r"Not enough memory|leave no GPU memory for the KV cache", text))

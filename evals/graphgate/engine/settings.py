@@ -1,0 +1,201 @@
+"""What a variant's flags mean, and what a live server says that it resolved them to."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphgate.suite.values import ArgValue
+
+MEMORY_FRACTION = "mem-fraction-static"
+PREFILL_BACKEND = "cuda-graph-backend-prefill"
+PREFILL_GRAPH_SIZE = "cuda-graph-max-bs-prefill"
+DECODER_REPLAY = "enable-decoder-swa-bounded-replay"
+ENCODER_REPLAY = "enable-encoder-swa-bounded-replay"
+METRICS = "enable-metrics"
+REPLAY_WINDOW = 128  # bounded replay is exact up to this many prompt tokens
+
+_ALIASES = {
+    "tp": "tp-size",
+    "tensor-parallel-size": "tp-size",
+    "dp": "dp-size",
+    "data-parallel-size": "dp-size",
+    "ep": "ep-size",
+    "expert-parallel-size": "ep-size",
+    "pp": "pp-size",
+    "pipeline-parallel-size": "pp-size",
+    "attention-data-parallel-size": "attn-dp-size",
+    "attention-context-parallel-size": "attn-cp-size",
+}
+# The default ladder of prefill graph buckets: from each start, in steps, up to the next start.
+_LADDER = ((4, 4), (48, 16), (288, 32), (576, 64), (1280, 256), (4608, 512))
+_LADDER_ENDS = (32, 256, 512, 1024, 4096)
+
+
+def canonical(flag: str) -> str:
+    return _ALIASES.get(flag, flag)
+
+
+class Settings:
+    """A variant's args, read by meaning. A malformed value is unset; preflight reports it."""
+
+    def __init__(self, args: Mapping[str, ArgValue], env: Mapping[str, str] | None = None) -> None:
+        self.args = {canonical(flag): value for flag, value in args.items()}
+        self.env = env or {}
+
+    def on(self, flag: str) -> bool:
+        return bool(self.args.get(flag))
+
+    def text(self, flag: str) -> str | None:
+        value = self.args.get(flag)
+        return value if isinstance(value, str) else None
+
+    def number(self, flag: str) -> float | None:
+        try:
+            return float(self.text(flag) or "")
+        except ValueError:
+            return None
+
+    def count(self, flag: str, default: int = 0) -> int:
+        text = self.text(flag) or ""
+        return int(text) if text.removeprefix("-").isdecimal() else default
+
+    def size(self, flag: str) -> int:
+        return max(1, self.count(flag))
+
+    @property
+    def api_key(self) -> str | None:
+        return self.text("api-key")
+
+    @property
+    def context_length(self) -> int | None:
+        return self.count("context-length") or None
+
+    @property
+    def attention_dp(self) -> int:
+        return self.size("dp-size" if self.on("enable-dp-attention") else "attn-dp-size")
+
+    @property
+    def replicas(self) -> int:
+        return 1 if self.on("enable-dp-attention") else self.size("dp-size")
+
+    @property
+    def dp_ranks(self) -> int:
+        return self.attention_dp * self.replicas
+
+    @property
+    def gpus(self) -> int:
+        """How many of this machine's NVIDIA GPUs the server takes."""
+        if self.text("device") not in (None, "cuda"):
+            return 0
+        ranks = self.size("tp-size") * self.size("pp-size") * self.replicas
+        return max(1, ranks // self.size("nnodes"))
+
+    @property
+    def picks_own_gpus(self) -> bool:
+        return (
+            "CUDA_VISIBLE_DEVICES" in self.env or self.on("base-gpu-id") or self.on("gpu-id-step")
+        )
+
+    @property
+    def chunk(self) -> int | None:
+        """Tokens in a prefill chunk on one rank: 0 for no chunking, None if left to the server."""
+        if self.text("chunked-prefill-size") is None:
+            return None
+        return max(0, self.count("chunked-prefill-size")) // self.attention_dp
+
+    @property
+    def prefill_backend(self) -> str | None:
+        """The JSON config wins over the backend flag, which wins over the switch."""
+        switch = "disabled" if self.on("disable-prefill-cuda-graph") else None
+        return self._prefill_config().get("backend") or self.text(PREFILL_BACKEND) or switch
+
+    @property
+    def prefill_graph(self) -> bool:
+        """Whether a prefill graph is asked for in so many words."""
+        return self.prefill_backend not in (None, "disabled")
+
+    def buckets(self, live: "ServerInfo") -> list[int]:
+        """The prefill graph's buckets. What the flags leave open is taken from the live server."""
+        if self.prefill_backend == "disabled":
+            return []
+        listed = self._prefill_config().get("bs") or self.args.get("cuda-graph-bs-prefill")
+        if isinstance(listed, list | str):
+            return sorted(map(int, [listed] if isinstance(listed, str) else listed))
+        largest = self._prefill_config().get("max_bs") or self.count(PREFILL_GRAPH_SIZE)
+        if not (largest or self.prefill_graph or live.prefill_graph):
+            return []
+        largest = largest or self.chunk or live.chunk
+        rungs = zip(_LADDER, (*_LADDER_ENDS, largest), strict=True)
+        return [
+            n for (start, step), end in rungs for n in range(start, min(end, largest) + 1, step)
+        ]
+
+    @property
+    def max_pixels(self) -> int | None:
+        """The server's own override of the image processor's limit."""
+        return self._section("mm-process-config", "image").get("max_pixels")
+
+    def _prefill_config(self) -> dict[str, Any]:
+        return self._section("cuda-graph-config", "prefill")
+
+    def _section(self, flag: str, key: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.text(flag) or "{}").get(key, {}))
+        except (ValueError, TypeError, AttributeError):
+            return {}
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    """A live server's account of itself. Empty where it is not SGLang, or sits behind a router."""
+
+    model: str
+    resolved: dict[str, Any] = field(default_factory=dict)  # /server_info
+    about_model: dict[str, Any] = field(default_factory=dict)  # /model_info
+    model_context: int | None = None
+
+    @property
+    def version(self) -> str | None:
+        return self.resolved.get("version")
+
+    @property
+    def sees_images(self) -> bool:
+        return self.about_model.get("has_image_understanding") is not False
+
+    @property
+    def context(self) -> int | None:
+        """The longest prompt that fits both the model and the KV pool."""
+        limits = [self.model_context, self.resolved.get("max_req_input_len")]
+        return min(filter(None, limits), default=None)
+
+    @property
+    def chunk(self) -> int:
+        return max(0, int(self.resolved.get("chunked_prefill_size") or 0))
+
+    @property
+    def dp_ranks(self) -> int:
+        return int(self.resolved.get("dp_size") or 1) * int(self.resolved.get("attn_dp_size") or 1)
+
+    @property
+    def prefill_graph(self) -> bool:
+        return self.setting(PREFILL_BACKEND) not in (None, "disabled")
+
+    @property
+    def kv_tokens(self) -> int | None:
+        return self.resolved.get("max_total_num_tokens")
+
+    @property
+    def accept_length(self) -> float | None:
+        """The best DP rank's mean draft acceptance since the last flush. An idle rank has none."""
+        states = self.resolved.get("internal_states") or []
+        return max(filter(None, (s.get("avg_spec_accept_length") for s in states)), default=None)
+
+    def setting(self, flag: str) -> Any:
+        """The value that a flag resolved to. Graph flags are folded into one config."""
+        name = canonical(flag).replace("-", "_")
+        key, _, phase = name.removeprefix("cuda_graph_").rpartition("_")
+        graphs = self.resolved.get("cuda_graph_config") or {}
+        if name.startswith("cuda_graph_") and phase in graphs:
+            return graphs[phase].get(key)
+        return self.resolved.get(name)

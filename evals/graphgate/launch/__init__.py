@@ -1,0 +1,1 @@
+"""Starting servers, watching them, and leaving nothing behind."""

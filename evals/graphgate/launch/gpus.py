@@ -1,0 +1,92 @@
+"""This machine's NVIDIA GPUs, through NVML, and who gets which."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+
+import pynvml
+
+MIB = 2**20
+_IDLE_BYTES = 2048 * MIB  # the driver itself reserves up to about 1 GiB on a large card
+_SLACK_BYTES = 256 * MIB
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    total: int
+    free: int
+
+
+def visible(env: Mapping[str, str] | None = None) -> list[Gpu]:
+    """A fresh reading of the GPUs that a process with these variables sees, in its order."""
+    try:
+        pynvml.nvmlInit()
+        gpus, uuids = [], []
+        for index in range(pynvml.nvmlDeviceGetCount()):
+            handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+            memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
+            gpus.append(Gpu(index, memory.total, memory.free))
+            uuids.append(pynvml.nvmlDeviceGetUUID(handle))
+    except pynvml.NVMLError:
+        return []
+    listed = {**os.environ, **(env or {})}.get("CUDA_VISIBLE_DEVICES")
+    if listed is None:
+        return gpus
+    return [
+        gpu
+        for name in map(str.strip, listed.split(","))
+        for gpu, uuid in zip(gpus, uuids, strict=True)
+        if name == str(gpu.index) or (name.startswith("GPU-") and uuid.startswith(name))
+    ]
+
+
+def taken_since(before: list[Gpu], env: Mapping[str, str]) -> dict[int, int]:
+    """The bytes that a launch took, on each GPU that it uses."""
+    now = {gpu.index: gpu.free for gpu in visible(env)} if before else {}
+    taken = {gpu.index: gpu.free - now.get(gpu.index, gpu.free) for gpu in before}
+    return {index: size for index, size in taken.items() if size > _SLACK_BYTES}
+
+
+async def memory_returned(before: list[Gpu], env: Mapping[str, str], timeout: float = 60) -> bool:
+    """The driver frees a dead process's memory late, and the next server would get less."""
+    had = {gpu.index: gpu.free for gpu in before}
+    for _ in range(int(timeout / 0.2)):
+        if all(gpu.free >= had.get(gpu.index, 0) - _SLACK_BYTES for gpu in visible(env)):
+            return True
+        await asyncio.sleep(0.2)
+    return False
+
+
+class Pool:
+    """Lets variants run side by side, where idle GPUs suffice for two of them or more."""
+
+    def __init__(self, needs: list[int]) -> None:
+        """`needs` has each variant's GPU count: 0 for one that we can't place."""
+        shareable = len(needs) > 1 and all(needs)
+        self._free = (
+            [g.index for g in visible() if g.total - g.free < _IDLE_BYTES] if shareable else []
+        )
+        self._shared = shareable and max(sum(sorted(needs)[:2]), *needs) <= len(self._free)
+        self._queue = asyncio.Lock()  # fair, so variants start in the suite's order
+        self._returned = asyncio.Event()
+
+    @contextlib.asynccontextmanager
+    async def lease(self, count: int) -> AsyncIterator[dict[str, str]]:
+        """Wait for a turn, and give the variables that confine a server to its GPUs."""
+        async with self._queue:
+            if not self._shared:
+                yield {}
+                return
+            while len(self._free) < count:
+                self._returned.clear()
+                await self._returned.wait()
+            mine, self._free = self._free[:count], self._free[count:]
+        try:
+            devices = ",".join(map(str, mine))
+            yield {"CUDA_VISIBLE_DEVICES": devices, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+        finally:
+            self._free = sorted(self._free + mine)
+            self._returned.set()

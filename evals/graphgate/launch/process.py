@@ -1,0 +1,99 @@
+"""A command and everything that it spawns, run under a warden."""
+
+import asyncio
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import psutil
+
+from graphgate import secrets
+from graphgate.launch.warden import GRACE_SECONDS
+
+
+def environment(extra: Mapping[str, str]) -> dict[str, str]:
+    """Ours, with a variant's variables on top, fit for a process in another working folder."""
+    env = dict(os.environ)
+    # A variant's PYTHONPATH goes in front of ours, which may be what selects an SGLang checkout.
+    ours = [str(Path(p).absolute()) for p in env.get("PYTHONPATH", "").split(os.pathsep) if p]
+    if path := os.pathsep.join(filter(None, [extra.get("PYTHONPATH"), *ours])):
+        extra = {**extra, "PYTHONPATH": path}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # without cached bytecode, SGLang starts 3x slower
+    for name in ("no_proxy", "NO_PROXY"):  # SGLang warms up by calling itself over HTTP
+        env[name] = ",".join(filter(None, [env.get(name), "127.0.0.1", "localhost"]))
+    return env | {"PYTHONUNBUFFERED": "1"} | dict(extra)
+
+
+class Tree:
+    def __init__(self, warden: asyncio.subprocess.Process, log: Path) -> None:
+        assert warden.stdout
+        self._warden = warden
+        self._handle = psutil.Process(warden.pid)
+        self._ending = asyncio.ensure_future(warden.stdout.readline())
+        self._log = log
+
+    @classmethod
+    async def start(
+        cls, command: list[str], env: Mapping[str, str], log: Path, cwd: Path | None = None
+    ) -> "Tree":
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_bytes(b"")
+        warden = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "graphgate.launch.warden"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert warden.stdin
+        tree = cls(warden, log)
+        orders = {
+            "command": command,
+            "env": environment(env),
+            "cwd": str(cwd or Path.cwd()),
+            "log": str(log.absolute()),
+            "secrets": secrets.known(),
+        }
+        warden.stdin.write(json.dumps(orders).encode() + b"\n")
+        return tree
+
+    @property
+    def ending(self) -> str | None:
+        """How the command ended, or None while it runs."""
+        if not self._ending.done():
+            return None
+        return self._ending.result().decode().strip() or "was killed"
+
+    async def wait(self) -> None:
+        await asyncio.shield(self._ending)
+
+    def output(self, skip: int = 0) -> bytes:
+        """What this launch has logged, past the first `skip` bytes."""
+        with self._log.open("rb") as file:
+            file.seek(skip)
+            return file.read()
+
+    def lines(self, skip: int = 0) -> list[str]:
+        return self.output(skip).decode(errors="replace").split("\n")
+
+    def processes(self) -> list[psutil.Process]:
+        try:
+            return self._handle.children(recursive=True)
+        except psutil.Error:
+            return []
+
+    def is_older(self, pid: int) -> bool:
+        """Whether a process was there before this launch."""
+        try:
+            return psutil.Process(pid).create_time() < self._handle.create_time()
+        except psutil.Error:
+            return False
+
+    async def stop(self) -> None:
+        """The warden carries this through even if we are cancelled while waiting."""
+        assert self._warden.stdin
+        self._warden.stdin.close()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._warden.wait(), GRACE_SECONDS + 2)

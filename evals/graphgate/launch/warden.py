@@ -1,0 +1,104 @@
+"""The process between graphgate and a server, which outlives either to clean up.
+
+It reads its orders as one JSON line and then holds its standard input open. That pipe closes when
+graphgate asks for a stop, and equally when graphgate is killed. As a subreaper it inherits every
+orphan below it, so its descendants are exactly the processes that this launch started. It copies
+the server's output to the log with the secrets hidden, and prints how the server ended.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import IO, Any
+
+import psutil
+
+from graphgate import secrets
+
+GRACE_SECONDS = 3  # SGLang drains for ever on SIGTERM
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_prctl = ctypes.CDLL(None).prctl
+
+
+def _copy(output: IO[bytes], log: Path) -> None:
+    """Whole lines only, so that no secret is split. A full disk must not block the server."""
+    pending = b""
+    while True:
+        chunk = os.read(output.fileno(), 1 << 16)
+        pending += chunk
+        end = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1 if chunk else len(pending)
+        with contextlib.suppress(OSError), log.open("a", encoding="utf-8", newline="") as file:
+            file.write(secrets.hide(pending[:end].decode(errors="replace")))
+        pending = pending[end:]
+        if not chunk:
+            return
+
+
+def _stop_descendants() -> None:
+    deadline, asked = time.monotonic() + GRACE_SECONDS, set()
+    while children := psutil.Process().children(recursive=True):
+        for child in children:
+            with contextlib.suppress(psutil.Error):
+                if time.monotonic() > deadline:
+                    child.kill()
+                elif child not in asked:
+                    asked.add(child)
+                    child.terminate()
+        time.sleep(0.02)
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+
+
+def _report(ending: str) -> None:
+    with contextlib.suppress(OSError):  # graphgate may be gone
+        os.write(1, f"{ending}\n".encode())
+
+
+def _supervise(orders: dict[str, Any], stop: threading.Event) -> None:
+    try:
+        server = subprocess.Popen(
+            orders["command"],
+            env=orders["env"],
+            cwd=orders["cwd"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            process_group=0,
+            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+        )
+    except (OSError, ValueError) as error:
+        _report(f"could not be started ({error})")
+        return
+    copier = threading.Thread(target=_copy, args=(server.stdout, Path(orders["log"])), daemon=True)
+    copier.start()
+    while server.poll() is None and not (stop.is_set() or select.select([0], [], [], 0.05)[0]):
+        pass
+    if server.returncode is not None:
+        copier.join(0.5)  # its last words may be the cause
+        _report(f"exited with code {server.returncode}")
+    _stop_descendants()
+    copier.join(1)
+
+
+def main() -> None:
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: stop.set())
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    if (line := sys.stdin.readline()).endswith("\n"):
+        orders = json.loads(line)
+        secrets.add(orders["secrets"])
+        _supervise(orders, stop)
+
+
+if __name__ == "__main__":
+    main()
