@@ -1,0 +1,3 @@
+from graphgate.cli import main
+
+main()

@@ -1,0 +1,49 @@
+"""The command line. Each command imports what it needs when it runs, so that all start quickly."""
+
+import os
+import sys
+import traceback
+from typing import NoReturn
+
+import typer
+
+from graphgate import secrets
+from graphgate.cli import analysis, presets, pull_requests, running
+from graphgate.errors import GraphgateError, InputError
+
+BAD_INPUT, NO_VERDICT = 2, 3
+
+app = typer.Typer(
+    help="Does this SGLang configuration still give the right answers, on images too?\n\n"
+    "Exit codes: 0 pass, 1 fail, 2 bad input, 3 no verdict.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    *(running.run, running.check, running.plan, running.record, running.isolate, running.calibrate),
+    *(analysis.compare, analysis.report, analysis.memory, pull_requests.rerun_test),
+):
+    app.command()(command)
+app.add_typer(presets.app, name="preset")
+
+
+def main() -> NoReturn:
+    """Whatever goes wrong, the exit code is never 1: that one means wrong answers."""
+    secrets.learn_environment(os.environ)
+    try:
+        app(prog_name="graphgate")
+    except InputError as error:
+        _quit("\n".join(f"error: {problem}" for problem in error.problems), BAD_INPUT)
+    except (GraphgateError, OSError) as error:
+        _quit(f"error: {error}", NO_VERDICT)
+    except Exception:
+        _quit(f"{traceback.format_exc()}error: this is a bug in graphgate", NO_VERDICT)
+    sys.exit(0)
+
+
+def _quit(message: str, code: int) -> NoReturn:
+    from graphgate.reports import terminal
+
+    terminal.line(message, stderr=True)
+    sys.exit(code)

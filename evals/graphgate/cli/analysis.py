@@ -1,0 +1,102 @@
+"""The commands that read what a run left behind."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from graphgate import files
+from graphgate.cli.options import AsJson
+from graphgate.errors import InputError, Place, Problem
+
+
+def compare(run_a: Path, run_b: Path, as_json: AsJson = False) -> None:
+    """Compare two runs question by question. Either may be a folder of sgl-eval's."""
+    from graphgate.reports import terminal, wording
+    from graphgate.tools.compare import compare_runs
+
+    found = compare_runs(run_a, run_b)
+    if as_json:
+        print(
+            json.dumps({e: {v: c.model_dump() for v, c in own.items()} for e, own in found.items()})
+        )
+        return
+    for name, variant, c in ((e, v, c) for e, own in found.items() for v, c in own.items()):
+        terminal.line(
+            f"{name}: {variant} in B against {c.against} in A, on {c.questions} questions"
+        )
+        terminal.line(f"  points (95% interval), exact McNemar test: {wording.difference(c)}")
+        terminal.line(f"  median tokens: {c.median_tokens[0]:g} to {c.median_tokens[1]:g}")
+        terminal.line(f"  truncated: {c.truncated[0]} to {c.truncated[1]}")
+        for label, ids in (("right to wrong", c.lost), ("wrong to right", c.gained)):
+            terminal.line(f"  {len(ids)} {label}" + (f": {', '.join(ids)}" if ids else ""))
+        for title, groups in (("subject", c.by_subject), ("images", c.by_images)):
+            rows = ([key, *map(str, group.model_dump().values())] for key, group in groups.items())
+            terminal.table([title, "questions", "right in A", "right in B"], rows)
+
+
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="One run folder, or shards.")],
+    out: Annotated[Path | None, Option(help="Merge into this folder.")] = None,
+    variant: Annotated[
+        list[str] | None,
+        Option(help="A variant that the shards must hold. By default, all that are not optional."),
+    ] = None,
+) -> None:
+    """Write a run's reports again, or merge shards and write theirs. Exits with the verdict."""
+    from graphgate import api
+    from graphgate.reports import append_step_summary, terminal, write_reports
+    from graphgate.store.folder import RunFolder
+    from graphgate.store.merge import merge
+
+    folder = RunFolder(runs[0])
+    if out or variant or len(runs) > 1:
+        folder = RunFolder(out or api.RUNS / "merged")
+        merge([RunFolder(path) for path in runs], folder, variant or ())
+    result = write_reports(folder)
+    append_step_summary(result)
+    terminal.line(f"run folder: {folder.path}", stderr=True)
+    terminal.show(result)
+    raise Exit(result.exit_code)
+
+
+def memory(
+    log: Path,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV, in bytes.")] = False,
+) -> None:
+    """Show where each rank's memory went, from a server's log."""
+    from graphgate.engine import memory_log
+    from graphgate.reports import terminal
+
+    with files.open_text(log, errors="replace") as file:
+        found = memory_log.read(file)
+    if not (found.ranks or found.failure):
+        raise InputError(Problem("has none of SGLang's memory lines", Place(log)))
+    sizes = memory_log.PARTS | {"free": "free"}
+    if as_json:
+        print(found.model_dump_json())
+    elif as_csv:
+        columns = ["rank", *sizes, "token_capacity"]
+        rows = ([getattr(rank, column) for column in columns] for rank in found.ranks)
+        csv.writer(sys.stdout, lineterminator="\n").writerows([columns, *rows])
+    else:
+        by_part = [
+            [f"{label}, GiB", *(_figure(getattr(r, part), memory_log.GIB) for r in found.ranks)]
+            for part, label in sizes.items()
+        ]
+        by_part.append(["token capacity", *(_figure(r.token_capacity) for r in found.ranks)])
+        terminal.table(
+            ["", *(r.rank or "one rank" for r in found.ranks)], by_part if found.ranks else []
+        )
+        for label, text in (("failure", found.failure), ("advice", found.advice)):
+            found.warnings += [f"{label}: {text}"] if text else []
+        for line in found.warnings:
+            terminal.line(line, "warn")
+
+
+def _figure(value: int | None, unit: int = 1) -> str:
+    return "-" if value is None else f"{value:,}" if unit == 1 else f"{value / unit:.2f}"

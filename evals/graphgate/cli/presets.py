@@ -1,0 +1,60 @@
+"""`graphgate preset`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from graphgate import files, model_files, project
+from graphgate.errors import InputError, Place, Problem
+
+app = typer.Typer(
+    help="Model presets: the sampling that a model's makers recommend.", no_args_is_help=True
+)
+
+
+@app.command("list")
+def list_presets() -> None:
+    """List every preset, and where it comes from."""
+    from graphgate.reports import terminal
+    from graphgate.suite import presets
+
+    terminal.table(
+        ["preset", "from"], ([n, str(at)] for n, at in sorted(presets.available().items()))
+    )
+
+
+@app.command()
+def show(model: str) -> None:
+    """Show a preset's values, and where each comes from."""
+    from graphgate.questions import upstream
+    from graphgate.reports import terminal
+    from graphgate.suite import presets
+
+    preset = presets.load_preset(model)
+    rows = {
+        key: [str(value), "sgl-eval's default"]
+        for key, value in upstream.default_sampling().items()
+    }
+    rows |= {k: [str(v), str(preset.origins[k])] for k, v in presets.given(preset.sampling).items()}
+    terminal.table(["key", "value", "from"], ([key, *row] for key, row in rows.items()))
+
+
+@app.command()
+def add(
+    model: Annotated[str, typer.Argument(help="A Hub id or a folder.")],
+    to: Annotated[Path | None, typer.Option(help="By default, a file in configs/presets/.")] = None,
+) -> None:
+    """Write a preset, starting from the model's generation_config.json."""
+    from graphgate.reports import terminal
+    from graphgate.suite import presets
+
+    source = model_files.locate(model, Path())
+    if not (Path(source).is_dir() or model_files.is_hub_id(source)):
+        raise InputError(Problem(f"there is no folder {model}"))
+    path = to or project.own_root() / "configs/presets" / f"{presets.file_name(model)}.yaml"
+    if path.exists():
+        raise InputError(Problem("already exists", Place(path), "edit it, or delete it first"))
+    text = presets.starter(model, model_files.read_json(source, "generation_config.json"))
+    files.write_atomic(path, text)
+    terminal.line(f"wrote {path}\n\n{text}")

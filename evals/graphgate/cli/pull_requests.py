@@ -1,0 +1,2 @@
+def rerun_test() -> None:
+    """x"""

@@ -1,0 +1,197 @@
+"""The commands that take a suite."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import yaml
+from typer import Exit, Option
+
+from graphgate import secrets
+from graphgate.cli.options import (
+    AsJson,
+    BaseUrl,
+    Evals,
+    Out,
+    Reference,
+    Resume,
+    SuiteName,
+    Variants,
+)
+from graphgate.errors import GraphgateError, InputError, Problem
+
+
+def run(
+    suite: SuiteName,
+    out: Out = None,
+    variant: Variants = None,
+    evals: Evals = None,
+    base_url: BaseUrl = None,
+    deadline: Annotated[str | None, Option(help="For the whole run, such as 55m.")] = None,
+    resume: Resume = False,
+    fast: Annotated[bool, Option("--fast", help="Stop as soon as the verdict is settled.")] = False,
+    reference: Reference = None,
+) -> None:
+    """Launch each variant, ask it the probes and evals, and give a verdict."""
+    from graphgate import api
+    from graphgate.reports import append_step_summary, terminal
+
+    result = api.run(
+        suite,
+        out=out,
+        variants=variant or (),
+        evals=evals or (),
+        base_url=base_url,
+        deadline=deadline,
+        resume=resume,
+        fast=fast,
+        reference=reference,
+    )
+    append_step_summary(result)
+    terminal.show(result)
+    raise Exit(result.exit_code)
+
+
+def check(suite: SuiteName, variant: Variants = None, reference: Reference = None) -> None:
+    """Find every problem that would waste a launch. Needs no GPU."""
+    from graphgate.preflight import preflight
+    from graphgate.reports import terminal
+
+    checked = preflight(suite, variants=variant or (), reference=reference, to_run=False)
+    for note in checked.notes:
+        terminal.line(f"note: {note}")
+    terminal.line(f"{suite}: no problems in {', '.join(checked.plan.variants)}", "pass")
+
+
+def plan(
+    suite: SuiteName,
+    variant: Variants = None,
+    sglang_version: Annotated[
+        str | None, Option(help="Plan for this release, not the installed one.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print what would be launched. Each launch gets a free port in place of 30000."""
+    from graphgate.engine import flags
+    from graphgate.plan import make_plan
+    from graphgate.preflight import server_flags
+    from graphgate.reports import terminal
+    from graphgate.suite.load import read_suite
+
+    if sglang_version not in (None, *flags.KNOWN_VERSIONS):
+        fix = f"use one of: {', '.join(flags.KNOWN_VERSIONS)}"
+        raise InputError(Problem(f"there is no table for SGLang {sglang_version}", fix=fix))
+    loaded, problems = read_suite(suite)
+    planned, notes = make_plan(loaded, problems, variant or ()), list[str]()
+    server_flags.check(planned, problems, notes, to_run=False, version=sglang_version)
+    if problems:
+        raise InputError(*problems)
+    commands = {
+        name: secrets.hide_in(flags.on_port(planned.command(chosen, sglang_version), 30000))
+        for name, chosen in planned.variants.items()
+        if name not in planned.unsupported
+    }
+    for note in notes:
+        terminal.line(f"note: {note}", stderr=True)
+    if as_json:
+        print(json.dumps({"include": [{"variant": v, "command": c} for v, c in commands.items()]}))
+        return
+    for name, command in commands.items():
+        env = secrets.hide_in(planned.variants[name].env)
+        variables = "".join(f"{key}={shlex.quote(value)} " for key, value in env.items())
+        terminal.line(f"# {name}\n{variables}{shlex.join(command)}\n")
+
+
+def record(
+    suite: SuiteName,
+    to: Annotated[Path, Option(help="The reference file to write.")],
+    repeats: Annotated[int, Option(min=2, max=100, help="How often to ask each question.")] = 8,
+    out: Out = None,
+    base_url: BaseUrl = None,
+    resume: Resume = False,
+) -> None:
+    """Run the baseline several times, and write a reference."""
+    from graphgate import api
+    from graphgate.reports import terminal
+    from graphgate.tools import record as tool
+
+    folder = out or (api.latest_folder(suite) if resume else api.new_folder(suite))
+    for line in [*tool.record(suite, repeats, to, folder, base_url, resume), f"wrote {to}"]:
+        terminal.line(line)
+
+
+def isolate(
+    suite: SuiteName,
+    variant: Annotated[str, Option(help="The variant that fails.")],
+    by_eval: Annotated[
+        str | None, Option("--eval", help="Judge by this eval, not by the probes.")
+    ] = None,
+    max_launches: Annotated[int, Option(min=2, help="The launch budget.")] = 16,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the smallest set of a variant's flags and variables that still fails."""
+    from graphgate import api
+    from graphgate.reports import terminal
+    from graphgate.tools import isolate as tool
+
+    found = tool.isolate(suite, variant, by_eval, max_launches, out or api.new_folder(suite))
+    if as_json:
+        print(found.model_dump_json())
+    else:
+        rows = (
+            [
+                str(number),
+                ", ".join(launch.flags) or "(baseline)",
+                launch.verdict,
+                launch.reason[:120],
+            ]
+            for number, launch in enumerate(found.table, 1)
+        )
+        terminal.table(["launch", "differences applied", "verdict", "reason"], rows)
+        terminal.line(f"{', '.join(found.flags) or 'nothing to blame'}: {found.reason}")
+        if found.variant:
+            terminal.line(
+                "\n" + yaml.safe_dump({"variants": {"isolated": found.variant}}, sort_keys=False)
+            )
+    raise Exit(0 if found.conclusive else 3)
+
+
+def calibrate(
+    suite: SuiteName,
+    variant: Annotated[str | None, Option(help="By default, the baseline.")] = None,
+    out: Out = None,
+) -> None:
+    """Find the highest memory fraction that survives the largest images, with the margin."""
+    from graphgate import api
+    from graphgate.engine.settings import MEMORY_FRACTION
+    from graphgate.reports import terminal
+    from graphgate.tools import calibrate as tool
+
+    name, trials = tool.calibrate(suite, variant, out or api.new_folder(suite))
+    terminal.table(
+        ["fraction", "KV tokens", "tokens/s", "verdict", "largest images"],
+        (
+            [
+                f"{t.fraction:g}",
+                *(f"{figure:,.0f}" if figure else "-" for figure in (t.kv_tokens, t.throughput)),
+                "pass" if t.passed else "fail",
+                t.reason[:110],
+            ]
+            for t in trials
+        ),
+    )
+    if not (best := max((t for t in trials if t.passed), key=lambda t: t.fraction, default=None)):
+        raise GraphgateError("no fraction passed; lower the processor's pixel limit, or the margin")
+    terminal.line(f"{best.fraction:g} is the highest that passed, in {len(trials)} launches.")
+    for what, ours, theirs in (
+        ("KV tokens", best.kv_tokens, trials[0].kv_tokens),
+        ("Throughput on ordinary requests", best.throughput, trials[0].throughput),
+    ):
+        if ours and theirs and best is not trials[0]:
+            change = f"{ours / theirs - 1:+.0%} against {theirs:,.0f} at {trials[0].fraction:g}"
+            terminal.line(f"{what}: {ours:,.0f}, {change}")
+    terminal.line(
+        "\n" + yaml.safe_dump({"variants": {name: {"args": {MEMORY_FRACTION: best.fraction}}}})
+    )

@@ -1,0 +1,1 @@
+"""Checks of memory headroom, run on a live server. See docs/memory.md."""

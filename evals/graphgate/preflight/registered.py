@@ -1,0 +1,46 @@
+"""Do the registered tests import, and hold a test? Do the paired regressions exist?"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from graphgate import project
+from graphgate.errors import Place, Problem, suggest
+from graphgate.plan import Plan
+from graphgate.registry import files as registered_files
+
+
+def regression_file(name: str, suite: Path) -> Path | None:
+    """A path under `registered/`, in the project or in graphgate's own, or beside the suite."""
+    folders = [*(root / "registered" for root in project.roots(suite)), suite.parent]
+    return next((folder / name for folder in folders if (folder / name).is_file()), None)
+
+
+def check(plan: Plan, problems: list[Problem], *, every_file: bool) -> None:
+    """`run` checks the files that concern its suite, and `check` all of the project's."""
+    suite = plan.suite
+    root = project.roots(suite.path)[0] / "registered"
+    tests = registered_files.under(root)
+    paths = [test.path for test in tests if every_file or suite.path in test.suites()]
+    for variant in plan.variants.values():
+        for name in variant.regressions:
+            if found := regression_file(name, suite.path):
+                paths.append(found)
+            else:
+                fix = suggest(name, [str(test.path.relative_to(root)) for test in tests])
+                place = variant.places["regressions"]
+                problems.append(Problem(f"there is no regression file {name}", place, fix))
+    problems += [p for test in tests if test.path in paths for p in test.problems]
+    if not paths:
+        return
+    command = [sys.executable, "-P", "-m", "graphgate.registry.worker", "import"]
+    done = subprocess.run(
+        [*command, *dict.fromkeys(map(str, paths))], capture_output=True, text=True
+    )
+    if done.returncode:
+        cause = (done.stderr.strip().splitlines() or [f"exit code {done.returncode}"])[-1]
+        problems.append(Problem(f"importing the registered tests crashed: {cause}", Place(root)))
+        return
+    for file, line, message, fix in json.loads(done.stdout.splitlines()[-1]):
+        problems.append(Problem(message, Place(Path(file), line), fix))

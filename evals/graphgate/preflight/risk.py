@@ -1,0 +1,27 @@
+"""What each eval's threshold does to a server that is like the reference."""
+
+from graphgate.stats import difficulty
+from graphgate.store.reference import Reference
+from graphgate.suite.load import Suite
+
+
+def describe(suite: Suite, reference: Reference) -> list[str]:
+    budget = suite.spec.false_alarm_budget / suite.gates()
+    lines = []
+    for name, spec in suite.spec.evals.items():
+        if not (recorded := reference.evals.get(name)):
+            continue
+        chances = difficulty.chances(*recorded.columns(list(recorded.questions)), reference.repeats)
+        risk = difficulty.threshold_risk(chances, spec.threshold, budget)
+        drop = risk.visible_drop
+        sight = (
+            "can see no drop"
+            if drop is None
+            else f"sees a drop of {100 * drop:.1f} points 95% of the time"
+        )
+        lines.append(
+            f"{name}: the reference scores {risk.mean:.1%}. The threshold {spec.threshold:g} has a "
+            f"false-alarm rate of {risk.false_alarm:.2%}, and {sight}. "
+            f"Suggested threshold: {risk.suggested:g} (false alarms under {budget:.2%})"
+        )
+    return lines

@@ -1,0 +1,29 @@
+"""What people read. Every report is made from the run folder alone."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from graphgate import files
+from graphgate.judge.results import Result
+from graphgate.judge.verdict import Judge
+from graphgate.reports import html, junit, markdown
+from graphgate.store.folder import RunFolder
+
+
+def write_reports(folder: RunFolder) -> Result:
+    """Judge the folder, and write result.json, summary.md, junit.xml and report.html into it."""
+    result = Judge(folder).result()
+    as_json, as_markdown, as_xml, as_html = folder.reports()
+    files.write_atomic(as_json, result.model_dump_json(indent=1) + "\n")
+    files.write_atomic(as_markdown, markdown.summary(result))
+    files.write_atomic(as_xml, junit.document(result))
+    files.write_atomic(as_html, html.page(result, folder))
+    return result
+
+
+def append_step_summary(result: Result) -> None:
+    """On GitHub Actions, show the summary on the job's page too."""
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with contextlib.suppress(OSError), Path(path).open("a", encoding="utf-8") as file:
+            file.write(markdown.summary(result) + "\n")

@@ -1,0 +1,88 @@
+"""The figures and sentences that the reports share."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+
+from graphgate.judge.results import Check, Comparison, EvalResult, Result, VariantResult
+
+EVAL_COLUMNS = ("variant", "eval", "score", "right", "95% interval", "truncated", "tokens", "time")
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]"
+)
+
+
+def visible(text: str) -> str:
+    """Control characters spelt out, as XML can't hold them and a terminal would obey them."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def score(result: EvalResult) -> str:
+    """A partial run has no score, only bounds: the answers that finish first are the easy ones."""
+    return f"{result.score:.1%}" if result.score is not None else span(result.bounds)
+
+
+def span(bounds: tuple[float, float] | None) -> str:
+    return f"{bounds[0]:.1%} to {bounds[1]:.1%}" if bounds else "-"
+
+
+def eval_row(variant: str, name: str, result: EvalResult) -> list[str]:
+    right = f"{result.correct}/{result.answered}"
+    right += f" of {result.planned}" if result.answered < result.planned else ""
+    figures = [str(result.truncated), f"{result.completion_tokens:,}", f"{result.seconds:.0f} s"]
+    return [variant, name, score(result), right, span(result.interval), *figures]
+
+
+def difference(comparison: Comparison | None) -> str:
+    if not comparison:
+        return "-"
+    low, high = (100 * bound for bound in comparison.interval)
+    text = f"{100 * comparison.difference:+.1f} ({low:+.1f} to {high:+.1f})"
+    text += f", p={comparison.p_corrected:.2g}"
+    return text + (f", on {comparison.questions} only" if comparison.partial else "")
+
+
+def tally(checks: Iterable[Check]) -> str:
+    counted = Counter(check.verdict for check in checks)
+    order = ("fail", "error", "warn", "pass", "skip")
+    return ", ".join(f"{counted[v]} {v}" for v in order if counted[v]) or "-"  # type: ignore[index]
+
+
+def findings(variant: VariantResult) -> list[tuple[str, str]]:
+    """What is worth a line of its own, as (verdict, sentence). Plain passes are not."""
+    found: dict[str, str] = {}
+    if variant.verdict == "error":
+        found[variant.reason] = "error"
+    for kind, name, check in variant.parts():
+        is_proof = kind in ("feature", "memory", "regression") and not check.reason.startswith(
+            "resolved"
+        )
+        is_echo = check.verdict == "error" and check.reason in variant.reason
+        if not is_echo and (
+            check.verdict in ("fail", "error", "warn") or (is_proof and check.verdict == "pass")
+        ):
+            found[f"{kind} {name}: {check.reason}"] = check.verdict
+    for name, result in variant.evals.items():
+        odd = {kind: getattr(result, kind) for kind in ("empty", "unparsed", "retries")}
+        if counts := ", ".join(f"{count} {kind}" for kind, count in odd.items() if count):
+            found[f"eval {name}: {counts}"] = "note"
+    remarks = variant.notes + (variant.memory.warnings if variant.memory else [])
+    found |= dict.fromkeys(remarks, "note")
+    return [(verdict, sentence) for sentence, verdict in found.items()]
+
+
+def repeat_command(result: Result) -> str | None:
+    """Runs the variants that did not pass again, with the baseline that they are compared with."""
+    names = [name for name, variant in result.variants.items() if variant.verdict != "pass"]
+    chosen = [
+        word for name in dict.fromkeys([result.baseline, *names]) for word in ("--variant", name)
+    ]
+    return shlex.join(["graphgate", "run", result.suite, *chosen]) if names else None
+
+
+def curl_command(requests: list[str]) -> str:
+    """Sends a failed probe's stored requests again, from the run folder."""
+    pattern = shlex.quote(requests[0].rpartition("-")[0])
+    send = 'curl -s "$URL/v1/chat/completions" -H "Content-Type: application/json" -d "@$f"'
+    return f"for f in {pattern}-*.json; do {send}; done"

@@ -1,0 +1,1 @@
+"""The one runner, behind both the command line and the test mixins."""

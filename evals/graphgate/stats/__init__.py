@@ -1,0 +1,1 @@
+"""The statistics, with no knowledge of runs or servers. docs/statistics.md derives them."""

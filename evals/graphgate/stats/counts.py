@@ -1,0 +1,45 @@
+"""Intervals and tests on counts of right answers."""
+
+import math
+from fractions import Fraction
+
+_Z = 1.959964  # two-sided 95%
+
+
+def needed(rate: float, total: int) -> int:
+    """The fewest of `total` that reach a rate. Exact: 0.07 * 100 is above 7 in floating point."""
+    return math.ceil(Fraction(str(rate)) * total)
+
+
+def allowed(rate: float, total: int) -> int:
+    return math.floor(Fraction(str(rate)) * total)
+
+
+def wilson(right: int, total: int) -> tuple[float, float]:
+    centre = (right + _Z**2 / 2) / (total + _Z**2)
+    half = _Z * math.sqrt(right * (total - right) / total + _Z**2 / 4) / (total + _Z**2)
+    return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def paired_interval(gained: int, lost: int, total: int) -> tuple[float, float]:
+    """Agresti and Min's interval for a difference of paired proportions."""
+    up, down, n = gained + 0.5, lost + 0.5, total + 2
+    half = _Z * math.sqrt(up + down - (up - down) ** 2 / n) / n
+    return max(-1.0, (up - down) / n - half), min(1.0, (up - down) / n + half)
+
+
+def mcnemar(gained: int, lost: int) -> float:
+    """The exact two-sided p-value. If nothing changed, each flip is a fair coin."""
+    flips = gained + lost
+    tail = sum(math.comb(flips, k) for k in range(min(gained, lost) + 1))
+    return min(1.0, float(Fraction(2 * tail, 2**flips)))
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """P-values corrected for how many there are, in the order given."""
+    corrected, highest = list(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        corrected[index] = highest = max(
+            highest, min(1.0, (len(p_values) - rank) * p_values[index])
+        )
+    return corrected

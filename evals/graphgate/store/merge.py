@@ -1,0 +1,77 @@
+"""Makes one run folder out of shards."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from graphgate.errors import InputError, Place, Problem
+from graphgate.store.folder import RunFolder, differences
+from graphgate.store.records import Manifest, VariantState
+
+
+def merge(shards: Sequence[RunFolder], out: RunFolder, expected: Sequence[str] = ()) -> None:
+    """`expected` names the variants that must be there; by default, all that are not optional.
+
+    A shard that is missing, or that was made from another commit or with other settings, becomes
+    a problem in the merged manifest, and so an `error`.
+    """
+    if not (present := [shard for shard in shards if shard.holds_a_run]):
+        shards[0].manifest()  # raises, saying what is wrong with it
+    if out.holds_a_run and not (out.path / ".merged").exists():
+        raise InputError(Problem("already holds a run", Place(out.path), "choose another --out"))
+    if any(shard.path.resolve() == out.path.resolve() for shard in shards):
+        raise InputError(Problem("is one of the shards", Place(out.path), "choose another --out"))
+    merged = present[0].manifest().model_copy(update={"steps": {}, "problems": [], "fast": False})
+    merged.problems += [f"the shard {s.path.name} holds no run" for s in shards if s not in present]
+    with out.locked():
+        if out.holds_a_run:
+            shutil.rmtree(out.path / "variants", ignore_errors=True)
+        (out.path / ".merged").touch()
+        for shard in present:
+            _add(shard, merged, out)
+        variants = merged.settings.variants
+        for name in expected or [name for name in variants if not variants[name].optional]:
+            if name not in variants:
+                merged.problems.append(f"the suite has no variant {name}")
+            elif name not in merged.steps:
+                merged.steps[name] = []
+                out.variant(name).save_state(VariantState(error="its shard is missing"))
+        merged.steps = {name: merged.steps[name] for name in variants if name in merged.steps}
+        out.save_manifest(merged)
+
+
+def _add(shard: RunFolder, merged: Manifest, out: RunFolder) -> None:
+    manifest = shard.manifest()
+    shared = merged.settings.evals.keys() & manifest.settings.evals.keys()
+    first, second = (
+        m.settings.model_dump() | {"commit": m.commit, "evals": {
+            name: m.settings.evals[name].model_dump() for name in shared
+        }}
+        for m in (merged, manifest)
+    )  # fmt: skip
+    conflicts = differences(first, second)
+    conflicts += [f"{name} is in two shards" for name in manifest.steps if name in merged.steps]
+    if conflicts:
+        merged.problems.append(f"the shard {shard.path.name} was left out: {'; '.join(conflicts)}")
+        return
+    merged.steps |= manifest.steps
+    merged.settings.evals |= manifest.settings.evals
+    merged.fast |= manifest.fast
+    merged.gates = max(merged.gates, manifest.gates)
+    merged.notes = list(dict.fromkeys(merged.notes + manifest.notes))
+    merged.problems += manifest.problems
+    parts = ["questions", "images", "reference.json", "baseline-probes.json"]
+    for part in (*parts, *(f"variants/{name}" for name in manifest.steps)):
+        _copy(shard.path / part, out.path / part)
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Plain files only: a shard may come from a pull request, and a link could point anywhere."""
+    if source.is_symlink():
+        return
+    if source.is_dir():
+        for child in source.iterdir():
+            _copy(child, target / child.name)
+    elif source.is_file():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target)

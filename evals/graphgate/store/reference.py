@@ -1,0 +1,71 @@
+"""A reference: how the baseline did on each question over several runs. It holds no text."""
+
+import hashlib
+import json
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, model_validator
+
+from graphgate.store.records import FORMAT, Baseline, EvalRecord
+
+MAX_REPEATS = 100
+
+
+class ReferenceEval(BaseModel):
+    content_hash: str
+    protocol: str
+    sampling: dict[str, Any]
+    # By question id: how many runs got it right, and each run's length in tokens.
+    questions: dict[str, tuple[Annotated[int, Field(ge=0)], list[int]]]
+
+    def differences(self, record: EvalRecord) -> list[str]:
+        """Why this can't stand for that eval."""
+        found = []
+        if self.protocol != record.protocol:
+            found.append(f"the protocol was {self.protocol}, and is {record.protocol}")
+        elif self.content_hash != record.content_hash or self.questions.keys() != {*record.ids}:
+            found.append(
+                f"the questions differ ({len(self.questions)} then, {len(record.ids)} now)"
+            )
+        for key in sorted(self.sampling.keys() | record.sampling.keys()):
+            if (then := self.sampling.get(key)) != (now := record.sampling.get(key)):
+                found.append(f"sampling differs: {key} was {then}, and is {now}")
+        return found
+
+    def columns(self, ids: list[str]) -> tuple[list[int], list[float]]:
+        """Successes and mean lengths, in the order of these ids."""
+        rows = [self.questions[key] for key in ids]
+        return [right for right, _ in rows], [sum(lengths) / len(lengths) for _, lengths in rows]
+
+
+class Reference(BaseModel):
+    format: int = FORMAT
+    model: str
+    repeats: Annotated[int, Field(ge=2, le=MAX_REPEATS)]
+    provenance: dict[str, Any]
+    evals: dict[str, ReferenceEval]
+    probes: Baseline | None = None
+
+    @model_validator(mode="after")
+    def _counts_agree(self) -> "Reference":
+        for name, recorded in self.evals.items():
+            for key, (right, lengths) in recorded.questions.items():
+                if right > self.repeats or len(lengths) != self.repeats:
+                    raise ValueError(f"{name}'s question {key} does not fit {self.repeats} repeats")
+        return self
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+    def text(self) -> str:
+        """JSON with one question or probe reply on each line, so that it diffs well."""
+        return _layout(self.model_dump(mode="json"), ()) + "\n"
+
+
+def _layout(value: Any, keys: tuple[str, ...]) -> str:
+    if not (isinstance(value, dict) and value) or keys[-2:-1] in (("questions",), ("replies",)):
+        return json.dumps(value, separators=(",", ":"))
+    indent = " " * len(keys)
+    lines = (f"{indent} {json.dumps(k)}: {_layout(v, (*keys, k))}" for k, v in value.items())
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"

@@ -1,0 +1,1 @@
+"""The jobs that are built on runs: record, compare, isolate and calibrate."""

@@ -1,0 +1,98 @@
+"""Finds the highest memory fraction at which the largest images leave the margin free."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphgate.engine import logs
+from graphgate.engine.settings import MEMORY_FRACTION, Settings
+from graphgate.errors import GraphgateError
+from graphgate.preflight import preflight
+from graphgate.runner.run import Run
+from graphgate.store.records import LARGEST_IMAGE, THROUGHPUT, Headroom
+from graphgate.suite.load import Variant, read_suite
+from graphgate.tools.trials import with_variant
+
+MOST_LAUNCHES = 6
+_USUAL_START, _HIGHEST, _LOWEST = 0.85, 0.95, 0.1
+_BLIND_STEP = 0.15  # a server that died shows no peak, so step well down to get one that does
+_GRAIN = 0.005
+
+
+@dataclass(frozen=True)
+class Trial:
+    fraction: float
+    passed: bool
+    too_low: bool  # the weights left no room for a KV pool
+    reason: str
+    kv_tokens: int | None = None
+    throughput: float | None = None
+    headroom: Headroom | None = None
+
+    @property
+    def free(self) -> int | None:
+        """At the peak. A server that died never reached its peak."""
+        survived = self.headroom and all(load.outcome == "ok" for load in self.headroom.loads)
+        return self.headroom.least_free_bytes if self.headroom and survived else None
+
+
+def calibrate(suite: str, name: str | None, out: Path) -> tuple[str, list[Trial]]:
+    """The variant's name and every launch. The first is at the suite's own fraction."""
+    name = name or read_suite(suite)[0].baseline
+    checked = preflight(suite, variants=[name], with_evals=False, with_largest_image=True)
+    for reason in checked.plan.unsupported.values():
+        raise GraphgateError(reason)
+    variant, spec = checked.plan.variants[name], checked.plan.suite.spec.largest_image
+    assert spec
+    trials: list[Trial] = []
+    fraction: float | None = Settings(variant.args).number(MEMORY_FRACTION) or _USUAL_START
+    while fraction and len(trials) < MOST_LAUNCHES:
+        tried = Variant(name, variant.args | {MEMORY_FRACTION: f"{fraction:g}"}, variant.env)
+        run = Run(with_variant(checked, tried), out / f"launch-{len(trials) + 1}")
+        trials.append(_launch(run, name, fraction))
+        fraction = next_fraction(trials, spec.margin_mib * 2**20)
+    return name, trials
+
+
+def _launch(run: Run, name: str, fraction: float) -> Trial:
+    result = run.execute({name: [THROUGHPUT, LARGEST_IMAGE]}).variants[name]
+    run.raise_if_stopped()
+    state = run.folder.variant(name).state()
+    too_low = logs.pool_does_not_fit(result.reason)
+    if result.verdict == "error" and not (too_low or logs.is_out_of_memory(result.reason)):
+        raise GraphgateError(f"at {fraction:g}, for a cause other than memory: {result.reason}")
+    if result.verdict == "pass" and not (state.headroom and state.headroom.source == "NVML"):
+        raise GraphgateError("no GPU's memory could be read, and the fraction is a share of that")
+    reason = result.checks[LARGEST_IMAGE].reason
+    passed = result.verdict == "pass"
+    return Trial(
+        fraction, passed, too_low, reason, state.kv_tokens, state.throughput, state.headroom
+    )
+
+
+def next_fraction(trials: list[Trial], margin: int) -> float | None:
+    """Where a line through the measured peak leaves just the margin. None when that is known."""
+    floor = max((t.fraction for t in trials if t.passed or t.too_low), default=_LOWEST - _GRAIN)
+    ceiling = min(
+        (t.fraction for t in trials if not (t.passed or t.too_low)), default=_HIGHEST + _GRAIN
+    )
+    if measured := [trial for trial in trials if trial.free is not None]:
+        last = measured[-1]
+        guess = last.fraction + ((last.free or 0) - margin) / _bytes_per_fraction(trials)
+    else:
+        guess = ceiling - _BLIND_STEP
+    has_passed = any(trial.passed for trial in trials)
+    if guess >= ceiling and ceiling > _HIGHEST:
+        guess = _HIGHEST
+    elif guess >= ceiling or (guess <= floor and not has_passed):
+        guess = (floor + ceiling) / 2  # the line has been proved wrong there
+    guess = round(math.floor(guess / _GRAIN + 1e-6) * _GRAIN, 3)
+    return guess if floor < guess < ceiling else None
+
+
+def _bytes_per_fraction(trials: list[Trial]) -> float:
+    """From the memory in use after loading, at the outermost fractions. With one, the whole GPU."""
+    known = [(t.fraction, t.headroom) for t in trials if t.headroom and t.headroom.start_bytes]
+    (low, first), (high, last) = min(known, key=lambda k: k[0]), max(known, key=lambda k: k[0])
+    rise = (last.start_bytes or 0) - (first.start_bytes or 0)
+    return rise / (high - low) if rise > 0 else first.total_bytes or 1

@@ -1,0 +1,110 @@
+"""Compares two runs question by question. Either may be a folder of sgl-eval's."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from graphgate.errors import InputError, Place, Problem
+from graphgate.judge import paired
+from graphgate.judge.results import Comparison
+from graphgate.store import jsonfiles
+from graphgate.store.folder import RunFolder
+from graphgate.store.records import Answer, QuestionRecord
+
+
+class _Metrics(BaseModel):
+    name: str
+
+
+class _Prediction(BaseModel):
+    id: str | int
+    expected_answer: str
+    symbolic_correct: bool
+    finish_reason: str | None = None
+    num_generated_tokens: int = 0
+
+
+@dataclass
+class _Side:
+    baseline: str
+    answers: dict[str, dict[str, dict[str, Answer]]]  # by eval, variant and question
+    questions: dict[str, list[QuestionRecord]]
+
+
+def compare_runs(first: Path, second: Path) -> dict[str, dict[str, Comparison]]:
+    """By eval, then by the second run's variant.
+
+    Variants of the same name are paired. Any other is held against the first run's baseline.
+    """
+    old, new = _read(first), _read(second)
+    found: dict[str, dict[str, Comparison]] = {}
+    for name in (name for name in new.answers if name in old.answers):
+        questions = _shared_questions(name, old.questions[name], new.questions[name])
+        fallback = (
+            old.baseline if old.baseline in old.answers[name] else next(iter(old.answers[name]))
+        )
+        for variant, answers in new.answers[name].items():
+            against = variant if variant in old.answers[name] else fallback
+            if comparison := paired.compare(
+                against, old.answers[name][against], answers, questions
+            ):
+                found.setdefault(name, {})[variant] = comparison
+        paired.correct_together(list(found.get(name, {}).values()))
+    if not found:
+        raise InputError(Problem(f"{first} and {second} have no answered question in common"))
+    return found
+
+
+def _shared_questions(
+    name: str, old: list[QuestionRecord], new: list[QuestionRecord]
+) -> list[QuestionRecord]:
+    known = {question.id: question for question in old}
+    for question in new:
+        if (other := known.setdefault(question.id, question)).expected != question.expected:
+            answers = f"{other.expected} in one run and {question.expected} in the other"
+            raise InputError(
+                Problem(f"{name}: not the same questions: {question.id} expects {answers}")
+            )
+        if question.text and not other.text:
+            known[question.id] = question  # only graphgate's record has the subject and the images
+    return list(known.values())
+
+
+def _read(path: Path) -> _Side:
+    if not (folder := RunFolder(path)).holds_a_run:
+        return _read_sgl_eval(path)
+    manifest = folder.manifest()
+    side = _Side(manifest.settings.baseline, {}, {})
+    for variant, steps in manifest.steps.items():
+        for name in (step for step in steps if step in manifest.settings.evals):
+            side.answers.setdefault(name, {})[variant] = folder.variant(variant).answers(name)
+            side.questions[name] = folder.questions(name)
+    return side
+
+
+def _read_sgl_eval(path: Path) -> _Side:
+    """Its first repeat. `path` is one of its run folders, or an --out-dir that holds just one."""
+    candidates = [*path.glob("output-rs0.jsonl"), *path.glob("sgl_eval_*/output-rs0.jsonl")]
+    if len(candidates) != 1:
+        message = (
+            "holds several runs of sgl-eval" if candidates else "is no run of graphgate or sgl-eval"
+        )
+        raise InputError(Problem(message, Place(path), "give the folder of one run"))
+    name = jsonfiles.read(
+        _Metrics, candidates[0].with_name("metrics.json"), "sgl-eval's metrics"
+    ).name
+    answers, questions = {}, []
+    for row in jsonfiles.lines(_Prediction, candidates[0]):
+        key = re.sub(r"^custom-(?=\d+$)", f"{name}-", str(row.id))  # its name for a row with no id
+        failed = row.finish_reason in ("error", "abort")  # it scores these as wrong; we do not
+        questions.append(QuestionRecord(id=key, text="", expected=row.expected_answer))
+        answers[key] = Answer(
+            id=key,
+            error=row.finish_reason if failed else None,
+            correct=row.symbolic_correct,
+            finish_reason=row.finish_reason or "",
+            completion_tokens=row.num_generated_tokens,
+        )
+    return _Side("sgl-eval", {name: {"sgl-eval": answers}}, {name: questions})

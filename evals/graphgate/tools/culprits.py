@@ -1,0 +1,65 @@
+"""Which subset of the differences to try next, so that few launches find the smallest that fails.
+
+It assumes that a set which fails still fails with more added.
+"""
+
+import itertools
+import math
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+Subset = frozenset[str]
+_PRIOR = {1: 0.8, 2: 0.15, 3: 0.05}  # how likely a culprit of each size is
+_ALL_SUBSETS_UP_TO = 10
+_SAMPLES = 300
+
+
+@dataclass
+class Search:
+    failing: Subset  # the smallest set that is known to fail
+    allowed: Callable[[Subset], bool]
+    passing: list[Subset] = field(default_factory=lambda: [frozenset()])
+    unknown: list[Subset] = field(default_factory=list)  # their servers crashed
+
+    def learn(self, subset: Subset, verdict: str) -> None:
+        if verdict == "fail":
+            self.failing = subset
+        else:
+            (self.passing if verdict == "pass" else self.unknown).append(subset)
+
+    def next_trial(self) -> Subset | None:
+        """The one whose outcome is hardest to foresee. None when no smaller set could fail."""
+        suspects = {
+            culprit: prior / math.comb(len(self.failing), size)
+            for size, prior in _PRIOR.items()
+            for culprit in map(frozenset, itertools.combinations(sorted(self.failing), size))
+            if self._is_open(culprit)
+        }
+        half = sum(suspects.values()) / 2
+        trials = [
+            s for s in dict.fromkeys(self._smaller()) if self._is_open(s) and s not in self.unknown
+        ]
+        trials.sort(
+            key=lambda t: (abs(sum(w for s, w in suspects.items() if s <= t) - half), -len(t))
+        )
+        return next(filter(self.allowed, trials), None)
+
+    @property
+    def has_doubts(self) -> bool:
+        """Whether a crash hides the outcome of a smaller set."""
+        return any(subset < self.failing and self._is_open(subset) for subset in self.unknown)
+
+    def _is_open(self, subset: Subset) -> bool:
+        return not any(subset <= passed for passed in self.passing)
+
+    def _smaller(self) -> Iterator[Subset]:
+        items = sorted(self.failing)
+        sizes = range(1, len(items)) if len(items) <= _ALL_SUBSETS_UP_TO else (1, len(items) - 1)
+        for size in sizes:
+            yield from map(frozenset, itertools.combinations(items, size))
+        if len(items) > _ALL_SUBSETS_UP_TO:
+            rng = random.Random(len(self.passing))
+            yield from (
+                frozenset(rng.sample(items, rng.randrange(1, len(items)))) for _ in range(_SAMPLES)
+            )
