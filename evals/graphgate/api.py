@@ -58,8 +58,10 @@ def duration(value: float | str) -> float:
 
 
 def new_folder(suite: str | Path) -> Path:
-    """Under `runs/`, named after the suite and the time."""
-    stem = find_suite(str(suite)).stem
+    return stamped_folder(find_suite(str(suite)).stem)
+
+
+def stamped_folder(stem: str) -> Path:
     return RUNS / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
 
 

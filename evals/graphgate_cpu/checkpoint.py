@@ -2,12 +2,15 @@
 
 import hashlib
 import json
-import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
+
+from graphgate.files import cache_folder
+from graphgate_cpu import tiny_moe
 
 VISION_ARCHITECTURE = "Idefics3ForConditionalGeneration"
 _FILES = ["*.json", "*.jinja", "*.txt", "*.safetensors"]
@@ -15,21 +18,29 @@ _FILES = ["*.json", "*.jinja", "*.txt", "*.safetensors"]
 
 def local_folder(model: str, ranks: int) -> Path:
     """Download the model if need be. SmolVLM is adapted once, in the cache."""
+    if model == tiny_moe.NAME:
+        return _cached(model, tiny_moe.write)
     source = Path(model)
     if not source.is_dir():
         source = Path(snapshot_download(model, allow_patterns=_FILES))
     if not is_smolvlm(source):
         return source
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "graphgate/models"
+
+    def adapt(draft: Path) -> None:
+        shutil.copytree(source, draft)
+        _use_one_tile(draft)
+        _pad_heads(draft, ranks)
+
     stamps = sorted((str(file), file.stat().st_mtime_ns) for file in source.resolve().iterdir())
-    target = cache / f"{hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]}-tp{ranks}"
+    return _cached(f"{hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]}-tp{ranks}", adapt)
+
+
+def _cached(name: str, write: Callable[[Path], None]) -> Path:
+    target = cache_folder() / "models" / name
     if not target.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            draft = Path(scratch, "model")
-            shutil.copytree(source, draft)
-            _use_one_tile(draft)
-            _pad_heads(draft, ranks)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            write(draft := Path(scratch, "model"))
             if not target.exists():
                 draft.rename(target)
     return target

@@ -1,2 +1,49 @@
-def rerun_test() -> None:
-    """x"""
+"""`graphgate rerun-test`."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from graphgate import project
+from graphgate.cli.options import AsJson
+
+
+def rerun_test(
+    comment: Annotated[str, Argument(help='Such as "/rerun-test test_file.py::Class".')],
+    changed_file: Annotated[list[Path] | None, Option(help="For --changed. Repeatable.")] = None,
+    base: Annotated[str, Option(help="For --changed with no --changed-file: ask git.")] = "main",
+    run: Annotated[bool, Option("--run", help="Run the jobs here, one after another.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show the jobs that a pull request's comment selects, or run them."""
+    from graphgate import api
+    from graphgate.judge.results import EXIT_CODES
+    from graphgate.registry import changes, command, jobs, select
+    from graphgate.reports import terminal
+
+    root, asked = project.own_root(), command.parse(comment)
+    changed = changed_file or (changes.from_git(base) if asked.changed else [])
+    selected = select.select(asked, root, changed, select.read_runners(root))
+    if as_json:
+        print(json.dumps({"include": [job.model_dump() for job in selected]}))
+    elif not selected:
+        terminal.line("no registered test depends on the changed files")
+    else:
+        rows = ([j.runner, f"{j.est_time / 60:.0f} min", shlex.join(j.command)] for j in selected)
+        terminal.table(["runner", "estimate", "command"], rows)
+    if not (run and selected):
+        return
+    out = api.stamped_folder("rerun-test")
+    for index, job in enumerate(selected):
+        jobs.run_job(job, root, jobs.job_folder(out, index))
+    outcome = jobs.gather(selected, out)
+    for result in outcome.results:
+        terminal.show(result)
+    terminal.table(
+        ["job", "verdict", ""], ([n, c.verdict, c.reason] for n, c in outcome.jobs.items())
+    )
+    terminal.line(f"{outcome.verdict.upper()}; the run folders are in {out}", outcome.verdict)
+    raise Exit(EXIT_CODES[outcome.verdict])

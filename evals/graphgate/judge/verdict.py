@@ -150,6 +150,8 @@ def _conclude(result: VariantResult, state: VariantState) -> VariantResult:
         )
     else:
         result.reason = "every gate held"
+    if state.stopped and state.stopped not in result.reason:
+        result.notes.append(f"the run ended early: {state.stopped}")
     return result
 
 

@@ -47,7 +47,7 @@ def _same_value(expected: str, given: str) -> bool:
 def _after_markers(text: str) -> list[str]:
     """The first line of text after each "Answer:" and its like, without markup, last first."""
     windows = (text[marker.end() :][:_WINDOW] for marker in _MARKER.finditer(text))
-    bare = (_DECORATION.sub("", re.sub(r"(?<=\w)['\u2019](?=\w)", "", w)) for w in windows)
+    bare = (_DECORATION.sub("", re.sub(r"(?<=\w)['\u2019](?=\w)", " ", w)) for w in windows)
     return [window.strip().partition("\n")[0] for window in bare][::-1]
 
 

@@ -50,7 +50,7 @@ def page(result: Result, folder: RunFolder) -> str:
                 data["images"][digest] = drawing.data_url(path.read_bytes(), "image/jpeg")
     return environment.get_template("report.html").render(
         result=result,
-        evals=evals,
+        evals={key: [e for its_key, _, e in scored if its_key == key] for key in evals},
         data=data,
         lengths=lengths,
         wording=wording,

@@ -9,9 +9,15 @@ from graphgate.store.folder import RunFolder, differences
 from graphgate.store.records import Manifest, VariantState
 
 
-def merge(shards: Sequence[RunFolder], out: RunFolder, expected: Sequence[str] = ()) -> None:
+def merge(
+    shards: Sequence[RunFolder],
+    out: RunFolder,
+    expected: Sequence[str] = (),
+    commit: str | None = None,
+) -> None:
     """`expected` names the variants that must be there; by default, all that are not optional.
 
+    `commit` is the one that all must be from; by default, the first shard's.
     A shard that is missing, or that was made from another commit or with other settings, becomes
     a problem in the merged manifest, and so an `error`.
     """
@@ -22,6 +28,7 @@ def merge(shards: Sequence[RunFolder], out: RunFolder, expected: Sequence[str] =
     if any(shard.path.resolve() == out.path.resolve() for shard in shards):
         raise InputError(Problem("is one of the shards", Place(out.path), "choose another --out"))
     merged = present[0].manifest().model_copy(update={"steps": {}, "problems": [], "fast": False})
+    merged.commit = commit or merged.commit
     merged.problems += [f"the shard {s.path.name} holds no run" for s in shards if s not in present]
     with out.locked():
         if out.holds_a_run:

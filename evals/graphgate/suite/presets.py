@@ -24,6 +24,7 @@ class Preset:
 
     sampling: Sampling = field(default_factory=Sampling)
     origins: dict[str, Place] = field(default_factory=dict)
+    files: frozenset[Path] = frozenset()
 
 
 def file_name(model: str) -> str:
@@ -66,7 +67,8 @@ def _checked(document: Document) -> Preset:
     sampling, problems = validate(Sampling, document)
     if problems:
         raise InputError(*problems)
-    return Preset(sampling, {key: document.place(key) for key in given(sampling)})
+    origins = {key: document.place(key) for key in given(sampling)}
+    return Preset(sampling, origins, frozenset(at.file for at in document.places.values()))
 
 
 def _find(name: str, place: Place | None) -> Path | Document:

@@ -1,0 +1,191 @@
+# docs/pull-requests.md explains the jobs. Those that hold a write token run only the default
+# branch's code; those that run the pull request's code hold none.
+name: rerun-test
+
+on:
+  # A comment is the whole point. The first job checks its author before anything else runs.
+  issue_comment: # zizmor: ignore[dangerous-triggers]
+    types: [created]
+
+permissions: {}
+
+env:
+  PROJECT_DIR: . # the folder that holds registered/, configs/ and ci/
+
+jobs:
+  select:
+    name: Check the commenter, and select the jobs
+    if: >-
+      github.event.issue.pull_request &&
+      (startsWith(github.event.comment.body, '/rerun-test') ||
+      startsWith(github.event.comment.body, '/rerun-group'))
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      pull-requests: read # the head commit and the changed files
+    outputs:
+      commit: ${{ steps.authorize.outputs.commit }}
+      selected: ${{ steps.select.outputs.selected }}
+      matrix: ${{ steps.select.outputs.matrix }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          python-version: "3.11"
+      - run: ci/install
+      - id: authorize
+        run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" authorize
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+      - name: Fetch the pull request, to be read as data
+        if: steps.authorize.outputs.commit
+        uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          ref: ${{ steps.authorize.outputs.commit }}
+          path: pr
+          persist-credentials: false
+      - id: select
+        if: steps.authorize.outputs.commit
+        run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" select
+      - if: steps.authorize.outputs.commit
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: request
+          path: bot/request.json
+
+  announce:
+    name: Say what will run
+    needs: select
+    if: needs.select.outputs.commit
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      pull-requests: write # the one comment
+    outputs:
+      digest: ${{ steps.announce.outputs.digest }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          python-version: "3.11"
+      - run: ci/install
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: request
+          path: bot
+      - id: announce
+        run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" announce
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+
+  preflight:
+    name: Preflight and CPU regressions
+    needs: [select, announce]
+    if: needs.select.outputs.selected == 'true'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          ref: ${{ needs.select.outputs.commit }}
+          persist-credentials: false
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          python-version: "3.11"
+      - run: ci/install cpu
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: request
+          path: bot
+      - run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" preflight
+      - if: always()
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: shard-preflight
+          path: shards
+          overwrite: true
+
+  test:
+    name: Job ${{ matrix.job.index }} on ${{ matrix.job.runner }}
+    needs: [select, preflight]
+    if: needs.select.outputs.matrix != '[]'
+    strategy:
+      fail-fast: false
+      matrix:
+        job: ${{ fromJSON(needs.select.outputs.matrix) }}
+    runs-on: ${{ matrix.job.runner }}
+    timeout-minutes: ${{ matrix.job.limit }}
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          ref: ${{ needs.select.outputs.commit }}
+          persist-credentials: false
+      - if: ${{ !matrix.job.gpus }}
+        uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          python-version: "3.11"
+      - run: ci/install "$ENGINE"
+        env:
+          ENGINE: ${{ matrix.job.gpus && 'gpu' || 'cpu' }}
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: request
+          path: bot
+      - run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" job
+        env:
+          JOB_INDEX: ${{ matrix.job.index }}
+      - if: always()
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: shard-${{ matrix.job.index }}
+          path: shards
+          overwrite: true
+
+  report:
+    name: Merge the shards, and post the table
+    needs: [select, announce, preflight, test]
+    if: always() && needs.select.outputs.selected == 'true'
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      pull-requests: write # the one comment
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          python-version: "3.11"
+      - run: ci/install
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: request
+          path: bot
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        continue-on-error: true # a missing shard is for the report to tell
+        with:
+          pattern: shard-*
+          merge-multiple: true
+          path: shards
+      - run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" report
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          REQUEST_DIGEST: ${{ needs.announce.outputs.digest }}
+      - if: always()
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: reports
+          path: shards/merged-*
+          if-no-files-found: ignore
+          overwrite: true

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+# SGLang starts three times as fast with its bytecode cached.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test quick lint
+
+demo: .venv/.cpu
+	$(BIN)/graphgate run cpu-demo
+
+test: lint .venv/.cpu
+	$(BIN)/graphgate check deepseek-v41-flash-gb300
+	$(BIN)/pytest
+
+quick: lint
+	$(BIN)/pytest unit -m "not engine and not slow" --numprocesses 4
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.cpu .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable ".[$*]"
+	@touch $@

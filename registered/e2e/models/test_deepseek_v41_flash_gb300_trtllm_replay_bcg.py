@@ -1,0 +1,17 @@
+"""DeepSeek-V4.1-Flash on four GB300s: bounded replay under a graph, on TRT-LLM attention."""
+
+import unittest
+
+from graphgate.mixins import AccuracyMixin, main
+from graphgate.registry import register_cuda_ci
+
+register_cuda_ci(est_time=900, stage="base-c", runner_config="4-gpu-gb300")
+
+
+class TestTRTLLMReplayBCG(AccuracyMixin, unittest.TestCase):
+    suite = "deepseek-v41-flash-gb300"
+    variant = "trtllm-replay-bcg"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+import asyncio
+import importlib.util
+import sys
+import threading
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from graphgate import secrets
+from graphgate.engine.client import Client
+from graphgate.launch.process import Tree
+from graphgate.launch.server import Server, free_port
+from support import Project
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("engine") and not importlib.util.find_spec("sglang"):
+        pytest.skip("needs real SGLang: install the extra `cpu`")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    for name in (
+        "GITHUB_STEP_SUMMARY",
+        "CUDA_VISIBLE_DEVICES",
+        "SGLANG_IS_IN_CI",
+        "OPENAI_API_KEY",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(secrets, "_known", set())
+    return Project(tmp_path, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def real_server(tmp_path_factory):
+    """One real SGLang on the CPU, shared by all the tests that need no launch of their own."""
+    port, log = free_port(), tmp_path_factory.mktemp("real") / "server.log"
+    command = [sys.executable, "-m", "graphgate_cpu", "--model-path", SMOLVLM]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--enable-metrics"]
+
+    async def start():
+        tree = await Tree.start(command, {}, log)
+        server = Server(Client(f"http://127.0.0.1:{port}"), 300, tree, port)
+        await server.wait_ready(SMOLVLM, 1200, may_detach=False)
+        return server
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    server = asyncio.run_coroutine_threadsafe(start(), loop).result()
+    server.url = f"http://127.0.0.1:{port}"
+    yield server
+    asyncio.run_coroutine_threadsafe(server.stop(), loop).result()
+    loop.call_soon_threadsafe(loop.stop)

@@ -1,0 +1,88 @@
+"""Plants a fault inside a real CPU server. For tests only; the probes know nothing of it.
+
+With this folder on PYTHONPATH, SGLang loads it as a plugin. PLANTED_FAULT names the fault.
+"""
+
+import os
+
+import setproctitle
+import torch
+from sglang.srt.managers import mm_schedule, schedule_batch
+
+from graphgate_cpu.models.smolvlm import Idefics3ForConditionalGeneration as Model
+
+DISTURBED_LAYERS = (1, 14)
+
+
+def disturb(share, rows_of):
+    """After two layers, add noise of `share` of its norm to each chosen row of the residual."""
+    forward = Model.forward
+
+    def disturbed(self, input_ids, *args, **kwargs):
+        rows = rows_of(input_ids)[:, None]
+
+        def hook(_layer, inputs, hidden):
+            residual = inputs[2].residual_stream.residual
+            noise = torch.randn(hidden.shape, generator=torch.Generator().manual_seed(0))
+            size = share * (hidden + residual).norm(dim=-1, keepdim=True)
+            residual += rows * size * torch.nn.functional.normalize(noise, dim=-1)
+
+        layers = self.language_model.model.layers
+        handles = [layers[index].register_forward_hook(hook) for index in DISTURBED_LAYERS]
+        try:
+            return forward(self, input_ids, *args, **kwargs)
+        finally:
+            for handle in handles:
+                handle.remove()
+
+    Model.forward = disturbed
+
+
+def image_rows(input_ids):
+    return input_ids >= schedule_batch.MM_PAD_SHIFT_VALUE
+
+
+def rows_of_dp_rank_1(input_ids):
+    return torch.full(input_ids.shape, "DP1" in setproctitle.getproctitle())
+
+
+def cache_key_ignores_the_image():
+    compute = schedule_batch._compute_pad_values
+    schedule_batch._compute_pad_values = lambda digest: compute(bytes(len(digest)))
+
+
+def wrong_slice_at_a_chunk_edge():
+    """A chunk that starts inside an image takes the image's rows from their beginning."""
+    right = mm_schedule.get_embedding_chunk
+
+    def wrong(embedding, *args, **kwargs):
+        rows, start, end = right(embedding, *args, **kwargs)
+        return embedding.reshape(-1, embedding.shape[-1])[: len(rows)], start, end
+
+    mm_schedule.get_embedding_chunk = wrong
+    mm_schedule._slice_item_chunk = lambda emb, item, start, n: wrong(emb, start, n, item.offsets)[
+        0
+    ]
+
+
+def two_images_swapped():
+    encode = Model.get_image_feature
+
+    def swapped(self, items):
+        for item in items:
+            tiles = item.feature.reshape(-1, *item.feature.shape[-3:])
+            item.feature = torch.cat([tiles[:2].flip(0), tiles[2:]])
+        return encode(self, items)
+
+    Model.get_image_feature = swapped
+
+
+def plant():
+    {
+        "image-rows-30": lambda: disturb(0.3, image_rows),
+        "image-rows-10": lambda: disturb(0.1, image_rows),
+        "cache-key": cache_key_ignores_the_image,
+        "chunk-slice": wrong_slice_at_a_chunk_edge,
+        "swapped-images": two_images_swapped,
+        "dp-rank": lambda: disturb(0.3, rows_of_dp_rank_1),
+    }[os.environ["PLANTED_FAULT"]]()

@@ -1,0 +1,206 @@
+import json
+import shutil
+
+import pytest
+
+from graphgate import InputError
+from graphgate.engine import rules
+from graphgate.engine.installed import Installed
+from graphgate.engine.settings import Settings
+from graphgate.preflight import preflight
+from support import ROOT, SCRIPTED, scripted
+
+V41 = {"model_type": "deepseek_v41", "max_position_embeddings": 4096}
+DEEPSEEK = "deepseek-v41-flash-gb300"
+TRTLLM = {"dsv4-attn-backend": "trtllm", "cuda-graph-backend-prefill": "breakable"}
+REGISTERED = """\
+import unittest
+{line}
+from graphgate.mixins import GSM8KMixin, main
+from graphgate.registry import register_cpu_ci
+register_cpu_ci(est_time=1, suite="s")
+class TestIt(GSM8KMixin{base}):
+    suite, variant = "../suite.yaml", "{variant}"
+if __name__ == "__main__":
+    main()
+"""
+
+
+def stand_in(project, version):
+    """A copy of the scripted SGLang that calls itself this version."""
+    shutil.copytree(SCRIPTED, project.path / version)
+    project.write(f"{version}/sglang/__init__.py", f'__version__ = "{version}"')
+    project.monkeypatch.setenv("PYTHONPATH", str(project.path / version))
+    return project.path / version / "sglang"
+
+
+def test_every_problem_is_reported_at_once_with_its_line_and_fix(project):
+    project.installed(config=V41)
+    project.file.write_text(
+        """\
+model: model
+preset: deepseek-ai/DeepSeek-V4.1-Flsh
+sever: {}
+variants:
+  a:
+    args:
+      tp-sise: 4
+      mem-fraction-static: 7
+      cuda-graph-backend-prefill: brakable
+      trust-remote-code: yes
+      cuda-graph-config: "{oops"
+      pp-size: 2
+      port: 1
+      cuda-graph-max-bs: 4
+evals:
+  gsm8k: {max_tokens: 8192, threshold: 0.9, data: gone.jsonl}
+"""
+    )
+    done = project.cli("check", project.file)
+    expected = {
+        2: "did you mean deepseek-ai/DeepSeek-V4.1-Flash",
+        3: "did you mean server",
+        7: "did you mean tp-size",
+        8: "between 0 and 1",
+        9: "did you mean breakable",
+        10: "write true or false",
+        11: "invalid loads value",
+        12: "refused for DeepSeek-V4.1",
+        13: "is set by graphgate",
+        14: "is ambiguous",
+        16: "no room in a context of 4096",
+    }
+    problems = done.stderr.split("error: ")
+    for line, says in expected.items():
+        assert any(f"suite.yaml:{line}: " in p and says in p and "fix: " in p for p in problems), (
+            says
+        )
+    assert (done.returncode, "gone.jsonl: can't be read" in done.stderr) == (2, True)
+    assert project.cli("run", project.file).returncode == 2
+    assert not project.events("launch")
+
+
+def test_too_few_gpus_is_a_note_for_check_and_stops_run(project):
+    project.suite({"a": scripted({"tp-size": 4})}, **project.installed(gpus=2))
+    check, run = project.cli("check", project.file), project.cli("run", project.file)
+    assert (check.returncode, run.returncode) == (0, 2)
+    assert "needs 4 GPUs, and this machine shows 2" in check.stdout
+
+
+@pytest.mark.slow
+def test_a_variant_that_this_sglang_cannot_run_is_an_error_and_the_others_run(project):
+    project.suite(
+        {"base": scripted(), "new": scripted(TRTLLM)},
+        **project.installed(config=V41 | {"max_position_embeddings": 9999}),
+    )
+    stand_in(project, "0.5.22")
+    assert project.cli("run", project.file, "--out", project.out).returncode == 3
+    base, new = project.result()["variants"].values()
+    assert (base["verdict"], new["verdict"], len(project.events("launch"))) == ("pass", "error", 1)
+    assert "SGLang 0.5.22 can't run it" in new["reason"]
+
+
+def test_on_a_version_that_the_tables_lack_rules_only_warn(project):
+    project.suite({"a": scripted({"pp-size": 2})}, probes="all", **project.installed(2, config=V41))
+    assert project.cli("check", project.file).returncode == 2
+    stand_in(project, "0.0.0.dev0")
+    done = project.cli("check", project.file)
+    assert (done.returncode, "`pp-size` is refused" in done.stdout) == (0, True)
+
+
+def test_the_parser_is_cached_by_its_source(project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project.path / "cache"))
+    package, asked, ask = stand_in(project, "0.0.0.dev0"), [], Installed._ask
+    monkeypatch.setattr(Installed, "_ask", lambda *args: asked.append(1) or ask(*args))
+
+    def knows(flag, value):
+        (engine := Installed(package)).learn([{flag: value}])
+        return not engine.refusal(flag, value)
+
+    assert (knows("tp", "2"), knows("page-size", "x"), knows("brand-new", "1"), asked) == (
+        True,
+        False,
+        False,
+        [1],
+    )
+    source = package / "srt/server_args.py"
+    source.write_text(source.read_text().replace("page-size", "brand-new"))
+    assert (knows("brand-new", "1"), asked) == (True, [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("fields", "says"),
+    [
+        (
+            {"line": "from graphgate.mixins import Gone"},
+            r"test_it\.py:2: does not import: ImportError",
+        ),
+        ({"line": "def ("}, r"test_it\.py:2: does not import"),
+        ({"base": ""}, "holds no test"),
+        ({"variant": "bsae"}, "did you mean base"),
+    ],
+)
+def test_registered_files_must_import_and_hold_a_test(project, fields, says):
+    sound = {"line": "", "base": ", unittest.TestCase", "variant": "base"}
+    project.suite()
+    project.write("registered/test_it.py", REGISTERED.format(**sound))
+    preflight(project.file, to_run=False)
+    project.write("registered/test_it.py", REGISTERED.format(**sound | fields))
+    with pytest.raises(InputError, match=says):
+        preflight(project.file, to_run=False)
+
+
+@pytest.mark.parametrize(
+    ("args", "refused_on"),
+    [
+        ({"enable-dp-attention": True}, ["1.0.1"]),
+        (TRTLLM, ["0.5.21", "0.5.22"]),
+        (
+            {"enable-decoder-swa-bounded-replay": True, "cuda-graph-backend-prefill": "breakable"},
+            ["0.5.21"],
+        ),
+        (
+            {"enable-encoder-swa-bounded-replay": True, "attn-dp-size": "2", "tp": "2"},
+            ["0.5.21", "0.5.22"],
+        ),
+        ({"speculative-algorithm": "DSPARK", "attn-dp-size": "2", "tp": "2"}, rules.KNOWN_VERSIONS),
+        ({"speculative-algorithm": "NOPE"}, rules.KNOWN_VERSIONS),
+        ({"ep": "3", "tp-size": "4"}, rules.KNOWN_VERSIONS),
+        ({"enable-deterministic-inference": False}, []),
+    ],
+)
+def test_the_tables(args, refused_on):
+    found = [
+        v for v in rules.KNOWN_VERSIONS if rules.broken_rules(Settings(args), v, "deepseek_v41")
+    ]
+    assert found == list(refused_on)
+
+
+def test_the_deepseek_suite_means_the_same_on_each_release(project, monkeypatch):
+    (project.path / "cache/deepseek-ai/DeepSeek-V4.1-Flash").mkdir(parents=True)
+    monkeypatch.setenv("DEFAULT_MODEL_CACHE_DIR", str(project.path / "cache"))
+
+    def plan(version):
+        found = json.loads(
+            project.cli("plan", DEEPSEEK, "--json", "--sglang-version", version).stdout
+        )
+        return {entry["variant"]: " ".join(entry["command"]) for entry in found["include"]}
+
+    old, new = plan("0.5.22"), plan("1.0.1")
+    assert ([*old], [*new]) == (["tp4-ep4", "dp4-ep4", "replay-bcg"], [*old, "trtllm-replay-bcg"])
+    assert "bounded-replay" not in old["tp4-ep4"]
+    assert new["tp4-ep4"] == old["tp4-ep4"] + " --no-enable-decoder-swa-bounded-replay"
+    assert f"--model-path {project.path}/cache/deepseek-ai/" in new["replay-bcg"]
+
+
+@pytest.mark.engine
+def test_sglangs_own_ci_reads_our_registrations():
+    from sglang.test.ci.ci_register import collect_tests
+
+    found = {
+        t.filename.rpartition("/")[2]: t
+        for t in collect_tests([*map(str, ROOT.glob("registered/**/test_*.py"))])
+    }
+    main = found["test_deepseek_v41_flash_gb300.py"]
+    assert (main.effective_suite, main.est_time) == ("base-c-test-4-gpu-gb300", 2262)
+    assert all(test.est_time < 3600 for test in found.values())

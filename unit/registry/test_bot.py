@@ -1,0 +1,223 @@
+"""The /rerun-test workflow's steps, played here against a stand-in for GitHub."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+import yaml
+
+import github_api
+from github_stand_in import GitHub
+from support import ROOT, scripted
+
+TEST_FILE = """\
+import unittest
+from graphgate.mixins import GSM8KMixin, main
+from graphgate.registry import register_cuda_ci
+register_cuda_ci(est_time=120, stage="base-c", runner_config="4-gpu-gb300")
+class TestBase(GSM8KMixin, unittest.TestCase):
+    suite = "../suite.yaml"
+    variant = "base"
+class TestBlind(TestBase):
+    variant = "blind"
+if __name__ == "__main__":
+    main()
+"""
+RED = """\
+import unittest
+from graphgate.registry import register_cpu_ci
+register_cpu_ci(est_time=1, suite="s")
+class TestIt(unittest.TestCase):
+    def test_it(self):
+        self.assertEqual(1, 2)
+if __name__ == "__main__":
+    unittest.main()
+"""
+
+
+@pytest.fixture
+def github():
+    with GitHub() as server:
+        yield server
+
+
+@pytest.fixture
+def repository(github):
+    return github_api.Repository(github.url, "org/repo", "the-token")
+
+
+class Workflow:
+    """The project's folder is the pull request's checkout; `trusted` is the default branch's."""
+
+    def __init__(self, project, github, **blind):
+        variants = {"base": scripted(), "blind": scripted(fault="blind", wrong=[1]) | blind}
+        project.suite(variants, probes=["image"], evals={"gsm8k": project.math()})
+        project.write("registered/test_model.py", TEST_FILE)
+        self.project, self.github, self.trusted = project, github, project.path / "trusted"
+        self.trusted.mkdir()
+        (self.trusted / "pr").symlink_to(project.path)
+        self.outputs = {}
+
+    def step(self, name, trusted=True, **env):
+        output = self.project.write("output", "")
+        env |= {"GITHUB_OUTPUT": str(output), "GITHUB_SHA": self.github.head["sha"]}
+        if trusted:
+            env |= {
+                "GITHUB_TOKEN": "the-token",
+                "GITHUB_API_URL": self.github.url,
+                "GITHUB_SERVER_URL": "https://github.example",
+                "GITHUB_REPOSITORY": "org/repo",
+                "GITHUB_RUN_ID": "5",
+                "GITHUB_EVENT_PATH": str(self.project.path / "event.json"),
+                "REQUEST_DIGEST": self.outputs.get("digest", ""),
+            }
+        else:
+            shutil.copytree(self.trusted / "bot", self.project.path / "bot", dirs_exist_ok=True)
+        done = subprocess.run(
+            [sys.executable, ROOT / "ci/bot.py", name],
+            cwd=self.trusted if trusted else self.project.path,
+            env=os.environ | env,
+            capture_output=True,
+            text=True,
+        )
+        assert name == "job" or "Traceback" not in done.stderr, done.stderr
+        self.outputs |= dict(line.split("=", 1) for line in output.read_text().splitlines())
+        return done.returncode
+
+    def comment(self, body, login="maintainer"):
+        comment = {"body": body, "user": {"login": login}, "created_at": "2026-02-01T00:00:00Z"}
+        self.project.write("event.json", json.dumps({"comment": comment, "issue": {"number": 7}}))
+        assert self.step("authorize") == 0
+        if self.outputs:
+            assert (self.step("select"), self.step("announce")) == (0, 0)
+
+    def report(self):
+        shutil.rmtree(self.trusted / "shards", ignore_errors=True)
+        shutil.copytree(self.project.path / "shards", self.trusted / "shards")
+        return self.step("report"), self.github.comments[-1]["body"]
+
+
+@pytest.mark.slow
+def test_from_a_comment_through_two_shards_to_the_posted_table(project, github):
+    github.files = [{"filename": "suite.yaml", "status": "modified"}, {"filename": "$(touch x).md"}]
+    flow = Workflow(project, github)
+    flow.comment("/rerun-test --changed\nthanks")
+    assert "⏳" in github.comments[0]["body"]
+    matrix = [{"index": n, "runner": "4-gpu-gb300", "gpus": True, "limit": 60} for n in (0, 1)]
+    assert (flow.outputs["commit"], json.loads(flow.outputs["matrix"])) == ("a" * 40, matrix)
+    assert (
+        flow.step("preflight", trusted=False),
+        flow.step("job", trusted=False, JOB_INDEX="0"),
+    ) == (0, 0)
+    code, body = flow.report()
+    assert (code, "blind: its shard is missing" in body) == (3, True)
+
+    assert (
+        flow.step("job", trusted=False, JOB_INDEX="1") == 0
+    )  # alone, it has no baseline to fail by
+    code, body = flow.report()
+    assert (code, len(github.comments), "a" * 40 in body) == (1, 1, True)
+    assert "| blind | gsm8k | 90.0% | 9/10 |" in body
+    assert "| -10.0 (" in body
+    assert "| blind | 1 fail | - | ❌ fail |" in body
+    assert "    graphgate run suite.yaml --variant base --variant blind" in body
+
+    for manifest in project.path.glob("shards/job-*/*/run.json"):
+        manifest.write_text(manifest.read_text().replace("a" * 40, "b" * 40))
+    assert flow.report()[0] == 3
+    request = flow.trusted / "bot/request.json"
+    request.write_text(request.read_text().replace('"number":7', '"number":8'))
+    github.comments[0]["body"] = "untouched"
+    assert flow.report() == (1, "untouched")
+
+
+@pytest.mark.slow
+def test_a_red_regression_stops_it_before_any_gpu(project, github):
+    flow = Workflow(project, github, regressions=["test_red.py"])
+    project.write("registered/test_red.py", RED)
+    flow.comment("/rerun-test test_model.py::TestBlind")
+    assert flow.step("preflight", trusted=False) == 1
+    code, body = flow.report()
+    assert (code, "1 CPU regressions are red" in body, project.events("launch")) == (1, True, [])
+
+
+@pytest.mark.parametrize("login", ["author", "stranger"])
+def test_without_write_access_nothing_runs(project, github, login):
+    flow = Workflow(project, github)
+    flow.comment("/rerun-test test_model.py", login)
+    assert (flow.outputs, github.comments) == ({}, [])
+
+
+def test_a_bad_spec_or_a_later_push_is_answered_and_stays_text(project, github):
+    flow = Workflow(project, github)
+    flow.comment("/rerun-test test_modle.py @everyone ```")
+    mentions = [line for line in github.comments[0]["body"].split("\n") if "@everyone" in line]
+    assert (
+        "did you mean test_model.py" in github.comments[0]["body"],
+        flow.outputs["selected"],
+    ) == (True, "false")
+    assert mentions
+    assert all(line.startswith("    ") for line in mentions)
+    github.head["repo"]["pushed_at"] = "2026-03-01T00:00:00Z"
+    flow.comment("/rerun-test test_model.py")
+    assert (
+        "pushed to after the comment" in github.comments[0]["body"],
+        flow.outputs["matrix"],
+    ) == (True, "[]")
+
+
+def test_paged_files_with_renames_and_deletions(github, repository):
+    github.files = [{"filename": f"f{n}", "status": "removed"} for n in range(250)]
+    github.files.append({"filename": "new", "previous_filename": "old", "status": "renamed"})
+    assert repository.changed_files(7) == [*(f"f{n}" for n in range(250)), "new", "old"]
+
+
+def test_rate_limits_are_waited_out_and_a_plain_403_is_not(github, repository, monkeypatch):
+    waits = []
+    monkeypatch.setattr(github_api.time, "sleep", waits.append)
+    used_up = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(time.time()) + 100)}
+    github.refusals = [
+        (429, {"Retry-After": "3"}, ""),
+        (403, used_up, ""),
+        (403, {}, "a secondary rate limit"),
+    ]
+    assert repository.can_write("owner")
+    assert (waits[0], 0 < waits[1] <= 100, waits[2]) == (3, True, 60)
+    github.refusals = [(403, {}, "Resource not accessible by integration")]
+    with pytest.raises(github_api.GitHubError, match="not accessible"):
+        repository.can_write("owner")
+
+
+def test_one_comment_is_kept_within_the_size_limit(github, repository):
+    github.comments = [
+        {"id": n, "body": "<!-- m --> mine", "user": {"login": "author"}} for n in range(120)
+    ]
+    repository.keep_comment(7, "<!-- m -->", "first")
+    repository.keep_comment(7, "<!-- m -->", "a line ✅\n" * 20_000)
+    assert (len(github.comments), github.comments[0]["body"]) == (121, "<!-- m --> mine")
+    assert github.comments[-1]["body"].endswith("in the run's artifacts.")
+
+
+def test_no_job_has_both_a_write_token_and_the_pull_requests_code():
+    text = (ROOT / ".github/workflows/rerun-test.yml").read_text()
+    jobs = yaml.safe_load(text)["jobs"]
+    writers = {name for name, job in jobs.items() if "write" in job["permissions"].values()}
+    fetchers = {
+        name for name, job in jobs.items() if any("ref" in s.get("with", {}) for s in job["steps"])
+    }
+    assert (writers, fetchers) == ({"announce", "report"}, {"select", "preflight", "test"})
+    assert not any("${{" in step.get("run", "") for job in jobs.values() for step in job["steps"])
+    assert not re.search(r"\$\{\{[^}]*github\.event", text)
+
+
+@pytest.mark.parametrize("command", [["actionlint"], ["zizmor", "--offline", "--quiet", ".github"]])
+def test_the_workflows_pass_their_linters(command):
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not on the PATH; .ci/run installs it")
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,92 @@
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from graphgate.reports import markdown
+from support import scripted
+
+HOSTILE = "</script><img src=x onerror=window.hacked=1> @octocat | `x` [a](b) #1 \x00\x1b[31m \n# h"
+
+
+@pytest.fixture
+def run(project):
+    """A failed run whose model text, subject and server error are all hostile."""
+    texts = {"1": HOSTILE + " Answer: C", "2": "no idea"}
+    variants = {
+        "base": scripted(),
+        "v": scripted({"dtype": "<b>x</b>"}, texts=texts, cut_off=[3], image_drift=2),
+    }
+    project.suite(
+        variants,
+        model=HOSTILE.replace("\x00", ""),
+        probes=["image"],
+        evals={"mmmu_pro": project.choice(threshold=0.9)},
+    )
+    return project.run()
+
+
+def test_markdown_shows_text_as_it_is_and_notifies_nobody():
+    parser = MarkdownIt().enable("table")
+    tokens = parser.parse(
+        "\n".join(markdown.table(["h"], [[HOSTILE + " _a_ mmmu_pro http://a.b"]]))
+    )
+    (cell,) = [token for token in tokens if token.type == "inline"][1].children
+    assert cell.type == "text"
+    assert cell.content.replace("\u200b", "").startswith(HOSTILE.partition("\x00")[0])
+    assert not any(text in cell.content for text in ("@octocat", "#1", "://", "\x1b"))
+
+
+def test_reports_are_made_again_from_the_folder_alone(project, run, monkeypatch):
+    names = ("result.json", "summary.md", "junit.xml", "report.html")
+    before = [(project.out / name).read_bytes() for name in names]
+    for name in names:
+        (project.out / name).unlink()
+    project.file.unlink()
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(project.path / "step.md"))
+    assert project.cli("report", project.out).returncode == 1
+    assert [(project.out / name).read_bytes() for name in names] == before
+    assert (project.path / "step.md").read_bytes().strip() == before[1].strip()
+    assert b"@octocat" not in before[1]
+    root = ElementTree.fromstring(before[2])
+    failures = [
+        case.get("name") for case in root.iter("testcase") if case.find("failure") is not None
+    ]
+    assert (root.get("tests"), root.get("failures"), failures) == (
+        "4",
+        "2",
+        ["probe image", "mmmu_pro"],
+    )
+
+
+@pytest.mark.slow
+def test_the_page_in_a_browser(project, run):
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium on the PATH; .ci/run installs it")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        errors, fetched = [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: fetched.append(request.url))
+        page.goto((project.out / "report.html").as_uri())
+        assert (page.inner_text("h1"), page.inner_text("#reason")) == ("FAIL", run.reason)
+        assert "dtype: <b>x</b>" in page.inner_text("#variants")
+        plots = [
+            page.locator(f"svg.{kind}").count() for kind in ("score", "drift", "lengths", "memory")
+        ]
+        assert plots == [2, 1, 2, 2]
+        shown = {}
+        for choice in ("all", "truncated", "unparsed", "flipped"):
+            page.select_option("#filter", choice)
+            shown[choice] = page.locator("#questions > details").count()
+        assert shown == {"all": 10, "truncated": 1, "unparsed": 1, "flipped": 2}
+        page.click("#questions summary")
+        page.wait_for_selector(".sides")
+        base, variant = page.locator(".sides > div").all_inner_texts()
+        assert ("Answer: B" in base, "<img src=x onerror" in variant) == (True, True)
+        page.wait_for_function("() => document.querySelector('#questions img').naturalWidth === 8")
+        assert (page.evaluate("() => window.hacked"), errors) == (None, [])
+        assert all(url.startswith(("file:", "data:")) for url in fetched)

@@ -1,0 +1,56 @@
+"""The faults of the field reports, as changes to what the scripted model sees."""
+
+import bisect
+
+from sglang.model import IMAGE_TOKENS, look
+
+
+class Faults:
+    def __init__(self, name, args):
+        self.name, self.args = name, args
+        self.by_text, self.by_salt, self.in_flight = {}, {}, []
+        self.saw_large = False
+
+    def seen(self, prompt, body):
+        """The images that reach the model. None means that its output is garbage."""
+        urls, salt = prompt.urls, body.get("cache_salt")
+        earlier = self.by_salt.setdefault(salt, [])
+        earlier.append(prompt)
+        match self.name:
+            case "cache-key" if urls:
+                return self.by_text.setdefault((salt, prompt.text, len(urls)), urls)
+            case "swap":
+                return urls[::-1]
+            case "prefix" if len(earlier) > 1 and len(urls) > 1:
+                return urls[::-1]
+            case "stale-hit" if prompt in earlier[:-1] and urls and len(earlier) == 2:
+                return None
+            case "leak" if urls and (
+                others := [p for p in self.in_flight if p.urls and p is not prompt]
+            ):
+                return others[0].urls
+            case "after-large" if urls:
+                small = look(urls[0])[1] == (224, 224)
+                self.saw_large |= look(urls[0])[1][0] > 1000
+                return None if small and self.saw_large and len(urls) == 1 else urls
+        return None if self._garbles(prompt, body) else urls
+
+    def _garbles(self, prompt, body):
+        chunk = self.args.chunked_prefill_size or 4096
+        match self.name:
+            case "blind":
+                return bool(prompt.urls)
+            case "chunk":
+                return any(
+                    s // chunk != (s + IMAGE_TOKENS - 1) // chunk for s in prompt.image_starts
+                )
+            case "bucket":
+                buckets = self.args.cuda_graph_bs_prefill
+                return (
+                    prompt.urls and bisect.bisect_left(buckets, prompt.tokens) == len(buckets) - 1
+                )
+            case "window":
+                return any(prompt.tokens - start > 256 for start in prompt.image_starts)
+            case "rank-1":
+                return body.get("routed_dp_rank") == 1
+        return False

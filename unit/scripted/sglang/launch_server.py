@@ -1,0 +1,273 @@
+"""Serves SGLang's endpoints and writes its log lines, as the JSON in $SCRIPT says.
+
+Every request and launch is appended to the file $SCRIPTED_LOG.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from aiohttp import web
+
+from sglang import __version__, gpu, model
+from sglang.faults import Faults
+from sglang.srt.server_args import ServerArgs
+
+ServerArgs.add_cli_args(parser := argparse.ArgumentParser())
+args = parser.parse_args()
+script = json.loads(os.environ.get("SCRIPT", "{}"))
+if "texts_file" in script:
+    script["texts"] = json.loads(Path(script["texts_file"]).read_text())
+fraction = args.mem_fraction_static or 0.7
+ready_at = time.monotonic() + script.get("warm_up", 0)
+graph = args.cuda_graph_backend_prefill == "breakable"
+buckets = args.cuda_graph_bs_prefill or [4, 256, 1024, 4096]
+passes, asked, aborts, running = Counter(), Counter(), {}, []
+
+
+def has(flags):
+    return all(f"--{flag}" in sys.argv or flag in os.environ for flag in flags)
+
+
+faults = Faults(script.get("fault") if has(script.get("fault_needs", ())) else None, args)
+
+
+def log(text):
+    print(time.strftime("[%Y-%m-%d %H:%M:%S] ") + text, flush=True)
+
+
+def note(**event):
+    if path := os.environ.get("SCRIPTED_LOG"):
+        with Path(path).open("a") as file:
+            file.write(json.dumps(event | {"time": time.time(), "port": args.port}) + "\n")
+
+
+def die(cause):
+    log(f'Scheduler hit an exception: Traceback (most recent call last):\n  File "x.py"\n{cause}')
+    log("AssertionError: an echo of it, in clean-up")
+    log("Received sigquit from a child process. It usually means the child failed.")
+    time.sleep(script.get("linger", 0))
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def refuse(status, message):
+    body = {"object": "error", "message": message, "type": "Error", "param": None, "code": status}
+    return web.json_response(body, status=status)
+
+
+def completion(text, tokens=3, prompt_tokens=9, finish="stop", **choice):
+    message = {"role": "assistant", "content": text, "reasoning_content": None}
+    return {
+        "id": "0",
+        "object": "chat.completion",
+        "created": 0,
+        "model": args.model_path,
+        "choices": [{"index": 0, "message": message, "finish_reason": finish, **choice}],
+        "usage": {"prompt_tokens": prompt_tokens, "completion_tokens": tokens, "total_tokens": 0},
+    }
+
+
+def failure(request, kind):
+    match kind:
+        case "reset":
+            request.transport.abort()
+            return web.Response()
+        case "abort":
+            return web.json_response(completion("\\boxed{0}", finish="abort"))
+        case "stream-error":
+            event = 'data: {"error": {"message": "it broke", "code": 500}}\n\ndata: [DONE]\n\n'
+            return web.Response(text=event, content_type="text/event-stream")
+        case "garbage":
+            return web.Response(text='{"choices": [{"mess')
+        case "huge":
+            return web.Response(body=b" " * (65 << 20))
+    return refuse(int(kind), f"scripted {kind}")
+
+
+async def answer_question(request, body, prompt):
+    number, key = prompt.number, str(prompt.number)
+    asked[key] += 1
+    if number == script.get("crash_at"):
+        die("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB")
+    if asked[key] <= len(kinds := script.get("failures", {}).get(key, ())):
+        return failure(request, kinds[asked[key] - 1])
+    hangs = number in script.get("hang", ()) or number >= script.get("hang_from", 10**9)
+    aborted = aborts.setdefault(body.get("rid"), asyncio.Event())
+    delay = script.get("choice_delay", 0) * bool(prompt.urls) or script.get("delay", 0)
+    running.append(number)
+    try:
+        await asyncio.wait_for(aborted.wait(), 3600 if hangs else delay)
+        return web.json_response(completion("", finish="abort"))
+    except TimeoutError:
+        pass
+    except asyncio.CancelledError:
+        note(event="disconnected", number=number)
+        raise
+    finally:
+        running.remove(number)
+    text = script.get("texts", {}).get(key, model.eval_answer(prompt, script))
+    if number in script.get("cut_off", ()):
+        return completion(text, body["max_tokens"], prompt.tokens, "length")
+    return completion(text, 10 + number, prompt.tokens)
+
+
+async def encode_images(prompt):
+    if "page" not in script or not prompt.urls:
+        return None
+    width, height = model.look(prompt.urls[0])[1]
+    if width < 2000:
+        return None
+    if script["page"] == "refuse":
+        return refuse(400, "The input is longer than the model's context length")
+    await asyncio.sleep(3600 if script["page"] == "hang" else 0)
+    used = gpu.at(fraction, gpu.USED_MIB) + gpu.PAGE_MIB * width * height // 4096**2
+    if used > gpu.TOTAL_MIB:
+        die("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.00 GiB")
+    gpu.use(used)
+    return await asyncio.sleep(0.05)
+
+
+async def answer_probe(body, prompt):
+    if refusal := await encode_images(prompt):
+        return refusal
+    if speed := script.get("speeds", {}).get(str(prompt.tokens)):
+        await asyncio.sleep(prompt.tokens / speed / script["speed_up"])
+    faults.in_flight.append(prompt)
+    await asyncio.sleep(0.03 if faults.name == "leak" else 0)
+    urls = faults.seen(prompt, body)
+    await asyncio.sleep(0.03 if faults.name == "leak" else 0)
+    faults.in_flight.remove(prompt)
+    words = ["garbage"] if urls is None else model.probe_answer(prompt, urls)
+    if faults.name == "frozen":
+        words[8:] = words[7:8] * len(words[8:])
+    if script.get("rambles") or body.get("ignore_eos"):
+        words = ["blah"] * body["max_tokens"]
+    words = words[: body.get("max_tokens")]
+    shift = script.get("image_drift" if prompt.urls else "text_drift", 0)
+    shift += script.get("replay_drift", 0) if prompt.tokens > 128 else 0
+    wanted = body.get("logprobs") and not script.get("no_logprobs")
+    logprobs = model.logprobs(words, shift, script.get("noise", 0)) if wanted else None
+    return completion(" ".join(words), len(words), prompt.tokens, logprobs=logprobs)
+
+
+async def chat(request):
+    body = await request.json()
+    prompt = model.Prompt.of(body)
+    note(event="chat", number=prompt.number, body=body, running=len(running))
+    if time.monotonic() < ready_at:
+        return refuse(503, "warming up")
+    in_graph = graph and not (prompt.urls and script.get("images_fall_back"))
+    passes["prefill_cuda_graph" if in_graph else "prefill_none"] += 1
+    asked[repeat := body.get("cache_salt", "") + prompt.text] += 1
+    replays = (
+        args.enable_encoder_swa_bounded_replay and asked[repeat] > 1 and not script.get("no_replay")
+    )
+    new = min(prompt.tokens, args.chunked_prefill_size or 4096)
+    replayed = "#replay-token: 128, " if replays else ""
+    log(f"Prefill batch, #new-token: {new}, {replayed}cuda graph: {in_graph}")
+    is_probe = prompt.number is None
+    reply = await (
+        answer_probe(body, prompt) if is_probe else answer_question(request, body, prompt)
+    )
+    if not isinstance(reply, dict):
+        return reply
+    if (
+        args.speculative_algorithm
+        and body.get("return_spec_tokens_details")
+        and "ranks" not in script
+    ):
+        length = script.get("accept_images" if prompt.urls else "accept_text", 3.0)
+        reply["sglext"] = {"spec_tokens_details": {"spec_accept_length": length}}
+    return web.json_response(reply)
+
+
+async def abort_request(request):
+    rid = (await request.json())["rid"]
+    note(event="abort", rid=rid)
+    aborts.setdefault(rid, asyncio.Event()).set()
+    return web.Response()
+
+
+def server_info():
+    prefill = {"backend": args.cuda_graph_backend_prefill or "disabled", "bs": buckets}
+    states = [{"avg_spec_accept_length": n} if n else {} for n in script.get("ranks", [None])]
+    resolved = {key: value for key, value in vars(args).items() if not key.startswith("cuda_graph")}
+    return resolved | {
+        "version": script.get("version", __version__),
+        "chunked_prefill_size": args.chunked_prefill_size or 4096,
+        "cuda_graph_config": {"prefill": prefill},
+        "max_total_num_tokens": gpu.at(fraction, gpu.KV_TOKENS),
+        "internal_states": states,
+        **script.get("resolves", {}),
+    }
+
+
+async def get(request):
+    context = args.context_length or 131072
+    match request.path:
+        case "/health" | "/health_generate":
+            return web.Response(status=503 if time.monotonic() < ready_at else 200)
+        case "/metrics" if args.enable_metrics:
+            name = "sglang:cuda_graph_passes_total"
+            lines = (f'{name}{{mode="{mode}",tp_rank="0"}} {n}.0\n' for mode, n in passes.items())
+            return web.Response(text="".join(lines))
+        case "/v1/models":
+            return web.json_response({"data": [{"id": args.model_path, "max_model_len": context}]})
+        case "/model_info":
+            return web.json_response({"has_image_understanding": not script.get("text_only")})
+        case "/server_info":
+            return web.json_response(server_info())
+        case "/v1/loads":
+            used = 7 if script.get("stuck") else int(time.monotonic() * 100)
+            return web.json_response({"loads": [{"dp_rank": 0, "num_used_tokens": used}]})
+    raise web.HTTPNotFound
+
+
+@web.middleware
+async def check_key(request, handler):
+    is_open = request.path.startswith(("/health", "/metrics"))
+    if (
+        args.api_key
+        and not is_open
+        and request.headers.get("Authorization") != f"Bearer {args.api_key}"
+    ):
+        return web.json_response({"error": "Unauthorized"}, status=401)
+    return await handler(request)
+
+
+def stubborn_workers():
+    """One ignores SIGTERM. Another also leaves our session and our family."""
+    code = (
+        "import os, signal, sys, time; signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
+        "if sys.argv[1] == 'orphan' and os.fork(): os._exit(0)\n"
+        "os.setsid(); print(os.getpid(), flush=True); time.sleep(300)"
+    )
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    command = [sys.executable, "-c", code]
+    started = [
+        subprocess.Popen([*command, kind], stdout=subprocess.PIPE) for kind in ("child", "orphan")
+    ]
+    return [int(worker.stdout.readline()) for worker in started]
+
+
+workers = stubborn_workers() if script.get("stubborn") else []
+note(event="launch", pids=[os.getpid(), *workers], argv=sys.argv, env=dict(os.environ))
+log(f"server_args={vars(args)} token={os.environ.get('HF_TOKEN')}")
+if "crash_with" in script and has(script["crash_with"]) and not has(script.get("unless", ["-"])):
+    die("ValueError: the real cause")
+gpu.use(gpu.at(fraction, gpu.USED_MIB), args.tp_size or 1)
+log("Load weight end. elapsed=3.73 s, type=Scripted, avail mem=13.00 GB, mem usage=9.00 GB.")
+if graph:
+    log(f"Capture target prefill CUDA graph begin. backend=breakable, num_tokens={buckets}")
+    log("Capture target prefill CUDA graph end. elapsed=1 s, mem usage=1.81 GB, avail mem=1.45 GB.")
+app = web.Application(middlewares=[check_key], client_max_size=2**30)
+app.add_routes([web.post("/v1/chat/completions", chat), web.post("/abort_request", abort_request)])
+app.add_routes([web.get("/{path:.*}", get)])
+web.run_app(app, host=args.host, port=args.port, handle_signals=False, handler_cancellation=True)

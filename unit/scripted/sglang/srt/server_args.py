@@ -1,0 +1,33 @@
+"""A few of SGLang 0.5.23's flags, with its types."""
+
+import argparse
+import json
+
+FLAGS = {
+    str: """model-path host api-key admin-api-key device dtype speculative-algorithm
+        reasoning-parser tool-call-parser moe-a2a-backend dsv4-attn-backend served-model-name""",
+    int: """port tp-size dp-size ep-size pp-size attn-dp-size chunked-prefill-size context-length
+        max-running-requests cuda-graph-max-bs-prefill cuda-graph-max-bs-decode
+        cuda-graph-max-seq-len-prefill speculative-dspark-block-size page-size random-seed""",
+    float: "mem-fraction-static",
+    json.loads: "cuda-graph-config mm-process-config",
+}
+SWITCHES = """trust-remote-code enable-metrics enable-dp-lm-head disable-radix-cache
+    enable-encoder-swa-bounded-replay enable-mixed-chunk enable-two-batch-overlap"""
+
+
+class ServerArgs:
+    @staticmethod
+    def add_cli_args(parser):
+        for kind, names in FLAGS.items():
+            for name in names.split():
+                parser.add_argument(f"--{name}", type=kind)
+        for name in SWITCHES.split():
+            parser.add_argument(f"--{name}", action="store_true")
+        parser.add_argument(
+            "--cuda-graph-backend-prefill", choices=["breakable", "full", "disabled"]
+        )
+        parser.add_argument("--cuda-graph-bs-prefill", type=int, nargs="+")
+        parser.add_argument(
+            "--enable-decoder-swa-bounded-replay", action=argparse.BooleanOptionalAction
+        )

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from error_rates import fail_rates
+from scipy import stats
+from workload import QUESTIONS, REPEATS, Workload
+
+from graphgate.stats import counts, difficulty
+from graphgate.stats.sequential import SequentialTest
+
+
+def test_intervals_and_tests_agree_with_scipy():
+    assert counts.wilson(136, 200) == pytest.approx(
+        stats.binomtest(136, 200).proportion_ci(method="wilson")
+    )
+    assert counts.mcnemar(3, 14) == pytest.approx(stats.binomtest(3, 17).pvalue)
+    assert (counts.mcnemar(0, 0), counts.holm([0.04, 0.01, 0.03])) == (1, [0.06, 0.03, 0.06])
+
+
+def test_the_paired_interval_covers_the_true_difference():
+    draws = np.random.default_rng(0).multinomial(200, [0.03, 0.08, 0.89], 2000)
+    intervals = np.array([counts.paired_interval(gained, lost, 200) for gained, lost, _ in draws])
+    assert 0.93 < np.mean((intervals[:, 0] < -0.05) & (intervals[:, 1] > -0.05)) < 0.98
+
+
+def test_what_a_threshold_does():
+    risk = difficulty.threshold_risk(np.full(200, 0.8), 0.75, budget=0.01)
+    assert risk.false_alarm == pytest.approx(stats.binom.cdf(149, 200, 0.8))
+    assert stats.binom.cdf(149, 200, 0.8 - risk.visible_drop) == pytest.approx(0.95, abs=0.002)
+    assert risk.suggested * 200 == stats.binom.ppf(0.01, 200, 0.8)
+
+
+@pytest.mark.parametrize("flip_rate", [0.05, 0.14])
+def test_calibration(flip_rate):
+    """A quick, seeded cut of ci/benchmarks/error_rates.py."""
+    assert fail_rates(flip_rate, 0, "all", 400)[0] <= 0.01
+    assert fail_rates(flip_rate, 0.09, "all", 150)[0] >= 0.95
+    assert fail_rates(flip_rate, 0.09, "hardest", 150)[0] >= 0.90
+
+
+def test_answers_that_arrive_first_because_they_are_right_prove_nothing():
+    rng, passes = np.random.default_rng(0), 0
+    for _ in range(100):
+        workload = Workload.draw(rng, 0.14)
+        test = SequentialTest(*workload.reference(rng), REPEATS, 0.01)
+        right, _ = workload.with_fault(0.09, "all").answers(rng)
+        passes += test.decide(np.where(right, 1, np.nan)) == "pass"
+    assert passes <= 5
+
+
+def test_the_cheap_sure_questions_alone_never_pass():
+    rng = np.random.default_rng(0)
+    successes, lengths = Workload.draw(rng, 0.14).reference(rng)
+    easy = (np.array(successes) == REPEATS) & (lengths < np.median(lengths))
+    assert (
+        SequentialTest(successes, lengths, REPEATS, 0.01).decide(np.where(easy, 1, np.nan)) is None
+    )
+
+
+@pytest.mark.parametrize("successes", [[0] * 5, [2] * 5, [1], [2] * QUESTIONS, [0, 1, 2] * 4])
+def test_any_reference_gives_a_verdict_on_all_answers(successes):
+    test = SequentialTest(successes, [0] * len(successes), 2, 0.01)
+    assert sorted(test.order) == list(range(len(successes)))
+    assert test.decide(np.array(successes, dtype=bool).astype(float)) == "pass"
+    if min(successes) == 2:
+        assert test.decide(np.zeros(len(successes))) == "fail"

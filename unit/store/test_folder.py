@@ -1,0 +1,104 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from graphgate import InputError
+from graphgate.reports import write_reports
+from graphgate.store.folder import RunFolder, VariantFolder
+from graphgate.store.merge import merge
+from graphgate.store.records import Answer
+from support import scripted
+
+FORMAT_1 = Path(__file__).with_name("format-1")
+
+
+@given(st.lists(st.text(max_size=12), min_size=1, max_size=5), st.data())
+def test_answers_cut_at_any_byte_can_be_resumed(project, texts, data):
+    folder, answers = (
+        VariantFolder(project.path),
+        [Answer(id=str(n), text=t) for n, t in enumerate(texts)],
+    )
+    path = project.path / "answers-e.jsonl"
+    path.unlink(missing_ok=True)
+    for answer in answers:
+        folder.add_answer("e", answer)
+    kept = path.read_bytes()[: data.draw(st.integers(0, path.stat().st_size))]
+    path.write_bytes(kept)
+    survivors = folder.answers("e")
+    assert list(survivors.values()) == answers[: kept.count(b"\n")]
+    for answer in answers[len(survivors) :]:
+        folder.add_answer("e", answer)
+    assert list(folder.answers("e").values()) == answers
+
+
+def test_a_stored_run_of_format_1_opens_whole(project):
+    """This folder and its reference were written by the first release. Never regenerate them."""
+    shutil.copytree(FORMAT_1, project.out)
+    before, result = project.result(), write_reports(RunFolder(project.out)).model_dump(mode="json")
+    assert result["verdict"] == before["verdict"] == "fail"
+    for name, variant in before["variants"].items():
+        for section in ("evals", "probes", "features"):
+            for key, part in variant[section].items():
+                now = result["variants"][name][section][key]
+                assert {k: now[k] for k in part if k != "reason"} == {
+                    k: part[k] for k in part if k != "reason"
+                }
+    assert RunFolder(project.out).reference().evals["mmmu_pro"].questions["q1"] == (2, [11, 11])
+
+
+def test_a_later_format_is_refused_by_name(project):
+    project.write("out/run.json", json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="has format 2"):
+        RunFolder(project.out).manifest()
+
+
+@pytest.mark.slow
+def test_shards_are_compared_with_the_baseline_when_merged(project):
+    variants = {
+        "base": scripted(),
+        "cut": scripted({"chunked-prefill-size": 200}, fault="chunk", wrong=[4]),
+    }
+    project.suite(variants, probes=["chunk-edge"], evals={"gsm8k": project.math()})
+    assert [project.run(out=name, variants=[name]).verdict for name in variants] == ["pass", "pass"]
+    assert (
+        "no baseline at hand" in project.result(project.path / "cut")["variants"]["cut"]["notes"][0]
+    )
+    assert project.cli("report", "cut").returncode == 0
+
+    assert project.cli("report", "cut", "base", "--out", project.out).returncode == 1
+    cut = project.result()["variants"]["cut"]
+    assert (
+        cut["probes"]["chunk-edge"]["verdict"],
+        cut["evals"]["gsm8k"]["comparison"]["lost"],
+    ) == ("fail", ["gsm8k-4"])
+
+    assert project.cli("report", "base", "--out", project.out).returncode == 3
+    assert project.result()["reason"] == "cut: its shard is missing"
+    assert project.cli("report", "base", "--out", "cut").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("edit", "says"),
+    [
+        (lambda manifest: manifest.update(commit="f" * 40), "commit"),
+        (
+            lambda manifest: manifest["settings"]["evals"]["gsm8k"].update(threshold=0.1),
+            "threshold",
+        ),
+        (lambda manifest: manifest.update(steps={"a": ["gsm8k"]}), "a is in two shards"),
+    ],
+)
+def test_shards_that_do_not_belong_together_are_an_error(project, edit, says):
+    project.suite({"a": scripted(), "b": scripted()})
+    with project.serving() as (url, _):
+        for name in "ab":
+            project.run(out=name, variants=[name], base_url=url)
+    edit(manifest := json.loads((project.path / "b/run.json").read_text()))
+    project.write("b/run.json", json.dumps(manifest))
+    merge([RunFolder(project.path / name) for name in "ab"], RunFolder(project.out))
+    result = write_reports(RunFolder(project.out))
+    assert (result.verdict, says in result.reason) == ("error", True)

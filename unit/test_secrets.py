@@ -1,0 +1,38 @@
+import pytest
+
+from graphgate import secrets
+from support import SERVER, scripted
+
+
+def test_secrets_reach_the_server_and_nothing_that_is_stored_or_printed(project, monkeypatch):
+    values = ["s3cret key'1", "hf_inherited_token", "wandb-key-value", "url-password", "in-command"]
+    monkeypatch.setenv("HF_TOKEN", values[1])
+    variant = scripted({"api-key": values[0]}, texts={"0": f"I saw {values[1]}"})
+    variant["env"] = {"WANDB_API_KEY": values[2], "MIRROR": f"http://me:{values[3]}@localhost/x"}
+    project.suite({"base": variant}, server={"command": [*SERVER, "--admin-api-key", values[4]]})
+    runs = [
+        project.cli("run", project.file, "--out", project.out),
+        project.cli("plan", project.file),
+    ]
+    assert [done.returncode for done in runs] == [0, 0]
+    launch = project.events("launch")[0]
+    assert all(value in " ".join([*launch["argv"], *launch["env"].values()]) for value in values)
+    everything = "".join(done.stdout + done.stderr for done in runs)
+    everything += "".join(f.read_text() for f in project.out.rglob("*") if f.is_file())
+    assert [value for value in ["s3cret", *values] if value in everything] == []
+    assert "token=***" in (project.out / "variants/base/server.log").read_text()
+
+
+def test_a_secret_in_the_base_url_is_hidden(project):
+    project.suite()
+    with project.serving() as (url, _):
+        url = url.replace("//", "//me:pass-word@") + "/v1?api_key=query-key"
+        assert project.run(base_url=url).verdict == "pass"
+    stored = (project.out / "run.json").read_text()
+    assert "pass-word" not in stored
+    assert "query-key" not in stored
+
+
+@pytest.mark.parametrize("name", ["max-total-tokens", "tokenizer-path", "ssl-keyfile", "eos_token"])
+def test_ordinary_settings_are_not_taken_for_secrets(name):
+    assert secrets.hide_in({name: "12345678"}) == {name: "12345678"}
