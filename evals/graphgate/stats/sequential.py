@@ -15,7 +15,9 @@ DROP = 0.09  # the size of fault that a pass rules out
 _MISS = 0.01  # the most that the chance of passing early may be, under any one fault
 # A fault takes this share of the right answers on the hardest questions that can make up DROP.
 _SEVERITIES = (0.7, 0.35)
-_EARLY_SHARE = 0.5  # of the false-alarm budget; the rest is for the look at all answers
+# Of the false-alarm budget, for failing early, and as much again for the look at all answers.
+# The third that is left covers the error in the estimated chances.
+_SHARE = 1 / 3
 _DRAWS = 20_000
 
 
@@ -75,7 +77,7 @@ class SequentialTest:
         read = outcomes[self.order]
         at_best = np.where(read == 0, self._if_wrong, self._if_right).cumsum(axis=1)
         alarm = np.exp(np.minimum(at_best, 100)).mean(axis=0)
-        if alarm.max() >= 1 / (self._false_alarm * _EARLY_SHARE):
+        if alarm.max() >= 1 / (self._false_alarm * _SHARE):
             return "fail"
         at_worst = np.where(read == 1, self._if_right, self._if_wrong).cumsum(axis=1)
         if (at_worst.min(axis=1) <= math.log(_MISS)).all():
@@ -92,5 +94,5 @@ class SequentialTest:
             wrong = rng.random((500, len(self._healthy))) > self._healthy
             logs = wrong @ (self._if_wrong - self._if_right).T + self._if_right.sum(axis=1)
             ratios.append(np.exp(np.minimum(logs, 100)).mean(axis=1))
-        level = 1 - self._false_alarm * (1 - _EARLY_SHARE)
+        level = 1 - self._false_alarm * _SHARE
         return float(np.quantile(np.concatenate(ratios), level, method="higher"))
