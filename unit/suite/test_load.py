@@ -57,6 +57,8 @@ def test_other_spellings_mean_the_same(project, content):
     [
         ("  base: {}", "  base: {}\n  base: {}", 6, "duplicate key `base`, first on line 5"),
         ("tp-size: 4", "tp-size: 4, --tp_size: 2", 3, "duplicate key `tp-size`"),
+        ("tp-size: 4", "trust-remote-code: ", 3, "write true for a bare flag"),
+        ("  args: {tp", "  args:\xa0{tp", 3, "no-break space"),
         ("0.75", "75", 8, "write 0.75 or 75%"),
         ("0.75", ".nan", 8, "is not a rate"),
         ("base: {}", "base: {extends: next}", 6, "cycle: base -> next -> base"),

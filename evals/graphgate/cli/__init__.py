@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that all start quickly."""
 
+import io
 import os
 import sys
 import traceback
@@ -31,6 +32,8 @@ app.add_typer(presets.app, name="preset")
 def main() -> NoReturn:
     """Whatever goes wrong, the exit code is never 1: that one means wrong answers."""
     secrets.learn_environment(os.environ)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a model's text, in an ASCII locale
     try:
         app(prog_name="graphgate")
     except InputError as error:

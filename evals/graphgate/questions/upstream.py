@@ -6,9 +6,11 @@ Its imports sit inside the functions: its registry and graders take seconds to l
 import dataclasses
 import functools
 import json
+import runpy
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import sgl_eval
@@ -84,12 +86,19 @@ def default_sampling() -> dict[str, Any]:
 
 
 @functools.cache
+def _alone(name: str) -> SimpleNamespace:
+    """One module of `sgl_eval.evals`, without that package's start-up, which loads everything."""
+    return SimpleNamespace(
+        **runpy.run_path(str(Path(sgl_eval.__file__).parent / f"evals/{name}.py"))
+    )
+
+
+@functools.cache
 def _template(prompt: str) -> tuple[str, str]:
     """Rendered once, as sgl-eval parses the YAML again for every question."""
-    from sgl_eval.evals import _prompts
-
-    file = _prompts.resolve_prompt(prompt)
-    return _prompts.render_prompt(file, "\0"), _prompts.prompt_media_config(file)["image_position"]
+    prompts = _alone("_prompts")
+    file = prompts.resolve_prompt(prompt)
+    return prompts.render_prompt(file, "\0"), prompts.prompt_media_config(file)["image_position"]
 
 
 def render(prompt: str, problem: str) -> str:
@@ -104,11 +113,10 @@ def with_options(question: str, options: list[Any]) -> str:
 
 def content(prompt: str, text: str, images: list[tuple[bytes, str]]) -> Any:
     """A message's content, with images in the text's slots, or else where the prompt puts them."""
-    from sgl_eval.evals._vision import build_user_content
     from sgl_eval.types import MediaItem
 
     media = [MediaItem("image", data, mime=mime) for data, mime in images]
-    return build_user_content(text, media, _template(prompt)[1])
+    return _alone("_vision").build_user_content(text, media, _template(prompt)[1])
 
 
 def boxed(text: str) -> str | None:

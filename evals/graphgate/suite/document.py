@@ -76,6 +76,9 @@ def read(path: Path, spelling: Spelling = lambda _, key: key) -> Document:
             if path.stat().st_size > MAX_BYTES:
                 raise InputError(Problem(f"is over the limit of {MAX_BYTES:,} bytes", Place(path)))
             text = file.read()
+        if pasted := re.search(r"^ *(?:[\w-]+:)?\xa0", text, re.MULTILINE):
+            place = Place(path, text.count("\n", 0, pasted.end()) + 1)
+            raise InputError(Problem("has a no-break space", place, "type a plain space there"))
         root = yaml.compose(text, yaml.BaseLoader)
     except UnicodeError as error:
         raise files.not_text(path) from error
@@ -141,6 +144,9 @@ class _Builder:
             if key in own:
                 message = f"duplicate key `{key}`, first on line {self.places[(*keys, key)].line}"
                 self.problems.append(Problem(message, place, "keep one of the two"))
+            if keys[-1:] == ("args",) and value.value == "" and not value.style:
+                fix = "write true for a bare flag, or null to remove an inherited one"
+                self.problems.append(Problem(f"`{key}` has no value", place, fix))
             self.places[(*keys, key)] = place
             own[key] = self.build(value, (*keys, key), depth + 1)
         return merged | own

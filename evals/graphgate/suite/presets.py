@@ -73,7 +73,7 @@ def _checked(document: Document) -> Preset:
 
 def _find(name: str, place: Place | None) -> Path | Document:
     path = (place.file.parent if place else Path()) / os.path.expanduser(name)  # noqa: PTH111
-    if path.suffix in (".yaml", ".yml"):
+    if path.suffix.lower() in (".yaml", ".yml"):
         if not path.is_file():
             raise InputError(Problem(f"there is no preset file {path}", place, "check the path"))
         return path

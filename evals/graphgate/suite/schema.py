@@ -45,8 +45,8 @@ class Sampling(Section):
     @field_validator("reasoning_effort", mode="plain")
     @classmethod
     def _effort(cls, value: Any) -> str | float:
-        if value in _EFFORTS:
-            return str(value)
+        if (level := str(value).lower()) in _EFFORTS:
+            return level
         if str(value).replace(".", "", 1).isdigit() and float(value) <= 0.99:
             return float(value)
         raise ValueError(f"`{value}` is not an effort|use {', '.join(_EFFORTS)}, or 0 to 0.99")
