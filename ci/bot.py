@@ -35,7 +35,6 @@ from graphgate.registry.select import Job
 from graphgate.reports import markdown, terminal
 from graphgate.runner import regressions
 
-MARKER = "<!-- graphgate -->"
 REQUEST = Path("bot/request.json")
 SHARDS = Path("shards")
 PREFLIGHT = SHARDS / "preflight.json"
@@ -134,11 +133,7 @@ def _add_preflight(request: Request, root: Path, runners: dict[str, select.Runne
         test = registered_files.read(root / job.file)
         case = test.classes[job.tests[0].partition(".")[0]]
         paired += changes.paired_regressions(case, test)
-        suite = registered_files.suite_of(job.suite or "", test.path)
-        request.suites += [
-            os.path.relpath(suite) if suite.is_relative_to(root) else job.suite or ""
-        ]
-    request.suites = list(dict.fromkeys(request.suites))
+    request.suites = list(dict.fromkeys(job.suite for job in request.jobs if job.suite))
     taken = {job.file for job in request.jobs}
     names = {str(path.relative_to(root)) for path in paired if path.is_relative_to(root)} - taken
     request.paired = select.select(command.Command(specs=tuple(sorted(names))), root, [], runners)
@@ -156,7 +151,9 @@ def _post(request: Request, lines: list[str]) -> None:
         "",
     ]
     _repository().keep_comment(
-        request.number, MARKER, "\n".join([lines[0], "", *about, *lines[1:]])
+        request.number,
+        int(os.environ["GITHUB_RUN_ID"]),
+        "\n".join([lines[0], "", *about, *lines[1:]]),
     )
 
 

@@ -49,19 +49,21 @@ class Repository:
         entries = self._pages(f"{self._root}/pulls/{number}/files")
         return [e[key] for e in entries for key in ("filename", "previous_filename") if e.get(key)]
 
-    def keep_comment(self, number: int, marker: str, body: str) -> None:
-        """Update our one comment, or make it. Anyone can type the marker, so the author counts."""
-        text = f"{marker}\n{body}"
+    def keep_comment(self, number: int, run_id: int, body: str) -> None:
+        """Update our one comment, or make it. A slow run never replaces a later one's."""
+        text = f"<!-- graphgate {run_id} -->\n{body}"
         if len(encoded := text.encode()) > COMMENT_LIMIT:
             note = "\n\n… cut short. The whole report is in the run's artifacts."
             kept = encoded[: COMMENT_LIMIT - len(note.encode())].decode(errors="ignore")
             text = kept.rpartition("\n")[0] + note
         comments = f"{self._root}/issues/{number}/comments"
         for comment in self._pages(comments):
-            if (comment.get("user") or {}).get("login") == _BOT and comment["body"].startswith(
-                marker
-            ):
-                self._call("PATCH", f"{self._root}/issues/comments/{comment['id']}", {"body": text})
+            marker = re.match(r"<!-- graphgate (\d+) -->", comment["body"])
+            if marker and (comment.get("user") or {}).get("login") == _BOT:  # anyone can type one
+                if int(marker[1]) <= run_id:
+                    self._call(
+                        "PATCH", f"{self._root}/issues/comments/{comment['id']}", {"body": text}
+                    )
                 return
         self._call("POST", comments, {"body": text})
 

@@ -74,6 +74,14 @@ def test_under_pytest_no_verdict_is_not_an_assertion(project):
     assert (code, "NoVerdictError" in output, "out of memory" in output) == (1, True, True)
 
 
+def test_enough_right_answers_excuse_neither_a_crash_nor_a_graph_that_never_ran(project):
+    shadow_suite(
+        project, tp4_ep4={"crash_at": 199, "crash_after": 3}, replay_bcg={"images_fall_back": True}
+    )
+    _, output = python(FILE, "TestTP4EP4.test_gsm8k", "TestReplayBCG.test_gsm8k")
+    assert ("FAILED (errors=2)" in output, "fell back to eager" in output) == (True, True)
+
+
 def test_the_environment_gives_the_deadline_and_fast(project, monkeypatch):
     shadow_suite(project, tp4_ep4={"hang_from": 195}, dp4_ep4={"hang_from": 100})
     monkeypatch.setenv("GRAPHGATE_FAST", "1")

@@ -5,9 +5,19 @@ from support import SERVER, scripted
 
 
 def test_secrets_reach_the_server_and_nothing_that_is_stored_or_printed(project, monkeypatch):
-    values = ["s3cret key'1", "hf_inherited_token", "wandb-key-value", "url-password", "in-command"]
+    values = [
+        "s3cret key'1",
+        "hf_inherited_token",
+        "wandb-key-value",
+        "url-password",
+        "in-command",
+        "in-json",
+    ]
     monkeypatch.setenv("HF_TOKEN", values[1])
-    variant = scripted({"api-key": values[0]}, texts={"0": f"I saw {values[1]}"})
+    variant = scripted(
+        {"api-key": values[0], "mm-process-config": {"s3": {"password": values[5]}}},
+        texts={"0": f"I saw {values[1]}"},
+    )
     variant["env"] = {"WANDB_API_KEY": values[2], "MIRROR": f"http://me:{values[3]}@localhost/x"}
     project.suite({"base": variant}, server={"command": [*SERVER, "--admin-api-key", values[4]]})
     runs = [
@@ -21,6 +31,13 @@ def test_secrets_reach_the_server_and_nothing_that_is_stored_or_printed(project,
     everything += "".join(f.read_text() for f in project.out.rglob("*") if f.is_file())
     assert [value for value in ["s3cret", *values] if value in everything] == []
     assert "token=***" in (project.out / "variants/base/server.log").read_text()
+
+
+def test_a_switch_is_no_secret():
+    assert secrets.hide_in({"FP8_PER_TOKEN": "1", "KEY": "x"}) == {
+        "FP8_PER_TOKEN": "1",
+        "KEY": "***",
+    }
 
 
 def test_a_secret_in_the_base_url_is_hidden(project):

@@ -93,8 +93,10 @@ class VariantMixin:
     def assert_eval(self, name: str) -> None:
         """Run any eval of the suite, and fail unless it passes."""
         result = self._live.do(name)
-        own = {k: check for k, check in result.features.items() if k.endswith(f" {name}")}
-        self._live.conclude(result, {name: result.evals[name]} | own)
+        # Any feature that never ran makes this score meaningless, bar another eval's acceptance.
+        own = {k: c for k, c in result.features.items() if k.partition(" ")[2] in ("", name)}
+        doubts = {key: check for key, check in own.items() if check.verdict != "pass"}
+        self._live.conclude(result, {name: result.evals[name]} | doubts)
 
     def test_features(self) -> None:
         result = self._live.do(records.FEATURES)
@@ -188,6 +190,8 @@ class _Live:
             Check(verdict=check.verdict, reason=f"{name}: {check.reason}")
             for name, check in {**result.regressions, **checks}.items()
         ]
+        if error := self._session.state.error:  # enough right answers do not excuse a crash
+            named.append(Check(verdict="error", reason=error))
         for warning in (check for check in named if check.verdict == "warn"):
             self._run.progress.say(f"{self._name}: warning: {warning.reason}")
         gravest = worst(named)
@@ -198,8 +202,8 @@ class _Live:
             raise AssertionError(message)
         if gravest.verdict == "error":
             raise NoVerdictError(message)
-        if all(check.verdict == "skip" for check in checks.values()):
-            raise unittest.SkipTest(worst(checks.values()).reason)
+        if (own := worst(checks.values())).verdict == "skip":
+            raise unittest.SkipTest(own.reason)
 
     def close(self) -> None:
         async def stop() -> None:

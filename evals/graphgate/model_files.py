@@ -40,11 +40,16 @@ def _from_hub(model: str, name: str) -> Path | None:
         return None
 
 
-def text_setting(config: dict[str, Any] | None, key: str) -> int | None:
+def _text_setting(config: dict[str, Any] | None, key: str) -> int | None:
     """A whole-number setting of the language model, which a vision model nests."""
     sections = [(config or {}).get(name) for name in ("text_config", "llm_config")] + [config]
     values = (section.get(key) for section in sections if isinstance(section, dict))
     return next((value for value in values if isinstance(value, int)), None)
+
+
+def sliding_window(config: dict[str, Any] | None) -> int | None:
+    is_off = _text_setting(config, "use_sliding_window") is False
+    return None if is_off else _text_setting(config, "sliding_window")
 
 
 def context_length(config: dict[str, Any] | None) -> int | None:
@@ -54,4 +59,4 @@ def context_length(config: dict[str, Any] | None) -> int | None:
         scaling = section.get("rope_scaling") or section.get("rope_parameters") or {}
         if scaling.get("factor", 1) != 1 and "original_max_position_embeddings" not in scaling:
             return None
-    return text_setting(config, "max_position_embeddings")
+    return _text_setting(config, "max_position_embeddings")

@@ -3,6 +3,7 @@
 Values are learned from the names that they are given under, then hidden wherever they turn up.
 """
 
+import contextlib
 import itertools
 import json
 import re
@@ -23,6 +24,11 @@ _SHORTEST = 4  # hiding every "1" in a log would ruin it
 _known: set[str] = set()
 
 
+def _is_secret(name: str, value: str) -> bool:
+    """A switch is none, even if it is called SOMETHING_PER_TOKEN."""
+    return bool(_NAME.search(name)) and value.lower() not in ("0", "1", "true", "false")
+
+
 def learn(value: Any, name: str = "") -> None:
     """Remember the secrets in a flag's or variable's value, a mapping of them, or a command."""
     if isinstance(value, Mapping):
@@ -32,16 +38,19 @@ def learn(value: Any, name: str = "") -> None:
         for before, item in itertools.pairwise([name, *value]):
             learn(item, before if str(before).startswith("--") else name)
     elif isinstance(value, str):
-        found = [value] if _NAME.search(name) else []
+        if value.lstrip().startswith(("{", "[")):
+            with contextlib.suppress(ValueError, RecursionError):
+                learn(json.loads(value))
+        found = [value] if _is_secret(name, value) else []
         found += _IN_URL.findall(value)
         for key, assigned, flag, given in _ASSIGNMENT.findall(value):
-            found += [assigned or given] if _NAME.search(key or flag) else []
+            found += [assigned or given] if _is_secret(key or flag, assigned or given) else []
         add(found)
 
 
 def learn_environment(environ: Mapping[str, str]) -> None:
     """The server inherits these. Short values there are switches, not keys."""
-    learn({name: value for name, value in environ.items() if len(value) >= 8})
+    learn({name: value.strip() for name, value in environ.items() if len(value) >= 8})
 
 
 def add(values: Iterable[str]) -> None:
@@ -71,5 +80,5 @@ def hide_in(value: Any, name: str = "") -> Any:
             for before, item in itertools.pairwise([name, *value])
         ]
     if isinstance(value, str):
-        return HIDDEN if _NAME.search(name) else hide(value)
+        return HIDDEN if _is_secret(name, value) else hide(value)
     return value

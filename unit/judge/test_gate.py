@@ -42,10 +42,17 @@ def test_whole_counts_are_compared_inclusively(right, total, threshold):
         assert gate(total, threshold, kinds).settled().verdict == verdict
 
 
+def test_a_threshold_of_0_waits_for_its_score():
+    assert (gate(2, 0, ["right"]).settled(), gate(2, 0, ["wrong"] * 2).settled().verdict) == (
+        None,
+        "pass",
+    )
+
+
 @given(
     st.lists(st.sampled_from(sorted(KINDS)), max_size=8),
     st.integers(1, 3),
-    st.integers(0, 100),
+    st.integers(1, 100),
     st.none() | st.integers(0, 100),
 )
 def test_a_verdict_is_given_exactly_when_every_ending_agrees(kinds, missing, percent, most_cut):

@@ -41,10 +41,11 @@ def test_someone_elses_server_that_dies_is_noticed(project):
 
 def test_a_stuck_server_is_noticed_and_a_long_answer_is_not_cut_off(project):
     variants = {"stuck": scripted(hang=[0], stuck=True), "slow": scripted(delay=3)}
+    variants["gateway"] = scripted(delay=3, gateway=True)
     project.suite(variants, server={"stall_timeout": "1s"})
-    stuck, slow = project.run().variants.values()
+    stuck, slow, behind_a_gateway = project.run().variants.values()
     assert (stuck.verdict, stuck.reason) == ("error", "the server made no progress for 1 s")
-    assert slow.verdict == "pass"
+    assert slow.verdict == behind_a_gateway.verdict == "pass"
 
 
 def test_the_start_up_timeout(project):

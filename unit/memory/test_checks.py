@@ -150,10 +150,7 @@ def sweep(speeds):
     ],
 )
 def test_a_cliff_and_not_the_few_percent_elsewhere(speeds, baseline, verdict):
-    assert (
-        judge_long_prompts(sweep(speeds), baseline and ("base", sweep(baseline)), None).verdict
-        == verdict
-    )
+    assert judge_long_prompts(sweep(speeds), baseline and sweep(baseline), None).verdict == verdict
 
 
 @pytest.mark.slow
@@ -170,6 +167,29 @@ def test_the_sweep_reports_the_graphs_memory_its_shapes_and_the_flag(project):
     assert "cuda-graph-backend-prefill: disabled" in result.reason
     salts = [e["body"]["cache_salt"] for e in project.events("chat") if "cache_salt" in e["body"]]
     assert len(set(salts)) == len(salts)
+
+
+def test_a_stall_fails_at_its_length_and_a_length_past_the_pool_is_left_out(project):
+    variants = {
+        "base": scripted(),
+        "stalls": scripted(speeds={64_000: 1}, speed_up=1, stuck=True),
+        "small": scripted(resolves={"max_req_input_len": 60_000}),
+    }
+    check = {"lengths": [32_000, 64_000], "repeats": 1}
+    project.suite(variants, probes="none", long_prompts=check, server={"stall_timeout": 2})
+    _, stalls, small = (v.checks["long_prompts"] for v in project.run().variants.values())
+    assert (stalls.verdict, "stalled or died at 64,000" in stalls.reason) == ("fail", True)
+    assert (
+        small.verdict != "error",
+        " at 16,384" in small.reason,
+        "at 64,000" in small.reason,
+    ) == (True, True, False)
+
+
+def test_gpu_memory_that_cannot_be_read_is_not_taken_from_the_hosts(project):
+    project.suite(probes="none", largest_image={"max_pixels": 10_000, "concurrency": 1})
+    variant = project.run().variants["base"]
+    assert (variant.checks["largest_image"].verdict, variant.headroom.source) == ("warn", None)
 
 
 def test_hf_mem_warns_when_the_weights_cannot_fit(project, monkeypatch):

@@ -53,7 +53,7 @@ variants:
       port: 1
       cuda-graph-max-bs: 4
 evals:
-  gsm8k: {max_tokens: 8192, threshold: 0.9, data: gone.jsonl}
+  gsm8k: {max_tokens: 8192, threshold: 90, data: gone.jsonl}
 """
     )
     done = project.cli("check", project.file)

@@ -87,6 +87,7 @@ def test_drift_fails_on_images_alone_and_the_stored_request_repeats_it(project):
         ({"image_drift": 2}, {}, {"drift_tolerance": "warn"}, "warn"),
         ({"fault": "blind"}, {}, {"drift_tolerance": "warn"}, "fail"),
         ({"replay_drift": 1.5}, {}, {}, "warn"),  # healthy replay: text of that length drifts too
+        ({"replay_drift": 5}, {}, {}, "fail"),  # that much is no rounding, even on text
         ({"text_drift": 1.5, "image_drift": 1.5}, {}, {}, "fail"),  # short text does not
         ({"fault": "blind"}, {"fault": "blind"}, {}, "warn"),
         ({"fault": "blind", "image_drift": 2}, {"fault": "blind"}, {}, "fail"),
@@ -106,6 +107,52 @@ def test_without_a_baseline_the_server_is_still_held_against_itself(project):
     variant = project.run(variants=["v"]).variants["v"]
     assert (variant.verdict, "this server reads" in variant.reason) == ("fail", True)
     assert variant.notes == ["no baseline at hand, so the probes were not compared with it"]
+
+
+def test_alone_a_variant_that_reads_text_and_no_image_fails_and_the_baseline_warns(project):
+    project.suite({name: scripted(fault="blind") for name in ("base", "v")}, probes="image")
+    alone = [project.run(out=name, variants=[name]).variants[name] for name in ("base", "v")]
+    assert [variant.probes["image"].verdict for variant in alone] == ["warn", "fail"]
+
+
+def test_probes_that_can_measure_nothing_give_no_verdict(project):
+    project.suite({"base": scripted(rambles=True, no_logprobs=True)}, probes="text")
+    assert project.run().reason.startswith("base: nothing could be checked")
+
+
+def test_a_weak_model_that_always_says_one_word_has_no_leak(project):
+    variant = probed(project, {"always": "TIGER"}, probes=["image", "same-text"], always="TIGER")
+    assert (project.result()["verdict"], verdicts(variant)) == ("pass", {"warn"})
+
+
+def test_a_near_tie_excuses_a_few_misses_and_not_most(project, monkeypatch):
+    monkeypatch.setattr(measures, "is_near_tie", lambda *_: True)
+    keys = {"drift_tolerance": "warn"}
+    assert probed(project, probes="image", keys=keys, fault="blind").verdict == "fail"
+    project.out = project.path / "few"
+    assert verdicts(
+        probed(project, probes="repeat", keys=keys, fault="stale-hit", only="TIGER")
+    ) == {"warn"}
+
+
+@pytest.mark.parametrize(
+    ("args", "resolves", "verdict"),
+    [
+        ({"attn-dp-size": 4}, {"chunked_prefill_size": 1024}, "fail"),
+        ({}, {"chunked_prefill_size": 1024}, "error"),  # nothing told the baseline where to aim
+    ],
+)
+def test_a_chunk_size_that_the_server_resolves_is_aimed_at_too(project, args, resolves, verdict):
+    assert (
+        probed(project, args=args, probes="chunk-edge", fault="chunk", resolves=resolves).verdict
+        == verdict
+    )
+
+
+def test_a_graph_that_is_on_by_default_is_asked_of_an_eager_baseline(project):
+    eager = {"args": {"cuda-graph-backend-prefill": "disabled"}}
+    assert probed(project, eager, probes="buckets", fault="blind").verdict == "fail"
+    assert project.result()["variants"]["base"]["verdict"] == "pass"
 
 
 def test_a_fall_in_acceptance_on_images_alone_warns(project):

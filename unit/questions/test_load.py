@@ -54,7 +54,7 @@ def test_other_spellings_give_the_same_questions(project, content):
 def test_each_way_to_give_an_image_or_a_letter(project):
     project.write("é b.png", png())
     encoded = base64.b64encode(png()).decode()
-    forms = [{}, {"answer": "b"}, {"answer": 1}, {"options": "['x', 'y']"}]
+    forms = [{}, {"answer": "b"}, {"answer": 1}, {"answer": "1"}, {"options": "['x', 'y']"}]
     forms += [{"image_1": drawing.data_url(png())}, {"image_1": {"bytes": encoded, "path": None}}]
     hashes = {
         read(project.write("c.jsonl", json.dumps(CHOICE | form)), "mmmu_pro").content_hash
@@ -88,10 +88,27 @@ def test_a_bad_row_is_reported_at_its_line(project, change, says):
         read(path, "mmmu_pro")
 
 
+@pytest.mark.parametrize(
+    ("row", "sent"),
+    [
+        ({"problem": "<image 1>?", "options": ["x", "y"], "image_1": "a.png"}, 1),
+        ({"problem": "[image]?\n\nA) x\nB) y", "options": "A) x\nB) y", "image_path": "a.png"}, 1),
+        ({"question": "?", "options": ["x", "y"], "image_path": "a.png"}, 1),
+        ({"question": "?", "options": ["x", "y"], "image_1": "a.png", "image_2": "a.png"}, 2),
+    ],
+)
+def test_no_option_or_image_goes_unsent(project, row, sent):
+    project.write("a.png", png())
+    chosen = read(project.write("c.jsonl", json.dumps(row | {"answer": "B"})), "mmmu_pro")
+    content = chosen.content(chosen.questions[0])
+    assert (len(pictures(content)), json.dumps(content).count("B) y")) == (sent, 1)
+
+
 def test_bad_files(project):
     for content, spec, says in [
         (MATH, {"examples": 3}, "has 2 questions, and `examples` asks for 3"),
         (MATH + "{oops", {}, ":3: is not valid JSON"),
+        (MATH.replace("a?", "<image 1>"), {}, "has an image, and gsm8k sends none"),
         (b"PAR1 no more", {}, "not a sound Parquet"),
         ("", {}, "has 0 questions"),
     ]:

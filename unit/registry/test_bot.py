@@ -55,7 +55,7 @@ class Workflow:
     """The project's folder is the pull request's checkout; `trusted` is the default branch's."""
 
     def __init__(self, project, github, **blind):
-        variants = {"base": scripted(), "blind": scripted(fault="blind", wrong=[1]) | blind}
+        variants = {"base": scripted(), "blind": scripted(image_drift=2, wrong=[1]) | blind}
         project.suite(variants, probes=["image"], evals={"gsm8k": project.math()})
         project.write("registered/test_model.py", TEST_FILE)
         self.project, self.github, self.trusted = project, github, project.path / "trusted"
@@ -117,9 +117,7 @@ def test_from_a_comment_through_two_shards_to_the_posted_table(project, github):
     code, body = flow.report()
     assert (code, "blind: its shard is missing" in body) == (3, True)
 
-    assert (
-        flow.step("job", trusted=False, JOB_INDEX="1") == 0
-    )  # alone, it has no baseline to fail by
+    assert flow.step("job", trusted=False, JOB_INDEX="1") == 0  # alone, its drift can't be seen
     code, body = flow.report()
     assert (code, len(github.comments), "a" * 40 in body) == (1, 1, True)
     assert "| blind | gsm8k | 90.0% | 9/10 |" in body
@@ -195,11 +193,13 @@ def test_rate_limits_are_waited_out_and_a_plain_403_is_not(github, repository, m
 
 def test_one_comment_is_kept_within_the_size_limit(github, repository):
     github.comments = [
-        {"id": n, "body": "<!-- m --> mine", "user": {"login": "author"}} for n in range(120)
+        {"id": n, "body": "<!-- graphgate 1 --> mine", "user": {"login": "author"}}
+        for n in range(120)
     ]
-    repository.keep_comment(7, "<!-- m -->", "first")
-    repository.keep_comment(7, "<!-- m -->", "a line ✅\n" * 20_000)
-    assert (len(github.comments), github.comments[0]["body"]) == (121, "<!-- m --> mine")
+    repository.keep_comment(7, 1, "first")
+    repository.keep_comment(7, 3, "a line ✅\n" * 20_000)
+    repository.keep_comment(7, 2, "an earlier run, which ends last")
+    assert (len(github.comments), github.comments[0]["body"]) == (121, "<!-- graphgate 1 --> mine")
     assert github.comments[-1]["body"].endswith("in the run's artifacts.")
 
 

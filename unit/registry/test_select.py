@@ -97,6 +97,12 @@ def test_what_is_unknown_or_ambiguous_is_refused(root, spec, says):
         jobs(root, f"/rerun-test {spec}")
 
 
+def test_two_classes_of_one_variant_are_refused_before_they_run(root):
+    shutil.copy(root / "registered/e2e/models" / MAIN, root / "registered/test_copy.py")
+    with pytest.raises(InputError, match="both run tp4-ep4"):
+        jobs(root, f"/rerun-test {MAIN} test_copy.py")
+
+
 def test_files_are_not_imported(root):
     file = root / "registered/e2e/models" / MAIN
     file.write_text("open('imported', 'w')\n" + file.read_text())

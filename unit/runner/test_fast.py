@@ -53,9 +53,12 @@ def test_record_then_gate_against_the_reference(project):
 
     project.forget()
     result = project.run(out="alone", reference="refs/a.json", variants=["blind"])
-    assert "base reads" in result.variants["blind"].probes["image"].reason
+    assert "the reference reads" in result.variants["blind"].probes["image"].reason
     assert result.variants["blind"].evals["gsm8k"].score == 0.8
     assert set(project.questions_asked()[:2]) <= {199, 198, 197, 196}  # the long ones first
+
+    project.suite({"base": variants["blind"]}, probes=["image"], evals=evals)
+    assert "the reference reads" in project.run(out="itself", reference="refs/a.json").reason
 
     evals = {"gsm8k": project.math(199, 0.6, temperature=1)}
     project.suite(variants, model="other/model", evals=evals)

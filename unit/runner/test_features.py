@@ -27,6 +27,7 @@ DECODER = {"enable-decoder-swa-bounded-replay": True}
             "2, not 4",
         ),
         (DRAFTS, {"draft_acceptance": True}, {"ranks": [None, 2.5]}, "pass", "2.50 tokens"),
+        ({}, {"settings": {"no-such-setting": False}}, {}, "error", "does not report"),
         (DRAFTS, {"draft_acceptance": True}, {"ranks": [None]}, "error", "reports none"),
     ],
 )

@@ -78,12 +78,19 @@ def test_a_running_server_is_used_and_left_running(project, monkeypatch, suffix)
     project.suite({"base": scripted(), "other": scripted()})
     with project.serving("--api-key", "letmein-123") as (url, server):
         assert "401" in project.run(base_url=url + suffix, out="no-key").reason
-        monkeypatch.setenv("GRAPHGATE_API_KEY", "letmein-123")
+        monkeypatch.setenv("GRAPHGATE_API_KEY", "letmein-123\r")
         result = project.run(base_url=url + suffix)
         assert server.poll() is None
     assert (result.verdict, [*result.variants]) == ("pass", ["base"])
     assert project.events("chat")[-1]["body"]["model"] == "served/name"
     assert len(project.events("launch")) == 1
+    assert result.notes == ["the server answers as served/name, not org/model"]
+
+
+def test_a_reader_that_goes_away_costs_neither_the_run_nor_its_exit_code(project):
+    with project.start("run", project.suite(), "--out", project.out) as run:
+        run.stdout.close()
+    assert (run.returncode, project.result()["verdict"]) == (0, "pass")
 
 
 def test_one_eval_fills_the_slots_that_anothers_tail_leaves(project):

@@ -50,6 +50,15 @@ def test_a_stored_run_of_format_1_opens_whole(project):
     assert RunFolder(project.out).reference().evals["mmmu_pro"].questions["q1"] == (2, [11, 11])
 
 
+def test_a_merge_leaves_nothing_of_the_one_before(project):
+    merge([RunFolder(FORMAT_1)], RunFolder(project.out))
+    project.suite()
+    project.run(out="plain")
+    merge([RunFolder(project.path / "plain")], RunFolder(project.out))
+    left = [path.name for path in project.out.glob("*/*")] + [RunFolder(project.out).reference()]
+    assert sorted(map(str, left)) == ["None", "base", "gsm8k.jsonl"]
+
+
 def test_a_later_format_is_refused_by_name(project):
     project.write("out/run.json", json.dumps({"format": 2}))
     with pytest.raises(InputError, match="has format 2"):
@@ -89,6 +98,7 @@ def test_shards_are_compared_with_the_baseline_when_merged(project):
             lambda manifest: manifest["settings"]["evals"]["gsm8k"].update(threshold=0.1),
             "threshold",
         ),
+        (lambda manifest: manifest.update(fast=True), "fast"),
         (lambda manifest: manifest.update(steps={"a": ["gsm8k"]}), "a is in two shards"),
     ],
 )

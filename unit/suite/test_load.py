@@ -112,6 +112,15 @@ def test_a_suite_extends_another_and_paths_stay_with_their_file(project):
     )
 
 
+def test_only_null_removes_an_inherited_variant_or_eval(project):
+    project.write("base.yaml", CLEAN)
+    bare = load_suite(project.write("a.yaml", "extends: base.yaml\nvariants:\n  next:\n"))
+    assert bare.variants["next"].args["ep-size"] == "2"
+    nulls = "extends: base.yaml\nvariants: {next: null}\nevals: {gsm8k: null}"
+    less = load_suite(project.write("b.yaml", nulls))
+    assert ([*less.variants], [*less.spec.evals]) == (["base"], ["mmmu_pro"])
+
+
 @pytest.mark.parametrize(
     ("content", "says"),
     [

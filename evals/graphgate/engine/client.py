@@ -87,6 +87,10 @@ class Client:
         rids, self._to_abort = self._to_abort, []
         await asyncio.gather(*(self._try("/abort_request", {"rid": rid}, 2) for rid in rids))
 
+    async def flush(self) -> None:
+        """Empties the prefix cache, and gives the allocator's cache back to the device."""
+        await self._try("/flush_cache", {})
+
     async def health(self) -> int | None:
         """The status of a one-token generation: 503 during warm-up, None with no answer."""
         return (await self._try("/health_generate", timeout=25))[0]
@@ -122,7 +126,11 @@ class Client:
         counters = ("num_used_tokens", "total_prefill_uncached_tokens", "decode_moments")
         if loads := (await self._json("/v1/loads", timeout=5)).get("loads"):
             return [[rank.get(counter) for counter in counters] for rank in loads]
-        return time.monotonic() if await self.health() == 200 else None
+        if (status := await self.health()) == 404:  # a gateway that passes on nothing but /v1
+            status, _ = await self._try(
+                "/v1/chat/completions", {"model": self.model, **replies.HELLO}
+            )
+        return time.monotonic() if status == 200 else None
 
     async def _json(self, path: str, timeout: float = 30) -> dict[str, Any]:
         status, raw = await self._try(path, timeout=timeout)

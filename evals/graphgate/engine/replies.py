@@ -12,6 +12,7 @@ from graphgate.errors import RequestError
 Step = tuple[str, dict[str, float]]
 Body = dict[str, Any]
 
+HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
 WITH_ACCEPTANCE = {"return_spec_tokens_details": True}
 LOWEST_LOGPROB = -100.0  # stands in for -inf and NaN, which JSON can't hold
 

@@ -1,7 +1,7 @@
 """What a variant's flags mean, and what a live server says that it resolved them to."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -84,6 +84,11 @@ class Settings:
         return self.attention_dp * self.replicas
 
     @property
+    def layout(self) -> tuple[int, ...]:
+        """What decides how many GPUs work on one prompt."""
+        return self.size("tp-size"), self.size("pp-size"), self.attention_dp
+
+    @property
     def gpus(self) -> int:
         """How many of this machine's NVIDIA GPUs the server takes."""
         if self.text("device") not in (None, "cuda"):
@@ -92,17 +97,16 @@ class Settings:
         return max(1, ranks // self.size("nnodes"))
 
     @property
-    def picks_own_gpus(self) -> bool:
-        return (
-            "CUDA_VISIBLE_DEVICES" in self.env or self.on("base-gpu-id") or self.on("gpu-id-step")
-        )
+    def on_later_gpus(self) -> bool:
+        return self.on("base-gpu-id") or self.on("gpu-id-step")
 
     @property
-    def chunk(self) -> int | None:
-        """Tokens in a prefill chunk on one rank: 0 for no chunking, None if left to the server."""
-        if self.text("chunked-prefill-size") is None:
-            return None
-        return max(0, self.count("chunked-prefill-size")) // self.attention_dp
+    def picks_own_gpus(self) -> bool:
+        return "CUDA_VISIBLE_DEVICES" in self.env or self.on_later_gpus
+
+    def chunk(self, live: "ServerInfo") -> int:
+        """Tokens in a prefill chunk on one rank, or 0. The default is that of any live server."""
+        return max(0, self.count("chunked-prefill-size", live.whole_chunk)) // self.attention_dp
 
     @property
     def prefill_backend(self) -> str | None:
@@ -116,16 +120,16 @@ class Settings:
         return self.prefill_backend not in (None, "disabled")
 
     def buckets(self, live: "ServerInfo") -> list[int]:
-        """The prefill graph's buckets. What the flags leave open is taken from the live server."""
+        """The prefill graph's buckets. On a GPU there is one unless the flags turn it off."""
         if self.prefill_backend == "disabled":
             return []
         listed = self._prefill_config().get("bs") or self.args.get("cuda-graph-bs-prefill")
         if isinstance(listed, list | str):
             return sorted(map(int, [listed] if isinstance(listed, str) else listed))
         largest = self._prefill_config().get("max_bs") or self.count(PREFILL_GRAPH_SIZE)
-        if not (largest or self.prefill_graph or live.prefill_graph):
+        if live.on_cpu and not (largest or self.prefill_graph):
             return []
-        largest = largest or self.chunk or live.chunk
+        largest = largest or self.chunk(live)
         rungs = zip(_LADDER, (*_LADDER_ENDS, largest), strict=True)
         return [
             n for (start, step), end in rungs for n in range(start, min(end, largest) + 1, step)
@@ -170,16 +174,18 @@ class ServerInfo:
         return min(filter(None, limits), default=None)
 
     @property
-    def chunk(self) -> int:
-        return max(0, int(self.resolved.get("chunked_prefill_size") or 0))
+    def whole_chunk(self) -> int:
+        """Before DP attention divided it among its ranks."""
+        ranks = int(self.resolved.get("attn_dp_size") or 1)
+        return int(self.resolved.get("chunked_prefill_size") or 0) * ranks
 
     @property
     def dp_ranks(self) -> int:
         return int(self.resolved.get("dp_size") or 1) * int(self.resolved.get("attn_dp_size") or 1)
 
     @property
-    def prefill_graph(self) -> bool:
-        return self.setting(PREFILL_BACKEND) not in (None, "disabled")
+    def on_cpu(self) -> bool:
+        return self.resolved.get("device") == "cpu"
 
     @property
     def kv_tokens(self) -> int | None:
@@ -191,11 +197,10 @@ class ServerInfo:
         states = self.resolved.get("internal_states") or []
         return max(filter(None, (s.get("avg_spec_accept_length") for s in states)), default=None)
 
-    def setting(self, flag: str) -> Any:
-        """The value that a flag resolved to. Graph flags are folded into one config."""
-        name = canonical(flag).replace("-", "_")
-        key, _, phase = name.removeprefix("cuda_graph_").rpartition("_")
-        graphs = self.resolved.get("cuda_graph_config") or {}
-        if name.startswith("cuda_graph_") and phase in graphs:
-            return graphs[phase].get(key)
-        return self.resolved.get(name)
+    def settings(self, flags: Iterable[str]) -> dict[str, Any]:
+        """What these flags resolved to, where it says. Graph flags are folded into one config."""
+        known = dict(self.resolved)
+        for phase, config in (self.resolved.get("cuda_graph_config") or {}).items():
+            known |= {f"cuda_graph_{key}_{phase}": value for key, value in config.items()}
+        names = {flag: canonical(flag).replace("-", "_") for flag in flags}
+        return {flag: known[name] for flag, name in names.items() if name in known}

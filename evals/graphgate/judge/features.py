@@ -28,10 +28,7 @@ def judge_features(
     """A feature that never ran is an error: the variant then tested nothing."""
     if not (seen := state.evidence):
         return {}
-    checks = {
-        flag: _setting(flag, want, seen.settings.get(flag))
-        for flag, want in expect.settings.items()
-    }
+    checks = {flag: _setting(flag, want, seen.settings) for flag, want in expect.settings.items()}
     if expect.prefill_graph:
         checks["prefill_graph"] = _prefill_graph(seen)
     if expect.replayed_tokens:
@@ -68,8 +65,10 @@ def _same(wanted: ArgValue, resolved: Any) -> bool:
         return str(wanted).lower() == str(resolved).lower()
 
 
-def _setting(flag: str, wanted: ArgValue, resolved: Any) -> Check:
-    proof = f"resolved to {resolved}"
+def _setting(flag: str, wanted: ArgValue, settings: dict[str, Any]) -> Check:
+    if flag not in settings:
+        return Check(verdict="error", reason="the server does not report this setting")
+    proof = f"resolved to {(resolved := settings[flag])}"
     if flag == DECODER_REPLAY and wanted:
         proof = "only configured: SGLang gives no run-time evidence of it"
     return _held(_same(wanted, resolved), proof, f"resolved to {resolved}, not {wanted}")

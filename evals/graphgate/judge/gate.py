@@ -83,7 +83,8 @@ class Gate:
     def _against_threshold(self) -> Check | None:
         right, total = self.tally["correct"], len(self._index)
         need = counts.needed(self.record.threshold, total)
-        if right < need <= right + self.missing:
+        # A threshold of 0 is there to report a score, so it waits for one.
+        if right < need <= right + self.missing or (self.missing and not need):
             return None
         reason = f"{self._count()}; the threshold {self.record.threshold:g} needs {need} of {total}"
         return Check(verdict="pass" if right >= need else "fail", reason=reason)

@@ -1,10 +1,11 @@
 """The verdicts of the two memory checks."""
 
+import itertools
 import statistics
 
 from graphgate.engine.memory_log import GIB, MemoryReport
 from graphgate.engine.settings import MEMORY_FRACTION, PREFILL_BACKEND, PREFILL_GRAPH_SIZE
-from graphgate.judge.results import Check
+from graphgate.judge.results import Check, Verdict
 from graphgate.store.records import Headroom, Sweep
 
 MIB = 2**20
@@ -24,7 +25,7 @@ def judge_largest_image(record: Headroom, margin_mib: int) -> Check:
                 verdict="error", reason=f"{load.outcome} on {load.phase} ({image}): {load.detail}"
             )
     if record.least_free_bytes is None or record.peak_bytes is None:
-        reason = f"survived {image}; the memory of a server that is not ours can't be read"
+        reason = f"survived {image}; its memory can't be read from here, so the margin is open"
         return Check(verdict="warn", reason=reason)
     free = record.least_free_bytes // MIB
     figures = f"peak {record.peak_bytes // MIB:,} MiB by {record.source}, {free:,} MiB free"
@@ -35,29 +36,40 @@ def judge_largest_image(record: Headroom, margin_mib: int) -> Check:
 
 
 def judge_long_prompts(
-    sweep: Sweep, baseline: tuple[str, Sweep] | None, memory: MemoryReport | None
+    sweep: Sweep, theirs: Sweep | None, memory: MemoryReport | None, same_layout: bool = True
 ) -> Check:
-    """A cliff is a length at which speed collapses, beyond any loss that shorter prompts show."""
-    speeds = {length: statistics.median(values) for length, values in sorted(sweep.speeds.items())}
+    """A cliff is a length at which speed collapses, beyond any loss that shorter prompts show.
+
+    `theirs` is the baseline's. Under another parallel layout, speeds may part for sound reasons.
+    """
+    speeds, usual = (_medians(side) for side in (sweep, theirs or Sweep()))
     listing = ", ".join(f"{speed:,.0f} at {length:,}" for length, speed in speeds.items())
-    figures = f"tokens/s: {listing}{_graph(sweep, memory)}"
-    theirs = {n: statistics.median(v) for n, v in baseline[1].speeds.items()} if baseline else {}
-    shared = [length for length in speeds if length in theirs]
-    for index, length in enumerate(shared[1:], 1):
-        usual = min(1, max(speeds[shorter] / theirs[shorter] for shorter in shared[:index]))
-        if baseline and speeds[length] / theirs[length] < _CLIFF * usual:
-            against = (
-                f"{speeds[length]:,.0f} tokens/s against {baseline[0]}'s {theirs[length]:,.0f}"
+    figures = f"tokens/s: {listing or 'none'}{_graph(sweep, memory)}"
+
+    def finding(verdict: Verdict, what: str) -> Check:
+        return Check(verdict=verdict, reason=f"{what}; {figures}{_fix(memory)}")
+
+    if sweep.stopped_at:
+        verdict: Verdict = "fail" if sweep.stopped_at in usual else "error"
+        return finding(verdict, f"the server stalled or died at {sweep.stopped_at:,} tokens")
+    ratios = {length: speed / usual[length] for length, speed in speeds.items() if length in usual}
+    for length, ratio in ratios.items():
+        if ratio < _CLIFF * min(1, max((r for n, r in ratios.items() if n < length), default=0)):
+            against = f"{speeds[length]:,.0f} tokens/s against the baseline's {usual[length]:,.0f}"
+            return finding(
+                "fail" if same_layout else "warn", f"a cliff at {length:,} tokens: {against}"
             )
-            reason = f"a cliff at {length:,} tokens: {against}; {figures}{_fix(sweep, memory)}"
-            return Check(verdict="fail", reason=reason)
-    lengths = list(speeds)
-    for shorter, length in zip(lengths, lengths[1:], strict=False):  # noqa: RUF007
+    for shorter, length in itertools.pairwise(speeds):
         # Attention alone can cost as much as the lengths' ratio, so only more than that counts.
-        if not shared and speeds[length] < _CLIFF * speeds[shorter] * shorter / length:
-            reason = f"speed collapses at {length:,} tokens, with no baseline to compare; {figures}"
-            return Check(verdict="warn", reason=reason + _fix(sweep, memory))
+        if length not in ratios and speeds[length] < _CLIFF * speeds[shorter] * shorter / length:
+            return finding("warn", f"speed collapses at {length:,} tokens, with no baseline")
+    if sweep.too_long:
+        return Check(verdict="warn", reason=f"{sweep.too_long[0]:,} tokens do not fit; {figures}")
     return Check(verdict="pass", reason=figures)
+
+
+def _medians(sweep: Sweep) -> dict[int, float]:
+    return {length: statistics.median(values) for length, values in sorted(sweep.speeds.items())}
 
 
 def _captured(memory: MemoryReport | None) -> tuple[list[int], int | None]:
@@ -74,7 +86,7 @@ def _graph(sweep: Sweep, memory: MemoryReport | None) -> str:
     return f"; the prefill graph {holds} {len(shapes)} shapes, of which these prompts used {used}"
 
 
-def _fix(sweep: Sweep, memory: MemoryReport | None) -> str:
+def _fix(memory: MemoryReport | None) -> str:
     if not _captured(memory)[0]:
         return f"; try a lower {MEMORY_FRACTION}"
     return f"; try `{PREFILL_BACKEND}: disabled`, or a lower {PREFILL_GRAPH_SIZE}"

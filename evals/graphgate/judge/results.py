@@ -71,6 +71,8 @@ class EvalResult(Check):
 
 
 class ProbeResult(Check):
+    asked: int = 0
+    read: int = 0  # how many of those got their known answer
     drift: list[float] = []  # each request's, from the baseline, in nats
     control: list[float] = []  # the same for the text prompts of equal length
     noise: list[float] = []  # the baseline's, from itself

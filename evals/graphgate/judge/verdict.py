@@ -1,6 +1,9 @@
 """A run folder's verdict, and each variant's."""
 
+from collections.abc import Iterable
+
 from graphgate.engine import memory_log
+from graphgate.engine.settings import Settings
 from graphgate.judge import paired
 from graphgate.judge.features import judge_features, judge_regression
 from graphgate.judge.gate import Gate
@@ -27,7 +30,7 @@ class Judge:
         self.folder = folder
         self.manifest = folder.manifest()
         self.settings = self.manifest.settings
-        self.reference = folder.reference()
+        self.reference = folder.reference() if self.settings.reference_hash else None
 
     def result(self) -> Result:
         variants = {name: self.variant(name) for name in self.manifest.steps}
@@ -40,7 +43,7 @@ class Judge:
         live = next(filter(None, (variant.sglang_version for variant in variants.values())), None)
         return Result(
             verdict=overall.verdict,
-            reason="every gate held" if overall.verdict == "pass" else overall.reason,
+            reason=_held(variants.values()) if overall.verdict == "pass" else overall.reason,
             suite=self.manifest.suite,
             model=self.settings.model,
             baseline=self.settings.baseline,
@@ -53,19 +56,19 @@ class Judge:
 
     def baseline_for(self, name: str) -> Baseline | None:
         """The probe replies to hold a variant against: this run's, borrowed, or the reference's."""
+        recorded = self.reference.probes if self.reference else None
+        if recorded:
+            recorded = recorded.model_copy(update={"name": "the reference"})
         if name == self.settings.baseline:
-            return None
+            return recorded
         own = self.folder.variant(self.settings.baseline)
         if PROBES in own.state().done:
             return measures.as_baseline(self.settings.baseline, own.probe_replies())
-        return self.folder.borrowed_baseline() or (
-            self.reference.probes if self.reference else None
-        )
+        return self.folder.borrowed_baseline() or recorded
 
     def probes(self, name: str, state: VariantState, unfinished: Check) -> dict[str, ProbeResult]:
         replies, baseline = self.folder.variant(name).probe_replies(), self.baseline_for(name)
-        names, tolerance = self.settings.probes, self.settings.drift_tolerance
-        return judge_probes(name, names, state, replies, baseline, tolerance, unfinished)
+        return judge_probes(name, self.settings, state, replies, baseline, unfinished)
 
     def variant(self, name: str) -> VariantResult:
         folder, steps = self.folder.variant(name), self.manifest.steps[name]
@@ -127,11 +130,18 @@ class Judge:
         if state.sweep:
             baseline = self.settings.baseline
             theirs = self.folder.variant(baseline).state().sweep if name != baseline else None
-            against = (baseline, theirs) if theirs else None
-            result.checks[LONG_PROMPTS] = judge_long_prompts(state.sweep, against, result.memory)
+            layouts = {Settings(self.settings.variants[v].args).layout for v in (name, baseline)}
+            result.checks[LONG_PROMPTS] = judge_long_prompts(
+                state.sweep, theirs, result.memory, len(layouts) == 1
+            )
         if state.headroom and self.settings.largest_image:
             margin = self.settings.largest_image["margin_mib"]
             result.checks[LARGEST_IMAGE] = judge_largest_image(state.headroom, margin)
+
+
+def _held(variants: Iterable[VariantResult]) -> str:
+    count = sum(check.verdict == "warn" for variant in variants for _, _, check in variant.parts())
+    return "every gate held" + (f", with {count} warning{'s' * (count > 1)}" if count else "")
 
 
 def _conclude(result: VariantResult, state: VariantState) -> VariantResult:
@@ -143,13 +153,14 @@ def _conclude(result: VariantResult, state: VariantState) -> VariantResult:
     gravest = worst(checks)
     if gravest.verdict in ("fail", "error"):
         result.verdict, result.reason = gravest.verdict, gravest.reason
-    elif gravest.verdict == "skip" or not checks:
-        result.verdict, result.reason = (
-            "error",
-            "nothing was checked: no probe applies to this server",
-        )
+    elif not (
+        result.evals
+        or result.checks
+        or any(p.read or p.drift or p.noise for p in result.probes.values())
+    ):
+        result.verdict, result.reason = "error", f"nothing could be checked: {gravest.reason}"
     else:
-        result.reason = "every gate held"
+        result.reason = _held([result])
     if state.stopped and state.stopped not in result.reason:
         result.notes.append(f"the run ended early: {state.stopped}")
     return result

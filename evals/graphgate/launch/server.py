@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeVar
 
 import psutil
 
-from graphgate.engine import flags, logs
+from graphgate.engine import flags, logs, replies
 from graphgate.engine.client import Client
 from graphgate.engine.settings import ServerInfo
 from graphgate.errors import RequestError, ServerError, StalledError
@@ -56,7 +56,6 @@ class Server:
             raise self._failure(f"was not ready after {timeout:g} s") from None
 
     async def _first_generation(self, model: str, may_detach: bool) -> None:
-        hello = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
         pause = 0.05
         while True:
             status = await self.client.health()
@@ -67,7 +66,7 @@ class Server:
             if status is not None and status < 500:
                 self.info = await self.client.connect(model)
                 try:
-                    await self.client.chat(hello)
+                    await self.client.chat(replies.HELLO)
                     return
                 except RequestError as error:
                     if error.status != 503:

@@ -2,9 +2,9 @@
 
 import asyncio
 import itertools
+import math
 import time
 import uuid
-from collections.abc import Iterable
 
 from graphgate.drawing import WORDS, Picture
 from graphgate.engine import logs, memory_log, replies
@@ -16,6 +16,7 @@ from graphgate.store.records import Headroom, ImageLoad, Sweep
 from graphgate.suite.schema import LargestImage, LongPrompts
 
 _LONGEST_SWEEP = 131_072
+_LONGEST_ANCHOR = 16_384
 _ORDINARY = {"requests": 64, "prompt": 2048, "output": 256}
 
 
@@ -80,33 +81,36 @@ async def _send(
     return ImageLoad(phase=phase, outcome="ok", prompt_tokens=tokens)
 
 
-def _default_lengths(context: int | None) -> list[int]:
+def _lengths(spec: LongPrompts, context: int | None) -> list[int]:
+    """From the model's context and not the pool's, so that every variant is asked the same."""
     longest = min(context or _LONGEST_SWEEP, _LONGEST_SWEEP)
-    return [max(64, int(longest * share) // 64 * 64) for share in (1 / 8, 1 / 4, 1 / 2, 3 / 4)]
+    usual = [max(64, int(longest * share) // 64 * 64) for share in (1 / 8, 1 / 4, 1 / 2, 3 / 4)]
+    lengths = spec.lengths or usual
+    # A cliff shows only beside a prompt that is short enough to be clear of it.
+    return sorted({*lengths, min(*lengths, _LONGEST_ANCHOR)})
 
 
-async def sweep(server: Server, spec: LongPrompts) -> Sweep:
+async def sweep(server: Server, spec: LongPrompts, record: Sweep) -> None:
     """Prefill speed by prompt length. No prompt shares a prefix with another."""
-    ruler, record = Ruler(server.client), Sweep()
-    lengths = sorted(set(spec.lengths or _default_lengths(server.info.model_context)))
+    ruler, lengths = Ruler(server.client), _lengths(spec, server.info.model_context)
+    record.too_long = [n for n in lengths if n >= (server.info.context or math.inf)]
     await ruler.fit((Filler(""),), lengths[0])  # its own requests are not part of the traffic
     logged = len(server.tree.output()) if server.tree else 0
-    for length, _ in itertools.product(lengths, range(spec.repeats)):
-        body = _body(await ruler.fit((Filler(uuid.uuid4().hex),), length), 1)
-        started = time.perf_counter()
-        reply = await server.client.chat(body, retry=False)
-        speed = (reply.prompt_tokens or length) / (time.perf_counter() - started)
-        record.speeds.setdefault(length, []).append(speed)
-    if server.tree:
-        captured = _first(
-            rank.prefill_shapes for rank in memory_log.read(server.tree.lines()).ranks
-        )
-        record.shapes_used = memory_log.shapes_used(server.tree.lines(logged), captured)
-    return record
-
-
-def _first(lists: Iterable[list[int] | None]) -> list[int]:
-    return next(filter(None, lists), [])
+    try:
+        for length in (length for length in lengths if length not in record.too_long):
+            record.stopped_at = length
+            for _ in range(spec.repeats):
+                body = _body(await ruler.fit((Filler(uuid.uuid4().hex),), length), 1)
+                started = time.perf_counter()
+                reply = await server.client.chat(body)
+                speed = (reply.prompt_tokens or length) / (time.perf_counter() - started)
+                record.speeds.setdefault(length, []).append(speed)
+        record.stopped_at = None
+    finally:
+        if server.tree:
+            ranks = memory_log.read(server.tree.lines()).ranks
+            captured = next((rank.prefill_shapes for rank in ranks if rank.prefill_shapes), [])
+            record.shapes_used = memory_log.shapes_used(server.tree.lines(logged), captured)
 
 
 async def throughput(server: Server) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import psutil
 
 from graphgate.launch import gpus
-from graphgate.launch.process import Tree
+from graphgate.launch.server import Server
 from graphgate.store.records import Headroom
 
 _INTERVAL_SECONDS = 0.01
@@ -15,13 +15,13 @@ _INTERVAL_SECONDS = 0.01
 
 @contextlib.contextmanager
 def sampling(
-    record: Headroom, tree: Tree | None, devices: list[int], env: Mapping[str, str]
+    record: Headroom, server: Server, devices: list[int], env: Mapping[str, str]
 ) -> Iterator[None]:
-    """Keeps the peak and the least free memory in the record. Another's server can't be read."""
-    if not tree:
+    """Keeps the peak and the least free memory in the record, if they can be read from here."""
+    if not (server.tree and (devices or server.info.on_cpu)):
         yield
         return
-    processes, stop = tree.processes(), threading.Event()
+    processes, stop = server.tree.processes(), threading.Event()
 
     def sample() -> None:
         if devices:

@@ -62,14 +62,16 @@ def _ask_parser(
         problems += error.problems
         return []
     too_new = []
-    for flag, value in variant.args.items():
+    for flag, value in (dict.fromkeys(variant.expect.settings, False) | variant.args).items():
         if not (refusal := engine.refusal(flag, value)):
             continue
         if refusal.unknown_flag and flag in flags.ADDED_IN:
             too_new.append(f"has no --{flag}")
         else:
             message = f"SGLang {engine.version}: `{flag}` {refusal.message}"
-            problems.append(Problem(message, variant.places.get(flag), refusal.fix))
+            problems.append(
+                Problem(message, variant.places.get(flag, variant.places[""]), refusal.fix)
+            )
     return too_new
 
 

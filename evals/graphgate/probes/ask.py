@@ -68,7 +68,7 @@ class Prober:
             Shape(
                 plain=plain + image,
                 image=image,
-                chunk=info.chunk if settings.chunk is None else settings.chunk,
+                chunk=settings.chunk(info),
                 buckets=tuple(settings.buckets(info)),
                 window=window,
                 ranks=settings.dp_ranks if settings.dp_ranks > 1 else info.dp_ranks,

@@ -8,7 +8,7 @@ import base64
 import binascii
 import re
 import string
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -59,15 +59,13 @@ class RowReader:
             (str(row[k]) for k in ("subject", "category", "subtopic") if row.get(k)), None
         )
         if self.kind == "math":
+            if _named(text) or _image_columns(row):
+                raise ValueError(f"has an image, and {self.name} sends none")
             return Question(key, text, _math_answer(answer), subject=subject)
-        sent: tuple[Blob, ...]
-        if "problem" in row:
-            sent = (self._image(row, "image_path", folder),) if row.get("image_path") else ()
-            if not sent and (upstream.IMAGE_SLOT in text or _NAMED_IMAGE.search(text)):
-                raise ValueError("names an image, but has no `image_path`")
-            if self.protocol == "complete":
-                text = _NAMED_IMAGE.sub(SLOT, text.replace(upstream.IMAGE_SLOT, SLOT, 1), 1)
-            return Question(key, text, _letter(answer, 26), sent, subject, images_as_stored=True)
+        if "problem" in row and ("\nA) " in text or not row.get("options")):
+            return self._prepared(
+                row, Question(key, text, _letter(answer, 26), (), subject), folder
+            )
         options = _options(_column(row, "options"))
         text, columns, lost = self._lay_out(row, text, options)
         blobs = {column: self._image(row, column, folder) for column in dict.fromkeys(columns)}
@@ -75,15 +73,26 @@ class RowReader:
         count = len(_flat(options))
         return Question(key, text, _letter(answer, count), sent, subject, count, lost)
 
+    def _prepared(self, row: Row, question: Question, folder: Path) -> Question:
+        """A row in sgl-eval's columns, whose text already has its options."""
+        sent = tuple(self._image(row, column, folder) for column in _image_columns(row))
+        text = question.text
+        if max(text.count(upstream.IMAGE_SLOT), len(set(_named(text)))) > len(sent):
+            raise ValueError("names an image that it does not have in `image_path`")
+        if self.protocol == "complete":
+            text = _NAMED_IMAGE.sub(SLOT, text.replace(upstream.IMAGE_SLOT, SLOT), len(sent))
+        return replace(question, text=text, images=sent, images_as_stored=True)
+
     def _lay_out(self, row: Row, question: str, options: list[Any]) -> tuple[str, list[str], bool]:
         """The text, the columns of its images in order, and whether any are left out."""
         whole = upstream.with_options(question, _flat(options))
         in_question, named = _named(question), _named(whole)
-        unnamed = [] if in_question else [c for c in ("image_1", "image") if row.get(c)][:1]
+        # A question that names no image is about its first, or about all if its options name none.
+        unnamed = [] if in_question else _image_columns(row)[: 1 if named else None]
         if self.protocol == "sgl-eval":
-            sent = in_question or unnamed
+            sent = in_question or unnamed[:1]
             text = upstream.with_options(_NAMED_IMAGE.sub(upstream.IMAGE_SLOT, question), options)
-            return text, sent, bool(set(named) - set(sent))
+            return text, sent, bool({*named, *unnamed} - {*sent})
         text = _NAMED_IMAGE.sub(SLOT, whole.replace(SLOT, ""))
         return text, named + [column for column in unnamed if column not in named], False
 
@@ -100,6 +109,10 @@ def _named(text: str) -> list[str]:
     return [f"image_{int(number)}" for number in _NAMED_IMAGE.findall(text)]
 
 
+def _image_columns(row: Row) -> list[str]:
+    return sorted(key for key in row if re.fullmatch(r"image(_\d+|_path)?", key) and row[key])
+
+
 def _column(row: Row, *names: str) -> Any:
     for name in names:
         if row.get(name) is not None and str(row[name]).strip():
@@ -109,7 +122,7 @@ def _column(row: Row, *names: str) -> Any:
 
 def _math_answer(value: Any) -> str:
     text = str(value).rpartition("####")[2].strip()
-    if not text or isinstance(value, bool | list | dict):
+    if text.lower() in ("", "nan") or isinstance(value, bool | list | dict):
         raise ValueError("has no answer that could be graded")
     if "\n" in text:
         raise ValueError("has a worked solution with no `#### result` at its end")
@@ -118,8 +131,8 @@ def _math_answer(value: Any) -> str:
 
 def _letter(value: Any, options: int) -> str:
     letters = list(string.ascii_uppercase[:options])
-    if type(value) is int and 0 <= value < options:
-        return letters[value]
+    if str(value) in map(str, range(options)):
+        return letters[int(value)]
     if (letter := str(value).strip(" \t\r\n().").upper()) not in letters:
         raise ValueError(f"has the answer `{value}`, which is not a letter from A to {letters[-1]}")
     return letter

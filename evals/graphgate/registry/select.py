@@ -2,6 +2,7 @@
 
 import fnmatch
 import glob
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
@@ -108,6 +109,11 @@ def select(
         else:
             message = f"asks for the runner `{test.runner}`, which is not in the table"
             problems.append(Problem(message, Place(test.path), suggest(test.runner, runners)))
+    first: dict[tuple[str | None, str], Job] = {}
+    for job in jobs:
+        if job.variant and (other := first.setdefault((job.suite, job.variant), job)) is not job:
+            message = f"{other.name} and {job.name} both run {job.variant}, so they can't be merged"
+            problems.append(Problem(message, fix="select one, or make them one class"))
     if len(jobs) > _MOST_JOBS:
         problems.append(Problem(f"that is {len(jobs)} jobs, and the most is {_MOST_JOBS}"))
     if problems:
@@ -174,6 +180,12 @@ def _pick(picks: Picks, test: RegisteredFile, case: str | None, method: str | No
             own[name] = list(dict.fromkeys([*own.get(name, []), method]))
 
 
+def _suite_name(written: str | None, test_file: Path, root: Path) -> str | None:
+    """As `graphgate run` takes it in the project's root: a path is relative to the test's file."""
+    is_path = written and (test_file.parent / written).is_file()
+    return os.path.relpath(test_file.parent / written, root) if written and is_path else written
+
+
 def _jobs(
     test: RegisteredFile,
     picked: dict[str | None, list[str]],
@@ -192,7 +204,7 @@ def _jobs(
         yield Job(
             file=file,
             tests=tests,
-            suite=case.suite,
+            suite=_suite_name(case.suite, test.path, root),
             variant=case.variant,
             runner=runner.label,
             gpus=runner.gpus,

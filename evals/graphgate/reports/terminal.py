@@ -1,5 +1,6 @@
 """Tables for the terminal. Nothing in them is read as markup."""
 
+import os
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -19,8 +20,14 @@ def printable(text: str) -> str:
     return wording.visible(secrets.hide(text)).replace("##[", "## [")
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that has gone away must cost neither the run nor its exit code."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def console(stderr: bool = False) -> Console:
-    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    made = _Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not made.is_terminal:
         made.width = 200  # a log has no edge to wrap at
     return made

@@ -16,7 +16,7 @@ _LOOKS = 10  # counters and log lines trail the reply by a moment
 
 
 async def gather(server: Server, expect: Expect) -> Evidence:
-    evidence = Evidence(settings={flag: server.info.setting(flag) for flag in expect.settings})
+    evidence = Evidence(settings=server.info.settings(expect.settings))
     if expect.prefill_graph:
         evidence.graph_passes = await _graph_passes(server)
     if expect.replayed_tokens:

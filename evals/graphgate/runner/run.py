@@ -97,7 +97,7 @@ class Run:
     ) -> Result:
         """Do each variant's steps, and write the reports however that ends."""
         if base_url := self.checked.plan.base_url:
-            self.manifest.settings.versions["sglang"] = asyncio.run(self._version_at(base_url))
+            asyncio.run(self._identify(base_url))
         with self.opened(steps, resume), self.progress.shown():
             sessions = [Session(self, self.checked.plan.variants[name]) for name in steps]
             if borrowed:
@@ -118,14 +118,19 @@ class Run:
             session.save()
         return write_reports(self.folder)
 
-    async def _version_at(self, base_url: str) -> str | None:
-        client = client_for(base_url, next(iter(self.checked.plan.variants.values())))
+    async def _identify(self, base_url: str) -> None:
+        """Record what is really being tested. If nothing answers, the session will say so."""
+        plan, settings = self.checked.plan, self.manifest.settings
+        client = client_for(base_url, next(iter(plan.variants.values())))
         try:
-            return (await asyncio.wait_for(client.connect(""), 5)).version
+            info = await asyncio.wait_for(client.connect(plan.model), 5)
         except TimeoutError:
-            return None
+            return
         finally:
             await client.close()
+        settings.versions["sglang"], settings.served_model = info.version, info.model
+        if info.model not in (plan.model, settings.model):
+            self.manifest.notes.append(f"the server answers as {info.model}, not {settings.model}")
 
     async def _all(self, sessions: list[Session]) -> None:
         plan = self.checked.plan

@@ -8,7 +8,7 @@ from graphgate import model_files
 from graphgate.engine import flags
 from graphgate.engine.client import Client
 from graphgate.engine.settings import Settings
-from graphgate.errors import GraphgateError
+from graphgate.errors import GraphgateError, ServerError
 from graphgate.judge.features import judge_features, judge_regression
 from graphgate.judge.gate import Gate
 from graphgate.judge.results import Check, worst
@@ -27,6 +27,7 @@ from graphgate.store.records import (
     PROBES,
     THROUGHPUT,
     Headroom,
+    Sweep,
 )
 from graphgate.suite.load import Variant
 
@@ -38,8 +39,8 @@ _PROMPT_ALLOWANCE = 64  # tokens around an image, for the question and the chat 
 
 
 def client_for(base_url: str, variant: Variant) -> Client:
-    from_environment = next(filter(None, map(os.environ.get, API_KEY_VARIABLES)), None)
-    return Client(base_url, Settings(variant.args).api_key or from_environment)
+    from_environment = next(filter(None, map(os.environ.get, API_KEY_VARIABLES)), "")
+    return Client(base_url, (Settings(variant.args).api_key or from_environment).strip())
 
 
 class Session:
@@ -129,7 +130,9 @@ class Session:
         else:
             port = free_port()
             self.state.command = flags.on_port(plan.command(self.variant), port)
-            self._gpus_before = gpus.visible(self._env)
+            # SGLang takes the first ones. On the others, memory that goes is someone else's.
+            count = 0 if Settings(self.variant.args).on_later_gpus else plan.gpus(self.variant)
+            self._gpus_before = gpus.visible(self._env)[: count or None]
             self._say(f"launching; its log is {self.folder.log}")
             self.save()
             tree = await Tree.start(
@@ -160,7 +163,13 @@ class Session:
             await server.guard(self._probe(server))
         elif steps == [LONG_PROMPTS] and spec.long_prompts:
             self._say("sweeping prompt lengths")
-            state.sweep = await server.guard(loads.sweep(server, spec.long_prompts))
+            record = Sweep()
+            try:
+                await server.guard(loads.sweep(server, spec.long_prompts, record))
+            except ServerError:
+                state.sweep = record  # where it broke is the finding
+                raise
+            state.sweep = record
         elif steps == [THROUGHPUT]:
             state.throughput = await server.guard(loads.throughput(server))
         elif steps == [LARGEST_IMAGE]:
@@ -190,7 +199,7 @@ class Session:
             baseline,
             lambda p: self._say(f"probe {p}"),
         )
-        window = model_files.text_setting(self.plan.model_config, "sliding_window")
+        window = model_files.sliding_window(self.plan.model_config)
         await prober.run(self.plan.probes, [Settings(v.args) for v in aimed_at], window, self.state)
 
     async def _largest_image(self, server: Server) -> None:
@@ -203,7 +212,9 @@ class Session:
         assert limit, "preflight has checked that there is one"
         self._say(f"sending images of {limit.size[0]} x {limit.size[1]}")
         record = Headroom(size=limit.size, tokens=limit.tokens)
-        with sampler.sampling(record, server.tree, self._devices, self._env):
+        if server.tree:
+            await server.client.flush()  # so that what earlier traffic left cached is not counted
+        with sampler.sampling(record, server, self._devices, self._env):
             await loads.send_largest_images(server, spec, record)
         self.state.headroom = record
 

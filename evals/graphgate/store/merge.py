@@ -8,6 +8,8 @@ from graphgate.errors import InputError, Place, Problem
 from graphgate.store.folder import RunFolder, differences
 from graphgate.store.records import Manifest, VariantState
 
+_SHARED_PARTS = ("questions", "images", "reference.json", "baseline-probes.json")
+
 
 def merge(
     shards: Sequence[RunFolder],
@@ -27,12 +29,12 @@ def merge(
         raise InputError(Problem("already holds a run", Place(out.path), "choose another --out"))
     if any(shard.path.resolve() == out.path.resolve() for shard in shards):
         raise InputError(Problem("is one of the shards", Place(out.path), "choose another --out"))
-    merged = present[0].manifest().model_copy(update={"steps": {}, "problems": [], "fast": False})
+    merged = present[0].manifest().model_copy(update={"steps": {}, "problems": []})
     merged.commit = commit or merged.commit
     merged.problems += [f"the shard {s.path.name} holds no run" for s in shards if s not in present]
     with out.locked():
-        if out.holds_a_run:
-            shutil.rmtree(out.path / "variants", ignore_errors=True)
+        for part in (*_SHARED_PARTS, "variants") if out.holds_a_run else ():
+            _remove(out.path / part)  # an earlier merge's
         (out.path / ".merged").touch()
         for shard in present:
             _add(shard, merged, out)
@@ -50,26 +52,30 @@ def merge(
 def _add(shard: RunFolder, merged: Manifest, out: RunFolder) -> None:
     manifest = shard.manifest()
     shared = merged.settings.evals.keys() & manifest.settings.evals.keys()
-    first, second = (
-        m.settings.model_dump() | {"commit": m.commit, "evals": {
-            name: m.settings.evals[name].model_dump() for name in shared
-        }}
-        for m in (merged, manifest)
-    )  # fmt: skip
-    conflicts = differences(first, second)
+    conflicts = differences(_shared_settings(merged, shared), _shared_settings(manifest, shared))
     conflicts += [f"{name} is in two shards" for name in manifest.steps if name in merged.steps]
     if conflicts:
         merged.problems.append(f"the shard {shard.path.name} was left out: {'; '.join(conflicts)}")
         return
     merged.steps |= manifest.steps
     merged.settings.evals |= manifest.settings.evals
-    merged.fast |= manifest.fast
     merged.gates = max(merged.gates, manifest.gates)
     merged.notes = list(dict.fromkeys(merged.notes + manifest.notes))
     merged.problems += manifest.problems
-    parts = ["questions", "images", "reference.json", "baseline-probes.json"]
-    for part in (*parts, *(f"variants/{name}" for name in manifest.steps)):
+    for part in (*_SHARED_PARTS, *(f"variants/{name}" for name in manifest.steps)):
         _copy(shard.path / part, out.path / part)
+
+
+def _shared_settings(manifest: Manifest, evals: set[str]) -> dict[str, object]:
+    settings = manifest.settings.model_dump()
+    settings["evals"] = {name: settings["evals"][name] for name in evals}
+    return settings | {"commit": manifest.commit, "fast": manifest.fast}
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -124,7 +124,7 @@ class Headroom(BaseModel):
     size: tuple[int, int]
     tokens: int | None  # as worked out from the processor's limit
     loads: list[ImageLoad] = []
-    source: Literal["NVML", "RSS"] | None = None  # None for a server that is not ours
+    source: Literal["NVML", "RSS"] | None = None  # None where it can't be read from here
     total_bytes: int | None = None
     start_bytes: int | None = None  # in use before the first image, on the fullest device
     peak_bytes: int | None = None
@@ -133,6 +133,8 @@ class Headroom(BaseModel):
 
 class Sweep(BaseModel):
     speeds: dict[int, list[float]] = {}  # prompt tokens a second, by length, for each repeat
+    too_long: list[int] = []  # lengths that this server's context or KV pool can't hold
+    stopped_at: int | None = None  # the length at which the server stalled or died
     shapes_used: list[int] = []  # the prefill graph's buckets that this traffic ran in
 
 
@@ -182,6 +184,7 @@ class SuiteRecord(BaseModel):
     """The settings that a resumed run, or another shard, must share."""
 
     model: str
+    served_model: str | None = None  # the name that a --base-url server answers under
     launcher: list[str]
     baseline: Name
     variants: dict[Name, VariantRecord]

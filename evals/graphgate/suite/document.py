@@ -63,6 +63,8 @@ class Document:
 def _merge(base: dict[str, Any], over: dict[str, Any], within: str = "") -> dict[str, Any]:
     merged = base | over
     for key in base.keys() & over.keys():
+        if over[key] is None and within in ("variants", "evals"):
+            del merged[key]
         # A flag's JSON value is one value, and is replaced whole.
         if within != "args" and isinstance(base[key], dict) and isinstance(over[key], dict):
             merged[key] = _merge(base[key], over[key], key)
@@ -149,6 +151,8 @@ class _Builder:
                 self.problems.append(Problem(f"`{key}` has no value", place, fix))
             self.places[(*keys, key)] = place
             own[key] = self.build(value, (*keys, key), depth + 1)
+            if keys in (("variants",), ("evals",)) and value.value == "":
+                own[key] = {}  # only a `null` in so many words removes an inherited one
         return merged | own
 
     def _place(self, node: yaml.Node) -> Place:

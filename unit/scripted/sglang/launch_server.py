@@ -36,6 +36,7 @@ def has(flags):
     return all(f"--{flag}" in sys.argv or flag in os.environ for flag in flags)
 
 
+vars(args).update(script.get("resolves", {}))
 faults = Faults(script.get("fault") if has(script.get("fault_needs", ())) else None, args)
 
 
@@ -95,6 +96,7 @@ async def answer_question(request, body, prompt):
     number, key = prompt.number, str(prompt.number)
     asked[key] += 1
     if number == script.get("crash_at"):
+        await asyncio.sleep(script.get("crash_after", 0))
         die("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB")
     if asked[key] <= len(kinds := script.get("failures", {}).get(key, ())):
         return failure(request, kinds[asked[key] - 1])
@@ -145,6 +147,12 @@ async def answer_probe(body, prompt):
     await asyncio.sleep(0.03 if faults.name == "leak" else 0)
     faults.in_flight.remove(prompt)
     words = ["garbage"] if urls is None else model.probe_answer(prompt, urls)
+    if "only" in script and script["only"] not in (
+        honest := model.probe_answer(prompt, prompt.urls)
+    ):
+        words = honest
+    if "always" in script and prompt.urls:
+        words = [script["always"]]
     if faults.name == "frozen":
         words[8:] = words[7:8] * len(words[8:])
     if script.get("rambles") or body.get("ignore_eos"):
@@ -205,13 +213,12 @@ def server_info():
         "cuda_graph_config": {"prefill": prefill},
         "max_total_num_tokens": gpu.at(fraction, gpu.KV_TOKENS),
         "internal_states": states,
-        **script.get("resolves", {}),
     }
 
 
 async def get(request):
     context = args.context_length or 131072
-    match request.path:
+    match request.path if not script.get("gateway") else "":
         case "/health" | "/health_generate":
             return web.Response(status=503 if time.monotonic() < ready_at else 200)
         case "/metrics" if args.enable_metrics:
