@@ -36,7 +36,7 @@ def is_as_it_must_be(name: str, variant: VariantResult) -> bool:
         f"| {name} | {variant.verdict} | {first or '-'} | {drift} | {most} | {text} | {tokens:,} |"
     )
     if name == MAY_ONLY_WARN and shown.verdict == "warn":
-        return True
+        return not first or variant.reason.startswith("image prompts drift")
     return first == FAULTS.get(name) and variant.verdict != "error" and tokens <= TOKEN_BUDGET
 
 

@@ -9,6 +9,8 @@ from graphgate.launch import gpus
 from graphgate.runner import session
 from support import alive, scripted, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("script", "cause"),

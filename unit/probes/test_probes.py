@@ -11,6 +11,8 @@ from graphgate.probes import NAMES, measures, scenes
 from graphgate.reports import wording
 from support import scripted
 
+pytestmark = pytest.mark.slow
+
 SHAPED = {"chunked-prefill-size": 400, "dp-size": 2, "cuda-graph-bs-prefill": [32, 128, 380, 400]}
 
 
@@ -45,7 +47,6 @@ def verdicts(variant):
         ("frozen", "long-answer", "long answers"),
     ],
 )
-@pytest.mark.slow
 def test_each_fault_is_caught_first_by_its_own_probe(project, fault, first, says):
     variant = probed(project, args=SHAPED, fault=fault)
     assert next(name for name, probe in variant.probes.items() if probe.verdict == "fail") == first
@@ -120,6 +121,12 @@ def test_probes_that_can_measure_nothing_give_no_verdict(project):
     assert project.run().reason.startswith("base: nothing could be checked")
 
 
+def test_a_slight_fault_in_all_images_is_named_before_the_probe_that_it_fails(project):
+    variant = probed(project, probes=["image", "multi-image"], image_drift=0.5, fault="swap")
+    assert variant.reason.startswith("image prompts drift 0.50 nats")
+    assert [probe.verdict for probe in variant.probes.values()] == ["warn", "fail"]
+
+
 def test_a_weak_model_that_always_says_one_word_has_no_leak(project):
     variant = probed(project, {"always": "TIGER"}, probes=["image", "same-text"], always="TIGER")
     assert (project.result()["verdict"], verdicts(variant)) == ("pass", {"warn"})
@@ -171,7 +178,6 @@ def test_a_text_model_skips_the_image_probes_and_a_variant_with_none_left_is_an_
     assert project.run(out="none-left").verdict == "error"
 
 
-@pytest.mark.slow
 def test_the_worst_case_for_the_deepseek_suite_is_within_10000_tokens(project):
     """A baseline that answers every variant's probes twice, each to its cap."""
     shipped = load_suite("deepseek-v41-flash-gb300").variants

@@ -8,13 +8,14 @@ from graphgate import InputError
 from graphgate.store import jsonfiles
 from support import alive, scripted, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def stored(project, variant="base"):
     path = project.out / f"variants/{variant}/answers-gsm8k.jsonl"
     return path.read_bytes().count(b"\n") if path.exists() else 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("count", "threshold", "script", "verdict", "says"),
     [
@@ -43,7 +44,6 @@ def test_the_deadline_covers_start_up_and_the_variants_to_come(project):
     assert not any(alive(launch["pids"]) for launch in project.events("launch"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_resume_after_a_signal_asks_only_what_is_missing(project, number):
     variants = {"done": scripted(), "base": scripted(delay=0.2, stubborn=True)}
@@ -72,7 +72,6 @@ def test_resume_after_a_signal_asks_only_what_is_missing(project, number):
     )
 
 
-@pytest.mark.slow
 def test_a_file_that_can_grow_no_more_is_no_verdict_and_can_be_resumed(project):
     texts = {n: "word " * 4000 + f"\\boxed{{{n + 1}}}" for n in range(4)}
     project.suite(evals={"gsm8k": project.math(threshold=1)})

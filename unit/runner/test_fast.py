@@ -3,6 +3,8 @@ import pytest
 from graphgate import InputError
 from support import scripted
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("right", "verdict"), [(8, "pass"), (5, "fail")])
 def test_it_stops_once_settled_and_aborts_the_rest(project, right, verdict):
@@ -30,7 +32,6 @@ def test_a_failed_probe_ends_its_variant(project):
     assert len(project.questions_asked()) == 10
 
 
-@pytest.mark.slow
 def test_record_then_gate_against_the_reference(project):
     wrong = list(range(0, 200, 5))
     variants = {"base": scripted(wrong=wrong), "worse": scripted(wrong=[*wrong, *range(1, 200, 7)])}

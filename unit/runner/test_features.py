@@ -4,6 +4,8 @@ import pytest
 
 from support import scripted
 
+pytestmark = pytest.mark.slow
+
 GRAPH = {"cuda-graph-backend-prefill": "breakable", "enable-metrics": True}
 DRAFTS = {"speculative-algorithm": "DSPARK"}
 ENCODER = {"enable-encoder-swa-bounded-replay": True}
@@ -49,7 +51,6 @@ def test_draft_acceptance_is_held_for_each_eval(project):
     }
 
 
-@pytest.mark.slow
 def test_a_red_regression_fails_its_variant_unlaunched_and_a_broken_one_only_warns(project):
     bodies = {"red": "self.assertEqual(1, 2)", "moved": "raise KeyError('gone')", "green": "pass"}
     for name, body in bodies.items():

@@ -29,12 +29,13 @@ def test_what_a_threshold_does():
     assert risk.suggested * 200 == stats.binom.ppf(0.01, 200, 0.8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flip_rate", [0.05, 0.14])
 def test_calibration(flip_rate):
     """A quick, seeded cut of ci/benchmarks/error_rates.py."""
-    assert fail_rates(flip_rate, 0, "all", 400)[0] <= 0.01
-    assert fail_rates(flip_rate, 0.09, "all", 150)[0] >= 0.95
-    assert fail_rates(flip_rate, 0.09, "hardest", 150)[0] >= 0.90
+    assert fail_rates(flip_rate, 0, "all", 1000)[0] <= 0.01
+    assert fail_rates(flip_rate, 0.09, "all", 1000)[0] >= 0.95
+    assert fail_rates(flip_rate, 0.09, "hardest", 1000)[0] >= 0.90
 
 
 def test_answers_that_arrive_first_because_they_are_right_prove_nothing():

@@ -19,20 +19,26 @@ def judge_probes(
 ) -> dict[str, ProbeResult]:
     replies = [reply for reply in replies if reply.scene in state.probe_scenes]
     legible = {r.shown[0] for r in replies if len(r.shown) == 1 and measures.is_read(r)}
-    results = {}
+    results, in_general = {}, ""
     for name in settings.probes:
         if name in state.probes_left_out:
             results[name] = ProbeResult(verdict="skip", reason=state.probes_left_out[name])
             continue
         probe = ProbeReplies([reply for reply in replies if reply.probe == name], baseline)
+        drifted = list(drift.findings(probe, settings.drift_tolerance, from_baseline=True))
         findings = [
-            *drift.findings(probe, settings.drift_tolerance, from_baseline=True),
+            *drifted,
             *known_answers.findings(probe, legible, is_baseline=variant == settings.baseline),
             *drift.findings(probe, settings.drift_tolerance, from_baseline=False),
             *drift.acceptance(probe),
             *_gaps(probe),
         ]
-        results[name] = _result(variant, probe, findings)
+        results[name] = result = _result(variant, probe, findings)
+        # A slight fault in all images may fail only a harder probe, and seem to be of its kind.
+        if result.verdict == "fail" and in_general:
+            result.reason, in_general = f"{in_general}, and worse: {result.reason}", ""
+        elif name == "image" and result.verdict == "warn" and drifted:
+            in_general = drifted[0].reason
         if not probe.replies or (PROBES not in state.done and results[name].verdict != "fail"):
             results[name] = ProbeResult(**why_unfinished.model_dump())
     return results

@@ -87,6 +87,7 @@ class VariantResult(Check):
     regressions: dict[str, Check] = {}
     features: dict[str, Check] = {}
     probes: dict[str, ProbeResult] = {}
+    probes_against: str | None = None  # the baseline or the reference, if one was at hand
     evals: dict[str, EvalResult] = {}
     checks: dict[str, Check] = {}  # largest_image and long_prompts
     headroom: Headroom | None = None

@@ -101,11 +101,8 @@ class Judge:
             unfinished = _SKIPPED
         if PROBES in steps:
             result.probes = self.probes(name, state, unfinished)
-            if (
-                name != self.settings.baseline
-                and not self.baseline_for(name)
-                and PROBES in state.done
-            ):
+            result.probes_against = theirs.name if (theirs := self.baseline_for(name)) else None
+            if name != self.settings.baseline and not theirs and PROBES in state.done:
                 result.notes.append("no baseline at hand, so the probes were not compared with it")
         if self.manifest.fast and worst(result.probes.values()).verdict == "fail":
             unfinished = _SKIPPED
@@ -113,11 +110,9 @@ class Judge:
             gate = Gate(step, self.manifest, self.reference, own.values())
             result.evals[step] = gate.result(unfinished)
             if name != (baseline := self.settings.baseline) and baseline in self.manifest.steps:
-                theirs, questions = (
-                    self.folder.variant(baseline).answers(step),
-                    self.folder.questions(step),
-                )
-                result.evals[step].comparison = paired.compare(baseline, theirs, own, questions)
+                before = self.folder.variant(baseline).answers(step)
+                questions = self.folder.questions(step)
+                result.evals[step].comparison = paired.compare(baseline, before, own, questions)
         self._memory_checks(name, state, result, unfinished)
         return _conclude(result, state)
 

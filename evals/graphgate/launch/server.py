@@ -77,7 +77,8 @@ class Server:
         ours = {process.pid for process in tree.processes()}
         for pid in _listeners(self.port):
             if pid not in ours and (not may_detach or (pid and tree.is_older(pid))):
-                raise ServerError(f"port {self.port} was taken by a process that we did not start")
+                port, self.port = self.port, 0  # not ours to wait for either
+                raise ServerError(f"port {port} was taken by a process that we did not start")
 
     async def guard(self, work: Coroutine[Any, Any, T]) -> T:
         """Do the work, unless the server dies or stalls first. Then raise ServerError."""

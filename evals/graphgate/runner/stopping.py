@@ -14,7 +14,6 @@ from graphgate.errors import GraphgateError
 T = TypeVar("T")
 DEADLINE = "the deadline passed"
 INTERRUPTED = "interrupted"
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def _left(deadline: float | None) -> float | None:
@@ -32,10 +31,9 @@ async def until_stopped(work: Coroutine[Any, Any, None], deadline: float | None)
         reasons.append(reason)
 
     on_main_thread = threading.current_thread() is threading.main_thread()
-    # A signal that is ignored, as under nohup, stays ignored.
-    before = {
-        n: h for n in _SIGNALS if on_main_thread and (h := signal.getsignal(n)) != signal.SIG_IGN
-    }
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+    before = {number: signal.getsignal(number) for number in numbers if on_main_thread}
     for number in before:
         loop.add_signal_handler(number, stop, f"{INTERRUPTED} by {number.name}")
     timer = None if (left := _left(deadline)) is None else loop.call_later(left, stop, DEADLINE)

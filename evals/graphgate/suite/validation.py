@@ -28,7 +28,7 @@ def validate(model: type[Model], document: Document) -> tuple[Model, list[Proble
             d["loc"] for d in details if d["type"] == "missing" and d["loc"][-1] == "threshold"
         ]
         for section, name, key in lacking:
-            data[str(section)][name][key] = 0
+            data[str(section)][name] = (data[str(section)][name] or {}) | {key: 0}
         details = [detail for detail in details if detail["loc"] not in lacking]
         bad = dict.fromkeys(_written(data, detail["loc"]) for detail in details)
         if () in bad:
