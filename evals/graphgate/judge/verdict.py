@@ -139,6 +139,12 @@ def _held(variants: Iterable[VariantResult]) -> str:
     return "every gate held" + (f", with {count} warning{'s' * (count > 1)}" if count else "")
 
 
+def _measured_something(result: VariantResult) -> bool:
+    if result.evals or result.checks or (result.features and not result.probes):
+        return True
+    return any(probe.read or probe.drift or probe.noise for probe in result.probes.values())
+
+
 def _conclude(result: VariantResult, state: VariantState) -> VariantResult:
     checks = [Check(verdict="error", reason=state.error)] if state.error else []
     for kind, name, check in result.parts():
@@ -148,11 +154,7 @@ def _conclude(result: VariantResult, state: VariantState) -> VariantResult:
     gravest = worst(checks)
     if gravest.verdict in ("fail", "error"):
         result.verdict, result.reason = gravest.verdict, gravest.reason
-    elif not (
-        result.evals
-        or result.checks
-        or any(p.read or p.drift or p.noise for p in result.probes.values())
-    ):
+    elif not _measured_something(result):
         result.verdict, result.reason = "error", f"nothing could be checked: {gravest.reason}"
     else:
         result.reason = _held([result])

@@ -64,18 +64,23 @@ class Session:
 
     async def do(self, steps: list[str]) -> None:
         """The steps that are not done yet. Whatever goes wrong ends this variant, and no other."""
-        evals = [step for step in steps if step in self.plan.evals]
+        evals = list(self.plan.evals)
         try:
-            for step in (FEATURES, PROBES, "", LONG_PROMPTS, THROUGHPUT, LARGEST_IMAGE):
-                wanted = [step] if step in steps else [] if step else evals
-                if (
-                    todo := [s for s in wanted if not self._is_done(s)]
-                ) and await self._may_go_on():
+            for stage in (
+                [FEATURES],
+                [PROBES],
+                evals,
+                [LONG_PROMPTS],
+                [THROUGHPUT],
+                [LARGEST_IMAGE],
+            ):
+                todo = [step for step in stage if step in steps and not self._is_done(step)]
+                if todo and await self._may_go_on():
                     server = self._server or await self._launch()
                     await self._perform(server, todo)
                     self.state.done += [s for s in todo if s not in self.state.done]
                     self.save()
-                if step == PROBES and self.variant.name == self.plan.suite.baseline:
+                if stage == [PROBES] and self.variant.name == self.plan.suite.baseline:
                     self.run.baseline_probed.set()
         except GraphgateError as error:
             self.state.error = str(error)
