@@ -63,15 +63,16 @@ def test_real_questions_go_through_without_a_request_error(project, real_server)
 
 
 def test_the_deadline_aborts_requests_on_the_real_server(project, real_server):
-    rows = [{"question": "Count from 1 to 2000, separated by commas.", "answer": 1}]
+    rows = [{"question": "Say anything.", "answer": 1}]
     endless = {
         "data": project.rows("q.jsonl", rows),
         "threshold": 1,
         "max_tokens": 4000,
-        "repetition_penalty": 0.1,
+        "temperature": 50,  # any token is as likely as the one that ends the answer
+        "top_p": 1,
     }
-    suite(project, probes="none", evals={"gsm8k": endless}, server={"stall_timeout": 4})
-    result = project.run(base_url=real_server.url, evals=["gsm8k"], deadline=12, fast=True)
+    suite(project, probes="none", evals={"gsm8k": endless}, server={"stall_timeout": 10})
+    result = project.run(base_url=real_server.url, evals=["gsm8k"], deadline=25, fast=True)
     assert "the deadline passed" in result.reason  # and not a stall: it was generating all along
     flush = ["curl", "-sf", "-X", "POST", f"{real_server.url}/flush_cache?timeout=20"]
     assert subprocess.run(flush, capture_output=True).returncode == 0  # it refuses while busy

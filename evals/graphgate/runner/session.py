@@ -65,15 +65,9 @@ class Session:
     async def do(self, steps: list[str]) -> None:
         """The steps that are not done yet. Whatever goes wrong ends this variant, and no other."""
         evals = list(self.plan.evals)
+        stages = [FEATURES], [PROBES], evals, [LONG_PROMPTS], [THROUGHPUT], [LARGEST_IMAGE]
         try:
-            for stage in (
-                [FEATURES],
-                [PROBES],
-                evals,
-                [LONG_PROMPTS],
-                [THROUGHPUT],
-                [LARGEST_IMAGE],
-            ):
+            for stage in stages:
                 todo = [step for step in stage if step in steps and not self._is_done(step)]
                 if todo and await self._may_go_on():
                     server = self._server or await self._launch()
