@@ -12,10 +12,12 @@ demo: .venv/.cpu
 
 test: lint .venv/.cpu
 	$(BIN)/graphgate check deepseek-v41-flash-gb300
-	$(BIN)/pytest
+	$(BIN)/pytest unit -m "not engine" --numprocesses 3
+	$(BIN)/pytest unit -m engine
+	$(BIN)/pytest registered
 
 quick: lint
-	$(BIN)/pytest unit -m "not engine and not slow" --numprocesses 4
+	$(BIN)/pytest unit -m "not engine and not slow" --numprocesses 3
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -64,7 +64,7 @@ def trial(server: SimulatedServer, flip_rate: float, seed: int, folder: Path) ->
 
 
 if __name__ == "__main__":
-    trials, simulated = int(sys.argv[1]) if sys.argv[1:] else 12, SimulatedServer()
+    trials, simulated = int(sys.argv[1]) if sys.argv[1:] else 10, SimulatedServer()
     print(
         "| Flips | Run | Time against sgl-eval | Tokens | Right verdicts |\n|---|---|---|---|---|"
     )
