@@ -20,8 +20,8 @@ def describe(suite: Suite, reference: Reference) -> list[str]:
             else f"sees a drop of {100 * drop:.1f} points 95% of the time"
         )
         lines.append(
-            f"{name}: the reference scores {risk.mean:.1%}. The threshold {spec.threshold:g} has a "
-            f"false-alarm rate of {risk.false_alarm:.2%}, and {sight}. "
+            f"{name}: the estimated mean is {risk.mean:.1%}. The threshold {spec.threshold:g} has "
+            f"a false-alarm rate of {risk.false_alarm:.2%}, and {sight}. "
             f"Suggested threshold: {risk.suggested:g} (false alarms under {budget:.2%})"
         )
     return lines
