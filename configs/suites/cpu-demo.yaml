@@ -3,7 +3,8 @@ model: HuggingFaceTB/SmolVLM-256M-Instruct
 server:
   command: [python, -m, graphgate_cpu]
 variants:
-  baseline: {}
+  baseline:
+    args: {chunked-prefill-size: -1}  # no chunks
   chunked:
     args: {chunked-prefill-size: 32}  # an image is 64 tokens, so every one is cut
     expect: {settings: {chunked-prefill-size: 32}}

@@ -21,6 +21,7 @@ def activate() -> str | None:
 def install_hooks() -> None:
     """Entry point of `sglang.srt.plugins`."""
     if _asked_for():
-        from graphgate_cpu import experts
+        from graphgate_cpu import experts, forking
 
         experts.install()
+        forking.install()

@@ -12,6 +12,8 @@ from graphgate_cpu import PLATFORM, checkpoint
 _DEFAULTS = [
     *("--device", "cpu", "--dtype", "float32"),
     *("--max-total-tokens", "8192", "--chunked-prefill-size", "512"),
+    # SGLang's own choice holds back so much for activations that it can go below zero.
+    *("--mem-fraction-static", "0.9"),
     "--sleep-on-idle",  # an idle rank would otherwise spin on a core that another needs
 ]
 
