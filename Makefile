@@ -4,6 +4,8 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # SGLang starts three times as fast with its bytecode cached.
 unexport PYTHONDONTWRITEBYTECODE
+# The cores are all in use, so NumPy's own threads would only spin.
+PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3
 
 .PHONY: demo test quick lint
 
@@ -12,12 +14,12 @@ demo: .venv/.cpu
 
 test: lint .venv/.cpu
 	$(BIN)/graphgate check deepseek-v41-flash-gb300
-	$(BIN)/pytest unit -m "not engine" --numprocesses 3
+	$(PYTEST_PARALLEL) unit -m "not engine"
 	$(BIN)/pytest unit -m engine
 	$(BIN)/pytest registered
 
 quick: lint
-	$(BIN)/pytest unit -m "not engine and not slow" --numprocesses 3
+	$(PYTEST_PARALLEL) unit -m "not engine and not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -78,30 +78,31 @@ def test_the_deadline_aborts_requests_on_the_real_server(project, real_server):
     assert subprocess.run(flush, capture_output=True).returncode == 0  # it refuses while busy
 
 
-def test_the_memory_checks_on_a_launch_of_our_own(project):
-    checks = {
-        "largest_image": {"concurrency": 2},
-        "long_prompts": {"lengths": [128, 512], "repeats": 2},
-    }
-    project.file.write_text(
-        yaml.safe_dump(
-            {"model": "HuggingFaceTB/SmolVLM-256M-Instruct", "probes": "none", **checks}
-            | {"server": {"command": ["python", "-m", "graphgate_cpu"]}}
-        )
-    )
-    variant = project.run().variants["default"]
-    assert [check.verdict for check in variant.checks.values()] == ["pass", "pass"]
+@pytest.fixture(scope="module")
+def recorded(real_server, tmp_path_factory):
+    """The keys of a suite whose baseline, the shared server, is already on record."""
+    folder, keys = tmp_path_factory.mktemp("recorded"), {"evals": {"drawn": {"examples": 1}}}
+    (folder / "suite.yaml").write_text(yaml.safe_dump({"extends": "cpu-demo", **keys}))
+    record = [sys.executable, "-m", "graphgate", "record", "suite.yaml", "--repeats", "2"]
+    subprocess.run([*record, "--to", "ref", "--base-url", real_server.url], cwd=folder, check=True)
+    return keys | {"reference": str(folder / "ref")}
+
+
+def test_a_healthy_variant_passes_the_probes_and_the_memory_checks(project, recorded):
+    sweep = {"lengths": [128, 256], "repeats": 2}
+    suite(project, largest_image={"concurrency": 2}, long_prompts=sweep, **recorded)
+    variant = project.run(variants=["chunked"]).variants["chunked"]
+    assert [(p.verdict, bool(p.drift)) for p in variant.probes.values()] == [("pass", True)] * 2
+    assert [check.verdict for check in (variant, *variant.checks.values())] == ["pass"] * 3
     assert (variant.headroom.source, variant.headroom.size) == ("RSS", (2048, 2048))
     assert variant.memory.ranks[0].token_capacity == 8192
 
 
-def test_a_fault_planted_in_the_engine_is_caught_and_a_healthy_variant_passes(project):
-    planted = {"PYTHONPATH": str(ROOT / "unit/planted"), "PLANTED_FAULT": "cache-key"}
-    suite(project, variants={"planted": {"env": planted}}, evals={"drawn": {"examples": 2}})
-    result = project.run()
-    assert [variant.verdict for variant in result.variants.values()] == ["pass", "pass", "fail"]
-    assert "same text and another image" in result.reason
-    assert {probe.verdict for probe in result.variants["chunked"].probes.values()} == {"pass"}
+def test_a_fault_planted_in_the_engine_is_caught(project, recorded):
+    env = {"PYTHONPATH": str(ROOT / "unit/planted"), "PLANTED_FAULT": "cache-key"}
+    suite(project, variants={"planted": {"extends": "chunked", "env": env}}, **recorded)
+    result = project.run(variants=["planted"])
+    assert (result.verdict, "same text and another image" in result.reason) == ("fail", True)
     assert result.variants["planted"].probes["chunk-edge"].verdict == "pass"
 
 

@@ -5,6 +5,12 @@ server:
 variants:
   baseline: {}
   bfloat16: {args: {dtype: bfloat16}}
+  repeat: {}
+  chunks-of-32: {args: {chunked-prefill-size: 32}}
+  chunks-of-384: {args: {chunked-prefill-size: 384}}
+  cache-off: {args: {disable-radix-cache: true}}
+  tp2: {args: {tp-size: 2}}
+  dp2: {args: {dp-size: 2}}
   image-rows-30:
     env: {PYTHONPATH: ../../unit/planted, PLANTED_FAULT: image-rows-30}
   image-rows-10: {extends: image-rows-30, env: {PLANTED_FAULT: image-rows-10}}
@@ -12,10 +18,4 @@ variants:
   chunk-slice: {extends: image-rows-30, args: {chunked-prefill-size: 384}, env: {PLANTED_FAULT: chunk-slice}}
   swapped-images: {extends: image-rows-30, env: {PLANTED_FAULT: swapped-images}}
   dp-rank: {extends: image-rows-30, args: {dp-size: 2}, env: {PLANTED_FAULT: dp-rank}}
-  repeat: {}
-  chunks-of-32: {args: {chunked-prefill-size: 32}}
-  chunks-of-384: {args: {chunked-prefill-size: 384}}
-  cache-off: {args: {disable-radix-cache: true}}
-  tp2: {args: {tp-size: 2}}
-  dp2: {args: {dp-size: 2}}
 probes: all

@@ -13,6 +13,7 @@ from PIL import Image
 from graphgate.drawing import WORDS, Picture, png
 
 IMAGE_TOKENS = 64
+draw = functools.cache(png)  # there are more candidates than its own cache holds
 
 
 @functools.cache
@@ -22,7 +23,7 @@ def look(url):
     size = Image.open(io.BytesIO(data)).size
     lists = (WORDS[start : start + 6] for start in range(len(WORDS)))
     candidates = itertools.chain(((word,) for word in WORDS), lists) if 200 < size[0] < 1400 else ()
-    return next((words for words in candidates if png(Picture(words, size)) == data), ()), size
+    return next((words for words in candidates if draw(Picture(words, size)) == data), ()), size
 
 
 @dataclass
