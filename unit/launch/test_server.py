@@ -29,6 +29,7 @@ def test_a_crash_is_an_error_that_quotes_the_first_cause(project, script, cause)
         False,
     )
     assert result.variants["base"].evals["gsm8k"].errors == 0
+    assert (project.out / "summary.md").read_text().count(cause) == 2  # the headline, and one line
 
 
 def test_someone_elses_server_that_dies_is_noticed(project):

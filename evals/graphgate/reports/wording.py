@@ -62,7 +62,8 @@ def findings(variant: VariantResult) -> list[tuple[str, str]]:
         if not is_echo and (
             check.verdict in ("fail", "error", "warn") or (is_proof and check.verdict == "pass")
         ):
-            found[f"{kind} {name}: {check.reason}"] = check.verdict
+            own = check.reason.removeprefix(f"{variant.reason}; ")  # the cause has its own line
+            found[f"{kind} {name}: {own}"] = check.verdict
     for name, result in variant.evals.items():
         odd = {kind: getattr(result, kind) for kind in ("empty", "unparsed", "retries")}
         if counts := ", ".join(f"{count} {kind}" for kind, count in odd.items() if count):
