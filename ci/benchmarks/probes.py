@@ -1,6 +1,6 @@
-"""The probes against planted faults, on real SGLang on a CPU: `python probes.py RUN_FOLDER`.
+"""The probes against planted faults, on real SGLang on a CPU: `python probes.py OUT`.
 
-It takes about 45 minutes on two cores, and resumes. It exits 1 if any outcome is not as it must be.
+It takes over an hour on two cores, and resumes. It exits 1 if any outcome is not as it must be.
 """
 
 import statistics
@@ -9,7 +9,14 @@ from pathlib import Path
 
 import graphgate
 from graphgate.judge.results import VariantResult
+from graphgate.preflight import preflight
+from graphgate.probes import NAMES, measures
+from graphgate.runner.run import Run
+from graphgate.store.folder import RunFolder
+from graphgate.store.records import PROBES, Baseline
+from graphgate.suite.load import read_suite
 
+SUITE = Path(__file__).with_suffix(".yaml")
 # The probe that must be the first to fail, and so name the kind. All other variants are healthy.
 FAULTS = {
     "image-rows-30": "image",
@@ -21,6 +28,17 @@ FAULTS = {
 }
 MAY_ONLY_WARN = "image-rows-10"
 TOKEN_BUDGET = 10_000
+
+
+def run_faulty(name: str, baseline: Baseline, out: Path) -> VariantResult:
+    """The probes after the one that must fail can't change which is first, so they are left out."""
+    checked = preflight(SUITE, variants=[name])
+    if name != MAY_ONLY_WARN:
+        checked.plan.probes = list(NAMES[: NAMES.index(FAULTS[name]) + 1])
+    run = Run(checked, out)
+    result = run.execute({name: [PROBES]}, resume=True, borrowed=baseline)
+    run.raise_if_stopped()
+    return result.variants[name]
 
 
 def is_as_it_must_be(name: str, variant: VariantResult) -> bool:
@@ -40,11 +58,17 @@ def is_as_it_must_be(name: str, variant: VariantResult) -> bool:
     return first == FAULTS.get(name) and variant.verdict != "error" and tokens <= TOKEN_BUDGET
 
 
-if __name__ == "__main__":
-    result = graphgate.run(Path(__file__).with_suffix(".yaml"), out=sys.argv[1], resume=True)
+def main(out: Path) -> list[str]:
+    healthy = [name for name in read_suite(SUITE)[0].variants if name not in FAULTS]
+    results = graphgate.run(SUITE, out=out / "healthy", variants=healthy, resume=True).variants
+    replies = RunFolder(out / "healthy").variant("baseline").probe_replies()
+    baseline = measures.as_baseline("baseline", replies)
+    results |= {name: run_faulty(name, baseline, out / name) for name in FAULTS}
     print("| Variant | Verdict | First to fail | Median drift | Largest | Text control | Tokens |")
     print("|---" * 7 + "|")
-    wrong = [
-        name for name, variant in result.variants.items() if not is_as_it_must_be(name, variant)
-    ]
+    return [name for name, variant in results.items() if not is_as_it_must_be(name, variant)]
+
+
+if __name__ == "__main__":
+    wrong = main(Path(sys.argv[1]))
     sys.exit(f"not as it must be: {', '.join(wrong)}" if wrong else 0)
