@@ -1,10 +1,15 @@
+import base64
+import io
+import re
 import shutil
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
+from PIL import Image
 
-from graphgate.reports import markdown
+from graphgate.reports import html, markdown
+from graphgate.store.folder import RunFolder
 from support import scripted
 
 HOSTILE = "</script><img src=x onerror=window.hacked=1> @octocat | `x` [a](b) #1 \x00\x1b[31m \n# h"
@@ -58,6 +63,13 @@ def test_reports_are_made_again_from_the_folder_alone(project, run, monkeypatch)
         "2",
         ["probe image", "mmmu_pro"],
     )
+
+
+def test_too_many_bytes_of_images_are_shrunk_and_none_is_left_out(project, run, monkeypatch):
+    total = sum(path.stat().st_size for path in project.out.glob("images/*"))
+    monkeypatch.setattr(html, "IMAGE_BYTES", total / 4)
+    urls = re.findall(r'data:image/jpeg;base64,([^"]+)', html.page(run, RunFolder(project.out)))
+    assert [Image.open(io.BytesIO(base64.b64decode(url))).size for url in urls] == [(4, 4)] * 10
 
 
 @pytest.mark.slow

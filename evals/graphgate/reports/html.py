@@ -1,9 +1,13 @@
 """report.html: one file, which needs no network."""
 
+import contextlib
+import io
 import math
+from pathlib import Path
 from typing import Any
 
 import jinja2
+from PIL import Image
 
 from graphgate import drawing
 from graphgate.engine.memory_log import GIB, PARTS
@@ -15,6 +19,7 @@ from graphgate.store.records import Answer
 # The start and the end of a long text, in characters. The end holds the answer.
 _ANSWER_KEPT, _REASONING_KEPT = (1500, 3500), (500, 1500)
 _LENGTH_BINS = 40
+IMAGE_BYTES = 24_000_000  # in all; rendering holds several copies, and so does a browser
 
 
 def page(result: Result, folder: RunFolder) -> str:
@@ -29,12 +34,12 @@ def page(result: Result, folder: RunFolder) -> str:
     evals = list(
         dict.fromkeys(key for variant in result.variants.values() for key in variant.evals)
     )
-    data: dict[str, Any] = {"baseline": result.baseline, "evals": {}, "images": {}}
+    data: dict[str, Any] = {"baseline": result.baseline, "evals": {}}
     scored = [(key, name, e) for name, v in result.variants.items() for key, e in v.evals.items()]
     # The questions open on a failure if there is one, and else on a variant beside the baseline.
     scored.sort(key=lambda item: (item[2].verdict != "fail", item[1] == result.baseline))
     data |= {"variants": list(result.variants), "opening": scored[0][:2] if scored else None}
-    lengths = {}
+    lengths, thumbnails = {}, dict[str, Path]()
     for key in evals:
         questions = folder.questions(key)
         shown: dict[str, dict[str, dict[str, Any]]] = {}
@@ -45,9 +50,8 @@ def page(result: Result, folder: RunFolder) -> str:
             lengths[key, name] = cap, _histogram([a for a in answers.values() if not a.error], cap)
         listed = [q.model_dump() | {"text": _clip(q.text, _ANSWER_KEPT)} for q in questions]
         data["evals"][key] = {"questions": listed, "answers": shown}
-        for digest in (digest for question in questions for digest in question.images):
-            if (path := folder.thumbnail(digest)).is_file():
-                data["images"][digest] = drawing.data_url(path.read_bytes(), "image/jpeg")
+        thumbnails |= {digest: folder.thumbnail(digest) for q in questions for digest in q.images}
+    data["images"] = _embedded({key: path for key, path in thumbnails.items() if path.is_file()})
     return environment.get_template("report.html").render(
         result=result,
         evals={key: [e for its_key, _, e in scored if its_key == key] for key in evals},
@@ -58,6 +62,25 @@ def page(result: Result, folder: RunFolder) -> str:
         GIB=GIB,
         log10=math.log10,
     )
+
+
+def _embedded(thumbnails: dict[str, Path]) -> dict[str, str]:
+    """As data URLs. Where they would make the page too heavy, all are shrunk alike."""
+    excess = sum(path.stat().st_size for path in thumbnails.values()) / IMAGE_BYTES
+    found = {}
+    for digest, path in thumbnails.items():
+        with contextlib.suppress(OSError, Image.DecompressionBombError):  # a shard's may be damaged
+            jpeg = path.read_bytes() if excess <= 1 else _shrunk(path, math.sqrt(excess))
+            found[digest] = drawing.data_url(jpeg, "image/jpeg")
+    return found
+
+
+def _shrunk(path: Path, factor: float) -> bytes:
+    with Image.open(path, formats=["JPEG"]) as image:
+        side = max(1, int(max(image.size) / factor))
+        image.thumbnail((side, side), reducing_gap=1)
+        image.save(buffer := io.BytesIO(), "JPEG", quality=70)
+    return buffer.getvalue()
 
 
 def _clip(text: str, kept: tuple[int, int]) -> str:
