@@ -75,9 +75,9 @@ def preflight(
         problems.append(Problem("this suite would check nothing", loaded.place("probes"), fix))
     if base_url is not None:
         _check_url(base_url, problems)
-    server_flags.check(plan, problems, checked.notes, to_run=to_run)
-    checked.weights_estimate = machine.check(plan, problems, checked.notes, to_run=to_run)
-    registered.check(plan, problems, every_file=not to_run)
+    with registered.checking(plan, problems, every_file=not to_run):
+        server_flags.check(plan, problems, checked.notes, to_run=to_run)
+        checked.weights_estimate = machine.check(plan, problems, checked.notes, to_run=to_run)
     if with_evals:
         _load_questions(checked, problems, download=to_run and not problems)
     if with_evals and use_reference and (reference or spec.reference):

@@ -1,9 +1,11 @@
 """Do the registered tests import, and hold a test? Do the paired regressions exist?"""
 
+import contextlib
 import json
-import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from graphgate import project
 from graphgate.errors import Place, Problem, suggest
@@ -17,8 +19,12 @@ def regression_file(name: str, suite: Path) -> Path | None:
     return next((folder / name for folder in folders if (folder / name).is_file()), None)
 
 
-def check(plan: Plan, problems: list[Problem], *, every_file: bool) -> None:
-    """`run` checks the files that concern its suite, and `check` all of the project's."""
+@contextlib.contextmanager
+def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterator[None]:
+    """`run` checks the files that concern its suite, and `check` all of the project's.
+
+    Another process imports them while the caller's block runs.
+    """
     suite = plan.suite
     root = project.roots(suite.path)[0] / "registered"
     tests = registered_files.under(root)
@@ -33,14 +39,16 @@ def check(plan: Plan, problems: list[Problem], *, every_file: bool) -> None:
                 problems.append(Problem(f"there is no regression file {name}", place, fix))
     problems += [p for test in tests if test.path in paths for p in test.problems]
     if not paths:
+        yield
         return
     command = [sys.executable, "-P", "-m", "graphgate.registry.worker", "import"]
-    done = subprocess.run(
-        [*command, *dict.fromkeys(map(str, paths))], capture_output=True, text=True
-    )
-    if done.returncode:
-        cause = (done.stderr.strip().splitlines() or [f"exit code {done.returncode}"])[-1]
+    command += dict.fromkeys(map(str, paths))
+    with Popen(command, stdout=PIPE, stderr=PIPE, text=True) as worker:
+        yield
+        output, errors = worker.communicate()
+    if worker.returncode:
+        cause = (errors.strip().splitlines() or [f"exit code {worker.returncode}"])[-1]
         problems.append(Problem(f"importing the registered tests crashed: {cause}", Place(root)))
         return
-    for file, line, message, fix in json.loads(done.stdout.splitlines()[-1]):
+    for file, line, message, fix in json.loads(output.splitlines()[-1]):
         problems.append(Problem(message, Place(Path(file), line), fix))
