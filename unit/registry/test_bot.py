@@ -15,6 +15,8 @@ import github_api
 from github_stand_in import GitHub
 from support import ROOT, scripted
 
+pytestmark = pytest.mark.slow
+
 TEST_FILE = """\
 import unittest
 from graphgate.mixins import GSM8KMixin, main
@@ -102,7 +104,6 @@ class Workflow:
         return self.step("report"), self.github.comments[-1]["body"]
 
 
-@pytest.mark.slow
 def test_from_a_comment_through_two_shards_to_the_posted_table(project, github):
     github.files = [{"filename": "suite.yaml", "status": "modified"}, {"filename": "$(touch x).md"}]
     flow = Workflow(project, github)
@@ -134,7 +135,6 @@ def test_from_a_comment_through_two_shards_to_the_posted_table(project, github):
     assert flow.report() == (1, "untouched")
 
 
-@pytest.mark.slow
 def test_a_red_regression_stops_it_before_any_gpu(project, github):
     flow = Workflow(project, github, regressions=["test_red.py"])
     project.write("registered/test_red.py", RED)

@@ -11,6 +11,8 @@ import pytest
 from graphgate import InputError
 from support import scripted
 
+pytestmark = pytest.mark.slow
+
 
 def test_one_variants_failure_does_not_stop_the_others(project):
     variants = {"ok": scripted(right=8), "bad": scripted(right=7), "dead": scripted(crash_with=[])}
@@ -108,7 +110,6 @@ def test_concurrency_is_a_ceiling(project):
     assert max(event["running"] for event in project.events("chat")) == 2
 
 
-@pytest.mark.slow
 def test_variants_run_side_by_side_on_gpus_of_their_own(project):
     variants = {name: scripted({"tp-size": 2}, delay=2) for name in ("a", "b", "c")}
     keys = project.installed(gpus=5)
@@ -120,7 +121,6 @@ def test_variants_run_side_by_side_on_gpus_of_their_own(project):
     assert launches[1]["time"] < first_done < launches[2]["time"]
 
 
-@pytest.mark.slow
 def test_a_terminal_gets_a_live_bar(project):
     ours, theirs = pty.openpty()
     command = [

@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from support import scripted
+
+pytestmark = pytest.mark.slow
 
 
 def test_runs_and_variants_are_compared_question_by_question(project):
