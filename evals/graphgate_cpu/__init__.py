@@ -7,6 +7,10 @@ entry points check that they were asked for, and this module imports nothing hea
 import os
 
 PLATFORM = "graphgate_cpu"
+# The launcher tells the server's processes which of these it serves, and so what to patch.
+NEEDS = "GRAPHGATE_CPU_NEEDS"
+ALWAYS, GRAPH, DEEPSEEK = "always", "graph", "deepseek-v41"
+DP_ATTENTION, DECODER_REPLAY, ENCODER_REPLAY = "dp-attention", "decoder-replay", "encoder-replay"
 
 
 def _asked_for() -> bool:
@@ -21,7 +25,6 @@ def activate() -> str | None:
 def install_hooks() -> None:
     """Entry point of `sglang.srt.plugins`."""
     if _asked_for():
-        from graphgate_cpu import experts, forking
+        from graphgate_cpu import patches, patching
 
-        experts.install()
-        forking.install()
+        patching.apply(patches.PATCHES, {ALWAYS, *os.environ.get(NEEDS, "").split()})

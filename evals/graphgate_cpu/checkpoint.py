@@ -1,27 +1,29 @@
 """A local model folder that a small CPU can serve."""
 
 import hashlib
+import importlib
 import json
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-
+from graphgate import tiny_models
 from graphgate.files import cache_folder
-from graphgate_cpu import tiny_moe
 
 VISION_ARCHITECTURE = "Idefics3ForConditionalGeneration"
 _FILES = ["*.json", "*.jinja", "*.txt", "*.safetensors"]
+_RECIPES = {tiny_models.MOE: "tiny_moe", tiny_models.DEEPSEEK_V41: "tiny_v41"}
 
 
 def local_folder(model: str, ranks: int) -> Path:
     """Download the model if need be. SmolVLM is adapted once, in the cache."""
-    if model == tiny_moe.NAME:
-        return _cached(model, tiny_moe.write)
+    if model in _RECIPES:
+        return _tiny(model)
     source = Path(model)
     if not source.is_dir():
+        from huggingface_hub import snapshot_download
+
         source = Path(snapshot_download(model, allow_patterns=_FILES))
     if not is_smolvlm(source):
         return source
@@ -33,6 +35,17 @@ def local_folder(model: str, ranks: int) -> Path:
 
     stamps = sorted((str(file), file.stat().st_mtime_ns) for file in source.resolve().iterdir())
     return _cached(f"{hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]}-tp{ranks}", adapt)
+
+
+def _tiny(model: str) -> Path:
+    """Cached under its recipe, so that no upgrade serves an old one. Importing that loads torch."""
+    recipe = Path(__file__).with_name(f"{_RECIPES[model]}.py")
+    digest = hashlib.sha256(recipe.read_bytes() + Path(tiny_models.__file__).read_bytes())
+
+    def write(folder: Path) -> None:
+        importlib.import_module(f"graphgate_cpu.{recipe.stem}").write(folder)
+
+    return _cached(f"{model}-{digest.hexdigest()[:8]}", write)
 
 
 def _cached(name: str, write: Callable[[Path], None]) -> Path:
@@ -49,6 +62,11 @@ def _cached(name: str, write: Callable[[Path], None]) -> Path:
 def is_smolvlm(folder: Path) -> bool:
     config = json.loads((folder / "config.json").read_text())
     return VISION_ARCHITECTURE in config.get("architectures", [])
+
+
+def is_deepseek_v41(folder: Path) -> bool:
+    config = json.loads((folder / "config.json").read_text())
+    return bool(config.get("model_type") == "deepseek_v41")
 
 
 def _use_one_tile(folder: Path) -> None:

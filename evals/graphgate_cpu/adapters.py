@@ -1,0 +1,114 @@
+"""The patches that wrap a part of SGLang, and don't just replace a kernel. See patches.py."""
+
+import os
+import sys
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from graphgate_cpu import PLATFORM, kernels
+
+Function = Callable[..., Any]
+
+
+def forking(choose: Function) -> Function:
+    """Only the launcher forks. The DP controller starts its ranks from threads, so it spawns."""
+    os.register_at_fork(after_in_child=lambda: choose("spawn", force=True))
+    return lambda method, force=False: choose("fork", force=True)
+
+
+def with_remote_experts(native: Function) -> Function:
+    """Experts on another rank have id -1. They become expert 0 with weight 0.
+
+    The native MoE cannot take one id twice in a row, so each top-k slot gets a pass of its own.
+    """
+
+    def forward(layer: Any, hidden: Any, routing: Any, *args: Any, **kwargs: Any) -> Any:
+        weights = routing.topk_weights.masked_fill(routing.topk_ids < 0, 0).split(1, dim=1)
+        experts = routing.topk_ids.clamp_min(0).split(1, dim=1)
+        return sum(
+            native(layer, hidden, routing._replace(topk_weights=w, topk_ids=e), *args, **kwargs)
+            for w, e in zip(weights, experts, strict=True)
+        )
+
+    return forward
+
+
+def with_graph_pool(cpu: Any) -> Any:
+    cpu.graph_pool_handle = lambda: (0, 0)
+    return cpu
+
+
+def cpu_by_default(module_of: Function) -> Function:
+    return lambda device=None: module_of(device or "cpu")
+
+
+def never_pinned(make: Function) -> Function:
+    return lambda *args, pin_memory=False, **kwargs: make(*args, **kwargs)
+
+
+def with_our_name(backends: dict[str, Any]) -> dict[str, Any]:
+    from sglang.srt.server_args import add_attention_backend_choices
+
+    add_attention_backend_choices([PLATFORM])
+    backends[PLATFORM] = backends["torch_native"]
+    return backends
+
+
+def callable_on_cpu(*operators: str) -> Function:
+    """Registers SGLang's Python operators, those that this release has, for the CPU too."""
+
+    def register(unchanged: Any) -> Any:
+        for operator in operators:
+            if hasattr(torch.ops.sglang, operator):
+                _register_for_cpu(f"sglang::{operator}")
+        return unchanged
+
+    return register
+
+
+def _register_for_cpu(name: str) -> None:
+    for_cuda = torch._C._dispatch_has_kernel_for_dispatch_key(name, "CUDA")  # up to 0.5.22
+    kernel = torch.library.get_kernel(name, "CUDA" if for_cuda else "PrivateUse1")
+    keys = torch.DispatchKeySet(torch.DispatchKey.CPU)
+    torch.library.impl(name, "cpu", lambda *args, **kw: kernel.call_boxed(keys, *args, **kw))
+
+
+def with_attention_kernel(backend: Any) -> Any:
+    """0.5.22 imports the kernel where it calls it. Later releases bind it, but only on CUDA."""
+    module: Any = SimpleNamespace(flash_mla_with_kvcache=kernels.attend, __spec__=None)
+    sys.modules["sgl_kernel.flash_mla"] = module
+    backend._flash_mla_with_kvcache = staticmethod(kernels.attend)
+    backend._swa_interleaved = False
+    return backend
+
+
+def float_buffer(pool: Any, *, num_pages: int) -> torch.Tensor:
+    pool.dtype = pool.store_dtype = torch.float32
+    pool.kv_cache_total_dim = pool.get_bytes_per_token()
+    pool.bytes_per_page_padded = pool.page_size * pool.kv_cache_total_dim
+    return torch.zeros(num_pages, pool.bytes_per_page_padded, dtype=torch.float32)
+
+
+def widen(model: Any) -> None:
+    from sglang.srt.layers.engram import EngramEmbedding
+    from sglang.srt.models.deepseek_v4 import MQALayer
+
+    dtype = model.lm_head.weight.dtype
+    for module in model.modules():
+        if isinstance(module, MQALayer):
+            module.wo_a.to(dtype)
+        elif isinstance(module, EngramEmbedding):
+            module.register_forward_hook(lambda _module, _inputs, rows: rows.to(dtype))
+
+
+def as_on_cuda(validate: Function) -> Function:
+    from sglang.srt.runtime_context import override_platform
+
+    def validate_as_on_cuda(*args: Any) -> None:
+        with override_platform(is_cuda=True):
+            validate(*args)
+
+    return validate_as_on_cuda

@@ -1,0 +1,38 @@
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from graphgate.engine import logs
+from graphgate_cpu.patching import Patch, apply, by
+
+
+@pytest.fixture
+def engine(monkeypatch):
+    module = SimpleNamespace(old_name=1, Layer=SimpleNamespace(size=2), __spec__=None)
+    monkeypatch.setitem(sys.modules, "an_engine", module)
+    return module
+
+
+def test_only_the_needed_patches_apply_under_either_name(engine):
+    patches = {
+        "graph": [
+            Patch("an_engine:Layer.size", "why", lambda size: size * 10),
+            Patch("an_engine:new_name", "why", by(7), formerly="an_engine:old_name"),
+        ],
+        "other": [Patch("an_engine:gone", "why", by(0))],
+    }
+    apply(patches, {"graph"})
+    assert (engine.Layer.size, engine.old_name) == (20, 7)
+
+
+@pytest.mark.parametrize(
+    "target", ["an_engine:gone", "an_engine:Layer.gone", "an_engine:Gone.size", "no_engine:name"]
+)
+def test_a_target_that_has_moved_is_named_with_exit_3(engine, capsys, target):
+    with pytest.raises(SystemExit) as stopped:
+        apply({"graph": [Patch(target, "it is a GPU kernel", by(0))]}, {"graph"})
+    cause = logs.first_cause(capsys.readouterr().err.splitlines())
+    assert stopped.value.code == 3
+    assert f"has moved or changed {target}" in cause
+    assert cause.endswith("it is a GPU kernel")
