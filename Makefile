@@ -10,7 +10,7 @@ PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3
 .PHONY: demo test quick lint
 
 demo: .venv/.cpu
-	$(BIN)/graphgate run cpu-demo
+	$(BIN)/python ci/demo.py
 
 test: lint .venv/.cpu
 	$(BIN)/graphgate check deepseek-v41-flash-gb300

@@ -1,8 +1,8 @@
 """Checks graphgate against other releases of SGLang: `python ci/sglang_versions.py [VERSION...]`.
 
 Each release is laid over the installed one, without its dependencies. On each, the CPU
-regressions must be red or green as the table says, and the real parser must accept the DeepSeek
-suite's command for every variant that the release supports.
+regressions and the CPU twin must be red or green as the tables say, and the real parser must accept
+the DeepSeek suite's command for every variant that the release supports.
 """
 
 import json
@@ -10,14 +10,18 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib import metadata
 from pathlib import Path
 
-from graphgate import files, project
+from graphgate import Result, files, project
+from graphgate.api import stamped_folder
 from graphgate.engine import flags
 from graphgate.store.records import RegressionRun
 
 REGRESSIONS = project.SHIPPED / "registered/unit/models/test_deepseek_v41_bcg_multimodal.py"
 SUITE = "deepseek-v41-flash-gb300"
+TWIN = "cpu-deepseek-v41"
+TWIN_VERDICT = {"0.5.21": "fail", "0.5.22": "fail", "0.5.23": "pass", "1.0.1": "pass"}
 _REPLAY = {
     f"TestImageTokenIds.test_{name}"
     for name in (
@@ -45,6 +49,10 @@ SUPPORTED = {
 
 def overlay(version: str) -> dict[str, str]:
     """An environment in which `import sglang` gives this release."""
+    env = dict(os.environ)
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
+    if version == metadata.version("sglang"):
+        return env
     target = files.cache_folder() / "sglang" / version
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -53,9 +61,7 @@ def overlay(version: str) -> dict[str, str]:
             pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
             subprocess.run([*pip, "--target", f"{scratch}/new", *packages], check=True)
             Path(scratch, "new").rename(target)
-    env = os.environ | {"PYTHONPATH": str(target)}
-    env.pop("PYTHONDONTWRITEBYTECODE", None)
-    return env
+    return env | {"PYTHONPATH": str(target)}
 
 
 def _python(env: dict[str, str], *args: str, text_in: str = "") -> str:
@@ -74,6 +80,26 @@ def regression_faults(version: str) -> list[str]:
     print(f"{version}: {len(red)} regressions red on their assertions, {run.passed} green")
     wrong = [f"{name} should be {'green' if name in red else 'red'}" for name in red ^ RED[version]]
     return wrong + run.errors
+
+
+def twin_faults(version: str, out: Path) -> list[str]:
+    """Runs the twin on a live server. A fail must come from the image probes, with text intact."""
+    command = [sys.executable, "-m", "graphgate", "run", TWIN, "--out", str(out)]
+    code = subprocess.run(command, env=overlay(version)).returncode
+    if not (out / "result.json").exists():
+        return [f"the twin left no result, and exit code {code}"]
+    result = Result.model_validate_json((out / "result.json").read_bytes())
+    probes = result.variants["bcg"].probes
+    found = {
+        "SGLang": (result.versions["sglang"], version),
+        "the twin": (result.verdict, TWIN_VERDICT[version]),
+        "its exit code": (code, result.exit_code),
+        "its image probe": (probes["image"].verdict, TWIN_VERDICT[version]),
+        "its text probe": (probes["text"].verdict, "pass"),
+    }
+    return [
+        f"{what} is {got}, not {wanted}" for what, (got, wanted) in found.items() if got != wanted
+    ]
 
 
 def parser_faults(version: str) -> list[str]:
@@ -99,9 +125,9 @@ def parser_faults(version: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    found = [
-        f"{version}: {fault}"
-        for version in sys.argv[1:] or RED
-        for fault in regression_faults(version) + parser_faults(version)
-    ]
-    sys.exit("\n".join(found) or 0)
+    wrong = []
+    for release in sys.argv[1:] or RED:
+        live = twin_faults(release, stamped_folder(f"twin-{release}"))
+        for fault in regression_faults(release) + parser_faults(release) + live:
+            wrong.append(f"{release}: {fault}")
+    sys.exit("\n".join(wrong) or 0)

@@ -6,9 +6,8 @@ import tempfile
 from pathlib import Path
 
 from commands import measure, sgl_eval, write_rows, write_suite
-from simulated_server import SimulatedServer
-
 from graphgate.store.folder import RunFolder
+from simulated_server import SimulatedServer
 
 
 def main(source: Path, folder: Path) -> None:

@@ -4,10 +4,10 @@ Every trial draws new questions, a new reference of 8 runs, and a new run.
 """
 
 import numpy as np
-from workload import CAP, FLIP_RATES, QUESTIONS, REPEATS, THRESHOLD, Workload
 
 from graphgate.stats import counts
 from graphgate.stats.sequential import SequentialTest
+from workload import CAP, FLIP_RATES, QUESTIONS, REPEATS, THRESHOLD, Workload
 
 CASES = ((0, "all"), (0.09, "all"), (0.09, "hardest"), (0.09, "longest"), (0.04, "all"))
 

@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+
 from commands import measure, sgl_eval, write_rows, write_suite
 from simulated_server import SimulatedServer
 from workload import CAP, FLIP_RATES, QUESTIONS, REPEATS, THRESHOLD, Workload

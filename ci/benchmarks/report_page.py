@@ -6,8 +6,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from commands import measure, write_rows, write_suite
 from playwright.sync_api import sync_playwright
+
+from commands import measure, write_rows, write_suite
 from simulated_server import SimulatedServer
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow
 import pyarrow.parquet
-from commands import measure, write_rows, write_suite
 from PIL import Image
+
+from commands import measure, write_rows, write_suite
 from simulated_server import SimulatedServer
 
 IMAGE_QUESTIONS, TEXT_QUESTIONS = 1730, 13_190

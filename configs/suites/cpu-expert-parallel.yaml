@@ -5,6 +5,6 @@ server:
 variants:
   one-rank: {}
   ep2: {args: {tp-size: 2, ep-size: 2}, expect: {settings: {ep-size: 2}}}
-# Random weights know no answers, so those only warn. In float32, drift can be held very tight.
 probes: [text]
-drift_tolerance: 0.01
+known_answers: false  # the weights are random
+drift_tolerance: 0.01  # in float32, drift can be held very tight

@@ -49,6 +49,7 @@ variants:
       prefill_graph: true
       settings: {cuda-graph-backend-prefill: breakable, enable-decoder-swa-bounded-replay: true}
     regressions: [unit/models/test_deepseek_v41_bcg_multimodal.py]
+    first_stage: [e2e/cpu/test_deepseek_v41_twin.py]
 
   trtllm-replay-bcg:
     extends: replay-bcg

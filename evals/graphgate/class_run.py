@@ -63,8 +63,19 @@ class ClassRun:
         self._loop = self._exits.enter_context(asyncio.Runner())
         self._session = Session(run, variant)
         self._warming = self._loop.get_loop().create_task(run.warm_up())
+        if variant_name != suite.baseline and not (suite.spec.known_answers or checked.reference):
+            self._bring_baseline(suite, out / "baseline")
         if variant_name != suite.baseline and suite.path in _baselines:
             run.folder.borrow_baseline(_baselines[suite.path])
+
+    def _bring_baseline(self, suite: Suite, out: Path) -> None:
+        if suite.path not in _baselines:
+            run = Run(preflight(suite.path, variants=[suite.baseline], with_evals=False), out)
+            result = run.execute({suite.baseline: [records.PROBES]}, self._deadline)
+            if result.verdict != "pass":
+                raise NoVerdictError(result.reason)
+            replies = run.folder.variant(suite.baseline).probe_replies()
+            _baselines[suite.path] = measures.as_baseline(suite.baseline, replies)
 
     def do(self, *steps: str) -> VariantResult:
         run, suite = self._run, self._run.checked.plan.suite

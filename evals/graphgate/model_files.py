@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from graphgate import tiny_models
+
 
 def locate(model: str, folder: Path) -> str:
     """What to serve: a folder relative to `folder`, the runner's own copy, or the Hub id."""
@@ -19,6 +21,8 @@ def is_hub_id(model: str) -> bool:
 
 def read_json(model: str, name: str) -> dict[str, Any] | None:
     """None where the file is absent or the Hub is out of reach."""
+    if model in tiny_models.CONFIGS:
+        return tiny_models.CONFIGS[model] if name == "config.json" else None
     try:
         path = Path(model, name) if Path(model).is_dir() else _from_hub(model, name)
         content = json.loads(path.read_bytes()) if path else None

@@ -9,6 +9,7 @@ import setproctitle
 import torch
 from sglang.srt.managers import mm_schedule, schedule_batch
 
+import twin_faults
 from graphgate_cpu.models.smolvlm import Idefics3ForConditionalGeneration as Model
 
 DISTURBED_LAYERS = (1, 14)
@@ -78,11 +79,13 @@ def two_images_swapped():
 
 
 def plant():
-    {
+    if (fault := os.environ["PLANTED_FAULT"]) in twin_faults.FAULTS:
+        return twin_faults.FAULTS[fault]()
+    return {
         "image-rows-30": lambda: disturb(0.3, image_rows),
         "image-rows-10": lambda: disturb(0.1, image_rows),
         "cache-key": cache_key_ignores_the_image,
         "chunk-slice": wrong_slice_at_a_chunk_edge,
         "swapped-images": two_images_swapped,
         "dp-rank": lambda: disturb(0.3, rows_of_dp_rank_1),
-    }[os.environ["PLANTED_FAULT"]]()
+    }[fault]()

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from error_rates import fail_rates
 from scipy import stats
-from workload import QUESTIONS, REPEATS, Workload
 
+from error_rates import fail_rates
 from graphgate.stats import counts, difficulty
 from graphgate.stats.sequential import SequentialTest
+from workload import QUESTIONS, REPEATS, Workload
 
 
 def test_intervals_and_tests_agree_with_scipy():

@@ -1,6 +1,7 @@
 """Did the features that a variant expects really run? And did its paired regressions hold?"""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -79,7 +80,10 @@ def _prefill_graph(seen: Evidence) -> Check:
         return Check(verdict="error", reason="the server has no metrics to show it")
     graph, eager = seen.graph_passes
     figures = f"{graph} of {graph + eager} prefill batches of image traffic ran in the graph"
-    return _held(graph, figures, f"it fell back to eager: {figures}")
+    # A prompt's last chunk may be short, and hold no image. So one request must have had no eager
+    # batch at all, which it has if there are fewer of those than requests.
+    proved = graph and eager < (seen.graph_requests or math.inf)
+    return _held(proved, figures, f"it fell back to eager: {figures}")
 
 
 def _replayed_tokens(seen: Evidence) -> Check:

@@ -19,17 +19,20 @@ def judge_probes(
 ) -> dict[str, ProbeResult]:
     replies = [reply for reply in replies if reply.scene in state.probe_scenes]
     legible = {r.shown[0] for r in replies if len(r.shown) == 1 and measures.is_read(r)}
+    tolerance = settings.variants[variant].drift_tolerance or settings.drift_tolerance
+    is_baseline = variant == settings.baseline
     results, in_general = {}, ""
     for name in settings.probes:
         if name in state.probes_left_out:
             results[name] = ProbeResult(verdict="skip", reason=state.probes_left_out[name])
             continue
         probe = ProbeReplies([reply for reply in replies if reply.probe == name], baseline)
-        drifted = list(drift.findings(probe, settings.drift_tolerance, from_baseline=True))
+        drifted = list(drift.findings(probe, tolerance, from_baseline=True))
+        misread = known_answers.findings(probe, legible, is_baseline=is_baseline)
         findings = [
             *drifted,
-            *known_answers.findings(probe, legible, is_baseline=variant == settings.baseline),
-            *drift.findings(probe, settings.drift_tolerance, from_baseline=False),
+            *(misread if settings.known_answers else _drift_is_evidence(probe, is_baseline)),
+            *drift.findings(probe, tolerance, from_baseline=False),
             *drift.acceptance(probe),
             *_gaps(probe),
         ]
@@ -61,6 +64,13 @@ def _result(variant: str, probe: ProbeReplies, findings: list[Finding]) -> Probe
         completion_tokens=sum(reply.completion_tokens for reply in probe.replies),
         requests=[f"variants/{variant}/requests/{scene}-{index:02}.json" for index in in_scene],
     )
+
+
+def _drift_is_evidence(probe: ProbeReplies, is_baseline: bool) -> Iterator[Finding]:
+    measured = probe.noise(probe.asked) if is_baseline else probe.drifts(probe.asked)
+    if len(measured) < len(probe.asked):
+        reason = "drift from the baseline was not measured, and this model knows no answers"
+        yield Finding(verdict="error", reason=reason)
 
 
 def _gaps(probe: ProbeReplies) -> Iterator[Finding]:

@@ -73,6 +73,8 @@ def preflight(
     if not (problems or plan.evals or plan.probes or spec.largest_image or spec.long_prompts):
         fix = "add an eval, or turn the probes on"
         problems.append(Problem("this suite would check nothing", loaded.place("probes"), fix))
+    if plan.probes and not spec.known_answers:
+        _check_drift_gates(plan, problems)
     if base_url is not None:
         _check_url(base_url, problems)
     with registered.checking(plan, problems, every_file=not to_run):
@@ -86,6 +88,14 @@ def preflight(
     if problems:
         raise InputError(*problems)
     return checked
+
+
+def _check_drift_gates(plan: Plan, problems: list[Problem]) -> None:
+    for variant in plan.variants.values():
+        if (variant.drift_tolerance or plan.suite.spec.drift_tolerance) == "warn":
+            message = "with no known answers, and drift that only warns, no probe could fail"
+            place = variant.places.get("drift_tolerance", plan.suite.place("drift_tolerance"))
+            problems.append(Problem(message, place, "give `drift_tolerance` a number"))
 
 
 def _check_url(base_url: str, problems: list[Problem]) -> None:

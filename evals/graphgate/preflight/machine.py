@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from graphgate import files, model_files
+from graphgate import files, model_files, tiny_models
 from graphgate.engine.settings import Settings
 from graphgate.errors import Problem
 from graphgate.launch import gpus
@@ -71,7 +71,11 @@ def _check_caps(plan: Plan, problems: list[Problem]) -> None:
 
 def _weights(model: str) -> int | None:
     """hf-mem reads only the Hub. Its KV figure is for one sequence, and is of no use here."""
-    if Path(model).is_dir() or not importlib.util.find_spec("hf_mem"):
+    if (
+        Path(model).is_dir()
+        or model in tiny_models.CONFIGS
+        or not importlib.util.find_spec("hf_mem")
+    ):
         return None
     cached = files.cache_folder() / "weights" / model.replace("/", "--")
     with contextlib.suppress(OSError, ValueError):

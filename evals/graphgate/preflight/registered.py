@@ -30,13 +30,14 @@ def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterat
     tests = registered_files.under(root)
     paths = [test.path for test in tests if every_file or suite.path in test.suites()]
     for variant in plan.variants.values():
-        for name in variant.regressions:
-            if found := regression_file(name, suite.path):
-                paths.append(found)
-            else:
-                fix = suggest(name, [str(test.path.relative_to(root)) for test in tests])
-                place = variant.places["regressions"]
-                problems.append(Problem(f"there is no regression file {name}", place, fix))
+        for key in ("regressions", "first_stage"):
+            for name in getattr(variant, key):
+                if found := regression_file(name, suite.path):
+                    paths.append(found)
+                else:
+                    fix = suggest(name, [str(test.path.relative_to(root)) for test in tests])
+                    message = f"there is no regression file {name}"
+                    problems.append(Problem(message, variant.places[key], fix))
     problems += [p for test in tests if test.path in paths for p in test.problems]
     if not paths:
         yield

@@ -19,6 +19,9 @@ from graphgate.probes.scenes import Shape
 from graphgate.store.folder import VariantFolder
 from graphgate.store.records import Baseline, ProbeReply, VariantState
 
+# A model that knows no answers runs every reply to its cap, and drift needs only a few tokens.
+_DRIFT_ONLY_SHORTER = 5
+
 
 @dataclass
 class Prober:
@@ -28,6 +31,7 @@ class Prober:
     is_baseline: bool  # it answers everything twice, to show its own noise
     baseline: Baseline | None  # if at hand, it spares asking again what it can't read either
     on_probe: Callable[[str], None]
+    known_answers: bool
 
     def __post_init__(self) -> None:
         self._ruler = Ruler(self.client)
@@ -79,7 +83,8 @@ class Prober:
 
     def _needs_asking_again(self, reply: ProbeReply) -> bool:
         theirs = self.baseline.replies.get(reply.key) if self.baseline else None
-        return not (reply.error or measures.is_read(reply)) and (theirs is None or theirs.read)
+        missed = self.known_answers and not (reply.error or measures.is_read(reply))
+        return missed and (theirs is None or theirs.read)
 
     async def _play(self, scene: Scene, attempt: int) -> list[ProbeReply]:
         keys = [(f"{scene.key}-{index}", attempt) for index in range(len(scene.asks))]
@@ -99,7 +104,8 @@ class Prober:
         content = prompts.content(await self._ruler.fit(ask.parts, ask.length))
         cache = f"{salt}-cold-{index}" if ask.cache is None else f"{salt}-{ask.cache}"
         rank = ask.rank % self.info.dp_ranks if self.info.dp_ranks > 1 else None
-        body = replies.greedy(content, ask.max_tokens, cache, rank)
+        cap = ask.max_tokens if self.known_answers else ask.max_tokens // _DRIFT_ONLY_SHORTER
+        body = replies.greedy(content, cap, cache, rank)
         return {"model": self.client.model} | replies.with_logprobs(body, measures.TOP_TOKENS)
 
     async def _ask(self, scene: Scene, index: int, attempt: int, body: replies.Body) -> ProbeReply:

@@ -35,9 +35,12 @@ def suite_of_case(case: CaseClass, test: RegisteredFile) -> Suite | None:
 
 
 def paired_regressions(case: CaseClass, test: RegisteredFile) -> list[Path]:
+    """The CPU tests that go before this class's variant: its regressions and its first stage."""
     if not ((suite := suite_of_case(case, test)) and case.variant in suite.variants):
         return []
-    found = (regression_file(name, suite.path) for name in suite.variants[case.variant].regressions)
+    variant = suite.variants[case.variant]
+    names = (*variant.regressions, *variant.first_stage)
+    found = (regression_file(name, suite.path) for name in names)
     return [path.resolve() for path in found if path]
 
 

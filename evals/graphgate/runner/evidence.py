@@ -12,6 +12,7 @@ from graphgate.probes.prompts import Filler, Part
 from graphgate.store.records import Evidence
 from graphgate.suite.schema import Expect
 
+_GRAPH_WORDS = WORDS[-3:]
 _LOOKS = 10  # counters and log lines trail the reply by a moment
 
 
@@ -19,6 +20,7 @@ async def gather(server: Server, expect: Expect) -> Evidence:
     evidence = Evidence(settings=server.info.settings(expect.settings))
     if expect.prefill_graph:
         evidence.graph_passes = await _graph_passes(server)
+        evidence.graph_requests = len(_GRAPH_WORDS) * server.info.dp_ranks
     if expect.replayed_tokens:
         evidence.replayed_tokens = await _replayed_tokens(server)
     if expect.draft_acceptance:
@@ -42,12 +44,12 @@ async def _graph_passes(server: Server) -> tuple[int, int] | None:
     if (before := await server.client.prefill_passes()) is None:
         return None
     ranks = range(server.info.dp_ranks) if server.info.dp_ranks > 1 else [None]
-    for word in WORDS[-3:]:
+    for word in _GRAPH_WORDS:
         bodies = [_body(Picture((word,)), scenes.READ, rank=rank) for rank in ranks]
         await asyncio.gather(*map(server.client.chat, bodies))
     for _ in range(_LOOKS):
         after = await server.client.prefill_passes() or before
-        if after[0] > before[0]:
+        if sum(after) - sum(before) >= len(_GRAPH_WORDS) * len(ranks):
             break
         await asyncio.sleep(0.1)
     return after[0] - before[0], after[1] - before[1]

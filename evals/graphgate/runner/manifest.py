@@ -37,10 +37,12 @@ def make_manifest(checked: Checked, fast: bool) -> Manifest:
                 expect=variant.expect,
                 regressions=list(variant.regressions),
                 optional=variant.optional,
+                drift_tolerance=variant.drift_tolerance,
             )
             for name, variant in suite.variants.items()
         },
         probes=plan.probes,
+        known_answers=spec.known_answers,
         **spec.model_dump(
             include={"drift_tolerance", "false_alarm_budget", "largest_image", "long_prompts"}
         ),

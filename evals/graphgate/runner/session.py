@@ -197,6 +197,7 @@ class Session:
             is_baseline,
             baseline,
             lambda p: self._say(f"probe {p}"),
+            suite.spec.known_answers,
         )
         window = model_files.sliding_window(self.plan.model_config)
         await prober.run(self.plan.probes, [Settings(v.args) for v in aimed_at], window, self.state)

@@ -107,6 +107,7 @@ class Evidence(BaseModel):
 
     settings: dict[str, Any] = {}
     graph_passes: tuple[int, int] | None = None  # prefills in a graph and eager, on image traffic
+    graph_requests: int | None = None  # how many requests that traffic was
     replayed_tokens: int | None = None  # None where the log is not ours to read
     accept_length: float | None = None
 
@@ -178,6 +179,7 @@ class VariantRecord(BaseModel):
     expect: Expect
     regressions: list[str]
     optional: bool
+    drift_tolerance: float | Literal["warn"] | None = None  # in place of the suite's
 
 
 class SuiteRecord(BaseModel):
@@ -189,6 +191,7 @@ class SuiteRecord(BaseModel):
     baseline: Name
     variants: dict[Name, VariantRecord]
     probes: list[str]
+    known_answers: bool = True
     drift_tolerance: float | Literal["warn"] | None
     false_alarm_budget: float
     largest_image: dict[str, Any] | None

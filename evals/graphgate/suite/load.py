@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from graphgate import project, secrets
 from graphgate.errors import InputError, Place, Problem, suggest
@@ -11,7 +12,7 @@ from graphgate.suite import document as documents
 from graphgate.suite.document import Document, Keys
 from graphgate.suite.schema import Expect, Layer, SuiteSpec
 from graphgate.suite.validation import validate
-from graphgate.suite.values import ArgValue
+from graphgate.suite.values import ArgValue, Tolerance
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,9 @@ class Variant:
     expect: Expect = field(default_factory=Expect)
     regressions: tuple[str, ...] = ()
     optional: bool = False
-    places: dict[str, Place] = field(default_factory=dict)  # by flag, variable, or "regressions"
+    places: dict[str, Place] = field(default_factory=dict)  # by flag, variable, or key
+    first_stage: tuple[str, ...] = ()
+    drift_tolerance: Tolerance | None = None  # its own; None leaves it to the suite
 
 
 @dataclass(frozen=True)
@@ -135,17 +138,20 @@ def _resolve(name: str, spec: SuiteSpec, document: Document, problems: list[Prob
         features |= {key: getattr(layer.expect, key) for key in layer.expect.model_fields_set}
         places |= {flag: document.place(*keys, "args", flag) for flag in layer.args}
         places |= {variable: document.place(*keys, "env", variable) for variable in layer.env}
-    regressions: list[str] = []
-    for key in ancestry:
-        if (own := spec.variants[key].regressions) is not None:
-            regressions, places["regressions"] = own, document.place("variants", key, "regressions")
+    nearest: dict[str, Any] = {}
+    for ancestor in ancestry:
+        for key in ("regressions", "first_stage", "drift_tolerance"):
+            if (own := getattr(spec.variants[ancestor], key)) is not None:
+                nearest[key], places[key] = own, document.place("variants", ancestor, key)
     features["settings"] = {flag: value for flag, value in settings.items() if value is not None}
     return Variant(
         name,
         {flag: value for flag, value in args.items() if value is not None},
         {variable: value for variable, value in env.items() if value is not None},
         Expect.model_validate(features),
-        tuple(regressions),
+        tuple(nearest.get("regressions", ())),
         spec.variants[name].optional,
         places,
+        tuple(nearest.get("first_stage", ())),
+        nearest.get("drift_tolerance"),
     )

@@ -1,7 +1,5 @@
 """What a suite and a preset may hold. docs/suites.md describes each key."""
 
-import contextlib
-import math
 import shlex
 from typing import Annotated, Any, Literal
 
@@ -103,6 +101,8 @@ class VariantSpec(Layer):
     extends: v.Name | None = None
     optional: bool = False
     regressions: v.Texts | None = None
+    first_stage: v.Texts | None = None
+    drift_tolerance: v.Tolerance | None = None
 
 
 class LargestImage(Section):
@@ -124,7 +124,8 @@ class SuiteSpec(Section):
     baseline: v.Name | None = None
     variants: Annotated[dict[v.Name, VariantSpec], Field(min_length=1)] = {"default": VariantSpec()}
     probes: v.Texts = ["all"]
-    drift_tolerance: float | Literal["warn"] | None = None
+    known_answers: bool = True
+    drift_tolerance: v.Tolerance | None = None
     evals: dict[str, EvalSpec] = {}
     deadline: v.Seconds | None = None
     fast: bool = False
@@ -141,13 +142,3 @@ class SuiteSpec(Section):
             if check in data and (data[check] is None or isinstance(data[check], bool)):
                 data[check] = None if data[check] is False else {}
         return data
-
-    @field_validator("drift_tolerance", mode="plain")
-    @classmethod
-    def _tolerance(cls, value: Any) -> float | str:
-        if value == "warn":
-            return "warn"
-        with contextlib.suppress(ValueError):
-            if 0 < float(str(value)) < math.inf:
-                return float(value)
-        raise ValueError(f"`{value}` is not a tolerance|give a number of nats above 0, or warn")

@@ -1,10 +1,11 @@
 """The kinds of value in a suite, each read as people write it."""
 
+import contextlib
 import json
 import math
 import re
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
@@ -36,6 +37,15 @@ def _rate(value: Any) -> float:
         fix = f"write {rate / 100:g} or {rate:g}%" if 1 < rate <= 100 else "write it as 0.75 or 75%"
         raise ValueError(f"{text} is not between 0 and 1|{fix}")
     return rate
+
+
+def _tolerance(value: Any) -> float | str:
+    if value == "warn":
+        return "warn"
+    with contextlib.suppress(ValueError):
+        if 0 < float(str(value)) < math.inf:
+            return float(value)
+    raise ValueError(f"`{value}` is not a tolerance|give a number of nats above 0, or warn")
 
 
 def _number(value: Any) -> Any:
@@ -94,6 +104,7 @@ Integer = Annotated[int, BeforeValidator(_number)]
 Count = Annotated[Integer, Field(gt=0, le=10**9)]
 Number = Annotated[float, BeforeValidator(_number), Field(ge=0, allow_inf_nan=False)]
 Rate = Annotated[float, BeforeValidator(_rate)]
+Tolerance = Annotated[float | Literal["warn"], BeforeValidator(_tolerance)]
 Seconds = Annotated[float, BeforeValidator(seconds)]
 Arg = Annotated[ArgValue, PlainValidator(_arg)]
 JsonMapping = Annotated[dict[str, Any], BeforeValidator(_json)]

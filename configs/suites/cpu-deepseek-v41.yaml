@@ -1,0 +1,58 @@
+# The small twin of deepseek-v41-flash-gb300: real SGLang on a CPU, with a tiny random V4.1.
+# `bcg` fails on SGLang 0.5.22, and passes on 0.5.23. Needs the extra `cpu`. See docs/cpu-twin.md.
+model: tiny-random-deepseek-v41  # graphgate_cpu makes this one itself
+server:
+  command: [python, -m, graphgate_cpu]
+  args:
+    enable-metrics: true
+    # SGLang runs a prompt eagerly if it would fill under half of its bucket.
+    cuda-graph-bs-prefill: [32, 64, 128, 256, 512]
+
+baseline: eager
+variants:
+  eager:
+    args: {cuda-graph-backend-prefill: disabled, enable-decoder-swa-bounded-replay: false}
+    expect:
+      settings: {cuda-graph-backend-prefill: disabled, enable-decoder-swa-bounded-replay: false}
+
+  bcg:
+    extends: eager
+    args: &graph {cuda-graph-backend-prefill: breakable}
+    expect: &graph-ran {prefill_graph: true, settings: *graph}
+
+  tp2-ep2:
+    extends: eager
+    optional: true
+    args: &two-ranks {tp-size: 2, ep-size: 2}
+    expect: {settings: *two-ranks}
+
+  dp2-ep2:
+    extends: tp2-ep2
+    optional: true
+    args:
+      attn-dp-size: 2
+      enable-dp-lm-head: true
+      moe-a2a-backend: none
+      chunked-prefill-size: 1024  # 512 on each rank
+    expect: {settings: {attn-dp-size: 2}}
+
+  dp2-ep2-bcg: {extends: dp2-ep2, optional: true, args: *graph, expect: *graph-ran}
+
+  replay:
+    extends: eager
+    optional: true
+    args: &replay {enable-decoder-swa-bounded-replay: true}
+    expect: {settings: *replay}
+    drift_tolerance: 0.3  # replay is inexact past 128 tokens, by design
+
+  replay-bcg: {extends: replay, optional: true, args: *graph, expect: *graph-ran}
+
+  encoder-replay-bcg:
+    extends: replay-bcg
+    optional: true
+    args: &encoder {enable-encoder-swa-bounded-replay: true}
+    expect: {replayed_tokens: true, settings: *encoder}
+
+probes: all
+known_answers: false  # the weights are random, so drift is the only evidence
+drift_tolerance: 0.02
