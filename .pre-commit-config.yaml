@@ -18,3 +18,9 @@ repos:
         language: system
         types: [python]
         pass_filenames: false
+      - id: layers
+        name: import layers
+        entry: .venv/bin/lint-imports --no-cache --no-logo
+        language: system
+        types: [python]
+        pass_filenames: false

@@ -27,13 +27,13 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from github_api import MOST_FILES, Repository
 from graphgate import files
 from graphgate.errors import GraphgateError, InputError
-from graphgate.judge.features import judge_regression
-from graphgate.judge.results import EXIT_CODES, Check, worst
-from graphgate.registry import changes, command, jobs, select
-from graphgate.registry import files as registered_files
-from graphgate.registry.select import Job
-from graphgate.reports import markdown, terminal
-from graphgate.runner import regressions
+from graphgate.preflight import registered_files
+from graphgate.reports import markdown, sentences, terminal
+from graphgate.rerun import changes, command, jobs, select
+from graphgate.rerun.select import Job
+from graphgate.steps import regressions
+from graphgate.steps.regressions.running import run_file
+from graphgate.store.result import EXIT_CODES, Check, gravest
 
 REQUEST = Path("bot/request.json")
 SHARDS = Path("shards")
@@ -174,17 +174,20 @@ def preflight() -> int:
     request, root = _request(), Path(PROJECT)
     found: dict[str, Check] = {}
     for suite in request.suites:
-        check = [sys.executable, "-m", "graphgate", "check", "--", suite]
-        if (done := subprocess.run(check, cwd=root, capture_output=True, text=True)).returncode:
+        words = [sys.executable, "-m", "graphgate", "check", "--", suite]
+        done = subprocess.run(words, cwd=root, capture_output=True, text=True)
+        if done.returncode:
             found[f"graphgate check {suite}"] = Check(verdict="error", reason=done.stderr[:2000])
     for job in request.paired:
-        run = asyncio.run(regressions.run_file((root / job.file).absolute(), {}, root))
-        found[job.name] = judge_regression(run)  # one that can't run only warns, as in a run
+        run = asyncio.run(run_file((root / job.file).absolute(), {}, root))
+        check = regressions.judge_run(job.name, run)  # one that can't run only warns, as in a run
+        check.reason = sentences.in_full("Each variant that names it", check.findings[0])
+        found[job.name] = check
     codes = [jobs.run_job(request.jobs[i], root, jobs.job_folder(SHARDS, i)) for i in request.early]
     files.write_atomic(PREFLIGHT, _CHECKS.dump_json(found))
     for name, found_there in found.items():
         terminal.line(f"{name}: {found_there.verdict}: {found_there.reason}")
-    return int(any(codes) or worst(found.values()).verdict in ("fail", "error"))
+    return int(any(codes) or gravest(found.values()) in ("fail", "error"))
 
 
 def job() -> int:

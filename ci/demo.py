@@ -2,7 +2,7 @@
 
 import sys
 
-from graphgate.api import stamped_folder
+from graphgate.tools.running import stamped_folder
 from sglang_versions import TWIN, twin_faults
 
 if __name__ == "__main__":

@@ -14,9 +14,9 @@ from importlib import metadata
 from pathlib import Path
 
 from graphgate import Result, files, project
-from graphgate.api import stamped_folder
 from graphgate.engine import flags
-from graphgate.store.records import RegressionRun
+from graphgate.steps.regressions.running import RegressionRun
+from graphgate.tools.running import stamped_folder
 
 REGRESSIONS = project.SHIPPED / "registered/unit/models/test_deepseek_v41_bcg_multimodal.py"
 SUITE = "deepseek-v41-flash-gb300"
@@ -74,7 +74,7 @@ def _python(env: dict[str, str], *args: str, text_in: str = "") -> str:
 
 
 def regression_faults(version: str) -> list[str]:
-    output = _python(overlay(version), "-m", "graphgate.registry.worker", "run", str(REGRESSIONS))
+    output = _python(overlay(version), "-m", "graphgate.launch.unittests", "run", str(REGRESSIONS))
     run = RegressionRun.model_validate_json(output.splitlines()[-1])
     red = {failure.partition(":")[0] for failure in run.failed}
     print(f"{version}: {len(red)} regressions red on their assertions, {run.passed} green")

@@ -8,13 +8,16 @@ import sys
 from pathlib import Path
 
 import graphgate
-from graphgate.judge.results import VariantResult
 from graphgate.preflight import preflight
-from graphgate.probes import NAMES, measures
 from graphgate.runner.run import Run
+from graphgate.steps.probes import probe_replies
+from graphgate.steps.probes.records import PROBES
+from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
-from graphgate.store.records import PROBES, Baseline
+from graphgate.store.records import Baseline
+from graphgate.store.result import VariantResult
 from graphgate.suite.load import read_suite
+from graphgate.suite.schema import PROBES as NAMES
 
 SUITE = Path(__file__).with_suffix(".yaml")
 # The probe that must be the first to fail, and so name the kind. All other variants are healthy.
@@ -32,10 +35,10 @@ TOKEN_BUDGET = 10_000
 
 def run_faulty(name: str, baseline: Baseline, out: Path) -> VariantResult:
     """The probes after the one that must fail can't change which is first, so they are left out."""
-    checked = preflight(SUITE, variants=[name])
+    plan = preflight(SUITE, variants=[name])
     if name != MAY_ONLY_WARN:
-        checked.plan.probes = list(NAMES[: NAMES.index(FAULTS[name]) + 1])
-    run = Run(checked, out)
+        plan.probes = list(NAMES[: NAMES.index(FAULTS[name]) + 1])
+    run = Run(plan, out)
     result = run.execute({name: [PROBES]}, resume=True, borrowed=baseline)
     run.raise_if_stopped()
     return result.variants[name]
@@ -54,15 +57,16 @@ def is_as_it_must_be(name: str, variant: VariantResult) -> bool:
         f"| {name} | {variant.verdict} | {first or '-'} | {drift} | {most} | {text} | {tokens:,} |"
     )
     if name == MAY_ONLY_WARN and shown.verdict == "warn":
-        return not first or variant.reason.startswith("image prompts drift")
+        lead = variant.lead("fail")
+        return not lead or lead.kind == "drift_in_general"
     return first == FAULTS.get(name) and variant.verdict != "error" and tokens <= TOKEN_BUDGET
 
 
 def main(out: Path) -> list[str]:
     healthy = [name for name in read_suite(SUITE)[0].variants if name not in FAULTS]
     results = graphgate.run(SUITE, out=out / "healthy", variants=healthy, resume=True).variants
-    replies = RunFolder(out / "healthy").variant("baseline").probe_replies()
-    baseline = measures.as_baseline("baseline", replies)
+    folder = RunFolder(out / "healthy")
+    baseline = probe_replies.summary(Corner(folder, folder.manifest(), "baseline"))
     results |= {name: run_faulty(name, baseline, out / name) for name in FAULTS}
     print("| Variant | Verdict | First to fail | Median drift | Largest | Text control | Tokens |")
     print("|---" * 7 + "|")

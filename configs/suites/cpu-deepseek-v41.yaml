@@ -43,7 +43,7 @@ variants:
     optional: true
     args: &replay {enable-decoder-swa-bounded-replay: true}
     expect: {settings: *replay}
-    drift_tolerance: 0.3  # replay is inexact past 128 tokens, by design
+    drift_tolerance: 0.25  # replay is inexact past 128 tokens, by design
 
   replay-bcg: {extends: replay, optional: true, args: *graph, expect: *graph-ran}
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from graphgate.errors import GraphgateError, InputError
 
 if TYPE_CHECKING:
-    from graphgate.api import run
-    from graphgate.judge.results import Result
     from graphgate.mixins import AccuracyMixin, GSM8KMixin, MMMUProMixin, VariantMixin
+    from graphgate.store.result import Result
     from graphgate.suite.load import load_suite
+    from graphgate.tools.running import run
 
 __all__ = [
     "AccuracyMixin",
@@ -23,7 +23,7 @@ __all__ = [
     "run",
 ]
 # Imported on first use, as graphgate's helper processes import this package and must start fast.
-_HOMES = {"run": "api", "Result": "judge.results", "load_suite": "suite.load"}
+_HOMES = {"run": "tools.running", "Result": "store.result", "load_suite": "suite.load"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,10 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+# What ran short, by the server's own account. The two need opposite cures.
+Shortage = Literal["device memory", "room for the KV pool"]
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,20 @@ class InputError(GraphgateError):
         super().__init__("\n".join(map(str, self.problems)))
 
 
+class BadValueError(ValueError):
+    """One value that can't be read, and how to write it."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(message)
+        self.fix = fix
+
+
 class ServerError(GraphgateError):
     """The server did not start, died, or stopped making progress."""
+
+    def __init__(self, message: str, shortage: Shortage | None = None) -> None:
+        super().__init__(message)
+        self.shortage = shortage
 
 
 class StalledError(ServerError):
@@ -53,8 +69,11 @@ class StalledError(ServerError):
 class RequestError(GraphgateError):
     """One request got no usable reply."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(
+        self, message: str, status: int | None = None, shortage: Shortage | None = None
+    ) -> None:
         super().__init__(message)
+        self.shortage = shortage
         self.status = status
         self.retries = 0
 

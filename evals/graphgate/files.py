@@ -1,6 +1,7 @@
 """Reading text as people save it, and writing files so that a crash can't tear them."""
 
-import codecs
+import io
+import json
 import os
 import threading
 from pathlib import Path
@@ -16,9 +17,8 @@ def cache_folder() -> Path:
 def open_text(path: Path, errors: str = "strict") -> TextIO:
     """Open UTF-8, UTF-16 or UTF-32 text, with or without a BOM, with any line ending."""
     try:
-        with path.open("rb") as file:
-            head = file.read(4)
-        return path.open(encoding=_encoding(head), errors=errors)
+        file = path.open("rb")
+        return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors)
     except OSError as error:
         raise InputError(Problem(f"can't be read: {error.strerror}", Place(path))) from error
 
@@ -28,16 +28,6 @@ def not_text(path: Path) -> InputError:
     with open_text(path, errors="replace") as file:
         line = next((number for number, text in enumerate(file, 1) if "\ufffd" in text), None)
     return InputError(Problem("is not UTF-8 or UTF-16 text", Place(path, line), "save it as UTF-8"))
-
-
-def _encoding(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in head[:2]:
-        return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:

@@ -8,19 +8,46 @@ docs/registered-tests.md lists the environment variables that they read.
 """
 
 import inspect
+import os
 import sys
 import unittest
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-from graphgate.class_run import ClassRun, NoVerdictError, switch
+from graphgate import secrets
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.plan import make_plan
 from graphgate.preflight import machine
-from graphgate.registry.files import suite_of
-from graphgate.store import records
+from graphgate.preflight.registered_files import suite_of
+from graphgate.reports import sentences
+from graphgate.rerun.jobs import ONLY_VERDICTS
+from graphgate.steps import all_steps
+from graphgate.store.result import Finding, gravest
 from graphgate.suite.load import Suite, read_suite
+from graphgate.tools.class_run import ClassRun, NoVerdictError, switch
+
+# What each test asks for. Whatever else a suite has falls to `test_other_checks`.
+_ASKED_BY = {
+    "test_features": ["features"],
+    "test_probes": ["probes"],
+    "test_gsm8k": ["gsm8k"],
+    "test_mmmu_pro": ["mmmu_pro"],
+    "test_zz_memory": ["long_prompts", "largest_image"],
+}
+_loaded: dict[type, list[str]] = defaultdict(list)  # by class: the tests that are about to run
+_judged: list[Finding] = []  # one for each test that the judge has turned red
+
+
+class _IfNeeded:
+    """A test that a class has only if there is something for it to ask."""
+
+    def __init__(self, test: Any) -> None:
+        self._test = test
+
+    def __get__(self, case: Any, owner: "type[VariantMixin]") -> Any:
+        return self._test.__get__(case, owner) if owner._others() else None
 
 
 class VariantMixin:
@@ -29,7 +56,12 @@ class VariantMixin:
     suite: ClassVar[str]
     variant: ClassVar[str]
     _live: ClassVar[ClassRun]
-    _eval_name: ClassVar[str | None] = None
+    _asks_every_eval: ClassVar[bool] = False
+
+    def __init__(self, methodName: str = "runTest") -> None:
+        super().__init__(methodName)  # type: ignore[call-arg]
+        if "_pytest" not in sys.modules:  # pytest also makes the tests that it does not run
+            _loaded[type(self)].append(methodName)
 
     @classmethod
     def _read_suite(cls) -> Suite:
@@ -47,11 +79,24 @@ class VariantMixin:
         if cls.variant not in suite.variants:
             fix = suggest(cls.variant, suite.variants)
             return [Problem(f"the suite has no variant `{cls.variant}`", fix=fix)]
-        needed = {name for base in cls.__mro__ if (name := vars(base).get("_eval_name"))}
-        fix = "add it to the suite, or use another mixin"
-        return [
-            Problem(f"the suite has no eval {n}", fix=fix) for n in needed - {*suite.spec.evals}
-        ]
+        found = []
+        for mixin, name in ((GSM8KMixin, "gsm8k"), (MMMUProMixin, "mmmu_pro")):
+            if issubclass(cls, mixin) and name not in suite.spec.evals:
+                fix = "add it to the suite, or use another mixin"
+                found.append(Problem(f"the suite has no eval {name}", fix=fix))
+        return found
+
+    @classmethod
+    def _others(cls) -> list[str]:
+        if cls.problems():
+            return []
+        plan, others = make_plan(cls._read_suite(), [], [cls.variant]), []
+        for step in all_steps():
+            for name in step.planned(plan, plan.variants[cls.variant]):
+                has_a_test = any(name in names for names in _ASKED_BY.values())
+                if not has_a_test and (cls._asks_every_eval or name not in plan.evals):
+                    others.append(name)
+        return others
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -70,47 +115,80 @@ class VariantMixin:
 
     def assert_eval(self, name: str) -> None:
         """Run any eval of the suite, and fail unless it passes."""
-        result = self._live.do(name)
-        # Any feature that never ran makes this score meaningless, bar another eval's acceptance.
-        own = {k: c for k, c in result.features.items() if k.partition(" ")[2] in ("", name)}
-        doubts = {key: check for key, check in own.items() if check.verdict != "pass"}
-        self._live.conclude(result, {name: result.evals[name]} | doubts)
+        if name not in self._read_suite().spec.evals:
+            raise NoVerdictError(f"the suite has no eval {name}")
+        self._assert([name])
 
     def test_features(self) -> None:
-        result = self._live.do(records.FEATURES)
-        self._live.conclude(result, result.features)
+        self._assert(_ASKED_BY["test_features"])
 
     def test_probes(self) -> None:
-        result = self._live.do(records.PROBES)
-        self._live.conclude(result, result.probes)
+        self._assert(_ASKED_BY["test_probes"])
+
+    @_IfNeeded
+    def test_other_checks(self) -> None:
+        self._assert(self._others())
 
     def test_zz_memory(self) -> None:
         """Named to run last, as the largest image may kill the server."""
-        result = self._live.do(records.LONG_PROMPTS, records.LARGEST_IMAGE)
-        self._live.conclude(result, result.checks)
+        self._assert(_ASKED_BY["test_zz_memory"])
+
+    def _assert(self, names: list[str]) -> None:
+        """Red if these fail, or if anything leaves the variant without a verdict."""
+        live = self._live
+        if not (wanted := [name for name in names if name in live.planned]):
+            raise unittest.SkipTest(f"the suite asks for no {' or '.join(names)}")
+        result = live.do([*wanted, *self._going_along(wanted)])
+        own = list(result.of_steps(wanted))
+        verdict = gravest(own)
+        for part in own:
+            if part.verdict == "warn":
+                live.say(f"{self.variant}: warning: {part.reason}")
+        # A step is skipped where an earlier one has failed the variant.
+        if verdict == "fail" or (verdict == "skip" and result.verdict == "fail"):
+            lead = result.lead("fail", own) or result.lead("fail")
+            kind: type[Exception] = AssertionError
+        elif lead := result.lead("error"):
+            kind = NoVerdictError
+        elif verdict == "skip":
+            raise unittest.SkipTest(own[0].reason if own else "it does not apply")
+        else:
+            return
+        assert lead
+        _judged.append(lead)
+        is_the_verdict = lead == result.lead(result.verdict)
+        text = result.reason if is_the_verdict else sentences.in_full(self.variant, lead)
+        raise kind(secrets.hide(f"{text}\nrun folder: {live.path}"))
+
+    def _going_along(self, wanted: list[str]) -> list[str]:
+        """The proof of features goes with any step. Evals go together, so as to overlap."""
+        names, evals = ["features"], self._read_suite().spec.evals
+        if any(name in evals for name in wanted):
+            for test in _loaded[type(self)]:
+                asked = self._others() if test == "test_other_checks" else _ASKED_BY.get(test, [])
+                names += [name for name in asked if name in evals]
+        return [name for name in names if name in self._live.planned]
 
 
 class GSM8KMixin(VariantMixin):
-    _eval_name = "gsm8k"
-
     def test_gsm8k(self) -> None:
         self.assert_eval("gsm8k")
 
 
 class MMMUProMixin(VariantMixin):
-    _eval_name = "mmmu_pro"
-
     def test_mmmu_pro(self) -> None:
         self.assert_eval("mmmu_pro")
 
 
 class AccuracyMixin(GSM8KMixin, MMMUProMixin):
-    """Both GSM8K and MMMU-Pro."""
+    """GSM8K, MMMU-Pro, and every other eval of the suite."""
+
+    _asks_every_eval = True
 
 
-def _cases(tests: Iterable[Any]) -> list[unittest.TestCase]:
-    nested = (_cases(t) if isinstance(t, unittest.TestSuite) else [t] for t in tests)
-    return [case for cases in nested for case in cases]
+def _cases(tests: Iterable[Any]) -> Iterator[unittest.TestCase]:
+    for test in tests:
+        yield from _cases(test) if isinstance(test, unittest.TestSuite) else [test]
 
 
 class _CheapestFirst(unittest.TestProgram):
@@ -119,7 +197,7 @@ class _CheapestFirst(unittest.TestProgram):
     test: unittest.TestSuite
 
     def runTests(self) -> None:
-        cases = _cases([self.test])
+        cases = list(_cases([self.test]))
         classes = list(dict.fromkeys(map(type, cases)))
         later = {cls for cls in classes if not _is_baseline(cls)}
 
@@ -138,4 +216,8 @@ def _is_baseline(cls: type) -> bool:
 
 def main() -> None:
     """What a registered file's `__main__` block calls: `python3 FILE [-f] [Class.method]`."""
-    _CheapestFirst(argv=sys.argv, verbosity=2)
+    result = _CheapestFirst(argv=sys.argv, verbosity=2, exit=False).result
+    out = os.environ.get("GRAPHGATE_OUT")
+    if out and _judged and len(result.failures + result.errors) == len(_judged):
+        Path(out, ONLY_VERDICTS).touch()
+    sys.exit(not result.wasSuccessful())

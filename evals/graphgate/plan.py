@@ -6,18 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from graphgate import model_files, project
+from graphgate import project, secrets
 from graphgate.engine import flags
 from graphgate.engine.installed import Installed
 from graphgate.engine.settings import Settings
 from graphgate.errors import InputError, Problem, suggest
-from graphgate.memory import image_limit
-from graphgate.memory.image_limit import ImageLimit
-from graphgate.probes import NAMES as PROBE_NAMES
+from graphgate.model import files as model_files
+from graphgate.model import image_limit, presets, tiny
+from graphgate.model.image_limit import ImageLimit
 from graphgate.questions import drawn, load, rows, upstream
-from graphgate.suite import presets
+from graphgate.questions.load import QuestionSet
+from graphgate.store.records import EvalRecord
+from graphgate.store.reference import Reference
 from graphgate.suite.load import Suite, Variant, eval_name
-from graphgate.suite.schema import EvalSpec, Sampling
+from graphgate.suite.schema import PROBES, EvalSpec, Sampling
 
 _DEFAULT_CAPS = {"gsm8k": 4096, drawn.NAME: 16}
 _DEFAULT_CAP = 32768
@@ -39,6 +41,12 @@ class Plan:
     probes: list[str]
     base_url: str | None = None
     unsupported: dict[str, str] = field(default_factory=dict)  # by variant: why SGLang can't run it
+    aim: str | None = None  # the variant whose probes all others answer, in place of their own
+    # Preflight fills these in.
+    questions: dict[str, QuestionSet] = field(default_factory=dict)
+    reference: Reference | None = None
+    weights_estimate: int | None = None
+    notes: list[str] = field(default_factory=list)
     _engines: dict[str, Installed | None] = field(default_factory=dict)
 
     @property
@@ -48,7 +56,7 @@ class Plan:
     @property
     def runs_installed_sglang(self) -> bool:
         """If not, the server is the user's affair: its flags, model and GPUs are not checked."""
-        return not self.base_url and self.launcher in (flags.LAUNCHER, flags.CPU_LAUNCHER)
+        return not self.base_url and self.launcher in flags.LAUNCHERS
 
     @property
     def working_folder(self) -> Path:
@@ -63,6 +71,28 @@ class Plan:
             return model_files.read_json(self.model, "config.json")
         return None
 
+    @property
+    def known_answers(self) -> bool:
+        """Whether the model should read. By default it should, unless its weights are random."""
+        if self.suite.spec.known_answers is not None:
+            return self.suite.spec.known_answers
+        flags_of_baseline = Settings(self.suite.variants[self.suite.baseline].args)
+        return self.model not in tiny.CONFIGS and flags_of_baseline.text("load-format") != "dummy"
+
+    def eval_record(self, name: str) -> EvalRecord:
+        planned, chosen = self.evals[name], self.questions[name]
+        limits = {k: getattr(planned.spec, f"max_{k}") for k in ("truncated", "empty", "unparsed")}
+        return EvalRecord(
+            ids=[question.id for question in chosen.questions],
+            content_hash=chosen.content_hash,
+            protocol=chosen.protocol,
+            sampling=secrets.hide_in(planned.sampling),
+            threshold=planned.spec.threshold,
+            limits={kind: limit for kind, limit in limits.items() if limit is not None},
+            concurrency=planned.spec.concurrency,
+            lost_images=sum(question.lost_images for question in chosen.questions),
+        )
+
     def largest_image(self, variant: Variant, room: int | None = None) -> ImageLimit | None:
         """Within `room` tokens. None if neither the model's files nor the suite give a limit."""
         names = ("config.json", "preprocessor_config.json", "processor_config.json")
@@ -71,12 +101,15 @@ class Plan:
         pixels = (own.max_pixels if own else None) or Settings(variant.args).max_pixels
         return image_limit.largest_image(config, processors[0] or processors[1], room, pixels)
 
+    def python_path(self, variant: Variant) -> list[Path]:
+        entries = variant.env.get("PYTHONPATH", "").split(":")
+        return [self.working_folder / entry for entry in entries if entry]
+
     def engine(self, variant: Variant) -> Installed | None:
         """The SGLang that this variant would import, which its PYTHONPATH may change."""
         path = variant.env.get("PYTHONPATH", "")
         if path not in self._engines:
-            entries = [str(self.working_folder / entry) for entry in path.split(":") if entry]
-            self._engines[path] = Installed.find(entries)
+            self._engines[path] = Installed.find(list(map(str, self.python_path(variant))))
         return self._engines[path]
 
     def gpus(self, variant: Variant) -> int:
@@ -134,12 +167,12 @@ def _chosen(
 def _probes(suite: Suite, problems: list[Problem]) -> list[str]:
     names = [name.lower().replace("_", "-") for name in suite.spec.probes]
     if names in (["all"], ["none"]):
-        return list(PROBE_NAMES) if names == ["all"] else []
+        return list(PROBES) if names == ["all"] else []
     for name in names:
-        if name not in PROBE_NAMES:
-            fix = suggest(name, [*PROBE_NAMES, "all", "none"])
+        if name not in PROBES:
+            fix = suggest(name, [*PROBES, "all", "none"])
             problems.append(Problem(f"there is no probe `{name}`", suite.place("probes"), fix))
-    return [name for name in PROBE_NAMES if name in names]
+    return [name for name in PROBES if name in names]
 
 
 def _evals(suite: Suite, names: list[str], problems: list[Problem]) -> dict[str, EvalPlan]:

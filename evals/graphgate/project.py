@@ -25,6 +25,12 @@ def _enclosing(start: Path) -> Path | None:
     return next((f for f in folders if any((f / mark).is_dir() for mark in marks)), None)
 
 
+def registered_file(name: str, suite: Path) -> Path | None:
+    """A path under `registered/`, in the project or in graphgate's own, or beside the suite."""
+    folders = [*(root / "registered" for root in roots(suite)), suite.parent]
+    return next((folder / name for folder in folders if (folder / name).is_file()), None)
+
+
 def yaml_files(folders: list[Path]) -> dict[str, Path]:
     """The YAML files in these folders, by name. An earlier folder wins."""
     return {

@@ -92,16 +92,20 @@ def float_buffer(pool: Any, *, num_pages: int) -> torch.Tensor:
     return torch.zeros(num_pages, pool.bytes_per_page_padded, dtype=torch.float32)
 
 
-def widen(model: Any) -> None:
+def widening(load: Function) -> Function:
     from sglang.srt.layers.engram import EngramEmbedding
     from sglang.srt.models.deepseek_v4 import MQALayer
 
-    dtype = model.lm_head.weight.dtype
-    for module in model.modules():
-        if isinstance(module, MQALayer):
-            module.wo_a.to(dtype)
-        elif isinstance(module, EngramEmbedding):
-            module.register_forward_hook(lambda _module, _inputs, rows: rows.to(dtype))
+    def load_and_widen(model: Any, weights: Any) -> None:
+        load(model, weights)
+        dtype = model.lm_head.weight.dtype
+        for module in model.modules():
+            if isinstance(module, MQALayer):
+                module.wo_a.to(dtype)
+            elif isinstance(module, EngramEmbedding):
+                module.register_forward_hook(lambda _module, _inputs, rows: rows.to(dtype))
+
+    return load_and_widen
 
 
 def as_on_cuda(validate: Function) -> Function:

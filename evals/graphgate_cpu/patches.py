@@ -95,10 +95,9 @@ PATCHES = {
             by(lambda layer, _tokens: layer.n_local_heads),
         ),
         Patch(
-            f"{_MODEL}:DeepseekV4ForCausalLM.precompile_kernels_after_loading",
-            "it compiles GPU kernels. In its place, the two parts that are bfloat16 whatever "
-            "--dtype says are widened, as their rounding would hide small drift",
-            by(adapters.widen),
+            f"{_MODEL}:DeepseekV4ForCausalLM.load_weights",
+            "two parts are bfloat16 whatever --dtype says, whose rounding would hide small drift",
+            adapters.widening,
         ),
         Patch(
             f"{_BACKEND}:DeepseekV4AttnBackend",
@@ -131,6 +130,7 @@ PATCHES = {
             "sglang.srt.mem_cache.kv_cache_configurator:reject_out_of_tree_path",
             "it refuses DeepSeek's KV pool to a platform that SGLang does not ship",
             by(lambda _platform, subsystem: None),
+            optional=True,
         ),
     ],
     DP_ATTENTION: [

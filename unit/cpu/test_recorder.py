@@ -1,4 +1,4 @@
-"""What the recorded graph has in common with a CUDA graph. The faults that it shows rest on this."""
+"""What the recorded graph has in common with a CUDA graph."""
 
 import contextlib
 import weakref

@@ -47,14 +47,14 @@ def report(
     ] = None,
 ) -> None:
     """Write a run's reports again, or merge shards and write theirs. Exits with the verdict."""
-    from graphgate import api
     from graphgate.reports import append_step_summary, terminal, write_reports
     from graphgate.store.folder import RunFolder
     from graphgate.store.merge import merge
+    from graphgate.tools import running
 
     folder = RunFolder(runs[0])
     if out or variant or len(runs) > 1:
-        folder = RunFolder(out or api.RUNS / "merged")
+        folder = RunFolder(out or running.RUNS / "merged")
         merge([RunFolder(path) for path in runs], folder, variant or ())
     result = write_reports(folder)
     append_step_summary(result)

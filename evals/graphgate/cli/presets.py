@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from graphgate import files, model_files, project
+from graphgate import files, project
 from graphgate.errors import InputError, Place, Problem
+from graphgate.model import files as model_files
 
 app = typer.Typer(
     help="Model presets: the sampling that a model's makers recommend.", no_args_is_help=True
@@ -16,8 +17,8 @@ app = typer.Typer(
 @app.command("list")
 def list_presets() -> None:
     """List every preset, and where it comes from."""
+    from graphgate.model import presets
     from graphgate.reports import terminal
-    from graphgate.suite import presets
 
     terminal.table(
         ["preset", "from"], ([n, str(at)] for n, at in sorted(presets.available().items()))
@@ -27,9 +28,9 @@ def list_presets() -> None:
 @app.command()
 def show(model: str) -> None:
     """Show a preset's values, and where each comes from."""
+    from graphgate.model import presets
     from graphgate.questions import upstream
     from graphgate.reports import terminal
-    from graphgate.suite import presets
 
     preset = presets.load_preset(model)
     rows = {
@@ -46,8 +47,8 @@ def add(
     to: Annotated[Path | None, typer.Option(help="By default, a file in configs/presets/.")] = None,
 ) -> None:
     """Write a preset, starting from the model's generation_config.json."""
+    from graphgate.model import presets
     from graphgate.reports import terminal
-    from graphgate.suite import presets
 
     source = model_files.locate(model, Path())
     if not (Path(source).is_dir() or model_files.is_hub_id(source)):

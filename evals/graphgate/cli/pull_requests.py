@@ -19,10 +19,10 @@ def rerun_test(
     as_json: AsJson = False,
 ) -> None:
     """Show the jobs that a pull request's comment selects, or run them."""
-    from graphgate import api
-    from graphgate.judge.results import EXIT_CODES
-    from graphgate.registry import changes, command, jobs, select
     from graphgate.reports import terminal
+    from graphgate.rerun import changes, command, jobs, select
+    from graphgate.store.result import EXIT_CODES
+    from graphgate.tools import running
 
     root, asked = project.own_root(), command.parse(comment)
     changed = changed_file or (changes.from_git(base) if asked.changed else [])
@@ -36,7 +36,7 @@ def rerun_test(
         terminal.table(["runner", "estimate", "command"], rows)
     if not (run and selected):
         return
-    out = api.stamped_folder("rerun-test")
+    out = running.stamped_folder("rerun-test")
     for index, job in enumerate(selected):
         jobs.run_job(job, root, jobs.job_folder(out, index))
     outcome = jobs.gather(selected, out)

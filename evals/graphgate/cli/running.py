@@ -34,10 +34,10 @@ def run(
     reference: Reference = None,
 ) -> None:
     """Launch each variant, ask it the probes and evals, and give a verdict."""
-    from graphgate import api
     from graphgate.reports import append_step_summary, terminal
+    from graphgate.tools import running
 
-    result = api.run(
+    result = running.run(
         suite,
         out=out,
         variants=variant or (),
@@ -61,7 +61,7 @@ def check(suite: SuiteName, variant: Variants = None, reference: Reference = Non
     checked = preflight(suite, variants=variant or (), reference=reference, to_run=False)
     for note in checked.notes:
         terminal.line(f"note: {note}")
-    terminal.line(f"{suite}: no problems in {', '.join(checked.plan.variants)}", "pass")
+    terminal.line(f"{suite}: no problems in {', '.join(checked.variants)}", "pass")
 
 
 def plan(
@@ -112,11 +112,11 @@ def record(
     resume: Resume = False,
 ) -> None:
     """Run the baseline several times, and write a reference."""
-    from graphgate import api
     from graphgate.reports import terminal
     from graphgate.tools import record as tool
+    from graphgate.tools import running
 
-    folder = out or (api.latest_folder(suite) if resume else api.new_folder(suite))
+    folder = out or (running.latest_folder(suite) if resume else running.new_folder(suite))
     for line in [*tool.record(suite, repeats, to, folder, base_url, resume), f"wrote {to}"]:
         terminal.line(line)
 
@@ -132,11 +132,11 @@ def isolate(
     as_json: AsJson = False,
 ) -> None:
     """Find the smallest set of a variant's flags and variables that still fails."""
-    from graphgate import api
     from graphgate.reports import terminal
     from graphgate.tools import isolate as tool
+    from graphgate.tools import running
 
-    found = tool.isolate(suite, variant, by_eval, max_launches, out or api.new_folder(suite))
+    found = tool.isolate(suite, variant, by_eval, max_launches, out or running.new_folder(suite))
     if as_json:
         print(found.model_dump_json())
     else:
@@ -164,12 +164,12 @@ def calibrate(
     out: Out = None,
 ) -> None:
     """Find the highest memory fraction that survives the largest images, with the margin."""
-    from graphgate import api
     from graphgate.engine.settings import MEMORY_FRACTION
     from graphgate.reports import terminal
     from graphgate.tools import calibrate as tool
+    from graphgate.tools import running
 
-    name, trials = tool.calibrate(suite, variant, out or api.new_folder(suite))
+    name, trials = tool.calibrate(suite, variant, out or running.new_folder(suite))
     terminal.table(
         ["fraction", "KV tokens", "tokens/s", "verdict", "largest images"],
         (

@@ -5,16 +5,19 @@ import contextlib
 import json
 import time
 import uuid
+from collections import Counter
 from typing import Any
 
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic import BaseModel
 from yarl import URL
 
 from graphgate import secrets
 from graphgate.engine import replies
+from graphgate.engine.lenient import OrNone
 from graphgate.engine.replies import Body, Reply
-from graphgate.engine.settings import ServerInfo
+from graphgate.engine.server_info import Models, ServerInfo
 from graphgate.errors import RequestError
 
 MAX_REPLY_BYTES = 64 * 2**20
@@ -25,6 +28,16 @@ _NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError)
 
 class _TooLargeError(RequestError):
     pass
+
+
+class _Load(BaseModel):
+    num_used_tokens: Any = None
+    total_prefill_uncached_tokens: Any = None
+    decode_moments: Any = None
+
+
+class _Loads(BaseModel):
+    loads: OrNone[list[_Load]] = None
 
 
 class Client:
@@ -97,40 +110,44 @@ class Client:
 
     async def connect(self, expected_model: str) -> ServerInfo:
         """Learn which name the server answers under, and how it is set up."""
-        served = {m.get("id"): m for m in (await self._json("/v1/models")).get("data") or []}
-        self.model = (
-            expected_model if expected_model in served else next(iter(served), expected_model)
-        )
-        return ServerInfo(
-            self.model,
-            await self._json("/server_info") or await self._json("/get_server_info"),
-            await self._json("/model_info"),
-            served.get(self.model, {}).get("max_model_len"),
-        )
+        models = Models.model_validate(await self._json("/v1/models")).data or []
+        contexts = {model.id: model.max_model_len for model in models}
+        self.model = expected_model
+        if contexts and expected_model not in contexts:
+            self.model = models[0].id
+        resolved = await self._json("/server_info") or await self._json("/get_server_info")
+        ours = {
+            "model": self.model,
+            "model_context": contexts.get(self.model),
+            "resolved": resolved,
+        }
+        return ServerInfo.model_validate(resolved | await self._json("/model_info") | ours)
 
     async def prefill_passes(self) -> tuple[int, int] | None:
         """Prefill batches so far, in a graph and eager. None without `--enable-metrics`."""
         status, raw = await self._try("/metrics")
         if status != 200:
             return None
-        lines = [line for line in raw.decode().splitlines() if "cuda_graph_passes_total" in line]
-        samples = [s for f in text_string_to_metric_families("\n".join(lines)) for s in f.samples]
-        graph, eager = (
-            int(sum(sample.value for sample in samples if sample.labels.get("mode") == mode))
-            for mode in ("prefill_cuda_graph", "prefill_none")
-        )
-        return graph, eager
+        lines = raw.decode(errors="replace").splitlines()
+        ours = "\n".join(line for line in lines if "cuda_graph_passes_total" in line)
+        passes: Counter[str | None] = Counter()
+        try:
+            for family in text_string_to_metric_families(ours):
+                for sample in family.samples:
+                    passes[sample.labels.get("mode")] += int(sample.value)
+        except (ValueError, OverflowError):
+            return None
+        return passes["prefill_cuda_graph"], passes["prefill_none"]
 
-    async def work_done(self) -> object:
-        """A value that changes while the server generates, and None when it is not generating."""
-        counters = ("num_used_tokens", "total_prefill_uncached_tokens", "decode_moments")
-        if loads := (await self._json("/v1/loads", timeout=5)).get("loads"):
-            return [[rank.get(counter) for counter in counters] for rank in loads]
+    async def counters(self) -> list[_Load] | None:
+        """Figures that change while the server generates. None if it publishes none."""
+        return _Loads.model_validate(await self._json("/v1/loads", timeout=5)).loads or None
+
+    async def responds(self) -> bool:
         if (status := await self.health()) == 404:  # a gateway that passes on nothing but /v1
-            status, _ = await self._try(
-                "/v1/chat/completions", {"model": self.model, **replies.HELLO}
-            )
-        return time.monotonic() if status == 200 else None
+            hello = {"model": self.model, **replies.HELLO}
+            status, _ = await self._try("/v1/chat/completions", hello)
+        return status == 200
 
     async def _json(self, path: str, timeout: float = 30) -> dict[str, Any]:
         status, raw = await self._try(path, timeout=timeout)
@@ -149,13 +166,12 @@ class Client:
 
     async def _send(self, path: str, payload: Body | None, timeout: float) -> tuple[int, bytes]:
         url = self._root.with_path(self._root.path.rstrip("/") + path).with_query(self._root.query)
+        data = None if payload is None else aiohttp.BytesPayload(json.dumps(payload).encode())
         try:
             async with self._http.request(
                 "GET" if payload is None else "POST",
                 url,
-                data=None
-                if payload is None
-                else aiohttp.BytesPayload(json.dumps(payload).encode()),
+                data=data,
                 timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=30),
                 allow_redirects=False,
             ) as response:

@@ -8,6 +8,7 @@ from graphgate.suite.values import ArgValue
 KNOWN_VERSIONS = ("0.5.21", "0.5.22", "0.5.23", "1.0.1")
 LAUNCHER = ("python", "-m", "sglang.launch_server")
 CPU_LAUNCHER = ("python", "-m", "graphgate_cpu")
+LAUNCHERS = (LAUNCHER, CPU_LAUNCHER)  # those that run the installed SGLang
 RESERVED = ("model-path", "model", "host", "port")
 HOST = "127.0.0.1"
 

@@ -21,6 +21,7 @@ from graphgate.engine import flags
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.suite.values import ArgValue
 
+_SOURCES = (".py", ".cu", ".cuh", ".h", ".cpp")
 _TYPES = {"str": str, "int": int, "float": float}
 
 
@@ -41,6 +42,20 @@ class Refusal:
     message: str
     fix: str
     unknown_flag: bool = False
+
+
+def hash_sources(*paths: Path) -> str:
+    """Of these files, and of the source code in these folders."""
+    found = [path for path in paths if path.is_file()]
+    for path in paths:
+        for folder, subfolders, names in os.walk(path):
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            found += [Path(folder, name) for name in sorted(names) if name.endswith(_SOURCES)]
+    digest = hashlib.sha256()
+    for file in found:
+        with contextlib.suppress(OSError):  # a link to nothing
+            digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]
 
 
 class Installed:

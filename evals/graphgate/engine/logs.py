@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from graphgate.errors import Shortage
+
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CI_STAMP = re.compile(r"^(?:[^\t]*\t[^\t]*\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
 _PREFIX = re.compile(r"\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:[.,]\d+)?((?: [A-Z_]+\d+)*)\] ?")
@@ -62,6 +64,13 @@ def first_cause(lines: Iterable[str]) -> str | None:
         ):
             causes.append(text)
     return next(iter(causes), dying)
+
+
+def shortage(text: str) -> Shortage | None:
+    """What one of SGLang's own error messages says ran short."""
+    if pool_does_not_fit(text):
+        return "room for the KV pool"
+    return "device memory" if is_out_of_memory(text) else None
 
 
 def is_out_of_memory(text: str) -> bool:

@@ -3,6 +3,7 @@
 import bisect
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -47,6 +48,12 @@ class MemoryReport(BaseModel):
     warnings: list[str] = []
     failure: str | None = None  # the first real error in the log
     advice: str | None = None
+
+
+def of_file(log: Path, device_bytes: list[int]) -> MemoryReport | None:
+    if not log.is_file():
+        return None
+    return read(log.read_text(errors="replace").split("\n"), device_bytes)
 
 
 def read(lines: Iterable[str], device_bytes: list[int] | None = None) -> MemoryReport:

@@ -3,9 +3,13 @@
 import json
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from graphgate import secrets
+from graphgate.engine import logs
+from graphgate.engine.lenient import AcceptLength, OrNone
 from graphgate.errors import RequestError
 
 # One generated token, and the log-probabilities of the likeliest tokens at its position.
@@ -14,7 +18,7 @@ Body = dict[str, Any]
 
 HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
 WITH_ACCEPTANCE = {"return_spec_tokens_details": True}
-LOWEST_LOGPROB = -100.0  # stands in for -inf and NaN, which JSON can't hold
+NO_LOGPROB = -100.0  # is stored for null, NaN and -inf, which measure nothing
 
 
 @dataclass
@@ -27,6 +31,49 @@ class Reply:
     steps: list[Step] = field(default_factory=list)
     accept_length: float | None = None  # tokens for each verify pass, under speculation
     retries: int = 0
+
+    @property
+    def cut_off_thinking(self) -> bool:
+        """It reached its cap before it began to answer."""
+        in_text = self.text.rfind("<think>") > self.text.rfind("</think>")
+        return self.finish_reason == "length" and (in_text or not self.text.strip())
+
+
+class _Token(BaseModel):
+    token: str
+    logprob: OrNone[float] = None
+
+
+class _Position(_Token):
+    top_logprobs: list[_Token] | None = None
+
+
+class _Logprobs(BaseModel):
+    content: list[_Position] | None = None
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    reasoning_content: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None
+    logprobs: _Logprobs | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+    completion_tokens: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+
+
+class _Completion(BaseModel):
+    choices: Annotated[list[_Choice], Field(min_length=1)]
+    usage: _Usage | None = None
+    accept_length: OrNone[AcceptLength] = Field(
+        None, validation_alias=AliasPath("sglext", "spec_tokens_details", "spec_accept_length")
+    )
 
 
 def greedy(content: Any, max_tokens: int, cache: str, rank: int | None = None) -> Body:
@@ -58,41 +105,48 @@ def parse(status: int, raw: bytes) -> Reply:
         data = json.loads(raw.removeprefix(b"data:").partition(b"\ndata:")[0])
     except (ValueError, RecursionError):
         kind = "malformed JSON" if status == 200 else f"HTTP {status}"
-        raise RequestError(f"{kind}: {_excerpt(raw.decode(errors='replace'))}", status) from None
+        raise _refusal(kind, _excerpt(raw.decode(errors="replace")), status) from None
     if status != 200:
-        raise RequestError(f"HTTP {status}: {_message(data)}", status)
+        raise _refusal(f"HTTP {status}", _message(data), status)
+    if isinstance(data, dict) and (data.get("error") or data.get("object") == "error"):
+        raise _refusal("error in a 200 reply", _message(data), status)
     try:
-        if data.get("error") or data.get("object") == "error":
-            raise RequestError(f"error in a 200 reply: {_message(data)}", status)
-        return _reply(data)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise RequestError(f"not a chat completion: {_excerpt(str(data))}", status) from error
+        return _reply(_Completion.model_validate(data))
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = _excerpt(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+        raise RequestError(f"not a chat completion: {cause}", status) from error
 
 
-def _reply(data: dict[str, Any]) -> Reply:
-    choice, usage = data["choices"][0], data.get("usage") or {}
-    finish, message = choice["finish_reason"], choice["message"]
+def _refusal(kind: str, said: str, status: int) -> RequestError:
+    return RequestError(f"{kind}: {said}", status, logs.shortage(said))
+
+
+def _reply(completion: _Completion) -> Reply:
+    choice, usage = completion.choices[0], completion.usage or _Usage()
+    finish = choice.finish_reason
     if finish not in ("stop", "length", "tool_calls", "function_call", "content_filter"):
-        raise RequestError(f"finish reason `{finish}`", 200)
-    speculation = (data.get("sglext") or {}).get("spec_tokens_details") or {}
+        raise RequestError(f"finish reason `{_excerpt(str(finish))}`", 200)
+    positions = choice.logprobs.content if choice.logprobs else None
     return Reply(
-        text=_text(message.get("content") or ""),
-        reasoning=_text(message.get("reasoning_content") or "") or None,
+        text=_text(choice.message.content or ""),
+        reasoning=_text(choice.message.reasoning_content or "") or None,
         finish_reason=finish,
-        prompt_tokens=int(usage.get("prompt_tokens") or 0),
-        completion_tokens=int(usage.get("completion_tokens") or 0),
-        steps=[_step(item) for item in (choice.get("logprobs") or {}).get("content") or []],
-        accept_length=speculation.get("spec_accept_length") or None,
+        prompt_tokens=usage.prompt_tokens or 0,
+        completion_tokens=usage.completion_tokens or 0,
+        steps=[_step(position) for position in positions or []],
+        accept_length=completion.accept_length,
     )
 
 
-def _step(item: dict[str, Any]) -> Step:
+def _step(position: _Position) -> Step:
     top: dict[str, float] = {}
-    for entry in [item, *(item.get("top_logprobs") or [])]:
-        value = entry["logprob"]
-        finite = value is not None and math.isfinite(value)
-        top.setdefault(_text(entry["token"]), round(value, 4) if finite else LOWEST_LOGPROB)
-    return _text(item["token"]), top
+    for entry in [position, *(position.top_logprobs or [])]:
+        value = NO_LOGPROB
+        if entry.logprob is not None and math.isfinite(entry.logprob):
+            value = round(entry.logprob, 4)
+        top.setdefault(_text(entry.token), value)
+    return _text(position.token), top
 
 
 def _text(value: str) -> str:

@@ -1,8 +1,7 @@
 """What a variant's flags mean, and what a live server says that it resolved them to."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import Any
 
 from graphgate.suite.values import ArgValue
@@ -14,6 +13,11 @@ DECODER_REPLAY = "enable-decoder-swa-bounded-replay"
 ENCODER_REPLAY = "enable-encoder-swa-bounded-replay"
 METRICS = "enable-metrics"
 REPLAY_WINDOW = 128  # bounded replay is exact up to this many prompt tokens
+# Flags that make a server another configuration altogether, and that SGLang reports as given.
+DEFINING = (
+    *(PREFILL_BACKEND, DECODER_REPLAY, ENCODER_REPLAY, "dsv4-attn-backend", "quantization"),
+    *("tp-size", "ep-size", "pp-size", "attn-dp-size", "speculative-algorithm", "dtype"),
+)
 
 _ALIASES = {
     "tp": "tp-size",
@@ -34,6 +38,19 @@ _LADDER_ENDS = (32, 256, 512, 1024, 4096)
 
 def canonical(flag: str) -> str:
     return _ALIASES.get(flag, flag)
+
+
+def is_same(wanted: ArgValue, resolved: Any) -> bool:
+    """Whether a flag's value, as a suite spells it, is what the server reports."""
+    if isinstance(wanted, bool):
+        return wanted == bool(resolved)
+    if isinstance(wanted, list):
+        is_as_long = isinstance(resolved, list) and len(wanted) == len(resolved)
+        return is_as_long and all(map(is_same, wanted, resolved))
+    try:
+        return bool(json.loads(wanted or "") == resolved) or wanted == resolved
+    except ValueError:
+        return str(wanted).lower() == str(resolved).lower()
 
 
 class Settings:
@@ -84,6 +101,10 @@ class Settings:
         return self.attention_dp * self.replicas
 
     @property
+    def replays(self) -> bool:
+        return self.on(DECODER_REPLAY) or self.on(ENCODER_REPLAY)
+
+    @property
     def layout(self) -> tuple[int, ...]:
         """What decides how many GPUs work on one prompt."""
         return self.size("tp-size"), self.size("pp-size"), self.attention_dp
@@ -104,9 +125,9 @@ class Settings:
     def picks_own_gpus(self) -> bool:
         return "CUDA_VISIBLE_DEVICES" in self.env or self.on_later_gpus
 
-    def chunk(self, live: "ServerInfo") -> int:
-        """Tokens in a prefill chunk on one rank, or 0. The default is that of any live server."""
-        return max(0, self.count("chunked-prefill-size", live.whole_chunk)) // self.attention_dp
+    def chunk(self, default: int) -> int:
+        """Tokens in a prefill chunk on one rank, or 0. `default` is for all ranks together."""
+        return max(0, self.count("chunked-prefill-size", default)) // self.attention_dp
 
     @property
     def prefill_backend(self) -> str | None:
@@ -119,7 +140,7 @@ class Settings:
         """Whether a prefill graph is asked for in so many words."""
         return self.prefill_backend not in (None, "disabled")
 
-    def buckets(self, live: "ServerInfo") -> list[int]:
+    def buckets(self, default_chunk: int, on_cpu: bool) -> list[int]:
         """The prefill graph's buckets. On a GPU there is one unless the flags turn it off."""
         if self.prefill_backend == "disabled":
             return []
@@ -127,13 +148,13 @@ class Settings:
         if isinstance(listed, list | str):
             return sorted(map(int, [listed] if isinstance(listed, str) else listed))
         largest = self._prefill_config().get("max_bs") or self.count(PREFILL_GRAPH_SIZE)
-        if live.on_cpu and not (largest or self.prefill_graph):
+        if on_cpu and not (largest or self.prefill_graph):
             return []
-        largest = largest or self.chunk(live)
-        rungs = zip(_LADDER, (*_LADDER_ENDS, largest), strict=True)
-        return [
-            n for (start, step), end in rungs for n in range(start, min(end, largest) + 1, step)
-        ]
+        largest = largest or self.chunk(default_chunk)
+        sizes: list[int] = []
+        for (start, step), end in zip(_LADDER, (*_LADDER_ENDS, largest), strict=True):
+            sizes += range(start, min(end, largest) + 1, step)
+        return sizes
 
     @property
     def max_pixels(self) -> int | None:
@@ -148,59 +169,3 @@ class Settings:
             return dict(json.loads(self.text(flag) or "{}").get(key, {}))
         except (ValueError, TypeError, AttributeError):
             return {}
-
-
-@dataclass(frozen=True)
-class ServerInfo:
-    """A live server's account of itself. Empty where it is not SGLang, or sits behind a router."""
-
-    model: str
-    resolved: dict[str, Any] = field(default_factory=dict)  # /server_info
-    about_model: dict[str, Any] = field(default_factory=dict)  # /model_info
-    model_context: int | None = None
-
-    @property
-    def version(self) -> str | None:
-        return self.resolved.get("version")
-
-    @property
-    def sees_images(self) -> bool:
-        return self.about_model.get("has_image_understanding") is not False
-
-    @property
-    def context(self) -> int | None:
-        """The longest prompt that fits both the model and the KV pool."""
-        limits = [self.model_context, self.resolved.get("max_req_input_len")]
-        return min(filter(None, limits), default=None)
-
-    @property
-    def whole_chunk(self) -> int:
-        """Before DP attention divided it among its ranks."""
-        ranks = int(self.resolved.get("attn_dp_size") or 1)
-        return int(self.resolved.get("chunked_prefill_size") or 0) * ranks
-
-    @property
-    def dp_ranks(self) -> int:
-        return int(self.resolved.get("dp_size") or 1) * int(self.resolved.get("attn_dp_size") or 1)
-
-    @property
-    def on_cpu(self) -> bool:
-        return self.resolved.get("device") == "cpu"
-
-    @property
-    def kv_tokens(self) -> int | None:
-        return self.resolved.get("max_total_num_tokens")
-
-    @property
-    def accept_length(self) -> float | None:
-        """The best DP rank's mean draft acceptance since the last flush. An idle rank has none."""
-        states = self.resolved.get("internal_states") or []
-        return max(filter(None, (s.get("avg_spec_accept_length") for s in states)), default=None)
-
-    def settings(self, flags: Iterable[str]) -> dict[str, Any]:
-        """What these flags resolved to, where it says. Graph flags are folded into one config."""
-        known = dict(self.resolved)
-        for phase, config in (self.resolved.get("cuda_graph_config") or {}).items():
-            known |= {f"cuda_graph_{key}_{phase}": value for key, value in config.items()}
-        names = {flag: canonical(flag).replace("-", "_") for flag in flags}
-        return {flag: known[name] for flag, name in names.items() if name in known}

@@ -34,6 +34,8 @@ class Tree:
         self._handle = psutil.Process(warden.pid)
         self._ending = asyncio.ensure_future(warden.stdout.readline())
         self._log = log
+        self._seen: set[psutil.Process] = set()  # each knows its start time, so no id is mistaken
+        self._census = asyncio.ensure_future(self._keep_count())
 
     @classmethod
     async def start(
@@ -79,10 +81,15 @@ class Tree:
         return self.output(skip).decode(errors="replace").split("\n")
 
     def processes(self) -> list[psutil.Process]:
-        try:
-            return self._handle.children(recursive=True)
-        except psutil.Error:
-            return []
+        found = _descendants(self._handle)
+        self._seen.update(found)
+        return found
+
+    async def _keep_count(self) -> None:
+        """If the warden is killed, its orphans can be found only by having been seen."""
+        while not self._ending.done():
+            self.processes()
+            await asyncio.sleep(0.5)
 
     def is_older(self, pid: int) -> bool:
         """Whether a process was there before this launch."""
@@ -95,5 +102,17 @@ class Tree:
         """The warden carries this through even if we are cancelled while waiting."""
         assert self._warden.stdin
         self._warden.stdin.close()
+        self._census.cancel()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._warden.wait(), GRACE_SECONDS + 2)
+        for orphan in filter(psutil.Process.is_running, self._seen):
+            for process in [*_descendants(orphan), orphan]:
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+
+
+def _descendants(process: psutil.Process) -> list[psutil.Process]:
+    try:
+        return process.children(recursive=True)
+    except psutil.Error:
+        return []

@@ -5,20 +5,23 @@ import contextlib
 import random
 import socket
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from typing import Any, NoReturn, TypeVar
 
 import psutil
 
 from graphgate.engine import flags, logs, replies
 from graphgate.engine.client import Client
-from graphgate.engine.settings import ServerInfo
+from graphgate.engine.server_info import ServerInfo
 from graphgate.errors import RequestError, ServerError, StalledError
 from graphgate.launch.process import Tree
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.1
 _REFUSED_SECONDS = 2  # less than a request's retries take, so that death is the reason given
+# A server with no counters can't show that a long answer is under way. It gets this many stall
+# timeouts to finish one, as long as it responds at all.
+_TIMEOUTS_WITHOUT_COUNTERS = 6
 
 
 def free_port() -> int:
@@ -40,7 +43,9 @@ class Server:
         self, client: Client, stall_timeout: float, tree: Tree | None = None, port: int = 0
     ) -> None:
         self.client, self.tree, self.port = client, tree, port
-        self.info = ServerInfo("")
+        self.info = ServerInfo()
+        self.env: Mapping[str, str] = {}  # the variables that it was launched with
+        self.devices: list[int] = []  # the GPUs that it took
         self._stall_timeout = stall_timeout
         self._log_read = 0
 
@@ -80,6 +85,10 @@ class Server:
                 port, self.port = self.port, 0  # not ours to wait for either
                 raise ServerError(f"port {port} was taken by a process that we did not start")
 
+    async def accept_length(self) -> float | None:
+        """Its own running figure for draft acceptance, as of now."""
+        return (await self.client.connect(self.info.model)).accept_length
+
     async def guard(self, work: Coroutine[Any, Any, T]) -> T:
         """Do the work, unless the server dies or stalls first. Then raise ServerError."""
         self.client.refused_since = None
@@ -115,25 +124,34 @@ class Server:
 
     async def _watch_progress(self) -> NoReturn:
         """No reply for a long time is fine, as long as the server's counters still move."""
-        moved, seen = time.monotonic(), None
+        moved = started = time.monotonic()
+        seen = None
         while True:
             await asyncio.sleep(self._stall_timeout / 5)
             moved = max(moved, self.client.last_reply)
             if time.monotonic() - moved < self._stall_timeout / 5:
                 continue
-            before, seen = seen, await self.client.work_done()
-            if seen is not None and seen != before:
+            before, seen = seen, await self.client.counters()
+            if seen is None and await self.client.responds():
+                moved, limit = time.monotonic(), _TIMEOUTS_WITHOUT_COUNTERS * self._stall_timeout
+                if moved - max(started, self.client.last_reply) >= limit:
+                    what = (
+                        f"finished no answer for {limit:g} s, and has no /v1/loads to show progress"
+                    )
+                    raise self._failure(what, StalledError)
+            elif seen is not None and seen != before:
                 moved = time.monotonic()
             elif time.monotonic() - moved >= self._stall_timeout:
-                raise StalledError(
-                    *self._failure(f"made no progress for {self._stall_timeout:g} s").args
-                )
+                raise self._failure(f"made no progress for {self._stall_timeout:g} s", StalledError)
 
-    def _failure(self, what: str) -> ServerError:
+    def _failure(self, what: str, kind: type[ServerError] = ServerError) -> ServerError:
         lines = self.tree.lines() if self.tree else []
-        last = next((line for line in reversed(lines) if line.strip()), None)
-        cause = logs.first_cause(lines) or (self.tree and self.tree.ending and last)
-        return ServerError(f"the server {what}" + (f": {cause.strip()[:500]}" if cause else ""))
+        cause = logs.first_cause(lines)
+        if not cause and self.tree and self.tree.ending:
+            cause = next((line for line in reversed(lines) if line.strip()), None)
+        if not cause:
+            return kind(f"the server {what}")
+        return kind(f"the server {what}: {cause.strip()[:500]}", logs.shortage(cause))
 
     async def stop(self) -> None:
         try:

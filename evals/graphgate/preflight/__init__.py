@@ -1,7 +1,7 @@
 """Everything that can be found wrong before a launch, all at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from yarl import URL
@@ -11,37 +11,11 @@ from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan, make_plan
 from graphgate.preflight import machine, registered, server_flags
 from graphgate.questions import drawn, load
-from graphgate.questions.load import QuestionSet
+from graphgate.steps import all_steps
 from graphgate.store import jsonfiles
-from graphgate.store.records import EvalRecord
 from graphgate.store.reference import Reference
 from graphgate.suite.load import read_suite
 from graphgate.suite.schema import LargestImage
-
-
-@dataclass
-class Checked:
-    """A plan that passed, with its questions loaded."""
-
-    plan: Plan
-    questions: dict[str, QuestionSet] = field(default_factory=dict)
-    reference: Reference | None = None
-    weights_estimate: int | None = None
-    notes: list[str] = field(default_factory=list)
-
-    def eval_record(self, name: str) -> EvalRecord:
-        planned, chosen = self.plan.evals[name], self.questions[name]
-        limits = {k: getattr(planned.spec, f"max_{k}") for k in ("truncated", "empty", "unparsed")}
-        return EvalRecord(
-            ids=[question.id for question in chosen.questions],
-            content_hash=chosen.content_hash,
-            protocol=chosen.protocol,
-            sampling=planned.sampling,
-            threshold=planned.spec.threshold,
-            limits={kind: limit for kind, limit in limits.items() if limit is not None},
-            concurrency=planned.spec.concurrency,
-            lost_images=sum(question.lost_images for question in chosen.questions),
-        )
 
 
 def preflight(
@@ -55,7 +29,7 @@ def preflight(
     with_evals: bool = True,
     with_largest_image: bool = False,
     to_run: bool = True,
-) -> Checked:
+) -> Plan:
     """Raises InputError with every problem found.
 
     Unless `to_run`, nothing is downloaded, optional variants are checked too, and a lack of GPUs
@@ -68,26 +42,31 @@ def preflight(
         )
     if not (variants or to_run):
         variants = list(loaded.variants)
-    checked = Checked(plan := make_plan(loaded, problems, variants, evals, base_url))
+    plan = make_plan(loaded, problems, variants, evals, base_url)
     spec = loaded.spec
-    if not (problems or plan.evals or plan.probes or spec.largest_image or spec.long_prompts):
+    if not (problems or _checks_something(plan)):
         fix = "add an eval, or turn the probes on"
         problems.append(Problem("this suite would check nothing", loaded.place("probes"), fix))
-    if plan.probes and not spec.known_answers:
+    if plan.probes and not plan.known_answers:
         _check_drift_gates(plan, problems)
     if base_url is not None:
         _check_url(base_url, problems)
     with registered.checking(plan, problems, every_file=not to_run):
-        server_flags.check(plan, problems, checked.notes, to_run=to_run)
-        checked.weights_estimate = machine.check(plan, problems, checked.notes, to_run=to_run)
+        server_flags.check(plan, problems, plan.notes, to_run=to_run)
+        plan.weights_estimate = machine.check(plan, problems, plan.notes, to_run=to_run)
     if with_evals:
-        _load_questions(checked, problems, download=to_run and not problems)
+        _load_questions(plan, problems, download=to_run and not problems)
     if with_evals and use_reference and (reference or spec.reference):
         path = reference or loaded.path_of(spec.reference or "", "reference")
-        _load_reference(checked, path, problems)
+        _load_reference(plan, path, problems)
     if problems:
         raise InputError(*problems)
-    return checked
+    return plan
+
+
+def _checks_something(plan: Plan) -> bool:
+    baseline = plan.suite.variants[plan.suite.baseline]
+    return any(step.planned(plan, baseline) for step in all_steps() if not step.supporting)
 
 
 def _check_drift_gates(plan: Plan, problems: list[Problem]) -> None:
@@ -109,43 +88,46 @@ def _check_url(base_url: str, problems: list[Problem]) -> None:
         problems.append(Problem(f"`{secrets.hide(base_url)}` is not a URL", fix=fix))
 
 
-def _load_questions(checked: Checked, problems: list[Problem], download: bool) -> None:
-    for name, planned in checked.plan.evals.items():
+def _load_questions(plan: Plan, problems: list[Problem], download: bool) -> None:
+    for name, planned in plan.evals.items():
         if not (planned.data or download or name == drawn.NAME):
-            checked.notes.append(f"{name}: not checked, as its questions are downloaded by `run`")
+            plan.notes.append(f"{name}: not checked, as its questions are downloaded by `run`")
             continue
         try:
-            place = checked.plan.suite.place("evals", name)
-            checked.questions[name] = load.load(name, planned.spec, planned.data, place)
+            place = plan.suite.place("evals", name)
+            plan.questions[name] = load.load(name, planned.spec, planned.data, place)
         except InputError as error:
             problems += error.problems
             continue
-        record = checked.eval_record(name)
+        record = plan.eval_record(name)
         if record.lost_images:
-            checked.notes.append(
+            plan.notes.append(
                 f"{name}: {record.lost_images} of {len(record.ids)} questions lose images "
                 "under protocol sgl-eval"
             )
 
 
-def _load_reference(checked: Checked, path: Path, problems: list[Problem]) -> None:
+def _load_reference(plan: Plan, path: Path, problems: list[Problem]) -> None:
     try:
         reference = jsonfiles.read(Reference, path, "a reference")
     except InputError as error:
         problems += error.problems
         return
-    model = checked.plan.suite.spec.model
+    model = secrets.hide(plan.suite.spec.model)
     found = [f"the model was {reference.model}, and is {model}"] if reference.model != model else []
-    for name in checked.plan.evals:
+    for name in plan.evals:
         if name not in reference.evals:
             found.append(f"it has no {name}")
-        elif name in checked.questions:
-            differences = reference.evals[name].differences(checked.eval_record(name))
+        elif name in plan.questions:
+            differences = reference.evals[name].differences(plan.eval_record(name))
             found += [f"{name}: {difference}" for difference in differences]
+            if reference.misses(name, threshold := plan.evals[name].spec.threshold):
+                score = float(reference.score(name))
+                found.append(f"{name}: it scores {score:.1%}, under the threshold {threshold:g}")
     fix = "make a new one with `graphgate record`"
     problems += [Problem(f"the reference {path} does not fit: {why}", fix=fix) for why in found]
-    checked.reference = reference
+    plan.reference = reference
     if not found:
         from graphgate.preflight import risk  # it loads SciPy, which nothing else here needs
 
-        checked.notes += risk.describe(checked.plan.suite, reference)
+        plan.notes += risk.describe(plan.suite, reference)

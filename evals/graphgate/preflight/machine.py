@@ -7,10 +7,12 @@ import os
 import shutil
 from pathlib import Path
 
-from graphgate import files, model_files, tiny_models
+from graphgate import files
 from graphgate.engine.settings import Settings
 from graphgate.errors import Problem
 from graphgate.launch import gpus
+from graphgate.model import files as model_files
+from graphgate.model import tiny
 from graphgate.plan import Plan
 
 
@@ -71,11 +73,7 @@ def _check_caps(plan: Plan, problems: list[Problem]) -> None:
 
 def _weights(model: str) -> int | None:
     """hf-mem reads only the Hub. Its KV figure is for one sequence, and is of no use here."""
-    if (
-        Path(model).is_dir()
-        or model in tiny_models.CONFIGS
-        or not importlib.util.find_spec("hf_mem")
-    ):
+    if Path(model).is_dir() or model in tiny.CONFIGS or not importlib.util.find_spec("hf_mem"):
         return None
     cached = files.cache_folder() / "weights" / model.replace("/", "--")
     with contextlib.suppress(OSError, ValueError):

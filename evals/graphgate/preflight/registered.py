@@ -10,13 +10,7 @@ from subprocess import PIPE, Popen
 from graphgate import project
 from graphgate.errors import Place, Problem, suggest
 from graphgate.plan import Plan
-from graphgate.registry import files as registered_files
-
-
-def regression_file(name: str, suite: Path) -> Path | None:
-    """A path under `registered/`, in the project or in graphgate's own, or beside the suite."""
-    folders = [*(root / "registered" for root in project.roots(suite)), suite.parent]
-    return next((folder / name for folder in folders if (folder / name).is_file()), None)
+from graphgate.preflight import registered_files
 
 
 @contextlib.contextmanager
@@ -32,7 +26,7 @@ def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterat
     for variant in plan.variants.values():
         for key in ("regressions", "first_stage"):
             for name in getattr(variant, key):
-                if found := regression_file(name, suite.path):
+                if found := project.registered_file(name, suite.path):
                     paths.append(found)
                 else:
                     fix = suggest(name, [str(test.path.relative_to(root)) for test in tests])
@@ -42,7 +36,7 @@ def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterat
     if not paths:
         yield
         return
-    command = [sys.executable, "-P", "-m", "graphgate.registry.worker", "import"]
+    command = [sys.executable, "-P", "-m", "graphgate.launch.unittests", "import"]
     command += dict.fromkeys(map(str, paths))
     with Popen(command, stdout=PIPE, stderr=PIPE, text=True) as worker:
         yield

@@ -4,16 +4,17 @@ import contextlib
 import os
 from pathlib import Path
 
-from graphgate import files
-from graphgate.judge.results import Result
-from graphgate.judge.verdict import Judge
-from graphgate.reports import html, junit, markdown
+from graphgate import files, verdict
+from graphgate.reports import html, junit, markdown, sentences
 from graphgate.store.folder import RunFolder
+from graphgate.store.result import Result
 
 
 def write_reports(folder: RunFolder) -> Result:
     """Judge the folder, and write result.json, summary.md, junit.xml and report.html into it."""
-    result = Judge(folder).result()
+    folder.manifest()  # a folder that this release can't read keeps its reports
+    folder.remove_reports()
+    result = sentences.describe(verdict.judge(folder))
     as_json, as_markdown, as_xml, as_html = folder.reports()
     files.write_atomic(as_json, result.model_dump_json(indent=1) + "\n")
     files.write_atomic(as_markdown, markdown.summary(result))

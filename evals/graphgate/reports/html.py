@@ -3,6 +3,7 @@
 import contextlib
 import io
 import math
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ from PIL import Image
 
 from graphgate import drawing
 from graphgate.engine.memory_log import GIB, PARTS
-from graphgate.judge.results import Result
-from graphgate.reports import wording
+from graphgate.reports import sentences, wording
+from graphgate.steps.evals import records
+from graphgate.steps.evals.records import Answer
+from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
-from graphgate.store.records import Answer
+from graphgate.store.result import EvalResult, Result
 
 # The start and the end of a long text, in characters. The end holds the answer.
 _ANSWER_KEPT, _REASONING_KEPT = (1500, 3500), (500, 1500)
@@ -31,30 +34,30 @@ def page(result: Result, folder: RunFolder) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    evals = list(
-        dict.fromkeys(key for variant in result.variants.values() for key in variant.evals)
-    )
-    data: dict[str, Any] = {"baseline": result.baseline, "evals": {}}
-    scored = [(key, name, e) for name, v in result.variants.items() for key, e in v.evals.items()]
-    # The questions open on a failure if there is one, and else on a variant beside the baseline.
-    scored.sort(key=lambda item: (item[2].verdict != "fail", item[1] == result.baseline))
-    data |= {"variants": list(result.variants), "opening": scored[0][:2] if scored else None}
-    lengths, thumbnails = {}, dict[str, Path]()
-    for key in evals:
-        questions = folder.questions(key)
-        shown: dict[str, dict[str, dict[str, Any]]] = {}
-        for name in (name for name, variant in result.variants.items() if key in variant.evals):
-            answers = folder.variant(name).answers(key)
+    evals: dict[str, dict[str, EvalResult]] = defaultdict(dict)
+    for name, variant in result.variants.items():
+        for key, scored in variant.evals.items():
+            evals[key][name] = scored
+    data: dict[str, Any] = {"baseline": result.baseline, "variants": list(result.variants)}
+    data |= {"evals": {}, "opening": _opening(evals, result.baseline)}
+    manifest, lengths, thumbnails = folder.manifest(), {}, dict[str, Path]()
+    for key, by_variant in evals.items():
+        questions, shown = records.questions(folder, key), {}
+        for name, scored in by_variant.items():
+            answers = records.answers(Corner(folder, manifest, name), key)
             shown[name] = {id_: _answer(answer) for id_, answer in answers.items()}
-            cap = int(result.variants[name].evals[key].sampling["max_tokens"])
+            cap = int(scored.sampling["max_tokens"])
             lengths[key, name] = cap, _histogram([a for a in answers.values() if not a.error], cap)
         listed = [q.model_dump() | {"text": _clip(q.text, _ANSWER_KEPT)} for q in questions]
         data["evals"][key] = {"questions": listed, "answers": shown}
-        thumbnails |= {digest: folder.thumbnail(digest) for q in questions for digest in q.images}
+        for question in questions:
+            thumbnails |= {digest: folder.thumbnail(digest) for digest in question.images}
     data["images"] = _embedded({key: path for key, path in thumbnails.items() if path.is_file()})
+    headline = sentences.headline(result, sentences.culprit(result))
     return environment.get_template("report.html").render(
         result=result,
-        evals={key: [e for its_key, _, e in scored if its_key == key] for key in evals},
+        advice=[line for line in headline if line not in result.reason],
+        evals={key: list(by_variant.values()) for key, by_variant in evals.items()},
         data=data,
         lengths=lengths,
         wording=wording,
@@ -62,6 +65,15 @@ def page(result: Result, folder: RunFolder) -> str:
         GIB=GIB,
         log10=math.log10,
     )
+
+
+def _opening(evals: dict[str, dict[str, EvalResult]], baseline: str) -> tuple[str, str] | None:
+    """The questions open on a failure, or else on a variant beside the baseline."""
+    ranks = {}
+    for key, by_variant in evals.items():
+        for name, scored in by_variant.items():
+            ranks[key, name] = scored.verdict != "fail", name == baseline
+    return min(ranks, key=ranks.__getitem__, default=None)
 
 
 def _embedded(thumbnails: dict[str, Path]) -> dict[str, str]:

@@ -2,8 +2,8 @@
 
 from xml.etree import ElementTree as Tree
 
-from graphgate.judge.results import Check, Result
 from graphgate.reports.wording import visible
+from graphgate.store.result import Check, Result
 
 _TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}

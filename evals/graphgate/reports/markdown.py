@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from graphgate.judge.results import Result
-from graphgate.reports import wording
+from graphgate.reports import sentences, wording
+from graphgate.store.result import Result
 
 MARKS = {"pass": "✅", "fail": "❌", "error": "⚠️", "warn": "🟡", "skip": "⏭️", "note": "·"}
 _BREAK = "\u200b"  # invisible, and enough to stop a mention, a reference or a link
@@ -35,33 +35,23 @@ def summary(result: Result) -> str:
     about = [result.suite, result.model, f"SGLang {result.versions.get('sglang') or 'unknown'}"]
     about += [f"commit {result.commit[:12]}"] if result.commit else []
     lines = [f"## {MARKS[result.verdict]} graphgate: {result.verdict}", ""]
-    lines += [f"**{text(result.reason)}**", "", "Run of " + text(" · ".join(about)), ""]
-    lines += table(
-        [*wording.EVAL_COLUMNS, f"points against {text(result.baseline)}", "verdict"],
-        (
-            [*wording.eval_row(name, key, e), wording.difference(e.comparison), _marked(e.verdict)]
-            for name, variant in variants.items()
-            for key, e in variant.evals.items()
-        ),
-    )
-    lines += table(
-        ["variant", "probes", "proof of features", "verdict"],
-        (
-            [
-                name,
-                wording.tally(v.probes.values()),
-                wording.tally(v.features.values()),
-                _marked(v.verdict),
-            ]
-            for name, v in variants.items()
-        ),
-    )
+    first, *rest = sentences.headline(result, sentences.culprit(result))
+    lines += [f"**{text(first)}**", "", *(f"{text(line)}\n" for line in rest)]
+    lines += ["Run of " + text(" · ".join(about)), ""]
+    scores, verdicts = [], []
+    for name, variant in variants.items():
+        for key, scored in variant.evals.items():
+            figures = wording.eval_row(name, key, scored)
+            scores.append([*figures, wording.differences(scored), _marked(scored.verdict)])
+        tallies = (wording.tally(checks.values()) for checks in (variant.probes, variant.features))
+        verdicts.append([name, *tallies, _marked(variant.verdict)])
+    lines += table([*wording.EVAL_COLUMNS, "points against", "verdict"], scores)
+    lines += table(["variant", "probes", "proof of features", "verdict"], verdicts)
     if command := wording.repeat_command(result):
         lines += ["To repeat it locally:", "", code(command), ""]
     for name, variant in variants.items():
-        lines += [
-            f"- {MARKS[v]} {text(f'{name}: {what}')}" for v, what in wording.findings(variant)
-        ]
+        for verdict, sentence in wording.findings(name, variant):
+            lines.append(f"- {MARKS[verdict]} {text(f'{name}: {sentence}')}")
     lines += [f"- {MARKS['note']} {text(note)}" for note in result.notes]
     return "\n".join(lines).rstrip() + "\n"
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -9,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from graphgate import secrets
-from graphgate.judge.results import Result
-from graphgate.reports import wording
+from graphgate.reports import sentences, wording
+from graphgate.store.result import Result, VariantResult
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow", "warn": "yellow"}
 
@@ -21,9 +22,16 @@ def printable(text: str) -> str:
 
 
 class _Console(Console):
+    """A reader that has gone away, or a full disk, must cost neither the run nor its exit code."""
+
     def on_broken_pipe(self) -> None:
-        """A reader that has gone away must cost neither the run nor its exit code."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+    def print(self, *objects: Any, **options: Any) -> None:
+        try:
+            super().print(*objects, **options)
+        except OSError:
+            self.on_broken_pipe()
 
 
 def console(stderr: bool = False) -> Console:
@@ -48,24 +56,40 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def show(result: Result) -> None:
-    evals = [
-        (n, key, e) for n, variant in result.variants.items() for key, e in variant.evals.items()
-    ]
-    table(
-        [*wording.EVAL_COLUMNS, "verdict"],
-        ([*wording.eval_row(*row), row[2].verdict] for row in evals),
-    )
-    for name, key, scored in evals:
-        if scored.comparison:
-            points = wording.difference(scored.comparison)
-            line(f"{name} {key}: points against {result.baseline}: {points}")
+    rows = []
     for name, variant in result.variants.items():
-        if variant.probes:
-            line(f"{name}: probes: {wording.tally(variant.probes.values())}")
-        for verdict, sentence in wording.findings(variant):
-            line(f"{name}: {verdict}: {sentence}", verdict)
-        failed = (probe for probe in variant.probes.values() if probe.verdict == "fail")
-        if probe := next(failed, None):
-            command = wording.curl_command(probe.requests)
-            line(f"{name}: to send it again, in the run folder: {command}")
-    line(f"\n{result.verdict.upper()}: {result.reason}", result.verdict)
+        for key, scored in variant.evals.items():
+            rows.append([*wording.eval_row(name, key, scored), scored.verdict])
+    table([*wording.EVAL_COLUMNS, "verdict"], rows)
+    for name, variant in result.variants.items():
+        _details(name, variant)
+    culprit = sentences.culprit(result)
+    for name, variant in result.variants.items():
+        if variant.verdict != "pass" and name != culprit:
+            _verdict(result, name)
+    _verdict(result, culprit)
+
+
+def _details(name: str, variant: VariantResult) -> None:
+    for key, scored in variant.evals.items():
+        if scored.comparison:
+            line(f"{name} {key}: points against {wording.differences(scored)}")
+    if variant.probes:
+        line(f"{name}: probes: {wording.tally(variant.probes.values())}")
+    # The failed probes are in a table under the verdict.
+    others = {key: probe for key, probe in variant.probes.items() if probe.verdict != "fail"}
+    for verdict, sentence in wording.findings(name, variant.model_copy(update={"probes": others})):
+        line(f"{name}: {verdict}: {sentence}", verdict)
+
+
+def _verdict(result: Result, name: str | None) -> None:
+    verdict = result.variants[name].verdict if name else result.verdict
+    first, *rest = sentences.headline(result, name)
+    line(f"\n{verdict.upper():5} {first}", verdict)
+    for text in rest:
+        line(f"{'':5} {text}")
+    probes = result.variants[name].probes if name else {}
+    if failed := [probe for probe in probes.values() if probe.verdict == "fail"]:
+        asked = [wording.probe_row(key, probe) for key, probe in probes.items() if probe.asked]
+        table(wording.PROBE_COLUMNS, asked)
+        line(f"To send it again, in the run folder: {wording.curl_command(failed[0].requests)}")

@@ -2,12 +2,24 @@
 
 import re
 import shlex
+import statistics
 from collections import Counter
 from collections.abc import Iterable
 
-from graphgate.judge.results import Check, Comparison, EvalResult, Result, VariantResult
+from graphgate.reports import sentences
+from graphgate.store.result import (
+    RANKING,
+    Check,
+    Comparison,
+    EvalResult,
+    ProbeResult,
+    Result,
+    VariantResult,
+)
 
 EVAL_COLUMNS = ("variant", "eval", "score", "right", "95% interval", "truncated", "tokens", "time")
+PROBE_COLUMNS = ("probe", "read", "drift", "largest", "text control", "noise", "verdict")
+_PLAIN = ("setting_held", "threshold_held", "like_reference")  # kinds of finding that need no line
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]"
 )
@@ -43,42 +55,53 @@ def difference(comparison: Comparison | None) -> str:
     return text + (f", on {comparison.questions} only" if comparison.partial else "")
 
 
+def differences(result: EvalResult) -> str:
+    both = [f"{own.against}: {difference(own)}" for own in result.comparisons()]
+    return "; ".join(both) or "-"
+
+
 def tally(checks: Iterable[Check]) -> str:
     counted = Counter(check.verdict for check in checks)
-    order = ("fail", "error", "warn", "pass", "skip")
-    return ", ".join(f"{counted[v]} {v}" for v in order if counted[v]) or "-"  # type: ignore[index]
+    return ", ".join(f"{counted[v]} {v}" for v in RANKING if counted[v]) or "-"
 
 
-def findings(variant: VariantResult) -> list[tuple[str, str]]:
+def findings(name: str, variant: VariantResult) -> list[tuple[str, str]]:
     """What is worth a line of its own, as (verdict, sentence). Plain passes are not."""
     found: dict[str, str] = {}
-    if variant.verdict == "error":
-        found[variant.reason] = "error"
-    for kind, name, check in variant.parts():
-        is_proof = kind in ("feature", "memory", "regression") and not check.reason.startswith(
-            "resolved"
-        )
-        is_echo = check.verdict == "error" and check.reason in variant.reason
-        if not is_echo and (
-            check.verdict in ("fail", "error", "warn") or (is_proof and check.verdict == "pass")
-        ):
-            own = check.reason.removeprefix(f"{variant.reason}; ")  # the cause has its own line
-            found[f"{kind} {name}: {own}"] = check.verdict
-    for name, result in variant.evals.items():
+    for own in variant.findings:
+        if own.verdict != "note":
+            found[sentences.in_full(name, own)] = own.verdict
+    for kind, key, check in variant.parts():
+        for own in check.findings:
+            if own.verdict != check.verdict or own.verdict == "skip" or own.kind in _PLAIN:
+                continue
+            if own.kind != "unfinished":
+                found[f"{kind} {key}: {sentences.in_full(name, own)}"] = own.verdict
+            elif not any(cause.verdict == "error" for cause in variant.findings):
+                found[sentences.in_full(name, own)] = own.verdict
+    for key, result in variant.evals.items():
         odd = {kind: getattr(result, kind) for kind in ("empty", "unparsed", "retries")}
         if counts := ", ".join(f"{count} {kind}" for kind, count in odd.items() if count):
-            found[f"eval {name}: {counts}"] = "note"
+            found[f"eval {key}: {counts}"] = "note"
     remarks = variant.notes + (variant.memory.warnings if variant.memory else [])
     found |= dict.fromkeys(remarks, "note")
     return [(verdict, sentence) for sentence, verdict in found.items()]
 
 
+def probe_row(name: str, probe: ProbeResult) -> list[str]:
+    medians = []
+    for values in (probe.drift, probe.control, probe.noise):
+        medians.append(f"{statistics.median(values):.2f}" if values else "-")
+    largest = f"{max(probe.drift):.2f}" if probe.drift else "-"
+    return [name, f"{probe.read}/{probe.asked}", medians[0], largest, *medians[1:], probe.verdict]
+
+
 def repeat_command(result: Result) -> str | None:
     """Runs the variants that did not pass again, with the baseline that they are compared with."""
     names = [name for name, variant in result.variants.items() if variant.verdict != "pass"]
-    chosen = [
-        word for name in dict.fromkeys([result.baseline, *names]) for word in ("--variant", name)
-    ]
+    chosen = []
+    for name in dict.fromkeys([result.baseline, *names]):
+        chosen += ["--variant", name]
     return shlex.join(["graphgate", "run", result.suite, *chosen]) if names else None
 
 

@@ -1,58 +1,42 @@
 """What a run folder records about the run, before anything is launched."""
 
 import contextlib
+import functools
+import itertools
 import os
 import subprocess
 from importlib import metadata
+from typing import Any
 
 from graphgate import secrets
-from graphgate.preflight import Checked
+from graphgate.engine import installed
+from graphgate.plan import Plan
 from graphgate.questions import upstream
-from graphgate.questions.columns import SLOT, Question
-from graphgate.store import records
-from graphgate.store.records import Manifest, QuestionRecord, VariantRecord
+from graphgate.steps.step import Step
+from graphgate.store.records import Manifest, SuiteRecord, VariantRecord
+from graphgate.suite.load import Variant
 
 
-def question_record(question: Question) -> QuestionRecord:
-    return QuestionRecord(
-        id=question.id,
-        text=question.text.replace(SLOT, upstream.IMAGE_SLOT),
-        expected=question.expected,
-        subject=question.subject,
-        images=[image.digest for image in question.images],
-    )
-
-
-def make_manifest(checked: Checked, fast: bool) -> Manifest:
-    plan, suite, spec = checked.plan, checked.plan.suite, checked.plan.suite.spec
+def make_manifest(plan: Plan, steps: list[Step], fast: bool) -> Manifest:
+    suite, spec = plan.suite, plan.suite.spec
     engine = plan.engine(suite.variants[suite.baseline]) if plan.runs_installed_sglang else None
-    settings = records.SuiteRecord(
-        model=spec.model,
+    of_steps: dict[str, Any] = {}
+    for step in steps:
+        of_steps |= step.settings(plan)
+    settings = SuiteRecord(
+        model=secrets.hide(spec.model),
         launcher=secrets.hide_in(plan.launcher),
         baseline=suite.baseline,
-        variants={
-            name: VariantRecord(
-                args=secrets.hide_in(variant.args),
-                env=secrets.hide_in(variant.env),
-                expect=variant.expect,
-                regressions=list(variant.regressions),
-                optional=variant.optional,
-                drift_tolerance=variant.drift_tolerance,
-            )
-            for name, variant in suite.variants.items()
-        },
-        probes=plan.probes,
-        known_answers=spec.known_answers,
-        **spec.model_dump(
-            include={"drift_tolerance", "false_alarm_budget", "largest_image", "long_prompts"}
-        ),
-        evals={name: checked.eval_record(name) for name in checked.questions},
-        reference_hash=checked.reference.digest if checked.reference else None,
+        variants={name: _variant_record(variant) for name, variant in suite.variants.items()},
+        evals={name: plan.eval_record(name) for name in plan.questions},
+        false_alarm_budget=spec.false_alarm_budget,
+        reference_hash=plan.reference.digest if plan.reference else None,
         versions={
             "sglang": engine.version if engine else None,
             "sglang_source": engine.source_hash if engine else None,
             "sgl_eval": upstream.VERSION,
         },
+        **of_steps,
     )
     return Manifest(
         suite=suite.name,
@@ -64,9 +48,50 @@ def make_manifest(checked: Checked, fast: bool) -> Manifest:
         gates=suite.gates(plan.variants),
         commit=_commit(),
         base_url=secrets.hide(plan.base_url) if plan.base_url else None,
-        weights_estimate=checked.weights_estimate,
-        notes=[secrets.hide(note) for note in checked.notes],
+        servers={} if plan.base_url else _code_hashes(plan),
+        weights_estimate=plan.weights_estimate,
+        notes=[secrets.hide(note) for note in plan.notes],
     )
+
+
+def identity(manifest: Manifest) -> dict[str, Any]:
+    """What must be the same for stored answers to count for the server that a resume meets."""
+    return manifest.settings.model_dump() | {
+        "variants run": list(manifest.steps),
+        "base URL": manifest.base_url,
+        "commit": manifest.commit,
+        "server of": manifest.servers,
+    }
+
+
+def _variant_record(variant: Variant) -> VariantRecord:
+    return VariantRecord(
+        args=secrets.hide_in(variant.args),
+        env=secrets.hide_in(variant.env),
+        expect=secrets.hide_in(variant.expect.model_dump()),
+        regressions=list(variant.regressions),
+        optional=variant.optional,
+        drift_tolerance=variant.drift_tolerance,
+    )
+
+
+def _code_hashes(plan: Plan) -> dict[str, dict[str, Any]]:
+    """Of what each server would run, as far as it is on this machine.
+
+    That is SGLang, the variant's own PYTHONPATH, and the scripts or modules that its command names.
+    """
+    named = []
+    for before, word in itertools.pairwise(("", *plan.launcher)):
+        names = [word.replace(".", "/"), word.replace(".", "/") + ".py"] if before == "-m" else []
+        named += [plan.working_folder / name for name in names]
+        if os.path.isfile(plan.working_folder / word):  # noqa: PTH113 - it takes any word
+            named.append(plan.working_folder / word)
+    hash_of, found = functools.cache(installed.hash_sources), {}
+    for name, variant in plan.variants.items():
+        engine = plan.engine(variant)
+        paths = [*named, *plan.python_path(variant), *([engine.package] if engine else [])]
+        found[name] = {"code": hash_of(*paths)}
+    return found
 
 
 def _commit() -> str | None:

@@ -1,197 +1,173 @@
-"""A run: its folder, and what its variants share."""
+"""The one runner: it holds a run folder, and takes each variant through its listed steps."""
 
 import asyncio
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from graphgate import files
-from graphgate.engine.settings import Settings
+from graphgate import secrets
+from graphgate.engine.settings import DEFINING, Settings
 from graphgate.errors import GraphgateError, InputError, Place, Problem
-from graphgate.judge.results import Result
 from graphgate.launch import gpus
-from graphgate.preflight import Checked
-from graphgate.preflight.registered import regression_file
-from graphgate.questions import images
-from graphgate.questions.columns import Question
-from graphgate.questions.grader import Grader
+from graphgate.plan import Plan
 from graphgate.reports import write_reports
-from graphgate.runner import regressions
-from graphgate.runner.manifest import make_manifest, question_record
+from graphgate.runner.manifest import identity, make_manifest
 from graphgate.runner.progress import Progress
 from graphgate.runner.session import Session, client_for
-from graphgate.runner.stopping import until_stopped
-from graphgate.store import records
+from graphgate.runner.stopping import Stop, until_stopped
+from graphgate.steps import all_steps
+from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder, differences
-from graphgate.store.records import Baseline, RegressionRun
-from graphgate.suite.load import Variant
-from graphgate.suite.schema import Expect
+from graphgate.store.records import Baseline
+from graphgate.store.result import Result
+
+Names = dict[str, list[str]]  # by variant: the names of what it is to do
 
 
 class Run:
-    def __init__(
-        self, checked: Checked, out: Path, *, fast: bool = False, aim: str | None = None
-    ) -> None:
-        """`aim` names the variant whose probes every other variant is to answer."""
-        self.checked, self.folder, self.aim = checked, RunFolder(out), aim
-        self.manifest = make_manifest(checked, fast)
-        self.progress, self.grader = Progress(), Grader()
-        self.stopped: str | None = None  # why it ended early
-        self.baseline_probed = asyncio.Event()
-        self._regressions: dict[tuple[str, str], RegressionRun] = {}
-        if checked.plan.suite.baseline not in checked.plan.variants:
-            self.baseline_probed.set()
+    def __init__(self, plan: Plan, out: Path, *, fast: bool = False) -> None:
+        self.plan, self.folder, self.progress = plan, RunFolder(out), Progress()
+        self._steps = all_steps()
+        self.manifest = make_manifest(plan, self._steps, fast)
+        self.stopped: Stop | None = None
+        self._loop = asyncio.Runner()
+        self._sessions: dict[str, Session] = {}
 
-    def usual_steps(self, variant: Variant) -> list[str]:
-        plan, spec = self.checked.plan, self.checked.plan.suite.spec
-        return [
-            *([records.FEATURES] if variant.expect != Expect() else []),
-            *([records.PROBES] if plan.probes else []),
-            *plan.evals,
-            *([records.LONG_PROMPTS] if spec.long_prompts else []),
-            *([records.LARGEST_IMAGE] if spec.largest_image else []),
-        ]
+    def planned(self) -> Names:
+        """All that the plan asks of each variant."""
+        found: Names = {name: [] for name in self.plan.variants}
+        for name, variant in self.plan.variants.items():
+            for step in self._steps:
+                found[name] += step.planned(self.plan, variant)
+        return found
 
-    @contextlib.contextmanager
-    def opened(self, steps: dict[str, list[str]], resume: bool = False) -> Iterator[None]:
-        """Hold the folder, and write the manifest. Raises InputError if it is not ours to use."""
-        self.manifest.steps = steps
-        with self.folder.locked():
-            if self.folder.holds_a_run:
-                self._check_resumable(resume)
-            for name, chosen in self.checked.questions.items():
-                self.folder.save_questions(name, [question_record(q) for q in chosen.questions])
-            if self.checked.reference:
-                self.folder.save_reference(self.checked.reference)
-            self.folder.save_manifest(self.manifest)
-            for report in self.folder.reports():  # a killed run must not leave an old verdict
-                report.unlink(missing_ok=True)
-            for note in self.manifest.notes:
-                self.progress.say(f"note: {note}")
-            yield
-
-    def _check_resumable(self, resume: bool) -> None:
-        place = Place(self.folder.path)
-        if not resume:
-            raise InputError(
-                Problem("already holds a run", place, "add --resume, or use another --out")
-            )
-        then, now = (
-            m.settings.model_dump()
-            | {"variants run": m.steps, "launched by graphgate": not m.base_url}
-            for m in (self.folder.manifest(), self.manifest)
-        )
-        if found := differences(then, now):
-            message = "can't be resumed, as these differ (then against now):\n  " + "\n  ".join(
-                found
-            )
-            raise InputError(Problem(message, place, "restore them, or use another --out"))
+    def corner(self, name: str) -> Corner:
+        return Corner(self.folder, self.manifest, name)
 
     def execute(
         self,
-        steps: dict[str, list[str]],
+        names: Names,
         deadline: float | None = None,
         resume: bool = False,
         borrowed: Baseline | None = None,
     ) -> Result:
         """Do each variant's steps, and write the reports however that ends."""
-        if base_url := self.checked.plan.base_url:
-            asyncio.run(self._identify(base_url))
-        with self.opened(steps, resume), self.progress.shown():
-            sessions = [Session(self, self.checked.plan.variants[name]) for name in steps]
-            if borrowed:
-                self.folder.borrow_baseline(borrowed)
-            self.stopped = asyncio.run(until_stopped(self._all(sessions), deadline))
-            result = self.finish(sessions)
+        with self.opened(names, resume, borrowed):
+            self.advance(deadline)
+            result = write_reports(self.folder)
         self.progress.say(f"run folder: {self.folder.path}")
         return result
+
+    @contextlib.contextmanager
+    def opened(
+        self, names: Names, resume: bool = False, borrowed: Baseline | None = None
+    ) -> Iterator[None]:
+        """Hold the folder, and start it off. Raises InputError if it is not ours to use."""
+        self.manifest.steps, self.manifest.borrowed = names, borrowed is not None
+        with self._loop, self.folder.locked():
+            if self.plan.base_url:
+                self._loop.run(self._identify(self.plan.base_url))
+            if self.folder.holds_a_run:
+                self._check_resumable(resume)
+            self.folder.remove_reports()
+            if self.plan.reference:
+                self.folder.save_reference(self.plan.reference)
+            if borrowed:
+                self.folder.borrow_baseline(borrowed)
+            for note in self.manifest.notes:
+                self.progress.say(f"note: {note}")
+            for name in names:
+                self._sessions[name] = Session(self.plan, self.corner(name), self.progress)
+            start = self._loop.get_loop().create_task
+            preparing = [start(step.prepare(self.plan, self.folder)) for step in self._steps]
+            try:
+                yield
+            finally:
+                self._loop.run(self._close(preparing))
+
+    def advance(self, deadline: float | None, *, keep_servers: bool = False) -> None:
+        """Do what the manifest lists by now. A test class calls this for each of its tests."""
+        self.folder.save_manifest(self.manifest)
+        if not self.stopped:
+            with self.progress.shown():
+                self.stopped = self._loop.run(until_stopped(self._all(keep_servers), deadline))
+        for session in self._sessions.values():
+            session.corner.state.stopped = self.stopped.why if self.stopped else None
+            session.corner.save()
 
     def raise_if_stopped(self) -> None:
         """For a tool that would otherwise go on to its next launch after Ctrl-C."""
         if self.stopped:
-            raise GraphgateError(self.stopped)
+            raise GraphgateError(self.stopped.why)
 
-    def finish(self, sessions: list[Session]) -> Result:
-        for session in sessions:
-            session.state.stopped = self.stopped
-            session.save()
-        return write_reports(self.folder)
+    def _check_resumable(self, resume: bool) -> None:
+        place = Place(self.folder.path)
+        if not resume:
+            fix = "add --resume, or use another --out"
+            raise InputError(Problem("already holds a run", place, fix))
+        earlier = self.folder.manifest()
+        earlier.servers = earlier.servers or self.manifest.servers  # the first release kept none
+        if found := differences(identity(earlier), identity(self.manifest)):
+            message = "\n  ".join(["can't be resumed, as these differ (then against now):", *found])
+            raise InputError(Problem(message, place, "restore them, or use another --out"))
 
     async def _identify(self, base_url: str) -> None:
         """Record what is really being tested. If nothing answers, the session will say so."""
-        plan, settings = self.checked.plan, self.manifest.settings
-        client = client_for(base_url, next(iter(plan.variants.values())))
+        (variant,), settings = self.plan.variants.values(), self.manifest.settings
+        client = client_for(base_url, variant)
         try:
-            info = await asyncio.wait_for(client.connect(plan.model), 5)
+            info = await asyncio.wait_for(client.connect(self.plan.model), 5)
         except TimeoutError:
             return
         finally:
             await client.close()
-        settings.versions["sglang"], settings.served_model = info.version, info.model
-        if info.model not in (plan.model, settings.model):
-            self.manifest.notes.append(f"the server answers as {info.model}, not {settings.model}")
+        served = secrets.hide(info.model)
+        settings.versions["sglang"], settings.served_model = info.version, served
+        live = info.settings([*DEFINING, "model-path", "revision"])
+        self.manifest.servers[variant.name] = secrets.hide_in(live)
+        if info.model not in (self.plan.model, self.plan.suite.spec.model):
+            self.manifest.notes.append(f"the server answers as {served}, not {settings.model}")
 
-    async def _all(self, sessions: list[Session]) -> None:
-        plan = self.checked.plan
-        needs = [
-            0 if Settings(s.variant.args, s.variant.env).picks_own_gpus else plan.gpus(s.variant)
-            for s in sessions
-        ]
-        pool = gpus.Pool(needs)
-        warming = asyncio.create_task(self.warm_up())
-        tasks = [
-            asyncio.create_task(self._one(s, pool, n)) for s, n in zip(sessions, needs, strict=True)
-        ]
+    async def _all(self, keep_servers: bool) -> None:
+        needs = {}
+        for name, session in self._sessions.items():
+            is_placed = Settings(session.variant.args, session.variant.env).picks_own_gpus
+            needs[name] = 0 if is_placed else self.plan.gpus(session.variant)
+        pool = gpus.Pool(list(needs.values()))
+        tasks = []
+        for name, count in needs.items():
+            tasks.append(asyncio.create_task(self._one(name, pool, count, keep_servers)))
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
         finally:
-            for task in (warming, *tasks):
-                task.cancel()
-            await asyncio.wait([warming, *tasks])
-            await self.grader.close()
-        for task in tasks:
-            if not task.cancelled():
-                task.result()
+            await _cancel(tasks)
 
-    async def _one(self, session: Session, pool: gpus.Pool, count: int) -> None:
-        async with pool.lease(count) as session.placement:
+    async def _one(self, name: str, pool: gpus.Pool, count: int, keep_server: bool) -> None:
+        session, baseline = self._sessions[name], self._sessions.get(self.plan.suite.baseline)
+        async with pool.lease(count) as placement:
             try:
-                await session.do(self.manifest.steps[session.variant.name])
+                await session.do(self._steps, baseline, placement)
             finally:
-                if session.variant.name == self.checked.plan.suite.baseline:
-                    self.baseline_probed.set()
+                if not keep_server:
+                    await session.stop()
+            if not keep_server:
+                await session.wait_released()
+
+    async def _close(self, preparing: list[asyncio.Task[None]]) -> None:
+        try:
+            await _cancel(preparing)
+        finally:
+            for step in self._steps:
+                await step.close()
+            for session in self._sessions.values():
                 await session.stop()
-            await session.wait_released()
 
-    async def warm_up(self) -> None:
-        """While the server loads, start the grader and convert the images."""
-        with contextlib.suppress(Exception):  # whatever is wrong, the real request will meet it too
-            for chosen in self.checked.questions.values():
-                await self.grader.grade(chosen.benchmark.kind, chosen.protocol, "", "A", None)
-            for name, chosen in self.checked.questions.items():
-                for question in chosen.questions:
-                    if question.images:
-                        await asyncio.to_thread(self._prepare, name, question)
 
-    async def content(self, name: str, question: Question) -> Any:
-        chosen = self.checked.questions[name]
-        if not question.images:
-            return chosen.content(question)
-        await asyncio.to_thread(self._prepare, name, question)
-        return await asyncio.to_thread(chosen.content, question)
-
-    def _prepare(self, name: str, question: Question) -> None:
-        chosen = self.checked.questions[name]
-        for blob, (sent, _) in zip(question.images, chosen.images_of(question), strict=True):
-            if not (path := self.folder.thumbnail(blob.digest)).exists():
-                files.write_atomic(path, images.thumbnail(sent))
-
-    async def regression(self, name: str, variant: Variant) -> RegressionRun:
-        """Each file runs once for each copy of SGLang, however many variants it is paired with."""
-        plan, key = self.checked.plan, (name, variant.env.get("PYTHONPATH", ""))
-        if key not in self._regressions and (path := regression_file(name, plan.suite.path)):
-            self._regressions[key] = await regressions.run_file(
-                path, variant.env, plan.working_folder
-            )
-        return self._regressions[key]
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    """Let them clean up, and raise what any of them has raised."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks)
+    for task in tasks:
+        if not task.cancelled():
+            task.result()

@@ -7,25 +7,31 @@ import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from graphgate.errors import GraphgateError
 
 T = TypeVar("T")
-DEADLINE = "the deadline passed"
-INTERRUPTED = "interrupted"
+_DEADLINE = "the deadline passed"
+
+
+@dataclass(frozen=True)
+class Stop:
+    why: str
+    by_signal: bool = False
 
 
 def _left(deadline: float | None) -> float | None:
     return None if deadline is None else max(0, deadline - time.monotonic())
 
 
-async def until_stopped(work: Coroutine[Any, Any, None], deadline: float | None) -> str | None:
+async def until_stopped(work: Coroutine[Any, Any, None], deadline: float | None) -> Stop | None:
     """Do the work, or cancel it and let it clean up. Returns why it was stopped, if it was."""
     loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
-    reasons: list[str] = []
+    reasons: list[Stop] = []
 
-    def stop(reason: str) -> None:
+    def stop(reason: Stop) -> None:
         if not reasons:
             task.cancel()
         reasons.append(reason)
@@ -35,14 +41,15 @@ async def until_stopped(work: Coroutine[Any, Any, None], deadline: float | None)
     numbers = [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
     before = {number: signal.getsignal(number) for number in numbers if on_main_thread}
     for number in before:
-        loop.add_signal_handler(number, stop, f"{INTERRUPTED} by {number.name}")
-    timer = None if (left := _left(deadline)) is None else loop.call_later(left, stop, DEADLINE)
+        loop.add_signal_handler(number, stop, Stop(f"interrupted by {number.name}", by_signal=True))
+    left = _left(deadline)
+    timer = None if left is None else loop.call_later(left, stop, Stop(_DEADLINE))
     try:
         await asyncio.wait([task])
         with contextlib.suppress(asyncio.CancelledError):
             task.result()
     except OSError as error:
-        reasons.append(f"the run could not go on: {error}")
+        reasons.append(Stop(f"the run could not go on: {error}"))
     finally:
         if timer:
             timer.cancel()
@@ -70,4 +77,6 @@ def before_deadline(work: Callable[[], T], deadline: float | None) -> T:
         # even a hopeless deadline leaves a run folder that says what happened.
         return future.result((_left(deadline) or 0) + 4)
     except TimeoutError:
-        raise GraphgateError(f"{DEADLINE} during preflight, before anything was launched") from None
+        raise GraphgateError(
+            f"{_DEADLINE} during preflight, before anything was launched"
+        ) from None

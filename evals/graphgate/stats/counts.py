@@ -28,6 +28,18 @@ def paired_interval(gained: int, lost: int, total: int) -> tuple[float, float]:
     return max(-1.0, (up - down) / n - half), min(1.0, (up - down) / n + half)
 
 
+def mean_change(changes: list[float]) -> tuple[tuple[float, float], float]:
+    """The 95% interval and the two-sided p-value of the mean of paired changes in [-1, 1].
+
+    As above, half a gain and half a loss are added, so that no flips at all is no certainty.
+    """
+    n = len(changes) + 2
+    mean = sum(changes) / n
+    error = math.sqrt(sum(change**2 for change in changes) + 1 - n * mean**2) / n
+    interval = max(-1.0, mean - _Z * error), min(1.0, mean + _Z * error)
+    return interval, math.erfc(abs(mean) / error / math.sqrt(2))
+
+
 def mcnemar(gained: int, lost: int) -> float:
     """The exact two-sided p-value. If nothing changed, each flip is a fair coin."""
     flips = gained + lost

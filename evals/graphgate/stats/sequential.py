@@ -18,6 +18,7 @@ _SEVERITIES = (0.7, 0.35)
 # Of the false-alarm budget, for failing early, and as much again for the look at all answers.
 # The third that is left covers the error in the estimated chances.
 _SHARE = 1 / 3
+_LEAST_POWER = 0.7
 _DRAWS = 20_000
 
 
@@ -65,10 +66,11 @@ class SequentialTest:
         if_right, if_wrong = np.log(faulty / healthy), np.log((1 - faulty) / (1 - healthy))
         self.order = _reading_order(-(healthy * if_right + (1 - healthy) * if_wrong), cost)
         self._healthy = healthy[self.order]
+        self._lowered = faulty[0, self.order]
         self._if_right, self._if_wrong = if_right[:, self.order], if_wrong[:, self.order]
         self._false_alarm = false_alarm
 
-    def decide(self, outcomes: Floats) -> Literal["pass", "fail"] | None:
+    def decide(self, outcomes: Floats) -> Literal["pass", "fail", "too few"] | None:
         """`outcomes` has 1, 0, or NaN for no answer yet, in the order of the questions.
 
         A missing answer counts against whichever verdict is being considered. So a verdict holds
@@ -84,15 +86,27 @@ class SequentialTest:
             return "pass"
         if np.isnan(read).any():
             return None
-        return "fail" if alarm[-1] > self._last_look * (1 + 1e-9) else "pass"
+        if alarm[-1] > self._last_look:
+            return "fail"
+        return "pass" if self.has_power else "too few"
+
+    @cached_property
+    def has_power(self) -> bool:
+        """Whether finding nothing at the last look says anything: most drops of DROP would show."""
+        return bool(np.mean(self._final_ratios(self._lowered) > self._last_look) >= _LEAST_POWER)
 
     @cached_property
     def _last_look(self) -> float:
         """What the ratio over all answers exceeds, on a healthy server, only within the budget."""
+        level = 1 - self._false_alarm * _SHARE
+        limit = np.quantile(self._final_ratios(self._healthy), level, method="higher")
+        return float(limit) * (1 + 1e-9)
+
+    def _final_ratios(self, chance: Floats) -> Floats:
+        """The ratio over all answers, in simulated runs of a server with these chances."""
         rng, ratios = np.random.default_rng(0), []
         for _ in range(_DRAWS // 500):
-            wrong = rng.random((500, len(self._healthy))) > self._healthy
+            wrong = rng.random((500, len(chance))) > chance
             logs = wrong @ (self._if_wrong - self._if_right).T + self._if_right.sum(axis=1)
             ratios.append(np.exp(np.minimum(logs, 100)).mean(axis=1))
-        level = 1 - self._false_alarm * _SHARE
-        return float(np.quantile(np.concatenate(ratios), level, method="higher"))
+        return np.concatenate(ratios)

@@ -28,18 +28,30 @@ def read(model: type[Model], path: Path, what: str) -> Model:
         raise InputError(Problem(f"is not {what}: {_cause(error)}", Place(path))) from error
 
 
-def lines(model: type[Model], path: Path) -> Iterator[Model]:
-    """Every whole line. A last line with no end was torn by a crash, and is left out."""
-    if not path.is_file():
-        return
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            try:
+def part(model: type[Model], whole: BaseModel, path: Path) -> Model:
+    """The keys that `model` has, among those that a shared record leaves to the steps."""
+    try:
+        return model.model_validate(whole.model_extra)
+    except ValidationError as error:
+        raise InputError(Problem(f"is damaged: {_cause(error)}", Place(path))) from error
+
+
+def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """With their numbers. A last line with no end was torn by a crash, and is left out."""
+    if path.is_file():
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
                 if line.endswith(b"\n") and line.strip():
-                    yield model.model_validate_json(line)
-            except ValidationError as error:
-                message, fix = f"is damaged: {_cause(error)}", "delete that line, and resume"
-                raise InputError(Problem(message, Place(path, number), fix)) from error
+                    yield number, line
+
+
+def lines(model: type[Model], path: Path) -> Iterator[Model]:
+    for number, line in whole_lines(path):
+        try:
+            yield model.model_validate_json(line)
+        except ValidationError as error:
+            message, fix = f"is damaged: {_cause(error)}", "delete that line, and resume"
+            raise InputError(Problem(message, Place(path, number), fix)) from error
 
 
 def append(path: Path, record: BaseModel) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from graphgate.errors import InputError, Place, Problem
+from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder, differences
-from graphgate.store.records import Manifest, VariantState
+from graphgate.store.records import Manifest
 
 _SHARED_PARTS = ("questions", "images", "reference.json", "baseline-probes.json")
 
@@ -16,10 +17,13 @@ def merge(
     out: RunFolder,
     expected: Sequence[str] = (),
     commit: str | None = None,
+    *,
+    same_evals: bool = True,
 ) -> None:
     """`expected` names the variants that must be there; by default, all that are not optional.
 
-    `commit` is the one that all must be from; by default, the first shard's.
+    `commit` is the one that all must be from; by default, the first shard's. With `same_evals`,
+    each variant must have had every eval that any other had.
     A shard that is missing, or that was made from another commit or with other settings, becomes
     a problem in the merged manifest, and so an `error`.
     """
@@ -33,6 +37,7 @@ def merge(
     merged.commit = commit or merged.commit
     merged.problems += [f"the shard {s.path.name} holds no run" for s in shards if s not in present]
     with out.locked():
+        out.remove_reports()
         for part in (*_SHARED_PARTS, "variants") if out.holds_a_run else ():
             _remove(out.path / part)  # an earlier merge's
         (out.path / ".merged").touch()
@@ -44,9 +49,22 @@ def merge(
                 merged.problems.append(f"the suite has no variant {name}")
             elif name not in merged.steps:
                 merged.steps[name] = []
-                out.variant(name).save_state(VariantState(error="its shard is missing"))
+                missing = Corner(out, merged, name)
+                missing.state.error = "its shard is missing"
+                missing.save()
+        if same_evals:
+            _ask_the_same_evals(merged)
         merged.steps = {name: merged.steps[name] for name in variants if name in merged.steps}
         out.save_manifest(merged)
+
+
+def _ask_the_same_evals(merged: Manifest) -> None:
+    """Lists them for every variant, so that the judge finds those with no answers unfinished."""
+    for name in merged.settings.evals:
+        if any(name in listed for listed in merged.steps.values()):
+            for listed in merged.steps.values():
+                if name not in listed:
+                    listed.append(name)
 
 
 def _add(shard: RunFolder, merged: Manifest, out: RunFolder) -> None:
@@ -59,6 +77,8 @@ def _add(shard: RunFolder, merged: Manifest, out: RunFolder) -> None:
         return
     merged.steps |= manifest.steps
     merged.settings.evals |= manifest.settings.evals
+    merged.borrowed |= manifest.borrowed
+    merged.unfinished |= manifest.unfinished
     merged.gates = max(merged.gates, manifest.gates)
     merged.notes = list(dict.fromkeys(merged.notes + manifest.notes))
     merged.problems += manifest.problems

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from fractions import Fraction
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, model_validator
@@ -53,6 +54,15 @@ class Reference(BaseModel):
                 if right > self.repeats or len(lengths) != self.repeats:
                     raise ValueError(f"{name}'s question {key} does not fit {self.repeats} repeats")
         return self
+
+    def score(self, name: str) -> Fraction:
+        """The mean of its runs."""
+        rows = self.evals[name].questions.values()
+        return Fraction(sum(right for right, _ in rows), max(1, self.repeats * len(rows)))
+
+    def misses(self, name: str, threshold: float) -> bool:
+        """If so, being like it is no proof of health."""
+        return self.score(name) < Fraction(str(threshold))
 
     @property
     def digest(self) -> str:

@@ -87,6 +87,7 @@ def read_suite(name: str | Path) -> tuple[Suite, list[Problem]]:
     document = documents.read_extended(
         path, lambda parent, place: find_suite(parent, place.file, place), _spelling
     )
+    secrets.learn(document.data)
     spec, problems = validate(SuiteSpec, document)
     variants = {key: _resolve(key, spec, document, problems) for key in spec.variants}
     baseline = spec.baseline or next(iter(variants))
@@ -94,7 +95,7 @@ def read_suite(name: str | Path) -> tuple[Suite, list[Problem]]:
         message = f"the baseline `{baseline}` is not a variant"
         problems.append(Problem(message, document.place("baseline"), suggest(baseline, variants)))
         baseline = next(iter(variants))
-    secrets.learn([spec.server.command, *([v.args, v.env] for v in variants.values())])
+    secrets.learn([spec.server.command, *([v.args, v.env] for v in variants.values())])  # as sent
     return Suite(str(name), path, spec, variants, baseline, document), problems
 
 

@@ -5,8 +5,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from graphgate.errors import BadValueError
 from graphgate.suite import values as v
 
+# From the general to the particular. A fault that breaks one tends to break those after it, so
+# the first that fails names the kind.
+PROBES = (
+    *("text", "image", "same-text", "multi-image", "prefix", "repeat", "chunk-edge", "buckets"),
+    *("window", "image-sizes", "concurrent", "dp-ranks", "long-answer"),
+)
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
@@ -47,7 +54,9 @@ class Sampling(Section):
             return level
         if str(value).replace(".", "", 1).isdigit() and float(value) <= 0.99:
             return float(value)
-        raise ValueError(f"`{value}` is not an effort|use {', '.join(_EFFORTS)}, or 0 to 0.99")
+        raise BadValueError(
+            f"`{value}` is not an effort", f"use {', '.join(_EFFORTS)}, or 0 to 0.99"
+        )
 
 
 class EvalSpec(Sampling):
@@ -124,7 +133,7 @@ class SuiteSpec(Section):
     baseline: v.Name | None = None
     variants: Annotated[dict[v.Name, VariantSpec], Field(min_length=1)] = {"default": VariantSpec()}
     probes: v.Texts = ["all"]
-    known_answers: bool = True
+    known_answers: bool | None = None
     drift_tolerance: v.Tolerance | None = None
     evals: dict[str, EvalSpec] = {}
     deadline: v.Seconds | None = None

@@ -61,8 +61,9 @@ def _problem(model: type[BaseModel], document: Document, detail: ErrorDetails) -
         return Problem(f"`{location[-1]}` is missing{within}", place, f"add `{location[-1]}: ...`")
     if detail["type"] in ("model_type", "dict_type"):
         return Problem(f"`{path}` should hold keys and values", place, "write it as {key: value}")
-    message, _, fix = detail["msg"].removeprefix("Value error, ").partition("|")
-    return Problem(f"`{path}`: {message.removeprefix('Input ')}", place, fix or None)
+    if ours := detail.get("ctx", {}).get("error"):
+        return Problem(f"`{path}`: {ours}", place, getattr(ours, "fix", None))
+    return Problem(f"`{path}`: {detail['msg'].removeprefix('Input ')}", place)
 
 
 def _keys_at(kind: Any, location: Keys) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
+from graphgate.errors import BadValueError
 from graphgate.suite.document import BareSwitch
 
 ArgValue = bool | str | list[str] | None
@@ -23,7 +24,7 @@ def seconds(value: Any) -> float:
         text = f"{float(text):f}s"
     total = sum(float(amount) * _UNITS[unit] for amount, unit in _SPAN.findall(text))
     if _SPAN.sub("", text) or not 0 < total < math.inf:
-        raise ValueError(f"`{value}` is not a length of time|write it as 90s, 55m or 1h30m")
+        raise BadValueError(f"`{value}` is not a length of time", "write it as 90s, 55m or 1h30m")
     return total
 
 
@@ -32,10 +33,10 @@ def _rate(value: Any) -> float:
     try:
         rate = float(Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
     except (InvalidOperation, ArithmeticError):
-        raise ValueError(f"`{text}` is not a rate|write it as 0.75 or 75%") from None
+        raise BadValueError(f"`{text}` is not a rate", "write it as 0.75 or 75%") from None
     if not 0 <= rate <= 1:
         fix = f"write {rate / 100:g} or {rate:g}%" if 1 < rate <= 100 else "write it as 0.75 or 75%"
-        raise ValueError(f"{text} is not between 0 and 1|{fix}")
+        raise BadValueError(f"{text} is not between 0 and 1", fix)
     return rate
 
 
@@ -45,7 +46,7 @@ def _tolerance(value: Any) -> float | str:
     with contextlib.suppress(ValueError):
         if 0 < float(str(value)) < math.inf:
             return float(value)
-    raise ValueError(f"`{value}` is not a tolerance|give a number of nats above 0, or warn")
+    raise BadValueError(f"`{value}` is not a tolerance", "give a number of nats above 0, or warn")
 
 
 def _number(value: Any) -> Any:
@@ -66,7 +67,9 @@ def _text(value: Any) -> Any:
 
 def _json(value: Any) -> Any:
     if isinstance(value, BareSwitch):
-        raise ValueError(f"`{value}` could be text or a switch|write true or false, or quote it")
+        raise BadValueError(
+            f"`{value}` could be text or a switch", "write true or false, or quote it"
+        )
     if isinstance(value, dict):
         return {key: _json(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -86,8 +89,8 @@ def _arg(value: Any) -> ArgValue:
 
 def _name(value: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,99}", value):
-        raise ValueError(
-            f"{value!r} can't name a folder|use letters, digits, `-`, `_`, `+` and `.`"
+        raise BadValueError(
+            f"{value!r} can't name a folder", "use letters, digits, `-`, `_`, `+` and `.`"
         )
     return value
 

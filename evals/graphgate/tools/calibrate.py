@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphgate.engine import logs
 from graphgate.engine.settings import MEMORY_FRACTION, Settings
 from graphgate.errors import GraphgateError
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
-from graphgate.store.records import LARGEST_IMAGE, THROUGHPUT, Headroom
+from graphgate.steps.memory import LargestImage, MemoryState, Throughput
+from graphgate.store.result import Headroom
 from graphgate.suite.load import Variant, read_suite
 from graphgate.tools.trials import with_variant
 
@@ -39,34 +39,38 @@ class Trial:
 def calibrate(suite: str, name: str | None, out: Path) -> tuple[str, list[Trial]]:
     """The variant's name and every launch. The first is at the suite's own fraction."""
     name = name or read_suite(suite)[0].baseline
-    checked = preflight(suite, variants=[name], with_evals=False, with_largest_image=True)
-    for reason in checked.plan.unsupported.values():
+    plan = preflight(suite, variants=[name], with_evals=False, with_largest_image=True)
+    for reason in plan.unsupported.values():
         raise GraphgateError(reason)
-    variant, spec = checked.plan.variants[name], checked.plan.suite.spec.largest_image
+    variant, spec = plan.variants[name], plan.suite.spec.largest_image
     assert spec
     trials: list[Trial] = []
     fraction: float | None = Settings(variant.args).number(MEMORY_FRACTION) or _USUAL_START
     while fraction and len(trials) < MOST_LAUNCHES:
         tried = Variant(name, variant.args | {MEMORY_FRACTION: f"{fraction:g}"}, variant.env)
-        run = Run(with_variant(checked, tried), out / f"launch-{len(trials) + 1}")
+        run = Run(with_variant(plan, tried), out / f"launch-{len(trials) + 1}")
         trials.append(_launch(run, name, fraction))
         fraction = next_fraction(trials, spec.margin_mib * 2**20)
     return name, trials
 
 
 def _launch(run: Run, name: str, fraction: float) -> Trial:
-    result = run.execute({name: [THROUGHPUT, LARGEST_IMAGE]}).variants[name]
+    result = run.execute({name: [Throughput.name, LargestImage.name]}).variants[name]
     run.raise_if_stopped()
-    state = run.folder.variant(name).state()
-    too_low = logs.pool_does_not_fit(result.reason)
-    if result.verdict == "error" and not (too_low or logs.is_out_of_memory(result.reason)):
+    corner = run.corner(name)
+    state, readings = corner.state, corner.read(MemoryState)
+    if result.verdict == "error" and not state.shortage:
         raise GraphgateError(f"at {fraction:g}, for a cause other than memory: {result.reason}")
-    if result.verdict == "pass" and not (state.headroom and state.headroom.source == "NVML"):
+    if result.verdict == "pass" and not (readings.headroom and readings.headroom.source == "NVML"):
         raise GraphgateError("no GPU's memory could be read, and the fraction is a share of that")
-    reason = result.checks[LARGEST_IMAGE].reason
-    passed = result.verdict == "pass"
     return Trial(
-        fraction, passed, too_low, reason, state.kv_tokens, state.throughput, state.headroom
+        fraction,
+        passed=result.verdict == "pass",
+        too_low=state.shortage == "room for the KV pool",
+        reason=result.checks[LargestImage.name].reason,
+        kv_tokens=state.kv_tokens,
+        throughput=readings.throughput,
+        headroom=readings.headroom,
     )
 
 

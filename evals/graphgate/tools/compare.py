@@ -7,11 +7,12 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from graphgate.errors import InputError, Place, Problem
-from graphgate.judge import paired
-from graphgate.judge.results import Comparison
+from graphgate.steps.evals import paired, records
+from graphgate.steps.evals.records import Answer, QuestionRecord
 from graphgate.store import jsonfiles
+from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
-from graphgate.store.records import Answer, QuestionRecord
+from graphgate.store.result import Comparison
 
 
 class _Metrics(BaseModel):
@@ -77,10 +78,11 @@ def _read(path: Path) -> _Side:
         return _read_sgl_eval(path)
     manifest = folder.manifest()
     side = _Side(manifest.settings.baseline, {}, {})
-    for variant, steps in manifest.steps.items():
-        for name in (step for step in steps if step in manifest.settings.evals):
-            side.answers.setdefault(name, {})[variant] = folder.variant(variant).answers(name)
-            side.questions[name] = folder.questions(name)
+    for variant in manifest.steps:
+        corner = Corner(folder, manifest, variant)
+        for name in records.listed(corner):
+            side.answers.setdefault(name, {})[variant] = records.answers(corner, name)
+            side.questions[name] = records.questions(folder, name)
     return side
 
 

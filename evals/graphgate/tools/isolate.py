@@ -2,22 +2,27 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from graphgate import secrets
 from graphgate.errors import InputError, Problem
-from graphgate.judge.results import Check
-from graphgate.preflight import Checked, machine, preflight, server_flags
-from graphgate.probes import measures
+from graphgate.plan import Plan
+from graphgate.preflight import machine, preflight, server_flags
 from graphgate.runner.run import Run
-from graphgate.store.records import PROBES, Baseline
+from graphgate.steps.probes import probe_replies
+from graphgate.steps.probes.records import PROBES
+from graphgate.store.records import Baseline
+from graphgate.store.result import Verdict
 from graphgate.suite.load import Variant, eval_name, read_suite
 from graphgate.tools.culprits import Search, Subset
 from graphgate.tools.trials import with_variant
 
 
-class Launch(Check):
+class Launch(BaseModel):
+    verdict: Verdict
+    reason: str
     flags: list[str]
     folder: str
 
@@ -34,15 +39,15 @@ class Isolation(BaseModel):
 def isolate(suite: str, name: str, by_eval: str | None, budget: int, out: Path) -> Isolation:
     baseline = read_suite(suite)[0].baseline
     evals = [by_eval] if by_eval else []
-    checked = preflight(suite, variants=[baseline, name], evals=evals, with_evals=bool(by_eval))
-    trials = _Trials(checked, name, eval_name(by_eval) if by_eval else PROBES, out)
+    plan = preflight(suite, variants=[baseline, name], evals=evals, with_evals=bool(by_eval))
+    trials = _Trials(plan, name, eval_name(by_eval) if by_eval else PROBES, out)
     if not trials.differences:
         raise InputError(Problem(f"{name} does not differ from the baseline {baseline}"))
-    if not (by_eval or checked.plan.probes):
+    if not (by_eval or plan.probes):
         raise InputError(
-            Problem("the suite has no probes", checked.plan.suite.place("probes"), "give --eval")
+            Problem("the suite has no probes", plan.suite.place("probes"), "give --eval")
         )
-    for reason in checked.plan.unsupported.values():
+    for reason in plan.unsupported.values():
         return trials.outcome(frozenset(), False, reason)
     if (launch := trials.launch(frozenset())).verdict != "pass":
         return trials.outcome(frozenset(), False, f"the baseline does not pass: {launch.reason}")
@@ -67,19 +72,24 @@ def isolate(suite: str, name: str, by_eval: str | None, budget: int, out: Path) 
     )
 
 
+def _without_unset(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None}
+
+
 class _Trials:
-    def __init__(self, checked: Checked, name: str, step: str, out: Path) -> None:
-        suite = checked.plan.suite
+    def __init__(self, plan: Plan, name: str, step: str, out: Path) -> None:
+        suite = plan.suite
         self.base, self.target = suite.variants[suite.baseline], suite.variants[name]
         ends = {self.base.name: self.base, name: self.target}
-        plan = dataclasses.replace(checked.plan, suite=dataclasses.replace(suite, variants=ends))
-        self.checked, self.step, self.out = dataclasses.replace(checked, plan=plan), step, out
+        suite = dataclasses.replace(suite, variants=ends)
+        self.plan = dataclasses.replace(plan, suite=suite, aim=name)
+        self.step, self.out = step, out
         ours, theirs = ({**v.args, **v.env} for v in (self.target, self.base))
         self.differences = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         self.table: list[Launch] = []
         self._baseline: Baseline | None = None
 
-    def _changes(self, subset: Subset, section: str) -> dict[str, object]:
+    def _changes(self, subset: Subset, section: str) -> dict[str, Any]:
         ours, theirs = getattr(self.target, section), getattr(self.base, section)
         return {
             key: ours.get(key) for key in self.differences if key in subset and key in ours | theirs
@@ -87,18 +97,16 @@ class _Trials:
 
     def _variant(self, subset: Subset) -> Variant:
         """With no expectations or regressions: those belong to the whole variant."""
-        args, env = (
-            {
-                k: v
-                for k, v in (getattr(self.base, s) | self._changes(subset, s)).items()
-                if v is not None
-            }
-            for s in ("args", "env")
-        )
-        return Variant(f"trial-{len(self.table) + 1}" if subset else self.base.name, args, env)
+        if not subset:
+            return Variant(self.base.name, self.base.args, self.base.env)
+        args = _without_unset(self.base.args | self._changes(subset, "args"))
+        env = _without_unset(self.base.env | self._changes(subset, "env"))
+        name = f"trial-{len(self.table) + 1}"
+        return Variant(name, args, env, drift_tolerance=self.target.drift_tolerance)
 
     def is_allowed(self, subset: Subset) -> bool:
-        plan = with_variant(self.checked, variant := self._variant(subset)).plan
+        variant = self._variant(subset)
+        plan = with_variant(self.plan, variant)
         if not (plan.runs_installed_sglang and (engine := plan.engine(variant))):
             return True
         faults, _, limits = server_flags.broken_rules(plan, variant, engine.version)
@@ -107,15 +115,12 @@ class _Trials:
     def launch(self, subset: Subset) -> Launch:
         variant = self._variant(subset)
         folder = self.out / f"launch-{len(self.table) + 1}"
-        run = Run(with_variant(self.checked, variant), folder, fast=True, aim=self.target.name)
-        result = run.execute({variant.name: [self.step]}, borrowed=self._baseline).variants[
-            variant.name
-        ]
+        run = Run(with_variant(self.plan, variant), folder, fast=True)
+        whole = run.execute({variant.name: [self.step]}, borrowed=self._baseline)
+        result = whole.variants[variant.name]
         run.raise_if_stopped()
         if not subset:
-            self._baseline = measures.as_baseline(
-                variant.name, run.folder.variant(variant.name).probe_replies()
-            )
+            self._baseline = probe_replies.summary(run.corner(variant.name))
         flags = [key for key in self.differences if key in subset]
         self.table.append(
             Launch(verdict=result.verdict, reason=result.reason, flags=flags, folder=str(folder))
@@ -123,11 +128,10 @@ class _Trials:
         return self.table[-1]
 
     def outcome(self, subset: Subset, conclusive: bool, reason: str) -> Isolation:
-        changes = {
-            s: secrets.hide_in(found)
-            for s in ("args", "env")
-            if (found := self._changes(subset, s))
-        }
+        changes = {}
+        for section in ("args", "env"):
+            if found := self._changes(subset, section):
+                changes[section] = secrets.hide_in(found)
         return Isolation(
             flags=[key for key in self.differences if key in subset],
             launches=len(self.table),

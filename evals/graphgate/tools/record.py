@@ -2,18 +2,25 @@
 
 import dataclasses
 import datetime
+from collections.abc import Iterator
 from pathlib import Path
 
 from graphgate import files
 from graphgate.errors import GraphgateError, InputError, Place, Problem
-from graphgate.judge.results import Result
-from graphgate.preflight import Checked, preflight, risk
-from graphgate.probes import measures
+from graphgate.plan import Plan
+from graphgate.preflight import preflight, risk
 from graphgate.runner.run import Run
+from graphgate.stats import counts
+from graphgate.steps.evals import records
+from graphgate.steps.features import Features
+from graphgate.steps.probes import Probes, probe_replies
 from graphgate.store import jsonfiles
-from graphgate.store.records import FEATURES, PROBES
+from graphgate.store.corner import Corner
 from graphgate.store.reference import Reference, ReferenceEval
+from graphgate.store.result import Result
 from graphgate.suite.load import read_suite
+
+_UNGATED = {"threshold": 0, "max_truncated": None, "max_empty": None, "max_unparsed": None}
 
 
 def record(
@@ -21,58 +28,87 @@ def record(
 ) -> list[str]:
     """One launch asks every eval `repeats` times. Returns what the thresholds do on it."""
     baseline = read_suite(suite)[0].baseline
-    checked = preflight(suite, variants=[baseline], base_url=base_url, use_reference=False)
-    _check_target(to)
-    plan = checked.plan
-    copies = {f"{name}.{n}": name for n in range(1, repeats + 1) for name in plan.evals}
-    ungated = {"threshold": 0, "max_truncated": None, "max_empty": None, "max_unparsed": None}
-    evals = {
-        copy: dataclasses.replace(
-            plan.evals[name], spec=plan.evals[name].spec.model_copy(update=ungated)
-        )
-        for copy, name in copies.items()
-    }
-    questions = {copy: checked.questions[name] for copy, name in copies.items()}
-    run = Run(Checked(dataclasses.replace(plan, evals=evals), questions, notes=checked.notes), out)
+    plan = preflight(suite, variants=[baseline], base_url=base_url, use_reference=False)
+    earlier = _earlier_reference(to)
+    run = Run(_repeated(plan, repeats), out)
     run.manifest.fast = False
-    usual = run.usual_steps(plan.variants[baseline])
-    result = run.execute(
-        {baseline: [s for s in usual if s in (FEATURES, PROBES, *evals)]}, resume=resume
-    )
+    wanted = (Features.name, Probes.name, *run.plan.evals)
+    names = [name for name in run.planned()[baseline] if name in wanted]
+    result = run.execute({baseline: names}, resume=resume)
     if result.verdict != "pass":
         again = f"`--resume --out {out}` goes on from here"
-        raise GraphgateError(f"no reference was written: {result.reason}; {again}")
-    folder = run.folder.variant(baseline)
+        raise GraphgateError(f"no reference was written: {result.reason} {again}")
+    corner = run.corner(baseline)
     reference = Reference(
-        model=plan.suite.spec.model,
+        model=run.manifest.settings.model,
         repeats=repeats,
         provenance=_provenance(run, result),
-        evals={},
-        probes=measures.as_baseline(baseline, folder.probe_replies()) if plan.probes else None,
+        evals={name: _recorded(plan, corner, name, repeats) for name in plan.evals},
+        probes=probe_replies.summary(corner) if plan.probes else None,
     )
-    for name in plan.evals:
-        about = checked.eval_record(name)
-        runs = [folder.answers(copy) for copy, original in copies.items() if original == name]
-        reference.evals[name] = ReferenceEval(
-            **about.model_dump(include={"content_hash", "protocol", "sampling"}),
-            questions={
-                key: (sum(r[key].correct for r in runs), [r[key].completion_tokens for r in runs])
-                for key in about.ids
-            },
-        )
+    if doubts := list(_doubts(plan, reference, earlier, result)):
+        raise GraphgateError(f"no reference was written: {'; '.join(doubts)}. The run is in {out}")
+    lines = risk.describe(plan.suite, reference)
+    if earlier and not (kept := out / "replaced-reference.json").exists():
+        files.write_atomic(kept, to.read_bytes())
+        lines.append(f"the reference that this replaces is kept as {kept}")
     files.write_atomic(to, reference.text())
-    return risk.describe(plan.suite, reference)
+    return lines
 
 
-def _check_target(to: Path) -> None:
-    """Before the GPU time is spent, not after."""
+def _repeated(plan: Plan, repeats: int) -> Plan:
+    """With each eval as NAME.1, NAME.2 and so on, none of them gated."""
+    evals, questions = {}, {}
+    for number in range(1, repeats + 1):
+        for name, planned in plan.evals.items():
+            spec = planned.spec.model_copy(update=_UNGATED)
+            evals[f"{name}.{number}"] = dataclasses.replace(planned, spec=spec)
+            questions[f"{name}.{number}"] = plan.questions[name]
+    return dataclasses.replace(plan, evals=evals, questions=questions)
+
+
+def _recorded(plan: Plan, corner: Corner, name: str, repeats: int) -> ReferenceEval:
+    about, questions = plan.eval_record(name), {}
+    runs = [records.answers(corner, f"{name}.{number}") for number in range(1, repeats + 1)]
+    for key in about.ids:
+        right = sum(answers[key].correct for answers in runs)
+        questions[key] = right, [answers[key].completion_tokens for answers in runs]
+    asked_how = about.model_dump(include={"content_hash", "protocol", "sampling"})
+    return ReferenceEval(**asked_how, questions=questions)
+
+
+def _doubts(
+    plan: Plan, reference: Reference, earlier: Reference | None, result: Result
+) -> Iterator[str]:
+    """Why these runs can't stand for a healthy server."""
+    for name in plan.evals:
+        about, score = plan.eval_record(name), float(reference.score(name))
+        if reference.misses(name, about.threshold):
+            yield f"{name} scores {score:.1%}, under its threshold of {about.threshold:g}"
+        runs = result.variants[result.baseline].evals
+        total = len(about.ids) * reference.repeats
+        for kind, limit in about.limits.items():
+            count = sum(getattr(runs[f"{name}.{n + 1}"], kind) for n in range(reference.repeats))
+            if count > counts.allowed(limit, total):
+                yield f"{count} of {name}'s {total} replies are {kind}, over its limit"
+        if earlier and name in earlier.evals and not earlier.evals[name].differences(about):
+            before, size = float(earlier.score(name)), len(about.ids)
+            if score < counts.wilson(round(before * size), size)[0]:
+                fix = "to replace it all the same, delete it first"
+                yield f"{name} scores {score:.1%}, and the file has {before:.1%} ({fix})"
+
+
+def _earlier_reference(to: Path) -> Reference | None:
+    """Raises InputError for a place that won't do: before the GPU time is spent, not after."""
+    earlier = None
     if to.exists():
-        jsonfiles.read(Reference, to, "a reference, so it will not be replaced")
+        earlier = jsonfiles.read(Reference, to, "a reference, so it will not be replaced")
     try:
         files.write_atomic(trial := to.with_name(f"{to.name}.trial"), "")
         trial.unlink()
     except OSError as error:
         raise InputError(Problem(f"can't be written: {error.strerror}", Place(to))) from error
+    return earlier
 
 
 def _provenance(run: Run, result: Result) -> dict[str, object]:

@@ -2,13 +2,11 @@
 
 import dataclasses
 
-from graphgate.preflight import Checked
+from graphgate.plan import Plan
 from graphgate.suite.load import Variant
 
 
-def with_variant(checked: Checked, variant: Variant) -> Checked:
+def with_variant(plan: Plan, variant: Variant) -> Plan:
     """The same suite and questions, with this as the one variant to run."""
-    suite = checked.plan.suite
-    suite = dataclasses.replace(suite, variants=suite.variants | {variant.name: variant})
-    plan = dataclasses.replace(checked.plan, suite=suite, variants={variant.name: variant})
-    return dataclasses.replace(checked, plan=plan, notes=[])
+    suite = dataclasses.replace(plan.suite, variants=plan.suite.variants | {variant.name: variant})
+    return dataclasses.replace(plan, suite=suite, variants={variant.name: variant}, notes=[])

@@ -1,1 +1,0 @@
-"""Verdicts: pure functions of a run folder."""

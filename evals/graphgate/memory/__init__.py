@@ -1,1 +1,0 @@
-"""Checks of memory headroom, run on a live server. See docs/memory.md."""

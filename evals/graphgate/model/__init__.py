@@ -1,0 +1,1 @@
+"""A model: its presets, and what its own small files say."""

@@ -1,0 +1,66 @@
+"""A model's small JSON files, from its folder or from the Hub. Never its weights."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from graphgate.model import tiny
+
+
+def locate(model: str, folder: Path) -> str:
+    """What to serve: a folder relative to `folder`, the runner's own copy, or the Hub id."""
+    bases = [str(folder), *filter(None, [os.environ.get("DEFAULT_MODEL_CACHE_DIR")])]
+    places = [os.path.join(base, os.path.expanduser(model)) for base in bases]  # noqa: PTH111, PTH118
+    return next((str(Path(at).resolve()) for at in places if os.path.isdir(at)), model)  # noqa: PTH112
+
+
+def is_hub_id(model: str) -> bool:
+    return not model.startswith((".", "/", "~")) and model.count("/") <= 1
+
+
+def read_json(model: str, name: str) -> dict[str, Any] | None:
+    """None where the file is absent or the Hub is out of reach."""
+    if model in tiny.CONFIGS:
+        return tiny.CONFIGS[model] if name == "config.json" else None
+    try:
+        path = Path(model, name) if Path(model).is_dir() else _from_hub(model, name)
+        content = json.loads(path.read_bytes()) if path else None
+    except (OSError, ValueError):
+        return None
+    return content if isinstance(content, dict) else None
+
+
+def _from_hub(model: str, name: str) -> Path | None:
+    import huggingface_hub as hub
+
+    try:
+        if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
+            return Path(cached)
+        # One quick look first: the download itself retries for long when there is no network.
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, name), timeout=5)
+        return Path(hub.hf_hub_download(model, name))
+    except Exception:  # its HTTP library, and so its errors, differ between releases
+        return None
+
+
+def _text_setting(config: dict[str, Any] | None, key: str) -> int | None:
+    """A whole-number setting of the language model, which a vision model nests."""
+    sections = [(config or {}).get(name) for name in ("text_config", "llm_config")] + [config]
+    values = (section.get(key) for section in sections if isinstance(section, dict))
+    return next((value for value in values if isinstance(value, int)), None)
+
+
+def sliding_window(config: dict[str, Any] | None) -> int | None:
+    is_off = _text_setting(config, "use_sliding_window") is False
+    return None if is_off else _text_setting(config, "sliding_window")
+
+
+def context_length(config: dict[str, Any] | None) -> int | None:
+    """The longest context that the config could mean. None where RoPE scaling may extend it."""
+    sections = [config or {}, (config or {}).get("text_config") or {}]
+    for section in sections:
+        scaling = section.get("rope_scaling") or section.get("rope_parameters") or {}
+        if scaling.get("factor", 1) != 1 and "original_max_position_embeddings" not in scaling:
+            return None
+    return _text_setting(config, "max_position_embeddings")

@@ -1,0 +1,115 @@
+"""Model presets: the user's own file, then `configs/presets/`, then sgl-eval's built-in list."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from graphgate import project, secrets
+from graphgate.errors import InputError, Place, Problem, suggest
+from graphgate.questions import upstream
+from graphgate.suite import document as documents
+from graphgate.suite.document import Document
+from graphgate.suite.load import Suite
+from graphgate.suite.schema import Sampling
+from graphgate.suite.validation import validate
+
+BUILT_IN = Path("sgl-eval's built-in list")
+
+
+@dataclass(frozen=True)
+class Preset:
+    """Sampling values, and the place that each came from."""
+
+    sampling: Sampling = field(default_factory=Sampling)
+    origins: dict[str, Place] = field(default_factory=dict)
+    files: frozenset[Path] = frozenset()
+
+
+def file_name(model: str) -> str:
+    """`org/name` is kept in `org--name.yaml`. A model folder goes by its last part."""
+    name = Path(model).resolve().name if model.startswith((".", "/", "~")) else model
+    return name.strip("/").replace("/", "--")
+
+
+def available(near: Path | None = None) -> dict[str, Path]:
+    """Every preset's name, with the file that it is read from."""
+    folders = [near.parent / "presets"] if near else []
+    folders += [root / "configs/presets" for root in project.roots(near)]
+    own = {name.replace("--", "/"): file for name, file in project.yaml_files(folders).items()}
+    return dict.fromkeys(upstream.presets(), BUILT_IN) | own
+
+
+def load_preset(name: str, place: Place | None = None) -> Preset:
+    """A preset by name or by path. `place` is where it was asked for."""
+    found = _find(name, place)
+    return _checked(found if isinstance(found, Document) else documents.read_extended(found, _find))
+
+
+def preset_of(suite: Suite) -> Preset:
+    chosen = suite.spec.preset
+    if chosen in ("none", "false"):
+        return Preset()
+    if not isinstance(chosen, dict):
+        return load_preset(chosen or suite.spec.model, suite.place("preset" if chosen else "model"))
+    places = {keys[1:]: at for keys, at in suite.document.places.items() if keys[:1] == ("preset",)}
+    inline = Document(dict(chosen), places)
+    if (parent := inline.data.pop("extends", None)) is not None:
+        base = _find(str(parent), inline.place("extends"))
+        inline = inline.over(
+            documents.read_extended(base, _find) if isinstance(base, Path) else base
+        )
+    return _checked(inline)
+
+
+def _checked(document: Document) -> Preset:
+    secrets.learn(document.data)
+    sampling, problems = validate(Sampling, document)
+    if problems:
+        raise InputError(*problems)
+    origins = {key: document.place(key) for key in given(sampling)}
+    return Preset(sampling, origins, frozenset(at.file for at in document.places.values()))
+
+
+def _find(name: str, place: Place | None) -> Path | Document:
+    path = (place.file.parent if place else Path()) / os.path.expanduser(name)  # noqa: PTH111
+    if path.suffix.lower() in (".yaml", ".yml"):
+        if not path.is_file():
+            raise InputError(Problem(f"there is no preset file {path}", place, "check the path"))
+        return path
+    known = available(place.file if place else None)
+    key = file_name(name).replace("--", "/")
+    # A file that extends its own name builds on the built-in preset that it shadows.
+    if place and known.get(key) == place.file and key in upstream.presets():
+        known[key] = BUILT_IN
+    if key not in known:
+        fix = f"run `graphgate preset add {name}`, set `preset: none`, or {suggest(key, known)}"
+        raise InputError(Problem(f"there is no preset for `{name}`", place, fix))
+    if known[key] == BUILT_IN:
+        return Document(upstream.presets()[key], {(): Place(BUILT_IN)})
+    return known[key]
+
+
+def given(sampling: Sampling) -> dict[str, Any]:
+    """The sampling values that are set."""
+    values = {key: getattr(sampling, key) for key in Sampling.model_fields}
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def starter(model: str, generation_config: dict[str, Any] | None) -> str:
+    """The text of a new preset file."""
+    config = generation_config or {}
+    keys = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
+    values = {key: config[key] for key in keys if isinstance(config.get(key), int | float)}
+    notes = dict.fromkeys(values, "from generation_config.json")
+    if values.get("top_k") == 0:
+        values["top_k"] = -1  # transformers turns it off with 0, and SGLang with -1
+    if config.get("do_sample") is False or not (values or config.get("do_sample")):
+        reason = "names no sampling" if generation_config is not None else "was not found"
+        values["temperature"], notes["temperature"] = 0, f"greedy: generation_config.json {reason}"
+    elif "temperature" not in values:
+        values["temperature"], notes["temperature"] = 1.0, "the default when sampling"
+    lines = [f"# Sampling for {json.dumps(model)}. Check it against the model card."]
+    lines += [f"{key}: {value}  # {notes[key]}" for key, value in values.items()]
+    return "\n".join([*lines, "# thinking: true", "# reasoning_effort: high", ""])

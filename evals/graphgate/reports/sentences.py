@@ -1,0 +1,131 @@
+"""Turns findings into words. sentences.yaml has those of each kind."""
+
+import functools
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+import jinja2
+import yaml
+
+from graphgate.store.result import Check, EvalResult, Finding, Result, VariantResult
+
+_TEMPLATES = jinja2.Environment(undefined=jinja2.StrictUndefined)  # plain text; pages escape it
+_TEMPLATES.filters |= {
+    "fixed": "{:.2f}".format,
+    "percent": "{:.1%}".format,
+    "count": "{:,.0f}".format,
+}
+_TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro"}
+_ISOLATE = "isolate"
+
+
+@functools.cache
+def table() -> dict[str, dict[str, str]]:
+    return dict(yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes()))
+
+
+@functools.cache
+def _template(kind: str, part: str) -> jinja2.Template:
+    return _TEMPLATES.from_string(table()[kind].get(part, ""))
+
+
+def _part(found: Finding, part: str) -> str:
+    return _template(found.kind, part).render(found.facts)
+
+
+def _stop(text: str) -> str:
+    return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
+def in_full(subject: str, found: Finding) -> str:
+    """On one line: what is wrong with the subject, and the evidence."""
+    what, detail = _part(found, "what"), _part(found, "detail")
+    if not what:
+        return detail
+    return " ".join(_stop(text) for text in (f"{subject} {what}".strip(), detail) if text)
+
+
+def describe(result: Result) -> Result:
+    """Fills in every `reason`, and the variants' notes."""
+    for name, variant in result.variants.items():
+        for _, _, check in variant.parts():
+            shown = [found for found in check.findings if found.verdict == check.verdict]
+            check.reason = " ".join(in_full(name, found) for found in shown[:2])
+        variant.notes += [in_full(name, own) for own in variant.findings if own.verdict == "note"]
+        variant.reason = (
+            " ".join(_account(result, name)) if variant.verdict != "pass" else _held([variant])
+        )
+    if first := culprit(result):
+        result.reason = result.variants[first].reason
+    elif result.findings:
+        result.reason = in_full("", result.findings[0])
+    else:
+        result.reason = _held(result.variants.values())
+    return result
+
+
+def culprit(result: Result) -> str | None:
+    """The first variant that the verdict is due to, unless the run as a whole is in doubt."""
+    if result.verdict == "pass" or (result.verdict == "error" and result.findings):
+        return None
+    return next(name for name, own in result.variants.items() if own.verdict == result.verdict)
+
+
+def headline(result: Result, name: str | None) -> list[str]:
+    """The verdict of a variant, or of the whole run: what is wrong, how sure, and what to do."""
+    if not name:
+        advice = _part(result.findings[0], "next") if result.findings else ""
+        return [result.reason, *([f"Next: {advice}"] if advice else [])]
+    variant, lines = result.variants[name], _account(result, name)
+    lead = variant.lead(variant.verdict)
+    assert lead, "only a pass has nothing to show for it"
+    if variant.differs and variant.verdict == "fail":
+        lines.append(f"It differs from {result.baseline} in: {', '.join(variant.differs)}.")
+    advice = _part(lead, "next")
+    if advice == _ISOLATE:
+        advice = _isolate_command(result, name, lead) if variant.differs else ""
+    return [*lines, f"Next: {advice}"] if advice else lines
+
+
+def _account(result: Result, name: str) -> list[str]:
+    variant = result.variants[name]
+    lead = variant.lead(variant.verdict)
+    assert lead, "only a pass has nothing to show for it"
+    what, lines = _part(lead, "what"), [_part(lead, "detail")]
+    check = next((check for _, _, check in variant.parts() if lead in check.findings), None)
+    if lead.verdict == "fail" and isinstance(check, EvalResult) and check.is_worse:
+        assert check.comparison and check.comparison.scores
+        title = _TITLES.get(lead.facts["name"], lead.facts["name"])
+        questions = "image questions" if check.on_images else title
+        what = f"answers {questions} worse than {check.comparison.against}"
+        theirs, ours = check.comparison.scores
+        most, least = (-100 * bound for bound in check.comparison.interval)
+        loss = f"95% interval of the loss: {least:.1f} to {most:.1f} points"
+        lines.insert(0, f"{title}: {ours:.1%} against {theirs:.1%} ({loss})")
+    first = _stop(f"{name} {what}")
+    if lead.verdict == "fail" and check and _spares_text(variant, check, lead):
+        first += " Text is not affected."
+    return [first, *(_stop(line) for line in lines if line)]
+
+
+def _spares_text(variant: VariantResult, check: Check, lead: Finding) -> bool:
+    """Only where text was asked too, and all of it came out clean."""
+    on_text = [other for _, _, other in variant.parts() if other.on_images is False]
+    for other in on_text:
+        if other.verdict != "pass" or (isinstance(other, EvalResult) and other.is_worse):
+            return False
+    return bool(check.on_images and on_text and not lead.facts.get("text_drifts"))
+
+
+def _isolate_command(result: Result, name: str, lead: Finding) -> str:
+    by_eval = ["--eval", lead.facts["name"]] if "name" in lead.facts else []
+    return shlex.join(["graphgate", _ISOLATE, result.suite, "--variant", name, *by_eval])
+
+
+def _held(variants: Iterable[VariantResult]) -> str:
+    count = 0
+    for variant in variants:
+        count += sum(found.verdict == "warn" for found in variant.findings)
+        count += sum(check.verdict == "warn" for _, _, check in variant.parts())
+    return "every gate held" + (f", with {count} warning{'s' * (count > 1)}" if count else "")

@@ -1,0 +1,199 @@
+# The words for each kind of finding. Each entry is a Jinja template over the finding's facts.
+#   what     what is wrong; it follows the variant's name. A plain pass has none
+#   detail   the evidence, and how sure we are
+#   next     what to do. `isolate` offers that command, where the variant differs from the baseline
+
+# The run as a whole. These stand alone, with no variant's name.
+not_merged: {what: "The shards do not belong together: {{ problem }}"}
+no_variant: {what: No variant ran}
+class_unfinished: {what: The test class did not run to its end, next: run it again}
+file_lost: {what: "The run folder has lost {{ file }}"}
+mixed_engines:
+  what: The variants ran on different versions of SGLang
+  detail: "{% for name, version in versions.items() %}{{ name }}: {{ version }}{{ ', ' if not loop.last }}{% endfor %}"
+  next: run them all on one build
+
+# Any variant
+server_error: {what: "has no verdict: {{ cause }}"}
+unfinished:
+  what: "did not finish{% if why %}: {{ why }}{% endif %}"
+  next: run the same command with --resume
+no_state: {what: "never started, or has lost its state.json", next: run the same command with --resume}
+lines_lost:
+  what: "has lost {{ count }} of the lines of {{ file }}"
+  next: run the same command with --resume
+nothing_checked:
+  what: "has no verdict: nothing could be checked"
+  next: add an eval, or a probe that applies to this model
+earlier_error: {what: "was resumed after an error: {{ cause }}"}
+ended_early: {detail: "the run ended early: {{ why }}"}
+not_needed: {detail: "not asked, as the variant had its verdict"}
+requests_failed:
+  what: "left requests unanswered"
+  detail: "{{ count }} of {{ total }} requests failed, the first with {{ first }}"
+  next: run the same command with --resume
+
+# Regressions
+regressions_red:
+  what: was not launched, as this SGLang has a known bug
+  detail: "{{ failed | length }} CPU regressions are red, the first {{ failed[0] }}"
+  next: "run {{ file }} by itself"
+regressions_not_run:
+  what: "goes ahead without {{ file }}"
+  detail: "It could not run on this SGLang: {{ errors[0] if errors else 'it holds no test' }}"
+regressions_green: {detail: "{{ passed }} tests passed"}
+regressions_left_out:
+  detail: "the paired regressions were left out: this machine's SGLang is not the one serving"
+
+# Features
+setting_held: {detail: "resolved to {{ live }}"}
+only_configured: {detail: "only configured: SGLang gives no run-time evidence of it"}
+setting_differs:
+  what: is not the configuration that was asked for
+  detail: "{{ flag }} resolved to {{ live }}, not {{ wanted }}"
+  next: check the server's flags, and its log
+setting_not_reported:
+  what: can't be shown to be the configuration that was asked for
+  detail: "The server does not report {{ flag }}"
+graph_ran: {detail: "{{ graph }} of {{ graph + eager }} prefill batches of image traffic ran in the graph"}
+graph_fell_back:
+  what: "fell back to eager on images, so its prefill graph was not tested"
+  detail: "{{ graph }} of {{ graph + eager }} prefill batches of image traffic ran in the graph"
+  next: check that a graph bucket holds a whole image prompt, and is at most twice as long
+no_metrics:
+  what: has no metrics to show that its prefill graph ran
+  next: start the server with --enable-metrics
+tokens_replayed: {detail: "{{ count }} tokens were replayed on a repeated prompt"}
+nothing_replayed: {what: "replayed 0 tokens on a repeated prompt, so encoder replay was not tested"}
+replay_log_not_ours: {detail: "only configured: the proof is in the server's own log"}
+drafts_accepted: {detail: "{{ length | fixed }} tokens a verify pass"}
+no_draft_accepted:
+  what: "accepted no draft, so speculation was not tested"
+  detail: "{% if length %}{{ length | fixed }} tokens a verify pass{% else %}The server reports none{% endif %}"
+
+# Probes
+left_out: {detail: "{{ why }}"}
+no_baseline: {detail: "no baseline at hand, so the probes were not compared with it"}
+drift:
+  what: "answers {{ case }} unlike {{ against or 'itself, asked another way' }}"
+  detail: &drift >-
+    Its log-probabilities drift {{ drift | fixed }} nats (the median of {{ requests }} requests; the
+    largest is {{ largest | fixed }}). The limit is {{ limit | fixed }}
+    {%- if text is not none %}. Text of the same length drifts {{ text | fixed }}{% endif %}
+  next: isolate
+drift_in_general:
+  what: "drifts a little from {{ against or 'itself' }} on all image prompts, and fails harder ones"
+  detail: *drift
+  next: isolate
+too_noisy:
+  what: "drifts on {{ case }}, but the baseline is too noisy to tell"
+  detail: "{{ drift | fixed }} nats, with a limit of {{ limit | fixed }}. The baseline drifts {{ noise | fixed }} from itself"
+  next: &tolerance "if that noise is normal for this model, raise `drift_tolerance`"
+unsteady:
+  what: "does not repeat its own answers to {{ case }}"
+  detail: "Asked twice, it drifts {{ noise | fixed }} nats"
+  next: *tolerance
+logprobs_not_finite:
+  what: "returns log-probabilities that are null, NaN or infinite, so drift was not measured"
+  detail: &some "{{ count }} of {{ total }} requests"
+no_logprobs:
+  what: "returns no log-probabilities, so drift was not measured"
+  detail: *some
+  next: "to gate on known answers alone, set `drift_tolerance: warn`"
+nothing_to_compare:
+  what: "could not be compared with {{ against }}, so drift was not measured"
+  detail: "{{ against }} has no log-probabilities for {{ count }} of these {{ total }} requests"
+  next: set the flags that size the probes in the suite, or record the reference again
+needs_baseline:
+  what: "has nothing to be compared with, and this model knows no answers"
+  next: run it with the baseline, or with --reference
+acceptance_fell:
+  what: accepts fewer drafts on image prompts
+  detail: "From {{ before | fixed }} to {{ now | fixed }} tokens a verify pass"
+misread:
+  what: "misreads {{ case }}"
+  detail: >-
+    {{ count }} of {{ total }}, each twice. It said "{{ said }}" where
+    {{ against or 'this server, asked another way,' }} reads {{ expected }}
+    {%- if leak %}. {{ leak.word }} leaked from the image of request {{ leak.source }} into {{ leak.into }}{% endif %}
+  next: isolate
+mixed_up:
+  what: "mixes up {{ case }}"
+  detail: "It did so on both attempts. {{ leak.word }} leaked from the image of request {{ leak.source }} into {{ leak.into }}"
+  next: isolate
+blind:
+  what: "reads words from text, and from none of {{ total }} images"
+  next: check that images reach the model
+nothing_read:
+  what: "gave the known answer to none of {{ total }} probe requests"
+  next: "read its replies in probes.jsonl. If the weights are random, set `known_answers: false`"
+cut_off_thinking:
+  what: "was cut off before it answered {{ case }}"
+  detail: "{{ count }} of {{ total }} replies ended while the model was still thinking"
+  next: "turn its thinking off in the server's flags, or set `probes: none`"
+miss_unexplained:
+  what: "misses {{ count }} of {{ total }} {{ case }}, and may be broken or only weak"
+  detail: "{% if against %}{{ against }} was never asked these{% else %}There is no baseline to tell which{% endif %}"
+  next: "{% if against %}set the flags that size the probes in the suite, or record the reference again{% else %}run it with the baseline, or with --reference{% endif %}"
+miss_by_chance: {what: "misses {{ count }} of {{ total }} {{ case }}, but not twice, or by a near tie"}
+miss_shared:
+  what: "misses {{ count }} of {{ total }} {{ case }}"
+  detail: "{% if shared %}So does the baseline, which may share a bug{% else %}The model may be too weak for them{% endif %}"
+replies_missing: {what: lacks replies that the baseline has, next: run the same command with --resume}
+lost_images:
+  what: "takes no images, though {{ against or 'the model' }} does"
+  next: look in its log for why it left out the vision encoder
+
+# Evals
+threshold_held:
+  detail: &threshold "{{ right }} of {{ answered }} right{% if missing %} with {{ missing }} unanswered{% endif %}; the threshold {{ '%g' % threshold }} needs {{ need }} of {{ total }}"
+under_threshold: {what: "scores under its threshold on {{ name }}", detail: *threshold, next: isolate}
+over_limit:
+  what: "has too many {{ what }} replies on {{ name }}"
+  detail: "{{ count }} of {{ total }} replies {{ what }}; the limit allows {{ most }}"
+  next: read them in report.html
+like_reference: {detail: "like the reference; {{ right }} of {{ answered }} right"}
+worse_than_reference:
+  what: "answers {{ name }} worse than the reference"
+  detail: "{{ right }} of {{ answered }} right"
+  next: isolate
+too_few:
+  what: "has too few questions of {{ name }} to tell whether it is like the reference"
+  detail: "{{ right }} of {{ total }} right. A drop of 9 points would often go unseen"
+  next: ask more questions, or leave out --fast to use the threshold
+weak_reference:
+  what: "is like a reference that misses the threshold of {{ name }}"
+  detail: "The reference scores {{ score | percent }}"
+  next: record it again on a healthy build
+score_open:
+  detail: "{{ right }} of {{ answered }} right with {{ missing }} unanswered, so the score is between {{ (right / total) | percent }} and {{ ((right + missing) / total) | percent }}"
+
+# Memory
+image_kills:
+  what: does not survive the largest image
+  detail: &load "{{ outcome }} on {{ phase }} ({{ size | join(' x ') }}{% if tokens %}, {{ tokens | count }} tokens{% endif %}): {{ detail }}"
+  next: lower mem-fraction-static, or run `graphgate calibrate`
+image_unanswered: {what: did not answer the largest image, detail: *load}
+margin_unknown:
+  what: "survived {{ size | join(' x ') }}, but its memory can't be read from here, so the margin is open"
+margin_held:
+  detail: &peak "{{ size | join(' x ') }}{% if tokens %}, {{ tokens | count }} tokens{% endif %}; peak {{ peak | count }} MiB by {{ source }}, {{ free | count }} MiB free"
+margin_thin:
+  what: "survives the largest image with too little to spare: the margin is {{ margin | count }} MiB"
+  detail: *peak
+  next: lower mem-fraction-static, or run `graphgate calibrate`
+no_cliff:
+  detail: &speeds >-
+    Tokens/s: {% for length, speed in speeds %}{{ speed | count }} at {{ length | count }}{{ ', ' if not loop.last }}{% else %}none{% endfor %}
+    {%- if graph %}. The prefill graph {% if graph.bytes is none %}has{% else %}holds {{ (graph.bytes / 2 ** 30) | fixed }} GiB in{% endif %}
+    {{ graph.shapes }} shapes, of which these prompts used {{ graph.used }}{% endif %}
+cliff:
+  what: "has a cliff at {{ length | count }} tokens{% if usual %}, where the baseline does {{ usual | count }} tokens/s{% else %}, with no baseline to compare{% endif %}"
+  detail: *speeds
+  next: &less-memory "{% if graph %}try `cuda-graph-backend-prefill: disabled`, or a lower cuda-graph-max-bs-prefill{% else %}try a lower mem-fraction-static{% endif %}"
+sweep_stopped: {what: "stalled or died at {{ length | count }} tokens", detail: *speeds, next: *less-memory}
+sweep_cut_short: {what: "has no room for {{ length | count }} tokens", detail: *speeds}
+sweep_too_short:
+  what: "has room for fewer than two of the prompt lengths, so no cliff could show"
+  detail: *speeds
+  next: give shorter `lengths`

@@ -1,0 +1,98 @@
+"""Benchmarks such as GSM8K and MMMU-Pro, each gated on its score."""
+
+import contextlib
+from collections import defaultdict
+
+from graphgate import files
+from graphgate.plan import Plan
+from graphgate.questions import upstream
+from graphgate.questions.columns import SLOT, Question
+from graphgate.questions.grader import Grader
+from graphgate.steps.evals import paired, records
+from graphgate.steps.evals.ask import Asker, prepare_images
+from graphgate.steps.evals.gate import Gate
+from graphgate.steps.evals.records import EvalState, QuestionRecord
+from graphgate.steps.step import Outcome, Step, Visit
+from graphgate.store.corner import Corner
+from graphgate.store.folder import RunFolder
+from graphgate.store.result import Comparison, Finding, VariantResult
+from graphgate.suite.load import Variant
+
+
+class Evals(Step):
+    """Each eval is listed under its own name. Those that are asked together share the server."""
+
+    name, section = "evals", "evals"
+
+    def __init__(self) -> None:
+        self._grader = Grader()
+
+    def planned(self, plan: Plan, variant: Variant) -> list[str]:
+        return list(plan.evals)
+
+    def listed(self, corner: Corner) -> list[str]:
+        return records.listed(corner)
+
+    def is_done(self, name: str, corner: Corner) -> bool:
+        return Gate.of(corner, name).is_finished
+
+    async def prepare(self, plan: Plan, folder: RunFolder) -> None:
+        """Store the questions, start the grader, and convert the images."""
+        for name, chosen in plan.questions.items():
+            lines = [_record(question).model_dump_json() + "\n" for question in chosen.questions]
+            files.write_atomic(folder.questions(name), "".join(lines))
+        with contextlib.suppress(Exception):  # whatever is wrong, the real request will meet it too
+            for chosen in plan.questions.values():
+                await self._grader.grade(chosen.benchmark.kind, chosen.protocol, "", "A", None)
+            for chosen in plan.questions.values():
+                for question in chosen.questions:
+                    await prepare_images(chosen, question, folder)
+
+    async def close(self) -> None:
+        await self._grader.close()
+
+    async def ask(self, names: list[str], visit: Visit) -> None:
+        asker = Asker(visit, self._grader, names)
+        await asker.grade_leftovers()
+        if not asker.is_finished:
+            server = await visit.server()
+            await server.guard(asker.ask_all(server.client))
+            if visit.variant.expect.draft_acceptance and (length := await server.accept_length()):
+                state = visit.corner.read(EvalState)
+                state.accept_lengths |= dict.fromkeys(names, length)
+                visit.corner.write(state)
+        await asker.finish()
+
+    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+        outcome, baseline = Outcome(), corner.baseline()
+        for name in self.listed(corner):
+            answers, questions = records.answers(corner, name), records.questions(corner.run, name)
+            gate = Gate(name, corner.manifest, corner.reference, answers.values())
+            outcome.checks[name] = result = gate.result(unfinished)
+            result.on_images = any(question.images for question in questions)
+            if corner.reference:
+                result.reference_comparison = paired.with_reference(corner.reference, name, answers)
+            if baseline:
+                before = records.answers(baseline, name)
+                result.comparison = paired.compare(baseline.name, before, answers, questions)
+            result.comparison = result.comparison or result.reference_comparison
+        return outcome
+
+    def compare(self, variants: dict[str, VariantResult]) -> None:
+        families: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
+        for variant in variants.values():
+            for name, result in variant.evals.items():
+                for comparison in result.comparisons():
+                    families[name, comparison.against].append(comparison)
+        for family in families.values():
+            paired.correct_together(family)
+
+
+def _record(question: Question) -> QuestionRecord:
+    return QuestionRecord(
+        id=question.id,
+        text=question.text.replace(SLOT, upstream.IMAGE_SLOT),
+        expected=question.expected,
+        subject=question.subject,
+        images=[image.digest for image in question.images],
+    )

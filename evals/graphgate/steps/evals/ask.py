@@ -1,0 +1,156 @@
+"""Asks a variant's evals, keeping the server's slots full. Stores each reply, then grades it."""
+
+import asyncio
+import contextlib
+import time
+from typing import Any
+
+from graphgate import files, secrets
+from graphgate.engine import replies
+from graphgate.engine.client import Client
+from graphgate.errors import RequestError
+from graphgate.questions import images
+from graphgate.questions.columns import Question
+from graphgate.questions.grader import Grader
+from graphgate.questions.load import QuestionSet
+from graphgate.steps.evals import records
+from graphgate.steps.evals.gate import Gate
+from graphgate.steps.evals.records import Answer
+from graphgate.steps.step import Visit
+from graphgate.store.folder import RunFolder
+
+_LAST_GRADES_SECONDS = 2
+
+
+async def prepare_images(chosen: QuestionSet, question: Question, folder: RunFolder) -> None:
+    """Converts them, once, and stores their thumbnails."""
+
+    def prepare() -> None:
+        for blob, (sent, _) in zip(question.images, chosen.images_of(question), strict=True):
+            if not (path := folder.thumbnail(blob.digest)).exists():
+                files.write_atomic(path, images.thumbnail(sent))
+
+    if question.images:
+        await asyncio.to_thread(prepare)
+
+
+class Asker:
+    def __init__(self, visit: Visit, grader: Grader, names: list[str]) -> None:
+        self._visit, self._corner, self._grader = visit, visit.corner, grader
+        self._gates = {name: Gate.of(visit.corner, name) for name in names}
+        self._fast = visit.corner.manifest.fast
+        self._asking: dict[asyncio.Task[None], str] = {}  # each with its eval
+        self._grading: set[asyncio.Task[None]] = set()
+        self._ended: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
+        self._decided: set[str] = set()
+
+    @property
+    def is_finished(self) -> bool:
+        return all(gate.is_finished for gate in self._gates.values())
+
+    async def grade_leftovers(self) -> None:
+        """The replies that an earlier attempt stored, and did not get to grade."""
+        for name, gate in self._gates.items():
+            waiting = records.read(records.ungraded_file(self._corner, name))
+            for index, question in enumerate(self._visit.plan.questions[name].questions):
+                if question.id in waiting and gate.is_open(index):
+                    await self._grade(name, question, waiting[question.id])
+
+    async def ask_all(self, client: Client) -> None:
+        """The eval with the longest answers goes first, so that the next fills its tail."""
+        plan = self._visit.plan
+        try:
+            for name in sorted(self._gates, key=lambda n: -plan.evals[n].sampling["max_tokens"]):
+                gate = self._gates[name]
+                self._report(name)
+                for index in filter(gate.is_open, gate.order):
+                    while len(self._asking) >= gate.record.concurrency or not self._ended.empty():
+                        await self._next_end(client)
+                    if name in self._decided:
+                        break
+                    question = plan.questions[name].questions[index]
+                    task = asyncio.create_task(self._ask(client, name, question))
+                    task.add_done_callback(self._ended.put_nowait)
+                    self._asking[task] = name
+            while self._asking:
+                await self._next_end(client)
+        except BaseException:
+            await self._wind_down(client)
+            raise
+
+    async def finish(self) -> None:
+        """Wait for the last grades. The server is not needed for that, and so is not watched."""
+        await asyncio.gather(*self._grading)
+        for name in self._gates:
+            records.ungraded_file(self._corner, name).unlink(missing_ok=True)
+
+    async def _next_end(self, client: Client) -> None:
+        task = await self._ended.get()
+        self._asking.pop(task, None)
+        self._grading.discard(task)
+        if not task.cancelled():
+            task.result()
+        await client.abort_cancelled()
+
+    async def _ask(self, client: Client, name: str, question: Question) -> None:
+        """Its slot is free once this ends; grading goes on beside the next request."""
+        body = await self._body(name, question)
+        started = time.time()
+        try:
+            reply = await client.chat(body, abortable=self._fast)
+        except RequestError as error:
+            failure = Answer(id=question.id, error=secrets.hide(str(error)), retries=error.retries)
+            self._store(name, failure)
+            return
+        kept = {key: value for key, value in vars(reply).items() if key in Answer.model_fields}
+        answer = Answer(id=question.id, started=started, seconds=time.time() - started, **kept)
+        records.append(records.ungraded_file(self._corner, name), answer)
+        grading = asyncio.create_task(self._grade(name, question, answer))
+        grading.add_done_callback(self._ended.put_nowait)
+        self._grading.add(grading)
+
+    async def _body(self, name: str, question: Question) -> replies.Body:
+        chosen = self._visit.plan.questions[name]
+        content: Any
+        if question.images:
+            await prepare_images(chosen, question, self._corner.run)
+            content = await asyncio.to_thread(chosen.content, question)
+        else:
+            content = chosen.content(question)
+        body = {"messages": [{"role": "user", "content": content}]}
+        speculates = self._visit.variant.expect.draft_acceptance
+        extra = replies.WITH_ACCEPTANCE if speculates else {}
+        return {**body, **self._visit.plan.evals[name].sampling, **extra}
+
+    async def _grade(self, name: str, question: Question, answer: Answer) -> None:
+        chosen = self._visit.plan.questions[name]
+        answer.extracted, answer.correct = await self._grader.grade(
+            chosen.benchmark.kind, chosen.protocol, answer.text, question.expected, question.options
+        )
+        self._store(name, answer)
+
+    def _store(self, name: str, answer: Answer) -> None:
+        records.append(records.answers_file(self._corner, name), answer)
+        gate = self._gates[name]
+        gate.add(answer)
+        self._report(name)
+        if self._fast and name not in self._decided and gate.settled():
+            self._decided.add(name)
+            for task, its_eval in self._asking.items():
+                if its_eval == name:
+                    task.cancel()
+
+    def _report(self, name: str) -> None:
+        gate = self._gates[name]
+        right, answered = gate.tally["correct"], gate.tally["answered"]
+        self._visit.score(name, right, answered, len(gate.record.ids))
+
+    async def _wind_down(self, client: Client) -> None:
+        """Abort what is in flight. What can't be graded in a moment is left for a resume."""
+        for task in self._asking:
+            task.cancel()
+        await asyncio.gather(*self._asking, return_exceptions=True)
+        await client.abort_cancelled()
+        with contextlib.suppress(TimeoutError):
+            grades = asyncio.gather(*self._grading, return_exceptions=True)
+            await asyncio.wait_for(grades, _LAST_GRADES_SECONDS)

@@ -1,0 +1,34 @@
+"""Proof that the features which a variant expects really ran. If not, it tested nothing."""
+
+from graphgate.plan import Plan
+from graphgate.steps.features import ask, judge
+from graphgate.steps.features.ask import FeatureState
+from graphgate.steps.step import Outcome, Step, Visit
+from graphgate.store.corner import Corner
+from graphgate.store.result import Check, Finding, Verdict
+from graphgate.suite.load import Variant
+from graphgate.suite.schema import Expect
+
+
+class Features(Step):
+    name, section, supporting = "features", "features", True
+
+    def planned(self, plan: Plan, variant: Variant) -> list[str]:
+        """Someone else's server was not launched with the variant's flags, so those need proof."""
+        needs_proof = variant.expect != Expect() or (plan.base_url and variant.args)
+        return [self.name] if needs_proof else []
+
+    def ends_variant(self, fast: bool) -> set[Verdict]:
+        return {"error"} if fast else set()
+
+    async def ask(self, names: list[str], visit: Visit) -> None:
+        server, variant = await visit.server(), visit.variant
+        evidence = await server.guard(ask.gather(server, variant.expect, variant.args))
+        visit.corner.write(FeatureState(evidence=evidence))
+
+    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+        evidence = corner.read(FeatureState).evidence
+        if not evidence:
+            return Outcome({self.name: Check.of(unfinished)})
+        found = judge.served_flags(corner, evidence) | judge.expected(corner, evidence)
+        return Outcome({name: Check.of(own) for name, own in found.items()})

@@ -1,0 +1,91 @@
+"""Gathers proof, on the live server, that the features which a variant expects really run."""
+
+import asyncio
+from typing import Any
+
+from pydantic import BaseModel
+
+from graphgate import secrets
+from graphgate.drawing import WORDS, Picture
+from graphgate.engine import logs, replies
+from graphgate.engine.settings import REPLAY_WINDOW, is_same
+from graphgate.launch.server import Server
+from graphgate.steps.prompts import READ, Filler, cold
+from graphgate.suite.schema import Expect
+from graphgate.suite.values import ArgValue
+
+_GRAPH_WORDS = WORDS[-3:]
+_LOOKS = 10  # counters and log lines trail the reply by a moment
+
+
+class Evidence(BaseModel):
+    """What the live server showed of the features that a variant expects."""
+
+    settings: dict[str, Any] = {}
+    served: dict[str, Any] | None = None  # with --base-url: what the variant's flags are set to
+    graph_passes: tuple[int, int] | None = None  # prefills in a graph and eager, on image traffic
+    graph_requests: int | None = None  # how many requests that traffic was
+    replayed_tokens: int | None = None  # None where the log is not ours to read
+    accept_length: float | None = None
+
+
+class FeatureState(BaseModel):
+    evidence: Evidence | None = None
+
+
+async def gather(server: Server, expect: Expect, args: dict[str, ArgValue]) -> Evidence:
+    evidence = Evidence(settings=_live(server, expect.settings))
+    if not server.tree:
+        evidence.served = _live(server, args)
+    if expect.prefill_graph:
+        evidence.graph_passes = await _graph_passes(server)
+        evidence.graph_requests = len(_GRAPH_WORDS) * server.info.dp_ranks
+    if expect.replayed_tokens:
+        evidence.replayed_tokens = await _replayed_tokens(server)
+    if expect.draft_acceptance:
+        body = cold("Count from 1 to 30, separated by commas.", max_tokens=64)
+        reply = await server.client.chat(body | replies.WITH_ACCEPTANCE)
+        evidence.accept_length = reply.accept_length or await server.accept_length()
+    return evidence
+
+
+def _live(server: Server, wanted: dict[str, ArgValue]) -> dict[str, Any]:
+    """Secrets are stored hidden, and would then all look alike. So they are compared here."""
+    live = server.info.settings(wanted)
+    hidden = secrets.hide_in(live)
+    for flag, value in live.items():
+        if hidden[flag] != value:
+            agrees = is_same(wanted[flag], value)
+            hidden[flag] = secrets.hide_in(wanted[flag], flag) if agrees else "another value"
+    return dict(hidden)
+
+
+async def _graph_passes(server: Server) -> tuple[int, int] | None:
+    """Only image requests are in flight between the two readings, some on every DP rank."""
+    await asyncio.sleep(0.2)  # for the count of the last text request to land first
+    if (before := await server.client.prefill_passes()) is None:
+        return None
+    ranks = range(server.info.dp_ranks) if server.info.dp_ranks > 1 else [None]
+    for word in _GRAPH_WORDS:
+        bodies = [cold(Picture((word,)), READ, rank=rank) for rank in ranks]
+        await asyncio.gather(*map(server.client.chat, bodies))
+    for _ in range(_LOOKS):
+        after = await server.client.prefill_passes() or before
+        if sum(after) - sum(before) >= len(_GRAPH_WORDS) * len(ranks):
+            break
+        await asyncio.sleep(0.1)
+    return after[0] - before[0], after[1] - before[1]
+
+
+async def _replayed_tokens(server: Server) -> int | None:
+    if not server.tree:
+        return None
+    logged = len(server.tree.output())
+    body = cold(Filler("replay", 8 * REPLAY_WINDOW), rank=0 if server.info.dp_ranks > 1 else None)
+    for _ in range(2):
+        await server.client.chat(body)
+    for _ in range(_LOOKS):
+        if count := logs.replayed_tokens(server.tree.lines(logged)):
+            break
+        await asyncio.sleep(0.1)
+    return count

@@ -1,0 +1,99 @@
+"""One finding for each feature. One that never ran is an error."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from graphgate.engine.settings import DECODER_REPLAY, DEFINING, canonical, is_same
+from graphgate.steps.evals import records as evals
+from graphgate.steps.features.ask import Evidence
+from graphgate.store.corner import Corner
+from graphgate.store.result import Finding, finding
+from graphgate.suite.values import ArgValue
+
+
+def expected(corner: Corner, seen: Evidence) -> dict[str, Finding]:
+    expect, found = corner.variant.expect, {}
+    for flag, wanted in expect.settings.items():
+        found[flag] = _setting(flag, wanted, seen.settings)
+    if expect.prefill_graph:
+        found["prefill_graph"] = _prefill_graph(seen)
+    if expect.replayed_tokens:
+        found["replayed_tokens"] = _replayed_tokens(seen.replayed_tokens)
+    if expect.draft_acceptance:
+        for name, length in _accept_lengths(corner, seen).items():
+            if length and length > 1:
+                found[name] = finding("pass", "drafts_accepted", length=length)
+            else:
+                found[name] = finding("error", "no_draft_accepted", length=length)
+    return found
+
+
+def served_flags(corner: Corner, seen: Evidence) -> dict[str, Finding]:
+    """Someone else's server must have the flags that make this variant what it is.
+
+    The others only warn, as SGLang rewrites some of them.
+    """
+    if seen.served is None:
+        return {}
+    settings, found = corner.manifest.settings, {}
+    shared = settings.variants[settings.baseline].args
+    for flag, wanted in corner.variant.args.items():
+        is_left_to_sglang = wanted == "auto"
+        is_unknown_and_off = wanted is False and flag not in seen.served
+        if is_left_to_sglang or is_unknown_and_off:
+            continue
+        found[flag] = _setting(flag, wanted, seen.served)
+        is_essential = canonical(flag) in DEFINING or shared.get(flag) != wanted
+        if found[flag].verdict == "error" and not is_essential:
+            found[flag].verdict = "warn"
+    return found
+
+
+def _setting(flag: str, wanted: ArgValue, live: dict[str, Any]) -> Finding:
+    if flag not in live:
+        return finding("error", "setting_not_reported", flag=flag)
+    if not is_same(wanted, live[flag]):
+        return finding("error", "setting_differs", flag=flag, wanted=wanted, live=live[flag])
+    if flag == DECODER_REPLAY and wanted:
+        return finding("pass", "only_configured")
+    return finding("pass", "setting_held", live=live[flag])
+
+
+def _prefill_graph(seen: Evidence) -> Finding:
+    if seen.graph_passes is None:
+        return finding("error", "no_metrics")
+    graph, eager = seen.graph_passes
+    # A prompt's last chunk may be short, and hold no image. So one request must have had no eager
+    # batch at all, which it has if there are fewer of those than requests.
+    if graph > 0 and eager < (seen.graph_requests or math.inf):
+        return finding("pass", "graph_ran", graph=graph, eager=eager)
+    return finding("error", "graph_fell_back", graph=graph, eager=eager)
+
+
+def _replayed_tokens(count: int | None) -> Finding:
+    if count is None:
+        return finding("warn", "replay_log_not_ours")
+    if not count:
+        return finding("error", "nothing_replayed")
+    return finding("pass", "tokens_replayed", count=count)
+
+
+def _accept_lengths(corner: Corner, seen: Evidence) -> dict[str, float | None]:
+    """One for each eval that has answers, or else that of this step's own request."""
+    servers_own, lengths = corner.read(evals.EvalState).accept_lengths, {}
+    for name in evals.listed(corner):
+        answers = evals.answers(corner, name).values()
+        if any(not answer.error for answer in answers):
+            lengths[f"draft_acceptance {name}"] = _mean_length(answers) or servers_own.get(name)
+    return lengths or {"draft_acceptance": seen.accept_length}
+
+
+def _mean_length(answers: Iterable[evals.Answer]) -> float | None:
+    """From each reply's own figure, which no flush resets and no other eval dilutes."""
+    tokens, passes = 0, 0.0
+    for answer in answers:
+        if answer.accept_length:
+            tokens += answer.completion_tokens
+            passes += answer.completion_tokens / answer.accept_length
+    return tokens / passes if passes else None

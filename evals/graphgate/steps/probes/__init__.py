@@ -1,0 +1,40 @@
+"""Short, aimed requests that expose graph, cache and chunk faults. See docs/probes.md."""
+
+from typing import Any
+
+from graphgate.plan import Plan
+from graphgate.steps.probes import judge, records
+from graphgate.steps.probes.ask import Prober
+from graphgate.steps.probes.records import PROBES, ProbeSettings
+from graphgate.steps.step import Outcome, Step, Visit
+from graphgate.store.corner import Corner
+from graphgate.store.result import Finding, Verdict
+from graphgate.suite.load import Variant
+
+
+class Probes(Step):
+    name, section = PROBES, "probes"
+
+    def planned(self, plan: Plan, variant: Variant) -> list[str]:
+        return [self.name] if plan.probes else []
+
+    def settings(self, plan: Plan) -> dict[str, Any]:
+        return ProbeSettings(
+            probes=plan.probes,
+            drift_tolerance=plan.suite.spec.drift_tolerance,
+            known_answers=plan.known_answers,
+        ).model_dump(exclude_defaults=True)
+
+    def is_done(self, name: str, corner: Corner) -> bool:
+        failed = any(reply.error for reply in records.current_replies(corner))
+        return name in corner.state.done and not failed
+
+    def ends_variant(self, fast: bool) -> set[Verdict]:
+        return {"fail"} if fast else set()
+
+    async def ask(self, names: list[str], visit: Visit) -> None:
+        server = await visit.server()
+        await server.guard(Prober(visit, server).run())
+
+    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+        return judge.all_probes(corner, unfinished)

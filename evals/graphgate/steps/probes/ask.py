@@ -1,0 +1,151 @@
+"""Asks a live server the probes, and stores each request and reply."""
+
+import asyncio
+import json
+import uuid
+
+from graphgate import files, secrets
+from graphgate.drawing import Picture
+from graphgate.engine import replies
+from graphgate.engine.settings import DECODER_REPLAY, ENCODER_REPLAY, REPLAY_WINDOW, Settings
+from graphgate.errors import RequestError
+from graphgate.launch.server import Server
+from graphgate.model import files as model_files
+from graphgate.steps import prompts
+from graphgate.steps.probes import measures, records, scenes
+from graphgate.steps.probes.probe_replies import baseline_for
+from graphgate.steps.probes.records import ProbeReply, ProbeState
+from graphgate.steps.probes.scene import Scene
+from graphgate.steps.probes.scenes import Shape
+from graphgate.steps.prompts import READ, Filler, Ruler
+from graphgate.steps.step import Visit
+
+# A model that knows no answers runs every reply to its cap, and drift needs only a few tokens.
+_DRIFT_ONLY_SHORTER = 5
+
+
+class Prober:
+    def __init__(self, visit: Visit, server: Server) -> None:
+        self._visit, self._plan, self._corner = visit, visit.plan, visit.corner
+        self._client, self._info = server.client, server.info
+        self._ruler = Ruler(server.client)
+        self._baseline = baseline_for(visit.corner)
+        self._stored = {
+            (reply.key, reply.attempt): reply for reply in records.replies(visit.corner)
+        }
+
+    async def run(self) -> None:
+        state = ProbeState(
+            sees_images=self._info.sees_images,
+            model_has_images="vision_config" in (self._plan.model_config or {}),
+            replays=any(self._info.settings([DECODER_REPLAY, ENCODER_REPLAY]).values()),
+            probe_scenes=self._corner.read(ProbeState).probe_scenes,  # so that a fail stands
+        )
+        shapes, played = await self._shapes(), []
+        for name in self._plan.probes:
+            chosen, why_none = scenes.for_probe(name, shapes, state.sees_images)
+            if not chosen:
+                state.probes_left_out[name] = why_none
+                continue
+            self._visit.say(f"probe {name}")
+            for scene in chosen:
+                played += await self._play_whole(scene)
+                state.probe_scenes = list(dict.fromkeys(state.probe_scenes + played))
+            self._corner.write(state)
+        state.probe_scenes = played
+        self._corner.write(state)
+
+    async def _play_whole(self, scene: Scene) -> list[str]:
+        """The scene, again if need be, and its text control. Returns the scenes' keys."""
+        first = await self._play(scene, 0)
+        was_begun = (f"{scene.key}-0", 1) in self._stored
+        # The baseline answers everything twice, to show its own noise.
+        if self._corner.is_baseline or was_begun or any(map(self._needs_asking_again, first)):
+            await self._play(scene, 1)
+        if not scene.controlled or any(reply.error for reply in first):
+            return [scene.key]
+        control = scene.control([reply.prompt_tokens for reply in first])
+        await self._play(control, 0)
+        return [scene.key, control.key]
+
+    async def _shapes(self) -> list[Shape]:
+        """The baseline answers every variant's probes, so that any can be compared later."""
+        variants = self._plan.suite.variants
+        aimed_at = [variants[self._plan.aim or self._corner.name]]
+        if self._corner.is_baseline:
+            aimed_at = list(variants.values())
+        info, image = self._info, 0
+        plain = await self._ruler.tokens(Filler(""), READ)
+        if info.sees_images:
+            image = await self._ruler.tokens(Filler(""), Picture(()), READ) - plain
+        window = model_files.sliding_window(self._plan.model_config) or 0
+        shapes = []
+        for variant in aimed_at:
+            settings = Settings(variant.args)
+            shape = Shape(
+                plain=plain + image,
+                image=image,
+                chunk=settings.chunk(info.whole_chunk),
+                buckets=tuple(settings.buckets(info.whole_chunk, info.on_cpu)),
+                window=max(window, REPLAY_WINDOW),
+                ranks=settings.dp_ranks if settings.dp_ranks > 1 else info.dp_ranks,
+                context=info.context or 2**20,
+            )
+            shapes.append(shape)
+        return shapes
+
+    def _needs_asking_again(self, reply: ProbeReply) -> bool:
+        """Not if the baseline can't read it either."""
+        theirs = self._baseline.replies.get(reply.key) if self._baseline else None
+        missed = self._plan.known_answers and not (reply.error or measures.is_read(reply))
+        return missed and (theirs is None or theirs.read)
+
+    async def _play(self, scene: Scene, attempt: int) -> list[ProbeReply]:
+        keys = [(f"{scene.key}-{index}", attempt) for index in range(len(scene.asks))]
+        if any(key not in self._stored or self._stored[key].error for key in keys):
+            # Every prompt is sized first, so that no measuring request comes between two of them.
+            salt = uuid.uuid4().hex[:12]
+            bodies = [await self._body(scene, index, salt) for index in range(len(keys))]
+            for wave in scene.waves():
+                await asyncio.gather(*(self._ask(scene, i, attempt, bodies[i]) for i in wave))
+        return [self._stored[key] for key in keys]
+
+    async def _body(self, scene: Scene, index: int, salt: str) -> replies.Body:
+        ask = scene.asks[index]
+        content = prompts.content(await self._ruler.fit(ask.parts, ask.length))
+        cache = f"{salt}-cold-{index}" if ask.cache is None else f"{salt}-{ask.cache}"
+        rank = ask.rank % self._info.dp_ranks if self._info.dp_ranks > 1 else None
+        cap = ask.max_tokens if self._plan.known_answers else ask.max_tokens // _DRIFT_ONLY_SHORTER
+        body = replies.greedy(content, cap, cache, rank)
+        return {"model": self._client.model} | replies.with_logprobs(body, measures.TOP_TOKENS)
+
+    async def _ask(self, scene: Scene, index: int, attempt: int, body: replies.Body) -> None:
+        ask = scene.asks[index]
+        record = ProbeReply(
+            probe=scene.probe,
+            scene=scene.key,
+            index=index,
+            attempt=attempt,
+            case=ask.case,
+            control=scene.is_control,
+            expected=list(ask.expected),
+            shown=ask.shown,
+            echo=ask.echo,
+        )
+        if not (attempt or scene.is_control):
+            request = self._corner.path / records.request_file(scene.key, index)
+            files.write_atomic(request, json.dumps(body | {"model": secrets.hide(body["model"])}))
+        try:
+            reply = await self._client.chat(body)
+        except RequestError as error:
+            record.error = str(error)
+        else:
+            record.text, record.steps = secrets.hide(reply.text), reply.steps
+            record.finish_reason = reply.finish_reason
+            record.cut_off_thinking = reply.cut_off_thinking
+            record.prompt_tokens, record.accept_length = reply.prompt_tokens, reply.accept_length
+            record.completion_tokens = reply.completion_tokens
+        earlier = self._stored.get((record.key, attempt))
+        if not earlier or earlier.error:
+            self._corner.append(records.REPLIES, record)
+            self._stored[record.key, attempt] = record

@@ -1,0 +1,146 @@
+"""Whether a probe's log-probabilities have drifted further than a healthy server's would.
+
+Limits come from the settings alone. Nothing that a server answers can widen them into a pass.
+"""
+
+import statistics
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from graphgate.engine.settings import REPLAY_WINDOW
+from graphgate.steps.probes import measures
+from graphgate.steps.probes.probe_replies import Case, ProbeReplies
+from graphgate.steps.probes.records import ProbeReply
+from graphgate.store.result import Finding, Verdict, finding
+
+# Measured on CPU models only; docs/probes.md has the figures.
+DEFAULT_TOLERANCE = 0.6
+_UNDER_REPLAY = 4  # in tolerances: the limit for a prompt that bounded replay makes inexact
+_GROSS = 4  # in tolerances past its limit: then one request is enough to fail
+_TIMES_NOISE = 3  # drift within this multiple of the baseline's own noise may be only noise
+_ACCEPTANCE_KEPT = 0.6
+
+Measure = Callable[[ProbeReply], float | None]
+
+
+@dataclass(frozen=True)
+class Limits:
+    tolerance: float = DEFAULT_TOLERANCE
+    gates: bool = True  # if not, drift only warns
+    replays: bool = False  # on either side of the comparison
+
+    def of(self, reply: ProbeReply) -> float:
+        is_inexact = self.replays and reply.prompt_tokens > REPLAY_WINDOW
+        return self.tolerance * (_UNDER_REPLAY if is_inexact else 1)
+
+    def share(self, replies: list[ProbeReply], measure: Measure) -> float:
+        """The median of a measure, each value as a share of its request's limit."""
+        return _median([value / self.of(reply) for reply, value in _pairs(replies, measure)])
+
+    def gated(self, verdict: Verdict) -> Verdict:
+        return verdict if self.gates else "warn"
+
+
+def _pairs(replies: Iterable[ProbeReply], measure: Measure) -> Iterator[tuple[ProbeReply, float]]:
+    for reply in replies:
+        if (value := measure(reply)) is not None:
+            yield reply, value
+
+
+def values(replies: Iterable[ProbeReply], measure: Measure) -> list[float]:
+    return [round(value, 4) for _, value in _pairs(replies, measure)]
+
+
+def _median(numbers: list[float]) -> float:
+    return statistics.median(numbers or [0])
+
+
+def findings(probe: ProbeReplies, limits: Limits, *, from_self: bool) -> Iterator[Finding]:
+    measure = partial(probe.drift, from_self=from_self)
+    for case in probe.cases():
+        if not (drifts := values(case.asked, measure)):
+            continue
+        if not (verdict := _verdict(probe, case, limits, measure)):
+            continue
+        controls = values(case.controls, measure)
+        yield finding(
+            limits.gated(verdict),
+            "too_noisy" if verdict == "error" else "drift",
+            case=case.name,
+            scene=case.asked[0].scene,
+            against=probe.baseline.name if probe.baseline and not from_self else None,
+            drift=_median(drifts),
+            largest=max(drifts),
+            requests=len(drifts),
+            limit=min(map(limits.of, case.asked)),
+            text=_median(controls) if controls else None,
+            text_drifts=limits.share(case.controls, measure) > 1,
+            noise=_median(values(case.asked, probe.noise)),
+        )
+
+
+def _verdict(probe: ProbeReplies, case: Case, limits: Limits, measure: Measure) -> Verdict | None:
+    typical = limits.share(case.asked, measure)
+    if typical > 1 + _TIMES_NOISE * limits.share(case.asked, probe.noise):
+        return "fail"
+    is_doubtful, stands_out = typical > 1, False
+    for reply, drift in _pairs([*case.asked, *case.controls], measure):
+        # A request that was asked twice must have gone wrong both times.
+        lasting = min(values(probe.attempts[reply.key], measure))
+        gross = limits.of(reply) + _GROSS * limits.tolerance
+        if lasting > gross + _TIMES_NOISE * (probe.noise(reply) or 0):
+            return "fail"
+        is_doubtful |= lasting > gross
+        stands_out |= drift > 2 * limits.of(reply)
+    if is_doubtful:
+        return "error"
+    if typical > 0.5 or stands_out or limits.share(case.controls, measure) > 1:
+        return "warn"
+    return None
+
+
+def unsteady(probe: ProbeReplies, limits: Limits) -> Iterator[Finding]:
+    """A baseline that drifts from itself past the limit is nothing to measure against."""
+
+    def own_noise(reply: ProbeReply) -> float | None:
+        return probe.own[reply.key].noise
+
+    for case in probe.cases():
+        if limits.share(case.asked, own_noise) > 1:
+            noise = _median(values(case.asked, own_noise))
+            yield finding(limits.gated("error"), "unsteady", case=case.name, noise=noise)
+
+
+def unmeasured(probe: ProbeReplies, limits: Limits, *, is_baseline: bool) -> Iterator[Finding]:
+    """Drift that was to gate, and could not be measured, leaves no verdict."""
+    firsts = [*probe.asked, *probe.controls]
+    facts = {"total": len(firsts), "against": probe.baseline.name if probe.baseline else None}
+    lacking = [reply for reply in firsts if not measures.is_measured(reply.steps)]
+    if any(reply.steps for reply in lacking):
+        yield finding(limits.gated("error"), "logprobs_not_finite", count=len(lacking), **facts)
+    elif lacking:
+        verdict = limits.gated("error") if probe.baseline else "warn"
+        yield finding(verdict, "no_logprobs", count=len(lacking), **facts)
+    elif probe.baseline and (count := len(firsts) - len(values(firsts, probe.drift))):
+        # The baseline also answers for variants that may be newer than its reference.
+        is_partly_new = is_baseline and any(reply.key not in probe.theirs for reply in firsts)
+        verdict = "warn" if is_partly_new else limits.gated("error")
+        yield finding(verdict, "nothing_to_compare", count=count, **facts)
+
+
+def acceptance(probe: ProbeReplies) -> Iterator[Finding]:
+    """Drafts can go bad on image prompts alone. That costs speed, so it only warns."""
+    ours, theirs = [], []
+    for reply in probe.asked:
+        other = probe.theirs.get(reply.key)
+        if reply.probe != "long-answer" or not reply.shown or not other:
+            continue
+        if reply.accept_length and other.accept_length:
+            if reply.accept_length - 1 >= _ACCEPTANCE_KEPT * (other.accept_length - 1):
+                return
+            ours.append(reply.accept_length)
+            theirs.append(other.accept_length)
+    if ours:
+        now, before = statistics.fmean(ours), statistics.fmean(theirs)
+        yield finding("warn", "acceptance_fell", before=before, now=now)

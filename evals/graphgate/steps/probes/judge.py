@@ -1,0 +1,159 @@
+"""Each probe's verdict, from its known answers and its drift, and whether those are evidence."""
+
+from collections.abc import Iterator
+
+from graphgate.engine.settings import Settings
+from graphgate.steps.probes import drift, known_answers, measures, records
+from graphgate.steps.probes.drift import Limits
+from graphgate.steps.probes.probe_replies import ProbeReplies, baseline_for
+from graphgate.steps.probes.records import PROBES, ProbeReply, ProbeSettings, ProbeState
+from graphgate.steps.step import Outcome
+from graphgate.store.corner import Corner
+from graphgate.store.records import Baseline
+from graphgate.store.result import Finding, ProbeResult, finding, gravest
+
+# One large word in one image, and nothing else. A model that reads at all reads some of these.
+_PLAIN = ("image", "same-text", "repeat", "image-sizes", "concurrent")
+_NEED_NO_IMAGES = ("text", "dp-ranks", "long-answer")
+
+
+def all_probes(corner: Corner, unfinished: Finding) -> Outcome:
+    settings, state = corner.settings(ProbeSettings), corner.read(ProbeState)
+    baseline, replies = baseline_for(corner), records.current_replies(corner)
+    limits, is_done = _limits(corner, settings), PROBES in corner.state.done
+    legible = {r.shown[0] for r in replies if len(r.shown) == 1 and measures.is_read(r)}
+    outcome = Outcome(fields={"probes_against": baseline.name if baseline else None})
+    for name in settings.probes:
+        if name in state.probes_left_out:
+            why = finding("skip", "left_out", why=state.probes_left_out[name])
+            outcome.checks[name] = ProbeResult.of(why)
+            continue
+        probe = ProbeReplies([reply for reply in replies if reply.probe == name], baseline)
+        found = list(_findings(probe, limits, legible, settings, corner.is_baseline))
+        if probe.replies and (is_done or gravest(found) == "fail"):
+            outcome.checks[name] = _result(corner.name, probe, found)
+        else:
+            outcome.checks[name] = ProbeResult.of(unfinished)
+    _name_a_general_fault_first(outcome)
+    if is_done:
+        outcome.findings += _lost_images(corner, state, baseline)
+        outcome.findings += _lack_of_evidence(corner, settings, limits, replies, baseline)
+        if not (baseline or corner.is_baseline):
+            outcome.findings.append(finding("note", "no_baseline"))
+    return outcome
+
+
+def _limits(corner: Corner, settings: ProbeSettings) -> Limits:
+    chosen = corner.variant.drift_tolerance or settings.drift_tolerance
+    variants, baseline = corner.manifest.settings.variants, corner.manifest.settings.baseline
+    replays = any(Settings(variants[name].args).replays for name in (corner.name, baseline))
+    for side in filter(None, (corner, corner.baseline())):
+        replays |= side.read(ProbeState).replays
+    tolerance = chosen if isinstance(chosen, float) else drift.DEFAULT_TOLERANCE
+    return Limits(tolerance, chosen != "warn", replays)
+
+
+def _findings(
+    probe: ProbeReplies,
+    limits: Limits,
+    legible: set[str],
+    settings: ProbeSettings,
+    is_baseline: bool,
+) -> Iterator[Finding]:
+    if failed := [reply.error for reply in probe.replies if reply.error]:
+        total = len(probe.replies)
+        yield finding("error", "requests_failed", count=len(failed), total=total, first=failed[0])
+    yield from drift.findings(probe, limits, from_self=False)
+    if settings.known_answers:
+        yield from known_answers.findings(probe, legible, is_baseline=is_baseline)
+    else:
+        yield from _without_known_answers(probe, is_baseline)
+    yield from drift.findings(probe, limits, from_self=True)
+    if is_baseline:
+        yield from drift.unsteady(probe, limits)
+    yield from drift.unmeasured(probe, limits, is_baseline=is_baseline)
+    yield from drift.acceptance(probe)
+    scenes = {reply.scene for reply in probe.replies}
+    stored = {reply.key for reply in probe.replies}
+    if any(key.rpartition("-")[0] in scenes for key in probe.theirs.keys() - stored):
+        yield finding("error", "replies_missing")
+
+
+def _without_known_answers(probe: ProbeReplies, is_baseline: bool) -> Iterator[Finding]:
+    """Drift is all the evidence that there is. For the baseline, that is drift from itself."""
+    if is_baseline and not all(probe.own[reply.key].noise is not None for reply in probe.asked):
+        total = len(probe.asked)
+        yield finding("error", "no_logprobs", count=total, total=total, against=None)
+    if not (is_baseline or probe.baseline):
+        yield finding("error", "needs_baseline")
+
+
+def _result(variant: str, probe: ProbeReplies, found: list[Finding]) -> ProbeResult:
+    verdict = gravest(found) if found else "pass"
+    scene = next((own.facts.get("scene") for own in found if own.verdict == verdict), None)
+    requests = []
+    for index in sorted({reply.index for reply in probe.replies if reply.scene == scene}):
+        requests.append(f"variants/{variant}/{records.request_file(str(scene), index)}")
+    return ProbeResult(
+        verdict=verdict,
+        findings=found,
+        on_images=any(reply.shown for reply in probe.asked),
+        asked=len(probe.asked),
+        read=sum(probe.own[reply.key].read for reply in probe.asked),
+        drift=drift.values(probe.asked, probe.drift),
+        control=drift.values(probe.controls, probe.drift),
+        noise=drift.values(probe.asked, probe.noise),
+        completion_tokens=sum(reply.completion_tokens for reply in probe.replies),
+        requests=requests,
+    )
+
+
+def _name_a_general_fault_first(outcome: Outcome) -> None:
+    """A slight fault in all images may fail only a harder probe, and seem to be of its kind."""
+    plain = outcome.checks.get("image")
+    failed = next((check for check in outcome.checks.values() if check.verdict == "fail"), None)
+    if plain and plain.verdict == "warn" and failed and failed.on_images:
+        for slight in plain.findings:
+            if slight.kind == "drift":
+                failed.findings.insert(0, finding("fail", "drift_in_general", **slight.facts))
+                return
+
+
+def _lost_images(corner: Corner, state: ProbeState, baseline: Baseline | None) -> Iterator[Finding]:
+    if state.sees_images:
+        return
+    if own := corner.baseline():
+        has_images = own.read(ProbeState).sees_images
+    elif baseline:
+        has_images = any(not key.startswith(_NEED_NO_IMAGES) for key in baseline.replies)
+    else:
+        has_images = state.model_has_images and not corner.is_baseline
+    if has_images:
+        yield finding("error", "lost_images", against=baseline.name if baseline else None)
+
+
+def _lack_of_evidence(
+    corner: Corner,
+    settings: ProbeSettings,
+    limits: Limits,
+    replies: list[ProbeReply],
+    baseline: Baseline | None,
+) -> Iterator[Finding]:
+    """Misses that all sides share only warn. But a server must have read something."""
+    if not replies:
+        return
+    if baseline and not any(reply.key in baseline.replies for reply in replies):
+        facts = {"count": len(replies), "total": len(replies), "against": baseline.name}
+        yield finding(limits.gated("error"), "nothing_to_compare", **facts)
+    if not settings.known_answers:
+        return
+    is_compared = bool(baseline) or (corner.is_baseline and len(corner.manifest.steps) > 1)
+    images = [reply for reply in replies if reply.shown and not reply.attempt]
+    if not any(map(measures.is_read, replies)):
+        # A suite that sets its own tolerance may be one of random weights that does not say so.
+        if not (is_compared and isinstance(settings.drift_tolerance, float) and limits.gates):
+            yield finding("error", "nothing_read", total=len(replies))
+    elif images and not any(measures.is_read(reply) for reply in replies if reply.shown):
+        is_fair = any(reply.probe in _PLAIN for reply in images)
+        if is_fair or not is_compared:
+            yield finding("error", "blind", total=len(images))

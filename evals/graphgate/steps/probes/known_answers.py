@@ -1,0 +1,115 @@
+"""Whether a probe's missed answers are the variant's fault, and not just a weak model's."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from graphgate.steps.probes import measures
+from graphgate.steps.probes.probe_replies import Case, ProbeReplies
+from graphgate.steps.probes.records import ProbeReply
+from graphgate.store.records import BaselineReply
+from graphgate.store.result import Finding, finding
+
+
+def findings(probe: ProbeReplies, legible: set[str], *, is_baseline: bool) -> Iterator[Finding]:
+    """`legible` has the words that this server reads from an image in some request."""
+    for case in probe.cases():
+        missed = [reply for reply in case.asked if not probe.own[reply.key].read]
+        if not missed:
+            continue
+        twice = [reply for reply in missed if _missed_twice(probe.attempts[reply.key])]
+        about = {"case": case.name, "scene": missed[0].scene, "total": len(case.asked)}
+        is_alone = not (probe.baseline or is_baseline)
+        if lost := _lost(probe, twice, len(case.asked)):
+            yield finding("fail", "misread", **about, **lost)
+        elif leak := _leak_on_both_attempts(probe, missed, legible):
+            yield finding("fail", "mixed_up", **about, leak=leak)
+        elif is_alone and _is_blind(case, twice):
+            yield finding("fail", "blind", total=len(case.asked), scene=missed[0].scene)
+        elif 2 * sum(reply.cut_off_thinking for reply in missed) > len(case.asked):
+            yield finding("error", "cut_off_thinking", **about, count=len(missed))
+        else:
+            yield _doubt(probe, missed, twice, about, is_baseline)
+
+
+def _missed_twice(attempts: list[ProbeReply]) -> bool:
+    return len(attempts) > 1 and not any(map(measures.is_read, attempts))
+
+
+def _witness(probe: ProbeReplies, reply: ProbeReply) -> BaselineReply | None:
+    """Whoever reads this very prompt every time: the baseline, or else this server another way."""
+    if theirs := probe.theirs.get(reply.key):
+        return theirs if theirs.read else None
+    for other in probe.asked:
+        same_prompt = other.index == reply.echo or other.echo == reply.index
+        if other.scene == reply.scene and same_prompt and probe.own[other.key].read:
+            return probe.own[other.key]
+    return None
+
+
+def _lost(probe: ProbeReplies, twice: list[ProbeReply], total: int) -> dict[str, Any] | None:
+    lost, beyond_doubt = [], []
+    for reply in twice:
+        if witness := _witness(probe, reply):
+            lost.append(reply)
+            if not measures.is_near_tie(witness.steps, reply.steps):
+                beyond_doubt.append(reply)
+    # Rounding flips a near tie here and there. It does not lose most of the answers.
+    if 2 * len(lost) <= total:
+        lost = beyond_doubt
+    if not lost:
+        return None
+    first = lost[0]
+    return {
+        "count": len(lost),
+        "against": probe.baseline.name if probe.baseline and first.key in probe.theirs else None,
+        "expected": " ".join(first.expected)[:60],
+        "said": " ".join(first.text.split())[:60],
+        "leak": _leak(probe, [first]),
+    }
+
+
+def _leak(probe: ProbeReplies, replies: list[ProbeReply]) -> dict[str, Any] | None:
+    """The first word in these replies that is from another request's image."""
+    for reply in replies:
+        for word in measures.foreign_words(reply):
+            for other in probe.asked:
+                if other.scene == reply.scene and word in other.shown:
+                    return {"word": word, "source": other.index, "into": reply.index}
+    return None
+
+
+def _leak_on_both_attempts(
+    probe: ProbeReplies, missed: list[ProbeReply], legible: set[str]
+) -> dict[str, Any] | None:
+    """A race hits another request each time, so any will do whose own image can be read."""
+    first, again = [], []
+    for reply in missed:
+        theirs = probe.theirs.get(reply.key)
+        is_legible = theirs.read if theirs else legible.issuperset(reply.shown)
+        if is_legible:
+            first.append(reply)
+            again += probe.attempts[reply.key][1:]
+    return _leak(probe, first) if _leak(probe, again) else None
+
+
+def _is_blind(case: Case, twice: list[ProbeReply]) -> bool:
+    """It can do the task, as the text shows, and fails it on every plain image."""
+    reads_text = 2 * sum(map(measures.is_read, case.controls)) > len(case.controls)
+    return case.asked[0].probe == "image" and len(twice) == len(case.asked) and reads_text
+
+
+def _doubt(
+    probe: ProbeReplies,
+    missed: list[ProbeReply],
+    twice: list[ProbeReply],
+    about: dict[str, Any],
+    is_baseline: bool,
+) -> Finding:
+    """Only a baseline that misses it too can excuse a miss. The baseline's own are the model's."""
+    about = about | {"count": len(missed)}
+    if not is_baseline and any(reply.key not in probe.theirs for reply in twice):
+        against = probe.baseline.name if probe.baseline else None
+        return finding("error", "miss_unexplained", **about, against=against)
+    if _witness(probe, missed[0]):
+        return finding("warn", "miss_by_chance", **about)
+    return finding("warn", "miss_shared", **about, shared=missed[0].key in probe.theirs)

@@ -1,0 +1,103 @@
+"""The two ways in which a probe reply is measured: its known answer, and its drift."""
+
+import math
+import re
+import statistics
+from collections.abc import Iterable
+
+from graphgate.drawing import WORDS
+from graphgate.engine.replies import NO_LOGPROB, Step
+from graphgate.steps.probes.records import ProbeReply
+from graphgate.store.records import Baseline, BaselineReply
+
+TOP_TOKENS = 5
+# Below this, a log-probability is noise that no sampler acts on: one draw in 3,000.
+_FLOOR = -8.0
+_WORST_POSITIONS = 3
+_NEAR_TIE = 0.7  # nats: one token at most twice as likely as the other
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[A-Z]+|\d+", text.upper())
+
+
+def foreign_words(reply: ProbeReply) -> list[str]:
+    """Words that belong to some other request's image."""
+    own = {*reply.shown, *reply.expected}
+    return [word for word in _words(reply.text) if word in WORDS and word not in own]
+
+
+def is_read(reply: ProbeReply) -> bool:
+    """Whether the known answer is there, in order, with nothing from another image."""
+    if reply.error or reply.cut_off_thinking:
+        return False
+    said = iter(_words(reply.text))
+    return all(word in said for word in reply.expected) and not foreign_words(reply)
+
+
+def is_measured(steps: list[Step]) -> bool:
+    """Whether there are log-probabilities, and all of them are numbers."""
+    for _, top in steps:
+        if not top or any(not math.isfinite(v) or v == NO_LOGPROB for v in top.values()):
+            return False
+    return bool(steps)
+
+
+def drift(first: list[Step], second: list[Step]) -> float | None:
+    """How far two greedy outputs' log-probabilities lie apart, in nats, up to where they part.
+
+    At each position this is the largest gap among either side's top tokens. The result is the
+    mean of the three worst positions, which neither a lone spike nor a long calm answer sways.
+    """
+    if not (is_measured(first) and is_measured(second)):
+        return None
+    gaps = []
+    for (token, top), (other_token, other_top) in zip(first, second, strict=False):
+        gaps.append(max(_gap(top, other_top), _gap(other_top, top)))
+        if token != other_token:
+            break
+    return statistics.fmean(sorted(gaps)[-_WORST_POSITIONS:])
+
+
+def _gap(top: dict[str, float], other: dict[str, float]) -> float:
+    # A token that the other side does not list is at most as likely as what is left over there.
+    left_over = 1 - sum(math.exp(min(0, value)) for value in other.values())
+    at_most = min(*other.values(), math.log(max(left_over, 1e-9)))
+    return max(
+        abs(max(value, _FLOOR) - max(other.get(token, min(value, at_most)), _FLOOR))
+        for token, value in top.items()
+    )
+
+
+def is_near_tie(first: list[Step], second: list[Step]) -> bool:
+    """Whether they part on two tokens that both find about as likely. Rounding can flip those."""
+    if not (is_measured(first) and is_measured(second)):
+        return False
+    for (token, top), (other_token, other_top) in zip(first, second, strict=False):
+        if token != other_token:
+            margins = (
+                top.get(token, 0) - top.get(other_token, -math.inf),
+                other_top.get(other_token, 0) - other_top.get(token, -math.inf),
+            )
+            return max(margins) < _NEAR_TIE
+    return False
+
+
+def attempts(replies: Iterable[ProbeReply]) -> dict[str, list[ProbeReply]]:
+    """Each request's replies, the first attempt first."""
+    found: dict[str, list[ProbeReply]] = {}
+    for reply in sorted(replies, key=lambda reply: reply.attempt):
+        found.setdefault(reply.key, []).append(reply)
+    return found
+
+
+def as_baseline(name: str, replies: Iterable[ProbeReply]) -> Baseline:
+    summary = {}
+    for key, (first, *again) in attempts(reply for reply in replies if not reply.error).items():
+        summary[key] = BaselineReply(
+            read=all(map(is_read, (first, *again))),
+            noise=drift(first.steps, again[0].steps) if again else None,
+            steps=first.steps,
+            accept_length=first.accept_length,
+        )
+    return Baseline(name=name, replies=summary)

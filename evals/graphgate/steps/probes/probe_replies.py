@@ -1,0 +1,65 @@
+"""One probe's replies from one variant, beside those that they are held against."""
+
+from dataclasses import dataclass
+
+from graphgate.steps.probes import measures, records
+from graphgate.steps.probes.records import PROBES, ProbeReply
+from graphgate.store.corner import Corner
+from graphgate.store.records import Baseline
+
+
+def summary(corner: Corner) -> Baseline:
+    """A variant's replies, for others to be held against."""
+    return measures.as_baseline(corner.name, records.replies(corner))
+
+
+def baseline_for(corner: Corner) -> Baseline | None:
+    """The replies to hold a variant against: this run's, borrowed, or the reference's."""
+    own = corner.baseline()
+    if own and PROBES in own.state.done:
+        return summary(own)
+    if not corner.is_baseline and (borrowed := corner.run.borrowed_baseline()):
+        return borrowed
+    if corner.reference and corner.reference.probes:
+        return corner.reference.probes.model_copy(update={"name": "the reference"})
+    return None
+
+
+@dataclass(frozen=True)
+class Case:
+    """A group of like requests."""
+
+    name: str
+    asked: list[ProbeReply]
+    controls: list[ProbeReply]  # the same, with text for images
+
+
+class ProbeReplies:
+    def __init__(self, replies: list[ProbeReply], baseline: Baseline | None) -> None:
+        self.replies, self.baseline = replies, baseline
+        self.attempts = measures.attempts(reply for reply in replies if not reply.error)
+        firsts = [attempts[0] for attempts in self.attempts.values()]
+        self.asked = [reply for reply in firsts if not reply.control]
+        self.controls = [reply for reply in firsts if reply.control]
+        self.own = measures.as_baseline("", replies).replies
+        self.theirs = baseline.replies if baseline else {}
+
+    def cases(self) -> list[Case]:
+        found = []
+        for name in dict.fromkeys(reply.case for reply in self.asked):
+            asked = [reply for reply in self.asked if reply.case == name]
+            controls = [reply for reply in self.controls if reply.case == name]
+            found.append(Case(name, asked, controls))
+        return found
+
+    def drift(self, reply: ProbeReply, *, from_self: bool = False) -> float | None:
+        """From the baseline's reply, or from this server's to the same prompt asked another way."""
+        other = self.theirs.get(reply.key)
+        if from_self:
+            other = self.own.get(f"{reply.scene}-{reply.echo}")
+        return measures.drift(other.steps, reply.steps) if other else None
+
+    def noise(self, reply: ProbeReply) -> float | None:
+        """The baseline's drift from itself, when it was asked this again."""
+        other = (self.theirs or self.own).get(reply.key)
+        return other.noise if other else None

@@ -1,0 +1,81 @@
+"""What the probes store."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from graphgate.engine.replies import Step
+from graphgate.store.corner import Corner
+from graphgate.suite.values import Name
+
+PROBES = "probes"
+REPLIES = "probes.jsonl"
+
+
+class ProbeSettings(BaseModel):
+    probes: list[str]
+    drift_tolerance: float | Literal["warn"] | None
+    known_answers: bool = True
+
+
+class ProbeState(BaseModel):
+    probes_left_out: dict[str, str] = {}  # by name, with the reason
+    probe_scenes: list[str] = []  # those that the probes consist of, as far as they have come
+    sees_images: bool = True
+    model_has_images: bool = False  # by its own config, where that could be read
+    replays: bool = False  # the live server has bounded replay on, whatever its flags say
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_the_first_release(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """It kept the lack of images only as a reason."""
+        is_blind = "the model takes no images" in str(data.get("probes_left_out"))
+        return {"sees_images": not is_blind} | data
+
+
+class ProbeReply(BaseModel):
+    """One probe request and what came back."""
+
+    model_config = ConfigDict(extra="forbid")  # a damaged key must not read as a default
+
+    probe: str
+    scene: Name  # a hash of the scene's requests, so the same on every server
+    index: int
+    attempt: int = 0
+    case: str  # what the request is aimed at; drift is judged for each case
+    control: bool = False  # a text prompt that stands in for an image prompt
+    expected: list[str] = []
+    shown: list[str] = []  # every word in the request's own images
+    echo: int | None = None  # the index of the same prompt, asked another way
+    error: str | None = None
+    text: str = ""
+    finish_reason: str = ""
+    cut_off_thinking: bool = False
+    steps: list[Step] = []
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    accept_length: float | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.scene}-{self.index}"
+
+
+def replies(corner: Corner) -> list[ProbeReply]:
+    """A scene that was cut short is asked again whole, but a reply once given stands."""
+    found: dict[tuple[str, int], ProbeReply] = {}
+    for reply in corner.lines(ProbeReply, REPLIES):
+        earlier = found.get((reply.key, reply.attempt))
+        if not earlier or earlier.error:
+            found[reply.key, reply.attempt] = reply
+    return list(found.values())
+
+
+def current_replies(corner: Corner) -> list[ProbeReply]:
+    """Without those of scenes that a resumed run had no more use for."""
+    scenes = corner.read(ProbeState).probe_scenes
+    return [reply for reply in replies(corner) if reply.scene in scenes]
+
+
+def request_file(scene: str, index: int) -> str:
+    return f"requests/{scene}-{index:02}.json"

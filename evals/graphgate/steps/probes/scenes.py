@@ -1,0 +1,217 @@
+"""What each probe asks."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from graphgate.drawing import WORDS, Picture
+from graphgate.engine.settings import REPLAY_WINDOW
+from graphgate.steps.probes.scene import Ask, Scene, spelling
+from graphgate.steps.prompts import READ, Filler, Part
+
+_READ_EACH = "What word is written in each image? List them in order, with no other text."
+_AFTER_IMAGE = 18  # about as many tokens as READ and a chat template's ending take
+_MOST_BUCKETS = 6
+# Most probes share a few images, whose embeddings the server then caches. Those that are aimed at
+# the vision encoder itself get words of their own.
+_SHARED = [Picture((word,)) for word in WORDS[:8]]
+_SIZE_WORDS, _BATCH_WORDS, _SPLIT_WORDS, _LIST_WORDS = (
+    WORDS[8:13], WORDS[13:19], WORDS[19:23], WORDS[23:39],
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The variant's settings and the model's sizes, in tokens, that prompts are aimed at."""
+
+    plain: int  # the shortest prompt with one image
+    image: int
+    chunk: int  # 0 without chunked prefill
+    buckets: tuple[int, ...]
+    window: int
+    ranks: int
+    context: int
+
+
+def _read(picture: Picture, case: str, *before: Part, length: int | None = None) -> Ask:
+    return Ask((*before, picture, READ), picture.words, case, length)
+
+
+def _padded(picture: Picture, case: str, length: int) -> Ask:
+    return _read(picture, case, Filler(f"{case} {length}"), length=length)
+
+
+def _read_each(case: str, *pictures: Picture) -> Ask:
+    words = tuple(word for picture in pictures for word in picture.words)
+    return Ask((*pictures, _READ_EACH), words, case, max_tokens=8 + 8 * len(pictures))
+
+
+def _recall(word: str, case: str) -> Ask:
+    return Ask(
+        (f"The card says {word}. {READ.replace('in the image', 'on the card')}",), (word,), case
+    )
+
+
+def _twice(asks: list[Ask]) -> tuple[Ask, ...]:
+    """Each prompt cold, and at once again from the prefix cache."""
+    both: list[Ask] = []
+    for number, ask in enumerate(asks):
+        both += [replace(ask, cache=number), replace(ask, cache=number, echo=len(both))]
+    return tuple(both)
+
+
+def text(_: Shape) -> Iterator[Scene]:
+    """Short enough that bounded replay is exact, so drift here is a fault."""
+    yield Scene(
+        "text", tuple(_recall(word, "text prompts") for word in WORDS[:6]), controlled=False
+    )
+
+
+def image(shape: Shape) -> Iterator[Scene]:
+    asks = [_read(picture, "image prompts") for picture in _SHARED[:4]]
+    longer = max(shape.plain, REPLAY_WINDOW) + 24
+    asks += [_padded(p, "image prompts", longer + 8 * i) for i, p in enumerate(_SHARED[4:])]
+    yield Scene("image", tuple(asks))
+
+
+def same_text(_: Shape) -> Iterator[Scene]:
+    case = "prompts with the same text and another image"
+    asks = [replace(_read(picture, case), cache=0) for picture in _SHARED[:5]]
+    yield Scene("same-text", (*asks, replace(asks[0], echo=0)))
+
+
+def multi_image(_: Shape) -> Iterator[Scene]:
+    a, b, c = _SHARED[:3]
+    case = "prompts with several images"
+    asks = [_read_each(case, *order) for order in ((a, b), (b, a), (c, a, b))]
+    # The same total of image tokens, split evenly and unevenly.
+    for widths, words in (((448, 448), _SPLIT_WORDS[:2]), ((224, 672), _SPLIT_WORDS[2:])):
+        pictures = (
+            Picture((word,), (width, 224)) for word, width in zip(words, widths, strict=True)
+        )
+        asks.append(_read_each(case, *pictures))
+    yield Scene("multi-image", tuple(asks))
+
+
+def prefix(_: Shape) -> Iterator[Scene]:
+    a, b, c = _SHARED[:3]
+    case = "prompts that hit part of the prefix cache"
+    asks = [_read(a, case), *(_read_each(case, *order) for order in ((a, b), (b, a), (a, c)))]
+    yield Scene("prefix", tuple(replace(ask, cache=0) for ask in asks))
+
+
+def repeat(_: Shape) -> Iterator[Scene]:
+    yield Scene("repeat", _twice([_read(picture, "repeated prompts") for picture in _SHARED[:3]]))
+
+
+def chunk_edge(shape: Shape) -> Iterator[Scene]:
+    if not shape.chunk:
+        return
+    edge = -(-shape.plain // shape.chunk) * shape.chunk
+    case = f"prompts with an image across the chunk edge at {edge} tokens"
+    lengths = [edge + round(share * shape.image) + _AFTER_IMAGE for share in (0.35, 0.5, 0.65)]
+    yield Scene("chunk-edge", tuple(map(_padded, _SHARED, [case] * 3, lengths)))
+
+
+def buckets(shape: Shape) -> Iterator[Scene]:
+    """The shortest and the longest prompt of some buckets, the smallest and largest among them."""
+    room = min(shape.chunk or shape.context, shape.context - 32)
+    spans = [(low + 1, high) for low, high in itertools.pairwise((0, *shape.buckets))]
+    spans = [(max(low, shape.plain), high) for low, high in spans if shape.plain <= high <= room]
+    picks = {round(i * (len(spans) - 1) / (_MOST_BUCKETS - 1)) for i in range(_MOST_BUCKETS)}
+    for low, high in (spans[pick] for pick in sorted(picks) if spans):
+        case = f"prompts at the edges of the {high}-token graph bucket"
+        yield Scene("buckets", (_padded(_SHARED[0], case, high), _padded(_SHARED[1], case, low)))
+
+
+def window(shape: Shape) -> Iterator[Scene]:
+    """The image comes first, so that it has left the window by the time of the question."""
+    case, length = "prompts past the sliding window", shape.plain + shape.window * 3 // 2
+    asks = []
+    for picture in _SHARED[3:6]:
+        filler = Filler(f"window {spelling(picture)}")
+        asks.append(Ask((picture, filler, READ), picture.words, case, length))
+    yield Scene("window", _twice(asks))
+
+
+def image_sizes(_: Shape) -> Iterator[Scene]:
+    sides = (224, 1344, 224, 224, 448)
+    pictures = [
+        Picture((word,), (side, side)) for word, side in zip(_SIZE_WORDS, sides, strict=True)
+    ]
+    case = "small images around a large one"
+    yield Scene("image-sizes", tuple(_read(picture, case) for picture in pictures))
+
+
+def concurrent(_: Shape) -> Iterator[Scene]:
+    """At once first, while the vision encoder has not seen the images."""
+    pictures = [Picture((word,)) for word in _BATCH_WORDS]
+    together = [
+        replace(_read(picture, "images sent at once"), wave=0, echo=len(pictures) + index)
+        for index, picture in enumerate(pictures)
+    ]
+    alone = [_read(picture, "images sent one at a time") for picture in pictures]
+    yield Scene("concurrent", (*together, *alone))
+
+
+def dp_ranks(shape: Shape) -> Iterator[Scene]:
+    """No control is needed: every rank has the same settings, and is held against rank 0."""
+    if shape.ranks < 2:
+        return
+    ranks = range(shape.ranks)
+    images = [_read(picture, "") for picture in _SHARED[:3]]
+    for kind, prompts in (("image", images), ("text", [_recall(word, "") for word in WORDS[:3]])):
+        alone = [
+            replace(ask, case=f"{kind} prompts on DP rank {r} alone", rank=r, echo=i if r else None)
+            for r in ranks
+            for i, ask in enumerate(prompts)
+        ]
+        loaded = [
+            replace(ask, case=f"{ask.case.removesuffix('alone')}with all loaded", wave=0, echo=i)
+            for i, ask in enumerate(alone)
+        ]
+        yield Scene("dp-ranks", (*alone, *loaded), controlled=False)
+
+
+def long_answer(_: Shape) -> Iterator[Scene]:
+    numbers = tuple(str(number) for number in range(1, 21))
+    count = "Count from 1 to 20, separated by commas."
+    copy = f"Repeat these words exactly: {' '.join(_LIST_WORDS[:12]).lower()}"
+    asks = [Ask((count,), numbers, "long answers"), Ask((copy,), _LIST_WORDS[:12], "long answers")]
+    yield Scene("long-answer", tuple(replace(a, max_tokens=96) for a in asks), controlled=False)
+    lists = [Picture(_LIST_WORDS[start : start + 6]) for start in (0, 10)]
+    question, case = "List all the words in the image, in order.", "long answers about an image"
+    asks = [Ask((picture, question), picture.words, case, max_tokens=64) for picture in lists]
+    yield Scene("long-answer", tuple(asks))
+
+
+# Each probe's scenes, and why it may have none.
+PROBES: dict[str, tuple[Callable[[Shape], Iterator[Scene]], str]] = {
+    "text": (text, ""),
+    "image": (image, ""),
+    "same-text": (same_text, ""),
+    "multi-image": (multi_image, ""),
+    "prefix": (prefix, ""),
+    "repeat": (repeat, ""),
+    "chunk-edge": (chunk_edge, "no prefill chunk size is known"),
+    "buckets": (buckets, "there is no prefill graph with a bucket that holds an image"),
+    "window": (window, ""),
+    "image-sizes": (image_sizes, ""),
+    "concurrent": (concurrent, ""),
+    "dp-ranks": (dp_ranks, "there is one DP rank"),
+    "long-answer": (long_answer, ""),
+}
+
+
+def for_probe(name: str, shapes: list[Shape], sees_images: bool) -> tuple[list[Scene], str]:
+    """The scenes of all these shapes that the server can take, or why there are none."""
+    build, why_none = PROBES[name]
+    scenes = list(dict.fromkeys(itertools.chain.from_iterable(map(build, shapes))))
+    if not scenes:
+        return [], why_none
+    visible = [scene for scene in scenes if sees_images or not scene.has_images]
+    if not visible:
+        return [], "the model takes no images"
+    context = shapes[0].context
+    fitting = [scene for scene in visible if scene.longest < context]
+    return fitting, f"its prompts do not fit {context} tokens"

@@ -1,0 +1,86 @@
+"""The steps' prompts, and how they are stretched to an exact number of tokens on a live server."""
+
+import itertools
+import math
+import random
+import uuid
+from dataclasses import dataclass, replace
+from typing import Any
+
+from graphgate import drawing
+from graphgate.drawing import Picture
+from graphgate.engine import replies
+from graphgate.engine.client import Client
+
+READ = "What word is written in the image? Answer with the word only."
+# One token each in every tokenizer that we know of. The ruler does not rely on that.
+_FILLER_WORDS = "the of and to in is it on as at by we or be".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Filler:
+    """Meaningless words. With the same seed, a longer filler starts with the shorter one."""
+
+    seed: str
+    words: int = 1
+
+    def __str__(self) -> str:
+        words = random.Random(self.seed).choices(_FILLER_WORDS, k=self.words)
+        return "".join(f" {word}" for word in words) + "\n"
+
+
+Part = str | Picture | Filler
+
+
+def content(parts: tuple[Part, ...]) -> Any:
+    """Neighbouring texts are joined here, as each chat template would join them its own way."""
+    found: list[dict[str, object]] = []
+    for is_picture, group in itertools.groupby(parts, lambda part: isinstance(part, Picture)):
+        if is_picture:
+            found += [drawing.image_part(drawing.png(p)) for p in group if isinstance(p, Picture)]
+        else:
+            found.append({"type": "text", "text": "".join(map(str, group))})
+    return found[0]["text"] if len(found) == 1 and "text" in found[0] else found
+
+
+def cold(*parts: Part, max_tokens: int = 1, rank: int | None = None) -> replies.Body:
+    """A greedy request that shares the prefix cache with no other."""
+    return replies.greedy(content(parts), max_tokens, uuid.uuid4().hex, rank)
+
+
+def _stripped(part: Part) -> Part:
+    """Without what makes no difference to its length."""
+    if isinstance(part, Picture):
+        return Picture(("RULER",), part.size)
+    return replace(part, seed="") if isinstance(part, Filler) else part
+
+
+class Ruler:
+    """Counts tokens by asking the server, so that no tokenizer is needed here."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._counts: dict[tuple[Part, ...], int] = {}
+
+    async def tokens(self, *parts: Part) -> int:
+        alike = tuple(map(_stripped, parts))
+        if alike not in self._counts:
+            reply = await self._client.chat(cold(*alike))
+            self._counts[alike] = reply.prompt_tokens
+        return self._counts[alike]
+
+    async def fit(self, parts: tuple[Part, ...], length: int | None) -> tuple[Part, ...]:
+        """The parts, with the missing tokens shared among their fillers."""
+        fillers = sum(isinstance(part, Filler) for part in parts)
+        if not (length and fillers):
+            return parts
+        per_word = (await self.tokens(Filler("", 65)) - await self.tokens(Filler(""))) / 64
+        missing = max(0, round((length - await self.tokens(*parts)) / (per_word or 1)))
+        fitted = []
+        for part in parts:
+            if isinstance(part, Filler):
+                share = math.ceil(missing / fillers)
+                missing, fillers = missing - share, fillers - 1
+                part = replace(part, words=part.words + share)
+            fitted.append(part)
+        return tuple(fitted)

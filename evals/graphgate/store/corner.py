@@ -1,0 +1,98 @@
+"""One variant's corner of a run folder: all that a step may store, and all that it judges."""
+
+import itertools
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from graphgate import files, secrets
+from graphgate.errors import InputError, Place, Problem
+from graphgate.store import jsonfiles
+from graphgate.store.folder import RunFolder
+from graphgate.store.jsonfiles import Model
+from graphgate.store.records import Manifest, VariantState
+from graphgate.store.reference import Reference
+
+
+class Corner:
+    def __init__(self, run: RunFolder, manifest: Manifest, name: str) -> None:
+        self.run, self.manifest, self.name = run, manifest, name
+        self.path = run.path / "variants" / name
+        self.state_file, self.log = self.path / "state.json", self.path / "server.log"
+        self.variant = manifest.settings.variants[name]
+        self.is_baseline = name == manifest.settings.baseline
+
+    @property
+    def listed(self) -> list[str]:
+        """The names of what this variant is to do."""
+        return self.manifest.steps.get(self.name, [])
+
+    def baseline(self) -> "Corner | None":
+        """The baseline's corner as it is now, if that is another variant of this run."""
+        name = self.manifest.settings.baseline
+        if self.is_baseline or name not in self.manifest.steps:
+            return None
+        return Corner(self.run, self.manifest, name)
+
+    @cached_property
+    def reference(self) -> Reference | None:
+        """Raises InputError if it is not the one that the run was made with."""
+        if not (digest := self.manifest.settings.reference_hash):
+            return None
+        reference = self.run.reference()
+        if not reference or reference.digest != digest:
+            place, fix = Place(self.run.path / "reference.json"), "restore it, or resume the run"
+            raise InputError(Problem("is missing, or is not this run's reference", place, fix))
+        return reference
+
+    def settings(self, model: type[Model]) -> Model:
+        """A step's own keys of run.json."""
+        return jsonfiles.part(model, self.manifest.settings, self.run.path / "run.json")
+
+    @cached_property
+    def state(self) -> VariantState:
+        if not self.state_file.exists():
+            return VariantState()
+        return jsonfiles.read(VariantState, self.state_file, "a state file")
+
+    def read(self, model: type[Model]) -> Model:
+        """A step's own keys of state.json."""
+        return jsonfiles.part(model, self.state, self.state_file)
+
+    def write(self, record: BaseModel) -> None:
+        for key, value in record.model_dump(mode="json").items():
+            setattr(self.state, key, value)
+        self.save()
+
+    def save(self) -> None:
+        self.state.lines = self._count_lines()
+        hidden = secrets.hide_in(self.state.model_dump(include={"command", "error", "notes"}))
+        text = self.state.model_copy(update=hidden).model_dump_json(indent=1)
+        files.write_atomic(self.state_file, text + "\n")
+
+    def lines(self, model: type[Model], file: str) -> Iterator[Model]:
+        return jsonfiles.lines(model, self.path / file)
+
+    def append(self, file: str, record: BaseModel) -> None:
+        jsonfiles.append(self.path / file, record)
+
+    def lost_lines(self) -> dict[str, int]:
+        """By file: how many fewer there are than when the state was last saved."""
+        now = self._count_lines()
+        lost = {file: then - now.get(file, 0) for file, then in self.state.lines.items()}
+        return {file: count for file, count in lost.items() if count > 0}
+
+    def _count_lines(self) -> dict[str, int]:
+        counts = {}
+        for path in sorted(self.path.glob("*.jsonl")):
+            counts[path.name] = sum(1 for _ in jsonfiles.whole_lines(path))
+        return counts
+
+    def fresh_log(self) -> Path:
+        """The log's path, once an earlier launch's has been moved aside."""
+        if self.log.exists():
+            names = (self.path / f"server.{number}.log" for number in itertools.count(1))
+            self.log.rename(next(name for name in names if not name.exists()))
+        return self.log

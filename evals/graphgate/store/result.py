@@ -1,0 +1,191 @@
+"""result.json. docs/results.md describes each field."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, SerializeAsAny
+
+from graphgate.engine.memory_log import MemoryReport
+from graphgate.store.records import FORMAT
+
+# A run or a variant is only ever pass, fail or error. Its parts may also warn, or be skipped.
+Verdict = Literal["pass", "warn", "skip", "fail", "error"]
+EXIT_CODES = {"pass": 0, "fail": 1, "error": 3}
+RANKING: tuple[Verdict, ...] = ("fail", "error", "warn", "pass", "skip")
+
+
+class Finding(BaseModel):
+    """One thing that a judge found. reports/sentences.yaml has the words for each kind."""
+
+    verdict: Verdict | Literal["note"]
+    kind: str
+    facts: dict[str, Any] = {}
+
+
+def finding(verdict: Verdict | Literal["note"], kind: str, **facts: Any) -> Finding:
+    return Finding(verdict=verdict, kind=kind, facts=facts)
+
+
+def gravest(parts: Iterable["Finding | Check"]) -> Verdict:
+    """A fail outranks an error: it is a verdict, and an error is none. Nothing at all is a skip."""
+    given = {part.verdict for part in parts}
+    return next((verdict for verdict in RANKING if verdict in given), "skip")
+
+
+class Check(BaseModel):
+    verdict: Verdict
+    reason: str = ""  # the findings in words; only the reports fill it in
+    findings: list[Finding] = []
+    on_images: bool | None = None  # whether what it asked has images, if it asked anything
+
+    @classmethod
+    def of(cls, *findings: Finding, **fields: Any) -> Self:
+        return cls(verdict=gravest(findings), findings=list(findings), **fields)
+
+
+class ImageLoad(BaseModel):
+    """One phase of the largest-image check."""
+
+    phase: str
+    outcome: Literal["ok", "out of memory", "died", "refused", "timeout", "failed"]
+    detail: str = ""
+    prompt_tokens: int = 0
+
+
+class Headroom(BaseModel):
+    size: tuple[int, int]
+    tokens: int | None  # as worked out from the processor's limit
+    loads: list[ImageLoad] = []
+    source: Literal["NVML", "RSS"] | None = None  # None where it can't be read from here
+    total_bytes: int | None = None
+    start_bytes: int | None = None  # in use before the first image, on the fullest device
+    peak_bytes: int | None = None
+    least_free_bytes: int | None = None
+
+
+class Group(BaseModel):
+    questions: int = 0
+    correct_before: int = 0
+    correct_after: int = 0
+
+
+class Comparison(BaseModel):
+    """Two sets of answers, on the questions that both answered."""
+
+    against: str
+    questions: int
+    partial: bool  # one side answered more than these, so they may not be a fair sample
+    scores: tuple[float, float] | None = None  # theirs and ours, on those questions
+    difference: float
+    interval: tuple[float, float]
+    lost: list[str]
+    gained: list[str]
+    p_value: float
+    p_corrected: float
+    by_subject: dict[str, Group]
+    by_images: dict[str, Group]
+    median_tokens: tuple[float, float]
+    truncated: tuple[int, int]
+
+
+class EvalResult(Check):
+    planned: int
+    answered: int
+    correct: int
+    truncated: int
+    empty: int
+    unparsed: int
+    errors: int
+    retries: int
+    completion_tokens: int
+    seconds: float
+    score: float | None  # None unless every question was answered
+    interval: tuple[float, float] | None
+    bounds: tuple[float, float]  # the score if the missing answers were all wrong, and all right
+    threshold: float
+    protocol: str
+    sampling: dict[str, Any]
+    content_hash: str
+    lost_images: int
+    comparison: Comparison | None = None  # with the baseline, or else with the reference
+    reference_comparison: Comparison | None = None
+
+    @property
+    def is_worse(self) -> bool:
+        """By more than chance, as far as the questions that both sides answered show."""
+        return bool(self.comparison and self.comparison.interval[1] < 0)
+
+    def comparisons(self) -> list[Comparison]:
+        both = {own.against: own for own in (self.comparison, self.reference_comparison) if own}
+        return list(both.values())
+
+
+class ProbeResult(Check):
+    asked: int = 0
+    read: int = 0  # how many of those got their known answer
+    drift: list[float] = []  # each request's, from the baseline, in nats
+    control: list[float] = []  # the same for the text prompts of equal length
+    noise: list[float] = []  # the baseline's, from itself
+    completion_tokens: int = 0
+    requests: list[str] = []  # files in the run folder that repeat the finding, in order
+
+
+class VariantResult(Check):
+    command: list[str]
+    sglang_version: str | None
+    differs: dict[str, Any]  # from the baseline: flags, and variables as $NAME; None for unset
+    regressions: dict[str, Check] = {}
+    features: dict[str, Check] = {}
+    probes: dict[str, ProbeResult] = {}
+    probes_against: str | None = None  # the baseline or the reference, if one was at hand
+    evals: dict[str, EvalResult] = {}
+    checks: dict[str, SerializeAsAny[Check]] = {}  # those of all other steps
+    headroom: Headroom | None = None
+    memory: MemoryReport | None = None
+    notes: list[str] = []
+
+    def parts(self) -> Iterator[tuple[str, str, Check]]:
+        """Everything that was judged: its kind, its name and its verdict."""
+        kinds: dict[str, Mapping[str, Check]] = {
+            "regression": self.regressions,
+            "probe": self.probes,
+            "eval": self.evals,
+            "feature": self.features,
+            "check": self.checks,
+        }
+        for kind, checks in kinds.items():
+            yield from ((kind, name, check) for name, check in checks.items())
+
+    def of_steps(self, names: list[str]) -> Iterator[Check]:
+        """The checks of these steps. A step's name is that of a whole section, or of one check."""
+        for name in names:
+            if name in self.evals or name in self.checks:
+                yield self.evals.get(name) or self.checks[name]
+            else:
+                yield from getattr(self, name).values()
+
+    def lead(self, verdict: Verdict, checks: Iterable[Check] | None = None) -> Finding | None:
+        """The first finding with this verdict: among these checks, or else anywhere."""
+        if checks is None:
+            checks = [self, *(check for _, _, check in self.parts())]
+        for check in checks:
+            for found in check.findings:
+                if found.verdict == verdict:
+                    return found
+        return None
+
+
+class Result(Check):
+    format: int = FORMAT
+    suite: str
+    model: str
+    baseline: str
+    commit: str | None
+    versions: dict[str, str | None]
+    variants: dict[str, VariantResult]
+    weights_estimate: int | None = None
+    notes: list[str] = []
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]

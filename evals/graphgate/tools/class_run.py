@@ -1,0 +1,91 @@
+"""The run behind one test class. It is an ordinary run, to which each test adds its steps."""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+
+from graphgate import secrets, verdict
+from graphgate.errors import GraphgateError
+from graphgate.preflight import preflight
+from graphgate.reports import append_step_summary, sentences, write_reports
+from graphgate.runner.run import Run
+from graphgate.runner.stopping import before_deadline
+from graphgate.steps.probes import probe_replies
+from graphgate.steps.probes.records import PROBES
+from graphgate.store.records import Baseline
+from graphgate.store.result import VariantResult
+from graphgate.suite.load import Suite
+from graphgate.tools import running
+
+_STARTED = time.monotonic()  # a deadline covers the whole file, not each class
+_baselines: dict[Path, Baseline] = {}  # by suite, for the classes that run later
+
+
+class NoVerdictError(GraphgateError):
+    """The test could not be judged. To unittest this is an error, not a failure."""
+
+
+def switch(*names: str) -> bool:
+    return any(os.environ.get(name, "").lower() in ("1", "true", "yes") for name in names)
+
+
+class ClassRun:
+    def __init__(self, name: str, suite: Suite, suite_as_written: str, variant: str) -> None:
+        secrets.learn_environment(os.environ)
+        self._suite, self._variant = suite, variant
+        given = os.environ.get("GRAPHGATE_DEADLINE")
+        allowed = running.duration(given) if given else suite.spec.deadline
+        self._deadline = _STARTED + allowed if allowed else None
+        recorded = os.environ.get("GRAPHGATE_REFERENCE")
+        reference = Path(recorded) if recorded else None
+        plan = before_deadline(
+            lambda: preflight(suite.path, variants=[variant], reference=reference), self._deadline
+        )
+        self.path = Path(os.environ.get("GRAPHGATE_OUT") or running.new_folder(suite.path)) / name
+        borrowed = None
+        if variant != suite.baseline:
+            if not (plan.known_answers or plan.reference or suite.path in _baselines):
+                self._run_the_baseline()  # the variant would have no evidence without it
+            borrowed = _baselines.get(suite.path)
+        self._run = Run(plan, self.path, fast=switch("GRAPHGATE_FAST"))
+        self.planned = self._run.planned()[variant]
+        by_name = not suite_as_written.endswith((".yaml", ".yml"))
+        self._run.manifest.suite = suite_as_written if by_name else os.path.relpath(suite.path)
+        self._run.manifest.unfinished = True
+        self._exits = contextlib.ExitStack()
+        self._exits.enter_context(self._run.opened({variant: []}, borrowed=borrowed))
+
+    def _run_the_baseline(self) -> None:
+        name = self._suite.baseline
+        plan = preflight(self._suite.path, variants=[name], with_evals=False)
+        run = Run(plan, self.path / "baseline")
+        result = run.execute({name: [PROBES]}, self._deadline)
+        if result.verdict != "pass":
+            raise NoVerdictError(result.reason)
+        _baselines[self._suite.path] = probe_replies.summary(run.corner(name))
+
+    def do(self, names: list[str]) -> VariantResult:
+        """Add these, and judge all that the class has asked so far."""
+        run = self._run
+        listed = run.manifest.steps[self._variant]
+        listed += [name for name in dict.fromkeys(names) if name not in listed]
+        run.advance(self._deadline, keep_servers=True)
+        if run.stopped and run.stopped.by_signal:
+            raise KeyboardInterrupt
+        corner = run.corner(self._variant)
+        if corner.is_baseline and PROBES in corner.state.done:
+            _baselines[self._suite.path] = probe_replies.summary(corner)
+        return sentences.describe(verdict.judge(run.folder)).variants[self._variant]
+
+    def say(self, text: str) -> None:
+        self._run.progress.say(text)
+
+    def close(self) -> None:
+        """Only now is there a verdict on the whole class, and so only now are there reports."""
+        run = self._run
+        with self._exits:
+            if run.manifest.steps[self._variant]:
+                run.manifest.unfinished = False
+                run.advance(self._deadline)
+                append_step_summary(write_reports(run.folder))

@@ -1,0 +1,75 @@
+"""`run`: the main job, from a suite to a verdict."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from graphgate import secrets
+from graphgate.errors import InputError, Problem
+from graphgate.plan import Plan
+from graphgate.preflight import preflight
+from graphgate.runner.run import Run
+from graphgate.runner.stopping import before_deadline
+from graphgate.store.folder import RunFolder
+from graphgate.store.result import Result
+from graphgate.suite.load import find_suite, read_suite
+from graphgate.suite.values import seconds
+
+RUNS = Path("runs")
+
+
+def run(
+    suite: str | Path,
+    *,
+    out: str | Path | None = None,
+    variants: Sequence[str] = (),
+    evals: Sequence[str] = (),
+    base_url: str | None = None,
+    deadline: float | str | None = None,
+    resume: bool = False,
+    fast: bool = False,
+    reference: str | Path | None = None,
+) -> Result:
+    """Run a suite, and write its run folder. On bad input, raises InputError before any launch.
+
+    The arguments are those of `graphgate run`. `deadline` is in seconds, or written as "55m".
+    """
+    started = time.monotonic()
+    secrets.learn_environment(os.environ)
+    allowed = read_suite(suite)[0].spec.deadline if deadline is None else duration(deadline)
+    ends = started + allowed if allowed else None
+    folder = Path(out) if out else latest_folder(suite) if resume else new_folder(suite)
+
+    def check() -> Plan:
+        chosen = Path(reference) if reference else None
+        return preflight(suite, variants=variants, evals=evals, base_url=base_url, reference=chosen)
+
+    job = Run(before_deadline(check, ends), folder, fast=fast)
+    return job.execute(job.planned(), ends, resume)
+
+
+def duration(value: float | str) -> float:
+    try:
+        return seconds(value)
+    except ValueError as error:
+        fix = getattr(error, "fix", None)
+        raise InputError(Problem(f"the deadline: {error}", fix=fix)) from None
+
+
+def new_folder(suite: str | Path) -> Path:
+    return stamped_folder(find_suite(str(suite)).stem)
+
+
+def stamped_folder(stem: str) -> Path:
+    return RUNS / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+
+
+def latest_folder(suite: str | Path) -> Path:
+    stem = find_suite(str(suite)).stem
+    found = [path for path in RUNS.glob("*") if path.name.rsplit("-", 3)[0] == stem]
+    if not (runs := [path for path in found if RunFolder(path).holds_a_run]):
+        raise InputError(
+            Problem(f"{RUNS}/ has no run of {stem} to resume", fix="name it with --out")
+        )
+    return max(runs)

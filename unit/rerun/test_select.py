@@ -1,0 +1,157 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from graphgate import InputError
+from graphgate.rerun import changes, command, select
+from support import ROOT
+
+MAIN = "test_deepseek_v41_flash_gb300.py"
+REGRESSIONS = "test_deepseek_v41_bcg_multimodal.py"
+DEEPSEEK = {"tp4-ep4", "dp4-ep4", "replay-bcg", "trtllm-replay-bcg", "bcg", "encoder-replay-bcg"}
+CPU = {"one-rank", "tp2", "dp2", "ep2"}
+
+
+@pytest.fixture
+def root(project):
+    for folder in ("registered", "configs"):
+        shutil.copytree(ROOT / folder, project.path / folder)
+    return project.path
+
+
+def jobs(root, comment, *changed):
+    return select.select(
+        command.parse(comment), root, [root / p for p in changed], select.read_runners(root)
+    )
+
+
+def variants(found):
+    return {job.variant or job.file.rpartition("/")[2] for job in found}
+
+
+@pytest.mark.parametrize(
+    ("comment", "expected"),
+    [
+        (f"/rerun-test {MAIN}", {"tp4-ep4", "dp4-ep4", "replay-bcg"}),
+        (
+            f"/rerun-test test/registered/e2e/models/{MAIN}::TestDP4EP4\r\nnot {REGRESSIONS}",
+            {"dp4-ep4"},
+        ),
+        (
+            f" /rerun-test  e2e/models/{MAIN}::TestTP4EP4 {REGRESSIONS[:-3]}",
+            {"tp4-ep4", REGRESSIONS},
+        ),
+        ("/rerun-test test_deepseek*gb300*.py", DEEPSEEK),
+        ("/rerun-test registered/e2e/cpu/*", CPU),
+        ("/rerun-group e2e", DEEPSEEK | CPU),
+        ("/rerun-group unit/models", {REGRESSIONS}),
+    ],
+)
+def test_the_grammar(root, comment, expected):
+    assert variants(jobs(root, comment)) == expected
+
+
+def test_a_job_has_its_runner_command_and_estimate(root, project):
+    specs = f"{MAIN}::TestReplayBCG.test_gsm8k {MAIN}::TestReplayBCG.test_probes {REGRESSIONS}"
+    cpu, gpu = json.loads(project.cli("rerun-test", f"/rerun-test {specs}", "--json").stdout)[
+        "include"
+    ]
+    assert (cpu["runner"], gpu["runner"], gpu["est_time"], gpu["deadline"]) == (
+        "ubuntu-latest",
+        "4-gpu-gb300",
+        754,
+        "52m",
+    )
+    file = f"registered/e2e/models/{MAIN}"
+    assert gpu["command"] == [
+        "python3",
+        file,
+        "TestReplayBCG.test_gsm8k",
+        "TestReplayBCG.test_probes",
+    ]
+    assert project.cli("rerun-test", "/rerun-test nope.py").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("spec", "says"),
+    [
+        ("test_deepseek_v41_flash_gb30.py", f"did you mean {MAIN}"),
+        (REGRESSIONS, "is ambiguous"),
+        (f"{MAIN}::TestTP4", "did you mean TestTP4EP4"),
+        (f"{MAIN}::TestTP4EP4.test_mmmu", "did you mean test_mmmu_pro"),
+        ("test_*.py::TestTP4EP4", "can't follow a glob"),
+        ("../test_outside.py", "matches no test"),
+        ("test_link.py", "matches no test"),
+        ("$(reboot);x", "matches no test"),
+        ("--all", "is not an option"),
+        ("", "names no test"),
+    ],
+)
+def test_what_is_unknown_or_ambiguous_is_refused(root, spec, says):
+    shutil.copy(root / "registered/unit/models" / REGRESSIONS, root / "registered/e2e")
+    shutil.copy(root / "registered/e2e/models" / MAIN, root / "test_outside.py")
+    (root / "registered/test_link.py").symlink_to(root / "test_outside.py")
+    with pytest.raises(InputError, match=says):
+        jobs(root, f"/rerun-test {spec}")
+
+
+def test_two_classes_of_one_variant_are_refused_before_they_run(root):
+    shutil.copy(root / "registered/e2e/models" / MAIN, root / "registered/test_copy.py")
+    with pytest.raises(InputError, match="both run tp4-ep4"):
+        jobs(root, f"/rerun-test {MAIN} test_copy.py")
+
+
+def test_files_are_not_imported(root):
+    file = root / "registered/e2e/models" / MAIN
+    file.write_text("open('imported', 'w')\n" + file.read_text())
+    assert (len(jobs(root, f"/rerun-test {MAIN}")), (root / "imported").exists()) == (3, False)
+
+
+@pytest.mark.parametrize(
+    ("changed", "expected"),
+    [
+        ("README.md", set()),
+        (f"registered/unit/models/{REGRESSIONS}", {REGRESSIONS}),
+        (f"registered/e2e/models/{MAIN[:-3]}_bcg.py", {"bcg", REGRESSIONS}),
+        ("registered/e2e/models/test_deleted.py", set()),
+        ("configs/suites/deepseek-v41-flash-gb300.yaml", DEEPSEEK | {REGRESSIONS}),
+        ("configs/presets/deepseek-ai--DeepSeek-V4.1-Flash.yaml", DEEPSEEK | {REGRESSIONS}),
+        ("configs/references/cpu.json", {"one-rank", "tp2", "dp2"}),
+        ("evals/graphgate_cpu/experts.py", CPU),
+        ("evals/graphgate/plan.py", DEEPSEEK | CPU | {REGRESSIONS}),
+    ],
+)
+def test_changed_selects_what_depends_on_the_change(root, changed, expected):
+    with (root / "configs/suites/cpu-parallel.yaml").open("a") as suite:
+        suite.write("reference: ../references/cpu.json\n")
+    assert variants(jobs(root, "/rerun-test -c", changed)) == expected
+
+
+def test_changes_from_git_and_one_command_to_run_them(project):
+    def git(*args):
+        subprocess.run(
+            ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *args], check=True
+        )
+
+    test = "import unittest\nfrom graphgate.registry import register_cpu_ci\n"
+    test += "register_cpu_ci(est_time=1, suite='s')\nclass T(unittest.TestCase):\n"
+    test += "    def test(self): self.assertTrue({})\nif __name__ == '__main__': unittest.main()\n"
+    project.write("registered/test_old.py", test.format(False))
+    project.write("before é.txt", "text")
+    git("init", "-qb", "main")
+    git("add", ".")
+    git("commit", "-qm", "first")
+    git("checkout", "-qb", "work")
+    git("mv", "before é.txt", "after.txt")
+    git("commit", "-qm", "second")
+    project.write("registered/test_new.py", test.format(True))
+    assert {path.name for path in changes.from_git("main")} == {
+        "before é.txt",
+        "after.txt",
+        "test_new.py",
+    }
+    assert project.cli("rerun-test", "/rerun-test --changed", "--run").returncode == 0
+    assert project.cli("rerun-test", "/rerun-test --changed test_old.py", "--run").returncode == 1
+    assert project.cli("rerun-test", "/rerun-test --changed", "--base", "nowhere").returncode == 2
