@@ -7,7 +7,7 @@ import sys
 import pytest
 import yaml
 
-from support import ROOT, SCRIPTED, SERVER
+from support import ROOT, SCRIPTED, SERVER, scripted, wait_for
 
 pytestmark = pytest.mark.slow
 FILE = ROOT / "registered/e2e/models/test_deepseek_v41_flash_gb300.py"
@@ -98,3 +98,71 @@ def test_without_gpus_it_skips_except_on_a_runner_that_should_have_them(project,
     monkeypatch.setenv("SGLANG_IS_IN_CI", "true")
     code, output = python(FILE)
     assert (code, "FAILED (errors=3)" in output) == (1, True)
+
+
+OWN_FILE = """\
+import unittest
+from graphgate import mixins
+class TestIt(mixins.{mixin}, unittest.TestCase):
+    suite = "suite.yaml"
+    variant = "{variant}"
+if __name__ == "__main__":
+    mixins.main()
+"""
+
+
+def own_file(project, mixin="AccuracyMixin", variant="base"):
+    project.monkeypatch.setenv("GRAPHGATE_OUT", str(project.out))
+    return project.write("test_it.py", OWN_FILE.format(mixin=mixin, variant=variant))
+
+
+def both_evals(project):
+    return {"gsm8k": project.math(6, 1, concurrency=2), "mmmu_pro": project.choice(1, 1)}
+
+
+@pytest.mark.parametrize(
+    ("variant", "probes"),
+    [
+        (scripted(text_only=True), ["image"]),
+        (scripted(rambles=True), ["text"]),
+        (scripted() | {"expect": {"settings": {"tp-size": 2}}}, ["text"]),
+    ],
+)
+def test_the_probes_are_red_where_the_variant_has_no_verdict(project, variant, probes):
+    project.suite({"base": variant}, probes=probes)
+    code, output = python(own_file(project, "VariantMixin"), "TestIt.test_probes")
+    assert (code, "FAILED (errors=1)" in output) == (1, True), output
+
+
+@pytest.mark.parametrize(("drawn", "code"), [(0, 0), (1, 1)])
+def test_the_accuracy_mixin_gives_the_command_lines_verdict_on_any_eval(project, drawn, code):
+    evals = both_evals(project) | {"drawn": {"threshold": drawn, "blank_images": True}}
+    project.suite(evals=evals)
+    assert python(own_file(project))[0] == code
+    by_the_class = project.result(project.out / "TestIt")
+    assert project.cli("report", project.out / "TestIt").returncode == code
+    assert project.result(project.out / "TestIt") == by_the_class
+    assert project.run(out="whole").exit_code == code
+
+
+def test_evals_overlap(project):
+    project.suite({"base": scripted(choice_delay=3, delay=0.2)}, evals=both_evals(project))
+    assert python(own_file(project))[0] == 0
+    asked = [event for event in project.events("chat") if event["number"] is not None]
+    assert {event["body"]["max_tokens"] for event in asked[:3]} == {4096, 32768}
+
+
+def test_a_killed_class_never_says_pass(project):
+    project.suite({"base": scripted(hang=[3])}, probes=["text"], evals=both_evals(project))
+    with subprocess.Popen([sys.executable, own_file(project)], stderr=subprocess.DEVNULL) as run:
+        wait_for(lambda: 3 in project.questions_asked())
+        run.kill()
+    assert not (project.out / "TestIt/result.json").exists()
+    assert project.cli("report", project.out / "TestIt").returncode == 3
+
+
+def test_with_no_known_answers_a_class_brings_its_baseline(project):
+    variants = {"base": scripted(rambles=True), "v": scripted(rambles=True, image_drift=2)}
+    project.suite(variants, probes=["image"], known_answers=False)
+    code, output = python(own_file(project, "VariantMixin", "v"))
+    assert (code, "v answers image prompts unlike base" in output) == (1, True)

@@ -53,3 +53,33 @@ def test_a_secret_in_the_base_url_is_hidden(project):
 @pytest.mark.parametrize("name", ["max-total-tokens", "tokenizer-path", "ssl-keyfile", "eos_token"])
 def test_ordinary_settings_are_not_taken_for_secrets(name):
     assert secrets.hide_in({name: "12345678"}) == {name: "12345678"}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"model": "https://me:hunter2-x@models.example/m"},
+        {"server": {"expect": {"settings": {"api-key": "hunter2-x"}}}},
+        {"preset": {"chat_template_kwargs": {"api_key": "hunter2-x"}}},
+        {"server": {"args": {"header": "Authorization: Bearer hunter2-x"}}},
+        {"server": {"args": {"header": ["Accept: text", "X-Api-Key: hunter2-x"]}}},
+        {"server": {"command": [*SERVER, "--header=Cookie: hunter2-x"]}},
+        {"server": {"args": {"api-keys": ["first-key", "hunter2-x"]}}},
+        {"server": {"command": [*SERVER, "--api-keys", "first-key", "hunter2-x"]}},
+    ],
+)
+@pytest.mark.slow
+def test_secrets_are_hidden_wherever_a_suite_has_them(project, keys):
+    project.suite(probes=["text"], evals={"gsm8k": project.math()}, **keys)
+    done = project.cli("run", project.file, "--out", project.out)
+    stored = "".join(file.read_text() for file in project.out.rglob("*") if file.is_file())
+    assert project.events("chat")
+    assert "hunter2" not in done.stdout + done.stderr + stored
+
+
+def test_a_secret_setting_is_still_compared(project):
+    def variant(key):
+        return scripted({"api-key": "the-key"}) | {"expect": {"settings": {"api-key": key}}}
+
+    project.suite({"same": variant("the-key"), "other": variant("another-key")})
+    assert [own.verdict for own in project.run().variants.values()] == ["pass", "error"]

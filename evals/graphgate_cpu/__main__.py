@@ -73,7 +73,8 @@ def _environment(folder: Path, ranks: int, needs: list[str]) -> dict[str, str]:
     cores = [str(core) for core in sorted(os.sched_getaffinity(0))]
     share = max(1, len(cores) // ranks)
     bound = [",".join((cores * ranks)[rank * share :][:share]) for rank in range(ranks)]
-    defaults = {"OMP_NUM_THREADS": str(share), "SGLANG_CPU_OMP_THREADS_BIND": "|".join(bound)}
+    threads = 1 if DEEPSEEK in needs else share  # so small a model only makes more of them spin
+    defaults = {"OMP_NUM_THREADS": str(threads), "SGLANG_CPU_OMP_THREADS_BIND": "|".join(bound)}
     env = defaults | dict(os.environ)
     env |= {
         "SGLANG_PLATFORM": PLATFORM,

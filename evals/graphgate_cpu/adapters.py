@@ -45,6 +45,22 @@ def cpu_by_default(module_of: Function) -> Function:
     return lambda device=None: module_of(device or "cpu")
 
 
+def blind_to_the_cpu(capture: Any) -> Any:
+    """Its test for a CPU is the only place where it asks for the device with `getattr`."""
+
+    def attribute(holder: Any, name: str, *default: Any) -> Any:
+        return None if name == "device" else getattr(holder, name, *default)
+
+    capture.__globals__["getattr"] = attribute
+    return capture
+
+
+def shipped_cpu_platform(_ours: Any) -> Any:
+    from sglang.srt.platforms.cpu import CpuSRTPlatform
+
+    return CpuSRTPlatform()
+
+
 def never_pinned(make: Function) -> Function:
     return lambda *args, pin_memory=False, **kwargs: make(*args, **kwargs)
 

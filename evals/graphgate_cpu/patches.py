@@ -21,6 +21,7 @@ _MODEL = "sglang.srt.models.deepseek_v4"
 _BACKEND = "sglang.srt.layers.attention.deepseek_v4_backend"
 _POOL = "sglang.srt.mem_cache.deepseek_v4_memory_pool"
 _WINDOW = "sglang.srt.mem_cache.dsv41_request_window"
+_GRAPH_SETUP = "sglang.srt.model_executor.model_runner_components.cuda_graph_setup"
 _GROUPS = "sglang.srt.distributed.parallel_state"
 _MHC = "sglang.kernels.ops.layernorm.mhc"
 _MOE = "sglang.srt.layers.moe.fused_moe_native:moe_forward_native"
@@ -66,6 +67,11 @@ PATCHES = {
             "sglang.srt.layers.radix_attention:RadixAttention",
             "up to 0.5.22, the operator at which a graph breaks is not registered for the CPU",
             adapters.callable_on_cpu("unified_attention_with_output"),
+        ),
+        Patch(
+            f"{_GRAPH_SETUP}:capture_prefill_graph",
+            "from 1.0.1, it hands a CPU to another graph runner than the one that a GPU gets",
+            adapters.blind_to_the_cpu,
         ),
         _STATIC_MOE,
     ],
@@ -127,10 +133,9 @@ PATCHES = {
             lambda cost: lambda configurator: cost(configurator) or 1024,
         ),
         Patch(
-            "sglang.srt.mem_cache.kv_cache_configurator:reject_out_of_tree_path",
+            "sglang.srt.mem_cache.kv_cache_configurator:current_platform",
             "it refuses DeepSeek's KV pool to a platform that SGLang does not ship",
-            by(lambda _platform, subsystem: None),
-            optional=True,
+            adapters.shipped_cpu_platform,
         ),
     ],
     DP_ATTENTION: [

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 
+import psutil
 import pytest
 
 from graphgate.launch import gpus
@@ -37,7 +38,10 @@ def test_someone_elses_server_that_dies_is_noticed(project):
     with project.serving(hang_from=2) as (url, server):
         kill = threading.Thread(target=lambda: wait_for(project.questions_asked) and server.kill())
         kill.start()
-        assert project.run(base_url=url).reason == "base: the server stopped accepting connections"
+        assert (
+            project.run(base_url=url).reason
+            == "base has no verdict: the server stopped accepting connections."
+        )
         kill.join()
     assert "nothing answers" in project.run(base_url=url, out="again").reason
 
@@ -47,7 +51,10 @@ def test_a_stuck_server_is_noticed_and_a_long_answer_is_not_cut_off(project):
     variants["gateway"] = scripted(delay=3, gateway=True)
     project.suite(variants, server={"stall_timeout": "1s"})
     stuck, slow, behind_a_gateway = project.run().variants.values()
-    assert (stuck.verdict, stuck.reason) == ("error", "the server made no progress for 1 s")
+    assert (stuck.verdict, stuck.reason) == (
+        "error",
+        "stuck has no verdict: the server made no progress for 1 s.",
+    )
     assert slow.verdict == behind_a_gateway.verdict == "pass"
 
 
@@ -91,3 +98,22 @@ def test_the_next_launch_waits_for_gpu_memory(monkeypatch):
     assert asyncio.run(gpus.memory_returned(before, {}))
     assert next(free, None) is None
     assert not asyncio.run(gpus.memory_returned(before, {}, timeout=0.3))
+
+
+def test_a_stall_is_noticed_on_a_server_with_no_counters(project):
+    stuck = scripted(hang=[0], odd_pages={"/v1/loads": None})
+    project.suite({"base": stuck}, server={"stall_timeout": "0.5s"})
+    assert "finished no answer for 3 s" in project.run(deadline="20s").reason
+
+
+def test_no_worker_is_left_if_the_warden_is_killed(project):
+    project.suite({"base": scripted(stubborn=True, hang=[0])})
+    run = project.start("run", project.file)
+    wait_for(project.questions_asked)
+    pids = project.events("launch")[0]["pids"]
+    psutil.Process(pids[0]).parent().kill()
+    run.communicate()
+    left = alive(pids)
+    for pid in left:
+        psutil.Process(pid).kill()
+    assert (run.returncode, left) == (3, [])

@@ -11,7 +11,7 @@ KIMI = "moonshotai/Kimi-K3"
 
 def sampling(project, preset, **overrides):
     project.suite(preset=preset, evals={"gsm8k": project.math(**overrides)})
-    return preflight(project.file).plan.evals["gsm8k"].sampling
+    return preflight(project.file).evals["gsm8k"].sampling
 
 
 def test_the_users_file_wins_over_the_projects_and_sgl_evals(project):
@@ -40,7 +40,7 @@ def test_an_eval_overrides_or_opts_out(project):
         "repetition_penalty": 1,
         "max_tokens": 4096,
     }
-    assert preflight(project.file).plan.evals["gsm8k"].sampling == plain
+    assert preflight(project.file).evals["gsm8k"].sampling == plain
 
 
 def test_bad_presets(project):
@@ -87,4 +87,4 @@ def test_add_list_and_show(project):
     assert "my-model.yaml:2" in shown["top_p"]
     assert "sgl-eval's default" in shown["min_p"]
     project.suite(model="./my-model", preset=None)
-    assert preflight(project.file).plan.evals["gsm8k"].sampling["top_p"] == 0.8
+    assert preflight(project.file).evals["gsm8k"].sampling["top_p"] == 0.8

@@ -8,9 +8,9 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from graphgate.reports import html, markdown
+from graphgate.reports import html, markdown, sentences, terminal
 from graphgate.store.folder import RunFolder
-from support import scripted
+from support import ROOT, scripted
 
 HOSTILE = "</script><img src=x onerror=window.hacked=1> @octocat | `x` [a](b) #1 \x00\x1b[31m \n# h"
 
@@ -102,3 +102,23 @@ def test_the_page_in_a_browser(project, run):
         page.wait_for_function("() => document.querySelector('#questions img').naturalWidth === 8")
         assert (page.evaluate("() => window.hacked"), errors) == (None, [])
         assert all(url.startswith(("file:", "data:")) for url in fetched)
+
+
+def test_every_kind_of_finding_has_its_words_and_no_words_are_left_over():
+    source = "".join(path.read_text() for path in ROOT.glob("evals/graphgate/**/*.py"))
+    calls = re.findall(r'finding\(\s*[^,]+,\s*"(\w+)"(?: if [^,]+ else "(\w+)")?', source)
+    assert {kind for pair in calls for kind in pair if kind} == sentences.table().keys()
+
+
+def test_a_fail_says_what_how_sure_and_what_next(project, capsys):
+    graph = {"cuda-graph-backend-prefill": "breakable"}
+    variants = {"eager": scripted(right_choice=153), "bcg": scripted(graph, right_choice=136)}
+    project.suite(variants, evals={"gsm8k": project.math(), "mmmu_pro": project.choice(200, 0.75)})
+    terminal.show(project.run())
+    assert capsys.readouterr().out.splitlines()[-5:] == [
+        "FAIL  bcg answers image questions worse than eager. Text is not affected.",
+        "      MMMU-Pro: 68.0% against 76.5% (95% interval of the loss: 4.5 to 12.4 points).",
+        "      136 of 200 right; the threshold 0.75 needs 150 of 200.",
+        "      It differs from eager in: cuda-graph-backend-prefill, $SCRIPT.",
+        f"      Next: graphgate isolate {project.file} --variant bcg --eval mmmu_pro",
+    ]

@@ -116,13 +116,13 @@ def test_from_a_comment_through_two_shards_to_the_posted_table(project, github):
         flow.step("job", trusted=False, JOB_INDEX="0"),
     ) == (0, 0)
     code, body = flow.report()
-    assert (code, "blind: its shard is missing" in body) == (3, True)
+    assert (code, "blind has no verdict: its shard is missing" in body) == (3, True)
 
     assert flow.step("job", trusted=False, JOB_INDEX="1") == 0  # alone, its drift can't be seen
     code, body = flow.report()
     assert (code, len(github.comments), "a" * 40 in body) == (1, 1, True)
     assert "| blind | gsm8k | 90.0% | 9/10 |" in body
-    assert "| -10.0 (" in body
+    assert "| base: -10.0 (" in body
     assert "| blind | 1 fail | - | ❌ fail |" in body
     assert "    graphgate run suite.yaml --variant base --variant blind" in body
 
@@ -142,6 +142,35 @@ def test_a_red_regression_stops_it_before_any_gpu(project, github):
     assert flow.step("preflight", trusted=False) == 1
     code, body = flow.report()
     assert (code, "1 CPU regressions are red" in body, project.events("launch")) == (1, True, [])
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "says"),
+    [
+        ("self.assertEqual(1, 2)", 1, "1 CPU regressions are red"),
+        ("raise KeyError('moved')", 0, "could not run on this SGLang"),
+    ],
+)
+def test_a_first_stage_runs_on_the_cpu_runner_alone(project, github, body, code, says):
+    flow = Workflow(project, github, first_stage=["test_twin.py"])
+    project.write("registered/test_twin.py", RED.replace("self.assertEqual(1, 2)", body))
+    flow.comment("/rerun-test test_model.py::TestBlind")
+    assert flow.step("preflight", trusted=False) == code
+    if not code:
+        assert flow.step("job", trusted=False, JOB_INDEX="0") == 0
+    found, comment = flow.report()
+    assert (found, says in comment, len(project.events("launch"))) == (code, True, 1 - code)
+
+
+def test_a_job_that_lacked_only_its_baseline_passes_once_merged(project, github):
+    flow = Workflow(project, github)
+    weak = scripted(fault="blind", only="TIGER")
+    project.suite({"base": weak, "blind": weak}, probes=["image"], evals={"gsm8k": project.math()})
+    flow.comment("/rerun-test test_model.py")
+    assert [flow.step("job", trusted=False, JOB_INDEX=index) for index in "01"] == [0, 1]
+    assert flow.report()[0] == 0
+    (project.path / "shards/job-1/only-verdicts").unlink()  # as if a test of its own had failed
+    assert flow.report()[0] == 3
 
 
 @pytest.mark.parametrize("login", ["author", "stranger"])

@@ -11,7 +11,8 @@ from support import ROOT
 MAIN = "test_deepseek_v41_flash_gb300.py"
 REGRESSIONS = "test_deepseek_v41_bcg_multimodal.py"
 DEEPSEEK = {"tp4-ep4", "dp4-ep4", "replay-bcg", "trtllm-replay-bcg", "bcg", "encoder-replay-bcg"}
-CPU = {"one-rank", "tp2", "dp2", "ep2"}
+TWIN = "twin"
+CPU = {"one-rank", "tp2", "dp2", "ep2", TWIN}
 
 
 @pytest.fixture
@@ -28,7 +29,8 @@ def jobs(root, comment, *changed):
 
 
 def variants(found):
-    return {job.variant or job.file.rpartition("/")[2] for job in found}
+    twins = [job for job in found if job.suite == "cpu-deepseek-v41"]
+    return {TWIN if job in twins else job.variant or job.file.rpartition("/")[2] for job in found}
 
 
 @pytest.mark.parametrize(
@@ -114,12 +116,12 @@ def test_files_are_not_imported(root):
     [
         ("README.md", set()),
         (f"registered/unit/models/{REGRESSIONS}", {REGRESSIONS}),
-        (f"registered/e2e/models/{MAIN[:-3]}_bcg.py", {"bcg", REGRESSIONS}),
+        (f"registered/e2e/models/{MAIN[:-3]}_bcg.py", {"bcg", REGRESSIONS, TWIN}),
         ("registered/e2e/models/test_deleted.py", set()),
-        ("configs/suites/deepseek-v41-flash-gb300.yaml", DEEPSEEK | {REGRESSIONS}),
-        ("configs/presets/deepseek-ai--DeepSeek-V4.1-Flash.yaml", DEEPSEEK | {REGRESSIONS}),
+        ("configs/suites/deepseek-v41-flash-gb300.yaml", DEEPSEEK | {REGRESSIONS, TWIN}),
+        ("configs/presets/deepseek-ai--DeepSeek-V4.1-Flash.yaml", DEEPSEEK | {REGRESSIONS, TWIN}),
         ("configs/references/cpu.json", {"one-rank", "tp2", "dp2"}),
-        ("evals/graphgate_cpu/experts.py", CPU),
+        ("evals/graphgate_cpu/patches.py", CPU),
         ("evals/graphgate/plan.py", DEEPSEEK | CPU | {REGRESSIONS}),
     ],
 )

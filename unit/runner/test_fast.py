@@ -50,7 +50,7 @@ def test_record_then_gate_against_the_reference(project):
     result = project.run(fast=True, reference="refs/a.json", variants=["base", "worse"])
     base, worse = (result.variants[name].evals["gsm8k"] for name in ("base", "worse"))
     assert (base.verdict, worse.verdict) == ("pass", "fail")
-    assert worse.reason.startswith("worse than the reference")
+    assert worse.reason.startswith("worse answers gsm8k worse than the reference")
 
     project.forget()
     result = project.run(out="alone", reference="refs/a.json", variants=["blind"])
@@ -59,7 +59,7 @@ def test_record_then_gate_against_the_reference(project):
     assert set(project.questions_asked()[:2]) <= {199, 198, 197, 196}  # the long ones first
 
     project.suite({"base": variants["blind"]}, probes=["image"], evals=evals)
-    assert "the reference reads" in project.run(out="itself", reference="refs/a.json").reason
+    assert "unlike the reference" in project.run(out="itself", reference="refs/a.json").reason
 
     evals = {"gsm8k": project.math(199, 0.6, temperature=1)}
     project.suite(variants, model="other/model", evals=evals)

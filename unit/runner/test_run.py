@@ -21,7 +21,9 @@ def test_one_variants_failure_does_not_stop_the_others(project):
     assert (done.returncode, result["format"], result["verdict"]) == (1, 1, "fail")
     verdicts = {name: variant["verdict"] for name, variant in result["variants"].items()}
     assert verdicts == {"ok": "pass", "bad": "fail", "dead": "error", "last": "pass"}
-    assert result["reason"] == "bad: gsm8k: 7 of 10 right; the threshold 0.8 needs 8 of 10"
+    assert result["reason"] == (
+        "bad scores under its threshold on gsm8k. 7 of 10 right; the threshold 0.8 needs 8 of 10."
+    )
     row = next(line.split() for line in done.stdout.splitlines() if line.startswith(" bad"))
     assert row[:9] == ["bad", "gsm8k", "70.0%", "7/10", "39.7%", "to", "89.2%", "0", "145"]
     assert "ok gsm8k: 10/10 answered, 80.0% right so far" in done.stderr
@@ -54,7 +56,8 @@ def test_odd_replies_keep_their_grades_and_are_counted(project):
     assert (gsm8k.correct, gsm8k.truncated, gsm8k.empty, gsm8k.unparsed) == (7, 2, 1, 1)
     assert (gsm8k.verdict, gsm8k.reason) == (
         "fail",
-        "2 of 10 replies truncated; the limit allows 1",
+        "base has too many truncated replies on gsm8k. "
+        "2 of 10 replies truncated; the limit allows 1.",
     )
     assert sorted(project.questions_asked()) == list(range(10))
 

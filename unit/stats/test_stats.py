@@ -58,9 +58,22 @@ def test_the_cheap_sure_questions_alone_never_pass():
 
 
 @pytest.mark.parametrize("successes", [[0] * 5, [2] * 5, [1], [2] * QUESTIONS, [0, 1, 2] * 4])
-def test_any_reference_gives_a_verdict_on_all_answers(successes):
+def test_any_reference_decides_on_all_answers_and_passes_only_with_enough(successes):
     test = SequentialTest(successes, [0] * len(successes), 2, 0.01)
     assert sorted(test.order) == list(range(len(successes)))
-    assert test.decide(np.array(successes, dtype=bool).astype(float)) == "pass"
+    like_it = test.decide(np.array(successes, dtype=bool).astype(float))
+    assert like_it == ("pass" if len(successes) == QUESTIONS else "too few")
     if min(successes) == 2:
         assert test.decide(np.zeros(len(successes))) == "fail"
+
+
+def test_twelve_questions_never_pass_a_loss_of_15_points():
+    test, rng = SequentialTest([8] * 12, [10] * 12, 8, 0.01), np.random.default_rng(0)
+    verdicts = {test.decide((rng.random(12) < 0.85).astype(float)) for _ in range(60)}
+    assert verdicts == {"fail", "too few"}
+
+
+def test_a_mean_change_of_whole_flips_has_the_paired_interval():
+    interval, p_value = counts.mean_change([1.0] * 3 + [-1.0] * 20 + [0.0] * 177)
+    assert interval == pytest.approx(counts.paired_interval(3, 20, 200))
+    assert p_value == pytest.approx(0.0004, abs=0.0001)

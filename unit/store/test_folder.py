@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from graphgate import InputError
 from graphgate.reports import write_reports
-from graphgate.store.folder import RunFolder, VariantFolder
+from graphgate.steps.evals import records
+from graphgate.steps.evals.records import Answer
+from graphgate.store.folder import RunFolder
 from graphgate.store.merge import merge
-from graphgate.store.records import Answer
 from support import scripted
 
 FORMAT_1 = Path(__file__).with_name("format-1")
@@ -18,21 +19,25 @@ FORMAT_1 = Path(__file__).with_name("format-1")
 
 @given(st.lists(st.text(max_size=12), min_size=1, max_size=5), st.data())
 def test_answers_cut_at_any_byte_can_be_resumed(project, texts, data):
-    folder, answers = (
-        VariantFolder(project.path),
-        [Answer(id=str(n), text=t) for n, t in enumerate(texts)],
-    )
+    answers = [Answer(id=str(n), text=t) for n, t in enumerate(texts)]
     path = project.path / "answers-e.jsonl"
     path.unlink(missing_ok=True)
     for answer in answers:
-        folder.add_answer("e", answer)
+        records.append(path, answer)
     kept = path.read_bytes()[: data.draw(st.integers(0, path.stat().st_size))]
     path.write_bytes(kept)
-    survivors = folder.answers("e")
+    survivors = records.read(path)
     assert list(survivors.values()) == answers[: kept.count(b"\n")]
     for answer in answers[len(survivors) :]:
-        folder.add_answer("e", answer)
-    assert list(folder.answers("e").values()) == answers
+        records.append(path, answer)
+    assert list(records.read(path).values()) == answers
+
+
+def holds(now, then):
+    """Whether every field that was there still is, with its value. More may have come."""
+    if isinstance(then, dict):
+        return all(holds(now[key], value) for key, value in then.items())
+    return now == then
 
 
 def test_a_stored_run_of_format_1_opens_whole(project):
@@ -44,10 +49,15 @@ def test_a_stored_run_of_format_1_opens_whole(project):
         for section in ("evals", "probes", "features"):
             for key, part in variant[section].items():
                 now = result["variants"][name][section][key]
-                assert {k: now[k] for k in part if k != "reason"} == {
-                    k: part[k] for k in part if k != "reason"
+                # What was absent may be worked out by now, and words may change.
+                kept = {
+                    k: value for k, value in part.items() if k != "reason" and value is not None
                 }
+                assert holds(now, kept)
     assert RunFolder(project.out).reference().evals["mmmu_pro"].questions["q1"] == (2, [11, 11])
+    assert RunFolder(project.out).reference().digest == "50055c1925fa92a5"
+    assert before.keys() <= result.keys()
+    assert before["variants"]["v"].keys() <= result["variants"]["v"].keys()
 
 
 def test_a_merge_leaves_nothing_of_the_one_before(project):
@@ -72,11 +82,14 @@ def test_shards_are_compared_with_the_baseline_when_merged(project):
         "cut": scripted({"chunked-prefill-size": 200}, fault="chunk", wrong=[4]),
     }
     project.suite(variants, probes=["chunk-edge"], evals={"gsm8k": project.math()})
-    assert [project.run(out=name, variants=[name]).verdict for name in variants] == ["pass", "pass"]
+    assert [project.run(out=name, variants=[name]).verdict for name in variants] == [
+        "pass",
+        "error",
+    ]
     assert (
         "no baseline at hand" in project.result(project.path / "cut")["variants"]["cut"]["notes"][0]
     )
-    assert project.cli("report", "cut").returncode == 0
+    assert project.cli("report", "cut").returncode == 3  # it misreads, and may only be weak
 
     assert project.cli("report", "cut", "base", "--out", project.out).returncode == 1
     cut = project.result()["variants"]["cut"]
@@ -86,7 +99,7 @@ def test_shards_are_compared_with_the_baseline_when_merged(project):
     ) == ("fail", ["gsm8k-4"])
 
     assert project.cli("report", "base", "--out", project.out).returncode == 3
-    assert project.result()["reason"] == "cut: its shard is missing"
+    assert project.result()["reason"] == "cut has no verdict: its shard is missing."
     assert project.cli("report", "base", "--out", "cut").returncode == 2
 
 

@@ -50,7 +50,7 @@ def summary(result: Result) -> str:
     if command := wording.repeat_command(result):
         lines += ["To repeat it locally:", "", code(command), ""]
     for name, variant in variants.items():
-        for verdict, sentence in wording.findings(name, variant):
+        for verdict, sentence in wording.findings(variant):
             lines.append(f"- {MARKS[verdict]} {text(f'{name}: {sentence}')}")
     lines += [f"- {MARKS['note']} {text(note)}" for note in result.notes]
     return "\n".join(lines).rstrip() + "\n"

@@ -78,7 +78,7 @@ def _details(name: str, variant: VariantResult) -> None:
         line(f"{name}: probes: {wording.tally(variant.probes.values())}")
     # The failed probes are in a table under the verdict.
     others = {key: probe for key, probe in variant.probes.items() if probe.verdict != "fail"}
-    for verdict, sentence in wording.findings(name, variant.model_copy(update={"probes": others})):
+    for verdict, sentence in wording.findings(variant.model_copy(update={"probes": others})):
         line(f"{name}: {verdict}: {sentence}", verdict)
 
 

@@ -65,20 +65,20 @@ def tally(checks: Iterable[Check]) -> str:
     return ", ".join(f"{counted[v]} {v}" for v in RANKING if counted[v]) or "-"
 
 
-def findings(name: str, variant: VariantResult) -> list[tuple[str, str]]:
+def findings(variant: VariantResult) -> list[tuple[str, str]]:
     """What is worth a line of its own, as (verdict, sentence). Plain passes are not."""
     found: dict[str, str] = {}
     for own in variant.findings:
         if own.verdict != "note":
-            found[sentences.in_full(name, own)] = own.verdict
+            found[sentences.in_full("It", own)] = own.verdict
     for kind, key, check in variant.parts():
         for own in check.findings:
             if own.verdict != check.verdict or own.verdict == "skip" or own.kind in _PLAIN:
                 continue
             if own.kind != "unfinished":
-                found[f"{kind} {key}: {sentences.in_full(name, own)}"] = own.verdict
+                found[f"{kind} {key}: {sentences.in_full('It', own)}"] = own.verdict
             elif not any(cause.verdict == "error" for cause in variant.findings):
-                found[sentences.in_full(name, own)] = own.verdict
+                found[sentences.in_full("It", own)] = own.verdict
     for key, result in variant.evals.items():
         odd = {kind: getattr(result, kind) for kind in ("empty", "unparsed", "retries")}
         if counts := ", ".join(f"{count} {kind}" for kind, count in odd.items() if count):

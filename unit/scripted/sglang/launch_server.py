@@ -139,6 +139,11 @@ async def encode_images(prompt):
 async def answer_probe(body, prompt):
     if refusal := await encode_images(prompt):
         return refusal
+    asked["probes"] += bool(body.get("logprobs"))
+    turn = asked["probes"] if body.get("logprobs") else 0
+    if turn in script.get("refused_probes", ()):
+        return refuse(400, "scripted 400")
+    await asyncio.sleep(3600 * (turn >= script.get("hang_from_probe", 10**9)))
     if speed := script.get("speeds", {}).get(str(prompt.tokens)):
         await asyncio.sleep(prompt.tokens / speed / script["speed_up"])
     faults.in_flight.append(prompt)
@@ -151,18 +156,30 @@ async def answer_probe(body, prompt):
         honest := model.probe_answer(prompt, prompt.urls)
     ):
         words = honest
+    if turn in script.get("garbled_probes", ()):
+        words = ["garbage"]
     if "always" in script and prompt.urls:
         words = [script["always"]]
     if faults.name == "frozen":
         words[8:] = words[7:8] * len(words[8:])
-    if script.get("rambles") or body.get("ignore_eos"):
+    if script.get("rambles") or script.get("thinks") or body.get("ignore_eos"):
         words = ["blah"] * body["max_tokens"]
     words = words[: body.get("max_tokens")]
     shift = script.get("image_drift" if prompt.urls else "text_drift", 0)
     shift += script.get("replay_drift", 0) if prompt.tokens > 128 else 0
+    shift += script.get("image_drift_at", {}).get(str(prompt.tokens), 0) * bool(prompt.urls)
     wanted = body.get("logprobs") and not script.get("no_logprobs")
     logprobs = model.logprobs(words, shift, script.get("noise", 0)) if wanted else None
-    return completion(" ".join(words), len(words), prompt.tokens, logprobs=logprobs)
+    if logprobs and "logprob" in script:
+        for position in logprobs["content"]:
+            for entry in [position, *position["top_logprobs"]]:
+                entry["logprob"] = script["logprob"]
+    finish = "length" if len(words) == body.get("max_tokens") else "stop"
+    reply = completion(" ".join(words), len(words), prompt.tokens, finish, logprobs=logprobs)
+    if script.get("thinks"):  # as a reasoning parser leaves a reply that never got to its answer
+        message = reply["choices"][0]["message"]
+        message["content"], message["reasoning_content"] = None, message["content"]
+    return reply
 
 
 async def chat(request):
@@ -172,7 +189,10 @@ async def chat(request):
     if time.monotonic() < ready_at:
         return refuse(503, "warming up")
     in_graph = graph and not (prompt.urls and script.get("images_fall_back"))
-    passes["prefill_cuda_graph" if in_graph else "prefill_none"] += 1
+    chunk = max(0, args.chunked_prefill_size or 4096) or prompt.tokens
+    for start in range(0, prompt.tokens, chunk):
+        fits = min(chunk, prompt.tokens - start) <= max(buckets)
+        passes["prefill_cuda_graph" if in_graph and fits else "prefill_none"] += 1
     asked[repeat := body.get("cache_salt", "") + prompt.text] += 1
     replays = (
         args.enable_encoder_swa_bounded_replay and asked[repeat] > 1 and not script.get("no_replay")
@@ -193,7 +213,7 @@ async def chat(request):
     ):
         length = script.get("accept_images" if prompt.urls else "accept_text", 3.0)
         reply["sglext"] = {"spec_tokens_details": {"spec_accept_length": length}}
-    return web.json_response(reply)
+    return web.json_response(reply | script.get("odd_reply", {}))
 
 
 async def abort_request(request):
@@ -218,6 +238,9 @@ def server_info():
 
 async def get(request):
     context = args.context_length or 131072
+    if request.path in script.get("odd_pages", {}):
+        page = script["odd_pages"][request.path]
+        return web.Response(status=404) if page is None else web.json_response(page)
     match request.path if not script.get("gateway") else "":
         case "/health" | "/health_generate":
             return web.Response(status=503 if time.monotonic() < ready_at else 200)

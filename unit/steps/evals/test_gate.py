@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphgate.steps.evals.gate import Gate
-from graphgate.store.records import Answer, EvalRecord
-from graphgate.store.result import Check
+from graphgate.steps.evals.records import Answer
+from graphgate.store.records import EvalRecord
+from graphgate.store.result import finding
 
+UNFINISHED = finding("error", "unfinished", why=None)
 KINDS = {
     "right": {"correct": True, "text": "x", "extracted": "x"},
     "wrong": {"text": "x", "extracted": "x"},
@@ -27,7 +29,7 @@ def gate(total, threshold, kinds, limits=None):
         sampling={},
         concurrency=1,
     )
-    manifest = SimpleNamespace(settings=SimpleNamespace(evals={"e": record}))
+    manifest = SimpleNamespace(settings=SimpleNamespace(evals={"e": record}), fast=False)
     return Gate(
         "e", manifest, None, [Answer(id=str(n), **KINDS[kind]) for n, kind in enumerate(kinds)]
     )
@@ -58,10 +60,10 @@ def test_a_threshold_of_0_waits_for_its_score():
 def test_a_verdict_is_given_exactly_when_every_ending_agrees(kinds, missing, percent, most_cut):
     total, limits = len(kinds) + missing, {} if most_cut is None else {"truncated": most_cut / 100}
     endings = [
-        gate(total, percent / 100, [*kinds, *rest], limits).result(Check(verdict="error"))
+        gate(total, percent / 100, [*kinds, *rest], limits).result(UNFINISHED)
         for rest in itertools.product(KINDS, repeat=missing)
     ]
-    partial = gate(total, percent / 100, kinds, limits).result(Check(verdict="error"))
+    partial = gate(total, percent / 100, kinds, limits).result(UNFINISHED)
     verdicts, scores = {end.verdict for end in endings}, [end.score for end in endings]
     assert partial.verdict == (verdicts.pop() if len(verdicts) == 1 else "error")
     assert (partial.score, partial.bounds) == (None, (min(scores), max(scores)))

@@ -41,6 +41,13 @@ def test_a_feature_that_never_ran_is_an_error(project, args, expect, script, ver
     assert says in feature.reason
 
 
+def test_a_graph_that_only_a_prompts_last_chunk_fits_is_not_proved(project):
+    args = GRAPH | {"chunked-prefill-size": 75, "cuda-graph-bs-prefill": [16, 32]}
+    project.suite({"v": scripted(args) | {"expect": {"prefill_graph": True}}}, probes=["text"])
+    feature = project.run().variants["v"].features["prefill_graph"]
+    assert (feature.verdict, "3 of 6 prefill batches" in feature.reason) == ("error", True)
+
+
 def test_draft_acceptance_is_held_for_each_eval(project):
     variant = scripted(DRAFTS, accept_images=1.0) | {"expect": {"draft_acceptance": True}}
     project.suite({"v": variant}, evals={"gsm8k": project.math(), "mmmu_pro": project.choice()})

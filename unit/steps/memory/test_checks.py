@@ -11,8 +11,9 @@ from graphgate.launch import gpus
 from graphgate.model.image_limit import largest_image
 from graphgate.plan import Plan
 from graphgate.preflight import preflight
-from graphgate.steps.memory.judge import judge_long_prompts
-from graphgate.store.records import Headroom, ImageLoad, Sweep
+from graphgate.steps.memory.judge import long_prompts
+from graphgate.steps.memory.loads import Sweep
+from graphgate.store.result import Headroom, ImageLoad
 from graphgate.tools.calibrate import Trial, next_fraction
 from support import scripted
 
@@ -66,7 +67,7 @@ def test_dying_or_a_thin_margin_fails_after_the_evals(project):
         "4096 x 4096, 16,384 tokens; peak 21,859 MiB by NVML, 733 MiB free" in checks[0]["reason"]
     )
     assert "the margin is 512 MiB" in checks[1]["reason"]
-    assert checks[2]["reason"].startswith("out of memory on one image")
+    assert "out of memory on one image" in checks[2]["reason"]
     assert found["0.75"]["evals"]["gsm8k"]["verdict"] == "pass"
     assert [load["phase"] for load in found["0.7"]["headroom"]["loads"]] == [
         "one image",
@@ -150,7 +151,7 @@ def sweep(speeds):
     ],
 )
 def test_a_cliff_and_not_the_few_percent_elsewhere(speeds, baseline, verdict):
-    assert judge_long_prompts(sweep(speeds), baseline and sweep(baseline), None).verdict == verdict
+    assert long_prompts(sweep(speeds), baseline and sweep(baseline), None).verdict == verdict
 
 
 @pytest.mark.slow
@@ -162,9 +163,12 @@ def test_the_sweep_reports_the_graphs_memory_its_shapes_and_the_flag(project):
     variants = {"off": server({}, GRAPH_OFF), "on": server(graph, GRAPH_ON)}
     project.suite(variants, probes="none", long_prompts={"lengths": LENGTHS, "repeats": 1})
     result = project.run()
-    assert result.reason.startswith("on: long_prompts: a cliff at 96,000 tokens")
+    assert result.reason.startswith("on has a cliff at 96,000 tokens")
     assert "holds 1.81 GiB in 3 shapes, of which these prompts used 1" in result.reason
-    assert "cuda-graph-backend-prefill: disabled" in result.reason
+    assert (
+        "Next: try \\`cuda-graph-backend-prefill: disabled"
+        in (project.out / "summary.md").read_text()
+    )
     salts = [e["body"]["cache_salt"] for e in project.events("chat") if "cache_salt" in e["body"]]
     assert len(set(salts)) == len(salts)
 

@@ -140,7 +140,7 @@ def _lack_of_evidence(
     baseline: Baseline | None,
 ) -> Iterator[Finding]:
     """Misses that all sides share only warn. But a server must have read something."""
-    if not replies:
+    if not (replies := [reply for reply in replies if not reply.error]):
         return
     if baseline and not any(reply.key in baseline.replies for reply in replies):
         facts = {"count": len(replies), "total": len(replies), "against": baseline.name}

@@ -27,6 +27,8 @@ class ServerArgs:
         parser.add_argument(
             "--cuda-graph-backend-prefill", choices=["breakable", "full", "disabled"]
         )
+        for name in ("header", "api-keys"):  # those of a gateway in front of it
+            parser.add_argument(f"--{name}", nargs="+")
         parser.add_argument("--cuda-graph-bs-prefill", type=int, nargs="+")
         parser.add_argument(
             "--enable-decoder-swa-bounded-replay", action=argparse.BooleanOptionalAction
