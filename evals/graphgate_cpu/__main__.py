@@ -79,6 +79,7 @@ def _environment(folder: Path, ranks: int, needs: list[str]) -> dict[str, str]:
     env |= {
         "SGLANG_PLATFORM": PLATFORM,
         NEEDS: " ".join(needs),
+        "CUDA_VISIBLE_DEVICES": "",  # with a GPU in sight, SGLang would take its CUDA paths
         "GLOO_SOCKET_IFNAME": "lo",
         "SGLANG_HOST_IP": "127.0.0.1",
         # Otherwise torch's rendezvous store listens on every interface, whatever --host says.

@@ -1,5 +1,6 @@
 """The patches that wrap a part of SGLang, and don't just replace a kernel. See patches.py."""
 
+import copy
 import os
 import sys
 from collections.abc import Callable
@@ -55,10 +56,10 @@ def blind_to_the_cpu(capture: Any) -> Any:
     return capture
 
 
-def shipped_cpu_platform(_ours: Any) -> Any:
-    from sglang.srt.platforms.cpu import CpuSRTPlatform
-
-    return CpuSRTPlatform()
+def as_if_shipped(platform: Any) -> Any:
+    shipped = copy.copy(platform)
+    shipped.is_out_of_tree = lambda: False
+    return shipped
 
 
 def never_pinned(make: Function) -> Function:
