@@ -21,7 +21,8 @@ from graphgate.tools.running import stamped_folder
 REGRESSIONS = project.SHIPPED / "registered/unit/models/test_deepseek_v41_bcg_multimodal.py"
 SUITE = "deepseek-v41-flash-gb300"
 TWIN = "cpu-deepseek-v41"
-TWIN_VERDICT = {"0.5.21": "fail", "0.5.22": "fail", "0.5.23": "pass", "1.0.1": "pass"}
+# 0.5.21 can allocate KV pages only with a GPU kernel, so there the twin must give no verdict.
+TWIN_VERDICT = {"0.5.21": "error", "0.5.22": "fail", "0.5.23": "pass", "1.0.1": "pass"}
 _REPLAY = {
     f"TestImageTokenIds.test_{name}"
     for name in (
@@ -89,14 +90,15 @@ def twin_faults(version: str, out: Path) -> list[str]:
     if not (out / "result.json").exists():
         return [f"the twin left no result, and exit code {code}"]
     result = Result.model_validate_json((out / "result.json").read_bytes())
-    probes = result.variants["bcg"].probes
     found = {
         "SGLang": (result.versions["sglang"], version),
         "the twin": (result.verdict, TWIN_VERDICT[version]),
         "its exit code": (code, result.exit_code),
-        "its image probe": (probes["image"].verdict, TWIN_VERDICT[version]),
-        "its text probe": (probes["text"].verdict, "pass"),
     }
+    if "error" not in found["the twin"]:
+        probes = result.variants["bcg"].probes
+        found["its image probe"] = (probes["image"].verdict, TWIN_VERDICT[version])
+        found["its text probe"] = (probes["text"].verdict, "pass")
     return [
         f"{what} is {got}, not {wanted}" for what, (got, wanted) in found.items() if got != wanted
     ]

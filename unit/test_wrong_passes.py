@@ -157,8 +157,8 @@ def test_a_resume_is_refused_after_the_servers_code_has_changed(project, changed
 
 
 def test_failed_probes_stay_failed_when_a_resume_meets_the_deadline(project, monkeypatch):
-    project.suite({"base": scripted(), "v": {}}, probes=["text", "image", "repeat"])
-    monkeypatch.setenv("SCRIPT", '{"image_drift": 3, "refused_probes": [23]}')
+    project.suite({"base": scripted(), "v": {}}, probes=["long-answer"])
+    monkeypatch.setenv("SCRIPT", '{"image_drift": 3, "refused_probes": [4]}')
     assert project.run().verdict == "fail"
     monkeypatch.setenv("SCRIPT", '{"hang_from_probe": 1}')
     assert project.run(resume=True, deadline="5s").verdict == "fail"

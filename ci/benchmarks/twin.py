@@ -1,4 +1,6 @@
-"""What the CPU twin catches, on real SGLang: `python ci/benchmarks/twin.py OUT [PART...]`.
+"""What the CPU twin catches, on real SGLang.
+
+    PYTHONPATH=ci python ci/benchmarks/twin.py OUT [PART...]
 
 All parts take about 80 minutes on two cores, and resume. It exits 1 if any outcome is wrong.
 """

@@ -115,11 +115,6 @@ PATCHES = {
             "it schedules FlashMLA's work on a GPU",
             by(lambda: None),
         ),
-        Patch(
-            "sglang.srt.layers.attention.dsv4.v41_indexer:is_sm100_or_newer",
-            "0.5.21 asks a GPU, though there is none",
-            by(lambda: False),
-        ),
         Patch(f"{_POOL}:fused_k_norm_rope_flashmla", "it is a GPU kernel", by(kernels.store_keys)),
         Patch(
             f"{_POOL}:DeepSeekV4SingleKVPool.create_buffer",
