@@ -10,6 +10,7 @@ from graphgate import secrets
 from graphgate.engine.client import Client
 from graphgate.launch.process import Tree
 from graphgate.launch.server import Server, free_port
+from graphgate.model.tiny import DEEPSEEK_V41
 from support import Project
 
 settings.register_profile(
@@ -20,8 +21,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 def pytest_runtest_setup(item):
@@ -44,15 +43,16 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def real_server(tmp_path_factory):
-    """One real SGLang on the CPU, shared by all the tests that need no launch of their own."""
+    """The twin's baseline on real SGLang, shared by the tests that need no launch of their own."""
     port, log = free_port(), tmp_path_factory.mktemp("real") / "server.log"
-    command = [sys.executable, "-m", "graphgate_cpu", "--model-path", SMOLVLM]
+    command = [sys.executable, "-m", "graphgate_cpu", "--model-path", DEEPSEEK_V41]
     command += ["--host", "127.0.0.1", "--port", str(port), "--enable-metrics"]
+    command += ["--no-enable-decoder-swa-bounded-replay"]
 
     async def start():
         tree = await Tree.start(command, {}, log)
         server = Server(Client(f"http://127.0.0.1:{port}"), 300, tree, port)
-        await server.wait_ready(SMOLVLM, 1200, may_detach=False)
+        await server.wait_ready(DEEPSEEK_V41, 1200, may_detach=False)
         return server
 
     loop = asyncio.new_event_loop()

@@ -76,9 +76,10 @@ def _details(name: str, variant: VariantResult) -> None:
             line(f"{name} {key}: points against {wording.differences(scored)}")
     if variant.probes:
         line(f"{name}: probes: {wording.tally(variant.probes.values())}")
-    # The failed probes are in a table under the verdict.
+    # The failed probes and the lead finding come later, with the verdict.
     others = {key: probe for key, probe in variant.probes.items() if probe.verdict != "fail"}
-    for verdict, sentence in wording.findings(variant.model_copy(update={"probes": others})):
+    lead = variant.lead(variant.verdict) if variant.verdict != "pass" else None
+    for verdict, sentence in wording.findings(variant.model_copy(update={"probes": others}), lead):
         line(f"{name}: {verdict}: {sentence}", verdict)
 
 

@@ -12,6 +12,7 @@ from graphgate.store.result import (
     Check,
     Comparison,
     EvalResult,
+    Finding,
     ProbeResult,
     Result,
     VariantResult,
@@ -65,15 +66,17 @@ def tally(checks: Iterable[Check]) -> str:
     return ", ".join(f"{counted[v]} {v}" for v in RANKING if counted[v]) or "-"
 
 
-def findings(variant: VariantResult) -> list[tuple[str, str]]:
+def findings(variant: VariantResult, but: Finding | None = None) -> list[tuple[str, str]]:
     """What is worth a line of its own, as (verdict, sentence). Plain passes are not."""
     found: dict[str, str] = {}
     for own in variant.findings:
-        if own.verdict != "note":
+        if own.verdict != "note" and own != but:
             found[sentences.in_full("It", own)] = own.verdict
     for kind, key, check in variant.parts():
         for own in check.findings:
             if own.verdict != check.verdict or own.verdict == "skip" or own.kind in _PLAIN:
+                continue
+            if own == but:
                 continue
             if own.kind != "unfinished":
                 found[f"{kind} {key}: {sentences.in_full('It', own)}"] = own.verdict
