@@ -161,6 +161,12 @@ def test_a_killed_class_never_says_pass(project):
     assert project.cli("report", project.out / "TestIt").returncode == 3
 
 
+def test_with_no_probes_a_class_needs_no_baseline(project):
+    project.suite({"base": scripted(), "v": scripted()}, known_answers=False)
+    code, output = python(own_file(project, "GSM8KMixin", "v"))
+    assert (code, len(project.events("launch"))) == (0, 1), output
+
+
 def test_with_no_known_answers_a_class_brings_its_baseline(project):
     variants = {"base": scripted(rambles=True), "v": scripted(rambles=True, image_drift=2)}
     project.suite(variants, probes=["image"], known_answers=False)

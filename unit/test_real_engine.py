@@ -52,20 +52,15 @@ def test_real_questions_go_through_without_a_request_error(project, real_server)
     assert all(
         0 < answer["completion_tokens"] <= 8 for answer in answers(project, "gsm8k").values()
     )
-    print(answers(project, "mmmu_pro")["test_Music_251"]["prompt_tokens"])
+    assert answers(project, "mmmu_pro")["test_Music_251"]["prompt_tokens"] == 422  # all 5 images
 
 
 def test_the_deadline_aborts_requests_on_the_real_server(project, real_server):
-    rows = [{"question": "Say anything.", "answer": 1}]
-    endless = {
-        "data": project.rows("q.jsonl", rows),
-        "threshold": 1,
-        "max_tokens": 3900,
-        "temperature": 50,  # any token is as likely as the one that ends the answer
-        "top_p": 1,
-    }
-    suite(project, probes="none", evals={"gsm8k": endless}, server={"stall_timeout": 10})
-    result = project.run(base_url=real_server.url, evals=["gsm8k"], deadline=25, fast=True)
+    rows = [{"question": f"Say anything, {number}.", "answer": 1} for number in range(8)]
+    data = project.rows("q.jsonl", rows)
+    endless = {"data": data, "threshold": 0, "max_tokens": 3900, "concurrency": 1}
+    suite(project, probes="none", evals={"gsm8k": endless}, server={"stall_timeout": 5})
+    result = project.run(base_url=real_server.url, evals=["gsm8k"], deadline=15, fast=True)
     assert "the deadline passed" in result.reason  # and not a stall: it was generating all along
     flush = ["curl", "-sf", "-X", "POST", f"{real_server.url}/flush_cache?timeout=20"]
     assert subprocess.run(flush, capture_output=True).returncode == 0  # it refuses while busy
@@ -79,13 +74,11 @@ def test_a_healthy_graph_is_like_a_reference_and_passes_the_memory_checks(projec
     recording = ["--repeats", "2", "--to", reference, "--base-url", real_server.url]
     assert project.cli("record", file, *recording).returncode == 0
     variant = project.run(variants=["bcg"], reference=reference).variants["bcg"]
-    assert (variant.probes["image"].verdict, max(variant.probes["image"].drift) < 1e-3) == (
-        "pass",
-        True,
-    )
+    assert variant.probes["image"].verdict == "pass"
+    assert max(variant.probes["image"].drift) < 1e-3
     assert [check.verdict for check in (variant, *variant.checks.values())] == ["pass"] * 3
     assert (variant.headroom.source, variant.memory.ranks[0].token_capacity) == ("RSS", 8192)
-    print(variant.headroom.size)
+    assert variant.headroom.size == (294, 294)
 
 
 def test_the_twin_fails_on_sglang_0_5_22_on_images_alone(tmp_path):

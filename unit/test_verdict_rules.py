@@ -121,6 +121,25 @@ def test_a_crash_is_not_lost_with_its_state_file(tmp_path):
     assert not passes(folder)
 
 
+def test_failed_replies_are_not_lost_with_their_scenes_name(tmp_path):
+    good = [reply.model_copy(update={"scene": "good"}) for reply in probe("text")]
+    folder = make(tmp_path, {"base": good + probe("text"), "v": good + probe("text", drift=2)})
+    state = folder.path / "variants/v/state.json"
+    state.write_text(state.read_text().replace("text-a", "text-z"))
+    assert not passes(folder)
+
+
+def test_a_baselines_shard_must_have_the_probes_that_another_has(tmp_path):
+    variants = {"base": answers(20), "v": probe("image", drift=2) + answers(20)}
+    shards = [make(tmp_path / name, variants) for name in variants]
+    for shard, steps in zip(shards, [{"base": ["e"]}, {"v": ["probes", "e"]}], strict=True):
+        shard.save_manifest(shard.manifest().model_copy(update={"steps": steps}))
+    state = shards[0].path / "variants/base/state.json"
+    state.write_text(state.read_text().replace('"probes",', ""))
+    merge(shards, merged := RunFolder(tmp_path / "merged"))
+    assert not passes(merged)
+
+
 def test_a_borrowed_baseline_is_not_lost_with_its_file(tmp_path):
     folder = make(tmp_path, {"v": probe("image", drift=2)})
     assert passes(folder)

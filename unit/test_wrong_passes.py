@@ -7,7 +7,9 @@ import subprocess
 import pytest
 
 from graphgate import InputError
-from support import SERVER, scripted, wait_for
+from graphgate.drawing import WORDS
+from graphgate.launch.server import free_port
+from support import SCRIPTED, SERVER, scripted, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -38,6 +40,25 @@ def test_probes(project, base, variant, only, verdict, says):
     assert says in (project.out / "summary.md").read_text()
 
 
+@pytest.mark.parametrize(("probes", "verdict"), [(["text", "image"], "error"), (["text"], "pass")])
+def test_a_build_that_has_lost_images_on_every_variant(project, probes, verdict):
+    project.write("model/config.json", '{"model_type": "x", "vision_config": {}}')
+    project.suite({"base": scripted(text_only=True)}, model="model", probes=probes)
+    assert project.run().verdict == verdict
+
+
+def test_a_server_that_says_one_word_for_every_image_reads_none(project):
+    project.suite({"base": scripted(always=WORDS[0])}, probes=["text", "image"])
+    result = project.run()
+    assert (result.verdict, result.variants["base"].probes["image"].read) == ("error", 1)
+
+
+def test_dummy_weights_whose_drift_only_warns_have_no_verdict(project):
+    variants = {"base": scripted({"load-format": "dummy"}, rambles=True)}
+    project.suite(variants, probes=["image"], drift_tolerance="warn")
+    assert project.run().verdict == "error"
+
+
 def test_images_that_drift_6_nats_fail_though_their_text_drifts_too(project):
     project.suite(
         {"base": scripted(), "v": scripted(image_drift=4, text_drift=2.5)}, probes="image"
@@ -51,11 +72,12 @@ def record(project, script=None, count=200, threshold=0.75, **keys):
     return project.cli("record", project.file, "--repeats", 2, "--to", "ref.json")
 
 
-def test_a_reference_whose_probes_match_none_of_the_runs(project):
-    record(project, count=2, probes=["text"])
-    variants = {"base": scripted(), "v": scripted(image_drift=6)}
-    project.suite(variants, probes=["image"], evals={"gsm8k": project.math(2)})
-    result = project.run(variants=["v"], reference="ref.json")
+@pytest.mark.parametrize(("recorded", "run"), [("text", "v"), ("text", "base"), ("none", "v")])
+def test_a_reference_that_lacks_the_runs_image_probes(project, recorded, run):
+    record(project, count=2, probes=recorded)
+    variants = {"base": scripted(image_drift=6), "v": scripted(image_drift=6)}
+    project.suite(variants, probes=["text", "image"], evals={"gsm8k": project.math(2)})
+    result = project.run(variants=[run], reference="ref.json")
     assert (result.verdict, "could not be compared" in result.reason) == ("error", True)
 
 
@@ -69,6 +91,14 @@ def test_a_broken_build_never_replaces_a_good_reference(project):
     assert record(project, {"right": 39}, 40).returncode == 0
     (kept,) = project.path.glob("runs/*/replaced-reference.json")
     assert kept.read_bytes() == good
+
+
+def test_a_build_that_fails_a_references_probes_never_replaces_it(project):
+    record(project, count=2, probes=["image"])
+    good = (project.path / "ref.json").read_bytes()
+    done = record(project, {"image_drift": 6}, 2, probes=["image"])
+    assert (done.returncode, "the probe image fails" in done.stderr) == (3, True)
+    assert (project.path / "ref.json").read_bytes() == good
 
 
 def test_a_reference_under_the_suites_threshold_is_refused(project):
@@ -113,6 +143,28 @@ def test_someone_elses_server_is_held_against_the_variants_flags(project, varian
         assert project.run(base_url=url, variants=[variant]).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("variant", "served", "verdict"),
+    [("plain", "breakable", "error"), ("plain", "disabled", "pass"), ("json", "breakable", "pass")],
+)
+def test_a_flag_that_is_left_out_or_given_as_json(project, variant, served, verdict):
+    as_json = {"cuda-graph-config": {"prefill": {"backend": "breakable"}}}
+    project.suite({"graph": scripted(GRAPH), "plain": scripted(), "json": scripted(as_json)})
+    with project.serving("--cuda-graph-backend-prefill", served) as (url, _):
+        assert project.run(base_url=url, variants=[variant]).verdict == verdict
+
+
+def test_a_resume_needs_the_same_flags_once_the_server_has_answered(project):
+    project.suite({"base": scripted({"chunked-prefill-size": 32})})
+    port = free_port()
+    assert project.run(base_url=f"http://127.0.0.1:{port}", deadline=2).verdict == "error"
+    with project.serving("--chunked-prefill-size", "32", port=port) as (url, _):
+        assert project.run(base_url=url, resume=True).verdict == "pass"
+    refused = pytest.raises(InputError, match="chunked-prefill-size: 32 against")
+    with project.serving(port=port) as (url, _), refused:
+        project.run(base_url=url, resume=True)
+
+
 def test_a_crash_stays_in_the_result_after_a_resume(project, monkeypatch):
     project.suite({"base": {}})
     monkeypatch.setenv("SCRIPT", '{"crash_at": 5}')
@@ -154,6 +206,16 @@ def test_a_resume_is_refused_after_the_servers_code_has_changed(project, changed
         file.write("# edited\n")
     with pytest.raises(InputError, match=r"server of\.base\.code"):
         project.run(resume=True)
+
+
+def test_a_resume_is_refused_after_an_installed_launcher_has_changed(project, monkeypatch):
+    project.write("lib/serve.py", f"import runpy; runpy.run_path({SERVER[1]!r})\n")
+    monkeypatch.setenv("PYTHONPATH", f"{project.path / 'lib'}:{SCRIPTED}")
+    project.suite(server={"command": ["python", "-m", "serve"], "env": {}})
+    assert project.cli("run", project.file, "--out", project.out).returncode == 0
+    project.write("lib/serve.py", "raise SystemExit(1)\n")
+    done = project.cli("run", project.file, "--out", project.out, "--resume")
+    assert (done.returncode, "server of.base.code" in done.stderr) == (2, True)
 
 
 def test_failed_probes_stay_failed_when_a_resume_meets_the_deadline(project, monkeypatch):

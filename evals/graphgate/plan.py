@@ -76,6 +76,8 @@ class Plan:
         """Whether the model should read. By default it should, unless its weights are random."""
         if self.suite.spec.known_answers is not None:
             return self.suite.spec.known_answers
+        if self.suite.spec.drift_tolerance == "warn":
+            return True  # nothing else could be evidence
         flags_of_baseline = Settings(self.suite.variants[self.suite.baseline].args)
         return self.model not in tiny.CONFIGS and flags_of_baseline.text("load-format") != "dummy"
 

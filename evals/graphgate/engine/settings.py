@@ -48,9 +48,16 @@ def is_same(wanted: ArgValue, resolved: Any) -> bool:
         is_as_long = isinstance(resolved, list) and len(wanted) == len(resolved)
         return is_as_long and all(map(is_same, wanted, resolved))
     try:
-        return bool(json.loads(wanted or "") == resolved) or wanted == resolved
+        return _is_part(json.loads(wanted or ""), resolved) or wanted == resolved
     except ValueError:
         return str(wanted).lower() == str(resolved).lower()
+
+
+def _is_part(given: Any, resolved: Any) -> bool:
+    """SGLang fills in the keys that a JSON value leaves out."""
+    if isinstance(given, dict) and isinstance(resolved, dict):
+        return all(_is_part(value, resolved.get(key)) for key, value in given.items())
+    return bool(given == resolved)
 
 
 class Settings:

@@ -52,6 +52,10 @@ setting_differs:
   what: is not the configuration that was asked for
   detail: "{{ flag }} resolved to {{ live }}, not {{ wanted }}"
   next: check the server's flags, and its log
+setting_of_baseline:
+  what: "may be {{ baseline }}, and not the configuration that was asked for"
+  detail: "The variant leaves {{ flag }} out, and the server has {{ baseline }}'s value, {{ live }}"
+  next: check the server's flags. If that is SGLang's default, give it in the variant too
 setting_not_reported:
   what: can't be shown to be the configuration that was asked for
   detail: "The server does not report {{ flag }}"
@@ -122,7 +126,7 @@ mixed_up:
   detail: "It did so on both attempts. {{ leak.word }} leaked from the image of request {{ leak.source }} into {{ leak.into }}"
   next: isolate
 blind:
-  what: "reads words from text, and from none of {{ total }} images"
+  what: "does not read images: of {{ total }}, it gets none right, or only by luck"
   next: check that images reach the model
 nothing_read:
   what: "gave the known answer to none of {{ total }} probe requests"
@@ -140,9 +144,10 @@ miss_shared:
   what: "misses {{ count }} of {{ total }} {{ case }}"
   detail: "{% if shared %}So does the baseline, which may share a bug{% else %}The model may be too weak for them{% endif %}"
 replies_missing: {what: lacks replies that the baseline has, next: run the same command with --resume}
+scenes_missing: {what: lacks probe replies that its state.json lists, next: run it again}
 lost_images:
   what: "takes no images, though {{ against or 'the model' }} does"
-  next: look in its log for why it left out the vision encoder
+  next: "look in its log for why it left out the vision encoder. If that is meant, set `probes: [text]`"
 
 # Evals
 threshold_held:

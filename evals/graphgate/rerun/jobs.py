@@ -55,7 +55,7 @@ def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
                 merged = RunFolder(out / f"merged-{number}")
                 # Each job lists what its comment selected, and says if it did not get to the end.
                 shards = [RunFolder(path) for path in paths]
-                merge(shards, merged, expected, commit, same_evals=False)
+                merge(shards, merged, expected, commit, same_checks=False)
                 outcome.results.append(result := write_reports(merged))
                 verdicts |= {(suite, name): v.verdict for name, v in result.variants.items()}
         except (InputError, ValueError, LookupError, ArithmeticError, TypeError) as error:

@@ -5,11 +5,14 @@ import functools
 import itertools
 import os
 import subprocess
+import sys
 from importlib import metadata
+from importlib.machinery import PathFinder
+from pathlib import Path
 from typing import Any
 
 from graphgate import secrets
-from graphgate.engine import installed
+from graphgate.engine import flags, installed
 from graphgate.plan import Plan
 from graphgate.questions import upstream
 from graphgate.steps.step import Step
@@ -82,8 +85,8 @@ def _code_hashes(plan: Plan) -> dict[str, dict[str, Any]]:
     """
     named = []
     for before, word in itertools.pairwise(("", *plan.launcher)):
-        names = [word.replace(".", "/"), word.replace(".", "/") + ".py"] if before == "-m" else []
-        named += [plan.working_folder / name for name in names]
+        if before == "-m" and word != flags.LAUNCHER[-1]:
+            named += _package_of(word, [str(plan.working_folder), *sys.path])
         if os.path.isfile(plan.working_folder / word):  # noqa: PTH113 - it takes any word
             named.append(plan.working_folder / word)
     hash_of, found = functools.cache(installed.hash_sources), {}
@@ -92,6 +95,13 @@ def _code_hashes(plan: Plan) -> dict[str, dict[str, Any]]:
         paths = [*named, *plan.python_path(variant), *([engine.package] if engine else [])]
         found[name] = {"code": hash_of(*paths)}
     return found
+
+
+def _package_of(module: str, search_path: list[str]) -> list[Path]:
+    spec = PathFinder.find_spec(module.partition(".")[0], search_path)
+    if not spec:
+        return []
+    return [Path(path) for path in spec.submodule_search_locations or [str(spec.origin)]]
 
 
 def _commit() -> str | None:

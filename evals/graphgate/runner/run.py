@@ -106,6 +106,11 @@ class Run:
             fix = "add --resume, or use another --out"
             raise InputError(Problem("already holds a run", place, fix))
         earlier = self.folder.manifest()
+        corners = [Corner(self.folder, earlier, name) for name in earlier.steps]
+        if earlier.base_url and not any(corner.holds_replies for corner in corners):
+            earlier.servers = {}  # it may have been down, and there is nothing of its to keep
+            earlier.settings.served_model = self.manifest.settings.served_model
+            earlier.settings.versions["sglang"] = self.manifest.settings.versions["sglang"]
         earlier.servers = earlier.servers or self.manifest.servers  # the first release kept none
         if found := differences(identity(earlier), identity(self.manifest)):
             message = "\n  ".join(["can't be resumed, as these differ (then against now):", *found])
@@ -123,7 +128,9 @@ class Run:
             await client.close()
         served = secrets.hide(info.model)
         settings.versions["sglang"], settings.served_model = info.version, served
-        live = info.settings([*DEFINING, "model-path", "revision"])
+        live = info.settings(
+            [*DEFINING, "model-path", "revision", *variant.args, *variant.expect.settings]
+        )
         self.manifest.servers[variant.name] = secrets.hide_in(live)
         if info.model not in (self.plan.model, self.plan.suite.spec.model):
             self.manifest.notes.append(f"the server answers as {served}, not {settings.model}")

@@ -29,6 +29,10 @@ class Corner:
         """The names of what this variant is to do."""
         return self.manifest.steps.get(self.name, [])
 
+    @property
+    def holds_replies(self) -> bool:
+        return bool(self.state.done) or any(path != self.state_file for path in self.path.glob("*"))
+
     def baseline(self) -> "Corner | None":
         """The baseline's corner as it is now, if that is another variant of this run."""
         name = self.manifest.settings.baseline

@@ -18,12 +18,12 @@ def merge(
     expected: Sequence[str] = (),
     commit: str | None = None,
     *,
-    same_evals: bool = True,
+    same_checks: bool = True,
 ) -> None:
     """`expected` names the variants that must be there; by default, all that are not optional.
 
-    `commit` is the one that all must be from; by default, the first shard's. With `same_evals`,
-    each variant must have had every eval that any other had.
+    `commit` is the one that all must be from; by default, the first shard's. With `same_checks`,
+    each variant must have had every eval and suite-wide check that any other had.
     A shard that is missing, or that was made from another commit or with other settings, becomes
     a problem in the merged manifest, and so an `error`.
     """
@@ -52,15 +52,15 @@ def merge(
                 missing = Corner(out, merged, name)
                 missing.state.error = "its shard is missing"
                 missing.save()
-        if same_evals:
-            _ask_the_same_evals(merged)
+        if same_checks:
+            _ask_the_same(merged)
         merged.steps = {name: merged.steps[name] for name in variants if name in merged.steps}
         out.save_manifest(merged)
 
 
-def _ask_the_same_evals(merged: Manifest) -> None:
+def _ask_the_same(merged: Manifest) -> None:
     """Lists them for every variant, so that the judge finds those with no answers unfinished."""
-    for name in merged.settings.evals:
+    for name in (*merged.settings.evals, *(merged.settings.model_extra or ())):
         if any(name in listed for listed in merged.steps.values()):
             for listed in merged.steps.values():
                 if name not in listed:

@@ -45,7 +45,8 @@ class ClassRun:
         self.path = Path(os.environ.get("GRAPHGATE_OUT") or running.new_folder(suite.path)) / name
         borrowed = None
         if variant != suite.baseline:
-            if not (plan.known_answers or plan.reference or suite.path in _baselines):
+            has_evidence = plan.known_answers or plan.reference or suite.path in _baselines
+            if plan.probes and not has_evidence:
                 self._run_the_baseline()  # the variant would have no evidence without it
             borrowed = _baselines.get(suite.path)
         self._run = Run(plan, self.path, fast=switch("GRAPHGATE_FAST"))

@@ -5,7 +5,7 @@ import datetime
 from collections.abc import Iterator
 from pathlib import Path
 
-from graphgate import files
+from graphgate import files, verdict
 from graphgate.errors import GraphgateError, InputError, Place, Problem
 from graphgate.plan import Plan
 from graphgate.preflight import preflight, risk
@@ -14,12 +14,14 @@ from graphgate.stats import counts
 from graphgate.steps.evals import records
 from graphgate.steps.features import Features
 from graphgate.steps.probes import Probes, probe_replies
+from graphgate.steps.probes.judge import all_probes
 from graphgate.store import jsonfiles
 from graphgate.store.corner import Corner
 from graphgate.store.reference import Reference, ReferenceEval
 from graphgate.store.result import Result
 from graphgate.suite.load import read_suite
 
+_TO_REPLACE = "to replace it all the same, delete it first"
 _UNGATED = {"threshold": 0, "max_truncated": None, "max_empty": None, "max_unparsed": None}
 
 
@@ -46,7 +48,12 @@ def record(
         evals={name: _recorded(plan, corner, name, repeats) for name in plan.evals},
         probes=probe_replies.summary(corner) if plan.probes else None,
     )
-    if doubts := list(_doubts(plan, reference, earlier, result)):
+    doubts = list(_doubts(plan, reference, earlier, result))
+    if earlier and earlier.model == reference.model and earlier.probes:
+        checks = all_probes(corner, earlier.probes, verdict.unfinished(corner)).checks
+        if failed := [name for name, check in checks.items() if check.verdict == "fail"]:
+            doubts.append(f"the probe {failed[0]} fails against the file ({_TO_REPLACE})")
+    if doubts:
         raise GraphgateError(f"no reference was written: {'; '.join(doubts)}. The run is in {out}")
     lines = risk.describe(plan.suite, reference)
     if earlier and not (kept := out / "replaced-reference.json").exists():
@@ -94,8 +101,7 @@ def _doubts(
         if earlier and name in earlier.evals and not earlier.evals[name].differences(about):
             before, size = float(earlier.score(name)), len(about.ids)
             if score < counts.wilson(round(before * size), size)[0]:
-                fix = "to replace it all the same, delete it first"
-                yield f"{name} scores {score:.1%}, and the file has {before:.1%} ({fix})"
+                yield f"{name} scores {score:.1%}, and the file has {before:.1%} ({_TO_REPLACE})"
 
 
 def _earlier_reference(to: Path) -> Reference | None:

@@ -15,15 +15,17 @@ class Features(Step):
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
         """Someone else's server was not launched with the variant's flags, so those need proof."""
-        needs_proof = variant.expect != Expect() or (plan.base_url and variant.args)
+        has_flags = variant.args or plan.suite.variants[plan.suite.baseline].args
+        needs_proof = variant.expect != Expect() or (plan.base_url and has_flags)
         return [self.name] if needs_proof else []
 
     def ends_variant(self, fast: bool) -> set[Verdict]:
         return {"error"} if fast else set()
 
     async def ask(self, names: list[str], visit: Visit) -> None:
-        server, variant = await visit.server(), visit.variant
-        evidence = await server.guard(ask.gather(server, variant.expect, variant.args))
+        server, variant, suite = await visit.server(), visit.variant, visit.plan.suite
+        flags = suite.variants[suite.baseline].args | variant.args
+        evidence = await server.guard(ask.gather(server, variant.expect, flags))
         visit.corner.write(FeatureState(evidence=evidence))
 
     def judge(self, corner: Corner, unfinished: Finding) -> Outcome:

@@ -47,6 +47,14 @@ def served_flags(corner: Corner, seen: Evidence) -> dict[str, Finding]:
         is_essential = canonical(flag) in DEFINING or shared.get(flag) != wanted
         if found[flag].verdict == "error" and not is_essential:
             found[flag].verdict = "warn"
+    # A flag that the variant leaves out may default to the baseline's value. That is in doubt
+    # only if no flag of its own tells the two apart.
+    has_its_own = any(shared.get(flag) != value for flag, value in corner.variant.args.items())
+    for flag, theirs in shared.items():
+        is_left_out = theirs and flag not in corner.variant.args and not has_its_own
+        if is_left_out and flag in seen.served and is_same(theirs, seen.served[flag]):
+            facts = {"flag": flag, "live": seen.served[flag], "baseline": settings.baseline}
+            found[flag] = finding("error", "setting_of_baseline", **facts)
     return found
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from graphgate.plan import Plan
 from graphgate.steps.probes import judge, records
 from graphgate.steps.probes.ask import Prober
+from graphgate.steps.probes.probe_replies import baseline_for
 from graphgate.steps.probes.records import PROBES, ProbeSettings
 from graphgate.steps.step import Outcome, Step, Visit
 from graphgate.store.corner import Corner
@@ -37,4 +38,4 @@ class Probes(Step):
         await server.guard(Prober(visit, server).run())
 
     def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
-        return judge.all_probes(corner, unfinished)
+        return judge.all_probes(corner, baseline_for(corner), unfinished)

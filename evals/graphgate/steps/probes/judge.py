@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from graphgate.engine.settings import Settings
 from graphgate.steps.probes import drift, known_answers, measures, records
 from graphgate.steps.probes.drift import Limits
-from graphgate.steps.probes.probe_replies import ProbeReplies, baseline_for
+from graphgate.steps.probes.probe_replies import ProbeReplies
 from graphgate.steps.probes.records import PROBES, ProbeReply, ProbeSettings, ProbeState
 from graphgate.steps.step import Outcome
 from graphgate.store.corner import Corner
@@ -17,9 +17,9 @@ _PLAIN = ("image", "same-text", "repeat", "image-sizes", "concurrent")
 _NEED_NO_IMAGES = ("text", "dp-ranks", "long-answer")
 
 
-def all_probes(corner: Corner, unfinished: Finding) -> Outcome:
+def all_probes(corner: Corner, baseline: Baseline | None, unfinished: Finding) -> Outcome:
     settings, state = corner.settings(ProbeSettings), corner.read(ProbeState)
-    baseline, replies = baseline_for(corner), records.current_replies(corner)
+    replies = records.current_replies(corner)
     limits, is_done = _limits(corner, settings), PROBES in corner.state.done
     legible = {r.shown[0] for r in replies if len(r.shown) == 1 and measures.is_read(r)}
     outcome = Outcome(fields={"probes_against": baseline.name if baseline else None})
@@ -36,7 +36,9 @@ def all_probes(corner: Corner, unfinished: Finding) -> Outcome:
             outcome.checks[name] = ProbeResult.of(unfinished)
     _name_a_general_fault_first(outcome)
     if is_done:
-        outcome.findings += _lost_images(corner, state, baseline)
+        if set(state.probe_scenes) - {reply.scene for reply in replies}:
+            outcome.findings.append(finding("error", "scenes_missing"))
+        outcome.findings += _lost_images(corner, settings, state, baseline)
         outcome.findings += _lack_of_evidence(corner, settings, limits, replies, baseline)
         if not (baseline or corner.is_baseline):
             outcome.findings.append(finding("note", "no_baseline"))
@@ -119,17 +121,20 @@ def _name_a_general_fault_first(outcome: Outcome) -> None:
                 return
 
 
-def _lost_images(corner: Corner, state: ProbeState, baseline: Baseline | None) -> Iterator[Finding]:
+def _lost_images(
+    corner: Corner, settings: ProbeSettings, state: ProbeState, baseline: Baseline | None
+) -> Iterator[Finding]:
     if state.sees_images:
         return
     if own := corner.baseline():
-        has_images = own.read(ProbeState).sees_images
-    elif baseline:
-        has_images = any(not key.startswith(_NEED_NO_IMAGES) for key in baseline.replies)
+        baseline_sees = own.read(ProbeState).sees_images
     else:
-        has_images = state.model_has_images and not corner.is_baseline
-    if has_images:
+        keys = baseline.replies if baseline else {}
+        baseline_sees = any(not key.startswith(_NEED_NO_IMAGES) for key in keys)
+    if baseline_sees:
         yield finding("error", "lost_images", against=baseline.name if baseline else None)
+    elif state.model_has_images and set(settings.probes) - set(_NEED_NO_IMAGES):
+        yield finding("error", "lost_images", against=None)
 
 
 def _lack_of_evidence(
@@ -153,7 +158,14 @@ def _lack_of_evidence(
         # A suite that sets its own tolerance may be one of random weights that does not say so.
         if not (is_compared and isinstance(settings.drift_tolerance, float) and limits.gates):
             yield finding("error", "nothing_read", total=len(replies))
-    elif images and not any(measures.is_read(reply) for reply in replies if reply.shown):
+    elif images and _reads_by_luck_at_most([reply for reply in replies if reply.shown]):
         is_fair = any(reply.probe in _PLAIN for reply in images)
         if is_fair or not is_compared:
             yield finding("error", "blind", total=len(images))
+
+
+def _reads_by_luck_at_most(replies: list[ProbeReply]) -> bool:
+    """A server that always says the same is right for one image."""
+    asked = {tuple(reply.expected) for reply in replies}
+    read = {tuple(reply.expected) for reply in replies if measures.is_read(reply)}
+    return len(read) < min(2, len(asked))

@@ -20,8 +20,9 @@ def baseline_for(corner: Corner) -> Baseline | None:
         return summary(own)
     if not corner.is_baseline and (borrowed := corner.run.borrowed_baseline()):
         return borrowed
-    if corner.reference and corner.reference.probes:
-        return corner.reference.probes.model_copy(update={"name": "the reference"})
+    if corner.reference:
+        recorded = corner.reference.probes
+        return Baseline(name="the reference", replies=recorded.replies if recorded else {})
     return None
 
 
