@@ -66,6 +66,14 @@ def never_pinned(make: Function) -> Function:
     return lambda *args, pin_memory=False, **kwargs: make(*args, **kwargs)
 
 
+def after_waiting(receive: Function) -> Function:
+    def wait_and_receive(socket: Any, flags: int = 0) -> Any:
+        socket.poll(timeout=100)
+        return receive(socket, flags=flags)
+
+    return wait_and_receive
+
+
 def with_our_name(backends: dict[str, Any]) -> dict[str, Any]:
     from sglang.srt.server_args import add_attention_backend_choices
 

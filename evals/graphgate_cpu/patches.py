@@ -157,6 +157,11 @@ PATCHES = {
             by(kernels.copy_span),
         ),
         Patch("torch:tensor", "pinning memory needs a GPU's driver", adapters.never_pinned),
+        Patch(
+            "sglang.srt.managers.data_parallel_controller:sock_recv",
+            "up to 0.5.23 the controller spins while it waits, on a core that a rank needs",
+            adapters.after_waiting,
+        ),
     ],
     DECODER_REPLAY: [_REPLAY_ALLOWED],
     ENCODER_REPLAY: [
