@@ -1,11 +1,12 @@
 """Worse input never gives a better verdict. Seeded properties, on the judge alone."""
 
 import itertools
+import random
 import shutil
 import uuid
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from graphgate import InputError, verdict
@@ -66,46 +67,45 @@ def not_passing(tmp_path, run):
     return None if passes(folder) else folder
 
 
-@settings(max_examples=150)
-@given(runs(), st.randoms(), DRIFTS)
-def test_more_drift_and_wrong_answers_never_make_a_pass(tmp_path, run, rng, more):
-    if not not_passing(tmp_path, run):
-        return
-    variants, options = run
-    worse = []
-    chosen = rng.choice(
-        [lambda r: r.control, lambda r: not r.control, lambda r: rng.random() < 0.5]
-    )
-    for record in variants["v"]:
+def worsened(records, rng, controls, more, wrong):
+    """More drift on the images, their text controls or both, and a share of answers made wrong."""
+    for record in records:
         record = record.model_copy(deep=True)
         if isinstance(record, Answer):
-            record.correct &= rng.random() > 0.1
-        elif chosen(record):
+            record.correct &= rng.random() >= wrong
+        elif record.control in controls:
             for _, top in record.steps:
                 top["the"] -= more
-            record.text = "garbage" if rng.random() < 0.2 else record.text
-        worse.append(record)
-    assert judged(tmp_path, variants | {"v": worse}, **options).verdict != "pass"
+            record.text = "garbage" if rng.random() < wrong else record.text
+        yield record
 
 
-@settings(max_examples=150)
-@given(runs(), st.randoms())
-def test_no_lost_or_damaged_file_or_line_makes_a_pass(tmp_path, run, rng):
-    if not (folder := not_passing(tmp_path, run)):
-        return
+@settings(max_examples=50)
+@given(runs(), st.integers(0, 999))
+def test_more_drift_and_wrong_answers_never_make_a_pass(tmp_path, run, seed):
+    assume(not_passing(tmp_path, run))
+    (variants, options), rng = run, random.Random(seed)
+    for how in itertools.product([{True}, {False}, {True, False}], [0.7, 3], [0, 0.3]):
+        worse = variants | {"v": list(worsened(variants["v"], rng, *how))}
+        assert judged(tmp_path, worse, **options).verdict != "pass", how
+
+
+@settings(max_examples=50)
+@given(runs(), st.integers(0, 999))
+def test_no_lost_or_damaged_file_or_line_makes_a_pass(tmp_path, run, seed):
+    assume(folder := not_passing(tmp_path, run))
+    rng = random.Random(seed)
     for path in sorted(path for path in folder.path.rglob("*") if path.is_file()):
         whole = path.read_bytes()
-        lines = whole.splitlines(keepends=True)
-        one, byte = (
-            rng.choice([rng.randrange(len(lines)), len(lines) - 1]),
-            rng.randrange(len(whole)),
-        )
+        lines, byte = whole.splitlines(keepends=True), rng.randrange(len(whole))
         damaged = [b"", whole[:byte], whole[:byte] + b"\0" + whole[byte + 1 :]]
         if path.suffix == ".jsonl":
-            damaged.append(b"".join(lines[:one] + lines[one + 1 :]))
+            for one in (0, 1, rng.randrange(len(lines)), len(lines) - 1):
+                damaged.append(b"".join(lines[:one] + lines[one + 1 :]))
             damaged.append(b"".join(line for line in lines if rng.random() < 0.7))
-        path.write_bytes(rng.choice(damaged))
-        assert not passes(folder), path
+        for content in damaged:
+            path.write_bytes(content)
+            assert not passes(folder), path
         path.unlink()
         assert not passes(folder), path
         path.write_bytes(whole)
