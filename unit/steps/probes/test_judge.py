@@ -73,7 +73,7 @@ def test_a_noisy_baseline_makes_no_drift_a_pass(tmp_path, noise, drift, theirs, 
 
 
 def test_a_miss_that_the_baseline_shares_only_warns(tmp_path):
-    weak = probe("image", missed=range(7))
+    weak = probe("image", missed=range(6))
     assert outcome(judged(tmp_path, {"base": weak, "v": weak})) == ("pass", "miss_shared")
 
 
@@ -147,6 +147,8 @@ def test_a_near_tie_excuses_half_of_the_misses_and_not_most(tmp_path, missed, ve
 
 def test_a_weak_model_that_always_says_one_word_has_no_leak(tmp_path):
     weak = probe("same-text", text="TIGER")
+    assert outcome(judged(tmp_path, {"base": weak, "v": weak})) == ("error", "blind")
+    weak += probe("image", missed=range(1, 7))
     assert outcome(judged(tmp_path, {"base": weak, "v": weak})) == ("pass", "miss_shared")
 
 
