@@ -95,7 +95,7 @@ def twin_faults(version: str, out: Path) -> list[str]:
         "the twin": (result.verdict, TWIN_VERDICT[version]),
         "its exit code": (code, result.exit_code),
     }
-    if "error" not in found["the twin"]:
+    if "error" not in (result.verdict, TWIN_VERDICT[version]):
         probes = result.variants["bcg"].probes
         found["its image probe"] = (probes["image"].verdict, TWIN_VERDICT[version])
         found["its text probe"] = (probes["text"].verdict, "pass")

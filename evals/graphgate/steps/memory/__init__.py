@@ -33,14 +33,18 @@ def _store(corner: Corner, **readings: Any) -> None:
     corner.write(corner.read(MemoryState).model_copy(update=readings))
 
 
-class LongPrompts(Step):
-    name = "long_prompts"
+class _OnRequest(Step):
+    """A step that the suite turns on, and sets up, with the key of its name."""
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
-        return [self.name] if plan.suite.spec.long_prompts else []
+        return [self.name] if getattr(plan.suite.spec, self.name) else []
 
     def settings(self, plan: Plan) -> dict[str, Any]:
         return plan.suite.spec.model_dump(include={self.name})
+
+
+class LongPrompts(_OnRequest):
+    name = "long_prompts"
 
     def is_done(self, name: str, corner: Corner) -> bool:
         """A sweep that broke the server is a finding, and is not tried until it passes."""
@@ -85,14 +89,8 @@ class Throughput(Step):
         return Outcome()
 
 
-class LargestImage(Step):
+class LargestImage(_OnRequest):
     name = "largest_image"
-
-    def planned(self, plan: Plan, variant: Variant) -> list[str]:
-        return [self.name] if plan.suite.spec.largest_image else []
-
-    def settings(self, plan: Plan) -> dict[str, Any]:
-        return plan.suite.spec.model_dump(include={self.name})
 
     async def ask(self, names: list[str], visit: Visit) -> None:
         server, plan, room = await visit.server(), visit.plan, None

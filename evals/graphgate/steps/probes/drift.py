@@ -124,7 +124,8 @@ def unmeasured(probe: ProbeReplies, limits: Limits, *, is_baseline: bool) -> Ite
         yield finding(verdict, "no_logprobs", count=len(lacking), **facts)
     elif probe.baseline and (count := len(firsts) - len(values(firsts, probe.drift))):
         # The baseline also answers for variants that may be newer than its reference.
-        is_partly_new = is_baseline and {r.key in probe.theirs for r in firsts} == {True, False}
+        on_record = sum(reply.key in probe.theirs for reply in firsts)
+        is_partly_new = is_baseline and 0 < on_record < len(firsts)
         verdict = "warn" if is_partly_new else limits.gated("error")
         yield finding(verdict, "nothing_to_compare", count=count, **facts)
 
