@@ -55,8 +55,13 @@ def reference(right=None, total=20, probes=None):
     return Reference(model="m", repeats=8, provenance={}, evals=evals, probes=recorded)
 
 
-def make(path, variants, *, args=None, fast=False, reference=None, threshold=0.75, **settings):
-    """`variants` has each one's probe replies and answers, in one list. The baseline is `base`."""
+def make(
+    path, variants, *, args=None, fast=False, reference=None, threshold=0.75, gated=None, **settings
+):
+    """`variants` has each one's probe replies and answers, in one list. The baseline is `base`.
+
+    `gated` has more fields for the eval's record.
+    """
     names, ids = {}, {}
     for record in (record for own in variants.values() for record in own):
         if isinstance(record, Answer):
@@ -67,7 +72,7 @@ def make(path, variants, *, args=None, fast=False, reference=None, threshold=0.7
     asked_how = {"content_hash": "", "protocol": "", "sampling": {"max_tokens": 99}}
     evals = {}
     if ids:
-        limits = {"truncated": 0.2}
+        limits, asked_how = {"truncated": 0.2}, asked_how | {"margin": 0.01} | (gated or {})
         evals["e"] = EvalRecord(
             ids=[*ids], threshold=threshold, limits=limits, concurrency=1, **asked_how
         )

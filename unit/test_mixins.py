@@ -43,7 +43,7 @@ def python(*args):
 def test_it_passes_at_155_of_200_with_one_server_for_each_class(project):
     shadow_suite(project)
     code, output = python(FILE, "-f")
-    assert (code, "Ran 15 tests" in output, len(project.events("launch"))) == (0, True, 3), output
+    assert (code, "Ran 18 tests" in output, len(project.events("launch"))) == (0, True, 3), output
     replay = project.result(project.out / "TestReplayBCG")["variants"]["replay-bcg"]
     assert (
         replay["evals"]["mmmu_pro"]["correct"],
@@ -165,6 +165,13 @@ def test_with_no_probes_a_class_needs_no_baseline(project):
     project.suite({"base": scripted(), "v": scripted()}, known_answers=False)
     code, output = python(own_file(project, "GSM8KMixin", "v"))
     assert (code, len(project.events("launch"))) == (0, 1), output
+
+
+def test_with_no_threshold_a_class_brings_its_baseline(project):
+    variants = {"base": scripted(), "v": scripted(right=30)}
+    project.suite(variants, evals={"gsm8k": project.math(60, None)})
+    code, output = python(own_file(project, "GSM8KMixin", "v"))
+    assert (code, "50.0% against 100.0%" in output) == (1, True), output
 
 
 def test_with_no_known_answers_a_class_brings_its_baseline(project):

@@ -54,6 +54,10 @@ variants:
     args: &encoder {enable-encoder-swa-bounded-replay: true}
     expect: {replayed_tokens: true, settings: *encoder}
 
-probes: all
+# All but `decode`, which needs answers that are real text, and `many-images`, which takes a minute.
+probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
+         window, image-sizes, concurrent, dp-ranks, long-answer]
 known_answers: false  # the weights are random, so drift is the only evidence
 drift_tolerance: 0.02
+evals:
+  quick: {benchmark: drawn, scoring: likelihood, examples: 32, threshold: 0}

@@ -81,8 +81,12 @@ probes: all
 # drift warns. Known answers gate.
 drift_tolerance: warn
 
-# The thresholds were set under sgl-eval's protocol, and hold only under it.
+# Each eval is held against the baseline too. The thresholds were set under sgl-eval's protocol,
+# and hold only under it.
 evals:
+  # All 1,730 questions, a few tokens each. Its threshold of 0 lets a variant that runs without the
+  # baseline pass on the other evals.
+  quick: {benchmark: mmmu_pro, scoring: likelihood, threshold: 0}
   gsm8k:
     examples: 200
     concurrency: 64

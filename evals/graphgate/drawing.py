@@ -23,6 +23,7 @@ class Picture:
     words: tuple[str, ...]
     size: tuple[int, int] = (448, 448)
     background: str = "white"
+    as_jpeg: bool = False
 
 
 @functools.lru_cache(maxsize=64)
@@ -43,6 +44,14 @@ def png(picture: Picture) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "PNG")
     return buffer.getvalue()
+
+
+def encoded(picture: Picture) -> tuple[bytes, str]:
+    """As it is sent, with its type."""
+    if not picture.as_jpeg:
+        return png(picture), "image/png"
+    Image.open(io.BytesIO(png(picture))).save(buffer := io.BytesIO(), "JPEG", quality=90)
+    return buffer.getvalue(), "image/jpeg"
 
 
 def data_url(data: bytes, mime: str = "image/png") -> str:

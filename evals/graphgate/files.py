@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import threading
 from pathlib import Path
 from typing import TextIO
@@ -28,6 +29,18 @@ def not_text(path: Path) -> InputError:
     with open_text(path, errors="replace") as file:
         line = next((number for number, text in enumerate(file, 1) if "\ufffd" in text), None)
     return InputError(Problem("is not UTF-8 or UTF-16 text", Place(path, line), "save it as UTF-8"))
+
+
+def copy_plain(source: Path, target: Path, but: str = "") -> None:
+    """Plain files only: they may come from a pull request, and a link could point anywhere."""
+    if source.is_symlink() or source.name == but:
+        return
+    if source.is_dir():
+        for child in source.iterdir():
+            copy_plain(child, target / child.name, but)
+    elif source.is_file():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target)
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:

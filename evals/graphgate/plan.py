@@ -10,26 +10,16 @@ from graphgate import project, secrets
 from graphgate.engine import flags
 from graphgate.engine.installed import Installed
 from graphgate.engine.settings import Settings
-from graphgate.errors import InputError, Problem, suggest
+from graphgate.errors import Problem, suggest
+from graphgate.eval_plans import EvalPlan, plan_evals
 from graphgate.model import files as model_files
-from graphgate.model import image_limit, presets, tiny
+from graphgate.model import image_limit, tiny
 from graphgate.model.image_limit import ImageLimit
-from graphgate.questions import drawn, load, rows, upstream
 from graphgate.questions.load import QuestionSet
 from graphgate.store.records import EvalRecord
 from graphgate.store.reference import Reference
 from graphgate.suite.load import Suite, Variant, eval_name
-from graphgate.suite.schema import PROBES, EvalSpec, Sampling
-
-_DEFAULT_CAPS = {"gsm8k": 4096, drawn.NAME: 16}
-_DEFAULT_CAP = 32768
-
-
-@dataclass(frozen=True)
-class EvalPlan:
-    spec: EvalSpec
-    sampling: dict[str, Any]  # the request's fields, the output cap among them
-    data: Path | None
+from graphgate.suite.schema import PROBES
 
 
 @dataclass
@@ -90,6 +80,9 @@ class Plan:
             protocol=chosen.protocol,
             sampling=secrets.hide_in(planned.sampling),
             threshold=planned.spec.threshold,
+            margin=planned.margin,
+            scoring=planned.spec.scoring,
+            known_answers=self.known_answers,
             limits={kind: limit for kind, limit in limits.items() if limit is not None},
             concurrency=planned.spec.concurrency,
             lost_images=sum(question.lost_images for question in chosen.questions),
@@ -151,7 +144,7 @@ def make_plan(
         suite,
         model_files.locate(suite.spec.model, suite.place("model").file.parent),
         {name: suite.variants[name] for name in names},
-        _evals(suite, asked if evals else list(suite.spec.evals), problems),
+        plan_evals(suite, asked if evals else list(suite.spec.evals), problems),
         _probes(suite, problems),
         base_url,
     )
@@ -175,48 +168,3 @@ def _probes(suite: Suite, problems: list[Problem]) -> list[str]:
             fix = suggest(name, [*PROBES, "all", "none"])
             problems.append(Problem(f"there is no probe `{name}`", suite.place("probes"), fix))
     return [name for name in PROBES if name in names]
-
-
-def _evals(suite: Suite, names: list[str], problems: list[Problem]) -> dict[str, EvalPlan]:
-    preset = presets.Preset()
-    if suite.spec.preset or any(suite.spec.evals[name].preset for name in names):
-        try:
-            preset = presets.preset_of(suite)
-        except InputError as error:
-            problems += error.problems
-    plans = {}
-    for name in names:
-        spec = suite.spec.evals[name]
-        if not (benchmark := load.benchmark(name)):
-            fix = suggest(name, load.names())
-            problems.append(Problem(f"there is no eval `{name}`", suite.place("evals", name), fix))
-            continue
-        for key, applies in (
-            ("data", name != drawn.NAME),
-            ("revision", name in rows.HUB and not spec.data),
-            ("blank_images", name == drawn.NAME),
-        ):
-            if getattr(spec, key) and not applies:
-                place = suite.place("evals", name, key)
-                problems.append(Problem(f"`{key}` would have no effect here", place, "remove it"))
-        base = Sampling(
-            max_tokens=_DEFAULT_CAPS.get(name, _DEFAULT_CAP), thinking=benchmark.thinking or None
-        )
-        layers = [base, *([preset.sampling] if spec.preset else []), spec]
-        data = suite.path_of(spec.data, "evals", name, "data") if spec.data else None
-        plans[name] = EvalPlan(spec, _request_fields(layers), data)
-    return plans
-
-
-def _request_fields(layers: list[Sampling]) -> dict[str, Any]:
-    """Later layers win. As in sgl-eval, `thinking` is short for a chat template argument."""
-    fields, template = upstream.default_sampling(), {}
-    for layer in layers:
-        values = presets.given(layer)
-        if "thinking" in values:
-            template["thinking"] = values.pop("thinking")
-            if not template["thinking"]:
-                fields.pop("reasoning_effort", None)  # SGLang would turn thinking back on for it
-        template |= values.pop("chat_template_kwargs", {})
-        fields |= values
-    return fields | ({"chat_template_kwargs": template} if template else {})

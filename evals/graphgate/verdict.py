@@ -53,8 +53,12 @@ def _doubts(folder: RunFolder, manifest: Manifest) -> Iterator[Finding]:
         yield finding("error", "no_variant")
     if manifest.unfinished:
         yield finding("error", "class_unfinished")
-    if manifest.borrowed and not folder.borrowed_baseline():
-        yield finding("error", "file_lost", file="baseline-probes.json")
+    if manifest.borrowed and not folder.borrowed_probes():
+        for name in manifest.steps.keys() - {manifest.settings.baseline}:
+            lent = Corner(folder, manifest, name).baseline()
+            if not (lent and lent.state_file.exists()) or lent.lost_lines():
+                yield finding("error", "file_lost", file="replies that it borrowed, in baseline/")
+                return
 
 
 def _mixed_engines(manifest: Manifest, variants: dict[str, VariantResult]) -> Iterator[Finding]:

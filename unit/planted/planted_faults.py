@@ -78,10 +78,37 @@ def two_images_swapped():
     Model.get_image_feature = swapped
 
 
+def scale_embeddings(factor):
+    encode = Model.get_image_feature
+    Model.get_image_feature = lambda self, items: factor * encode(self, items)
+
+
+def in_int8():
+    """No fault: the language model's weights, rounded to 8 bits for each output channel."""
+    load = Model.load_weights
+
+    def rounded(name, tensor):
+        if "text_model.layers" not in name or tensor.dim() != 2:
+            return tensor
+        step = tensor.float().abs().amax(1, keepdim=True) / 127
+        return (tensor / step).round() * step
+
+    Model.load_weights = lambda self, weights: load(self, ((n, rounded(n, t)) for n, t in weights))
+
+
+def hash_of_16_bits():
+    compute = schedule_batch._compute_pad_values
+    schedule_batch._compute_pad_values = lambda digest: compute(digest[:2].ljust(len(digest)))
+
+
 def plant():
     if (fault := os.environ["PLANTED_FAULT"]) in twin_faults.FAULTS:
         return twin_faults.FAULTS[fault]()
     return {
+        "embeddings-60": lambda: scale_embeddings(0.6),
+        "int8": in_int8,
+        "short-hash": hash_of_16_bits,
+        "image-rows-60": lambda: disturb(0.6, image_rows),
         "image-rows-30": lambda: disturb(0.3, image_rows),
         "image-rows-10": lambda: disturb(0.1, image_rows),
         "cache-key": cache_key_ignores_the_image,

@@ -29,6 +29,13 @@ def test_what_a_threshold_does():
     assert risk.suggested * 200 == stats.binom.ppf(0.01, 200, 0.8)
 
 
+def test_identical_greedy_repeats_leave_room_for_another_builds_noise():
+    """In sglang-jax#1333, 61 greedy runs with a mean of 0.86 ran from 0.84 to 0.88."""
+    chances = difficulty.chances([8] * 172 + [0] * 28, [100] * 200, 8)
+    risk = difficulty.threshold_risk(chances, 0.855, budget=0.01)
+    assert (round(risk.mean, 2), 0.8 < risk.suggested <= 0.84) == (0.86, True)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("flip_rate", [0.05, 0.14])
 def test_calibration(flip_rate):

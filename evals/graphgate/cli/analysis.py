@@ -34,7 +34,10 @@ def compare(run_a: Path, run_b: Path, as_json: AsJson = False) -> None:
         for label, ids in (("right to wrong", c.lost), ("wrong to right", c.gained)):
             terminal.line(f"  {len(ids)} {label}" + (f": {', '.join(ids)}" if ids else ""))
         for title, groups in (("subject", c.by_subject), ("images", c.by_images)):
-            rows = ([key, *map(str, group.model_dump().values())] for key, group in groups.items())
+            rows = [
+                [k, f"{g.questions}", f"{g.correct_before}", f"{g.correct_after}"]
+                for k, g in groups.items()
+            ]
             terminal.table([title, "questions", "right in A", "right in B"], rows)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from graphgate import secrets
+from graphgate import secrets, thinking
 from graphgate.engine import logs
 from graphgate.engine.lenient import AcceptLength, OrNone
 from graphgate.errors import RequestError
@@ -18,6 +18,10 @@ Body = dict[str, Any]
 
 HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
 WITH_ACCEPTANCE = {"return_spec_tokens_details": True}
+WITH_CACHE_HITS = {"return_cached_tokens_details": True}
+VERBATIM = {"separate_reasoning": False, "skip_special_tokens": False}
+NO_THINKING = {"thinking": False, "enable_thinking": False}  # each template reads one of them
+GREEDY: Body = {"temperature": 0, "repetition_penalty": 1.0, "chat_template_kwargs": NO_THINKING}
 NO_LOGPROB = -100.0  # is stored for null, NaN and -inf, which measure nothing
 
 
@@ -30,13 +34,13 @@ class Reply:
     completion_tokens: int
     steps: list[Step] = field(default_factory=list)
     accept_length: float | None = None  # tokens for each verify pass, under speculation
+    cached_tokens: int = 0  # also 0 where the server does not say
     retries: int = 0
 
     @property
     def cut_off_thinking(self) -> bool:
         """It reached its cap before it began to answer."""
-        in_text = self.text.rfind("<think>") > self.text.rfind("</think>")
-        return self.finish_reason == "length" and (in_text or not self.text.strip())
+        return self.finish_reason == "length" and not thinking.answer(self.text).strip()
 
 
 class _Token(BaseModel):
@@ -63,7 +67,23 @@ class _Choice(BaseModel):
     logprobs: _Logprobs | None = None
 
 
+class _Drafts(BaseModel):
+    spec_accept_length: OrNone[AcceptLength] = None
+    spec_num_correct_drafts: OrNone[Annotated[int, Field(ge=0, lt=2**32)]] = None
+    spec_verify_ct: OrNone[Annotated[int, Field(gt=0, lt=2**32)]] = None
+
+    def accept_length(self, tokens: int) -> float | None:
+        """SGLang's own figure counts the prefill's token, so it is above 1 with no draft right."""
+        if self.spec_num_correct_drafts is not None and self.spec_verify_ct:
+            return 1 + self.spec_num_correct_drafts / self.spec_verify_ct
+        length = self.spec_accept_length
+        return 1 if length and length * (tokens - 1) < tokens + 1e-6 else length
+
+
 class _Usage(BaseModel):
+    cached_tokens: OrNone[int] = Field(
+        None, validation_alias=AliasPath("prompt_tokens_details", "cached_tokens")
+    )
     prompt_tokens: Annotated[int, Field(ge=0, lt=2**32)] | None = None
     completion_tokens: Annotated[int, Field(ge=0, lt=2**32)] | None = None
 
@@ -71,8 +91,11 @@ class _Usage(BaseModel):
 class _Completion(BaseModel):
     choices: Annotated[list[_Choice], Field(min_length=1)]
     usage: _Usage | None = None
-    accept_length: OrNone[AcceptLength] = Field(
-        None, validation_alias=AliasPath("sglext", "spec_tokens_details", "spec_accept_length")
+    drafts: OrNone[_Drafts] = Field(
+        None, validation_alias=AliasPath("sglext", "spec_tokens_details")
+    )
+    cached: OrNone[int] = Field(
+        None, validation_alias=AliasPath("sglext", "cached_tokens_details", "device")
     )
 
 
@@ -81,9 +104,7 @@ def greedy(content: Any, max_tokens: int, cache: str, rank: int | None = None) -
     return {
         "messages": [{"role": "user", "content": content}],
         "max_tokens": max_tokens,
-        "temperature": 0,
-        "repetition_penalty": 1.0,
-        "chat_template_kwargs": {"thinking": False, "enable_thinking": False},
+        **GREEDY,
         "cache_salt": cache,
         **({} if rank is None else {"routed_dp_rank": rank}),
     }
@@ -91,11 +112,25 @@ def greedy(content: Any, max_tokens: int, cache: str, rank: int | None = None) -
 
 def with_logprobs(body: Body, top: int) -> Body:
     """Output log-probabilities only: asking for the prompt's would bypass bounded replay."""
-    return body | {"logprobs": True, "top_logprobs": top} | WITH_ACCEPTANCE
+    return body | {"logprobs": True, "top_logprobs": top}
+
+
+def continuing(body: Body, start: str) -> Body:
+    """The reply is to go on from this text. Keep thinking off, or DeepSeek puts it in a thought."""
+    messages = [*body["messages"], {"role": "assistant", "content": start}]
+    return body | {"messages": messages, "continue_final_message": True}
 
 
 def of_fixed_length(body: Body) -> Body:
     return body | {"ignore_eos": True}
+
+
+def is_measured(steps: list[Step]) -> bool:
+    """Whether there are log-probabilities, and all of them are numbers."""
+    for _, top in steps:
+        if not top or any(not math.isfinite(v) or v == NO_LOGPROB for v in top.values()):
+            return False
+    return bool(steps)
 
 
 def parse(status: int, raw: bytes) -> Reply:
@@ -135,7 +170,8 @@ def _reply(completion: _Completion) -> Reply:
         prompt_tokens=usage.prompt_tokens or 0,
         completion_tokens=usage.completion_tokens or 0,
         steps=[_step(position) for position in positions or []],
-        accept_length=completion.accept_length,
+        accept_length=(completion.drafts or _Drafts()).accept_length(usage.completion_tokens or 0),
+        cached_tokens=usage.cached_tokens or completion.cached or 0,
     )
 
 

@@ -42,6 +42,9 @@ class ServerInfo(_Lenient):
     dp_size: OrNone[PositiveInt] = None
     attn_dp_size: OrNone[PositiveInt] = None
     chunked_prefill_size: OrNone[int] = None
+    page_size: OrNone[PositiveInt] = None
+    disable_radix_cache: OrNone[bool] = None
+    enable_cache_report: OrNone[bool] = None
     max_req_input_len: OrNone[PositiveInt] = None
     max_total_num_tokens: OrNone[PositiveInt] = None
     cuda_graph_config: OrNone[dict[str, OrNone[dict[str, Any]]]] = None

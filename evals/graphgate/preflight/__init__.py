@@ -59,9 +59,28 @@ def preflight(
     if with_evals and use_reference and (reference or spec.reference):
         path = reference or loaded.path_of(spec.reference or "", "reference")
         _load_reference(plan, path, problems)
+    if with_evals and use_reference:
+        _check_gates(plan, problems)
     if problems:
         raise InputError(*problems)
     return plan
+
+
+def _check_gates(plan: Plan, problems: list[Problem]) -> None:
+    for name, planned in plan.evals.items():
+        if planned.spec.threshold is not None:
+            continue
+        place, start = (
+            plan.suite.place("evals", name),
+            f"`threshold` is missing from `evals.{name}`",
+        )
+        if planned.margin is None:
+            message = f"{start}, and its comparison is off, so nothing would gate it"
+            problems.append(Problem(message, place, "add `threshold: ...`, or give a `margin`"))
+        elif len(plan.suite.variants) == 1 and not plan.reference:
+            message = f"{start}, and there is nothing to compare it with"
+            fix = "add `threshold: ...`, a second variant, or a reference"
+            problems.append(Problem(message, place, fix))
 
 
 def _checks_something(plan: Plan) -> bool:
@@ -90,12 +109,12 @@ def _check_url(base_url: str, problems: list[Problem]) -> None:
 
 def _load_questions(plan: Plan, problems: list[Problem], download: bool) -> None:
     for name, planned in plan.evals.items():
-        if not (planned.data or download or name == drawn.NAME):
+        if not (planned.data or download or planned.benchmark == drawn.NAME):
             plan.notes.append(f"{name}: not checked, as its questions are downloaded by `run`")
             continue
         try:
             place = plan.suite.place("evals", name)
-            plan.questions[name] = load.load(name, planned.spec, planned.data, place)
+            plan.questions[name] = load.load(planned.benchmark, planned.spec, planned.data, place)
         except InputError as error:
             problems += error.problems
             continue
@@ -115,13 +134,17 @@ def _load_reference(plan: Plan, path: Path, problems: list[Problem]) -> None:
         return
     model = secrets.hide(plan.suite.spec.model)
     found = [f"the model was {reference.model}, and is {model}"] if reference.model != model else []
-    for name in plan.evals:
-        if name not in reference.evals:
+    for name, planned in plan.evals.items():
+        threshold, is_sampled = planned.spec.threshold, planned.spec.scoring == "answer"
+        recorded = (reference.evals if is_sampled else reference.likelihoods).get(name)
+        if not recorded and (is_sampled or threshold is None or name in reference.evals):
             found.append(f"it has no {name}")
+        elif not recorded:
+            plan.notes.append(f"the reference has no {name}; record it again to compare that")
         elif name in plan.questions:
-            differences = reference.evals[name].differences(plan.eval_record(name))
+            differences = recorded.differences(plan.eval_record(name))
             found += [f"{name}: {difference}" for difference in differences]
-            if reference.misses(name, threshold := plan.evals[name].spec.threshold):
+            if is_sampled and reference.misses(name, threshold):
                 score = float(reference.score(name))
                 found.append(f"{name}: it scores {score:.1%}, under the threshold {threshold:g}")
     fix = "make a new one with `graphgate record`"

@@ -9,7 +9,7 @@ def describe(suite: Suite, reference: Reference) -> list[str]:
     budget = suite.spec.false_alarm_budget / suite.gates()
     lines = []
     for name, spec in suite.spec.evals.items():
-        if not (recorded := reference.evals.get(name)):
+        if spec.threshold is None or not (recorded := reference.evals.get(name)):
             continue
         chances = difficulty.chances(*recorded.columns(list(recorded.questions)), reference.repeats)
         risk = difficulty.threshold_risk(chances, spec.threshold, budget)

@@ -20,6 +20,7 @@ from graphgate.questions.upstream import Benchmark
 from graphgate.suite.schema import EvalSpec
 
 _MOST_PROBLEMS = 20
+_AT_ONCE = "Answer with the letter of the right option only."
 
 
 def benchmark(name: str) -> Benchmark | None:
@@ -38,6 +39,7 @@ class QuestionSet:
     protocol: str
     questions: list[Question]
     spool: Spool
+    at_once: bool = False  # the letter is asked for with no reasoning, and not by the prompt
     _converted: dict[str, Blob] = field(default_factory=dict)
 
     @cached_property
@@ -64,6 +66,8 @@ class QuestionSet:
     def content(self, question: Question) -> Any:
         prompt, pictures = self.benchmark.prompt, self.images_of(question)
         text = upstream.render(prompt, question.text) if prompt else question.text
+        if self.at_once:
+            text = f"{question.text}\n\n{_AT_ONCE}"
         if not (pictures and SLOT in text):
             return upstream.content(prompt, text, pictures)
         parts: list[dict[str, object]] = []
@@ -74,13 +78,13 @@ class QuestionSet:
 
 
 def load(name: str, spec: EvalSpec, data: Path | None, place: Place) -> QuestionSet:
-    """Read and check the questions that will be asked. Raises InputError."""
-    kind, spool = benchmark(name), Spool()
+    """Read and check the questions of the benchmark of this name. Raises InputError."""
+    kind, spool, at_once = benchmark(name), Spool(), spec.scoring == "likelihood"
     assert kind, "the plan knows the names"
     if name == drawn.NAME:
-        count = spec.examples or drawn.DEFAULT_EXAMPLES
-        found = drawn.questions(count, spool, blank=spec.blank_images)
-        return QuestionSet(kind, "complete", found, spool)
+        count = spec.examples or (drawn.DEFAULT_CHOICES if at_once else drawn.DEFAULT_EXAMPLES)
+        found = drawn.questions(count, spool, blank=spec.blank_images, with_options=at_once)
+        return QuestionSet(kind, "complete", found, spool, at_once)
     numbered: Iterable[tuple[int, tuple[Row, Place]]]
     numbered = enumerate(rows.from_file(data) if data else _download(name, spec, place))
     if data and spec.examples and kind.sample_seed is not None:
@@ -93,7 +97,7 @@ def load(name: str, spec: EvalSpec, data: Path | None, place: Place) -> Question
         wanted = f"`examples` asks for {spec.examples}" if spec.examples else "one is the least"
         message = f"{data or name} has {len(found)} questions, and {wanted}"
         raise InputError(Problem(message, place, "lower `examples`, or add questions"))
-    return QuestionSet(kind, spec.protocol, found, spool)
+    return QuestionSet(kind, spec.protocol, found, spool, at_once)
 
 
 def _read(reader: RowReader, numbered: Iterable[tuple[int, tuple[Row, Place]]]) -> list[Question]:

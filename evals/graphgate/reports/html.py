@@ -47,7 +47,9 @@ def page(result: Result, folder: RunFolder) -> str:
             answers = records.answers(Corner(folder, manifest, name), key)
             shown[name] = {id_: _answer(answer) for id_, answer in answers.items()}
             cap = int(scored.sampling["max_tokens"])
-            lengths[key, name] = cap, _histogram([a for a in answers.values() if not a.error], cap)
+            if scored.scoring == "answer":
+                given = [answer for answer in answers.values() if not answer.error]
+                lengths[key, name] = cap, _histogram(given, cap)
         listed = [q.model_dump() | {"text": _clip(q.text, _ANSWER_KEPT)} for q in questions]
         data["evals"][key] = {"questions": listed, "answers": shown}
         for question in questions:
@@ -104,11 +106,11 @@ def _clip(text: str, kept: tuple[int, int]) -> str:
 
 
 def _answer(answer: Answer) -> dict[str, Any]:
-    return answer.model_dump(include={"error", "correct", "completion_tokens"}) | {
+    return answer.model_dump(include={"error", "correct", "likelihood", "completion_tokens"}) | {
         "text": _clip(answer.text, _ANSWER_KEPT),
         "reasoning": _clip(answer.reasoning or "", _REASONING_KEPT),
         "extracted": answer.extracted and wording.visible(answer.extracted[:80]),
-        "truncated": answer.truncated,
+        "truncated": answer.truncated and answer.likelihood is None,
         "unparsed": not answer.error and (answer.unparsed or answer.empty),
     }
 

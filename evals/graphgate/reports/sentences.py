@@ -8,12 +8,13 @@ from pathlib import Path
 import jinja2
 import yaml
 
-from graphgate.store.result import Check, EvalResult, Finding, Result, VariantResult
+from graphgate.store.result import Check, Comparison, EvalResult, Finding, Result, VariantResult
 
 _TEMPLATES = jinja2.Environment(undefined=jinja2.StrictUndefined)  # plain text; pages escape it
 _TEMPLATES.filters |= {
     "fixed": "{:.2f}".format,
     "percent": "{:.1%}".format,
+    "points": lambda share: f"{100 * share:.1f}",
     "count": "{:,.0f}".format,
 }
 _TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro"}
@@ -51,7 +52,8 @@ def describe(result: Result) -> Result:
     for name, variant in result.variants.items():
         for _, _, check in variant.parts():
             shown = [found for found in check.findings if found.verdict == check.verdict]
-            check.reason = " ".join(in_full(name, found) for found in shown[:2])
+            joint = "; " if check.verdict == "pass" else " "
+            check.reason = joint.join(in_full(name, found) for found in shown[:3])
         variant.notes += [in_full(name, own) for own in variant.findings if own.verdict == "note"]
         variant.reason = (
             " ".join(_account(result, name)) if variant.verdict != "pass" else _held([variant])
@@ -94,19 +96,26 @@ def _account(result: Result, name: str) -> list[str]:
     assert lead, "only a pass has nothing to show for it"
     what, lines = _part(lead, "what"), [_part(lead, "detail")]
     check = next((check for _, _, check in variant.parts() if lead in check.findings), None)
-    if lead.verdict == "fail" and isinstance(check, EvalResult) and check.is_worse:
-        assert check.comparison and check.comparison.scores
-        title = _TITLES.get(lead.facts["name"], lead.facts["name"])
-        questions = "image questions" if check.on_images else title
-        what = f"answers {questions} worse than {check.comparison.against}"
-        theirs, ours = check.comparison.scores
-        most, least = (-100 * bound for bound in check.comparison.interval)
-        loss = f"95% interval of the loss: {least:.1f} to {most:.1f} points"
-        lines.insert(0, f"{title}: {ours:.1%} against {theirs:.1%} ({loss})")
+    if lead.verdict == "fail" and isinstance(check, EvalResult):
+        comparison = check.against(lead.facts.get("against"))
+        if comparison and (comparison.interval[1] < 0 or lead.kind == "worse"):
+            title = _TITLES.get(lead.facts["name"], lead.facts["name"])
+            questions = "image questions" if check.on_images else title
+            what = f"answers {questions} worse than {comparison.against}"
+            lines.insert(0, f"{title}: {_loss(comparison)}")
     first = _stop(f"{name} {what}")
     if lead.verdict == "fail" and check and _spares_text(variant, check, lead):
         first += " Text is not affected."
     return [first, *(_stop(line) for line in lines if line)]
+
+
+def _loss(comparison: Comparison) -> str:
+    most, least = (-100 * bound for bound in comparison.interval)
+    interval = f"95% interval of the loss: {least:.1f} to {most:.1f} points"
+    if not comparison.scores:
+        points = -100 * comparison.difference
+        return f"the right option is {points:.1f} points less likely ({interval})"
+    return f"{comparison.scores[1]:.1%} against {comparison.scores[0]:.1%} ({interval})"
 
 
 def _spares_text(variant: VariantResult, check: Check, lead: Finding) -> bool:

@@ -134,7 +134,7 @@ nothing_read:
 cut_off_thinking:
   what: "was cut off before it answered {{ case }}"
   detail: "{{ count }} of {{ total }} replies ended while the model was still thinking"
-  next: "turn its thinking off in the server's flags, or set `probes: none`"
+  next: &thinking "turn its thinking off in the server's flags or its chat template"
 miss_unexplained:
   what: "misses {{ count }} of {{ total }} {{ case }}, and may be broken or only weak"
   detail: "{% if against %}{{ against }} was never asked these{% else %}There is no baseline to tell which{% endif %}"
@@ -143,6 +143,33 @@ miss_by_chance: {what: "misses {{ count }} of {{ total }} {{ case }}, but not tw
 miss_shared:
   what: "misses {{ count }} of {{ total }} {{ case }}"
   detail: "{% if shared %}So does the baseline, which may share a bug{% else %}The model may be too weak for them{% endif %}"
+colours_swapped:
+  what: "swaps {{ colours | join(' and ') }} in images"
+  detail: It calls each the other, both times that it is asked
+  next: check the order of the colour channels where images are decoded
+cache_hit: {detail: "{{ cached }} of a prompt's {{ tokens }} tokens came from the prefix cache"}
+hit_not_reported: {detail: "the server does not say whether its prefix cache was hit"}
+cache_missed:
+  what: "did not reuse a repeated image from its prefix cache, so that cache was not tested"
+  detail: "{{ cached }} of the prompt's {{ tokens }} tokens were cached"
+  next: "if this model can't cache images, leave same-text, prefix and repeat out of `probes`"
+older_reference:
+  what: "was not compared on the newer requests of this probe, as {{ against }} lacks them"
+  next: record it again
+decode_drift:
+  what: "generates long answers unlike it reads them, so decoding or prefill is wrong"
+  detail: *drift
+  next: isolate
+few_cuts:
+  what: "could be given its own answer back at only {{ count }} places, so decoding is hardly tested"
+  detail: "Its answers were too short, or the server splits their text into other tokens"
+images_collide:
+  what: "takes one of many distinct images for another"
+  detail: "Request {{ index }} shows {{ expected }}, and twice got {{ said }}. It reads {{ read }} other images of {{ expected }}"
+  next: check the hash that keys the image caches
+few_images:
+  what: "was checked on only {{ shown }} of {{ total }} distinct images, which would show a 16-bit image hash {{ chance | percent }} of the time"
+  detail: "{% if shown < sent %}{{ sent }} were sent, and the rest were not read or not compared{% else %}The probe's time or tokens ran out{% endif %}"
 replies_missing: {what: lacks replies that the baseline has, next: run the same command with --resume}
 scenes_missing: {what: lacks probe replies that its state.json lists, next: run it again}
 lost_images:
@@ -157,7 +184,48 @@ over_limit:
   what: "has too many {{ what }} replies on {{ name }}"
   detail: "{{ count }} of {{ total }} replies {{ what }}; the limit allows {{ most }}"
   next: read them in report.html
-like_reference: {detail: "like the reference; {{ right }} of {{ answered }} right"}
+no_worse:
+  detail: &visible >-
+    {% if visible %}a loss of {{ visible | points }} points against {{ against }} would show 95% of the time
+    {%- else %}{{ total }} questions are too few to show any loss against {{ against }}{% endif %}
+worse:
+  what: "answers {{ name }} worse than {{ against }}"
+  detail: &loss "It loses {{ 'at least ' if missing }}{{ loss | points }} points, and the margin is {{ margin | points }} (p = {{ '%.2g' % p_value }})"
+  next: isolate
+looks_worse:
+  what: "may answer {{ name }} worse than {{ against }}, but not beyond doubt"
+  detail: *loss
+too_few_to_compare:
+  what: "has too few questions of {{ name }} to tell whether it is worse than {{ against }}"
+  detail: >-
+    {{ against }} gets {{ score | points }} points of 100, and {{ total }} questions would
+    {% if visible %}surely show only a loss of {{ visible | points }}{% else %}not surely show any loss{% endif %}
+  next: raise `examples`, or give the eval a `threshold`
+rival_unfinished:
+  what: "could not be compared with {{ against }} on {{ name }}"
+  detail: "{{ against }} lacks {{ count }} of its {{ total }} answers"
+  next: run the same command with --resume, and without --fast
+not_compared:
+  what: "has nothing to be compared with on {{ name }}"
+  next: run it with the baseline and another variant, or with --reference
+yardstick: {detail: "the others are held against these {{ total }} answers"}
+diverges:
+  what: "answers {{ name }} unlike {{ against }}"
+  detail: &divergence "Its probabilities over the options diverge by {{ '%.3f' % divergence }} nats on average. The limit is {{ limit | fixed }}"
+  next: isolate
+no_divergence: {detail: *divergence}
+no_letters:
+  what: "does not answer {{ name }} with a letter"
+  detail: "In {{ count }} of {{ total }} replies, no option was likely within the first tokens"
+  next: "read its replies in report.html. If it is only wordy, raise the eval's `max_tokens`"
+unscored_thinking:
+  what: "was cut off while it was thinking about {{ name }}"
+  detail: "{{ count }} of {{ total }} replies ended before their answer"
+  next: *thinking
+unscored_no_logprobs:
+  what: "returns no usable log-probabilities, so {{ name }} could not be scored"
+  detail: *some
+like_reference: {detail: "like the reference, which rules out a loss of {{ visible | points }} points; {{ right }} of {{ answered }} right"}
 worse_than_reference:
   what: "answers {{ name }} worse than the reference"
   detail: "{{ right }} of {{ answered }} right"

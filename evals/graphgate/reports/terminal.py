@@ -14,6 +14,7 @@ from graphgate.reports import sentences, wording
 from graphgate.store.result import Result, VariantResult
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow", "warn": "yellow"}
+_MOST_ROWS = 5  # report.html has them all
 
 
 def printable(text: str) -> str:
@@ -89,6 +90,10 @@ def _verdict(result: Result, name: str | None) -> None:
     line(f"\n{verdict.upper():5} {first}", verdict)
     for text in rest:
         line(f"{'':5} {text}")
+    for scored in result.variants[name].evals.values() if name else ():
+        if scored.verdict == "fail" and scored.scoring == "likelihood" and scored.comparison:
+            for header, rows in wording.breakdown(scored.comparison).items():
+                table(header, rows[:_MOST_ROWS])
     probes = result.variants[name].probes if name else {}
     if failed := [probe for probe in probes.values() if probe.verdict == "fail"]:
         asked = [wording.probe_row(key, probe) for key, probe in probes.items() if probe.asked]

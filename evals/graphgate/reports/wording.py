@@ -20,7 +20,9 @@ from graphgate.store.result import (
 
 EVAL_COLUMNS = ("variant", "eval", "score", "right", "95% interval", "truncated", "tokens", "time")
 PROBE_COLUMNS = ("probe", "read", "drift", "largest", "text control", "noise", "verdict")
-_PLAIN = ("setting_held", "threshold_held", "like_reference")  # kinds of finding that need no line
+# Kinds of finding that need no line, and those that need one whatever their check's verdict.
+_PLAIN = ("setting_held", "threshold_held", "yardstick", "cache_hit", "hit_not_reported")
+_ALWAYS = ("no_worse", "not_compared", "few_cuts", "few_images")
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]"
 )
@@ -33,6 +35,8 @@ def visible(text: str) -> str:
 
 def score(result: EvalResult) -> str:
     """A partial run has no score, only bounds: the answers that finish first are the easy ones."""
+    if result.scoring == "likelihood":
+        return "-"  # it measures change, and is not the benchmark's score
     return f"{result.score:.1%}" if result.score is not None else span(result.bounds)
 
 
@@ -44,6 +48,8 @@ def eval_row(variant: str, name: str, result: EvalResult) -> list[str]:
     right = f"{result.correct}/{result.answered}"
     right += f" of {result.planned}" if result.answered < result.planned else ""
     figures = [str(result.truncated), f"{result.completion_tokens:,}", f"{result.seconds:.0f} s"]
+    if result.scoring == "likelihood":
+        right, figures[0] = f"{result.answered} of {result.planned} asked", "-"
     return [variant, name, score(result), right, span(result.interval), *figures]
 
 
@@ -53,12 +59,27 @@ def difference(comparison: Comparison | None) -> str:
     low, high = (100 * bound for bound in comparison.interval)
     text = f"{100 * comparison.difference:+.1f} ({low:+.1f} to {high:+.1f})"
     text += f", p={comparison.p_corrected:.2g}"
+    if comparison.divergence is not None:
+        text += f", divergence {comparison.divergence:.3f} nats, {comparison.flips:.1%} flips"
     return text + (f", on {comparison.questions} only" if comparison.partial else "")
 
 
 def differences(result: EvalResult) -> str:
     both = [f"{own.against}: {difference(own)}" for own in result.comparisons()]
     return "; ".join(both) or "-"
+
+
+def breakdown(comparison: Comparison) -> dict[tuple[str, ...], list[list[str]]]:
+    """Tables, by their headers: the change by subject and by images, and what moved most."""
+    tables: dict[tuple[str, ...], list[list[str]]] = {}
+    for title, groups in (("subject", comparison.by_subject), ("images", comparison.by_images)):
+        worst_first = sorted(groups.items(), key=lambda item: item[1].difference)
+        tables[title, "questions", "points"] = [
+            [key, str(group.questions), f"{100 * group.difference:+.1f}"]
+            for key, group in worst_first
+        ]
+    moved = [[key, f"{then:.1%}", f"{now:.1%}"] for key, then, now in comparison.moved]
+    return tables | {("moved most", f"right option, in {comparison.against}", "here"): moved}
 
 
 def tally(checks: Iterable[Check]) -> str:
@@ -74,9 +95,8 @@ def findings(variant: VariantResult, but: Finding | None = None) -> list[tuple[s
             found[sentences.in_full("It", own)] = own.verdict
     for kind, key, check in variant.parts():
         for own in check.findings:
-            if own.verdict != check.verdict or own.verdict == "skip" or own.kind in _PLAIN:
-                continue
-            if own == but:
+            is_main = own.verdict == check.verdict != "skip" and own.kind not in _PLAIN
+            if own == but or not (is_main or own.kind in _ALWAYS):
                 continue
             if own.kind != "unfinished":
                 found[f"{kind} {key}: {sentences.in_full('It', own)}"] = own.verdict

@@ -59,7 +59,8 @@ def make_manifest(plan: Plan, steps: list[Step], fast: bool) -> Manifest:
 
 def identity(manifest: Manifest) -> dict[str, Any]:
     """What must be the same for stored answers to count for the server that a resume meets."""
-    return manifest.settings.model_dump() | {
+    only_judged_by = {"evals": {"__all__": {"threshold", "margin", "limits", "known_answers"}}}
+    return manifest.settings.model_dump(exclude=only_judged_by) | {
         "variants run": list(manifest.steps),
         "base URL": manifest.base_url,
         "commit": manifest.commit,

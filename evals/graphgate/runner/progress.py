@@ -38,8 +38,10 @@ class Progress:
     def say(self, text: str) -> None:
         self._console.print(terminal.printable(text), soft_wrap=True)
 
-    def score(self, label: str, correct: int, answered: int, planned: int) -> None:
-        accuracy = f"{correct / answered:.1%} right so far" if answered else ""
+    def score(self, label: str, correct: int | None, answered: int, planned: int) -> None:
+        accuracy = (
+            f"{correct / answered:.1%} right so far" if answered and correct is not None else ""
+        )
         if self._console.is_terminal:
             if label not in self._tasks:
                 self._tasks[label] = self._bars.add_task(label, total=planned, accuracy="")
@@ -47,5 +49,5 @@ class Progress:
         elif answered == planned or time.monotonic() >= self._printed.get(label, 0):
             self._printed[label] = time.monotonic() + _LINE_EVERY_SECONDS
             self.say(
-                f"{label}: {answered}/{planned} answered" + (f", {accuracy}" if answered else "")
+                f"{label}: {answered}/{planned} answered" + (f", {accuracy}" if accuracy else "")
             )

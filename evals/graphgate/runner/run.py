@@ -18,17 +18,19 @@ from graphgate.runner.stopping import Stop, until_stopped
 from graphgate.steps import all_steps
 from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder, differences
-from graphgate.store.records import Baseline
 from graphgate.store.result import Result
 
 Names = dict[str, list[str]]  # by variant: the names of what it is to do
 
 
 class Run:
-    def __init__(self, plan: Plan, out: Path, *, fast: bool = False) -> None:
+    def __init__(
+        self, plan: Plan, out: Path, *, fast: bool = False, for_comparison: bool = False
+    ) -> None:
         self.plan, self.folder, self.progress = plan, RunFolder(out), Progress()
         self._steps = all_steps()
         self.manifest = make_manifest(plan, self._steps, fast)
+        self.manifest.for_comparison = for_comparison
         self.stopped: Stop | None = None
         self._loop = asyncio.Runner()
         self._sessions: dict[str, Session] = {}
@@ -49,7 +51,7 @@ class Run:
         names: Names,
         deadline: float | None = None,
         resume: bool = False,
-        borrowed: Baseline | None = None,
+        borrowed: Corner | None = None,
     ) -> Result:
         """Do each variant's steps, and write the reports however that ends."""
         with self.opened(names, resume, borrowed):
@@ -60,7 +62,7 @@ class Run:
 
     @contextlib.contextmanager
     def opened(
-        self, names: Names, resume: bool = False, borrowed: Baseline | None = None
+        self, names: Names, resume: bool = False, borrowed: Corner | None = None
     ) -> Iterator[None]:
         """Hold the folder, and start it off. Raises InputError if it is not ours to use."""
         self.manifest.steps, self.manifest.borrowed = names, borrowed is not None
@@ -73,7 +75,7 @@ class Run:
             if self.plan.reference:
                 self.folder.save_reference(self.plan.reference)
             if borrowed:
-                self.folder.borrow_baseline(borrowed)
+                borrowed.run.copy_to(self.folder.borrowed, [borrowed.name])
             for note in self.manifest.notes:
                 self.progress.say(f"note: {note}")
             for name in names:

@@ -89,7 +89,7 @@ class Session:
     def _say(self, text: str) -> None:
         self._progress.say(f"{self.variant.name}: {text}")
 
-    def _score(self, name: str, right: int, answered: int, planned: int) -> None:
+    def _score(self, name: str, right: int | None, answered: int, planned: int) -> None:
         self._progress.score(f"{self.variant.name} {name}", right, answered, planned)
 
     async def _up(self) -> Server:

@@ -59,14 +59,14 @@ class ThresholdRisk:
 
 
 def threshold_risk(chance: Floats, threshold: float, budget: float) -> ThresholdRisk:
-    total, need = len(chance), counts.needed(threshold, len(chance))
+    total, need, mean = len(chance), counts.needed(threshold, len(chance)), float(chance.mean())
+    chance = np.clip(chance, 1 - SUREST, SUREST)  # repeats on one build hide the noise of others
     below = _below(chance)
     low, high = 0.0, 1.0
     for _ in range(12):
         share = (low + high) / 2
         low, high = (low, share) if _below(chance * (1 - share))[need] >= _POWER else (share, high)
     suggested = int(np.flatnonzero(below[: total + 1] <= budget)[-1])
-    mean = float(chance.mean())
     return ThresholdRisk(
         mean, float(below[need]), high * mean if need else None, suggested * 10**4 // total / 10**4
     )

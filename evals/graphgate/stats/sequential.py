@@ -58,10 +58,19 @@ class SequentialTest:
     """Likelihood ratios of several faults against "like the reference", in a fixed order."""
 
     def __init__(
-        self, successes: Sequence[int], lengths: Sequence[float], repeats: int, false_alarm: float
+        self,
+        successes: Sequence[int],
+        lengths: Sequence[float],
+        repeats: int,
+        false_alarm: float,
+        margin: float = 0,
     ) -> None:
         cost = np.maximum(np.asarray(lengths, dtype=float), 1)
-        healthy = np.minimum(difficulty.chances(successes, lengths, repeats), difficulty.SUREST)
+        chances = difficulty.chances(successes, lengths, repeats)
+        healthy = np.minimum(chances, difficulty.SUREST)
+        # That allows for some loss already. If the margin is wider, healthy means as far down.
+        healthy *= np.clip((chances.mean() - margin) / healthy.mean(), 0.01, 1)
+        self.ruled_out = float(chances.mean() - healthy.mean()) + DROP  # the loss, by a pass
         faulty = _faults(healthy, cost, np.asarray(successes) < repeats)
         if_right, if_wrong = np.log(faulty / healthy), np.log((1 - faulty) / (1 - healthy))
         self.order = _reading_order(-(healthy * if_right + (1 - healthy) * if_wrong), cost)

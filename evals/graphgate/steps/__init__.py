@@ -2,6 +2,7 @@
 
 from graphgate.steps.evals import Evals
 from graphgate.steps.features import Features
+from graphgate.steps.likelihood import Likelihood
 from graphgate.steps.memory import LargestImage, LongPrompts, Throughput
 from graphgate.steps.probes import Probes
 from graphgate.steps.regressions import Regressions
@@ -14,6 +15,7 @@ def all_steps() -> list[Step]:
         Regressions(),
         Features(),
         Probes(),
+        Likelihood(),
         Evals(),
         LongPrompts(),
         Throughput(),

@@ -1,5 +1,6 @@
 """The steps' prompts, and how they are stretched to an exact number of tokens on a live server."""
 
+import contextlib
 import itertools
 import math
 import random
@@ -11,8 +12,12 @@ from graphgate import drawing
 from graphgate.drawing import Picture
 from graphgate.engine import replies
 from graphgate.engine.client import Client
+from graphgate.errors import RequestError
+from graphgate.launch.server import Server
 
 READ = "What word is written in the image? Answer with the word only."
+_ONE_WORD = "The card says TIGER. What word is written on the card? Answer with the word only."
+_CURT, _ROOM_TO_THINK = 8, 1024  # tokens
 # One token each in every tokenizer that we know of. The ruler does not rely on that.
 _FILLER_WORDS = "the of and to in is it on as at by we or be".split()  # noqa: SIM905
 
@@ -37,7 +42,8 @@ def content(parts: tuple[Part, ...]) -> Any:
     found: list[dict[str, object]] = []
     for is_picture, group in itertools.groupby(parts, lambda part: isinstance(part, Picture)):
         if is_picture:
-            found += [drawing.image_part(drawing.png(p)) for p in group if isinstance(p, Picture)]
+            pictures = [part for part in group if isinstance(part, Picture)]
+            found += [drawing.image_part(*drawing.encoded(picture)) for picture in pictures]
         else:
             found.append({"type": "text", "text": "".join(map(str, group))})
     return found[0]["text"] if len(found) == 1 and "text" in found[0] else found
@@ -46,6 +52,17 @@ def content(parts: tuple[Part, ...]) -> Any:
 def cold(*parts: Part, max_tokens: int = 1, rank: int | None = None) -> replies.Body:
     """A greedy request that shares the prefix cache with no other."""
     return replies.greedy(content(parts), max_tokens, uuid.uuid4().hex, rank)
+
+
+async def room_to_think(server: Server, sampling: replies.Body) -> int:
+    """What to add to a short cap: nothing, unless the model says much before a one-word answer."""
+    room = min(_ROOM_TO_THINK, (server.info.context or 2**20) // 2)
+    messages = cold(_ONE_WORD)["messages"]
+    with contextlib.suppress(RequestError):  # the requests that count will meet it too
+        reply = await server.client.chat(sampling | {"messages": messages, "max_tokens": room})
+        if reply.finish_reason != "length" and (reply.reasoning or reply.completion_tokens > _CURT):
+            return room
+    return 0
 
 
 def _stripped(part: Part) -> Part:

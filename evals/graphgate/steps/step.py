@@ -21,7 +21,7 @@ class Visit:
     corner: Corner
     server: Callable[[], Awaitable[Server]]  # launches it, unless it is up
     say: Callable[[str], None]
-    score: Callable[[str, int, int, int], None]  # progress: a name, right, answered, planned
+    score: Callable[[str, int | None, int, int], None]  # progress: a name, right, answered, planned
 
 
 @dataclass

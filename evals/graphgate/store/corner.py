@@ -34,11 +34,17 @@ class Corner:
         return bool(self.state.done) or any(path != self.state_file for path in self.path.glob("*"))
 
     def baseline(self) -> "Corner | None":
-        """The baseline's corner as it is now, if that is another variant of this run."""
+        """The baseline's corner as it is now: in this run, or in the one that it borrowed from."""
         name = self.manifest.settings.baseline
-        if self.is_baseline or name not in self.manifest.steps:
+        if self.is_baseline:
             return None
-        return Corner(self.run, self.manifest, name)
+        if name in self.manifest.steps:
+            return Corner(self.run, self.manifest, name)
+        if self.manifest.borrowed and self.run.borrowed.holds_a_run:
+            lender = self.run.borrowed.manifest()
+            if name in lender.steps:
+                return Corner(self.run.borrowed, lender, name)
+        return None
 
     @cached_property
     def reference(self) -> Reference | None:

@@ -2,7 +2,8 @@
 
 import contextlib
 import fcntl
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,13 +54,23 @@ class RunFolder:
     def save_reference(self, reference: Reference) -> None:
         files.write_atomic(self.path / "reference.json", reference.text())
 
-    def borrowed_baseline(self) -> Baseline | None:
-        """The baseline's probe replies from another run, such as an earlier test class."""
+    @property
+    def borrowed(self) -> "RunFolder":
+        """The baseline's part of another run, such as that of an earlier test class."""
+        return RunFolder(self.path / "baseline")
+
+    def borrowed_probes(self) -> Baseline | None:
+        """All that the first releases borrowed."""
         path = self.path / "baseline-probes.json"
         return jsonfiles.read(Baseline, path, "a baseline's replies") if path.exists() else None
 
-    def borrow_baseline(self, baseline: Baseline) -> None:
-        files.write_atomic(self.path / "baseline-probes.json", baseline.model_dump_json())
+    def copy_to(self, target: "RunFolder", variants: Iterable[str]) -> None:
+        """What it takes to judge these variants again."""
+        if target.path.resolve() == self.path.resolve():
+            return
+        shutil.rmtree(target.path, ignore_errors=True)
+        for part in ("run.json", "reference.json", *(f"variants/{name}" for name in variants)):
+            files.copy_plain(self.path / part, target.path / part, but="requests")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

@@ -4,12 +4,13 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from graphgate import files
 from graphgate.errors import InputError, Place, Problem
 from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder, differences
 from graphgate.store.records import Manifest
 
-_SHARED_PARTS = ("questions", "images", "reference.json", "baseline-probes.json")
+_SHARED_PARTS = ("questions", "images", "reference.json", "baseline", "baseline-probes.json")
 
 
 def merge(
@@ -83,7 +84,7 @@ def _add(shard: RunFolder, merged: Manifest, out: RunFolder) -> None:
     merged.notes = list(dict.fromkeys(merged.notes + manifest.notes))
     merged.problems += manifest.problems
     for part in (*_SHARED_PARTS, *(f"variants/{name}" for name in manifest.steps)):
-        _copy(shard.path / part, out.path / part)
+        files.copy_plain(shard.path / part, out.path / part)
 
 
 def _shared_settings(manifest: Manifest, evals: set[str]) -> dict[str, object]:
@@ -96,15 +97,3 @@ def _remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     path.unlink(missing_ok=True)
-
-
-def _copy(source: Path, target: Path) -> None:
-    """Plain files only: a shard may come from a pull request, and a link could point anywhere."""
-    if source.is_symlink():
-        return
-    if source.is_dir():
-        for child in source.iterdir():
-            _copy(child, target / child.name)
-    elif source.is_file():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)

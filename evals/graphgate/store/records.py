@@ -55,7 +55,10 @@ class EvalRecord(BaseModel):
     content_hash: str
     protocol: str
     sampling: dict[str, Any]  # the request's fields, as sent
-    threshold: float
+    threshold: float | None
+    margin: float | None = None  # None where it is not gated on its difference from another
+    scoring: Literal["answer", "likelihood"] = "answer"
+    known_answers: bool = True
     limits: dict[Literal["truncated", "empty", "unparsed"], float] = {}
     concurrency: int
     lost_images: int = 0  # questions that name images which the protocol leaves out
@@ -99,7 +102,8 @@ class Manifest(BaseModel):
     commit: str | None = None
     base_url: str | None = None
     servers: dict[Name, dict[str, Any]] = {}  # by variant: its code's hash, or its live settings
-    borrowed: bool = False  # whether baseline-probes.json belongs to the folder
+    borrowed: bool = False  # whether it holds the baseline's replies from another run
+    for_comparison: bool = False  # it is made for later runs to be held against
     unfinished: bool = False  # a test class may still add steps
     weights_estimate: int | None = None  # bytes, from hf-mem
     notes: list[str] = []

@@ -12,12 +12,11 @@ from graphgate.store.records import FORMAT, Baseline, EvalRecord
 MAX_REPEATS = 100
 
 
-class ReferenceEval(BaseModel):
+class _Recorded(BaseModel):
     content_hash: str
     protocol: str
     sampling: dict[str, Any]
-    # By question id: how many runs got it right, and each run's length in tokens.
-    questions: dict[str, tuple[Annotated[int, Field(ge=0)], list[int]]]
+    questions: dict[str, Any]
 
     def differences(self, record: EvalRecord) -> list[str]:
         """Why this can't stand for that eval."""
@@ -33,6 +32,15 @@ class ReferenceEval(BaseModel):
                 found.append(f"sampling differs: {key} was {then}, and is {now}")
         return found
 
+
+class ReferenceLikelihoods(_Recorded):
+    questions: dict[str, tuple[str, dict[str, float]]]  # by id: the right letter, and each one's
+
+
+class ReferenceEval(_Recorded):
+    # By question id: how many runs got it right, and each run's length in tokens.
+    questions: dict[str, tuple[Annotated[int, Field(ge=0)], list[int]]]
+
     def columns(self, ids: list[str]) -> tuple[list[int], list[float]]:
         """Successes and mean lengths, in the order of these ids."""
         rows = [self.questions[key] for key in ids]
@@ -46,6 +54,7 @@ class Reference(BaseModel):
     provenance: dict[str, Any]
     evals: dict[str, ReferenceEval]
     probes: Baseline | None = None
+    likelihoods: dict[str, ReferenceLikelihoods] = {}
 
     @model_validator(mode="after")
     def _counts_agree(self) -> "Reference":
@@ -60,13 +69,15 @@ class Reference(BaseModel):
         rows = self.evals[name].questions.values()
         return Fraction(sum(right for right, _ in rows), max(1, self.repeats * len(rows)))
 
-    def misses(self, name: str, threshold: float) -> bool:
+    def misses(self, name: str, threshold: float | None) -> bool:
         """If so, being like it is no proof of health."""
-        return self.score(name) < Fraction(str(threshold))
+        return self.score(name) < Fraction(str(threshold or 0))
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+        """Stored runs hold this, so a field that is new counts only when it is set."""
+        text = self.model_dump_json(exclude=set() if self.likelihoods else {"likelihoods"})
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def text(self) -> str:
         """JSON with one question or probe reply on each line, so that it diffs well."""

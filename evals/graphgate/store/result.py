@@ -67,6 +67,7 @@ class Group(BaseModel):
     questions: int = 0
     correct_before: int = 0
     correct_after: int = 0
+    difference: float = 0  # the mean change in credit
 
 
 class Comparison(BaseModel):
@@ -86,6 +87,10 @@ class Comparison(BaseModel):
     by_images: dict[str, Group]
     median_tokens: tuple[float, float]
     truncated: tuple[int, int]
+    # Under `scoring: likelihood` only:
+    divergence: float | None = None  # the mean Kullback-Leibler one over the options, in nats
+    flips: float | None = None  # the share of questions whose likeliest option changed
+    moved: list[tuple[str, float, float]] = []  # most: the id, and its probability then and now
 
 
 class EvalResult(Check):
@@ -102,7 +107,10 @@ class EvalResult(Check):
     score: float | None  # None unless every question was answered
     interval: tuple[float, float] | None
     bounds: tuple[float, float]  # the score if the missing answers were all wrong, and all right
-    threshold: float
+    scoring: Literal["answer", "likelihood"] = "answer"
+    threshold: float | None
+    margin: float | None = None
+    visible_loss: float | None = None  # the least that its comparisons would see 95% of the time
     protocol: str
     sampling: dict[str, Any]
     content_hash: str
@@ -114,6 +122,10 @@ class EvalResult(Check):
     def is_worse(self) -> bool:
         """By more than chance, as far as the questions that both sides answered show."""
         return bool(self.comparison and self.comparison.interval[1] < 0)
+
+    def against(self, name: str | None) -> Comparison | None:
+        """The comparison with that side, or else the main one."""
+        return next((own for own in self.comparisons() if own.against == name), self.comparison)
 
     def comparisons(self) -> list[Comparison]:
         both = {own.against: own for own in (self.comparison, self.reference_comparison) if own}

@@ -11,8 +11,9 @@ from graphgate.suite import values as v
 # From the general to the particular. A fault that breaks one tends to break those after it, so
 # the first that fails names the kind.
 PROBES = (
-    *("text", "image", "same-text", "multi-image", "prefix", "repeat", "chunk-edge", "buckets"),
-    *("window", "image-sizes", "concurrent", "dp-ranks", "long-answer"),
+    *("text", "image", "colours", "jpeg", "same-text", "multi-image", "prefix", "repeat"),
+    *("chunk-edge", "buckets", "window", "image-sizes", "concurrent", "dp-ranks", "long-answer"),
+    *("decode", "many-images"),
 )
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -60,7 +61,10 @@ class Sampling(Section):
 
 
 class EvalSpec(Sampling):
-    threshold: v.Rate
+    benchmark: v.Text | None = None
+    scoring: Literal["answer", "likelihood"] = "answer"
+    threshold: v.Rate | None = None
+    margin: v.Margin | None = None
     examples: v.Count | None = None
     concurrency: Annotated[v.Count, Field(le=4096)] = 64
     protocol: Literal["complete", "sgl-eval"] = "complete"
@@ -135,7 +139,8 @@ class SuiteSpec(Section):
     probes: v.Texts = ["all"]
     known_answers: bool | None = None
     drift_tolerance: v.Tolerance | None = None
-    evals: dict[str, EvalSpec] = {}
+    evals: dict[v.Name, EvalSpec] = {}
+    margin: v.Margin = 0.01
     deadline: v.Seconds | None = None
     fast: bool = False
     reference: v.Text | None = None

@@ -23,13 +23,6 @@ def validate(model: type[Model], document: Document) -> tuple[Model, list[Proble
         except ValidationError as error:
             details = error.errors()
         problems = problems or [_problem(model, document, detail) for detail in details]
-        # An eval can't do without its threshold, and should not be left out for want of one.
-        lacking = [
-            d["loc"] for d in details if d["type"] == "missing" and d["loc"][-1] == "threshold"
-        ]
-        for section, name, key in lacking:
-            data[str(section)][name] = (data[str(section)][name] or {}) | {key: 0}
-        details = [detail for detail in details if detail["loc"] not in lacking]
         bad = dict.fromkeys(_written(data, detail["loc"]) for detail in details)
         if () in bad:
             raise InputError(*document.problems, *problems)

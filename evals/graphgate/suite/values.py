@@ -40,6 +40,14 @@ def _rate(value: Any) -> float:
     return rate
 
 
+def _margin(value: Any) -> float | str:
+    if str(value).lower() in ("off", "none", "false"):
+        return "off"
+    if (rate := _rate(value)) >= 0.5 and "%" not in str(value):
+        raise BadValueError(f"{value} could be a share or points", f"write {value}% for points")
+    return rate
+
+
 def _tolerance(value: Any) -> float | str:
     if value == "warn":
         return "warn"
@@ -107,6 +115,7 @@ Integer = Annotated[int, BeforeValidator(_number)]
 Count = Annotated[Integer, Field(gt=0, le=10**9)]
 Number = Annotated[float, BeforeValidator(_number), Field(ge=0, allow_inf_nan=False)]
 Rate = Annotated[float, BeforeValidator(_rate)]
+Margin = Annotated[float | Literal["off"], BeforeValidator(_margin)]
 Tolerance = Annotated[float | Literal["warn"], BeforeValidator(_tolerance)]
 Seconds = Annotated[float, BeforeValidator(seconds)]
 Arg = Annotated[ArgValue, PlainValidator(_arg)]

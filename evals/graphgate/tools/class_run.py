@@ -7,19 +7,20 @@ from pathlib import Path
 
 from graphgate import secrets, verdict
 from graphgate.errors import GraphgateError
+from graphgate.plan import Plan
 from graphgate.preflight import preflight
 from graphgate.reports import append_step_summary, sentences, write_reports
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
-from graphgate.steps.probes import probe_replies
 from graphgate.steps.probes.records import PROBES
-from graphgate.store.records import Baseline
+from graphgate.store.corner import Corner
 from graphgate.store.result import VariantResult
 from graphgate.suite.load import Suite
 from graphgate.tools import running
+from graphgate.tools.trials import with_variant
 
 _STARTED = time.monotonic()  # a deadline covers the whole file, not each class
-_baselines: dict[Path, Baseline] = {}  # by suite, for the classes that run later
+_baselines: dict[Path, Corner] = {}  # by suite, for the classes that run later
 
 
 class NoVerdictError(GraphgateError):
@@ -28,6 +29,17 @@ class NoVerdictError(GraphgateError):
 
 def switch(*names: str) -> bool:
     return any(os.environ.get(name, "").lower() in ("1", "true", "yes") for name in names)
+
+
+def _needs_the_baseline(plan: Plan) -> list[str]:
+    """The steps that would have no evidence without it."""
+    if plan.reference:
+        return []
+    names = [name for name, planned in plan.evals.items() if planned.spec.threshold is None]
+    if plan.known_answers:
+        return names
+    compared = [name for name, own in plan.evals.items() if own.spec.scoring == "likelihood"]
+    return list(dict.fromkeys([*([PROBES] if plan.probes else []), *compared, *names]))
 
 
 class ClassRun:
@@ -45,9 +57,9 @@ class ClassRun:
         self.path = Path(os.environ.get("GRAPHGATE_OUT") or running.new_folder(suite.path)) / name
         borrowed = None
         if variant != suite.baseline:
-            has_evidence = plan.known_answers or plan.reference or suite.path in _baselines
-            if plan.probes and not has_evidence:
-                self._run_the_baseline()  # the variant would have no evidence without it
+            lent = _baselines[suite.path].listed if suite.path in _baselines else []
+            if set(needed := _needs_the_baseline(plan)) - set(lent):
+                self._run_the_baseline(plan, needed)
             borrowed = _baselines.get(suite.path)
         self._run = Run(plan, self.path, fast=switch("GRAPHGATE_FAST"))
         self.planned = self._run.planned()[variant]
@@ -57,14 +69,17 @@ class ClassRun:
         self._exits = contextlib.ExitStack()
         self._exits.enter_context(self._run.opened({variant: []}, borrowed=borrowed))
 
-    def _run_the_baseline(self) -> None:
+    def _run_the_baseline(self, plan: Plan, names: list[str]) -> None:
         name = self._suite.baseline
-        plan = preflight(self._suite.path, variants=[name], with_evals=False)
-        run = Run(plan, self.path / "baseline")
-        result = run.execute({name: [PROBES]}, self._deadline)
+        run = Run(
+            with_variant(plan, self._suite.variants[name]),
+            self.path / "baseline",
+            for_comparison=True,
+        )
+        result = run.execute({name: names}, self._deadline)
         if result.verdict != "pass":
             raise NoVerdictError(result.reason)
-        _baselines[self._suite.path] = probe_replies.summary(run.corner(name))
+        _baselines[self._suite.path] = run.corner(name)
 
     def do(self, names: list[str]) -> VariantResult:
         """Add these, and judge all that the class has asked so far."""
@@ -75,8 +90,8 @@ class ClassRun:
         if run.stopped and run.stopped.by_signal:
             raise KeyboardInterrupt
         corner = run.corner(self._variant)
-        if corner.is_baseline and PROBES in corner.state.done:
-            _baselines[self._suite.path] = probe_replies.summary(corner)
+        if corner.is_baseline:
+            _baselines[self._suite.path] = corner
         return sentences.describe(verdict.judge(run.folder)).variants[self._variant]
 
     def say(self, text: str) -> None:

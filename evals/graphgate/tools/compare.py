@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from graphgate.errors import InputError, Place, Problem
 from graphgate.steps.evals import paired, records
 from graphgate.steps.evals.records import Answer, QuestionRecord
+from graphgate.steps.likelihood import change
 from graphgate.store import jsonfiles
 from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
@@ -48,9 +49,9 @@ def compare_runs(first: Path, second: Path) -> dict[str, dict[str, Comparison]]:
         )
         for variant, answers in new.answers[name].items():
             against = variant if variant in old.answers[name] else fallback
-            if comparison := paired.compare(
-                against, old.answers[name][against], answers, questions
-            ):
+            before = old.answers[name][against]
+            by_likelihood = change.compare(against, before, answers, questions)
+            if comparison := by_likelihood or paired.compare(against, before, answers, questions):
                 found.setdefault(name, {})[variant] = comparison
         paired.correct_together(list(found.get(name, {}).values()))
     if not found:
@@ -80,7 +81,7 @@ def _read(path: Path) -> _Side:
     side = _Side(manifest.settings.baseline, {}, {})
     for variant in manifest.steps:
         corner = Corner(folder, manifest, variant)
-        for name in records.listed(corner):
+        for name in records.listed(corner) + records.listed(corner, "likelihood"):
             side.answers.setdefault(name, {})[variant] = records.answers(corner, name)
             side.questions[name] = records.questions(folder, name)
     return side

@@ -11,9 +11,8 @@ from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan
 from graphgate.preflight import machine, preflight, server_flags
 from graphgate.runner.run import Run
-from graphgate.steps.probes import probe_replies
 from graphgate.steps.probes.records import PROBES
-from graphgate.store.records import Baseline
+from graphgate.store.corner import Corner
 from graphgate.store.result import Verdict
 from graphgate.suite.load import Variant, eval_name, read_suite
 from graphgate.tools.culprits import Search, Subset
@@ -87,7 +86,7 @@ class _Trials:
         ours, theirs = ({**v.args, **v.env} for v in (self.target, self.base))
         self.differences = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         self.table: list[Launch] = []
-        self._baseline: Baseline | None = None
+        self._baseline: Corner | None = None
 
     def _changes(self, subset: Subset, section: str) -> dict[str, Any]:
         ours, theirs = getattr(self.target, section), getattr(self.base, section)
@@ -115,12 +114,12 @@ class _Trials:
     def launch(self, subset: Subset) -> Launch:
         variant = self._variant(subset)
         folder = self.out / f"launch-{len(self.table) + 1}"
-        run = Run(with_variant(self.plan, variant), folder, fast=True)
+        run = Run(with_variant(self.plan, variant), folder, fast=True, for_comparison=not subset)
         whole = run.execute({variant.name: [self.step]}, borrowed=self._baseline)
         result = whole.variants[variant.name]
         run.raise_if_stopped()
         if not subset:
-            self._baseline = probe_replies.summary(run.corner(variant.name))
+            self._baseline = run.corner(variant.name)
         flags = [key for key in self.differences if key in subset]
         self.table.append(
             Launch(verdict=result.verdict, reason=result.reason, flags=flags, folder=str(folder))

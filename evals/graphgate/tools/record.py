@@ -5,23 +5,28 @@ import datetime
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from graphgate import files, verdict
 from graphgate.errors import GraphgateError, InputError, Place, Problem
 from graphgate.plan import Plan
 from graphgate.preflight import preflight, risk
 from graphgate.runner.run import Run
-from graphgate.stats import counts
+from graphgate.stats import counts, loss
+from graphgate.stats.loss import Floats
 from graphgate.steps.evals import records
 from graphgate.steps.features import Features
+from graphgate.steps.likelihood import reading
 from graphgate.steps.probes import Probes, probe_replies
 from graphgate.steps.probes.judge import all_probes
 from graphgate.store import jsonfiles
 from graphgate.store.corner import Corner
-from graphgate.store.reference import Reference, ReferenceEval
+from graphgate.store.reference import Reference, ReferenceEval, ReferenceLikelihoods
 from graphgate.store.result import Result
 from graphgate.suite.load import read_suite
 
 _TO_REPLACE = "to replace it all the same, delete it first"
+_ASKED_HOW = {"content_hash", "protocol", "sampling"}
 _UNGATED = {"threshold": 0, "max_truncated": None, "max_empty": None, "max_unparsed": None}
 
 
@@ -32,7 +37,7 @@ def record(
     baseline = read_suite(suite)[0].baseline
     plan = preflight(suite, variants=[baseline], base_url=base_url, use_reference=False)
     earlier = _earlier_reference(to)
-    run = Run(_repeated(plan, repeats), out)
+    run = Run(_repeated(plan, repeats), out, for_comparison=True)
     run.manifest.fast = False
     wanted = (Features.name, Probes.name, *run.plan.evals)
     names = [name for name in run.planned()[baseline] if name in wanted]
@@ -40,12 +45,13 @@ def record(
     if result.verdict != "pass":
         again = f"`--resume --out {out}` goes on from here"
         raise GraphgateError(f"no reference was written: {result.reason} {again}")
-    corner = run.corner(baseline)
+    corner, sampled = run.corner(baseline), _sampled(plan)
     reference = Reference(
         model=run.manifest.settings.model,
         repeats=repeats,
         provenance=_provenance(run, result),
-        evals={name: _recorded(plan, corner, name, repeats) for name in plan.evals},
+        evals={name: _recorded(plan, corner, name, repeats) for name in sampled},
+        likelihoods={n: _likelihoods(plan, corner, n) for n in plan.evals if n not in sampled},
         probes=probe_replies.summary(corner) if plan.probes else None,
     )
     doubts = list(_doubts(plan, reference, earlier, result))
@@ -63,15 +69,28 @@ def record(
     return lines
 
 
+def _sampled(plan: Plan) -> list[str]:
+    return [name for name, planned in plan.evals.items() if planned.spec.scoring == "answer"]
+
+
 def _repeated(plan: Plan, repeats: int) -> Plan:
-    """With each eval as NAME.1, NAME.2 and so on, none of them gated."""
-    evals, questions = {}, {}
+    """With each sampled eval as NAME.1, NAME.2 and so on, none of them gated."""
+    evals = {name: own for name, own in plan.evals.items() if name not in _sampled(plan)}
+    questions = {name: plan.questions[name] for name in evals}
     for number in range(1, repeats + 1):
-        for name, planned in plan.evals.items():
-            spec = planned.spec.model_copy(update=_UNGATED)
-            evals[f"{name}.{number}"] = dataclasses.replace(planned, spec=spec)
+        for name in _sampled(plan):
+            spec = plan.evals[name].spec.model_copy(update=_UNGATED)
+            evals[f"{name}.{number}"] = dataclasses.replace(plan.evals[name], spec=spec)
             questions[f"{name}.{number}"] = plan.questions[name]
     return dataclasses.replace(plan, evals=evals, questions=questions)
+
+
+def _likelihoods(plan: Plan, corner: Corner, name: str) -> ReferenceLikelihoods:
+    answers, questions = records.answers(corner, name), {}
+    for question in plan.questions[name].questions:
+        questions[question.id] = question.expected, answers[question.id].options or {}
+    asked_how = plan.eval_record(name).model_dump(include=_ASKED_HOW)
+    return ReferenceLikelihoods(**asked_how, questions=questions)
 
 
 def _recorded(plan: Plan, corner: Corner, name: str, repeats: int) -> ReferenceEval:
@@ -80,7 +99,7 @@ def _recorded(plan: Plan, corner: Corner, name: str, repeats: int) -> ReferenceE
     for key in about.ids:
         right = sum(answers[key].correct for answers in runs)
         questions[key] = right, [answers[key].completion_tokens for answers in runs]
-    asked_how = about.model_dump(include={"content_hash", "protocol", "sampling"})
+    asked_how = about.model_dump(include=_ASKED_HOW)
     return ReferenceEval(**asked_how, questions=questions)
 
 
@@ -88,7 +107,13 @@ def _doubts(
     plan: Plan, reference: Reference, earlier: Reference | None, result: Result
 ) -> Iterator[str]:
     """Why these runs can't stand for a healthy server."""
-    for name in plan.evals:
+    for name, recorded in reference.likelihoods.items():
+        on_file = earlier.likelihoods.get(name) if earlier else None
+        if on_file and not on_file.differences(about := plan.eval_record(name)):
+            losses = _credits(on_file, about.ids) - _credits(recorded, about.ids)
+            if loss.p_value(losses, about.margin or 0) <= plan.suite.spec.false_alarm_budget:
+                yield f"{name} is {100 * losses.mean():.1f} points under the file ({_TO_REPLACE})"
+    for name in _sampled(plan):
         about, score = plan.eval_record(name), float(reference.score(name))
         if reference.misses(name, about.threshold):
             yield f"{name} scores {score:.1%}, under its threshold of {about.threshold:g}"
@@ -102,6 +127,11 @@ def _doubts(
             before, size = float(earlier.score(name)), len(about.ids)
             if score < counts.wilson(round(before * size), size)[0]:
                 yield f"{name} scores {score:.1%}, and the file has {before:.1%} ({_TO_REPLACE})"
+
+
+def _credits(recorded: ReferenceLikelihoods, ids: list[str]) -> Floats:
+    rows = (recorded.questions[key] for key in ids)
+    return np.array([reading.likelihood(chances, right) for right, chances in rows])
 
 
 def _earlier_reference(to: Path) -> Reference | None:

@@ -15,6 +15,9 @@ class TestBCG(VariantMixin, unittest.TestCase):
     suite = "cpu-deepseek-v41"
     variant = "bcg"
 
+    def test_likelihoods(self):
+        self.assert_eval("quick")
+
 
 if __name__ == "__main__":
     main()

@@ -1,8 +1,10 @@
 """The faults of the field reports, as changes to what the scripted model sees."""
 
 import bisect
+import zlib
 
-from sglang.model import IMAGE_TOKENS, look
+from graphgate.drawing import Picture, data_url
+from sglang.model import IMAGE_TOKENS, draw, look
 
 
 class Faults:
@@ -16,9 +18,19 @@ class Faults:
         urls, salt = prompt.urls, body.get("cache_salt")
         earlier = self.by_salt.setdefault(salt, [])
         earlier.append(prompt)
+        prompt.cached = 0 if self.name == "no-hits" else self._cached(prompt, earlier[:-1])
         match self.name:
             case "cache-key" if urls:
                 return self.by_text.setdefault((salt, prompt.text, len(urls)), urls)
+            case "page-key" if urls and prompt.tokens > self.args.page_size:
+                return self.by_text.setdefault((salt, prompt.text, len(urls)), urls)
+            case "short-hash":
+                return [
+                    self.by_text.setdefault(zlib.crc32(url.encode()) % 2**16, url) for url in urls
+                ]
+            case "bgr" if urls and (colour := look(urls[0])[0]) in (("RED",), ("BLUE",)):
+                other = "blue" if colour == ("RED",) else "red"
+                return [data_url(draw(Picture((), background=other)))]
             case "swap":
                 return urls[::-1]
             case "prefix" if len(earlier) > 1 and len(urls) > 1:
@@ -35,11 +47,26 @@ class Faults:
                 return None if small and self.saw_large and len(urls) == 1 else urls
         return None if self._garbles(prompt, body) else urls
 
+    def _cached(self, prompt, earlier):
+        """Whole pages, up to the first image that differs."""
+        shared = 0
+        for other in earlier[-3:]:
+            pairs = zip(prompt.image_starts, prompt.urls, other.urls, strict=False)
+            differs = next((start for start, ours, theirs in pairs if ours != theirs), None)
+            shared = max(shared, differs or min(prompt.tokens, other.tokens) - 1)
+        return shared - shared % (self.args.page_size or 1)
+
     def _garbles(self, prompt, body):
         chunk = self.args.chunked_prefill_size or 4096
         match self.name:
             case "blind":
                 return bool(prompt.urls)
+            case "jpeg":
+                return any(url.startswith("data:image/jpeg") for url in prompt.urls)
+            case "mixed-batch":
+                return prompt.urls and any(not other.urls for other in self.in_flight)
+            case "crowd":
+                return prompt.urls and len(self.in_flight) > 8
             case "chunk":
                 return any(
                     s // chunk != (s + IMAGE_TOKENS - 1) // chunk for s in prompt.image_starts

@@ -6,6 +6,7 @@ Every request and launch is appended to the file $SCRIPTED_LOG.
 import argparse
 import asyncio
 import json
+import math
 import os
 import signal
 import subprocess
@@ -114,6 +115,12 @@ async def answer_question(request, body, prompt):
         raise
     finally:
         running.remove(number)
+    if body.get("logprobs"):
+        content = model.likely_answer(prompt, script)[: body["max_tokens"]]
+        text = "".join(position["token"] for position in content)
+        logprobs = None if script.get("no_logprobs") else {"content": content}
+        finish = "length" if len(content) == body["max_tokens"] else "stop"
+        return completion(text, len(content), prompt.tokens, finish, logprobs=logprobs)
     text = script.get("texts", {}).get(key, model.eval_answer(prompt, script))
     if number in script.get("cut_off", ()):
         return completion(text, body["max_tokens"], prompt.tokens, "length")
@@ -147,9 +154,10 @@ async def answer_probe(body, prompt):
     if speed := script.get("speeds", {}).get(str(prompt.tokens)):
         await asyncio.sleep(prompt.tokens / speed / script["speed_up"])
     faults.in_flight.append(prompt)
-    await asyncio.sleep(0.03 if faults.name == "leak" else 0)
+    overlap = 0.03 if faults.name in ("leak", "mixed-batch", "crowd") else 0
+    await asyncio.sleep(overlap)
     urls = faults.seen(prompt, body)
-    await asyncio.sleep(0.03 if faults.name == "leak" else 0)
+    await asyncio.sleep(overlap)
     faults.in_flight.remove(prompt)
     words = ["garbage"] if urls is None else model.probe_answer(prompt, urls)
     if "only" in script and script["only"] not in (
@@ -162,12 +170,15 @@ async def answer_probe(body, prompt):
         words = [script["always"]]
     if faults.name == "frozen":
         words[8:] = words[7:8] * len(words[8:])
+    if (thoughts := script.get("thoughts", 0)) and not prompt.begun:
+        words = [*script.get("opening", ["<think>"]), *["hmm"] * thoughts, "</think>", *words]
     if script.get("rambles") or script.get("thinks") or body.get("ignore_eos"):
         words = ["blah"] * body["max_tokens"]
     words = words[: body.get("max_tokens")]
     shift = script.get("image_drift" if prompt.urls else "text_drift", 0)
     shift += script.get("replay_drift", 0) if prompt.tokens > 128 else 0
     shift += script.get("image_drift_at", {}).get(str(prompt.tokens), 0) * bool(prompt.urls)
+    shift += script.get("decode_drift", 0) * bool(prompt.begun)
     wanted = body.get("logprobs") and not script.get("no_logprobs")
     logprobs = model.logprobs(words, shift, script.get("noise", 0)) if wanted else None
     if logprobs and "logprob" in script:
@@ -179,6 +190,13 @@ async def answer_probe(body, prompt):
     if script.get("thinks"):  # as a reasoning parser leaves a reply that never got to its answer
         message = reply["choices"][0]["message"]
         message["content"], message["reasoning_content"] = None, message["content"]
+    if script.get("reasoning_parser") and body.get("separate_reasoning", True):
+        message = reply["choices"][0]["message"]
+        message["reasoning_content"], _, message["content"] = message["content"].partition(
+            "</think>"
+        )
+    if body.get("return_cached_tokens_details") and prompt.cached:
+        reply["sglext"] = {"cached_tokens_details": {"device": prompt.cached, "host": 0}}
     return reply
 
 
@@ -211,8 +229,15 @@ async def chat(request):
         and body.get("return_spec_tokens_details")
         and "ranks" not in script
     ):
+        # The prefill gives the first token. Each verify pass gives one, and its right drafts.
+        tokens = reply["usage"]["completion_tokens"]
         length = script.get("accept_images" if prompt.urls else "accept_text", 3.0)
-        reply["sglext"] = {"spec_tokens_details": {"spec_accept_length": length}}
+        if verified := math.ceil((tokens - 1) / length):
+            reply.setdefault("sglext", {})["spec_tokens_details"] = {
+                "spec_accept_length": tokens / verified,
+                "spec_num_correct_drafts": tokens - 1 - verified,
+                "spec_verify_ct": verified,
+            }
     return web.json_response(reply | script.get("odd_reply", {}))
 
 

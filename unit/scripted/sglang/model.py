@@ -4,25 +4,50 @@ import base64
 import functools
 import io
 import itertools
+import math
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from PIL import Image
+from PIL import Image, ImageChops, ImageColor, ImageOps
 
 from graphgate.drawing import WORDS, Picture, png
 
 IMAGE_TOKENS = 64
+DRAWN_NUMBERS = (876, 365, 514)  # those of the first 12 questions of `drawn`
 draw = functools.cache(png)  # there are more candidates than its own cache holds
+
+
+COLOURS = {
+    ImageColor.getrgb(name): name for name in ("red", "green", "blue", "yellow", "purple", "orange")
+}
+
+
+def sketch(data):
+    return ImageOps.autocontrast(Image.open(io.BytesIO(data)).convert("L").resize((56, 56)))
+
+
+@functools.cache
+def sketches(size):
+    return {word: sketch(draw(Picture((word,), size))) for word in WORDS}
 
 
 @functools.cache
 def look(url):
-    """The words in a drawn image, found by drawing the candidates again, and its size."""
+    """What a drawn image shows, found by drawing the candidates again, and its size."""
     data = base64.b64decode(url.partition(",")[2])
-    size = Image.open(io.BytesIO(data)).size
+    image = Image.open(io.BytesIO(data))
+    size = image.size
+    if size == (448, 448) and (colour := COLOURS.get(image.getpixel((0, 0)))):
+        return (colour.upper(),), size
+    if image.format == "JPEG" or size == (112, 112):
+        own, known = sketch(data), sketches(size)
+        gaps = {word: sum(ImageChops.difference(own, known[word]).tobytes()) for word in WORDS}
+        return (min(gaps, key=gaps.get),), size
     lists = (WORDS[start : start + 6] for start in range(len(WORDS)))
-    candidates = itertools.chain(((word,) for word in WORDS), lists) if 200 < size[0] < 1400 else ()
+    numbers = ((str(number),) for number in DRAWN_NUMBERS)
+    candidates = itertools.chain(((word,) for word in WORDS), lists, numbers)
+    candidates = candidates if 200 < size[0] < 1400 else ()
     return next((words for words in candidates if draw(Picture(words, size)) == data), ()), size
 
 
@@ -32,10 +57,12 @@ class Prompt:
     urls: list
     image_starts: list
     tokens: int
+    cached: int = field(default=0, compare=False)
+    begun: list = ()  # the words of the reply that it is to continue
 
     @classmethod
     def of(cls, body):
-        content = body["messages"][-1]["content"]
+        content = body["messages"][0]["content"]
         parts = [{"text": content}] if isinstance(content, str) else content
         prompt = cls("", [], [], tokens=4)
         for part in parts:
@@ -47,6 +74,9 @@ class Prompt:
                 prompt.image_starts.append(prompt.tokens)
                 prompt.tokens += IMAGE_TOKENS
         prompt.tokens += 4
+        if body.get("continue_final_message"):
+            prompt.begun = body["messages"][-1]["content"].split()
+            prompt.tokens += len(prompt.begun)
         return prompt
 
     @property
@@ -58,6 +88,8 @@ class Prompt:
 def probe_answer(prompt, urls):
     if "Count from" in prompt.text:
         return [str(number) for number in range(1, 21)]
+    if "long story" in prompt.text:
+        return [f"word{number}" for number in range(150)][len(prompt.begun) :]
     if urls:
         return [word for url in urls for word in look(url)[0]] or ["nothing"]
     return [word for word in re.findall(r"[A-Z]+", prompt.text.upper()) if word in WORDS] or ["Hi"]
@@ -71,6 +103,21 @@ def eval_answer(prompt, script):
     if kind == "choice":
         return f"Answer: {'B' if correct else 'C'}"
     return f"\\boxed{{{prompt.number + 1 if correct else 0}}}"
+
+
+def likely_answer(prompt, script):
+    """Tokens with their alternatives. B's probability is `sure`, give or take `jitter`."""
+    rng = random.Random(f"{prompt.number} {script.get('seed')}")
+    sure = script.get("sure", 0.8) if prompt.number not in script.get("wrong", ()) else 0.01
+    sure = min(0.998, max(0.001, sure + rng.gauss(0, script.get("jitter", 0))))
+    chances = {" B": 0.9 * sure, "B": 0.1 * sure, " C": 1 - sure}
+    letter = sorted(((token, math.log(p)) for token, p in chances.items()), key=lambda e: -e[1])
+    tops = [[(token, 0.0)] for token in script.get("lead", ["Answer", ":"])] + [letter]
+    content = []
+    for top in tops:
+        entries = [{"token": token, "logprob": value} for token, value in top]
+        content.append(entries[0] | {"top_logprobs": entries})
+    return content
 
 
 def logprobs(words, shift, noise):

@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -29,10 +30,12 @@ def gate(total, threshold, kinds, limits=None):
         sampling={},
         concurrency=1,
     )
-    manifest = SimpleNamespace(settings=SimpleNamespace(evals={"e": record}), fast=False)
-    return Gate(
-        "e", manifest, None, [Answer(id=str(n), **KINDS[kind]) for n, kind in enumerate(kinds)]
-    )
+    settings = SimpleNamespace(evals={"e": record}, false_alarm_budget=0.01)
+    manifest = SimpleNamespace(settings=settings, fast=False, gates=1)
+    made = Gate(SimpleNamespace(manifest=manifest, reference=None, path=Path("/none")), "e")
+    for number, kind in enumerate(kinds):
+        made.add(Answer(id=str(number), **KINDS[kind]))
+    return made
 
 
 @pytest.mark.parametrize(
@@ -41,14 +44,12 @@ def gate(total, threshold, kinds, limits=None):
 def test_whole_counts_are_compared_inclusively(right, total, threshold):
     for count, verdict in ((right, "pass"), (right - 1, "fail")):
         kinds = ["right"] * count + ["wrong"] * (total - count)
-        assert gate(total, threshold, kinds).settled().verdict == verdict
+        assert gate(total, threshold, kinds).result(UNFINISHED).verdict == verdict
 
 
 def test_a_threshold_of_0_waits_for_its_score():
-    assert (gate(2, 0, ["right"]).settled(), gate(2, 0, ["wrong"] * 2).settled().verdict) == (
-        None,
-        "pass",
-    )
+    assert not gate(2, 0, ["right"]).settled()
+    assert gate(2, 0, ["wrong"] * 2).result(UNFINISHED).verdict == "pass"
 
 
 @given(

@@ -29,6 +29,7 @@ DECODER = {"enable-decoder-swa-bounded-replay": True}
             "2, not 4",
         ),
         (DRAFTS, {"draft_acceptance": True}, {"ranks": [None, 2.5]}, "pass", "2.50 tokens"),
+        (DRAFTS, {"draft_acceptance": True}, {"accept_text": 1}, "error", "accepted no draft"),
         ({}, {"settings": {"no-such-setting": False}}, {}, "error", "does not report"),
         (DRAFTS, {"draft_acceptance": True}, {"ranks": [None]}, "error", "reports none"),
     ],

@@ -152,6 +152,11 @@ def test_a_weak_model_that_always_says_one_word_has_no_leak(tmp_path):
     assert outcome(judged(tmp_path, {"base": weak, "v": weak})) == ("pass", "miss_shared")
 
 
+def test_one_word_and_one_colour_by_luck_are_no_sight(tmp_path):
+    lucky = probe("image", missed=range(1, 8)) + probe("colours", 4, missed=[0, 2, 3])
+    assert outcome(judged(tmp_path, {"base": lucky, "v": lucky})) == ("error", "blind")
+
+
 def test_drift_and_near_ties():
     sure = [("a", {"a": -0.01, "b": -5.0}), ("c", {"c": -0.1, "d": -3.0})]
     parted = [("b", {"b": -0.01, "a": -5.0}), ("x", {"x": 0.0})]

@@ -22,6 +22,11 @@ def probed(project, baseline=None, args=None, probes="all", keys=None, **script)
     return project.run().variants["v"]
 
 
+def up_to(name):
+    """Later probes can't change which is the first to fail."""
+    return list(NAMES[: NAMES.index(name) + 1])
+
+
 def verdicts(variant):
     return {probe.verdict for probe in variant.probes.values()}
 
@@ -34,6 +39,8 @@ def verdicts(variant):
             "image",
             'It said "garbage" where base reads TIGER',
         ),
+        ("bgr", "colours", 'It said "BLUE" where base reads RED'),
+        ("jpeg", "jpeg", "JPEG images"),
         ("cache-key", "same-text", "TIGER leaked from the image of request 0 into 1"),
         ("swap", "multi-image", "prompts with several images"),
         ("prefix", "prefix", "part of the prefix cache"),
@@ -43,12 +50,14 @@ def verdicts(variant):
         ("window", "window", "past the sliding window"),
         ("after-large", "image-sizes", "small images around a large one"),
         ("leak", "concurrent", "leaked from the image of request"),
+        ("mixed-batch", "concurrent", "share a batch with text-only requests"),
+        ("crowd", "concurrent", "24 requests in flight"),
         ("rank-1", "dp-ranks", "DP rank 1"),
         ("frozen", "long-answer", "long answers"),
     ],
 )
 def test_each_fault_is_caught_first_by_its_own_probe(project, fault, first, says):
-    variant = probed(project, args=SHAPED, fault=fault)
+    variant = probed(project, args=SHAPED, probes=up_to(first), fault=fault)
     assert next(name for name, probe in variant.probes.items() if probe.verdict == "fail") == first
     assert variant.reason.startswith(variant.probes[first].reason.partition(".")[0])
     assert (variant.verdict, says in variant.probes[first].reason) == ("fail", True)
@@ -89,7 +98,13 @@ def test_replay_that_the_server_turns_on_by_itself_is_allowed_for(project):
 
 
 def test_a_model_that_knows_no_answers_gets_short_replies_and_no_warnings(project):
-    variant = probed(project, {"rambles": True}, keys={"known_answers": False}, rambles=True)
+    variant = probed(
+        project,
+        {"rambles": True},
+        probes=up_to("long-answer"),
+        keys={"known_answers": False},
+        rambles=True,
+    )
     assert (project.result()["reason"], variant.probes["image"].read) == ("every gate held", 0)
     assert max(event["body"]["max_tokens"] for event in project.events("chat")) < 20
 
@@ -130,7 +145,7 @@ def test_a_fall_in_acceptance_on_images_alone_warns(project):
     drafts = {"speculative-algorithm": "DSPARK"}
     variant = probed(project, {"args": drafts}, drafts, "long-answer", accept_images=1.2)
     (found,) = variant.probes["long-answer"].findings
-    assert (found.verdict, found.facts) == ("warn", {"before": 3, "now": 1.2})
+    assert (found.verdict, found.facts) == ("warn", {"before": 2.5, "now": 1})  # of six tokens
 
 
 def test_a_text_model_skips_the_image_probes_and_a_variant_with_none_left_is_an_error(project):

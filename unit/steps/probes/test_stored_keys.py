@@ -1,6 +1,6 @@
 """Stored replies and references are found by these keys, and were asked with these words.
 
-The values are those of the first release. If one changes, every stored probe is orphaned.
+If one changes, every stored probe is orphaned.
 """
 
 import hashlib
@@ -31,17 +31,38 @@ PINNED = {
 }
 
 
-@pytest.mark.parametrize("name", PINNED)
-def test_keys_and_words_are_those_of_the_first_release(name):
+RECENT = {
+    "colours": ("8691a82b", "a06663a5"),
+    "jpeg": ("f6ac0c61", "19529f8c"),
+    "same-text": ("e91c7ae0 4549e41e", "b803e89b"),
+    "multi-image": ("86110ef9 8a6a7299", "d6f73519"),
+    "prefix": ("8ff70688 1647421e", "566c251d"),
+    "repeat": ("cd7f7cc0 312b0ef3", "e19d3f5c"),
+    "concurrent": ("2b59ac93 4b3f4b19", "6f6ec77a"),
+    "decode": ("7b4360bc fa174b28", "1aa48745"),
+    "many-images": ("6b3e7c39", "2b41c14b"),
+}
+
+
+def keys_and_words(name, recent):
     found, words = [], ""
     for scene in scenes.for_probe(name, [SHAPE], sees_images=True)[0]:
-        found += [scene, scene.control([200] * len(scene.asks))] if scene.controlled else [scene]
+        if scene.is_recent == recent:
+            found += (
+                [scene, scene.control([200] * len(scene.asks))] if scene.controlled else [scene]
+            )
     for scene in found:
         for ask in scene.asks:
             words += "".join(str(part) for part in ask.parts if not isinstance(part, Picture))
-    keys, digest = PINNED[name]
-    assert [scene.key for scene in found] == [f"{name}-{key}" for key in keys.split()]
-    assert hashlib.sha256(words.encode()).hexdigest()[:8] == digest
+    keys = " ".join(scene.key.removeprefix(f"{name}-") for scene in found)
+    return keys, hashlib.sha256(words.encode()).hexdigest()[:8]
+
+
+@pytest.mark.parametrize("name", PROBES)
+def test_keys_and_words_are_as_they_were_released(name):
+    nothing = ("", "e3b0c442")
+    assert keys_and_words(name, recent=False) == PINNED.get(name, nothing)
+    assert keys_and_words(name, recent=True) == RECENT.get(name, nothing)
 
 
 def test_the_suite_knows_every_probe():

@@ -19,7 +19,8 @@ function add(parent, tag, text = "", className = "") {
 function label(parent, name, answer) {
   if (!answer) return add(parent, "b", `${name}: not asked`, "skip");
   if (answer.error) return add(parent, "b", `${name}: request failed`, "error");
-  const read = (answer.extracted ?? "no answer") + (answer.truncated ? ", cut off" : "");
+  const read = (answer.extracted ?? "no answer") + (answer.truncated ? ", cut off" : "")
+    + (answer.likelihood === null ? "" : `, right option ${(100 * answer.likelihood).toFixed(1)}%`);
   return add(parent, "b", `${name}: ${answer.correct ? "✓" : "✗"} ${read}`, answer.correct ? "pass" : "fail");
 }
 

@@ -15,36 +15,42 @@ from graphgate.steps.evals.records import EvalState, QuestionRecord
 from graphgate.steps.step import Outcome, Step, Visit
 from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
-from graphgate.store.result import Comparison, Finding, VariantResult
+from graphgate.store.result import Comparison, EvalResult, Finding, VariantResult
 from graphgate.suite.load import Variant
 
 
 class Evals(Step):
     """Each eval is listed under its own name. Those that are asked together share the server."""
 
-    name, section = "evals", "evals"
+    name, section, scoring = "evals", "evals", "answer"
+    gate, asker = Gate, Asker
 
     def __init__(self) -> None:
         self._grader = Grader()
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
-        return list(plan.evals)
+        return self._own(plan)
+
+    def _own(self, plan: Plan) -> list[str]:
+        return [name for name, own in plan.evals.items() if own.spec.scoring == self.scoring]
 
     def listed(self, corner: Corner) -> list[str]:
-        return records.listed(corner)
+        return records.listed(corner, self.scoring)
 
     def is_done(self, name: str, corner: Corner) -> bool:
-        return Gate.of(corner, name).is_finished
+        return self.gate(corner, name).is_finished
 
     async def prepare(self, plan: Plan, folder: RunFolder) -> None:
         """Store the questions, start the grader, and convert the images."""
-        for name, chosen in plan.questions.items():
+        sets = {name: plan.questions[name] for name in self._own(plan) if name in plan.questions}
+        for name, chosen in sets.items():
             lines = [_record(question).model_dump_json() + "\n" for question in chosen.questions]
             files.write_atomic(folder.questions(name), "".join(lines))
         with contextlib.suppress(Exception):  # whatever is wrong, the real request will meet it too
-            for chosen in plan.questions.values():
-                await self._grader.grade(chosen.benchmark.kind, chosen.protocol, "", "A", None)
-            for chosen in plan.questions.values():
+            for chosen in sets.values():
+                if not chosen.at_once:
+                    await self._grader.grade(chosen.benchmark.kind, chosen.protocol, "", "A", None)
+            for chosen in sets.values():
                 for question in chosen.questions:
                     await prepare_images(chosen, question, folder)
 
@@ -52,11 +58,12 @@ class Evals(Step):
         await self._grader.close()
 
     async def ask(self, names: list[str], visit: Visit) -> None:
-        asker = Asker(visit, self._grader, names)
+        gates = {name: self.gate(visit.corner, name) for name in names}
+        asker = self.asker(visit, self._grader, gates)
         await asker.grade_leftovers()
         if not asker.is_finished:
             server = await visit.server()
-            await server.guard(asker.ask_all(server.client))
+            await server.guard(asker.ask_all(server))
             if visit.variant.expect.draft_acceptance and (length := await server.accept_length()):
                 state = visit.corner.read(EvalState)
                 state.accept_lengths |= dict.fromkeys(names, length)
@@ -64,25 +71,28 @@ class Evals(Step):
         await asker.finish()
 
     def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
-        outcome, baseline = Outcome(), corner.baseline()
+        outcome = Outcome()
         for name in self.listed(corner):
-            answers, questions = records.answers(corner, name), records.questions(corner.run, name)
-            gate = Gate(name, corner.manifest, corner.reference, answers.values())
+            gate, questions = self.gate(corner, name), records.questions(corner.run, name)
             outcome.checks[name] = result = gate.result(unfinished)
             result.on_images = any(question.images for question in questions)
-            if corner.reference:
-                result.reference_comparison = paired.with_reference(corner.reference, name, answers)
-            if baseline:
-                before = records.answers(baseline, name)
-                result.comparison = paired.compare(baseline.name, before, answers, questions)
-            result.comparison = result.comparison or result.reference_comparison
+            self._compare(gate, result, questions)
         return outcome
+
+    def _compare(self, gate: Gate, result: EvalResult, questions: list[QuestionRecord]) -> None:
+        reference, baseline = gate.corner.reference, gate.corner.baseline()
+        if reference and gate.name in reference.evals:
+            result.reference_comparison = paired.with_reference(reference, gate.name, gate.answers)
+        if baseline:
+            before = records.answers(baseline, gate.name)
+            result.comparison = paired.compare(baseline.name, before, gate.answers, questions)
+        result.comparison = result.comparison or result.reference_comparison
 
     def compare(self, variants: dict[str, VariantResult]) -> None:
         families: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
         for variant in variants.values():
             for name, result in variant.evals.items():
-                for comparison in result.comparisons():
+                for comparison in result.comparisons() if result.scoring == self.scoring else ():
                     families[name, comparison.against].append(comparison)
         for family in families.values():
             paired.correct_together(family)

@@ -5,14 +5,16 @@ import contextlib
 import time
 from typing import Any
 
-from graphgate import files, secrets
+from graphgate import files, secrets, thinking
 from graphgate.engine import replies
 from graphgate.engine.client import Client
 from graphgate.errors import RequestError
+from graphgate.launch.server import Server
 from graphgate.questions import images
 from graphgate.questions.columns import Question
 from graphgate.questions.grader import Grader
 from graphgate.questions.load import QuestionSet
+from graphgate.steps import prompts
 from graphgate.steps.evals import records
 from graphgate.steps.evals.gate import Gate
 from graphgate.steps.evals.records import Answer
@@ -35,9 +37,10 @@ async def prepare_images(chosen: QuestionSet, question: Question, folder: RunFol
 
 
 class Asker:
-    def __init__(self, visit: Visit, grader: Grader, names: list[str]) -> None:
+    def __init__(self, visit: Visit, grader: Grader, gates: dict[str, Gate]) -> None:
         self._visit, self._corner, self._grader = visit, visit.corner, grader
-        self._gates = {name: Gate.of(visit.corner, name) for name in names}
+        self._gates = gates
+        self._room: dict[str, int] = {}  # by eval: tokens to think in, beyond its cap
         self._fast = visit.corner.manifest.fast
         self._asking: dict[asyncio.Task[None], str] = {}  # each with its eval
         self._grading: set[asyncio.Task[None]] = set()
@@ -56,9 +59,12 @@ class Asker:
                 if question.id in waiting and gate.is_open(index):
                     await self._grade(name, question, waiting[question.id])
 
-    async def ask_all(self, client: Client) -> None:
+    async def ask_all(self, server: Server) -> None:
         """The eval with the longest answers goes first, so that the next fills its tail."""
-        plan = self._visit.plan
+        plan, client = self._visit.plan, server.client
+        for name in self._gates:
+            if plan.known_answers and plan.evals[name].may_need_room_to_think:
+                self._room[name] = await prompts.room_to_think(server, plan.evals[name].sampling)
         try:
             for name in sorted(self._gates, key=lambda n: -plan.evals[n].sampling["max_tokens"]):
                 gate = self._gates[name]
@@ -104,6 +110,15 @@ class Asker:
             return
         kept = {key: value for key, value in vars(reply).items() if key in Answer.model_fields}
         answer = Answer(id=question.id, started=started, seconds=time.time() - started, **kept)
+        self.take(name, question, reply, answer)
+
+    def take(self, name: str, question: Question, reply: replies.Reply, answer: Answer) -> None:
+        """Grade the reply, and store it."""
+        has_begun = reply.reasoning or thinking.OPEN in reply.text
+        if name in self._room and has_begun and reply.cut_off_thinking:
+            cut_off = Answer(id=answer.id, error="it was still thinking", unscored="thinking")
+            self._store(name, cut_off)
+            return
         records.append(records.ungraded_file(self._corner, name), answer)
         grading = asyncio.create_task(self._grade(name, question, answer))
         grading.add_done_callback(self._ended.put_nowait)
@@ -120,7 +135,9 @@ class Asker:
         body = {"messages": [{"role": "user", "content": content}]}
         speculates = self._visit.variant.expect.draft_acceptance
         extra = replies.WITH_ACCEPTANCE if speculates else {}
-        return {**body, **self._visit.plan.evals[name].sampling, **extra}
+        sampling = self._visit.plan.evals[name].sampling
+        cap = {"max_tokens": sampling["max_tokens"] + self._room.get(name, 0)}
+        return {**body, **sampling, **cap, **extra}
 
     async def _grade(self, name: str, question: Question, answer: Answer) -> None:
         chosen = self._visit.plan.questions[name]
@@ -134,7 +151,7 @@ class Asker:
         gate = self._gates[name]
         gate.add(answer)
         self._report(name)
-        if self._fast and name not in self._decided and gate.settled():
+        if name not in self._decided and gate.may_stop():
             self._decided.add(name)
             for task, its_eval in self._asking.items():
                 if its_eval == name:
@@ -143,7 +160,8 @@ class Asker:
     def _report(self, name: str) -> None:
         gate = self._gates[name]
         right, answered = gate.tally["correct"], gate.tally["answered"]
-        self._visit.score(name, right, answered, len(gate.record.ids))
+        shown = right if gate.record.scoring == "answer" else None  # it is no score
+        self._visit.score(name, shown, answered, len(gate.record.ids))
 
     async def _wind_down(self, client: Client) -> None:
         """Abort what is in flight. What can't be graded in a moment is left for a resume."""

@@ -33,6 +33,8 @@ def compare(
                 group.questions += 1
                 group.correct_before += old[key].correct
                 group.correct_after += new[key].correct
+                change = new[key].credit - old[key].credit
+                group.difference += (change - group.difference) / group.questions
         return dict(sorted(found.items()))
 
     p_value = counts.mcnemar(len(gained), len(lost))

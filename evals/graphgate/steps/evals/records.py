@@ -1,6 +1,7 @@
 """What the evals store."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -26,10 +27,13 @@ class Answer(BaseModel):
 
     id: str
     error: str | None = None  # if set, this is no answer, and the fields below mean nothing
+    unscored: Literal["thinking", "no_logprobs"] | None = None  # the cause of such an error
     text: str = ""
     reasoning: str | None = None
     extracted: str | None = None  # the final answer, as the grader read it
     correct: bool = False
+    options: dict[str, float] | None = None  # under `scoring: likelihood`: their probabilities
+    likelihood: float | None = None  # and that of the right one, as it is scored
     finish_reason: str = ""
     prompt_tokens: int = 0
     completion_tokens: int = 0
@@ -37,6 +41,10 @@ class Answer(BaseModel):
     retries: int = 0
     started: float = 0  # Unix time
     seconds: float = 0
+
+    @property
+    def credit(self) -> float:
+        return float(self.correct) if self.likelihood is None else self.likelihood
 
     @property
     def truncated(self) -> bool:
@@ -56,8 +64,9 @@ class EvalState(BaseModel):
     accept_lengths: dict[str, float] = {}  # the server's own figure, as each eval ended
 
 
-def listed(corner: Corner) -> list[str]:
-    return [name for name in corner.listed if name in corner.manifest.settings.evals]
+def listed(corner: Corner, scoring: str = "answer") -> list[str]:
+    evals = corner.manifest.settings.evals
+    return [name for name in corner.listed if name in evals and evals[name].scoring == scoring]
 
 
 def questions(folder: RunFolder, name: str) -> list[QuestionRecord]:

@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import time
 import uuid
 
-from graphgate import files, secrets
+from graphgate import files, secrets, thinking
 from graphgate.drawing import Picture
 from graphgate.engine import replies
 from graphgate.engine.settings import DECODER_REPLAY, ENCODER_REPLAY, REPLAY_WINDOW, Settings
@@ -12,7 +13,7 @@ from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.steps import prompts
-from graphgate.steps.probes import measures, records, scenes
+from graphgate.steps.probes import decoding, many_images, measures, records, scenes
 from graphgate.steps.probes.probe_replies import baseline_for
 from graphgate.steps.probes.records import ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
@@ -22,12 +23,14 @@ from graphgate.steps.step import Visit
 
 # A model that knows no answers runs every reply to its cap, and drift needs only a few tokens.
 _DRIFT_ONLY_SHORTER = 5
+_TOKENS = 8800  # for all replies. With the requests that size them, that is under 10,000
 
 
 class Prober:
     def __init__(self, visit: Visit, server: Server) -> None:
         self._visit, self._plan, self._corner = visit, visit.plan, visit.corner
-        self._client, self._info = server.client, server.info
+        self._server, self._client, self._info = server, server.client, server.info
+        self._room_to_think = 0
         self._ruler = Ruler(server.client)
         self._baseline = baseline_for(visit.corner)
         self._stored = {
@@ -39,9 +42,14 @@ class Prober:
             sees_images=self._info.sees_images,
             model_has_images="vision_config" in (self._plan.model_config or {}),
             replays=any(self._info.settings([DECODER_REPLAY, ENCODER_REPLAY]).values()),
+            has_cache=not self._info.disable_radix_cache,
+            reports_cache=bool(self._info.enable_cache_report),
             probe_scenes=self._corner.read(ProbeState).probe_scenes,  # so that a fail stands
         )
         shapes, played = await self._shapes(), []
+        if self._plan.known_answers:
+            self._room_to_think = await prompts.room_to_think(self._server, replies.GREEDY)
+        players = {decoding.NAME: self._play_decode, many_images.NAME: self._play_many}
         for name in self._plan.probes:
             chosen, why_none = scenes.for_probe(name, shapes, state.sees_images)
             if not chosen:
@@ -49,7 +57,7 @@ class Prober:
                 continue
             self._visit.say(f"probe {name}")
             for scene in chosen:
-                played += await self._play_whole(scene)
+                played += await players.get(name, self._play_whole)(scene)
                 state.probe_scenes = list(dict.fromkeys(state.probe_scenes + played))
             self._corner.write(state)
         state.probe_scenes = played
@@ -67,6 +75,36 @@ class Prober:
         control = scene.control([reply.prompt_tokens for reply in first])
         await self._play(control, 0)
         return [scene.key, control.key]
+
+    async def _play_decode(self, scene: Scene) -> list[str]:
+        """A long answer, and then one token after each of several beginnings of it."""
+        body = await self._body(scene, 0, _salt()) | replies.VERBATIM
+        body["max_tokens"] = scene.asks[0].max_tokens
+        whole = await self._ask(scene, 0, 0, body)
+        for index, (count, start) in enumerate(decoding.cuts(whole), 1):
+            body |= {"max_tokens": 1, "cache_salt": _salt()}
+            record = self._record(scene, 0, 0).model_copy(update={"index": index})
+            record.decoded, record.offset = [whole.steps[count]], count
+            await self._send(record, replies.continuing(body, start))
+        return [scene.key]
+
+    async def _play_many(self, scene: Scene) -> list[str]:
+        """As far as time and tokens allow. A misread image is asked again, from the same cache."""
+        salt, started = _salt(), time.monotonic()
+        spent = sum(r.completion_tokens for r in self._stored.values() if r.scene != scene.key)
+        got: list[ProbeReply] = []
+        for wave in many_images.waves(scene):
+            bodies = {index: await self._body(scene, index, salt) for index in wave}
+            new = await asyncio.gather(*(self._ask(scene, i, 0, bodies[i]) for i in wave))
+            for reply in new if self._plan.known_answers else ():
+                if measures.foreign_words(reply):
+                    got.append(await self._ask(scene, reply.index, 1, bodies[reply.index]))
+            got += new
+            left = _TOKENS - spent - sum(reply.completion_tokens for reply in got)
+            seconds = time.monotonic() - started
+            if not many_images.goes_on(scene, got, seconds, left, self._plan.known_answers):
+                break
+        return [scene.key]
 
     async def _shapes(self) -> list[Shape]:
         """The baseline answers every variant's probes, so that any can be compared later."""
@@ -90,6 +128,7 @@ class Prober:
                 window=max(window, REPLAY_WINDOW),
                 ranks=settings.dp_ranks if settings.dp_ranks > 1 else info.dp_ranks,
                 context=info.context or 2**20,
+                page=settings.count("page-size", info.page_size or 1),
             )
             shapes.append(shape)
         return shapes
@@ -104,7 +143,7 @@ class Prober:
         keys = [(f"{scene.key}-{index}", attempt) for index in range(len(scene.asks))]
         if any(key not in self._stored or self._stored[key].error for key in keys):
             # Every prompt is sized first, so that no measuring request comes between two of them.
-            salt = uuid.uuid4().hex[:12]
+            salt = _salt()
             bodies = [await self._body(scene, index, salt) for index in range(len(keys))]
             for wave in scene.waves():
                 await asyncio.gather(*(self._ask(scene, i, attempt, bodies[i]) for i in wave))
@@ -116,12 +155,15 @@ class Prober:
         cache = f"{salt}-cold-{index}" if ask.cache is None else f"{salt}-{ask.cache}"
         rank = ask.rank % self._info.dp_ranks if self._info.dp_ranks > 1 else None
         cap = ask.max_tokens if self._plan.known_answers else ask.max_tokens // _DRIFT_ONLY_SHORTER
-        body = replies.greedy(content, cap, cache, rank)
-        return {"model": self._client.model} | replies.with_logprobs(body, measures.TOP_TOKENS)
+        body = replies.greedy(content, cap + self._room_to_think, cache, rank)
+        body = replies.with_logprobs(body, measures.TOP_TOKENS) | replies.WITH_ACCEPTANCE
+        return (
+            {"model": self._client.model} | body | (replies.WITH_CACHE_HITS if ask.cached else {})
+        )
 
-    async def _ask(self, scene: Scene, index: int, attempt: int, body: replies.Body) -> None:
+    def _record(self, scene: Scene, index: int, attempt: int) -> ProbeReply:
         ask = scene.asks[index]
-        record = ProbeReply(
+        return ProbeReply(
             probe=scene.probe,
             scene=scene.key,
             index=index,
@@ -131,21 +173,41 @@ class Prober:
             expected=list(ask.expected),
             shown=ask.shown,
             echo=ask.echo,
+            like=ask.like,
+            is_recent=scene.is_recent,
+            must_be_cached=ask.cached,
         )
-        if not (attempt or scene.is_control):
-            request = self._corner.path / records.request_file(scene.key, index)
+
+    async def _ask(self, scene: Scene, index: int, attempt: int, body: replies.Body) -> ProbeReply:
+        return await self._send(self._record(scene, index, attempt), body)
+
+    async def _send(self, record: ProbeReply, body: replies.Body) -> ProbeReply:
+        """Returns the reply that stands: an earlier attempt's, if that gave one."""
+        if not (record.attempt or record.control):
+            request = self._corner.path / records.request_file(record.scene, record.index)
             files.write_atomic(request, json.dumps(body | {"model": secrets.hide(body["model"])}))
         try:
             reply = await self._client.chat(body)
         except RequestError as error:
-            record.error = str(error)
+            # A server that can't continue a reply is not broken. It just can't be measured so.
+            if not (record.decoded and error.status == 400):
+                record.error = str(error)
         else:
+            is_closed = reply.reasoning or thinking.CLOSE in reply.text
+            may_be_thinking = self._room_to_think and reply.finish_reason == "length"
             record.text, record.steps = secrets.hide(reply.text), reply.steps
-            record.finish_reason = reply.finish_reason
-            record.cut_off_thinking = reply.cut_off_thinking
+            record.finish_reason, record.cached_tokens = reply.finish_reason, reply.cached_tokens
+            record.cut_off_thinking = reply.cut_off_thinking or bool(
+                may_be_thinking and not is_closed
+            )
             record.prompt_tokens, record.accept_length = reply.prompt_tokens, reply.accept_length
             record.completion_tokens = reply.completion_tokens
-        earlier = self._stored.get((record.key, attempt))
+        earlier = self._stored.get((record.key, record.attempt))
         if not earlier or earlier.error:
             self._corner.append(records.REPLIES, record)
-            self._stored[record.key, attempt] = record
+            self._stored[record.key, record.attempt] = record
+        return self._stored[record.key, record.attempt]
+
+
+def _salt() -> str:
+    return uuid.uuid4().hex[:12]

@@ -6,12 +6,12 @@ Limits come from the settings alone. Nothing that a server answers can widen the
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
-from graphgate.engine.settings import REPLAY_WINDOW
-from graphgate.steps.probes import measures
+from graphgate.engine.replies import is_measured
+from graphgate.engine.settings import REPLAY_WINDOW, Settings
 from graphgate.steps.probes.probe_replies import Case, ProbeReplies
-from graphgate.steps.probes.records import ProbeReply
+from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
+from graphgate.store.corner import Corner
 from graphgate.store.result import Finding, Verdict, finding
 
 # Measured on CPU models only; docs/probes.md has the figures.
@@ -42,6 +42,16 @@ class Limits:
         return verdict if self.gates else "warn"
 
 
+def limits(corner: Corner) -> Limits:
+    chosen = corner.variant.drift_tolerance or corner.settings(ProbeSettings).drift_tolerance
+    variants, baseline = corner.manifest.settings.variants, corner.manifest.settings.baseline
+    replays = any(Settings(variants[name].args).replays for name in (corner.name, baseline))
+    for side in filter(None, (corner, corner.baseline())):
+        replays |= side.read(ProbeState).replays
+    tolerance = chosen if isinstance(chosen, float) else DEFAULT_TOLERANCE
+    return Limits(tolerance, chosen != "warn", replays)
+
+
 def _pairs(replies: Iterable[ProbeReply], measure: Measure) -> Iterator[tuple[ProbeReply, float]]:
     for reply in replies:
         if (value := measure(reply)) is not None:
@@ -56,8 +66,10 @@ def _median(numbers: list[float]) -> float:
     return statistics.median(numbers or [0])
 
 
-def findings(probe: ProbeReplies, limits: Limits, *, from_self: bool) -> Iterator[Finding]:
-    measure = partial(probe.drift, from_self=from_self)
+def findings(
+    probe: ProbeReplies, limits: Limits, measure: Measure, against: str | None
+) -> Iterator[Finding]:
+    """`against` names the other side, unless that is the server itself."""
     for case in probe.cases():
         if not (drifts := values(case.asked, measure)):
             continue
@@ -69,7 +81,7 @@ def findings(probe: ProbeReplies, limits: Limits, *, from_self: bool) -> Iterato
             "too_noisy" if verdict == "error" else "drift",
             case=case.name,
             scene=case.asked[0].scene,
-            against=probe.baseline.name if probe.baseline and not from_self else None,
+            against=against,
             drift=_median(drifts),
             largest=max(drifts),
             requests=len(drifts),
@@ -115,8 +127,11 @@ def unsteady(probe: ProbeReplies, limits: Limits) -> Iterator[Finding]:
 def unmeasured(probe: ProbeReplies, limits: Limits, *, is_baseline: bool) -> Iterator[Finding]:
     """Drift that was to gate, and could not be measured, leaves no verdict."""
     firsts = [*probe.asked, *probe.controls]
+    if probe.baseline and probe.theirs_are_early and any(reply.is_recent for reply in firsts):
+        firsts = [reply for reply in firsts if not reply.is_recent]
+        yield finding("warn", "older_reference", against=probe.baseline.name)
     facts = {"total": len(firsts), "against": probe.baseline.name if probe.baseline else None}
-    lacking = [reply for reply in firsts if not measures.is_measured(reply.steps)]
+    lacking = [reply for reply in firsts if not is_measured(reply.steps)]
     if any(reply.steps for reply in lacking):
         yield finding(limits.gated("error"), "logprobs_not_finite", count=len(lacking), **facts)
     elif lacking:

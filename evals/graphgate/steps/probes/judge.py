@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from graphgate.engine.settings import Settings
-from graphgate.steps.probes import drift, known_answers, measures, records
+from graphgate.engine.settings import REPLAY_WINDOW
+from graphgate.steps.probes import decoding, drift, known_answers, many_images, measures, records
 from graphgate.steps.probes.drift import Limits
 from graphgate.steps.probes.probe_replies import ProbeReplies
 from graphgate.steps.probes.records import PROBES, ProbeReply, ProbeSettings, ProbeState
@@ -12,24 +12,31 @@ from graphgate.store.corner import Corner
 from graphgate.store.records import Baseline
 from graphgate.store.result import Finding, ProbeResult, finding, gravest
 
-# One large word in one image, and nothing else. A model that reads at all reads some of these.
-_PLAIN = ("image", "same-text", "repeat", "image-sizes", "concurrent")
+# One large word or one colour in one image. A model that sees at all gets some of these.
+_PLAIN = ("image", "colours", "jpeg", "same-text", "repeat", "image-sizes", "concurrent")
 _NEED_NO_IMAGES = ("text", "dp-ranks", "long-answer")
 
 
 def all_probes(corner: Corner, baseline: Baseline | None, unfinished: Finding) -> Outcome:
     settings, state = corner.settings(ProbeSettings), corner.read(ProbeState)
     replies = records.current_replies(corner)
-    limits, is_done = _limits(corner, settings), PROBES in corner.state.done
+    limits, is_done = drift.limits(corner), PROBES in corner.state.done
     legible = {r.shown[0] for r in replies if len(r.shown) == 1 and measures.is_read(r)}
     outcome = Outcome(fields={"probes_against": baseline.name if baseline else None})
+    theirs = baseline.replies if baseline else {}
+    are_early = bool(theirs) and not corner.baseline()
+    are_early &= not any(reply.key in theirs for reply in replies if reply.is_recent)
+    reports_cache = state.reports_cache or any(reply.cached_tokens for reply in replies)
     for name in settings.probes:
         if name in state.probes_left_out:
             why = finding("skip", "left_out", why=state.probes_left_out[name])
             outcome.checks[name] = ProbeResult.of(why)
             continue
-        probe = ProbeReplies([reply for reply in replies if reply.probe == name], baseline)
-        found = list(_findings(probe, limits, legible, settings, corner.is_baseline))
+        probe = ProbeReplies(
+            [reply for reply in replies if reply.probe == name], baseline, are_early
+        )
+        found = list(_findings(name, probe, limits, legible, settings, corner.is_baseline))
+        found += _cache_hits(probe, limits, reports_cache) if state.has_cache else []
         if probe.replies and (is_done or gravest(found) == "fail"):
             outcome.checks[name] = _result(corner.name, probe, found)
         else:
@@ -45,17 +52,8 @@ def all_probes(corner: Corner, baseline: Baseline | None, unfinished: Finding) -
     return outcome
 
 
-def _limits(corner: Corner, settings: ProbeSettings) -> Limits:
-    chosen = corner.variant.drift_tolerance or settings.drift_tolerance
-    variants, baseline = corner.manifest.settings.variants, corner.manifest.settings.baseline
-    replays = any(Settings(variants[name].args).replays for name in (corner.name, baseline))
-    for side in filter(None, (corner, corner.baseline())):
-        replays |= side.read(ProbeState).replays
-    tolerance = chosen if isinstance(chosen, float) else drift.DEFAULT_TOLERANCE
-    return Limits(tolerance, chosen != "warn", replays)
-
-
 def _findings(
+    name: str,
     probe: ProbeReplies,
     limits: Limits,
     legible: set[str],
@@ -65,12 +63,19 @@ def _findings(
     if failed := [reply.error for reply in probe.replies if reply.error]:
         total = len(probe.replies)
         yield finding("error", "requests_failed", count=len(failed), total=total, first=failed[0])
-    yield from drift.findings(probe, limits, from_self=False)
+    if name == decoding.NAME:
+        yield from decoding.findings(probe, limits)
+        return
+    if name == many_images.NAME:
+        yield from many_images.findings(probe, limits, settings.known_answers)
+        return
+    against = probe.baseline.name if probe.baseline else None
+    yield from drift.findings(probe, limits, probe.drift, against)
     if settings.known_answers:
         yield from known_answers.findings(probe, legible, is_baseline=is_baseline)
     else:
         yield from _without_known_answers(probe, is_baseline)
-    yield from drift.findings(probe, limits, from_self=True)
+    yield from drift.findings(probe, limits, probe.drift_from_self, None)
     if is_baseline:
         yield from drift.unsteady(probe, limits)
     yield from drift.unmeasured(probe, limits, is_baseline=is_baseline)
@@ -79,6 +84,20 @@ def _findings(
     stored = {reply.key for reply in probe.replies}
     if any(key.rpartition("-")[0] in scenes for key in probe.theirs.keys() - stored):
         yield finding("error", "replies_missing")
+
+
+def _cache_hits(probe: ProbeReplies, limits: Limits, is_reported: bool) -> Iterator[Finding]:
+    """A probe of the prefix cache that never hit it has tested nothing."""
+    if not (meant := [reply for reply in probe.asked if reply.must_be_cached]):
+        return
+    best = max(meant, key=lambda reply: reply.cached_tokens)
+    facts = {"cached": best.cached_tokens, "tokens": best.prompt_tokens}
+    if not is_reported:
+        yield finding("pass", "hit_not_reported")
+    elif best.cached_tokens + REPLAY_WINDOW * limits.replays < best.must_be_cached:
+        yield finding("error", "cache_missed", **facts)
+    else:
+        yield finding("pass", "cache_hit", **facts)
 
 
 def _without_known_answers(probe: ProbeReplies, is_baseline: bool) -> Iterator[Finding]:
@@ -93,6 +112,7 @@ def _without_known_answers(probe: ProbeReplies, is_baseline: bool) -> Iterator[F
 def _result(variant: str, probe: ProbeReplies, found: list[Finding]) -> ProbeResult:
     verdict = gravest(found) if found else "pass"
     scene = next((own.facts.get("scene") for own in found if own.verdict == verdict), None)
+    apart = decoding.drift if probe.replies[0].probe == decoding.NAME else probe.drift
     requests = []
     for index in sorted({reply.index for reply in probe.replies if reply.scene == scene}):
         requests.append(f"variants/{variant}/{records.request_file(str(scene), index)}")
@@ -102,7 +122,7 @@ def _result(variant: str, probe: ProbeReplies, found: list[Finding]) -> ProbeRes
         on_images=any(reply.shown for reply in probe.asked),
         asked=len(probe.asked),
         read=sum(probe.own[reply.key].read for reply in probe.asked),
-        drift=drift.values(probe.asked, probe.drift),
+        drift=drift.values(probe.asked, apart),
         control=drift.values(probe.controls, probe.drift),
         noise=drift.values(probe.asked, probe.noise),
         completion_tokens=sum(reply.completion_tokens for reply in probe.replies),
@@ -145,9 +165,10 @@ def _lack_of_evidence(
     baseline: Baseline | None,
 ) -> Iterator[Finding]:
     """Misses that all sides share only warn. But a server must have read something."""
-    if not (replies := [reply for reply in replies if not reply.error]):
+    if not (replies := [reply for reply in replies if reply.expected and not reply.error]):
         return
-    if baseline and not any(reply.key in baseline.replies for reply in replies):
+    compared = [reply for reply in replies if reply.probe != many_images.NAME]
+    if baseline and compared and not any(reply.key in baseline.replies for reply in compared):
         facts = {"count": len(replies), "total": len(replies), "against": baseline.name}
         yield finding(limits.gated("error"), "nothing_to_compare", **facts)
     if not settings.known_answers:
@@ -166,6 +187,7 @@ def _lack_of_evidence(
 
 def _reads_by_luck_at_most(replies: list[ProbeReply]) -> bool:
     """A server that always says the same is right for one image."""
+    replies = [reply for reply in replies if reply.probe != "colours"] or replies
     asked = {tuple(reply.expected) for reply in replies}
     read = {tuple(reply.expected) for reply in replies if measures.is_read(reply)}
     return len(read) < min(2, len(asked))

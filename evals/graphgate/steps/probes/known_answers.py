@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from graphgate import thinking
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.probe_replies import Case, ProbeReplies
 from graphgate.steps.probes.records import ProbeReply
+from graphgate.steps.probes.scenes import COLOURS
 from graphgate.store.records import BaselineReply
 from graphgate.store.result import Finding, finding
 
@@ -23,6 +25,8 @@ def findings(probe: ProbeReplies, legible: set[str], *, is_baseline: bool) -> It
             yield finding("fail", "misread", **about, **lost)
         elif leak := _leak_on_both_attempts(probe, missed, legible):
             yield finding("fail", "mixed_up", **about, leak=leak)
+        elif swap := _swapped_colours(probe, twice):
+            yield finding("fail", "colours_swapped", **about, colours=swap)
         elif is_alone and _is_blind(case, twice):
             yield finding("fail", "blind", total=len(case.asked), scene=missed[0].scene)
         elif 2 * sum(reply.cut_off_thinking for reply in missed) > len(case.asked):
@@ -37,10 +41,13 @@ def _missed_twice(attempts: list[ProbeReply]) -> bool:
 
 def _witness(probe: ProbeReplies, reply: ProbeReply) -> BaselineReply | None:
     """Whoever reads this very prompt every time: the baseline, or else this server another way."""
-    if theirs := probe.theirs.get(reply.key):
+    if (theirs := probe.theirs.get(reply.key)) and (theirs.read or reply.like is None):
         return theirs if theirs.read else None
     for other in probe.asked:
-        same_prompt = other.index == reply.echo or other.echo == reply.index
+        same_prompt = other.index in (reply.echo, reply.like) or reply.index in (
+            other.echo,
+            other.like,
+        )
         if other.scene == reply.scene and same_prompt and probe.own[other.key].read:
             return probe.own[other.key]
     return None
@@ -59,11 +66,12 @@ def _lost(probe: ProbeReplies, twice: list[ProbeReply], total: int) -> dict[str,
     if not lost:
         return None
     first = lost[0]
+    is_theirs = first.key in probe.theirs and probe.theirs[first.key].read
     return {
         "count": len(lost),
-        "against": probe.baseline.name if probe.baseline and first.key in probe.theirs else None,
+        "against": probe.baseline.name if probe.baseline and is_theirs else None,
         "expected": " ".join(first.expected)[:60],
-        "said": " ".join(first.text.split())[:60],
+        "said": " ".join(thinking.answer(first.text).split())[:60],
         "leak": _leak(probe, [first]),
     }
 
@@ -90,6 +98,19 @@ def _leak_on_both_attempts(
             first.append(reply)
             again += probe.attempts[reply.key][1:]
     return _leak(probe, first) if _leak(probe, again) else None
+
+
+def _swapped_colours(probe: ProbeReplies, twice: list[ProbeReply]) -> list[str] | None:
+    """No model is so weak as to call each of two colours the other, so nothing excuses it."""
+    called = {}
+    for reply in (reply for reply in twice if reply.probe == "colours"):
+        said = [set(measures.words(own.text)) & {*COLOURS} for own in probe.attempts[reply.key]]
+        called[reply.expected[0]] = set.intersection(*said) - {reply.expected[0]}
+    for colour, others in called.items():
+        for other in others:
+            if colour in called.get(other, ()):
+                return [colour.lower(), other.lower()]
+    return None
 
 
 def _is_blind(case: Case, twice: list[ProbeReply]) -> bool:

@@ -5,8 +5,9 @@ import re
 import statistics
 from collections.abc import Iterable
 
+from graphgate import thinking
 from graphgate.drawing import WORDS
-from graphgate.engine.replies import NO_LOGPROB, Step
+from graphgate.engine.replies import Step, is_measured
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.store.records import Baseline, BaselineReply
 
@@ -17,30 +18,22 @@ _WORST_POSITIONS = 3
 _NEAR_TIE = 0.7  # nats: one token at most twice as likely as the other
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[A-Z]+|\d+", text.upper())
+def words(text: str) -> list[str]:
+    return re.findall(r"[A-Z]+|\d+", thinking.answer(text).upper())
 
 
 def foreign_words(reply: ProbeReply) -> list[str]:
     """Words that belong to some other request's image."""
     own = {*reply.shown, *reply.expected}
-    return [word for word in _words(reply.text) if word in WORDS and word not in own]
+    return [word for word in words(reply.text) if word in WORDS and word not in own]
 
 
 def is_read(reply: ProbeReply) -> bool:
     """Whether the known answer is there, in order, with nothing from another image."""
-    if reply.error or reply.cut_off_thinking:
+    if reply.error or reply.cut_off_thinking or not reply.expected:
         return False
-    said = iter(_words(reply.text))
+    said = iter(words(reply.text))
     return all(word in said for word in reply.expected) and not foreign_words(reply)
-
-
-def is_measured(steps: list[Step]) -> bool:
-    """Whether there are log-probabilities, and all of them are numbers."""
-    for _, top in steps:
-        if not top or any(not math.isfinite(v) or v == NO_LOGPROB for v in top.values()):
-            return False
-    return bool(steps)
 
 
 def drift(first: list[Step], second: list[Step]) -> float | None:

@@ -18,7 +18,7 @@ def baseline_for(corner: Corner) -> Baseline | None:
     own = corner.baseline()
     if own and PROBES in own.state.done:
         return summary(own)
-    if not corner.is_baseline and (borrowed := corner.run.borrowed_baseline()):
+    if not corner.is_baseline and (borrowed := corner.run.borrowed_probes()):
         return borrowed
     if corner.reference:
         recorded = corner.reference.probes
@@ -36,8 +36,11 @@ class Case:
 
 
 class ProbeReplies:
-    def __init__(self, replies: list[ProbeReply], baseline: Baseline | None) -> None:
-        self.replies, self.baseline = replies, baseline
+    def __init__(
+        self, replies: list[ProbeReply], baseline: Baseline | None, theirs_are_early: bool = False
+    ) -> None:
+        """`theirs_are_early` if the baseline's are from a release that had fewer scenes."""
+        self.replies, self.baseline, self.theirs_are_early = replies, baseline, theirs_are_early
         self.attempts = measures.attempts(reply for reply in replies if not reply.error)
         firsts = [attempts[0] for attempts in self.attempts.values()]
         self.asked = [reply for reply in firsts if not reply.control]
@@ -53,11 +56,13 @@ class ProbeReplies:
             found.append(Case(name, asked, controls))
         return found
 
-    def drift(self, reply: ProbeReply, *, from_self: bool = False) -> float | None:
-        """From the baseline's reply, or from this server's to the same prompt asked another way."""
+    def drift(self, reply: ProbeReply) -> float | None:
         other = self.theirs.get(reply.key)
-        if from_self:
-            other = self.own.get(f"{reply.scene}-{reply.echo}")
+        return measures.drift(other.steps, reply.steps) if other else None
+
+    def drift_from_self(self, reply: ProbeReply) -> float | None:
+        """From this server's reply to the same prompt, asked another way."""
+        other = self.own.get(f"{reply.scene}-{reply.echo}")
         return measures.drift(other.steps, reply.steps) if other else None
 
     def noise(self, reply: ProbeReply) -> float | None:

@@ -24,6 +24,8 @@ class ProbeState(BaseModel):
     sees_images: bool = True
     model_has_images: bool = False  # by its own config, where that could be read
     replays: bool = False  # the live server has bounded replay on, whatever its flags say
+    has_cache: bool = True
+    reports_cache: bool = False  # by its flags; a reply that tells of a hit shows it too
 
     @model_validator(mode="before")
     @classmethod
@@ -47,6 +49,12 @@ class ProbeReply(BaseModel):
     expected: list[str] = []
     shown: list[str] = []  # every word in the request's own images
     echo: int | None = None  # the index of the same prompt, asked another way
+    like: int | None = None  # the index of a prompt with the same answer, and other pixels
+    is_recent: bool = False  # references from the first releases lack it
+    must_be_cached: int = 0
+    cached_tokens: int = 0
+    decoded: list[Step] = []  # for `decode`: the same position, as it was first generated
+    offset: int = 0  # and how many tokens came before it
     error: str | None = None
     text: str = ""
     finish_reason: str = ""

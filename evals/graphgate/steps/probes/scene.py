@@ -20,10 +20,17 @@ class Ask:
     wave: int | None = None  # neighbours with the same number are sent at once
     rank: int = 0  # the DP rank; pinned, so that a cache hit or a bad rank is no matter of luck
     echo: int | None = None  # the index of the same prompt, asked another way
+    like: int | None = None  # the index of a prompt with the same answer, and other pixels
+    cached: int = 0  # the tokens that must come from the prefix cache, or it tested nothing
 
     @property
     def shown(self) -> list[str]:
-        return [word for part in self.parts if isinstance(part, Picture) for word in part.words]
+        """The words in its images, or the colours of those that have none."""
+        found: list[str] = []
+        for part in self.parts:
+            if isinstance(part, Picture):
+                found += part.words or [part.background.upper()]
+        return found
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class Scene:
     asks: tuple[Ask, ...]
     controlled: bool = True  # whether a text copy of it is asked too
     is_control: bool = False
+    is_recent: bool = False  # references from the first releases lack it
 
     @property
     def key(self) -> str:
@@ -69,8 +77,8 @@ class Scene:
         asks = []
         for ask, length in zip(self.asks, lengths, strict=True):
             parts = itertools.chain.from_iterable(map(_as_text, ask.parts))
-            asks.append(replace(ask, parts=tuple(parts), length=length))
-        return Scene(self.probe, tuple(asks), controlled=False, is_control=True)
+            asks.append(replace(ask, parts=tuple(parts), length=length, cached=0))
+        return replace(self, asks=tuple(asks), controlled=False, is_control=True)
 
 
 def _as_text(part: Part) -> tuple[Part, ...]:
@@ -83,7 +91,8 @@ def _as_text(part: Part) -> tuple[Part, ...]:
 # rename what you like above, and leave these words. A new field adds to them only when it is set.
 def spelling(part: Part) -> str:
     if isinstance(part, Picture):
-        return f"Picture(words={part.words!r}, size={part.size!r}, background={part.background!r})"
+        fields = f"words={part.words!r}, size={part.size!r}, background={part.background!r}"
+        return f"Picture({fields}{', as_jpeg=True' * part.as_jpeg})"
     if isinstance(part, Filler):
         return f"Filler(seed={part.seed!r}, words={part.words})"
     return repr(part)

@@ -12,6 +12,12 @@ from graphgate.steps.prompts import READ, Filler, Part
 _READ_EACH = "What word is written in each image? List them in order, with no other text."
 _AFTER_IMAGE = 18  # about as many tokens as READ and a chat template's ending take
 _MOST_BUCKETS = 6
+_LARGE_PAGE = 256  # smaller pages divide it, so all their servers are asked the same
+_SPACER = str(Filler("spacer", 24))
+_SHORT = 8  # a cap that one word fits in
+_CROWD = 24
+_LOOK_ALIKES = ("HOUSE", "MOUSE", "NURSE", "PEACH", "MELON", "TRUCK", "WHEEL", "FENCE")
+COLOURS = ("RED", "BLUE", "GREEN", "YELLOW")
 # Most probes share a few images, whose embeddings the server then caches. Those that are aimed at
 # the vision encoder itself get words of their own.
 _SHARED = [Picture((word,)) for word in WORDS[:8]]
@@ -31,6 +37,7 @@ class Shape:
     window: int
     ranks: int
     context: int
+    page: int = 1  # of the prefix cache, which keeps only whole ones
 
 
 def _read(picture: Picture, case: str, *before: Part, length: int | None = None) -> Ask:
@@ -60,6 +67,21 @@ def _twice(asks: list[Ask]) -> tuple[Ask, ...]:
     return tuple(both)
 
 
+def _paged(shape: Shape, case: str, first: Picture, *second: Picture, hits: bool = False) -> Ask:
+    """Its first image lies just inside a page of the prefix cache, so that a hit takes it in."""
+    page = max(shape.page, _LARGE_PAGE)
+    edge = -(-(shape.plain + 32) // page) * page
+    ask = _read_each(case, first, *second) if second else _read(first, case)
+    parts = (Filler("page"), first, _SPACER, *ask.parts[1:])
+    # The page ends in the question, or before the second image.
+    length, cap = edge + (shape.image + 38 if second else 12), _SHORT * len(ask.expected)
+    return Ask(parts, ask.expected, case, length, cap, cache=0, cached=(edge - 32) * hits)
+
+
+def _recent(probe: str, *asks: Ask, controlled: bool = True) -> Scene:
+    return Scene(probe, asks, controlled, is_recent=True)
+
+
 def text(_: Shape) -> Iterator[Scene]:
     """Short enough that bounded replay is exact, so drift here is a fault."""
     yield Scene(
@@ -74,34 +96,67 @@ def image(shape: Shape) -> Iterator[Scene]:
     yield Scene("image", tuple(asks))
 
 
-def same_text(_: Shape) -> Iterator[Scene]:
+def colours(_: Shape) -> Iterator[Scene]:
+    question, asks = "What colour is the image? Answer with one word.", []
+    for colour in COLOURS:
+        parts = (Picture((), background=colour.lower()), question)
+        asks.append(Ask(parts, (colour,), "images of one colour", max_tokens=_SHORT))
+    yield _recent("colours", *asks, controlled=False)
+
+
+def jpeg(_: Shape) -> Iterator[Scene]:
+    """SGLang decodes these apart from other formats, on the GPU."""
+    as_png = [_read(picture, "PNG images") for picture in _SHARED[:4]]
+    as_jpeg = []
+    for index, picture in enumerate(_SHARED[:4]):
+        as_jpeg.append(replace(_read(replace(picture, as_jpeg=True), "JPEG images"), like=index))
+    asks = [replace(ask, max_tokens=_SHORT) for ask in as_png + as_jpeg]
+    yield _recent("jpeg", *asks, controlled=False)
+
+
+def same_text(shape: Shape) -> Iterator[Scene]:
     case = "prompts with the same text and another image"
     asks = [replace(_read(picture, case), cache=0) for picture in _SHARED[:5]]
     yield Scene("same-text", (*asks, replace(asks[0], echo=0)))
+    a, b = (_paged(shape, f"{case}, a page long", picture) for picture in _SHARED[:2])
+    yield _recent("same-text", a, b, replace(_paged(shape, a.case, _SHARED[0], hits=True), echo=0))
 
 
 def multi_image(_: Shape) -> Iterator[Scene]:
     a, b, c = _SHARED[:3]
     case = "prompts with several images"
     asks = [_read_each(case, *order) for order in ((a, b), (b, a), (c, a, b))]
-    # The same total of image tokens, split evenly and unevenly.
     for widths, words in (((448, 448), _SPLIT_WORDS[:2]), ((224, 672), _SPLIT_WORDS[2:])):
         pictures = (
             Picture((word,), (width, 224)) for word, width in zip(words, widths, strict=True)
         )
         asks.append(_read_each(case, *pictures))
     yield Scene("multi-image", tuple(asks))
+    # The same sizes in the other order are the one split that every processor counts alike.
+    case, asks = "prompts with equal totals of image tokens, split differently", []
+    for widths, words in (((224, 672), WORDS[39:41]), ((672, 224), WORDS[41:43])):
+        pair = (Picture((word,), (width, 224)) for word, width in zip(words, widths, strict=True))
+        asks.append(_read_each(case, *pair))
+    yield _recent("multi-image", *asks)
 
 
-def prefix(_: Shape) -> Iterator[Scene]:
+def prefix(shape: Shape) -> Iterator[Scene]:
     a, b, c = _SHARED[:3]
     case = "prompts that hit part of the prefix cache"
     asks = [_read(a, case), *(_read_each(case, *order) for order in ((a, b), (b, a), (a, c)))]
     yield Scene("prefix", tuple(replace(ask, cache=0) for ask in asks))
+    case = "prompts that hit a whole page of the prefix cache"
+    cold = [_paged(shape, case, *order) for order in ((a, b), (b, a))]
+    yield _recent("prefix", *cold, _paged(shape, case, a, c, hits=True))
 
 
-def repeat(_: Shape) -> Iterator[Scene]:
+def repeat(shape: Shape) -> Iterator[Scene]:
     yield Scene("repeat", _twice([_read(picture, "repeated prompts") for picture in _SHARED[:3]]))
+    case, asks = "repeated prompts, a page long", list[Ask]()
+    for picture in _SHARED[:2]:
+        cold, again = (_paged(shape, case, picture, hits=hits) for hits in (False, True))
+        asks += [replace(cold, cache=len(asks)), replace(again, cache=len(asks), echo=len(asks))]
+    yield _recent("repeat", *asks)
 
 
 def chunk_edge(shape: Shape) -> Iterator[Scene]:
@@ -152,6 +207,16 @@ def concurrent(_: Shape) -> Iterator[Scene]:
     ]
     alone = [_read(picture, "images sent one at a time") for picture in pictures]
     yield Scene("concurrent", (*together, *alone))
+    alone = [_read(picture, "images sent one at a time") for picture in _SHARED]
+    mixed, case = [], "images that share a batch with text-only requests"
+    for index, word in enumerate(WORDS[43:47]):
+        mixed += [_recall(word, "text that shares a batch with images")]
+        mixed += [replace(alone[index], case=case, echo=index)]
+    crowd, case = [], f"images with {_CROWD} requests in flight"
+    for index in range(_CROWD):
+        crowd.append(replace(alone[index % len(alone)], case=case, echo=index % len(alone)))
+    waves = [*alone, *(replace(a, wave=1) for a in mixed), *(replace(a, wave=2) for a in crowd)]
+    yield _recent("concurrent", *(replace(ask, max_tokens=_SHORT) for ask in waves))
 
 
 def dp_ranks(shape: Shape) -> Iterator[Scene]:
@@ -185,10 +250,34 @@ def long_answer(_: Shape) -> Iterator[Scene]:
     yield Scene("long-answer", tuple(asks))
 
 
+def decode(_: Shape) -> Iterator[Scene]:
+    """These are only the long answers. What is asked next depends on what they say."""
+    question = "Describe the image, and then write a long story about the word in it."
+    for picture in _SHARED[:2]:
+        ask = Ask((picture, question), (), "the middle of long answers", max_tokens=160)
+        yield _recent("decode", ask, controlled=False)
+
+
+def many_images(shape: Shape) -> Iterator[Scene]:
+    """No two are alike, and all share one prefix cache. Each word comes in 20 shades."""
+    case, asks = "one of many distinct images", []
+    for shade in range(255, 215, -2):
+        for word in (word for word in WORDS if word not in _LOOK_ALIKES):
+            picture = Picture((word,), (112, 112), f"rgb({shade},{shade},{shade})")
+            # With pages, a prompt that is shorter than one would never be cached.
+            ask = (
+                _paged(shape, case, picture) if shape.page > _AFTER_IMAGE else _read(picture, case)
+            )
+            asks.append(replace(ask, max_tokens=5, cache=0))
+    yield _recent("many-images", *asks, controlled=False)
+
+
 # Each probe's scenes, and why it may have none.
 PROBES: dict[str, tuple[Callable[[Shape], Iterator[Scene]], str]] = {
     "text": (text, ""),
     "image": (image, ""),
+    "colours": (colours, ""),
+    "jpeg": (jpeg, ""),
     "same-text": (same_text, ""),
     "multi-image": (multi_image, ""),
     "prefix": (prefix, ""),
@@ -200,6 +289,8 @@ PROBES: dict[str, tuple[Callable[[Shape], Iterator[Scene]], str]] = {
     "concurrent": (concurrent, ""),
     "dp-ranks": (dp_ranks, "there is one DP rank"),
     "long-answer": (long_answer, ""),
+    "decode": (decode, ""),
+    "many-images": (many_images, ""),
 }
 
 
