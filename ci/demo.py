@@ -8,7 +8,7 @@ from sglang_versions import TWIN, twin_faults
 if __name__ == "__main__":
     faults = []
     for version in ("0.5.22", "0.5.23"):
-        print(f"\n$ graphgate run {TWIN}    # on SGLang {version}", flush=True)
+        print(f"\n$ graphgate run {TWIN} --engine sglang=={version}", flush=True)
         faults += twin_faults(version, stamped_folder(f"demo-{version}"))
     if faults:
         sys.exit("The demo did not go as it should: " + "; ".join(faults))

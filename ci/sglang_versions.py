@@ -6,15 +6,14 @@ the DeepSeek suite's command for every variant that the release supports.
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
-from importlib import metadata
 from pathlib import Path
 
-from graphgate import Result, files, project
-from graphgate.engine import flags
+from graphgate import Result, project
+from graphgate.engine import builds, flags
+from graphgate.launch.process import environment
 from graphgate.steps.regressions.running import RegressionRun
 from graphgate.tools.running import stamped_folder
 
@@ -50,19 +49,7 @@ SUPPORTED = {
 
 def overlay(version: str) -> dict[str, str]:
     """An environment in which `import sglang` gives this release."""
-    env = dict(os.environ)
-    env.pop("PYTHONDONTWRITEBYTECODE", None)
-    if version == metadata.version("sglang"):
-        return env
-    target = files.cache_folder() / "sglang" / version
-    if not target.exists():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        packages = [f"sglang=={version}", *(["meteorjson", "blake3"] if version == "1.0.1" else [])]
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
-            subprocess.run([*pip, "--target", f"{scratch}/new", *packages], check=True)
-            Path(scratch, "new").rename(target)
-    return env | {"PYTHONPATH": str(target)}
+    return environment(builds.resolve(f"sglang=={version}", None).over({}))
 
 
 def _python(env: dict[str, str], *args: str, text_in: str = "") -> str:
@@ -86,7 +73,7 @@ def regression_faults(version: str) -> list[str]:
 def twin_faults(version: str, out: Path) -> list[str]:
     """Runs the twin on a live server. A fail must come from the image probes, with text intact."""
     command = [sys.executable, "-m", "graphgate", "run", TWIN, "--out", str(out)]
-    code = subprocess.run(command, env=overlay(version)).returncode
+    code = subprocess.run([*command, "--engine", f"sglang=={version}"]).returncode
     if not (out / "result.json").exists():
         return [f"the twin left no result, and exit code {code}"]
     result = Result.model_validate_json((out / "result.json").read_bytes())
@@ -99,6 +86,10 @@ def twin_faults(version: str, out: Path) -> list[str]:
         probes = result.variants["bcg"].probes
         found["its image probe"] = (probes["image"].verdict, TWIN_VERDICT[version])
         found["its text probe"] = (probes["text"].verdict, "pass")
+        found["its likelihoods"] = (
+            result.variants["bcg"].evals["quick"].verdict,
+            TWIN_VERDICT[version],
+        )
     return [
         f"{what} is {got}, not {wanted}" for what, (got, wanted) in found.items() if got != wanted
     ]

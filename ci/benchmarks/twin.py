@@ -23,7 +23,7 @@ FAULTS = {
     "hashed-ids": "image",
     "engram-mask": "image",
     "one-bucket": "buckets",
-    "stale-window": "window",
+    "stale-window": "repeat",
 }
 
 

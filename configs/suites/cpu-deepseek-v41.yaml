@@ -9,6 +9,8 @@ server:
     # SGLang runs a prompt eagerly if it would fill under half of its bucket.
     cuda-graph-bs-prefill: [32, 64, 128, 256, 512]
 
+guards: ["*deepseek_v4*", "*dsv4*", "*engram*", srt/managers/mm_*.py]
+
 baseline: eager
 variants:
   eager:
@@ -20,6 +22,7 @@ variants:
     extends: eager
     args: &graph {cuda-graph-backend-prefill: breakable}
     expect: &graph-ran {prefill_graph: true, settings: *graph}
+    guards: &graph-code [srt/model_executor/runner*, "*cuda_graph*"]
 
   tp2-ep2:
     extends: eager
@@ -37,7 +40,7 @@ variants:
       chunked-prefill-size: 1024  # 512 on each rank
     expect: {settings: {attn-dp-size: 2}}
 
-  dp2-ep2-bcg: {extends: dp2-ep2, optional: true, args: *graph, expect: *graph-ran}
+  dp2-ep2-bcg: {extends: dp2-ep2, optional: true, args: *graph, expect: *graph-ran, guards: *graph-code}
 
   replay:
     extends: eager
@@ -46,7 +49,7 @@ variants:
     expect: {settings: *replay}
     drift_tolerance: 0.25  # replay is inexact past 128 tokens, by design
 
-  replay-bcg: {extends: replay, optional: true, args: *graph, expect: *graph-ran}
+  replay-bcg: {extends: replay, optional: true, args: *graph, expect: *graph-ran, guards: *graph-code}
 
   encoder-replay-bcg:
     extends: replay-bcg

@@ -5,6 +5,7 @@ server:
 variants:
   one-rank: {}
   ep2: {args: {tp-size: 2, ep-size: 2}, expect: {settings: {ep-size: 2}}}
+guards: [srt/layers/moe, srt/models/qwen3_moe.py]
 probes: [text]
 known_answers: false  # the weights are random
 drift_tolerance: 0.01  # in float32, drift can be held very tight

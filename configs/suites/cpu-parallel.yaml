@@ -6,6 +6,7 @@ variants:
   one-rank: {}
   tp2: {args: {tp-size: 2}, expect: {settings: {tp-size: 2}}}
   dp2: {args: {dp-size: 2}, expect: {settings: {dp-size: 2}}}
+guards: [srt/distributed, srt/layers/linear.py, "*data_parallel*", srt/managers/mm_*.py]
 probes: [text, dp-ranks]
 evals:
   drawn: {examples: 8, threshold: 0.75, concurrency: 4}

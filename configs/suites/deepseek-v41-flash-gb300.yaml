@@ -16,6 +16,14 @@ server:
     draft_acceptance: true
     settings: {tp-size: 4, ep-size: 4, speculative-algorithm: DSPARK}
 
+# SGLang's files whose change selects every variant under `/rerun-test --changed`.
+guards:
+  - "*deepseek_v4*"
+  - "*dsv4*"
+  - "*engram*"
+  - "*dspark*"
+  - srt/managers/mm_*.py
+
 baseline: tp4-ep4
 variants:
   tp4-ep4:
@@ -35,6 +43,7 @@ variants:
     extends: tp4-ep4
     args: {attn-dp-size: 4, enable-dp-lm-head: true, moe-a2a-backend: none}
     expect: {settings: {attn-dp-size: 4}}
+    guards: ["*dp_att*", "*data_parallel*"]
 
   replay-bcg:
     extends: tp4-ep4
@@ -50,6 +59,7 @@ variants:
       settings: {cuda-graph-backend-prefill: breakable, enable-decoder-swa-bounded-replay: true}
     regressions: [unit/models/test_deepseek_v41_bcg_multimodal.py]
     first_stage: [e2e/cpu/test_deepseek_v41_twin.py]
+    guards: [srt/model_executor/runner*, "*cuda_graph*"]
 
   trtllm-replay-bcg:
     extends: replay-bcg

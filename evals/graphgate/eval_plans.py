@@ -29,6 +29,13 @@ class EvalPlan:
     margin: float | None  # None where the comparison is turned off
 
     @property
+    def questions(self) -> tuple[object, ...]:
+        """All that decides which questions it asks."""
+        spec = self.spec
+        chosen = spec.examples, spec.revision, spec.protocol, spec.scoring, spec.blank_images
+        return self.benchmark, self.data, *chosen
+
+    @property
     def may_need_room_to_think(self) -> bool:
         """Its cap is ours, and is meant for a model that answers at once."""
         is_ours = self.sampling["max_tokens"] == _DEFAULT_CAPS[drawn.NAME]

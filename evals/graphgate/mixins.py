@@ -81,7 +81,7 @@ class VariantMixin:
             return [Problem(f"the suite has no variant `{cls.variant}`", fix=fix)]
         found = []
         for mixin, name in ((GSM8KMixin, "gsm8k"), (MMMUProMixin, "mmmu_pro")):
-            if issubclass(cls, mixin) and name not in suite.spec.evals:
+            if issubclass(cls, mixin) and name not in suite.of(cls.variant).spec.evals:
                 fix = "add it to the suite, or use another mixin"
                 found.append(Problem(f"the suite has no eval {name}", fix=fix))
         return found
@@ -90,7 +90,7 @@ class VariantMixin:
     def _others(cls) -> list[str]:
         if cls.problems():
             return []
-        plan, others = make_plan(cls._read_suite(), [], [cls.variant]), []
+        plan, others = make_plan(cls._read_suite(), [], [cls.variant]).of(cls.variant), []
         for step in all_steps():
             for name in step.planned(plan, plan.variants[cls.variant]):
                 has_a_test = any(name in names for names in _ASKED_BY.values())
@@ -115,7 +115,7 @@ class VariantMixin:
 
     def assert_eval(self, name: str) -> None:
         """Run any eval of the suite, and fail unless it passes."""
-        if name not in self._read_suite().spec.evals:
+        if name not in self._read_suite().of(self.variant).spec.evals:
             raise NoVerdictError(f"the suite has no eval {name}")
         self._assert([name])
 
@@ -162,7 +162,7 @@ class VariantMixin:
 
     def _going_along(self, wanted: list[str]) -> list[str]:
         """The proof of features goes with any step. Evals go together, so as to overlap."""
-        names, evals = ["features"], self._read_suite().spec.evals
+        names, evals = ["features"], self._read_suite().of(self.variant).spec.evals
         if any(name in evals for name in wanted):
             for test in _loaded[type(self)]:
                 asked = self._others() if test == "test_other_checks" else _ASKED_BY.get(test, [])

@@ -1,13 +1,13 @@
 """From a suite and the caller's choices to what would be launched and asked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from graphgate import project, secrets
 from graphgate.engine import flags
+from graphgate.engine.builds import Build
 from graphgate.engine.installed import Installed
 from graphgate.engine.settings import Settings
 from graphgate.errors import Problem, suggest
@@ -32,12 +32,31 @@ class Plan:
     base_url: str | None = None
     unsupported: dict[str, str] = field(default_factory=dict)  # by variant: why SGLang can't run it
     aim: str | None = None  # the variant whose probes all others answer, in place of their own
+    build: Build | None = None  # None leaves the choice of SGLang to Python
+    evals_of: dict[str, dict[str, EvalPlan]] = field(default_factory=dict)  # by variant, its own
     # Preflight fills these in.
     questions: dict[str, QuestionSet] = field(default_factory=dict)
     reference: Reference | None = None
     weights_estimate: int | None = None
     notes: list[str] = field(default_factory=list)
-    _engines: dict[str, Installed | None] = field(default_factory=dict)
+    _engines: dict[tuple[Path, ...], Installed | None] = field(default_factory=dict)
+    _configs: dict[str, dict[str, Any] | None] = field(default_factory=dict)
+
+    def of(self, name: str) -> "Plan":
+        """The plan for a variant. One with its own model, command or evals has one to itself."""
+        if name not in self.suite.of_variants:
+            return self
+        suite = self.suite.of(name)
+        own = {name: suite.variants[name]}
+        return replace(
+            self, suite=suite, model=_locate(suite), variants=own, evals=self.evals_of[name]
+        )
+
+    def parts(self) -> list["Plan"]:
+        """Plans that share out the variants, each with one model, command and set of evals."""
+        plain = {n: own for n, own in self.variants.items() if n not in self.suite.of_variants}
+        others = [self.of(name) for name in self.variants if name not in plain]
+        return [replace(self, variants=plain), *others] if plain or not others else others
 
     @property
     def launcher(self) -> tuple[str, ...]:
@@ -54,12 +73,14 @@ class Plan:
         shipped = self.suite.path.is_relative_to(project.SHIPPED / "configs")
         return Path.cwd() if shipped else self.suite.path.parent
 
-    @cached_property
+    @property
     def model_config(self) -> dict[str, Any] | None:
         """With someone else's server, only a local folder is read. The Hub is not asked."""
-        if self.runs_installed_sglang or Path(self.model).is_dir():
-            return model_files.read_json(self.model, "config.json")
-        return None
+        if not (self.runs_installed_sglang or Path(self.model).is_dir()):
+            return None
+        if self.model not in self._configs:
+            self._configs[self.model] = model_files.read_json(self.model, "config.json")
+        return self._configs[self.model]
 
     @property
     def known_answers(self) -> bool:
@@ -96,15 +117,26 @@ class Plan:
         pixels = (own.max_pixels if own else None) or Settings(variant.args).max_pixels
         return image_limit.largest_image(config, processors[0] or processors[1], room, pixels)
 
+    def is_overlaid(self, variant: Variant) -> bool:
+        """A command of the variant's own is another environment, which no chosen build replaces."""
+        return not variant.has_own_command or self.of(variant.name).launcher in flags.LAUNCHERS
+
+    def build_of(self, variant: Variant) -> Build | None:
+        return self.build if self.is_overlaid(variant) else None
+
+    def env(self, variant: Variant) -> dict[str, str]:
+        build = self.build_of(variant)
+        return build.over(variant.env) if build else variant.env
+
     def python_path(self, variant: Variant) -> list[Path]:
-        entries = variant.env.get("PYTHONPATH", "").split(":")
+        entries = self.env(variant).get("PYTHONPATH", "").split(":")
         return [self.working_folder / entry for entry in entries if entry]
 
     def engine(self, variant: Variant) -> Installed | None:
         """The SGLang that this variant would import, which its PYTHONPATH may change."""
-        path = variant.env.get("PYTHONPATH", "")
+        path = tuple(self.python_path(variant))
         if path not in self._engines:
-            self._engines[path] = Installed.find(list(map(str, self.python_path(variant))))
+            self._engines[path] = Installed.find(list(map(str, path)))
         return self._engines[path]
 
     def gpus(self, variant: Variant) -> int:
@@ -139,15 +171,27 @@ def make_plan(
     if not (names or variants):
         problems.append(Problem("every variant is optional", suite.place("variants"), "name one"))
     names.sort(key=lambda name: name != suite.baseline)
-    asked = _chosen([eval_name(name) for name in evals], list(suite.spec.evals), "eval", problems)
+    known = [*suite.spec.evals, *(key for name in names for key in suite.of(name).spec.evals)]
+    asked = _chosen([eval_name(key) for key in evals], list(dict.fromkeys(known)), "eval", problems)
+
+    def evals_in(own: Suite) -> dict[str, EvalPlan]:
+        return plan_evals(
+            own, [key for key in own.spec.evals if key in asked or not evals], problems
+        )
+
     return Plan(
         suite,
-        model_files.locate(suite.spec.model, suite.place("model").file.parent),
+        _locate(suite),
         {name: suite.variants[name] for name in names},
-        plan_evals(suite, asked if evals else list(suite.spec.evals), problems),
+        evals_in(suite),
         _probes(suite, problems),
         base_url,
+        evals_of={name: evals_in(own) for name, own in suite.of_variants.items()},
     )
+
+
+def _locate(suite: Suite) -> str:
+    return model_files.locate(suite.spec.model, suite.place("model").file.parent)
 
 
 def _chosen(

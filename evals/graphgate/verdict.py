@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from graphgate import across
 from graphgate.engine import memory_log
 from graphgate.steps import all_steps
-from graphgate.steps.step import Step
-from graphgate.store.corner import Corner
+from graphgate.steps.step import Outcome, Step
+from graphgate.store.corner import AcrossBuilds, Corner
 from graphgate.store.folder import RunFolder
-from graphgate.store.records import Manifest, VariantRecord
+from graphgate.store.records import Manifest
 from graphgate.store.result import Check, Finding, Result, VariantResult, Verdict, finding, gravest
 
 _NOT_NEEDED = finding("skip", "not_needed")
@@ -21,7 +22,12 @@ def judge(folder: RunFolder) -> Result:
     variants = {name: _variant(Corner(folder, manifest, name), steps) for name in manifest.steps}
     for step in steps:
         step.compare(variants)
-    findings = [*_doubts(folder, manifest), *_mixed_engines(manifest, variants)]
+    findings = [
+        *_doubts(folder, manifest),
+        *_mixed_engines(manifest, variants),
+        *across.doubts(manifest),
+    ]
+    reference = folder.reference() if settings.reference_hash else None
     live = [variant.sglang_version for variant in variants.values() if variant.sglang_version]
     return Result(
         verdict=_overall([*findings, *variants.values()]),
@@ -30,6 +36,9 @@ def judge(folder: RunFolder) -> Result:
         model=settings.model,
         baseline=settings.baseline,
         commit=manifest.commit,
+        engine=manifest.engine,
+        against=manifest.against,
+        reference_model=reference.model if reference else None,
         versions=settings.versions | ({"sglang": live[0]} if live else {}),
         variants=variants,
         weights_estimate=manifest.weights_estimate,
@@ -62,25 +71,43 @@ def _doubts(folder: RunFolder, manifest: Manifest) -> Iterator[Finding]:
 
 
 def _mixed_engines(manifest: Manifest, variants: dict[str, VariantResult]) -> Iterator[Finding]:
-    """Only a PYTHONPATH of its own says that a variant is meant to run on another SGLang."""
-    by_path: dict[str | None, dict[str, str]] = defaultdict(dict)
+    """Only its own PYTHONPATH or command says that a variant is meant to run another SGLang."""
+    by_path: dict[object, dict[str, str]] = defaultdict(dict)
     for name, variant in variants.items():
         if variant.sglang_version:
-            path = manifest.settings.variants[name].env.get("PYTHONPATH")
-            by_path[path][name] = variant.sglang_version
+            own = manifest.settings.variants[name]
+            by_path[own.env.get("PYTHONPATH"), *(own.launcher or ())][name] = variant.sglang_version
     for versions in by_path.values():
         if len(set(versions.values())) > 1:
             yield finding("error", "mixed_engines", versions=versions)
 
 
-def _variant(corner: Corner, steps: list[Step]) -> VariantResult:
+def outcome_of(step: Step, corner: Corner, lacking: Finding) -> Outcome:
+    """Against the baseline, and against the same variant on the other build if there is one."""
+    own = step.judge(corner, lacking)
+    if not (step.compares and corner.manifest.against) or across.why_not_compared(corner):
+        return own
+    theirs = corner.on_other_build()
+    assert theirs
+    other = step.judge(AcrossBuilds(corner, theirs), lacking)
+    if not (corner.is_baseline or corner.baseline() or corner.reference):
+        own = other  # which it would otherwise lack
+    before = step.judge(theirs, unfinished(theirs)).checks if step.listed(theirs) else {}
+    has_baseline = corner.manifest.settings.baseline in corner.manifest.compared
+    is_vouched = has_baseline and not corner.is_baseline and gravest(before.values()) == "fail"
+    return across.join(own, other, before, is_vouched)
+
+
+def _variant(corner: Corner, steps: list[Step], *, alone: bool = False) -> VariantResult:
+    """With `alone`, it is held against no other build."""
     state, settings = corner.state, corner.manifest.settings
     result = VariantResult(
         verdict="error",
         findings=list(_about_the_server(corner)),
         command=state.command,
         sglang_version=state.sglang_version,
-        differs=_differs(corner.variant, settings.variants[settings.baseline]),
+        model=corner.model,
+        differs=_differs(corner, Corner(corner.run, corner.manifest, settings.baseline)),
         memory=memory_log.of_file(corner.log, state.device_bytes),
         notes=list(state.notes),
     )
@@ -88,7 +115,7 @@ def _variant(corner: Corner, steps: list[Step]) -> VariantResult:
     lacking = unfinished(corner)
     evidence: list[Check] = []
     for step in listed:
-        outcome = step.judge(corner, lacking)
+        outcome = step.judge(corner, lacking) if alone else outcome_of(step, corner, lacking)
         getattr(result, step.section).update(outcome.checks)
         result.findings += outcome.findings
         for field, value in outcome.fields.items():
@@ -98,11 +125,16 @@ def _variant(corner: Corner, steps: list[Step]) -> VariantResult:
             evidence += outcome.checks.values()
         if outcome.ends(step, corner, lacking):
             lacking = _NOT_NEEDED
+    has_other_side = corner.manifest.against and not alone
+    if has_other_side and (why_not := across.why_not_compared(corner)):
+        result.findings.append(why_not)
     checks = [check for _, _, check in result.parts()]
     result.verdict = _overall([*result.findings, *checks])
     if result.verdict == "pass" and gravest(evidence) == "skip":
         result.verdict = "error"
         result.findings.append(finding("error", "nothing_checked"))
+    if has_other_side and (theirs := corner.on_other_build()):
+        result.origin = across.origin(result, _variant(theirs, steps, alone=True), theirs.label)
     return result
 
 
@@ -120,10 +152,11 @@ def _about_the_server(corner: Corner) -> Iterator[Finding]:
         yield finding("note", "ended_early", why=state.stopped)
 
 
-def _differs(variant: VariantRecord, baseline: VariantRecord) -> dict[str, object]:
-    ours, theirs = _flags_and_variables(variant), _flags_and_variables(baseline)
+def _differs(variant: Corner, baseline: Corner) -> dict[str, object]:
+    ours, theirs = _settings(variant), _settings(baseline)
     return {key: ours.get(key) for key in ours | theirs if ours.get(key) != theirs.get(key)}
 
 
-def _flags_and_variables(variant: VariantRecord) -> dict[str, object]:
-    return {**variant.args, **{f"${name}": value for name, value in variant.env.items()}}
+def _settings(corner: Corner) -> dict[str, object]:
+    variables = {f"${name}": value for name, value in corner.variant.env.items()}
+    return {"model": corner.model, "command": corner.launcher, **corner.variant.args, **variables}

@@ -14,6 +14,8 @@ DEEPSEEK = {"tp4-ep4", "dp4-ep4", "replay-bcg", "trtllm-replay-bcg", "bcg", "enc
 TWIN = "twin"
 CPU = {"one-rank", "tp2", "dp2", "ep2", TWIN}
 
+ENGINE = "python/sglang/srt"
+
 
 @pytest.fixture
 def root(project):
@@ -123,12 +125,27 @@ def test_files_are_not_imported(root):
         ("configs/references/cpu.json", {"one-rank", "tp2", "dp2"}),
         ("evals/graphgate_cpu/patches.py", CPU),
         ("evals/graphgate/plan.py", DEEPSEEK | CPU | {REGRESSIONS}),
+        (f"{ENGINE}/models/deepseek_v4.py", DEEPSEEK | {REGRESSIONS, TWIN}),
+        (f"{ENGINE}/layers/engram.py", DEEPSEEK | {REGRESSIONS, TWIN}),
+        (
+            f"{ENGINE}/model_executor/runner/prefill_cuda_graph_runner.py",
+            DEEPSEEK - {"tp4-ep4", "dp4-ep4"} | {REGRESSIONS, TWIN},
+        ),
+        (f"{ENGINE}/layers/moe/topk.py", {"one-rank", "ep2"}),
+        ("docs/advanced_features/deepseek_v4_cuda_graph.md", set()),
+        (f"{ENGINE}/model_executor/runner/README.md", set()),
     ],
 )
 def test_changed_selects_what_depends_on_the_change(root, changed, expected):
     with (root / "configs/suites/cpu-parallel.yaml").open("a") as suite:
         suite.write("reference: ../references/cpu.json\n")
     assert variants(jobs(root, "/rerun-test -c", changed)) == expected
+
+
+def test_an_engine_change_that_no_suite_guards_is_said_to_be_that(root, project):
+    project.monkeypatch.chdir(root)
+    done = project.cli("rerun-test", "/rerun-test -c", "--changed-file", f"{ENGINE}/lora/lora.py")
+    assert f"no suite guards {ENGINE}/lora/lora.py" in done.stdout
 
 
 def test_changes_from_git_and_one_command_to_run_them(project):

@@ -35,3 +35,11 @@ def nvmlDeviceGetMemoryInfo(handle):
     if owner and not Path(f"/proc/{owner[0]}").exists():
         used = 0
     return SimpleNamespace(total=total << 20, free=(total - used) << 20)
+
+
+def nvmlDeviceGetName(_):
+    return os.environ.get("SCRIPTED_GPU_NAME", "Scripted L4")
+
+
+def nvmlSystemGetDriverVersion():
+    return "1.0"

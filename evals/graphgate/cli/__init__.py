@@ -9,7 +9,7 @@ from typing import NoReturn
 import typer
 
 from graphgate import secrets
-from graphgate.cli import analysis, presets, pull_requests, running
+from graphgate.cli import analysis, presets, pull_requests, running, searching
 from graphgate.errors import GraphgateError, InputError
 
 BAD_INPUT, NO_VERDICT = 2, 3
@@ -22,7 +22,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(running.run, running.check, running.plan, running.record, running.isolate, running.calibrate),
+    *(running.run, running.check, running.plan, running.record, running.calibrate),
+    *(searching.isolate, searching.bisect),
     *(analysis.compare, analysis.report, analysis.memory, pull_requests.rerun_test),
 ):
     app.command()(command)

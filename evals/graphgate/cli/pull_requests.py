@@ -14,7 +14,9 @@ from graphgate.cli.options import AsJson
 def rerun_test(
     comment: Annotated[str, Argument(help='Such as "/rerun-test test_file.py::Class".')],
     changed_file: Annotated[list[Path] | None, Option(help="For --changed. Repeatable.")] = None,
-    base: Annotated[str, Option(help="For --changed with no --changed-file: ask git.")] = "main",
+    base: Annotated[
+        str, Option(help="The branch that this one left, for --changed and --against-base.")
+    ] = "main",
     run: Annotated[bool, Option("--run", help="Run the jobs here, one after another.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -29,16 +31,17 @@ def rerun_test(
     selected = select.select(asked, root, changed, select.read_runners(root))
     if as_json:
         print(json.dumps({"include": [job.model_dump() for job in selected]}))
-    elif not selected:
-        terminal.line("no registered test depends on the changed files")
-    else:
+    if not selected:
+        terminal.line(changes.nothing_selected(changed), stderr=as_json)
+    elif not as_json:
         rows = ([j.runner, f"{j.est_time / 60:.0f} min", shlex.join(j.command)] for j in selected)
         terminal.table(["runner", "estimate", "command"], rows)
     if not (run and selected):
         return
     out = running.stamped_folder("rerun-test")
+    against = changes.merge_base(base)[1] if asked.against_base else None
     for index, job in enumerate(selected):
-        jobs.run_job(job, root, jobs.job_folder(out, index))
+        jobs.run_job(job, root, jobs.job_folder(out, index), against)
     outcome = jobs.gather(selected, out)
     for result in outcome.results:
         terminal.show(result)

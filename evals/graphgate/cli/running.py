@@ -10,11 +10,14 @@ from typer import Exit, Option
 
 from graphgate import secrets
 from graphgate.cli.options import (
+    Against,
     AsJson,
     BaseUrl,
+    Engine,
     Evals,
     Out,
     Reference,
+    Repo,
     Resume,
     SuiteName,
     Variants,
@@ -32,6 +35,12 @@ def run(
     resume: Resume = False,
     fast: Annotated[bool, Option("--fast", help="Stop as soon as the verdict is settled.")] = False,
     reference: Reference = None,
+    reference_model: Annotated[
+        str | None, Option(help="Accept a reference or a run folder of this other model.")
+    ] = None,
+    engine: Engine = None,
+    against: Against = None,
+    repo: Repo = None,
 ) -> None:
     """Launch each variant, ask it the probes and evals, and give a verdict."""
     from graphgate.reports import append_step_summary, terminal
@@ -47,18 +56,38 @@ def run(
         resume=resume,
         fast=fast,
         reference=reference,
+        reference_model=reference_model,
+        engine=engine,
+        against=against,
+        repo=repo,
     )
     append_step_summary(result)
     terminal.show(result)
     raise Exit(result.exit_code)
 
 
-def check(suite: SuiteName, variant: Variants = None, reference: Reference = None) -> None:
+def check(
+    suite: SuiteName,
+    variant: Variants = None,
+    reference: Reference = None,
+    engine: Engine = None,
+    against: Against = None,
+    repo: Repo = None,
+) -> None:
     """Find every problem that would waste a launch. Needs no GPU."""
     from graphgate.preflight import preflight
     from graphgate.reports import terminal
+    from graphgate.tools.other_build import Sides
 
-    checked = preflight(suite, variants=variant or (), reference=reference, to_run=False)
+    sides = Sides.of(engine, against, repo)
+    checked = preflight(
+        suite,
+        variants=variant or (),
+        reference=reference,
+        to_run=False,
+        build=sides.engine,
+        has_other_side=bool(sides.against),
+    )
     for note in checked.notes:
         terminal.line(f"note: {note}")
     terminal.line(f"{suite}: no problems in {', '.join(checked.variants)}", "pass")
@@ -84,11 +113,14 @@ def plan(
         raise InputError(Problem(f"there is no table for SGLang {sglang_version}", fix=fix))
     loaded, problems = read_suite(suite)
     planned, notes = make_plan(loaded, problems, variant or ()), list[str]()
-    server_flags.check(planned, problems, notes, to_run=False, version=sglang_version)
+    for part in planned.parts():
+        server_flags.check(part, problems, notes, to_run=False, version=sglang_version)
     if problems:
         raise InputError(*problems)
     commands = {
-        name: secrets.hide_in(flags.on_port(planned.command(chosen, sglang_version), 30000))
+        name: secrets.hide_in(
+            flags.on_port(planned.of(name).command(chosen, sglang_version), 30000)
+        )
         for name, chosen in planned.variants.items()
         if name not in planned.unsupported
     }
@@ -116,46 +148,9 @@ def record(
     from graphgate.tools import record as tool
     from graphgate.tools import running
 
-    folder = out or (running.latest_folder(suite) if resume else running.new_folder(suite))
+    folder = out or running.folder_for(suite, resume)
     for line in [*tool.record(suite, repeats, to, folder, base_url, resume), f"wrote {to}"]:
         terminal.line(line)
-
-
-def isolate(
-    suite: SuiteName,
-    variant: Annotated[str, Option(help="The variant that fails.")],
-    by_eval: Annotated[
-        str | None, Option("--eval", help="Judge by this eval, not by the probes.")
-    ] = None,
-    max_launches: Annotated[int, Option(min=2, help="The launch budget.")] = 16,
-    out: Out = None,
-    as_json: AsJson = False,
-) -> None:
-    """Find the smallest set of a variant's flags and variables that still fails."""
-    from graphgate.reports import terminal
-    from graphgate.tools import isolate as tool
-    from graphgate.tools import running
-
-    found = tool.isolate(suite, variant, by_eval, max_launches, out or running.new_folder(suite))
-    if as_json:
-        print(found.model_dump_json())
-    else:
-        rows = (
-            [
-                str(number),
-                ", ".join(launch.flags) or "(baseline)",
-                launch.verdict,
-                launch.reason[:120],
-            ]
-            for number, launch in enumerate(found.table, 1)
-        )
-        terminal.table(["launch", "differences applied", "verdict", "reason"], rows)
-        terminal.line(f"{', '.join(found.flags) or 'nothing to blame'}: {found.reason}")
-        if found.variant:
-            terminal.line(
-                "\n" + yaml.safe_dump({"variants": {"isolated": found.variant}}, sort_keys=False)
-            )
-    raise Exit(0 if found.conclusive else 3)
 
 
 def calibrate(

@@ -21,6 +21,7 @@ from graphgate.engine import flags
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.suite.values import ArgValue
 
+UNKNOWN_VERSION = "0.0.0.dev0"  # what a checkout calls itself
 _SOURCES = (".py", ".cu", ".cuh", ".h", ".cpp")
 _TYPES = {"str": str, "int": int, "float": float}
 
@@ -79,7 +80,7 @@ class Installed:
                 text = (self.package / name).read_text()
                 if found := re.search(r"""__version__ = .*?['"](\d[^'"]*)""", text):
                     return found[1]
-        return "0.0.0.dev0"
+        return UNKNOWN_VERSION
 
     @cached_property
     def source_hash(self) -> str:

@@ -43,6 +43,15 @@ def visible(env: Mapping[str, str] | None = None) -> list[Gpu]:
     ]
 
 
+def describe() -> list[str]:
+    """The driver and the kinds of GPU, which is all of the hardware that answers depend on."""
+    with contextlib.suppress(pynvml.NVMLError):
+        handles = [pynvml.nvmlDeviceGetHandleByIndex(gpu.index) for gpu in visible()]
+        names = sorted({str(pynvml.nvmlDeviceGetName(handle)) for handle in handles})
+        return [str(pynvml.nvmlSystemGetDriverVersion()), *names] if names else []
+    return []
+
+
 def taken_since(before: list[Gpu], env: Mapping[str, str]) -> dict[int, int]:
     """The bytes that a launch took, on each GPU that it uses."""
     now = {gpu.index: gpu.free for gpu in visible(env)} if before else {}

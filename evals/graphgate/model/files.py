@@ -1,5 +1,7 @@
 """A model's small JSON files, from its folder or from the Hub. Never its weights."""
 
+import contextlib
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -42,6 +44,19 @@ def _from_hub(model: str, name: str) -> Path | None:
         return Path(hub.hf_hub_download(model, name))
     except Exception:  # its HTTP library, and so its errors, differ between releases
         return None
+
+
+def vocabulary_hash(model: str) -> str | None:
+    """Only from a copy on this machine, as the server has one by then if it runs here."""
+    import huggingface_hub as hub
+
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        file: Any = Path(model, "tokenizer.json")
+        if not file.is_file():
+            file = hub.try_to_load_from_cache(model, file.name)
+        vocabulary = json.loads(Path(file).read_bytes())["model"]["vocab"]
+        return hashlib.sha256(json.dumps(vocabulary, sort_keys=True).encode()).hexdigest()[:16]
+    return None
 
 
 def _text_setting(config: dict[str, Any] | None, key: str) -> int | None:

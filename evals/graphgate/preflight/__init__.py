@@ -1,19 +1,17 @@
 """Everything that can be found wrong before a launch, all at once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from yarl import URL
 
 from graphgate import secrets
+from graphgate.engine.builds import Build
 from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan, make_plan
+from graphgate.preflight import evals as evals_checks
 from graphgate.preflight import machine, registered, server_flags
-from graphgate.questions import drawn, load
 from graphgate.steps import all_steps
-from graphgate.store import jsonfiles
-from graphgate.store.reference import Reference
 from graphgate.suite.load import read_suite
 from graphgate.suite.schema import LargestImage
 
@@ -29,6 +27,9 @@ def preflight(
     with_evals: bool = True,
     with_largest_image: bool = False,
     to_run: bool = True,
+    build: Build | None = None,
+    has_other_side: bool = False,
+    reference_model: str | None = None,
 ) -> Plan:
     """Raises InputError with every problem found.
 
@@ -37,14 +38,14 @@ def preflight(
     """
     loaded, problems = read_suite(suite)
     if with_largest_image and not loaded.spec.largest_image:
-        loaded = replace(
-            loaded, spec=loaded.spec.model_copy(update={"largest_image": LargestImage()})
-        )
+        loaded = loaded.with_keys(largest_image=LargestImage())
+    if reference_model:
+        loaded = loaded.with_keys(reference_model=reference_model)
     if not (variants or to_run):
         variants = list(loaded.variants)
     plan = make_plan(loaded, problems, variants, evals, base_url)
-    spec = loaded.spec
-    if not (problems or _checks_something(plan)):
+    plan.build = build
+    if not (problems or any(map(_checks_something, plan.parts()))):
         fix = "add an eval, or turn the probes on"
         problems.append(Problem("this suite would check nothing", loaded.place("probes"), fix))
     if plan.probes and not plan.known_answers:
@@ -52,35 +53,21 @@ def preflight(
     if base_url is not None:
         _check_url(base_url, problems)
     with registered.checking(plan, problems, every_file=not to_run):
-        server_flags.check(plan, problems, plan.notes, to_run=to_run)
-        plan.weights_estimate = machine.check(plan, problems, plan.notes, to_run=to_run)
+        for part in plan.parts():
+            server_flags.check(part, problems, plan.notes, to_run=to_run)
+            weights = machine.check(part, problems, plan.notes, to_run=to_run)
+            plan.weights_estimate = plan.weights_estimate or weights
     if with_evals:
-        _load_questions(plan, problems, download=to_run and not problems)
-    if with_evals and use_reference and (reference or spec.reference):
-        path = reference or loaded.path_of(spec.reference or "", "reference")
-        _load_reference(plan, path, problems)
+        evals_checks.load_questions(plan, problems, download=to_run and not problems)
     if with_evals and use_reference:
-        _check_gates(plan, problems)
+        if reference or loaded.spec.reference:
+            path = reference or loaded.path_of(loaded.spec.reference or "", "reference")
+            evals_checks.load_reference(plan, path, problems)
+        evals_checks.check_gates(plan, problems, has_other_side)
     if problems:
         raise InputError(*problems)
+    plan.notes[:] = dict.fromkeys(plan.notes)
     return plan
-
-
-def _check_gates(plan: Plan, problems: list[Problem]) -> None:
-    for name, planned in plan.evals.items():
-        if planned.spec.threshold is not None:
-            continue
-        place, start = (
-            plan.suite.place("evals", name),
-            f"`threshold` is missing from `evals.{name}`",
-        )
-        if planned.margin is None:
-            message = f"{start}, and its comparison is off, so nothing would gate it"
-            problems.append(Problem(message, place, "add `threshold: ...`, or give a `margin`"))
-        elif len(plan.suite.variants) == 1 and not plan.reference:
-            message = f"{start}, and there is nothing to compare it with"
-            fix = "add `threshold: ...`, a second variant, or a reference"
-            problems.append(Problem(message, place, fix))
 
 
 def _checks_something(plan: Plan) -> bool:
@@ -105,52 +92,3 @@ def _check_url(base_url: str, problems: list[Problem]) -> None:
     if not sound:
         fix = "write it as http://127.0.0.1:30000"
         problems.append(Problem(f"`{secrets.hide(base_url)}` is not a URL", fix=fix))
-
-
-def _load_questions(plan: Plan, problems: list[Problem], download: bool) -> None:
-    for name, planned in plan.evals.items():
-        if not (planned.data or download or planned.benchmark == drawn.NAME):
-            plan.notes.append(f"{name}: not checked, as its questions are downloaded by `run`")
-            continue
-        try:
-            place = plan.suite.place("evals", name)
-            plan.questions[name] = load.load(planned.benchmark, planned.spec, planned.data, place)
-        except InputError as error:
-            problems += error.problems
-            continue
-        record = plan.eval_record(name)
-        if record.lost_images:
-            plan.notes.append(
-                f"{name}: {record.lost_images} of {len(record.ids)} questions lose images "
-                "under protocol sgl-eval"
-            )
-
-
-def _load_reference(plan: Plan, path: Path, problems: list[Problem]) -> None:
-    try:
-        reference = jsonfiles.read(Reference, path, "a reference")
-    except InputError as error:
-        problems += error.problems
-        return
-    model = secrets.hide(plan.suite.spec.model)
-    found = [f"the model was {reference.model}, and is {model}"] if reference.model != model else []
-    for name, planned in plan.evals.items():
-        threshold, is_sampled = planned.spec.threshold, planned.spec.scoring == "answer"
-        recorded = (reference.evals if is_sampled else reference.likelihoods).get(name)
-        if not recorded and (is_sampled or threshold is None or name in reference.evals):
-            found.append(f"it has no {name}")
-        elif not recorded:
-            plan.notes.append(f"the reference has no {name}; record it again to compare that")
-        elif name in plan.questions:
-            differences = recorded.differences(plan.eval_record(name))
-            found += [f"{name}: {difference}" for difference in differences]
-            if is_sampled and reference.misses(name, threshold):
-                score = float(reference.score(name))
-                found.append(f"{name}: it scores {score:.1%}, under the threshold {threshold:g}")
-    fix = "make a new one with `graphgate record`"
-    problems += [Problem(f"the reference {path} does not fit: {why}", fix=fix) for why in found]
-    plan.reference = reference
-    if not found:
-        from graphgate.preflight import risk  # it loads SciPy, which nothing else here needs
-
-        plan.notes += risk.describe(plan.suite, reference)

@@ -26,7 +26,9 @@ def check(plan: Plan, problems: list[Problem], notes: list[str], *, to_run: bool
         return None
     _check_caps(plan, problems)
     if not plan.runs_installed_sglang:
-        program = plan.command(next(iter(plan.suite.variants.values())))[0]
+        program = plan.command(next(iter(plan.variants.values() or plan.suite.variants.values())))[
+            0
+        ]
         program = str(plan.working_folder / program) if os.sep in program else program
         if to_run and not shutil.which(program):
             place = plan.suite.place("server", "command")
@@ -54,7 +56,7 @@ def check(plan: Plan, problems: list[Problem], notes: list[str], *, to_run: bool
 
 def lack_of_gpus(plan: Plan) -> str | None:
     for name, variant in plan.variants.items():
-        needed = plan.gpus(variant)
+        needed = plan.of(name).gpus(variant)
         if needed and needed > (found := len(gpus.visible(variant.env))):
             return f"{name} needs {needed} GPU{'s' * (needed > 1)}, and this machine shows {found}"
     return None

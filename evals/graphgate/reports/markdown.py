@@ -38,6 +38,7 @@ def summary(result: Result) -> str:
     first, *rest = sentences.headline(result, sentences.culprit(result))
     lines += [f"**{text(first)}**", "", *(f"{text(line)}\n" for line in rest)]
     lines += ["Run of " + text(" · ".join(about)), ""]
+    lines += [f"{text(line)}\n" for line in wording.sides(result)]
     scores, verdicts = [], []
     for name, variant in variants.items():
         for key, scored in variant.evals.items():

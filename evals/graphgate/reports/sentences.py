@@ -19,6 +19,10 @@ _TEMPLATES.filters |= {
 }
 _TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro"}
 _ISOLATE = "isolate"
+_ORIGINS = {
+    "brought": "The change brought this: {} does not have it",
+    "inherited": "The change did not bring this: {} already has it",
+}
 
 
 @functools.cache
@@ -60,16 +64,20 @@ def describe(result: Result) -> Result:
         )
     if first := culprit(result):
         result.reason = result.variants[first].reason
-    elif result.findings:
-        result.reason = in_full("", result.findings[0])
+    elif doubt := _doubt(result):
+        result.reason = in_full("", doubt)
     else:
-        result.reason = _held(result.variants.values())
+        result.reason = _held(result.variants.values(), len(result.findings))
     return result
+
+
+def _doubt(result: Result) -> Finding | None:
+    return next((found for found in result.findings if found.verdict == "error"), None)
 
 
 def culprit(result: Result) -> str | None:
     """The first variant that the verdict is due to, unless the run as a whole is in doubt."""
-    if result.verdict == "pass" or (result.verdict == "error" and result.findings):
+    if result.verdict == "pass" or (result.verdict == "error" and _doubt(result)):
         return None
     return next(name for name, own in result.variants.items() if own.verdict == result.verdict)
 
@@ -77,17 +85,33 @@ def culprit(result: Result) -> str | None:
 def headline(result: Result, name: str | None) -> list[str]:
     """The verdict of a variant, or of the whole run: what is wrong, how sure, and what to do."""
     if not name:
-        advice = _part(result.findings[0], "next") if result.findings else ""
-        return [result.reason, *([f"Next: {advice}"] if advice else [])]
+        advice = _part(doubt, "next") if (doubt := _doubt(result)) else ""
+        return [result.reason, *about_the_change(result), *([f"Next: {advice}"] if advice else [])]
     variant, lines = result.variants[name], _account(result, name)
     lead = variant.lead(variant.verdict)
     assert lead, "only a pass has nothing to show for it"
-    if variant.differs and variant.verdict == "fail":
+    is_flags_fault = variant.differs and variant.origin != "brought"
+    if is_flags_fault and variant.verdict == "fail":
         lines.append(f"It differs from {result.baseline} in: {', '.join(variant.differs)}.")
     advice = _part(lead, "next")
     if advice == _ISOLATE:
-        advice = _isolate_command(result, name, lead) if variant.differs else ""
+        can_isolate = is_flags_fault and not {"model", "command"} & variant.differs.keys()
+        advice = (
+            _isolate_command(result, name, lead) if can_isolate else _bisect_command(result, name)
+        )
+    lines += about_the_change(result) if name == culprit(result) else []
     return [*lines, f"Next: {advice}"] if advice else lines
+
+
+def about_the_change(result: Result) -> list[str]:
+    """What it fixed, and what of it was not tested."""
+    lines = [in_full("", found) for found in result.findings if found.verdict == "warn"]
+    fixed = [name for name, variant in result.variants.items() if variant.origin == "fixed"]
+    if fixed and result.against:
+        lines.insert(
+            0, f"The change fixed {', '.join(fixed)}, which fails on {result.against.ref}."
+        )
+    return lines
 
 
 def _account(result: Result, name: str) -> list[str]:
@@ -106,6 +130,8 @@ def _account(result: Result, name: str) -> list[str]:
     first = _stop(f"{name} {what}")
     if lead.verdict == "fail" and check and _spares_text(variant, check, lead):
         first += " Text is not affected."
+    if result.against and variant.origin:
+        lines.append(_ORIGINS[variant.origin].format(result.against.ref))
     return [first, *(_stop(line) for line in lines if line)]
 
 
@@ -132,8 +158,16 @@ def _isolate_command(result: Result, name: str, lead: Finding) -> str:
     return shlex.join(["graphgate", _ISOLATE, result.suite, "--variant", name, *by_eval])
 
 
-def _held(variants: Iterable[VariantResult]) -> str:
-    count = 0
+def _bisect_command(result: Result, name: str) -> str:
+    ours, theirs = result.engine, result.against
+    if not (ours and theirs and ours.commit and theirs.commit) or ours.commit == theirs.commit:
+        return ""
+    ends = ["--good", theirs.commit[:12], "--bad", ours.commit[:12]]
+    is_brought = result.variants[name].origin == "brought" and not ours.changes
+    return shlex.join(["graphgate", "bisect", result.suite, *ends, "--variant", name]) * is_brought
+
+
+def _held(variants: Iterable[VariantResult], count: int = 0) -> str:
     for variant in variants:
         count += sum(found.verdict == "warn" for found in variant.findings)
         count += sum(check.verdict == "warn" for _, _, check in variant.parts())

@@ -13,6 +13,13 @@ mixed_engines:
   detail: "{% for name, version in versions.items() %}{{ name }}: {{ version }}{{ ', ' if not loop.last }}{% endfor %}"
   next: run them all on one build
 
+not_covered:
+  what: "The two builds differ in {{ parts | join(', ') }}, which the overlay does not cover"
+  detail: Both servers ran with the installed compiled packages, so that part of the change was not tested
+  next: "install each build in an environment of its own, and give a variant a `command` that uses the other"
+same_code:
+  what: "The build under test has the same code as {{ against }}, so no change was tested"
+
 # Any variant
 server_error: {what: "has no verdict: {{ cause }}"}
 unfinished:
@@ -24,7 +31,12 @@ lines_lost:
   next: run the same command with --resume
 nothing_checked:
   what: "has no verdict: nothing could be checked"
-  next: add an eval, or a probe that applies to this model
+  next: add an eval, or a probe that applies to this model. An eval with no threshold needs another variant in the run
+not_on_other_build:
+  what: "was not compared with itself on {{ against }}, which can't run it"
+  detail: "{{ why or 'That side does not have this variant' }}. Only its baseline in this run can stand in"
+  next: run it with a baseline that both builds can run
+own_environment: {what: "has a command of its own, so neither build was laid over it"}
 earlier_error: {what: "was resumed after an error: {{ cause }}"}
 ended_early: {detail: "the run ended early: {{ why }}"}
 not_needed: {detail: "not asked, as the variant had its verdict"}
@@ -77,6 +89,8 @@ no_draft_accepted:
 
 # Probes
 left_out: {detail: "{{ why }}"}
+other_tokenizer:
+  what: "was not checked for drift from {{ against }}, as the two models have different tokenizers"
 no_baseline: {detail: "no baseline at hand, so the probes were not compared with it"}
 drift:
   what: "answers {{ case }} unlike {{ against or 'itself, asked another way' }}"

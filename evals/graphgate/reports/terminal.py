@@ -62,6 +62,8 @@ def show(result: Result) -> None:
         for key, scored in variant.evals.items():
             rows.append([*wording.eval_row(name, key, scored), scored.verdict])
     table([*wording.EVAL_COLUMNS, "verdict"], rows)
+    for text in wording.sides(result):
+        line(text)
     for name, variant in result.variants.items():
         _details(name, variant)
     culprit = sentences.culprit(result)

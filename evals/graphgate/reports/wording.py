@@ -6,6 +6,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable
 
+from graphgate.engine.builds import BuildRecord
 from graphgate.reports import sentences
 from graphgate.store.result import (
     RANKING,
@@ -61,6 +62,9 @@ def difference(comparison: Comparison | None) -> str:
     text += f", p={comparison.p_corrected:.2g}"
     if comparison.divergence is not None:
         text += f", divergence {comparison.divergence:.3f} nats, {comparison.flips:.1%} flips"
+    if comparison.models and comparison.kept is not None:
+        theirs, ours = comparison.models
+        text += f", {ours} keeps {comparison.kept:.1%} of what {theirs} gets"
     return text + (f", on {comparison.questions} only" if comparison.partial else "")
 
 
@@ -117,6 +121,24 @@ def probe_row(name: str, probe: ProbeResult) -> list[str]:
         medians.append(f"{statistics.median(values):.2f}" if values else "-")
     largest = f"{max(probe.drift):.2f}" if probe.drift else "-"
     return [name, f"{probe.read}/{probe.asked}", medians[0], largest, *medians[1:], probe.verdict]
+
+
+def build(record: BuildRecord) -> str:
+    about = [f"SGLang {record.version or 'of unknown version'}"]
+    about += [f"commit {record.commit}"] if record.commit else []
+    about += [f"uncommitted changes {record.changes}"] if record.changes else []
+    return f"{record.ref} ({', '.join(about)})"
+
+
+def sides(result: Result) -> list[str]:
+    """The builds and the models, where a run has more than one of either."""
+    lines = [f"Tested: {build(result.engine)}"] if result.engine else []
+    lines += [f"Against: {build(result.against)}"] if result.against else []
+    models = {name: variant.model for name, variant in result.variants.items() if variant.model}
+    models |= {"the reference": result.reference_model} if result.reference_model else {}
+    if len({result.model, *models.values()}) > 1:
+        lines.append("Models: " + "; ".join(f"{name}: {model}" for name, model in models.items()))
+    return lines
 
 
 def repeat_command(result: Result) -> str | None:

@@ -1,31 +1,63 @@
 """Which registered tests a set of changed files bears on."""
 
 import contextlib
-import subprocess
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from graphgate import project
 from graphgate.errors import InputError, Problem
+from graphgate.git import Repository
 from graphgate.model import presets
 from graphgate.preflight.registered_files import CaseClass, RegisteredFile, suite_of
 from graphgate.suite.load import Suite, read_suite
 
+_ENGINE = re.compile(r"/(python/sglang|sgl-kernel|rust)/.*(?<!\.md)(?<!\.rst)$")
+
+
+def merge_base(base: str) -> tuple[Repository, str]:
+    """Where this branch left `base`."""
+    repository = Repository.around(Path.cwd())
+    start = repository and repository.attempt("merge-base", "--end-of-options", base, "HEAD")
+    if not (repository and start):
+        fix = "name the branch with --base, or the files with --changed-file"
+        raise InputError(Problem(f"git can't tell where this branch left `{base}`", fix=fix))
+    return repository, start
+
 
 def from_git(base: str) -> list[Path]:
-    """What differs from where this branch left `base`, committed or not. A rename counts twice."""
+    """What differs from the merge base, committed or not. A rename counts twice."""
+    repository, start = merge_base(base)
+    names = repository.read("diff-tree", "-r", "--name-only", "--no-renames", "-z", start, "HEAD")
+    return [repository.top / name for name in [*names.split("\0"), *repository.edited()] if name]
 
-    def git(*args: str) -> str:
-        done = subprocess.run(["git", *args], capture_output=True, text=True)
-        if done.returncode:
-            fix = "name the branch with --base, or the files with --changed-file"
-            raise InputError(Problem(f"git can't list the changes: {done.stderr.strip()}", fix=fix))
-        return done.stdout
 
-    top = Path(git("rev-parse", "--show-toplevel").rstrip("\n"))
-    start = git("merge-base", "--end-of-options", base, "HEAD").strip()
-    names = git("diff", "--name-only", "--no-renames", "-z", start, "--")
-    names += git("ls-files", "--others", "--exclude-standard", "--full-name", "-z", str(top))
-    return [top / name for name in names.split("\0") if name]
+def of_the_engine(changed: Iterable[Path]) -> list[str]:
+    """Those that are SGLang's own source, each from the root of its checkout."""
+    found = (_ENGINE.search(path.absolute().as_posix()) for path in changed)
+    return [match[0].lstrip("/") for match in found if match]
+
+
+def nothing_selected(changed: Iterable[Path]) -> str:
+    if not (sources := of_the_engine(changed)):
+        return "no registered test depends on the changed files"
+    more = f" and {len(sources) - 1} more of SGLang's files" if sources[1:] else ""
+    advice = "Name a test, or add the path to a suite's `guards`"
+    return f"the engine changed, but no suite guards {sources[0]}{more}. {advice}"
+
+
+def is_guarding(case: CaseClass, test: RegisteredFile, sources: list[str]) -> bool:
+    """Whether this class's variant names one of these files of SGLang."""
+    suite = suite_of_case(case, test) if sources else None
+    if not (suite and case.variant in suite.variants):
+        return False
+    for pattern in suite.variants[case.variant].guards:
+        for source in sources:
+            for name in (source, source.removeprefix("python/sglang/")):
+                if fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern.rstrip('/')}/*"):
+                    return True
+    return False
 
 
 def suite_of_case(case: CaseClass, test: RegisteredFile) -> Suite | None:
@@ -65,6 +97,7 @@ def _suite_is_affected(
     if not (suite := suite_of_case(case, test)):
         # The change broke it, or took it away. Running the test is how its author finds out.
         return any(path.suffix in (".yaml", ".yml") for path in changed)
+    suite = suite.of(case.variant or "")
     spec = suite.spec
     inputs = {place.file for place in suite.document.places.values()}
     inputs |= {suite.path_of(e.data, "evals", n, "data") for n, e in spec.evals.items() if e.data}

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from graphgate.errors import InputError, Problem, suggest
 
 RERUN_TEST, RERUN_GROUP = "/rerun-test", "/rerun-group"
-_USAGE = f"write `{RERUN_TEST} [--changed] FILE[::Class[.method]]...` or `{RERUN_GROUP} FOLDER`"
+_AGAINST = "--against-base"
+_USAGE = (
+    f"write `{RERUN_TEST} [--changed] [{_AGAINST}] FILE[::Class[.method]]...`"
+    f" or `{RERUN_GROUP} FOLDER`"
+)
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,7 @@ class Command:
     specs: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     changed: bool = False
+    against_base: bool = False  # hold the head against the merge base
 
 
 def first_line(comment: str) -> str:
@@ -26,12 +31,13 @@ def parse(comment: str) -> Command:
         raise InputError(
             Problem(f"`{name}` is not a command", fix=suggest(name, [RERUN_TEST, RERUN_GROUP]))
         )
-    if not words:
+    against = _AGAINST in words
+    if not (words := [word for word in words if word != _AGAINST]):
         raise InputError(Problem(f"{name} names no test", fix=_USAGE))
     if name == RERUN_GROUP:
-        return Command(groups=tuple(words))
+        return Command(groups=tuple(words), against_base=against)
     specs = tuple(word for word in words if word not in ("--changed", "-c"))
     for word in specs:
         if word.startswith("-"):
             raise InputError(Problem(f"`{word}` is not an option", fix=_USAGE))
-    return Command(specs=specs, changed=len(specs) < len(words))
+    return Command(specs=specs, changed=len(specs) < len(words), against_base=against)

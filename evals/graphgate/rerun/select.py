@@ -94,16 +94,7 @@ def select(
         except InputError as error:
             problems += error.problems
     if command.changed:
-        paths = {path.resolve() for path in changed}
-        affected = [test for test in tests.values() if changes.is_affected(test, paths, root)]
-        paired = {
-            p
-            for t in affected
-            for case in t.classes.values()
-            for p in changes.paired_regressions(case, t)
-        }
-        for test in affected + [test for test in tests.values() if test.path.resolve() in paired]:
-            _pick(picks, test, None, None)
+        _pick_changed(picks, list(tests.values()), {path.resolve() for path in changed}, root)
     jobs: list[Job] = []
     for test in (test for test in tests.values() if test.path in picks):
         problems += test.problems
@@ -122,6 +113,21 @@ def select(
     if problems:
         raise InputError(*problems)
     return sorted(jobs, key=lambda job: (job.variant is not None, job.gpus))  # the cheap ones first
+
+
+def _pick_changed(picks: Picks, tests: list[RegisteredFile], paths: set[Path], root: Path) -> None:
+    sources, paired = changes.of_the_engine(paths), set()
+    for test in tests:
+        is_affected = changes.is_affected(test, paths, root)
+        if is_affected:
+            _pick(picks, test, None, None)
+        for name, case in test.classes.items():
+            if case.variant and (is_affected or changes.is_guarding(case, test, sources)):
+                _pick(picks, test, name, None)
+                paired.update(changes.paired_regressions(case, test))
+    for test in tests:
+        if test.path.resolve() in paired:
+            _pick(picks, test, None, None)
 
 
 def _resolve(

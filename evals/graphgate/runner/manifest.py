@@ -1,10 +1,8 @@
 """What a run folder records about the run, before anything is launched."""
 
-import contextlib
 import functools
 import itertools
 import os
-import subprocess
 import sys
 from importlib import metadata
 from importlib.machinery import PathFinder
@@ -12,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from graphgate import secrets
-from graphgate.engine import flags, installed
+from graphgate.engine import builds, flags, installed
+from graphgate.git import Repository
 from graphgate.plan import Plan
 from graphgate.questions import upstream
 from graphgate.steps.step import Step
-from graphgate.store.records import Manifest, SuiteRecord, VariantRecord
+from graphgate.store.records import EvalRecord, Manifest, SuiteRecord, VariantRecord
 from graphgate.suite.load import Variant
 
 
@@ -30,8 +29,8 @@ def make_manifest(plan: Plan, steps: list[Step], fast: bool) -> Manifest:
         model=secrets.hide(spec.model),
         launcher=secrets.hide_in(plan.launcher),
         baseline=suite.baseline,
-        variants={name: _variant_record(variant) for name, variant in suite.variants.items()},
-        evals={name: plan.eval_record(name) for name in plan.questions},
+        variants={name: _variant_record(plan, variant) for name, variant in suite.variants.items()},
+        evals=_eval_records(plan),
         false_alarm_budget=spec.false_alarm_budget,
         reference_hash=plan.reference.digest if plan.reference else None,
         versions={
@@ -50,6 +49,7 @@ def make_manifest(plan: Plan, steps: list[Step], fast: bool) -> Manifest:
         # Counted over the whole suite, so that its shards share one budget between them.
         gates=suite.gates(plan.variants),
         commit=_commit(),
+        engine=plan.build.record if plan.build else builds.describe(engine) if engine else None,
         base_url=secrets.hide(plan.base_url) if plan.base_url else None,
         servers={} if plan.base_url else _code_hashes(plan),
         weights_estimate=plan.weights_estimate,
@@ -59,8 +59,9 @@ def make_manifest(plan: Plan, steps: list[Step], fast: bool) -> Manifest:
 
 def identity(manifest: Manifest) -> dict[str, Any]:
     """What must be the same for stored answers to count for the server that a resume meets."""
-    only_judged_by = {"evals": {"__all__": {"threshold", "margin", "limits", "known_answers"}}}
-    return manifest.settings.model_dump(exclude=only_judged_by) | {
+    gates: Any = {"evals": {"__all__": {"threshold", "margin", "limits", "known_answers"}}}
+    return manifest.settings.model_dump(exclude=gates | {"variants": {"__all__": gates}}) | {
+        "against": manifest.against and manifest.against.model_dump(exclude={"ref"}),
         "variants run": list(manifest.steps),
         "base URL": manifest.base_url,
         "commit": manifest.commit,
@@ -68,8 +69,17 @@ def identity(manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def _variant_record(variant: Variant) -> VariantRecord:
+def _eval_records(plan: Plan) -> dict[str, EvalRecord]:
+    return {name: plan.eval_record(name) for name in plan.evals if name in plan.questions}
+
+
+def _variant_record(plan: Plan, variant: Variant) -> VariantRecord:
+    own = plan.of(variant.name)
+    model = own.suite.spec.model
     return VariantRecord(
+        model=secrets.hide(model) if model != plan.suite.spec.model else None,
+        launcher=secrets.hide_in(own.launcher) if own.launcher != plan.launcher else None,
+        evals=_eval_records(own) if own is not plan and variant.name in plan.variants else None,
         args=secrets.hide_in(variant.args),
         env=secrets.hide_in(variant.env),
         expect=secrets.hide_in(variant.expect.model_dump()),
@@ -84,18 +94,22 @@ def _code_hashes(plan: Plan) -> dict[str, dict[str, Any]]:
 
     That is SGLang, the variant's own PYTHONPATH, and the scripts or modules that its command names.
     """
+    hash_of, found = functools.cache(installed.hash_sources), {}
+    for name, variant in plan.variants.items():
+        engine, named = plan.engine(variant), _named_by_command(plan.of(name))
+        paths = [*named, *plan.python_path(variant), *([engine.package] if engine else [])]
+        found[name] = {"code": hash_of(*paths)}
+    return found
+
+
+def _named_by_command(plan: Plan) -> list[Path]:
     named = []
     for before, word in itertools.pairwise(("", *plan.launcher)):
         if before == "-m" and word != flags.LAUNCHER[-1]:
             named += _package_of(word, [str(plan.working_folder), *sys.path])
         if os.path.isfile(plan.working_folder / word):  # noqa: PTH113 - it takes any word
             named.append(plan.working_folder / word)
-    hash_of, found = functools.cache(installed.hash_sources), {}
-    for name, variant in plan.variants.items():
-        engine = plan.engine(variant)
-        paths = [*named, *plan.python_path(variant), *([engine.package] if engine else [])]
-        found[name] = {"code": hash_of(*paths)}
-    return found
+    return named
 
 
 def _package_of(module: str, search_path: list[str]) -> list[Path]:
@@ -107,8 +121,4 @@ def _package_of(module: str, search_path: list[str]) -> list[Path]:
 
 def _commit() -> str | None:
     """The commit of the checkout that graphgate is run in."""
-    with contextlib.suppress(OSError):
-        done = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True)
-        if not done.returncode:
-            return done.stdout.strip()
-    return os.environ.get("GITHUB_SHA")
+    return Repository(Path.cwd()).commit("HEAD") or os.environ.get("GITHUB_SHA")

@@ -24,6 +24,7 @@ class Progress:
             transient=True,
             disable=not self._console.is_terminal,
         )
+        self.prefix = ""  # for each line, where several runs speak
         self._tasks: dict[str, bars.TaskID] = {}
         self._printed: dict[str, float] = {}
 
@@ -36,7 +37,7 @@ class Progress:
             yield
 
     def say(self, text: str) -> None:
-        self._console.print(terminal.printable(text), soft_wrap=True)
+        self._console.print(terminal.printable(self.prefix + text), soft_wrap=True)
 
     def score(self, label: str, correct: int | None, answered: int, planned: int) -> None:
         accuracy = (

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from graphgate import secrets
@@ -16,6 +16,7 @@ from graphgate.runner.progress import Progress
 from graphgate.runner.session import Session, client_for
 from graphgate.runner.stopping import Stop, until_stopped
 from graphgate.steps import all_steps
+from graphgate.steps.step import Step
 from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder, differences
 from graphgate.store.result import Result
@@ -31,17 +32,22 @@ class Run:
         self._steps = all_steps()
         self.manifest = make_manifest(plan, self._steps, fast)
         self.manifest.for_comparison = for_comparison
+        self.before_launching: Callable[[float | None], None] | None = None  # given the deadline
         self.stopped: Stop | None = None
         self._loop = asyncio.Runner()
         self._sessions: dict[str, Session] = {}
 
-    def planned(self) -> Names:
-        """All that the plan asks of each variant."""
+    def planned(self, wanted: Callable[[Step], bool] = lambda _: True) -> Names:
+        """All that the plan asks of each variant, in these kinds of step."""
         found: Names = {name: [] for name in self.plan.variants}
         for name, variant in self.plan.variants.items():
-            for step in self._steps:
-                found[name] += step.planned(self.plan, variant)
+            for step in filter(wanted, self._steps):
+                found[name] += step.planned(self.plan.of(name), variant)
         return found
+
+    @property
+    def launches(self) -> int:
+        return sum(session.launches for session in self._sessions.values())
 
     def corner(self, name: str) -> Corner:
         return Corner(self.folder, self.manifest, name)
@@ -79,7 +85,7 @@ class Run:
             for note in self.manifest.notes:
                 self.progress.say(f"note: {note}")
             for name in names:
-                self._sessions[name] = Session(self.plan, self.corner(name), self.progress)
+                self._sessions[name] = Session(self.plan.of(name), self.corner(name), self.progress)
             start = self._loop.get_loop().create_task
             preparing = [start(step.prepare(self.plan, self.folder)) for step in self._steps]
             try:
@@ -90,6 +96,9 @@ class Run:
     def advance(self, deadline: float | None, *, keep_servers: bool = False) -> None:
         """Do what the manifest lists by now. A test class calls this for each of its tests."""
         self.folder.save_manifest(self.manifest)
+        if work := self.before_launching:
+            self.before_launching = None
+            work(deadline)
         if not self.stopped:
             with self.progress.shown():
                 self.stopped = self._loop.run(until_stopped(self._all(keep_servers), deadline))
@@ -121,9 +130,9 @@ class Run:
     async def _identify(self, base_url: str) -> None:
         """Record what is really being tested. If nothing answers, the session will say so."""
         (variant,), settings = self.plan.variants.values(), self.manifest.settings
-        client = client_for(base_url, variant)
+        plan, client = self.plan.of(variant.name), client_for(base_url, variant)
         try:
-            info = await asyncio.wait_for(client.connect(self.plan.model), 5)
+            info = await asyncio.wait_for(client.connect(plan.model), 5)
         except TimeoutError:
             return
         finally:
@@ -134,14 +143,14 @@ class Run:
             [*DEFINING, "model-path", "revision", *variant.args, *variant.expect.settings]
         )
         self.manifest.servers[variant.name] = secrets.hide_in(live)
-        if info.model not in (self.plan.model, self.plan.suite.spec.model):
+        if info.model not in (plan.model, plan.suite.spec.model):
             self.manifest.notes.append(f"the server answers as {served}, not {settings.model}")
 
     async def _all(self, keep_servers: bool) -> None:
         needs = {}
         for name, session in self._sessions.items():
             is_placed = Settings(session.variant.args, session.variant.env).picks_own_gpus
-            needs[name] = 0 if is_placed else self.plan.gpus(session.variant)
+            needs[name] = 0 if is_placed else self.plan.of(name).gpus(session.variant)
         pool = gpus.Pool(list(needs.values()))
         tasks = []
         for name, count in needs.items():

@@ -34,6 +34,7 @@ class Session:
         self._placement: Mapping[str, str] = {}  # the variables that confine it to its GPUs
         self._server: Server | None = None
         self._gpus_before: list[gpus.Gpu] = []
+        self.launches = 0
         self._tried: set[str] = set()
         self._is_past: dict[str, asyncio.Event] = defaultdict(asyncio.Event)  # by step
         self._take_up_again()
@@ -84,7 +85,7 @@ class Session:
         if baseline:  # side by side, it may be a little behind
             await baseline._is_past[step.name].wait()
         unfinished = verdict.unfinished(self.corner)
-        return step.judge(self.corner, unfinished).ends(step, self.corner, unfinished)
+        return verdict.outcome_of(step, self.corner, unfinished).ends(step, self.corner, unfinished)
 
     def _say(self, text: str) -> None:
         self._progress.say(f"{self.variant.name}: {text}")
@@ -102,6 +103,9 @@ class Session:
             self._server = await self._launch()
         server, may_detach = self._server, not plan.runs_installed_sglang
         await server.wait_ready(plan.model, spec.startup_timeout, may_detach=may_detach)
+        build = plan.build_of(self.variant)
+        if build and server.tree and (why := build.why_not_imported(server.tree.lines())):
+            raise GraphgateError(f"the server does not run {build.record.ref}: {why}")
         then, now = state.sglang_version, server.info.version
         if then and then != now:
             raise GraphgateError(f"its stored answers are from SGLang {then}, not {now}")
@@ -113,7 +117,12 @@ class Session:
         return server
 
     async def _launch(self) -> Server:
-        plan, port, env = self._plan, free_port(), {**self.variant.env, **self._placement}
+        plan, port, env = (
+            self._plan,
+            free_port(),
+            self._plan.env(self.variant) | dict(self._placement),
+        )
+        self.launches += 1
         command = self._state.command = flags.on_port(plan.command(self.variant), port)
         # SGLang takes the first ones. On the others, memory that goes is someone else's.
         count = 0 if Settings(self.variant.args).on_later_gpus else plan.gpus(self.variant)

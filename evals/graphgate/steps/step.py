@@ -48,6 +48,7 @@ class Step(Protocol):
     name: str  # as listed in run.json
     section: str = "checks"  # the field of a variant in result.json that holds its checks
     supporting: bool = False  # it only qualifies the others, and is no evidence for a pass
+    compares: bool = False  # it is judged against the same variant on another build too
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
         """The names of what the plan asks of this kind."""

@@ -23,6 +23,10 @@ class Corner:
         self.state_file, self.log = self.path / "state.json", self.path / "server.log"
         self.variant = manifest.settings.variants[name]
         self.is_baseline = name == manifest.settings.baseline
+        self.label = name  # what those that are held against it call it
+        self.model = self.variant.model or manifest.settings.model
+        self.launcher = self.variant.launcher or manifest.settings.launcher
+        self.evals = manifest.settings.evals if self.variant.evals is None else self.variant.evals
 
     @property
     def listed(self) -> list[str]:
@@ -45,6 +49,17 @@ class Corner:
             if name in lender.steps:
                 return Corner(self.run.borrowed, lender, name)
         return None
+
+    def on_other_build(self) -> "Corner | None":
+        """The same variant's corner in the run that this one is held against."""
+        folder, build = self.run.against, self.manifest.against
+        if not (build and self.name in self.manifest.compared and folder.holds_a_run):
+            return None
+        if self.name not in (manifest := folder.manifest()).steps:
+            return None
+        theirs = Corner(folder, manifest, self.name)
+        theirs.label = f"{self.name} on {build.ref}"
+        return theirs
 
     @cached_property
     def reference(self) -> Reference | None:
@@ -106,3 +121,15 @@ class Corner:
             names = (self.path / f"server.{number}.log" for number in itertools.count(1))
             self.log.rename(next(name for name in names if not name.exists()))
         return self.log
+
+
+class AcrossBuilds(Corner):
+    """A corner as a step judges it against another build, which takes the baseline's place."""
+
+    def __init__(self, corner: Corner, theirs: Corner) -> None:
+        super().__init__(corner.run, corner.manifest, corner.name)
+        self.is_baseline, self.reference, self.state = False, None, corner.state
+        self._theirs = theirs
+
+    def baseline(self) -> Corner:
+        return self._theirs

@@ -59,6 +59,11 @@ class RunFolder:
         """The baseline's part of another run, such as that of an earlier test class."""
         return RunFolder(self.path / "baseline")
 
+    @property
+    def against(self) -> "RunFolder":
+        """The same variants on another build of SGLang."""
+        return RunFolder(self.path / "against")
+
     def borrowed_probes(self) -> Baseline | None:
         """All that the first releases borrowed."""
         path = self.path / "baseline-probes.json"
@@ -69,7 +74,13 @@ class RunFolder:
         if target.path.resolve() == self.path.resolve():
             return
         shutil.rmtree(target.path, ignore_errors=True)
-        for part in ("run.json", "reference.json", *(f"variants/{name}" for name in variants)):
+        for part in (
+            "run.json",
+            "reference.json",
+            "baseline-probes.json",
+            "baseline",
+            *(f"variants/{name}" for name in variants),
+        ):
             files.copy_plain(self.path / part, target.path / part, but="requests")
 
     @contextlib.contextmanager

@@ -34,12 +34,12 @@ def merge(
         raise InputError(Problem("already holds a run", Place(out.path), "choose another --out"))
     if any(shard.path.resolve() == out.path.resolve() for shard in shards):
         raise InputError(Problem("is one of the shards", Place(out.path), "choose another --out"))
-    merged = present[0].manifest().model_copy(update={"steps": {}, "problems": []})
+    merged = present[0].manifest().model_copy(update={"steps": {}, "problems": [], "compared": []})
     merged.commit = commit or merged.commit
     merged.problems += [f"the shard {s.path.name} holds no run" for s in shards if s not in present]
     with out.locked():
         out.remove_reports()
-        for part in (*_SHARED_PARTS, "variants") if out.holds_a_run else ():
+        for part in (*_SHARED_PARTS, "variants", "against") if out.holds_a_run else ():
             _remove(out.path / part)  # an earlier merge's
         (out.path / ".merged").touch()
         for shard in present:
@@ -63,8 +63,10 @@ def _ask_the_same(merged: Manifest) -> None:
     """Lists them for every variant, so that the judge finds those with no answers unfinished."""
     for name in (*merged.settings.evals, *(merged.settings.model_extra or ())):
         if any(name in listed for listed in merged.steps.values()):
-            for listed in merged.steps.values():
-                if name not in listed:
+            for variant, listed in merged.steps.items():
+                own = merged.settings.variants[variant].evals
+                is_left_out = own is not None and name in merged.settings.evals.keys() - own.keys()
+                if name not in listed and not is_left_out:
                     listed.append(name)
 
 
@@ -78,6 +80,9 @@ def _add(shard: RunFolder, merged: Manifest, out: RunFolder) -> None:
         return
     merged.steps |= manifest.steps
     merged.settings.evals |= manifest.settings.evals
+    merged.settings.variants |= {name: manifest.settings.variants[name] for name in manifest.steps}
+    merged.compared += manifest.compared
+    _add_other_side(shard.against, out.against)
     merged.borrowed |= manifest.borrowed
     merged.unfinished |= manifest.unfinished
     merged.gates = max(merged.gates, manifest.gates)
@@ -87,8 +92,27 @@ def _add(shard: RunFolder, merged: Manifest, out: RunFolder) -> None:
         files.copy_plain(shard.path / part, out.path / part)
 
 
+def _add_other_side(shard: RunFolder, out: RunFolder) -> None:
+    if not shard.holds_a_run:
+        return
+    manifest, earlier = shard.manifest(), out.manifest() if out.holds_a_run else None
+    new = [name for name in manifest.steps if not (earlier and name in earlier.steps)]
+    for part in ("reference.json", *(f"variants/{name}" for name in new)):
+        files.copy_plain(shard.path / part, out.path / part)
+    if earlier:
+        manifest.steps |= earlier.steps
+        manifest.settings.evals |= earlier.settings.evals
+        manifest.settings.variants |= {
+            name: earlier.settings.variants[name] for name in earlier.steps
+        }
+    out.save_manifest(manifest)
+
+
 def _shared_settings(manifest: Manifest, evals: set[str]) -> dict[str, object]:
-    settings = manifest.settings.model_dump()
+    # A shard has a variant's own evals only if it ran that variant.
+    settings = manifest.settings.model_dump(exclude={"variants": {"__all__": {"evals"}}})
+    for side, build in (("engine", manifest.engine), ("against", manifest.against)):
+        settings[side] = build and build.model_dump(include={"commit", "changes", "code"})
     settings["evals"] = {name: settings["evals"][name] for name in evals}
     return settings | {"commit": manifest.commit, "fast": manifest.fast}
 

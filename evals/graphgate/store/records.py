@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from graphgate.engine.builds import BuildRecord
 from graphgate.engine.replies import Step
 from graphgate.errors import Shortage
 from graphgate.suite.schema import Expect
@@ -71,6 +72,10 @@ class VariantRecord(BaseModel):
     regressions: list[str]
     optional: bool
     drift_tolerance: float | Literal["warn"] | None = None  # in place of the suite's
+    # Each of these is None where the variant has the suite's.
+    model: str | None = None
+    launcher: list[str] | None = None
+    evals: dict[Name, EvalRecord] | None = None
 
 
 class SuiteRecord(BaseModel):
@@ -100,6 +105,9 @@ class Manifest(BaseModel):
     fast: bool = False
     gates: int = 1  # how many eval gates share the false-alarm budget
     commit: str | None = None
+    engine: BuildRecord | None = None  # the SGLang under test
+    against: BuildRecord | None = None  # the build that it is held against, in against/
+    compared: list[Name] = []  # the variants that that side was to run
     base_url: str | None = None
     servers: dict[Name, dict[str, Any]] = {}  # by variant: its code's hash, or its live settings
     borrowed: bool = False  # whether it holds the baseline's replies from another run

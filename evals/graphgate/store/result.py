@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, SerializeAsAny
 
+from graphgate.engine.builds import BuildRecord
 from graphgate.engine.memory_log import MemoryReport
 from graphgate.store.records import FORMAT
 
@@ -41,6 +42,13 @@ class Check(BaseModel):
     @classmethod
     def of(cls, *findings: Finding, **fields: Any) -> Self:
         return cls(verdict=gravest(findings), findings=list(findings), **fields)
+
+    def joined(self, across: Self) -> Self:
+        """With what the same check found against another build."""
+        found = self.findings + [own for own in across.findings if own not in self.findings]
+        found = [own for own in found if own.verdict != "skip"] or found
+        verdict = gravest([self, across, *found])
+        return self.model_copy(update={"verdict": verdict, "findings": found})
 
 
 class ImageLoad(BaseModel):
@@ -87,6 +95,8 @@ class Comparison(BaseModel):
     by_images: dict[str, Group]
     median_tokens: tuple[float, float]
     truncated: tuple[int, int]
+    models: tuple[str, str] | None = None  # theirs and ours, where they differ
+    kept: float | None = None  # our credit, as a share of theirs
     # Under `scoring: likelihood` only:
     divergence: float | None = None  # the mean Kullback-Leibler one over the options, in nats
     flips: float | None = None  # the share of questions whose likeliest option changed
@@ -117,6 +127,16 @@ class EvalResult(Check):
     lost_images: int
     comparison: Comparison | None = None  # with the baseline, or else with the reference
     reference_comparison: Comparison | None = None
+    build_comparison: Comparison | None = None  # with the same variant on the other build
+
+    def joined(self, across: Self) -> Self:
+        both = super().joined(across)
+        both.build_comparison, both.comparison = (
+            across.comparison,
+            self.comparison or across.comparison,
+        )
+        both.visible_loss = across.visible_loss or self.visible_loss
+        return both
 
     @property
     def is_worse(self) -> bool:
@@ -128,8 +148,8 @@ class EvalResult(Check):
         return next((own for own in self.comparisons() if own.against == name), self.comparison)
 
     def comparisons(self) -> list[Comparison]:
-        both = {own.against: own for own in (self.comparison, self.reference_comparison) if own}
-        return list(both.values())
+        listed = (self.comparison, self.reference_comparison, self.build_comparison)
+        return list({own.against: own for own in listed if own}.values())
 
 
 class ProbeResult(Check):
@@ -141,11 +161,19 @@ class ProbeResult(Check):
     completion_tokens: int = 0
     requests: list[str] = []  # files in the run folder that repeat the finding, in order
 
+    def joined(self, across: Self) -> Self:
+        """The figures are those of the graver side."""
+        is_graver = gravest([self, across]) != self.verdict
+        first, second = (across, self) if is_graver or not self.drift else (self, across)
+        return Check.joined(first, second)
+
 
 class VariantResult(Check):
     command: list[str]
     sglang_version: str | None
+    model: str | None = None
     differs: dict[str, Any]  # from the baseline: flags, and variables as $NAME; None for unset
+    origin: str | None = None  # of its fault, beside another build: brought, inherited or fixed
     regressions: dict[str, Check] = {}
     features: dict[str, Check] = {}
     probes: dict[str, ProbeResult] = {}
@@ -193,6 +221,9 @@ class Result(Check):
     model: str
     baseline: str
     commit: str | None
+    engine: BuildRecord | None = None
+    against: BuildRecord | None = None
+    reference_model: str | None = None
     versions: dict[str, str | None]
     variants: dict[str, VariantResult]
     weights_estimate: int | None = None

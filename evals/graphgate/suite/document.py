@@ -71,6 +71,11 @@ def _merge(base: dict[str, Any], over: dict[str, Any], within: str = "") -> dict
     return merged
 
 
+def is_evals(keys: Keys) -> bool:
+    """The suite's, or a variant's."""
+    return keys == ("evals",) or (keys[:1], keys[2:]) == (("variants",), ("evals",))
+
+
 def read(path: Path, spelling: Spelling = lambda _, key: key) -> Document:
     """Read a file. `spelling` gives each key's usual form, in which duplicates are found too."""
     try:
@@ -151,7 +156,7 @@ class _Builder:
                 self.problems.append(Problem(f"`{key}` has no value", place, fix))
             self.places[(*keys, key)] = place
             own[key] = self.build(value, (*keys, key), depth + 1)
-            if keys in (("variants",), ("evals",)) and value.value == "":
+            if (keys == ("variants",) or is_evals(keys)) and value.value == "":
                 own[key] = {}  # only a `null` in so many words removes an inherited one
         return merged | own
 

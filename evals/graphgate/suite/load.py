@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from graphgate import project, secrets
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.suite import document as documents
+from graphgate.suite import variant_suites
 from graphgate.suite.document import Document, Keys
 from graphgate.suite.schema import Expect, Layer, SuiteSpec
 from graphgate.suite.validation import validate
@@ -28,6 +29,8 @@ class Variant:
     places: dict[str, Place] = field(default_factory=dict)  # by flag, variable, or key
     first_stage: tuple[str, ...] = ()
     drift_tolerance: Tolerance | None = None  # its own; None leaves it to the suite
+    guards: tuple[str, ...] = ()  # patterns of SGLang's files, the suite's among them
+    has_own_command: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,16 @@ class Suite:
     variants: dict[str, Variant]
     baseline: str
     document: Document
+    of_variants: dict[str, "Suite"] = field(default_factory=dict)  # those that have it otherwise
+
+    def of(self, variant: str) -> "Suite":
+        """With this variant's own model, command, preset and evals in the place of the suite's."""
+        return self.of_variants.get(variant, self)
+
+    def with_keys(self, **keys: Any) -> "Suite":
+        """A copy in which these top-level keys have other values, for every variant."""
+        others = {name: own.with_keys(**keys) for name, own in self.of_variants.items()}
+        return replace(self, spec=self.spec.model_copy(update=keys), of_variants=others)
 
     def place(self, *keys: str) -> Place:
         return self.document.place(*keys)
@@ -47,7 +60,7 @@ class Suite:
     def gates(self, also: Iterable[str] = ()) -> int:
         """How many eval gates a whole run has, with these optional variants too."""
         usual = {name for name, variant in self.variants.items() if not variant.optional}
-        return max(1, len(usual.union(also)) * len(self.spec.evals))
+        return max(1, sum(len(self.of(name).spec.evals) for name in usual.union(also)))
 
     def path_of(self, value: str, *keys: str) -> Path:
         """A path that was written at these keys, relative to the file that it was written in."""
@@ -62,7 +75,7 @@ def _spelling(keys: Keys, key: str) -> str:
     section = keys[2:] if keys[:1] == ("variants",) else keys[1:]
     if keys[:1] in (("server",), ("variants",)) and section in (("args",), ("expect", "settings")):
         return key.lstrip("-").replace("_", "-")
-    if keys == ("evals",):
+    if documents.is_evals(keys):
         return eval_name(key)
     names_are_the_users = keys == ("variants",) or {"args", "env", "chat_template_kwargs"} & {*keys}
     return key if names_are_the_users else key.replace("-", "_")
@@ -96,7 +109,16 @@ def read_suite(name: str | Path) -> tuple[Suite, list[Problem]]:
         problems.append(Problem(message, document.place("baseline"), suggest(baseline, variants)))
         baseline = next(iter(variants))
     secrets.learn([spec.server.command, *([v.args, v.env] for v in variants.values())])  # as sent
-    return Suite(str(name), path, spec, variants, baseline, document), problems
+    suite = Suite(str(name), path, spec, variants, baseline, document)
+    for key in variants if not problems else ():
+        if own := variant_suites.document_of(
+            _ancestry(key, spec, document, []), document, problems
+        ):
+            own_spec, more = validate(SuiteSpec, own)
+            problems += more
+            secrets.learn(own_spec.server.command)
+            suite.of_variants[key] = replace(suite, spec=own_spec, document=own, of_variants={})
+    return suite, problems
 
 
 def load_suite(name: str | Path) -> Suite:
@@ -155,4 +177,6 @@ def _resolve(name: str, spec: SuiteSpec, document: Document, problems: list[Prob
         places,
         tuple(nearest.get("first_stage", ())),
         nearest.get("drift_tolerance"),
+        (*spec.guards, *(guard for key in ancestry for guard in spec.variants[key].guards)),
+        any(spec.variants[key].command for key in ancestry),
     )

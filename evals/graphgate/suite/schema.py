@@ -97,17 +97,17 @@ class Layer(Section):
     args: dict[str, v.Arg] = {}
     env: dict[str, v.EnvValue] = {}
     expect: Expect = Expect()
-
-
-class ServerSpec(Layer):
     command: Annotated[list[v.Text], Field(min_length=1)] | None = None
-    startup_timeout: v.Seconds = 1200
-    stall_timeout: v.Seconds = 300
 
     @field_validator("command", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
         return shlex.split(value) if isinstance(value, str) else value
+
+
+class ServerSpec(Layer):
+    startup_timeout: v.Seconds = 1200
+    stall_timeout: v.Seconds = 300
 
 
 class VariantSpec(Layer):
@@ -116,6 +116,10 @@ class VariantSpec(Layer):
     regressions: v.Texts | None = None
     first_stage: v.Texts | None = None
     drift_tolerance: v.Tolerance | None = None
+    guards: v.Texts = []
+    model: v.Text | None = None
+    preset: v.Text | dict[str, Any] | None = None
+    evals: dict[v.Name, EvalSpec | None] = {}
 
 
 class LargestImage(Section):
@@ -144,6 +148,8 @@ class SuiteSpec(Section):
     deadline: v.Seconds | None = None
     fast: bool = False
     reference: v.Text | None = None
+    reference_model: v.Text | None = None
+    guards: v.Texts = []
     false_alarm_budget: Annotated[v.Rate, Field(gt=0, le=0.5)] = 0.01
     largest_image: LargestImage | None = None
     long_prompts: LongPrompts | None = None

@@ -39,7 +39,7 @@ class Trial:
 def calibrate(suite: str, name: str | None, out: Path) -> tuple[str, list[Trial]]:
     """The variant's name and every launch. The first is at the suite's own fraction."""
     name = name or read_suite(suite)[0].baseline
-    plan = preflight(suite, variants=[name], with_evals=False, with_largest_image=True)
+    plan = preflight(suite, variants=[name], with_evals=False, with_largest_image=True).of(name)
     for reason in plan.unsupported.values():
         raise GraphgateError(reason)
     variant, spec = plan.variants[name], plan.suite.spec.largest_image

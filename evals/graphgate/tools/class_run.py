@@ -16,7 +16,8 @@ from graphgate.steps.probes.records import PROBES
 from graphgate.store.corner import Corner
 from graphgate.store.result import VariantResult
 from graphgate.suite.load import Suite
-from graphgate.tools import running
+from graphgate.tools import other_build, running
+from graphgate.tools.other_build import Sides
 from graphgate.tools.trials import with_variant
 
 _STARTED = time.monotonic()  # a deadline covers the whole file, not each class
@@ -51,17 +52,28 @@ class ClassRun:
         self._deadline = _STARTED + allowed if allowed else None
         recorded = os.environ.get("GRAPHGATE_REFERENCE")
         reference = Path(recorded) if recorded else None
+        sides = Sides.of(None, os.environ.get("GRAPHGATE_AGAINST") or None, None)
         plan = before_deadline(
-            lambda: preflight(suite.path, variants=[variant], reference=reference), self._deadline
+            lambda: preflight(
+                suite.path,
+                variants=[variant],
+                reference=reference,
+                build=sides.engine,
+                has_other_side=bool(sides.against),
+            ),
+            self._deadline,
         )
         self.path = Path(os.environ.get("GRAPHGATE_OUT") or running.new_folder(suite.path)) / name
         borrowed = None
         if variant != suite.baseline:
             lent = _baselines[suite.path].listed if suite.path in _baselines else []
-            if set(needed := _needs_the_baseline(plan)) - set(lent):
+            needed = [] if sides.against else _needs_the_baseline(plan.of(variant))
+            if set(needed) - set(lent):
                 self._run_the_baseline(plan, needed)
             borrowed = _baselines.get(suite.path)
         self._run = Run(plan, self.path, fast=switch("GRAPHGATE_FAST"))
+        if sides.against:
+            other_build.hold_against(self._run, sides.against)
         self.planned = self._run.planned()[variant]
         by_name = not suite_as_written.endswith((".yaml", ".yml"))
         self._run.manifest.suite = suite_as_written if by_name else os.path.relpath(suite.path)

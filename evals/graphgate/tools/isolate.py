@@ -10,20 +10,15 @@ from graphgate import secrets
 from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan
 from graphgate.preflight import machine, preflight, server_flags
-from graphgate.runner.run import Run
 from graphgate.steps.probes.records import PROBES
 from graphgate.store.corner import Corner
-from graphgate.store.result import Verdict
 from graphgate.suite.load import Variant, eval_name, read_suite
 from graphgate.tools.culprits import Search, Subset
-from graphgate.tools.trials import with_variant
+from graphgate.tools.trials import Launch, Launcher, with_variant
 
 
-class Launch(BaseModel):
-    verdict: Verdict
-    reason: str
+class Trial(Launch):
     flags: list[str]
-    folder: str
 
 
 class Isolation(BaseModel):
@@ -31,7 +26,7 @@ class Isolation(BaseModel):
     launches: int
     conclusive: bool
     reason: str
-    table: list[Launch]
+    table: list[Trial]
     variant: dict[str, object] | None  # to paste into the suite
 
 
@@ -39,7 +34,11 @@ def isolate(suite: str, name: str, by_eval: str | None, budget: int, out: Path) 
     baseline = read_suite(suite)[0].baseline
     evals = [by_eval] if by_eval else []
     plan = preflight(suite, variants=[baseline, name], evals=evals, with_evals=bool(by_eval))
-    trials = _Trials(plan, name, eval_name(by_eval) if by_eval else PROBES, out)
+    if len({(own.model, own.launcher) for own in (plan.of(baseline), plan.of(name))}) > 1:
+        raise InputError(
+            Problem(f"{name} has another model or command, and isolate tries only flags")
+        )
+    trials = _Trials(plan, name, eval_name(by_eval) if by_eval else PROBES, out, Launcher(budget))
     if not trials.differences:
         raise InputError(Problem(f"{name} does not differ from the baseline {baseline}"))
     if not (by_eval or plan.probes):
@@ -57,7 +56,7 @@ def isolate(suite: str, name: str, by_eval: str | None, budget: int, out: Path) 
         )
     search = Search(frozenset(trials.differences), trials.is_allowed)
     while subset := search.next_trial():
-        if len(trials.table) >= budget:
+        if trials.launcher.is_spent:
             return trials.outcome(
                 search.failing, False, "these fail, but the launch budget ran out"
             )
@@ -76,16 +75,20 @@ def _without_unset(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 class _Trials:
-    def __init__(self, plan: Plan, name: str, step: str, out: Path) -> None:
+    def __init__(self, plan: Plan, name: str, step: str, out: Path, launcher: Launcher) -> None:
         suite = plan.suite
         self.base, self.target = suite.variants[suite.baseline], suite.variants[name]
         ends = {self.base.name: self.base, name: self.target}
-        suite = dataclasses.replace(suite, variants=ends)
-        self.plan = dataclasses.replace(plan, suite=suite, aim=name)
-        self.step, self.out = step, out
+        self._base_plan, self.plan = (
+            dataclasses.replace(
+                own, suite=dataclasses.replace(own.suite, variants=ends, of_variants={}), aim=name
+            )
+            for own in map(plan.of, (self.base.name, name))
+        )
+        self.step, self.out, self.launcher = step, out, launcher
         ours, theirs = ({**v.args, **v.env} for v in (self.target, self.base))
         self.differences = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
-        self.table: list[Launch] = []
+        self.table: list[Trial] = []
         self._baseline: Corner | None = None
 
     def _changes(self, subset: Subset, section: str) -> dict[str, Any]:
@@ -111,18 +114,15 @@ class _Trials:
         faults, _, limits = server_flags.broken_rules(plan, variant, engine.version)
         return not (faults or limits or machine.lack_of_gpus(plan))
 
-    def launch(self, subset: Subset) -> Launch:
+    def launch(self, subset: Subset) -> Trial:
         variant = self._variant(subset)
         folder = self.out / f"launch-{len(self.table) + 1}"
-        run = Run(with_variant(self.plan, variant), folder, fast=True, for_comparison=not subset)
-        whole = run.execute({variant.name: [self.step]}, borrowed=self._baseline)
-        result = whole.variants[variant.name]
-        run.raise_if_stopped()
-        if not subset:
-            self._baseline = run.corner(variant.name)
+        plan = with_variant(self.plan if subset else self._base_plan, variant)
+        result, corner = self.launcher.launch(plan, [self.step], folder, self._baseline)
+        self._baseline = self._baseline or corner
         flags = [key for key in self.differences if key in subset]
         self.table.append(
-            Launch(verdict=result.verdict, reason=result.reason, flags=flags, folder=str(folder))
+            Trial(verdict=result.verdict, reason=result.reason, flags=flags, folder=str(folder))
         )
         return self.table[-1]
 

@@ -19,6 +19,7 @@ from graphgate.steps.features import Features
 from graphgate.steps.likelihood import reading
 from graphgate.steps.probes import Probes, probe_replies
 from graphgate.steps.probes.judge import all_probes
+from graphgate.steps.probes.records import ProbeState
 from graphgate.store import jsonfiles
 from graphgate.store.corner import Corner
 from graphgate.store.reference import Reference, ReferenceEval, ReferenceLikelihoods
@@ -35,7 +36,9 @@ def record(
 ) -> list[str]:
     """One launch asks every eval `repeats` times. Returns what the thresholds do on it."""
     baseline = read_suite(suite)[0].baseline
-    plan = preflight(suite, variants=[baseline], base_url=base_url, use_reference=False)
+    plan = preflight(suite, variants=[baseline], base_url=base_url, use_reference=False).of(
+        baseline
+    )
     earlier = _earlier_reference(to)
     run = Run(_repeated(plan, repeats), out, for_comparison=True)
     run.manifest.fast = False
@@ -155,5 +158,6 @@ def _provenance(run: Run, result: Result) -> dict[str, object]:
         "variant": result.baseline,
         "args": baseline.args,
         "commit": result.commit,
+        "tokenizer": run.corner(result.baseline).read(ProbeState).tokenizer,
         "versions": result.versions | {"graphgate": run.manifest.graphgate},
     }

@@ -11,10 +11,11 @@ from graphgate.plan import Plan
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
-from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result
 from graphgate.suite.load import find_suite, read_suite
 from graphgate.suite.values import seconds
+from graphgate.tools import other_build
+from graphgate.tools.other_build import Sides
 
 RUNS = Path("runs")
 
@@ -30,6 +31,10 @@ def run(
     resume: bool = False,
     fast: bool = False,
     reference: str | Path | None = None,
+    reference_model: str | None = None,
+    engine: str | None = None,
+    against: str | Path | None = None,
+    repo: str | Path | None = None,
 ) -> Result:
     """Run a suite, and write its run folder. On bad input, raises InputError before any launch.
 
@@ -39,13 +44,26 @@ def run(
     secrets.learn_environment(os.environ)
     allowed = read_suite(suite)[0].spec.deadline if deadline is None else duration(deadline)
     ends = started + allowed if allowed else None
-    folder = Path(out) if out else latest_folder(suite) if resume else new_folder(suite)
+    folder = Path(out) if out else folder_for(suite, resume)
 
-    def check() -> Plan:
-        chosen = Path(reference) if reference else None
-        return preflight(suite, variants=variants, evals=evals, base_url=base_url, reference=chosen)
+    def check() -> tuple[Plan, Sides]:
+        other = None if against is None else str(against)
+        sides = Sides.of(engine, other, Path(repo) if repo else None, launches=not base_url)
+        return preflight(
+            suite,
+            variants=variants,
+            evals=evals,
+            base_url=base_url,
+            reference=Path(reference) if reference else None,
+            reference_model=reference_model,
+            build=sides.engine,
+            has_other_side=bool(sides.against),
+        ), sides
 
-    job = Run(before_deadline(check, ends), folder, fast=fast)
+    plan, sides = before_deadline(check, ends)
+    job = Run(plan, folder, fast=fast)
+    if sides.against:
+        other_build.hold_against(job, sides.against)
     return job.execute(job.planned(), ends, resume)
 
 
@@ -65,10 +83,13 @@ def stamped_folder(stem: str) -> Path:
     return RUNS / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
 
 
-def latest_folder(suite: str | Path) -> Path:
+def folder_for(suite: str | Path, resume: bool, mark: str = "run.json") -> Path:
+    """A new one, or to resume, the suite's latest that holds this file."""
+    if not resume:
+        return new_folder(suite)
     stem = find_suite(str(suite)).stem
     found = [path for path in RUNS.glob("*") if path.name.rsplit("-", 3)[0] == stem]
-    if not (runs := [path for path in found if RunFolder(path).holds_a_run]):
+    if not (runs := [path for path in found if (path / mark).exists()]):
         raise InputError(
             Problem(f"{RUNS}/ has no run of {stem} to resume", fix="name it with --out")
         )

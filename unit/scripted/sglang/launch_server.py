@@ -17,13 +17,13 @@ from pathlib import Path
 
 from aiohttp import web
 
-from sglang import __version__, gpu, model
+from sglang import BUILT_IN, __version__, gpu, model
 from sglang.faults import Faults
 from sglang.srt.server_args import ServerArgs
 
 ServerArgs.add_cli_args(parser := argparse.ArgumentParser())
 args = parser.parse_args()
-script = json.loads(os.environ.get("SCRIPT", "{}"))
+script = BUILT_IN | json.loads(os.environ.get("SCRIPT", "{}"))
 if "texts_file" in script:
     script["texts"] = json.loads(Path(script["texts_file"]).read_text())
 fraction = args.mem_fraction_static or 0.7

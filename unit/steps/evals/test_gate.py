@@ -30,9 +30,12 @@ def gate(total, threshold, kinds, limits=None):
         sampling={},
         concurrency=1,
     )
-    settings = SimpleNamespace(evals={"e": record}, false_alarm_budget=0.01)
-    manifest = SimpleNamespace(settings=settings, fast=False, gates=1)
-    made = Gate(SimpleNamespace(manifest=manifest, reference=None, path=Path("/none")), "e")
+    settings = SimpleNamespace(false_alarm_budget=0.01)
+    manifest = SimpleNamespace(settings=settings, fast=False, gates=1, against=None)
+    made = Gate(
+        SimpleNamespace(manifest=manifest, reference=None, evals={"e": record}, path=Path("/none")),
+        "e",
+    )
     for number, kind in enumerate(kinds):
         made.add(Answer(id=str(number), **KINDS[kind]))
     return made

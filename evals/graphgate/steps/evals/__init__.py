@@ -10,7 +10,7 @@ from graphgate.questions.columns import SLOT, Question
 from graphgate.questions.grader import Grader
 from graphgate.steps.evals import paired, records
 from graphgate.steps.evals.ask import Asker, prepare_images
-from graphgate.steps.evals.gate import Gate
+from graphgate.steps.evals.gate import REFERENCE, Gate
 from graphgate.steps.evals.records import EvalState, QuestionRecord
 from graphgate.steps.step import Outcome, Step, Visit
 from graphgate.store.corner import Corner
@@ -23,7 +23,7 @@ class Evals(Step):
     """Each eval is listed under its own name. Those that are asked together share the server."""
 
     name, section, scoring = "evals", "evals", "answer"
-    gate, asker = Gate, Asker
+    gate, asker, compares = Gate, Asker, True
 
     def __init__(self) -> None:
         self._grader = Grader()
@@ -42,7 +42,8 @@ class Evals(Step):
 
     async def prepare(self, plan: Plan, folder: RunFolder) -> None:
         """Store the questions, start the grader, and convert the images."""
-        sets = {name: plan.questions[name] for name in self._own(plan) if name in plan.questions}
+        names = {name for part in plan.parts() for name in self._own(part)}
+        sets = {name: chosen for name, chosen in plan.questions.items() if name in names}
         for name, chosen in sets.items():
             lines = [_record(question).model_dump_json() + "\n" for question in chosen.questions]
             files.write_atomic(folder.questions(name), "".join(lines))
@@ -77,6 +78,10 @@ class Evals(Step):
             outcome.checks[name] = result = gate.result(unfinished)
             result.on_images = any(question.images for question in questions)
             self._compare(gate, result, questions)
+            for comparison in result.comparisons():
+                side = corner.reference if comparison.against == REFERENCE else corner.baseline()
+                if side and side.model != corner.model:
+                    comparison.models = side.model, corner.model
         return outcome
 
     def _compare(self, gate: Gate, result: EvalResult, questions: list[QuestionRecord]) -> None:
@@ -85,7 +90,7 @@ class Evals(Step):
             result.reference_comparison = paired.with_reference(reference, gate.name, gate.answers)
         if baseline:
             before = records.answers(baseline, gate.name)
-            result.comparison = paired.compare(baseline.name, before, gate.answers, questions)
+            result.comparison = paired.compare(baseline.label, before, gate.answers, questions)
         result.comparison = result.comparison or result.reference_comparison
 
     def compare(self, variants: dict[str, VariantResult]) -> None:

@@ -22,7 +22,7 @@ class Gate:
     def __init__(self, corner: Corner, name: str, *, alone: bool = False) -> None:
         """With `alone`, it is held against nothing but its own threshold and limits."""
         manifest = corner.manifest
-        self.corner, self.name, self.record = corner, name, manifest.settings.evals[name]
+        self.corner, self.name, self.record = corner, name, corner.evals[name]
         ids = self.record.ids
         self.answers: dict[str, Answer] = {}
         self.tally: Counter[str] = Counter()
@@ -32,6 +32,7 @@ class Gate:
         self._errors: dict[str, Answer] = {}
         self._span = (math.inf, -math.inf)
         self._false_alarm = manifest.settings.false_alarm_budget / manifest.gates
+        self._false_alarm /= 2 if manifest.against else 1  # it is judged against that build too
         self._test = None
         if corner.reference and name in corner.reference.evals and not alone:
             from graphgate.stats.sequential import SequentialTest  # SciPy is slow to load
@@ -56,7 +57,7 @@ class Gate:
             is_open = not (theirs.settled() or baseline.reference)
             is_broken = is_open or baseline.state.error or gravest(theirs.settled()) == "fail"
             has_no_pass = bool(is_broken) and baseline.run == self.corner.run
-            found.append(Rival.of(baseline.name, theirs.answers.values(), ids, has_no_pass))
+            found.append(Rival.of(baseline.label, theirs.answers.values(), ids, has_no_pass))
         if recorded := self._recorded():
             found.append(recorded)
         return found
@@ -100,6 +101,8 @@ class Gate:
         """Under --fast. Answers that another side has yet to be held against must be nearly all."""
         if not (self.corner.manifest.fast and (found := self.settled())):
             return False
+        if self.corner.manifest.against and self.record.margin is not None:
+            return gravest(found) == "fail"
         is_compared = self.record.margin is not None and not self._is_sequential
         has_others = len(self.corner.manifest.settings.variants) > 1
         is_awaited = is_compared and has_others and (self.corner.is_baseline or not self.rivals)
@@ -159,7 +162,10 @@ class Gate:
         if not self.corner.is_baseline:
             verdict: Verdict = "error" if self.record.threshold is None else "skip"
             return self.finding(verdict, "not_compared")
-        if len(manifest.steps) > 1 or manifest.for_comparison:
+        has_others = any(
+            self.name in manifest.steps[n] for n in manifest.steps if n != self.corner.name
+        )
+        if has_others or manifest.for_comparison:
             return self.finding("pass", "yardstick")
         return self.finding("skip", "not_compared")
 

@@ -43,6 +43,7 @@ def compare(
         questions=len(shared),
         partial=len(shared) < max(len(about), len(before), len(after)),
         scores=(_score(old, shared), _score(new, shared)),
+        kept=_kept(sum(old[key].credit for key in shared), sum(new[key].credit for key in shared)),
         difference=(len(gained) - len(lost)) / len(shared),
         interval=counts.paired_interval(len(gained), len(lost), len(shared)),
         lost=lost,
@@ -77,6 +78,7 @@ def with_reference(
         questions=len(shared),
         partial=len(shared) < len(recorded.questions),
         scores=(statistics.fmean(successes) / reference.repeats, _score(new, shared)),
+        kept=_kept(statistics.fmean(successes) / reference.repeats, _score(new, shared)),
         difference=statistics.fmean(changes.values()),
         interval=interval,
         lost=[key for key in shared if changes[key] < -0.5],
@@ -88,6 +90,10 @@ def with_reference(
         median_tokens=(statistics.median(lengths), _median_tokens(new, shared)),
         truncated=(round(cut_off / reference.repeats), sum(new[key].truncated for key in shared)),
     )
+
+
+def _kept(theirs: float, ours: float) -> float | None:
+    return ours / theirs if theirs else None
 
 
 def _answered(answers: Mapping[str, Answer]) -> dict[str, Answer]:

@@ -65,7 +65,7 @@ class EvalState(BaseModel):
 
 
 def listed(corner: Corner, scoring: str = "answer") -> list[str]:
-    evals = corner.manifest.settings.evals
+    evals = corner.evals
     return [name for name in corner.listed if name in evals and evals[name].scoring == scoring]
 
 

@@ -24,7 +24,7 @@ class LikelihoodGate(Gate):
         """The answers of the baseline and of the reference, as far as they are at hand."""
         found, baseline, reference = {}, self.corner.baseline(), self.corner.reference
         if baseline and self.name in baseline.listed:
-            found[baseline.name] = records.answers(baseline, self.name)
+            found[baseline.label] = records.answers(baseline, self.name)
         if reference and (recorded := reference.likelihoods.get(self.name)):
             found[REFERENCE] = {}
             for key, (right, chances) in recorded.questions.items():
@@ -57,7 +57,12 @@ class LikelihoodGate(Gate):
                 "error", "rival_unfinished", against=rival.name, count=rival.missing
             )
         limits, mean = drift.limits(self.corner), statistics.fmean(apart.values())
-        facts = {"against": rival.name, "divergence": mean, "limit": limits.tolerance}
+        facts = {
+            "against": rival.name,
+            "divergence": mean,
+            "limit": limits.tolerance,
+            "either_side": True,
+        }
         if mean > limits.tolerance:
             return self.finding(limits.gated("fail"), "diverges", **facts)
         return self.finding("pass", "no_divergence", **facts)

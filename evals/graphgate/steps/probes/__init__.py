@@ -15,6 +15,7 @@ from graphgate.suite.load import Variant
 
 class Probes(Step):
     name, section = PROBES, "probes"
+    compares = True
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
         return [self.name] if plan.probes else []

@@ -23,6 +23,10 @@ from graphgate.steps.step import Visit
 
 # A model that knows no answers runs every reply to its cap, and drift needs only a few tokens.
 _DRIFT_ONLY_SHORTER = 5
+_TELLING_TEXTS = (
+    "Unbelievably, 1234567 antidisestablishmentarians wept.",
+    "\u56fe\u50cf\u91cc\u5199\u7740\u4ec0\u4e48 \U0001f42f",
+)
 _TOKENS = 8800  # for all replies. With the requests that size them, that is under 10,000
 
 
@@ -47,6 +51,7 @@ class Prober:
             probe_scenes=self._corner.read(ProbeState).probe_scenes,  # so that a fail stands
         )
         shapes, played = await self._shapes(), []
+        state.tokenizer = await self._tokenizer()
         if self._plan.known_answers:
             self._room_to_think = await prompts.room_to_think(self._server, replies.GREEDY)
         players = {decoding.NAME: self._play_decode, many_images.NAME: self._play_many}
@@ -62,6 +67,12 @@ class Prober:
             self._corner.write(state)
         state.probe_scenes = played
         self._corner.write(state)
+
+    async def _tokenizer(self) -> dict[str, str]:
+        counts = [await self._ruler.tokens(text) for text in _TELLING_TEXTS]
+        marks = {"counts": " ".join(map(str, counts))}
+        vocabulary = await asyncio.to_thread(model_files.vocabulary_hash, self._plan.model)
+        return marks | ({"vocabulary": vocabulary} if vocabulary else {})
 
     async def _play_whole(self, scene: Scene) -> list[str]:
         """The scene, again if need be, and its text control. Returns the scenes' keys."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from graphgate.engine.replies import is_measured
 from graphgate.engine.settings import REPLAY_WINDOW, Settings
-from graphgate.steps.probes.probe_replies import Case, ProbeReplies
+from graphgate.steps.probes.probe_replies import Case, ProbeReplies, tokenizers_differ
 from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
 from graphgate.store.corner import Corner
 from graphgate.store.result import Finding, Verdict, finding
@@ -29,6 +29,7 @@ class Limits:
     tolerance: float = DEFAULT_TOLERANCE
     gates: bool = True  # if not, drift only warns
     replays: bool = False  # on either side of the comparison
+    across_tokenizers: bool = False  # then there is no drift from the other side to measure
 
     def of(self, reply: ProbeReply) -> float:
         is_inexact = self.replays and reply.prompt_tokens > REPLAY_WINDOW
@@ -49,7 +50,7 @@ def limits(corner: Corner) -> Limits:
     for side in filter(None, (corner, corner.baseline())):
         replays |= side.read(ProbeState).replays
     tolerance = chosen if isinstance(chosen, float) else DEFAULT_TOLERANCE
-    return Limits(tolerance, chosen != "warn", replays)
+    return Limits(tolerance, chosen != "warn", replays, tokenizers_differ(corner))
 
 
 def _pairs(replies: Iterable[ProbeReply], measure: Measure) -> Iterator[tuple[ProbeReply, float]]:
@@ -82,6 +83,7 @@ def findings(
             case=case.name,
             scene=case.asked[0].scene,
             against=against,
+            either_side=against is not None,
             drift=_median(drifts),
             largest=max(drifts),
             requests=len(drifts),

@@ -1,6 +1,7 @@
 """Each probe's verdict, from its known answers and its drift, and whether those are evidence."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes import decoding, drift, known_answers, many_images, measures, records
@@ -8,7 +9,7 @@ from graphgate.steps.probes.drift import Limits
 from graphgate.steps.probes.probe_replies import ProbeReplies
 from graphgate.steps.probes.records import PROBES, ProbeReply, ProbeSettings, ProbeState
 from graphgate.steps.step import Outcome
-from graphgate.store.corner import Corner
+from graphgate.store.corner import AcrossBuilds, Corner
 from graphgate.store.records import Baseline
 from graphgate.store.result import Finding, ProbeResult, finding, gravest
 
@@ -24,7 +25,7 @@ def all_probes(corner: Corner, baseline: Baseline | None, unfinished: Finding) -
     legible = {r.shown[0] for r in replies if len(r.shown) == 1 and measures.is_read(r)}
     outcome = Outcome(fields={"probes_against": baseline.name if baseline else None})
     theirs = baseline.replies if baseline else {}
-    are_early = bool(theirs) and not corner.baseline()
+    are_early = bool(theirs) and (isinstance(corner, AcrossBuilds) or not corner.baseline())
     are_early &= not any(reply.key in theirs for reply in replies if reply.is_recent)
     reports_cache = state.reports_cache or any(reply.cached_tokens for reply in replies)
     for name in settings.probes:
@@ -35,10 +36,12 @@ def all_probes(corner: Corner, baseline: Baseline | None, unfinished: Finding) -
         probe = ProbeReplies(
             [reply for reply in replies if reply.probe == name], baseline, are_early
         )
-        found = list(_findings(name, probe, limits, legible, settings, corner.is_baseline))
+        found = list(_findings(name, probe, limits, legible, settings, corner))
         found += _cache_hits(probe, limits, reports_cache) if state.has_cache else []
         if probe.replies and (is_done or gravest(found) == "fail"):
-            outcome.checks[name] = _result(corner.name, probe, found)
+            outcome.checks[name] = result = _result(corner.name, probe, found)
+            if limits.across_tokenizers and name != decoding.NAME:
+                result.drift, result.control = [], []
         else:
             outcome.checks[name] = ProbeResult.of(unfinished)
     _name_a_general_fault_first(outcome)
@@ -47,7 +50,10 @@ def all_probes(corner: Corner, baseline: Baseline | None, unfinished: Finding) -
             outcome.findings.append(finding("error", "scenes_missing"))
         outcome.findings += _lost_images(corner, settings, state, baseline)
         outcome.findings += _lack_of_evidence(corner, settings, limits, replies, baseline)
-        if not (baseline or corner.is_baseline):
+        if limits.across_tokenizers and baseline:
+            verdict: Literal["note", "error"] = "note" if settings.known_answers else "error"
+            outcome.findings.append(finding(verdict, "other_tokenizer", against=baseline.name))
+        if not (baseline or corner.is_baseline or corner.manifest.against):
             outcome.findings.append(finding("note", "no_baseline"))
     return outcome
 
@@ -58,8 +64,9 @@ def _findings(
     limits: Limits,
     legible: set[str],
     settings: ProbeSettings,
-    is_baseline: bool,
+    corner: Corner,
 ) -> Iterator[Finding]:
+    is_baseline, is_across = corner.is_baseline, isinstance(corner, AcrossBuilds)
     if failed := [reply.error for reply in probe.replies if reply.error]:
         total = len(probe.replies)
         yield finding("error", "requests_failed", count=len(failed), total=total, first=failed[0])
@@ -70,7 +77,8 @@ def _findings(
         yield from many_images.findings(probe, limits, settings.known_answers)
         return
     against = probe.baseline.name if probe.baseline else None
-    yield from drift.findings(probe, limits, probe.drift, against)
+    if not (limits.across_tokenizers or _reads_better(probe, is_across)):
+        yield from drift.findings(probe, limits, probe.drift, against)
     if settings.known_answers:
         yield from known_answers.findings(probe, legible, is_baseline=is_baseline)
     else:
@@ -78,12 +86,22 @@ def _findings(
     yield from drift.findings(probe, limits, probe.drift_from_self, None)
     if is_baseline:
         yield from drift.unsteady(probe, limits)
-    yield from drift.unmeasured(probe, limits, is_baseline=is_baseline)
+    if not limits.across_tokenizers:
+        yield from drift.unmeasured(probe, limits, is_baseline=is_baseline)
     yield from drift.acceptance(probe)
     scenes = {reply.scene for reply in probe.replies}
     stored = {reply.key for reply in probe.replies}
     if any(key.rpartition("-")[0] in scenes for key in probe.theirs.keys() - stored):
         yield finding("error", "replies_missing")
+
+
+def _reads_better(probe: ProbeReplies, is_across: bool) -> bool:
+    """A change that lets the model read what it could not is bound to drift from the old build."""
+    mended = 0
+    for reply in probe.asked:
+        theirs = probe.theirs.get(reply.key)
+        mended += bool(theirs and not theirs.read and probe.own[reply.key].read)
+    return is_across and 2 * mended > len(probe.asked)
 
 
 def _cache_hits(probe: ProbeReplies, limits: Limits, is_reported: bool) -> Iterator[Finding]:
@@ -168,7 +186,12 @@ def _lack_of_evidence(
     if not (replies := [reply for reply in replies if reply.expected and not reply.error]):
         return
     compared = [reply for reply in replies if reply.probe != many_images.NAME]
-    if baseline and compared and not any(reply.key in baseline.replies for reply in compared):
+    if (
+        baseline
+        and compared
+        and not limits.across_tokenizers
+        and not any(reply.key in baseline.replies for reply in compared)
+    ):
         facts = {"count": len(replies), "total": len(replies), "against": baseline.name}
         yield finding(limits.gated("error"), "nothing_to_compare", **facts)
     if not settings.known_answers:

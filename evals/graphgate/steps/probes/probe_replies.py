@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 from graphgate.steps.probes import measures, records
-from graphgate.steps.probes.records import PROBES, ProbeReply
-from graphgate.store.corner import Corner
+from graphgate.steps.probes.records import PROBES, ProbeReply, ProbeState
+from graphgate.store.corner import AcrossBuilds, Corner
 from graphgate.store.records import Baseline
+from graphgate.store.reference import Reference
 
 
 def summary(corner: Corner) -> Baseline:
     """A variant's replies, for others to be held against."""
-    return measures.as_baseline(corner.name, records.replies(corner))
+    return measures.as_baseline(corner.label, records.replies(corner))
 
 
 def baseline_for(corner: Corner) -> Baseline | None:
@@ -18,12 +19,27 @@ def baseline_for(corner: Corner) -> Baseline | None:
     own = corner.baseline()
     if own and PROBES in own.state.done:
         return summary(own)
+    if isinstance(corner, AcrossBuilds) and own:
+        return Baseline(name=own.label, replies={})  # which the judge finds to be no comparison
     if not corner.is_baseline and (borrowed := corner.run.borrowed_probes()):
         return borrowed
     if corner.reference:
         recorded = corner.reference.probes
         return Baseline(name="the reference", replies=recorded.replies if recorded else {})
     return None
+
+
+def tokenizers_differ(corner: Corner) -> bool:
+    """From that of the side which it is held against. Then no log-probabilities can be compared."""
+    other: Corner | Reference | None = corner.baseline() or corner.reference
+    if not other or other.model == corner.model:
+        return False
+    ours = corner.read(ProbeState).tokenizer
+    if isinstance(other, Corner):
+        theirs = other.read(ProbeState).tokenizer
+    else:
+        theirs = other.provenance.get("tokenizer", {})
+    return any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys())
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class ProbeState(BaseModel):
     sees_images: bool = True
     model_has_images: bool = False  # by its own config, where that could be read
     replays: bool = False  # the live server has bounded replay on, whatever its flags say
+    tokenizer: dict[str, str] = {}  # marks by which to tell it from that of another model
     has_cache: bool = True
     reports_cache: bool = False  # by its flags; a reply that tells of a hit shows it too
 

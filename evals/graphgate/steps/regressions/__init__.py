@@ -44,7 +44,7 @@ class Regressions(Step):
     async def ask(self, names: list[str], visit: Visit) -> None:
         if not visit.plan.runs_installed_sglang:
             return
-        state, env = visit.corner.read(_State), visit.variant.env
+        state, env = visit.corner.read(_State), visit.plan.env(visit.variant)
         for file in visit.variant.regressions:
             key = file, env.get("PYTHONPATH", "")
             path = project.registered_file(file, visit.plan.suite.path)
@@ -59,7 +59,7 @@ class Regressions(Step):
 
     def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
         manifest = corner.manifest
-        if manifest.base_url or tuple(manifest.settings.launcher) not in flags.LAUNCHERS:
+        if manifest.base_url or tuple(corner.launcher) not in flags.LAUNCHERS:
             return Outcome(findings=[finding("note", "regressions_left_out")])
         runs, checks = corner.read(_State).regressions, {}
         for file in corner.variant.regressions:

@@ -13,7 +13,8 @@ FLAGS = {
     json.loads: "cuda-graph-config mm-process-config",
 }
 SWITCHES = """trust-remote-code enable-metrics enable-dp-lm-head disable-radix-cache
-    enable-cache-report enable-encoder-swa-bounded-replay enable-mixed-chunk enable-two-batch-overlap"""
+    enable-cache-report enable-encoder-swa-bounded-replay enable-mixed-chunk
+    enable-two-batch-overlap"""
 
 
 class ServerArgs:
