@@ -8,8 +8,9 @@ from hypothesis import HealthCheck, settings
 
 from graphgate import secrets
 from graphgate.engine.client import Client
+from graphgate.launch.ports import free_port
 from graphgate.launch.process import Tree
-from graphgate.launch.server import Server, free_port
+from graphgate.launch.server import Server
 from graphgate.model.tiny import DEEPSEEK_V41
 from support import Project
 

@@ -17,9 +17,15 @@ class GitHub(ThreadingHTTPServer):
             "sha": "a" * 40,
             "repo": {"full_name": "fork/repo", "pushed_at": "2026-01-01T00:00:00Z"},
         }
-        self.files, self.comments = [], []
-        self.refusals = []  # (status, headers, message), each given once
+        self.base = "b" * 40  # also the merge base
+        self.files, self.comments, self.statuses, self.reactions = [], [], [], []
+        self.lost_answers = 0  # to POSTs of comments that do go through
+        self.refusals = []  # (status, headers, message), each given once; None is a reset
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def status(self):
+        """That of the context which a required check names."""
+        return [own["state"] for own in self.statuses if own["context"] == "graphgate"][-1]
 
     def __exit__(self, *_):
         self.shutdown()
@@ -52,14 +58,34 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(401, {"message": "Bad credentials"})
         if github.refusals:
             status, headers, message = github.refusals.pop(0)
+            if status is None:
+                return self.connection.close()
             return self.reply(status, {"message": message}, headers)
-        if sent and len((body := json.loads(sent))["body"]) > 65536:
-            return self.reply(422, {"message": "Body is too long (maximum is 65536 characters)"})
-        match self.command, re.sub(r"\d+", "N", path).split("/")[1:]:
+        body = json.loads(sent or "{}")
+        if len(body.get("body", "")) > 65536 or len(body.get("description", "")) > 140:
+            return self.reply(422, {"message": "Validation Failed"})
+        match self.command, re.sub(r"(?<=/)\d{1,9}\b", "N", path).split("/")[1:]:
             case "GET", ["collaborators", login, "permission"] if login in PERMISSIONS:
                 return self.reply(200, {"permission": PERMISSIONS[login]})
             case "GET", ["pulls", "N"]:
-                return self.reply(200, {"head": github.head, "changed_files": len(github.files)})
+                return self.reply(
+                    200,
+                    {
+                        "head": github.head,
+                        "base": {"sha": github.base},
+                        "changed_files": len(github.files),
+                    },
+                )
+            case "GET", ["compare", _]:
+                return self.reply(200, {"merge_base_commit": {"sha": github.base}})
+            case "POST", ["statuses", commit]:
+                github.statuses.append(body | {"commit": commit})
+                return self.reply(201, body)
+            case "GET", ["commits", commit, "statuses"]:
+                return self.page([s for s in reversed(github.statuses) if s["commit"] == commit])
+            case "POST", ["issues", "comments", "N", "reactions"]:
+                github.reactions.append((int(path.split("/")[-2]), body["content"]))
+                return self.reply(201, body)
             case "GET", ["pulls", "N", "files"]:
                 return self.page(github.files[:3000])
             case "GET", ["issues", "N", "comments"]:
@@ -67,7 +93,8 @@ class Handler(BaseHTTPRequestHandler):
             case "POST", ["issues", "N", "comments"]:
                 made = body | {"id": len(github.comments), "user": {"login": "github-actions[bot]"}}
                 github.comments.append(made)
-                return self.reply(201, made)
+                github.lost_answers -= 1
+                return self.reply(502 if github.lost_answers >= 0 else 201, made)
             case "PATCH", ["issues", "comments", "N"]:
                 (comment := github.comments[int(path.rpartition("/")[2])]).update(body)
                 return self.reply(200, comment)

@@ -16,7 +16,7 @@ from PIL import Image
 
 import graphgate
 from graphgate import drawing
-from graphgate.launch.server import free_port
+from graphgate.launch.ports import free_port
 
 ROOT = Path(__file__).parents[1]
 SCRIPTED = ROOT / "unit/scripted"

@@ -7,6 +7,7 @@ import sys
 import pytest
 import yaml
 
+from graphgate import ci
 from support import ROOT, SCRIPTED, SERVER, scripted, wait_for
 
 pytestmark = pytest.mark.slow
@@ -26,6 +27,7 @@ def shadow_suite(project, **scripts):
             name.replace("_", "-"): {"env": {"SCRIPT": json.dumps(s)}}
             for name, s in scripts.items()
         },
+        "probes": ["text", "image", "buckets"],
         "evals": {
             "gsm8k": {"data": str(project.path / project.math(200)["data"])},
             "mmmu_pro": {"data": str(project.path / project.choice(200)["data"])},
@@ -63,7 +65,11 @@ def test_it_fails_at_136_with_the_counts_and_the_folder(project):
     assert (code, "FAILED (failures=1)" in output) == (1, True), output
     assert "136 of 200 right; the threshold 0.75 needs 150" in output
     assert f"run folder: {project.out}/TestReplayBCG" in output
-    assert len(project.questions_asked()) == 200
+    assert len(project.questions_asked()) == 400  # it brought its baseline along
+    assert ("68.0% against 77.5%" in output, "To repeat it: graphgate run" in output) == (
+        True,
+        True,
+    )
 
 
 def test_under_pytest_no_verdict_is_not_an_assertion(project):
@@ -161,8 +167,31 @@ def test_a_killed_class_never_says_pass(project):
     assert project.cli("report", project.out / "TestIt").returncode == 3
 
 
-def test_with_no_probes_a_class_needs_no_baseline(project):
-    project.suite({"base": scripted(), "v": scripted()}, known_answers=False)
+def test_the_log_of_a_crash_is_enough_to_act_on(project, monkeypatch):
+    project.suite({"base": scripted(crash_at=3)})
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(project.path / "step.md"))
+    code, output = python(own_file(project, "GSM8KMixin"), "-f")
+    assert (code, '|   File "x.py"' in output, "To repeat it: " in output) == (1, True, True)
+    assert "CUDA out of memory" in (project.path / "step.md").read_text()
+
+
+def test_on_sglangs_runners_the_step_gives_the_deadline(project, monkeypatch):
+    project.suite({"base": scripted(hang=[3])})
+    monkeypatch.setenv("SGLANG_IS_IN_CI", "true")
+    file = own_file(project, "GSM8KMixin")
+    assert ci.STEP_DEADLINE_SECONDS < 3600
+    file.write_text(f"from graphgate import ci; ci.STEP_DEADLINE_SECONDS = 6\n{file.read_text()}")
+    assert "the deadline passed" in python(file)[1]
+
+
+def test_a_baseline_that_it_brings_and_that_crashes_leaves_no_verdict(project):
+    project.suite({"base": scripted(crash_at=3), "v": scripted()})
+    code, output = python(own_file(project, "GSM8KMixin", "v"))
+    assert (code, "v has no baseline" in output, len(project.events("launch"))) == (1, True, 1)
+
+
+def test_with_nothing_to_compare_a_class_needs_no_baseline(project):
+    project.suite({"base": scripted(), "v": scripted()}, margin="off")
     code, output = python(own_file(project, "GSM8KMixin", "v"))
     assert (code, len(project.events("launch"))) == (0, 1), output
 

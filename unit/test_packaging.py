@@ -2,13 +2,13 @@ import json
 import os
 import re
 import shutil
-import site
 import subprocess
 import sys
-import sysconfig
 
 import pytest
 
+import from_wheel
+from from_wheel import run
 from support import ROOT, SCRIPTED
 
 
@@ -29,27 +29,17 @@ def test_one_module_alone_imports_sgl_eval():
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_finds_and_runs_what_is_shipped(project, source):
-    def run(*command, **options):
-        return subprocess.run(
-            [*map(str, command)], capture_output=True, text=True, check=True, **options
-        ).stdout
-
-    copy, venv, uv = project.path / "copy", project.path / "venv", (sys.executable, "-m", "uv")
-    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "runs", "__pycache__"))
+    venv = project.path / "venv"
     if source == "wheel":
-        run(*uv, "build", "--wheel", "--out-dir", "dist", copy)
-        target = next(project.path.glob("dist/*.whl"))
+        target = from_wheel.build(project.path)
     else:
+        copy = from_wheel.copy_of_the_source(project.path)
         git = ("git", "-C", copy, "-c", "user.name=t", "-c", "user.email=t@example.com")
         for step in (["init"], ["add", "."], ["commit", "-m", "copy"]):
             run(*git, *step)
         target = f"git+{copy.as_uri()}"
-    run(sys.executable, "-m", "venv", "--without-pip", venv)
-    run(*uv, "pip", "install", "--no-deps", "--python", venv / "bin/python", target)
-    shutil.rmtree(copy)
-    # Our dependencies are borrowed. A plain path does not load that folder's editable installs.
-    packages = sysconfig.get_path("purelib", vars={"base": venv})
-    project.write(f"{packages}/borrowed.pth", site.getsitepackages()[0])
+    packages = from_wheel.install(target, venv)
+    shutil.rmtree(project.path / "copy", ignore_errors=True)
 
     graphgate = venv / "bin/graphgate"
     assert f"{packages}/graphgate/_shipped" in run(graphgate, "preset", "list")

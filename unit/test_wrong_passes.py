@@ -8,7 +8,7 @@ import pytest
 
 from graphgate import InputError
 from graphgate.drawing import WORDS
-from graphgate.launch.server import free_port
+from graphgate.launch.ports import free_port
 from support import SCRIPTED, SERVER, scripted, wait_for
 
 pytestmark = pytest.mark.slow

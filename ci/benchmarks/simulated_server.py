@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from graphgate.launch.server import free_port
+from graphgate.launch.ports import free_port
 
 SLOTS = 32
 _TICK_SECONDS = 0.004

@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-from graphgate import secrets
+from graphgate import ci, secrets
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.plan import make_plan
 from graphgate.preflight import machine
@@ -26,7 +26,7 @@ from graphgate.rerun.jobs import ONLY_VERDICTS
 from graphgate.steps import all_steps
 from graphgate.store.result import Finding, gravest
 from graphgate.suite.load import Suite, read_suite
-from graphgate.tools.class_run import ClassRun, NoVerdictError, switch
+from graphgate.tools.class_run import ClassRun, NoVerdictError
 
 # What each test asks for. Whatever else a suite has falls to `test_other_checks`.
 _ASKED_BY = {
@@ -99,15 +99,26 @@ class VariantMixin:
         return others
 
     @classmethod
+    def _about_to_ask(cls) -> list[str] | None:
+        """The steps of the tests that are about to run. None where that can't be told."""
+        tests = _loaded[cls] or [name for name in dir(cls) if name.startswith("test")]
+        names: list[str] = []
+        for test in tests:
+            if test not in (*_ASKED_BY, "test_other_checks"):
+                return None
+            names += _ASKED_BY.get(test) or cls._others()
+        return names
+
+    @classmethod
     def setUpClass(cls) -> None:
         if problems := cls.problems():
             raise InputError(*problems)
         suite = cls._read_suite()
         if lack := machine.lack_of_gpus(make_plan(suite, [], [cls.variant])):
-            if switch("GRAPHGATE_REQUIRE_GPUS", "SGLANG_IS_IN_CI"):
+            if ci.is_in_ci():
                 raise NoVerdictError(f"this runner is meant to have the GPUs: {lack}")
             raise unittest.SkipTest(lack)
-        cls._live = ClassRun(cls.__name__, suite, cls.suite, cls.variant)
+        cls._live = ClassRun(cls.__name__, suite, cls.suite, cls.variant, cls._about_to_ask())
 
     @classmethod
     def tearDownClass(cls) -> None:
@@ -191,13 +202,14 @@ def _cases(tests: Iterable[Any]) -> Iterator[unittest.TestCase]:
         yield from _cases(test) if isinstance(test, unittest.TestSuite) else [test]
 
 
-class _CheapestFirst(unittest.TestProgram):
-    """The baseline's class first, as the others need its probes. In a class, evals come late."""
+class Runner(unittest.TextTestRunner):
+    """For a registered file's `unittest.main(testRunner=Runner)`.
 
-    test: unittest.TestSuite
+    The baseline's class goes first, as the others need its answers. In a class, evals come late.
+    """
 
-    def runTests(self) -> None:
-        cases = list(_cases([self.test]))
+    def run(self, test: Any) -> Any:
+        cases = list(_cases([test]))
         classes = list(dict.fromkeys(map(type, cases)))
         later = {cls for cls in classes if not _is_baseline(cls)}
 
@@ -205,8 +217,11 @@ class _CheapestFirst(unittest.TestProgram):
             cheap = case.id().endswith((".test_features", ".test_probes"))
             return type(case) in later, classes.index(type(case)), not cheap
 
-        self.test = unittest.TestSuite(sorted(cases, key=position))
-        super().runTests()
+        result = super().run(unittest.TestSuite(sorted(cases, key=position)))
+        out = os.environ.get("GRAPHGATE_OUT")
+        if out and _judged and len(result.failures + result.errors) == len(_judged):
+            Path(out, ONLY_VERDICTS).touch()
+        return result
 
 
 def _is_baseline(cls: type) -> bool:
@@ -215,9 +230,5 @@ def _is_baseline(cls: type) -> bool:
 
 
 def main() -> None:
-    """What a registered file's `__main__` block calls: `python3 FILE [-f] [Class.method]`."""
-    result = _CheapestFirst(argv=sys.argv, verbosity=2, exit=False).result
-    out = os.environ.get("GRAPHGATE_OUT")
-    if out and _judged and len(result.failures + result.errors) == len(_judged):
-        Path(out, ONLY_VERDICTS).touch()
-    sys.exit(not result.wasSuccessful())
+    """The same as `unittest.main(testRunner=Runner)`, which is what SGLang's lint wants to see."""
+    unittest.main(testRunner=Runner, verbosity=2)

@@ -5,6 +5,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 # A wheel carries these folders inside the package; in a checkout they sit beside the source root.
 SHIPPED = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parents[1]
+IN_SGLANG = "test/graphgate"  # where a project lives in a checkout, apart from SGLang's own tests
 
 
 def roots(near: Path | None = None) -> list[Path]:
@@ -21,7 +22,7 @@ def own_root() -> Path:
 
 def _enclosing(start: Path) -> Path | None:
     marks = ("configs/suites", "configs/presets", "registered")
-    folders = (start, *start.parents)
+    folders = [own for folder in (start, *start.parents) for own in (folder / IN_SGLANG, folder)]
     return next((f for f in folders if any((f / mark).is_dir() for mark in marks)), None)
 
 

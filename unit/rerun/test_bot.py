@@ -11,9 +11,9 @@ import time
 import pytest
 import yaml
 
-import github_api
 from github_stand_in import GitHub
-from support import ROOT, scripted
+from graphgate.rerun import github as github_api
+from support import ROOT, SCRIPTED, scripted
 
 pytestmark = pytest.mark.slow
 
@@ -94,9 +94,7 @@ class Workflow:
     def comment(self, body, login="maintainer"):
         comment = {"body": body, "user": {"login": login}, "created_at": "2026-02-01T00:00:00Z"}
         self.project.write("event.json", json.dumps({"comment": comment, "issue": {"number": 7}}))
-        assert self.step("authorize") == 0
-        if self.outputs:
-            assert (self.step("select"), self.step("announce")) == (0, 0)
+        assert [self.step(name) for name in ("authorize", "select", "announce")] == [0, 0, 0]
 
     def report(self):
         shutil.rmtree(self.trusted / "shards", ignore_errors=True)
@@ -109,7 +107,7 @@ def test_from_a_comment_through_two_shards_to_the_posted_table(project, github):
     flow = Workflow(project, github)
     flow.comment("/rerun-test --changed\nthanks")
     assert "⏳" in github.comments[0]["body"]
-    matrix = [{"index": n, "runner": "4-gpu-gb300", "gpus": True, "limit": 60} for n in (0, 1)]
+    matrix = [{"index": n, "runner": "4-gpu-gb300", "gpus": True, "limit": 90} for n in (0, 1)]
     assert (flow.outputs["commit"], json.loads(flow.outputs["matrix"])) == ("a" * 40, matrix)
     assert (
         flow.step("preflight", trusted=False),
@@ -125,6 +123,13 @@ def test_from_a_comment_through_two_shards_to_the_posted_table(project, github):
     assert "| base: -10.0 (" in body
     assert "| blind | 1 fail | - | ❌ fail |" in body
     assert "    graphgate run suite.yaml --variant base --variant blind" in body
+    on_a_phone = body.partition("<details>")[0]
+    assert on_a_phone.index("graphgate: fail") < on_a_phone.index("**blind answers image prompts")
+    assert (on_a_phone.count("| --- | --- | --- |\n"), "    graphgate isolate" in on_a_phone) == (
+        1,
+        True,
+    )
+    assert (len(on_a_phone) < 700, github.status()) == (True, "failure")
 
     for manifest in project.path.glob("shards/job-*/*/run.json"):
         manifest.write_text(manifest.read_text().replace("a" * 40, "b" * 40))
@@ -157,9 +162,10 @@ def test_a_first_stage_runs_on_the_cpu_runner_alone(project, github, body, code,
     flow.comment("/rerun-test test_model.py::TestBlind")
     assert flow.step("preflight", trusted=False) == code
     if not code:
-        assert flow.step("job", trusted=False, JOB_INDEX="0") == 0
+        assert [flow.step("job", trusted=False, JOB_INDEX=index) for index in "01"] == [0, 0]
     found, comment = flow.report()
-    assert (found, says in comment, len(project.events("launch"))) == (code, True, 1 - code)
+    # The baseline came along, and so the drift shows.
+    assert (found, says in comment, len(project.events("launch"))) == (1, True, 2 - 2 * code)
 
 
 def test_a_job_that_lacked_only_its_baseline_passes_once_merged(project, github):
@@ -177,7 +183,49 @@ def test_a_job_that_lacked_only_its_baseline_passes_once_merged(project, github)
 def test_without_write_access_nothing_runs(project, github, login):
     flow = Workflow(project, github)
     flow.comment("/rerun-test test_model.py", login)
-    assert (flow.outputs, github.comments) == ({}, [])
+    assert ("commit" in flow.outputs, flow.outputs["selected"], github.statuses) == (
+        False,
+        "false",
+        [],
+    )
+    assert "takes write access" in github.comments[0]["body"]
+
+
+def test_sglangs_list_of_trusted_contributors_counts(project, github):
+    flow = Workflow(project, github)
+    listed = {
+        "author": {"cooldown_interval_minutes": 0},
+        "stranger": {"cooldown_interval_minutes": 60},
+    }
+    project.write("trusted/.github/CI_PERMISSIONS.json", json.dumps(listed))
+    for login, selected in (("stranger", "false"), ("author", "true")):
+        flow.comment("/rerun-test test_model.py", login)
+        assert flow.outputs["selected"] == selected
+
+
+def test_the_deadline_counts_from_the_jobs_start(project, github):
+    flow = Workflow(project, github)
+    project.suite({"base": scripted(hang=[3]), "blind": scripted()})
+    flow.comment("/rerun-test test_model.py::TestBase")
+    started = int(time.time()) - 90 * 60 + 240 + 10
+    assert flow.step("job", trusted=False, JOB_INDEX="0", JOB_STARTED=str(started)) == 1
+    assert "the deadline passed" in flow.report()[1]
+
+
+def test_shipped_regressions_run_in_preflight_too(project, github, monkeypatch):
+    shipped = "unit/models/test_deepseek_v41_bcg_multimodal.py"
+    flow = Workflow(project, github, regressions=[shipped])
+    flow.comment("/rerun-test test_model.py::TestBlind")
+    flow.step("preflight", trusted=False, PYTHONPATH=str(SCRIPTED))  # where they can't import
+    assert "internals have moved" in (project.path / "shards/preflight.json").read_text()
+
+
+def test_the_summary_is_written_before_the_api_is_called(project, github):
+    flow = Workflow(project, github)
+    flow.comment("/rerun-test test_model.py")
+    github.refusals = [(401, {}, "Bad credentials")] * 9
+    assert flow.step("report", GITHUB_STEP_SUMMARY=str(project.path / "step.md")) == 1
+    assert "it did not run" in (project.path / "step.md").read_text()
 
 
 def test_a_bad_spec_or_a_later_push_is_answered_and_stays_text(project, github):
@@ -207,41 +255,55 @@ def test_paged_files_with_renames_and_deletions(github, repository):
 def test_rate_limits_are_waited_out_and_a_plain_403_is_not(github, repository, monkeypatch):
     waits = []
     monkeypatch.setattr(github_api.time, "sleep", waits.append)
-    used_up = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(time.time()) + 100)}
+    used_up = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(time.time()) + 3000)}
     github.refusals = [
         (429, {"Retry-After": "3"}, ""),
         (403, used_up, ""),
         (403, {}, "a secondary rate limit"),
     ]
     assert repository.can_write("owner")
-    assert (waits[0], 0 < waits[1] <= 100, waits[2]) == (3, True, 60)
+    assert (waits[0], 2900 < waits[1] <= 3000, waits[2]) == (3, True, 60)
     github.refusals = [(403, {}, "Resource not accessible by integration")]
     with pytest.raises(github_api.GitHubError, match="not accessible"):
         repository.can_write("owner")
 
 
-def test_one_comment_is_kept_within_the_size_limit(github, repository):
+def test_network_errors_are_retried_and_no_reply_is_posted_twice(github, repository, monkeypatch):
+    monkeypatch.setattr(github_api.time, "sleep", lambda _: None)
+    github.refusals, github.lost_answers = [(None, {}, ""), (503, {}, "")] * 2, 1
+    repository.reply(7, 1, "the verdict")
+    assert [comment["body"] for comment in github.comments] == ["<!-- graphgate 1 -->\nthe verdict"]
+    github.refusals = [(None, {}, "")] * 7
+    with pytest.raises(github_api.GitHubError, match="no whole answer"):
+        repository.pull(7)
+
+
+def test_each_command_keeps_one_reply_within_the_size_limit(github, repository):
     github.comments = [
         {"id": n, "body": "<!-- graphgate 1 --> mine", "user": {"login": "author"}}
         for n in range(120)
     ]
-    repository.keep_comment(7, 1, "first")
-    repository.keep_comment(7, 3, "a line ✅\n" * 20_000)
-    repository.keep_comment(7, 2, "an earlier run, which ends last")
-    assert (len(github.comments), github.comments[0]["body"]) == (121, "<!-- graphgate 1 --> mine")
-    assert github.comments[-1]["body"].endswith("in the run's artifacts.")
+    repository.reply(7, 1, "running")
+    repository.reply(7, 13, "a line ✅\n" * 20_000)
+    repository.reply(7, 1, "an earlier run, which ends last")
+    first, *_, earlier, later = (comment["body"] for comment in github.comments)
+    assert (len(github.comments), first) == (122, "<!-- graphgate 1 --> mine")
+    assert (earlier.endswith("ends last"), later.endswith("in the run's artifacts.")) == (
+        True,
+        True,
+    )
 
 
 def test_no_job_has_both_a_write_token_and_the_pull_requests_code():
-    text = (ROOT / ".github/workflows/rerun-test.yml").read_text()
+    text = (ROOT / ".github/workflows/graphgate.yml").read_text()
     jobs = yaml.safe_load(text)["jobs"]
     writers = {name for name, job in jobs.items() if "write" in job["permissions"].values()}
     fetchers = {
         name for name, job in jobs.items() if any("ref" in s.get("with", {}) for s in job["steps"])
     }
-    assert (writers, fetchers) == ({"announce", "report"}, {"select", "preflight", "test"})
+    assert (writers, fetchers) == ({"react", "announce", "report"}, {"select", "preflight", "test"})
     assert not any("${{" in step.get("run", "") for job in jobs.values() for step in job["steps"])
-    assert not re.search(r"\$\{\{[^}]*github\.event", text)
+    assert re.findall(r"\$\{\{[^}]*(github\.event\S*)", text) == ["github.event.comment.id"]
 
 
 @pytest.mark.parametrize("command", [["actionlint"], ["zizmor", "--offline", "--quiet", ".github"]])

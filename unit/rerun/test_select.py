@@ -118,7 +118,7 @@ def test_files_are_not_imported(root):
     [
         ("README.md", set()),
         (f"registered/unit/models/{REGRESSIONS}", {REGRESSIONS}),
-        (f"registered/e2e/models/{MAIN[:-3]}_bcg.py", {"bcg", REGRESSIONS, TWIN}),
+        (f"registered/e2e/models/{MAIN[:-3]}_bcg.py", {"tp4-ep4", "bcg", REGRESSIONS, TWIN}),
         ("registered/e2e/models/test_deleted.py", set()),
         ("configs/suites/deepseek-v41-flash-gb300.yaml", DEEPSEEK | {REGRESSIONS, TWIN}),
         ("configs/presets/deepseek-ai--DeepSeek-V4.1-Flash.yaml", DEEPSEEK | {REGRESSIONS, TWIN}),
@@ -129,7 +129,7 @@ def test_files_are_not_imported(root):
         (f"{ENGINE}/layers/engram.py", DEEPSEEK | {REGRESSIONS, TWIN}),
         (
             f"{ENGINE}/model_executor/runner/prefill_cuda_graph_runner.py",
-            DEEPSEEK - {"tp4-ep4", "dp4-ep4"} | {REGRESSIONS, TWIN},
+            DEEPSEEK - {"dp4-ep4"} | {REGRESSIONS, TWIN},
         ),
         (f"{ENGINE}/layers/moe/topk.py", {"one-rank", "ep2"}),
         ("docs/advanced_features/deepseek_v4_cuda_graph.md", set()),
@@ -140,6 +140,29 @@ def test_changed_selects_what_depends_on_the_change(root, changed, expected):
     with (root / "configs/suites/cpu-parallel.yaml").open("a") as suite:
         suite.write("reference: ../references/cpu.json\n")
     assert variants(jobs(root, "/rerun-test -c", changed)) == expected
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "test/graphgate/registered/e2e/models/{}",
+        "`registered/e2e/models/{}`",
+        "\u200eregistered/e2e/models/{}",
+    ],
+)
+def test_a_copied_path_selects_its_variant_with_the_baseline(root, spec):
+    found = jobs(root, "/rerun-test " + spec.format(f"{MAIN[:-3]}_bcg.py::TestBCG.test_gsm8k"))
+    assert [(job.tests, job.has_baseline) for job in found] == [
+        (["TestTP4EP4.test_gsm8k"], True),
+        (["TestBCG.test_gsm8k"], True),
+    ]
+
+
+def test_a_suites_path_selects_what_uses_it(root):
+    assert variants(jobs(root, "/rerun-test x/configs/suites/cpu-expert-parallel.yaml")) == {
+        "one-rank",
+        "ep2",
+    }
 
 
 def test_an_engine_change_that_no_suite_guards_is_said_to_be_that(root, project):

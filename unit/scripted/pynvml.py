@@ -37,6 +37,10 @@ def nvmlDeviceGetMemoryInfo(handle):
     return SimpleNamespace(total=total << 20, free=(total - used) << 20)
 
 
+def nvmlDeviceGetComputeRunningProcesses(handle):
+    return [SimpleNamespace(pid=int(pid)) for pid in handle.read_text().split()[2:]]
+
+
 def nvmlDeviceGetName(_):
     return os.environ.get("SCRIPTED_GPU_NAME", "Scripted L4")
 

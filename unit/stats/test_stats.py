@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import paired_gate
 from error_rates import fail_rates
 from graphgate.stats import counts, difficulty
 from graphgate.stats.sequential import SequentialTest
@@ -43,6 +44,13 @@ def test_calibration(flip_rate):
     assert fail_rates(flip_rate, 0, "all", 1000)[0] <= 0.01
     assert fail_rates(flip_rate, 0.09, "all", 1000)[0] >= 0.95
     assert fail_rates(flip_rate, 0.09, "hardest", 1000)[0] >= 0.90
+
+
+def test_the_paired_gate_sees_4_points_within_its_budget():
+    """A quick, seeded cut of ci/benchmarks/paired_gate.py."""
+    healthy, _, like_real, whole_answers, *_ = paired_gate.CASES.values()
+    assert paired_gate.rate(healthy, 200) <= 0.01
+    assert min(paired_gate.rate(case, 200) for case in (like_real, whole_answers)) >= 0.95
 
 
 def test_answers_that_arrive_first_because_they_are_right_prove_nothing():

@@ -9,7 +9,7 @@ from typing import NoReturn
 import typer
 
 from graphgate import secrets
-from graphgate.cli import analysis, presets, pull_requests, running, searching
+from graphgate.cli import analysis, presets, pull_requests, running, searching, starting
 from graphgate.errors import GraphgateError, InputError
 
 BAD_INPUT, NO_VERDICT = 2, 3
@@ -23,8 +23,14 @@ app = typer.Typer(
 )
 for command in (
     *(running.run, running.check, running.plan, running.record, running.calibrate),
-    *(searching.isolate, searching.bisect),
-    *(analysis.compare, analysis.report, analysis.memory, pull_requests.rerun_test),
+    *(starting.init, searching.isolate, searching.bisect),
+    *(
+        analysis.compare,
+        analysis.report,
+        analysis.history,
+        analysis.memory,
+        pull_requests.rerun_test,
+    ),
 ):
     app.command()(command)
 app.add_typer(presets.app, name="preset")

@@ -66,6 +66,32 @@ def report(
     raise Exit(result.exit_code)
 
 
+def history(
+    runs: Annotated[
+        list[Path],
+        Argument(
+            metavar="RUN_OR_FOLDER...", help="Run folders, result.json files, or folders of either."
+        ),
+    ],
+    out: Annotated[Path | None, Option(help="Write history.html and history.json here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show scores, drift and verdicts over time, and point out step changes."""
+    from graphgate.reports import terminal
+    from graphgate.tools import history as tool
+    from graphgate.tools.history import showing
+
+    found = tool.history(runs)
+    if out:
+        files.write_atomic(out / "history.html", showing.page(found))
+        files.write_atomic(out / "history.json", found.model_dump_json() + "\n")
+        terminal.line(f"the page is {out / 'history.html'}", stderr=True)
+    if as_json:
+        print(found.model_dump_json())
+    else:
+        showing.show(found)
+
+
 def memory(
     log: Path,
     as_json: AsJson = False,

@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 
+import psutil
 import pynvml
 
 MIB = 2**20
@@ -18,6 +19,10 @@ class Gpu:
     index: int
     total: int
     free: int
+
+    @property
+    def is_idle(self) -> bool:
+        return self.total - self.free < _IDLE_BYTES
 
 
 def visible(env: Mapping[str, str] | None = None) -> list[Gpu]:
@@ -52,6 +57,38 @@ def describe() -> list[str]:
     return []
 
 
+def busy(env: Mapping[str, str], count: int) -> str:
+    """Which of the first GPUs are in use, and by whom, as far as the driver tells."""
+    found = []
+    for gpu in visible(env)[:count] if count else ():
+        if not gpu.is_idle:
+            by = ", ".join(_holders(gpu)) or "processes that can't be seen from here"
+            found.append(
+                f"GPU {gpu.index} has {(gpu.total - gpu.free) // MIB:,} MiB in use by {by}"
+            )
+    return "; ".join(found)
+
+
+def _holders(gpu: Gpu) -> list[str]:
+    found = []
+    with contextlib.suppress(pynvml.NVMLError):
+        handle = pynvml.nvmlDeviceGetHandleByIndex(gpu.index)
+        for holder in pynvml.nvmlDeviceGetComputeRunningProcesses(handle):
+            found.append(f"pid {holder.pid}")
+            with contextlib.suppress(psutil.Error):
+                found[-1] += f" ({psutil.Process(holder.pid).name()})"
+    return found
+
+
+async def wait_idle(env: Mapping[str, str], count: int, timeout: float) -> str:
+    """Returns what is still busy at the end."""
+    for _ in range(int(timeout / 0.2)):
+        if not busy(env, count):
+            break
+        await asyncio.sleep(0.2)
+    return busy(env, count)
+
+
 def taken_since(before: list[Gpu], env: Mapping[str, str]) -> dict[int, int]:
     """The bytes that a launch took, on each GPU that it uses."""
     now = {gpu.index: gpu.free for gpu in visible(env)} if before else {}
@@ -63,7 +100,8 @@ async def memory_returned(before: list[Gpu], env: Mapping[str, str], timeout: fl
     """The driver frees a dead process's memory late, and the next server would get less."""
     had = {gpu.index: gpu.free for gpu in before}
     for _ in range(int(timeout / 0.2)):
-        if all(gpu.free >= had.get(gpu.index, 0) - _SLACK_BYTES for gpu in visible(env)):
+        # Idle will do: on a GB300 the system may keep some of a GPU's memory for itself.
+        if all(g.is_idle or g.free >= had.get(g.index, 0) - _SLACK_BYTES for g in visible(env)):
             return True
         await asyncio.sleep(0.2)
     return False
@@ -75,9 +113,7 @@ class Pool:
     def __init__(self, needs: list[int]) -> None:
         """`needs` has each variant's GPU count: 0 for one that we can't place."""
         shareable = len(needs) > 1 and all(needs)
-        self._free = (
-            [g.index for g in visible() if g.total - g.free < _IDLE_BYTES] if shareable else []
-        )
+        self._free = [g.index for g in visible() if g.is_idle] if shareable else []
         self._shared = shareable and max(sum(sorted(needs)[:2]), *needs) <= len(self._free)
         self._queue = asyncio.Lock()  # fair, so variants start in the suite's order
         self._returned = asyncio.Event()

@@ -13,6 +13,8 @@ import psutil
 from graphgate import secrets
 from graphgate.launch.warden import GRACE_SECONDS
 
+GENTLE_SECONDS = 60  # as long as SGLang's own tests wait for a server to end by itself
+
 
 def environment(extra: Mapping[str, str]) -> dict[str, str]:
     """Ours, with a variant's variables on top, fit for a process in another working folder."""
@@ -24,6 +26,8 @@ def environment(extra: Mapping[str, str]) -> dict[str, str]:
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # without cached bytecode, SGLang starts 3x slower
     for name in ("no_proxy", "NO_PROXY"):  # SGLang warms up by calling itself over HTTP
         env[name] = ",".join(filter(None, [env.get(name), "127.0.0.1", "localhost"]))
+    # SGLang builds kernels with a bare `ninja`, which pip puts beside the interpreter.
+    env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), env.get("PATH", os.defpath)])
     return env | {"PYTHONUNBUFFERED": "1"} | dict(extra)
 
 
@@ -98,9 +102,13 @@ class Tree:
         except psutil.Error:
             return False
 
-    async def stop(self) -> None:
+    async def stop(self, *, gently: bool = False) -> None:
         """The warden carries this through even if we are cancelled while waiting."""
         assert self._warden.stdin
+        if gently and self._warden.returncode is None and not self._warden.stdin.is_closing():
+            self._warden.stdin.write(b"\n")
+            with contextlib.closing(self._warden.stdin), contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._warden.wait(), GENTLE_SECONDS)
         self._warden.stdin.close()
         self._census.cancel()
         with contextlib.suppress(TimeoutError):

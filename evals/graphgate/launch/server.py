@@ -2,15 +2,13 @@
 
 import asyncio
 import contextlib
-import random
-import socket
 import time
 from collections.abc import Coroutine, Mapping
 from typing import Any, NoReturn, TypeVar
 
 import psutil
 
-from graphgate.engine import flags, logs, replies
+from graphgate.engine import logs, replies
 from graphgate.engine.client import Client
 from graphgate.engine.server_info import ServerInfo
 from graphgate.errors import RequestError, ServerError, StalledError
@@ -22,15 +20,6 @@ _REFUSED_SECONDS = 2  # less than a request's retries take, so that death is the
 # A server with no counters can't show that a long answer is under way. It gets this many stall
 # timeouts to finish one, as long as it responds at all.
 _TIMEOUTS_WITHOUT_COUNTERS = 6
-
-
-def free_port() -> int:
-    """Below the kernel's own range, so that no outgoing connection takes it while a model loads."""
-    while True:
-        port = random.SystemRandom().randrange(20000, 30000)
-        with socket.socket() as probe, contextlib.suppress(OSError):
-            probe.bind((flags.HOST, port))
-            return port
 
 
 def _listeners(port: int) -> list[int | None]:
@@ -153,10 +142,10 @@ class Server:
             return kind(f"the server {what}")
         return kind(f"the server {what}: {cause.strip()[:500]}", logs.shortage(cause))
 
-    async def stop(self) -> None:
+    async def stop(self, *, gently: bool = False) -> None:
         try:
             if self.tree:
-                await self.tree.stop()
+                await self.tree.stop(gently=gently)
         finally:
             await self.client.close()
 

@@ -1,9 +1,10 @@
 """The process between graphgate and a server, which outlives either to clean up.
 
 It reads its orders as one JSON line and then holds its standard input open. That pipe closes when
-graphgate asks for a stop, and equally when graphgate is killed. As a subreaper it inherits every
-orphan below it, so its descendants are exactly the processes that this launch started. It copies
-the server's output to the log with the secrets hidden, and prints how the server ended.
+graphgate asks for a stop, and equally when graphgate is killed. A second line asks for a gentle
+stop, in which nothing is killed until the pipe closes. As a subreaper it inherits every orphan
+below it, so its descendants are exactly the processes that this launch started. It copies the
+server's output to the log with the secrets hidden, and prints how the server ended.
 """
 
 import contextlib
@@ -63,6 +64,12 @@ def _report(ending: str) -> None:
         os.write(1, f"{ending}\n".encode())
 
 
+def _wait(server: subprocess.Popen[bytes], stop: threading.Event) -> None:
+    """Until it ends, or there is word from graphgate."""
+    while server.poll() is None and not (stop.is_set() or select.select([0], [], [], 0.05)[0]):
+        pass
+
+
 def _supervise(orders: dict[str, Any], stop: threading.Event) -> None:
     try:
         server = subprocess.Popen(
@@ -80,8 +87,10 @@ def _supervise(orders: dict[str, Any], stop: threading.Event) -> None:
         return
     copier = threading.Thread(target=_copy, args=(server.stdout, Path(orders["log"])), daemon=True)
     copier.start()
-    while server.poll() is None and not (stop.is_set() or select.select([0], [], [], 0.05)[0]):
-        pass
+    _wait(server, stop)
+    if server.returncode is None and not stop.is_set() and os.read(0, 1):
+        server.terminate()
+        _wait(server, stop)
     if server.returncode is not None:
         copier.join(0.5)  # its last words may be the cause
         _report(f"exited with code {server.returncode}")

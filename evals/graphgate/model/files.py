@@ -9,6 +9,8 @@ from typing import Any
 
 from graphgate.model import tiny
 
+_MODEL_FILES = (".json", ".jinja", ".py", ".safetensors", ".bin", ".gguf", ".model")
+
 
 def locate(model: str, folder: Path) -> str:
     """What to serve: a folder relative to `folder`, the runner's own copy, or the Hub id."""
@@ -46,15 +48,47 @@ def _from_hub(model: str, name: str) -> Path | None:
         return None
 
 
-def vocabulary_hash(model: str) -> str | None:
-    """Only from a copy on this machine, as the server has one by then if it runs here."""
+def local_copy(model: str) -> Path | None:
+    """The model's folder, or its snapshot in the Hub's cache."""
     import huggingface_hub as hub
 
+    if os.path.isdir(model):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+        return Path(model)
+    with contextlib.suppress(ValueError):
+        if isinstance(config := hub.try_to_load_from_cache(model, "config.json"), str):
+            return Path(config).parent
+    return None
+
+
+def is_cached_whole(model: str) -> bool:
+    """Whether a Hub model's tokenizer and all of its weights are in the cache."""
+    if not (folder := local_copy(model)) or folder == Path(model):
+        return False
+    shards = ["model.safetensors"]
+    with contextlib.suppress(OSError, ValueError, LookupError):
+        index = json.loads((folder / "model.safetensors.index.json").read_bytes())
+        shards = list(index["weight_map"].values())
+    return all((folder / name).is_file() for name in {"tokenizer_config.json", *shards})
+
+
+def stamps(model: str) -> list[object]:
+    """Changes when the model's files do."""
+    if not (folder := local_copy(model)):
+        return []
+    if folder != Path(model):
+        return [folder.name]  # the Hub's commit
+    found = sorted(
+        path for path in folder.glob("*") if path.suffix in _MODEL_FILES and path.exists()
+    )
+    return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in found]
+
+
+def vocabulary_hash(model: str) -> str | None:
+    """Only from a copy on this machine, as the server has one by then if it runs here."""
+    if not (folder := local_copy(model)):
+        return None
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        file: Any = Path(model, "tokenizer.json")
-        if not file.is_file():
-            file = hub.try_to_load_from_cache(model, file.name)
-        vocabulary = json.loads(Path(file).read_bytes())["model"]["vocab"]
+        vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
         return hashlib.sha256(json.dumps(vocabulary, sort_keys=True).encode()).hexdigest()[:16]
     return None
 

@@ -21,7 +21,7 @@ def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterat
     """
     suite = plan.suite
     root = project.roots(suite.path)[0] / "registered"
-    tests = registered_files.under(root)
+    tests = registered_files.under(root, only_ours=(root / "../../python/sglang").is_dir())
     paths = [test.path for test in tests if every_file or suite.path in test.suites()]
     for variant in plan.variants.values():
         for key in ("regressions", "first_stage"):

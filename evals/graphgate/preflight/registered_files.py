@@ -45,10 +45,17 @@ def suite_of(name: str, test_file: Path) -> Path:
     return find_suite(name, test_file, Place(test_file))
 
 
-def under(root: Path) -> list[RegisteredFile]:
-    """Every `test_*.py` below a folder. A link that leads out of it is no registered test."""
-    paths = sorted(root.rglob("test_*.py"))
-    return [read(p) for p in paths if p.is_file() and p.resolve().is_relative_to(root.resolve())]
+def under(root: Path, *, only_ours: bool = False) -> list[RegisteredFile]:
+    """Every `test_*.py` below a folder. A link that leads out of it is no registered test.
+
+    `only_ours` is for SGLang's own folder, where a thousand others lie beside them.
+    """
+    found = []
+    for path in sorted(root.rglob("test_*.py")):
+        is_inside = path.is_file() and path.resolve().is_relative_to(root.resolve())
+        if is_inside and not (only_ours and b"graphgate" not in path.read_bytes()):
+            found.append(read(path))
+    return found
 
 
 def read(path: Path) -> RegisteredFile:
@@ -74,7 +81,7 @@ def read(path: Path) -> RegisteredFile:
     elif not any(isinstance(n, ast.If) and "__main__" in ast.dump(n.test) for n in module.body):
         message = "has no `__main__` block, so running it would pass without testing"
         found.problems.append(
-            Problem(message, Place(path, 1), "call graphgate.mixins.main() in one")
+            Problem(message, Place(path, 1), "call unittest.main(testRunner=Runner) in one")
         )
     found.seconds = arguments.get("est_time", 0)
     found.runner = str(arguments.get("runner_config", CPU_RUNNER))

@@ -124,7 +124,7 @@ def _read(reader: RowReader, numbered: Iterable[tuple[int, tuple[Row, Place]]]) 
 
 def _download(name: str, spec: EvalSpec, place: Place) -> Iterator[tuple[Row, Place]]:
     try:
-        if name in rows.HUB:
+        if name in rows.HUB and (spec.revision or not upstream.has_cached(name)):
             return rows.from_hub(name, spec.revision)
         loaded = upstream.load_rows(name, spec.examples)
         return ((row, Place(Path(name), number)) for number, row in enumerate(loaded, 1))

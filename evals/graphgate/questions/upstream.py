@@ -53,6 +53,11 @@ def benchmarks() -> dict[str, Benchmark]:
     return found
 
 
+def has_cached(name: str) -> bool:
+    """On SGLang's runners it has GSM8K, with the Hub's very questions and ids."""
+    return name == "gsm8k" and (Path.home() / ".cache/sgl_eval/gsm8k/test.jsonl.sha256").is_file()
+
+
 def load_rows(name: str, count: int | None) -> list[dict[str, Any]]:
     """The questions that sgl-eval would ask, in its own columns."""
     from sgl_eval.evals import _registry

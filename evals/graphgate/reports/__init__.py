@@ -24,7 +24,11 @@ def write_reports(folder: RunFolder) -> Result:
 
 
 def append_step_summary(result: Result) -> None:
-    """On GitHub Actions, show the summary on the job's page too."""
+    step_summary(markdown.summary(result))
+
+
+def step_summary(text: str) -> None:
+    """On GitHub Actions, show this Markdown on the job's page."""
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with contextlib.suppress(OSError), Path(path).open("a", encoding="utf-8") as file:
-            file.write(markdown.summary(result) + "\n")
+            file.write(text + "\n")

@@ -25,7 +25,7 @@ _LENGTH_BINS = 40
 IMAGE_BYTES = 24_000_000  # in all; rendering holds several copies, and so does a browser
 
 
-def page(result: Result, folder: RunFolder) -> str:
+def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("graphgate.reports"),
         autoescape=True,
@@ -34,6 +34,10 @@ def page(result: Result, folder: RunFolder) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    return environment.get_template(template).render(values)
+
+
+def page(result: Result, folder: RunFolder) -> str:
     evals: dict[str, dict[str, EvalResult]] = defaultdict(dict)
     for name, variant in result.variants.items():
         for key, scored in variant.evals.items():
@@ -56,7 +60,8 @@ def page(result: Result, folder: RunFolder) -> str:
             thumbnails |= {digest: folder.thumbnail(digest) for digest in question.images}
     data["images"] = _embedded({key: path for key, path in thumbnails.items() if path.is_file()})
     headline = sentences.headline(result, sentences.culprit(result))
-    return environment.get_template("report.html").render(
+    return render(
+        "report.html",
         result=result,
         advice=[line for line in headline if line not in result.reason],
         evals={key: list(by_variant.values()) for key, by_variant in evals.items()},

@@ -1,13 +1,16 @@
-"""summary.md, which is also the pull request's comment."""
+"""summary.md, which is also the pull request's comment. It is read on a phone."""
 
+import html
 import re
 from collections.abc import Iterable, Sequence
 
 from graphgate.reports import sentences, wording
-from graphgate.store.result import Result
+from graphgate.store.result import Result, VariantResult
 
 MARKS = {"pass": "✅", "fail": "❌", "error": "⚠️", "warn": "🟡", "skip": "⏭️", "note": "·"}
+_TITLES = {"pass": "pass", "fail": "fail", "error": "error, so no verdict"}
 _BREAK = "\u200b"  # invisible, and enough to stop a mention, a reference or a link
+_NEXT = "Next: graphgate "
 
 
 def text(value: str) -> str:
@@ -15,7 +18,7 @@ def text(value: str) -> str:
     value = " ".join(wording.visible(value).split())
     value = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", value)
     value = re.sub(r"[@#]|:(?=//|\w+:)|(?<=www)\.", rf"\g<0>{_BREAK}", value)
-    return value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return html.escape(value, quote=False)
 
 
 def code(command: str) -> str:
@@ -30,32 +33,61 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     )
 
 
+def folded(label: str, lines: list[str]) -> list[str]:
+    return [f"<details><summary>{text(label)}</summary>", "", *lines, "", "</details>", ""]
+
+
+def title(verdict: str) -> str:
+    return f"## {MARKS[verdict]} graphgate: {_TITLES[verdict]}"
+
+
+def marked(verdict: str) -> str:
+    return f"{MARKS[verdict]} {verdict}"
+
+
 def summary(result: Result) -> str:
-    variants = result.variants
+    first, *rest = sentences.headline(result, sentences.culprit(result))
+    advice = next((line for line in rest if line.startswith(_NEXT)), None)
+    lines = [title(result.verdict), "", f"**{text(first)}**", ""]
+    lines += [f"{text(line)}\n" for line in rest if line != advice]
+    rows = ([name, marked(own.verdict), _in_brief(own)] for name, own in result.variants.items())
+    lines += table(["server set-up", "verdict", "worst result"], rows)
+    repeat = wording.repeat_command(result)
+    if advice or repeat:
+        label = "Next, to find the cause:" if advice else "To repeat it on your machine:"
+        lines += [label, "", code(advice.removeprefix("Next: ") if advice else repeat or ""), ""]
+    details = _details(result, repeat if advice else None)
+    return "\n".join([*lines, *folded("All scores and findings", details)]).rstrip() + "\n"
+
+
+def _in_brief(variant: VariantResult) -> str:
+    failed = [f"{kind} {key}" for kind, key, check in variant.parts() if check.verdict == "fail"]
+    changes = {}
+    for key, scored in variant.evals.items():
+        if scored.comparison and not scored.comparison.partial:
+            changes[key] = scored.comparison.difference
+    worst = min(changes, key=changes.__getitem__, default=None)
+    if worst and (not failed or variant.evals[worst].verdict == "fail"):
+        return f"{worst} {100 * changes[worst]:+z.1f} points"
+    return failed[0] if failed else "-"
+
+
+def _details(result: Result, repeat: str | None) -> list[str]:
     about = [result.suite, result.model, f"SGLang {result.versions.get('sglang') or 'unknown'}"]
     about += [f"commit {result.commit[:12]}"] if result.commit else []
-    lines = [f"## {MARKS[result.verdict]} graphgate: {result.verdict}", ""]
-    first, *rest = sentences.headline(result, sentences.culprit(result))
-    lines += [f"**{text(first)}**", "", *(f"{text(line)}\n" for line in rest)]
-    lines += ["Run of " + text(" · ".join(about)), ""]
+    lines = ["Run of " + text(" · ".join(about)), ""]
     lines += [f"{text(line)}\n" for line in wording.sides(result)]
     scores, verdicts = [], []
-    for name, variant in variants.items():
+    for name, variant in result.variants.items():
         for key, scored in variant.evals.items():
             figures = wording.eval_row(name, key, scored)
-            scores.append([*figures, wording.differences(scored), _marked(scored.verdict)])
+            scores.append([*figures, wording.differences(scored), marked(scored.verdict)])
         tallies = (wording.tally(checks.values()) for checks in (variant.probes, variant.features))
-        verdicts.append([name, *tallies, _marked(variant.verdict)])
+        verdicts.append([name, *tallies, marked(variant.verdict)])
     lines += table([*wording.EVAL_COLUMNS, "points against", "verdict"], scores)
     lines += table(["variant", "probes", "proof of features", "verdict"], verdicts)
-    if command := wording.repeat_command(result):
-        lines += ["To repeat it locally:", "", code(command), ""]
-    for name, variant in variants.items():
+    lines += ["To repeat it on your machine:", "", code(repeat), ""] if repeat else []
+    for name, variant in result.variants.items():
         for verdict, sentence in wording.findings(variant):
             lines.append(f"- {MARKS[verdict]} {text(f'{name}: {sentence}')}")
-    lines += [f"- {MARKS['note']} {text(note)}" for note in result.notes]
-    return "\n".join(lines).rstrip() + "\n"
-
-
-def _marked(verdict: str) -> str:
-    return f"{MARKS[verdict]} {verdict}"
+    return lines + [f"- {MARKS['note']} {text(note)}" for note in result.notes]

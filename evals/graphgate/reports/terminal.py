@@ -11,6 +11,8 @@ from rich.text import Text
 
 from graphgate import secrets
 from graphgate.reports import sentences, wording
+from graphgate.store.corner import Corner
+from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result, VariantResult
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow", "warn": "yellow"}
@@ -73,6 +75,20 @@ def show(result: Result) -> None:
     _verdict(result, culprit)
 
 
+def show_with_logs(result: Result, folder: RunFolder) -> None:
+    """For a job whose files are gone once it ends: all that it takes to act on the verdict."""
+    manifest = folder.manifest()
+    for name, variant in result.variants.items():
+        log = Corner(folder, manifest, name).log
+        if variant.verdict == "error" and (tail := wording.log_tail(log)):
+            line(f"\nThe end of {name}'s server log:")
+            for text in tail:
+                line(f"| {text}")
+    show(result)
+    if command := wording.repeat_command(result):
+        line(f"To repeat it: {command}")
+
+
 def _details(name: str, variant: VariantResult) -> None:
     for key, scored in variant.evals.items():
         if scored.comparison:
@@ -93,7 +109,8 @@ def _verdict(result: Result, name: str | None) -> None:
     for text in rest:
         line(f"{'':5} {text}")
     for scored in result.variants[name].evals.values() if name else ():
-        if scored.verdict == "fail" and scored.scoring == "likelihood" and scored.comparison:
+        is_worse = any((own.verdict, own.kind) == ("fail", "worse") for own in scored.findings)
+        if is_worse and scored.scoring == "likelihood" and scored.comparison:
             for header, rows in wording.breakdown(scored.comparison).items():
                 table(header, rows[:_MOST_ROWS])
     probes = result.variants[name].probes if name else {}

@@ -3,8 +3,9 @@
 import re
 import shlex
 import statistics
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
+from pathlib import Path
 
 from graphgate.engine.builds import BuildRecord
 from graphgate.reports import sentences
@@ -24,6 +25,7 @@ PROBE_COLUMNS = ("probe", "read", "drift", "largest", "text control", "noise", "
 # Kinds of finding that need no line, and those that need one whatever their check's verdict.
 _PLAIN = ("setting_held", "threshold_held", "yardstick", "cache_hit", "hit_not_reported")
 _ALWAYS = ("no_worse", "not_compared", "few_cuts", "few_images")
+_LOG_LINES = 60
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]"
 )
@@ -58,7 +60,7 @@ def difference(comparison: Comparison | None) -> str:
     if not comparison:
         return "-"
     low, high = (100 * bound for bound in comparison.interval)
-    text = f"{100 * comparison.difference:+.1f} ({low:+.1f} to {high:+.1f})"
+    text = f"{100 * comparison.difference:+z.1f} ({low:+z.1f} to {high:+z.1f})"
     text += f", p={comparison.p_corrected:.2g}"
     if comparison.divergence is not None:
         text += f", divergence {comparison.divergence:.3f} nats, {comparison.flips:.1%} flips"
@@ -79,7 +81,7 @@ def breakdown(comparison: Comparison) -> dict[tuple[str, ...], list[list[str]]]:
     for title, groups in (("subject", comparison.by_subject), ("images", comparison.by_images)):
         worst_first = sorted(groups.items(), key=lambda item: item[1].difference)
         tables[title, "questions", "points"] = [
-            [key, str(group.questions), f"{100 * group.difference:+.1f}"]
+            [key, str(group.questions), f"{100 * group.difference:+z.1f}"]
             for key, group in worst_first
         ]
     moved = [[key, f"{then:.1%}", f"{now:.1%}"] for key, then, now in comparison.moved]
@@ -148,6 +150,13 @@ def repeat_command(result: Result) -> str | None:
     for name in dict.fromkeys([result.baseline, *names]):
         chosen += ["--variant", name]
     return shlex.join(["graphgate", "run", result.suite, *chosen]) if names else None
+
+
+def log_tail(log: Path) -> list[str]:
+    if not log.is_file():
+        return []
+    with log.open(errors="replace") as file:
+        return [text.rstrip()[:400] for text in deque(filter(str.strip, file), _LOG_LINES)]
 
 
 def curl_command(requests: list[str]) -> str:

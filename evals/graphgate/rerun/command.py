@@ -1,13 +1,14 @@
 """The grammar of a pull request's comment, which is that of SGLang's own bot."""
 
+import re
 from dataclasses import dataclass
 
 from graphgate.errors import InputError, Problem, suggest
 
 RERUN_TEST, RERUN_GROUP = "/rerun-test", "/rerun-group"
-_AGAINST = "--against-base"
+AGAINST, CHANGED = "--against-base", ("--changed", "-c")
 _USAGE = (
-    f"write `{RERUN_TEST} [--changed] [{_AGAINST}] FILE[::Class[.method]]...`"
+    f"write `{RERUN_TEST} [--changed] [{AGAINST}] FILE[::Class[.method]]...`"
     f" or `{RERUN_GROUP} FOLDER`"
 )
 
@@ -26,17 +27,18 @@ def first_line(comment: str) -> str:
 
 def parse(comment: str) -> Command:
     """Only the first line counts."""
-    name, *words = first_line(comment).split() or [""]
+    # A path that is copied from a page comes with marks of direction, or is put in backticks.
+    name, *words = re.sub("[`\u200e\u200f]", "", first_line(comment)).split() or [""]
     if name not in (RERUN_TEST, RERUN_GROUP):
         raise InputError(
             Problem(f"`{name}` is not a command", fix=suggest(name, [RERUN_TEST, RERUN_GROUP]))
         )
-    against = _AGAINST in words
-    if not (words := [word for word in words if word != _AGAINST]):
+    against = AGAINST in words
+    if not (words := [word for word in words if word != AGAINST]):
         raise InputError(Problem(f"{name} names no test", fix=_USAGE))
     if name == RERUN_GROUP:
         return Command(groups=tuple(words), against_base=against)
-    specs = tuple(word for word in words if word not in ("--changed", "-c"))
+    specs = tuple(word for word in words if word not in CHANGED)
     for word in specs:
         if word.startswith("-"):
             raise InputError(Problem(f"`{word}` is not an option", fix=_USAGE))

@@ -26,6 +26,7 @@ def run_job(job: Job, root: Path, folder: Path, against: str | None = None) -> i
     """No shell is involved. A test that lacks its GPUs is an error here, not a skip."""
     env = os.environ | {"GRAPHGATE_OUT": str(folder.absolute()), "GRAPHGATE_REQUIRE_GPUS": "1"}
     env |= {"GRAPHGATE_AGAINST": against} if against else {}
+    env |= {"GRAPHGATE_BASELINE_ELSEWHERE": "1"} if job.has_baseline else {}
     env.setdefault("GRAPHGATE_DEADLINE", job.deadline)
     code = subprocess.run([sys.executable, *job.command[1:]], cwd=root, env=env).returncode
     files.write_atomic(folder / _EXIT_CODE, str(code))

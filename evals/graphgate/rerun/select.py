@@ -3,7 +3,9 @@
 import fnmatch
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -57,6 +59,7 @@ class Job(BaseModel):
     limit_minutes: int
     deadline: str
     command: list[str]
+    has_baseline: bool = False  # another job runs it, so this one need not
 
     @property
     def name(self) -> str:
@@ -73,14 +76,39 @@ def read_runners(root: Path) -> dict[str, Runner]:
     return table.runners
 
 
+def _tests(root: Path) -> dict[str, RegisteredFile]:
+    folder = root / "registered"
+    return {
+        test.path.relative_to(folder).as_posix(): test for test in registered_files.under(folder)
+    }
+
+
+def own_part(command: Command, root: Path) -> Command:
+    """Without what it asks of SGLang's own tests, which are for SGLang's bot to answer."""
+    tests = _tests(root)
+
+    def is_ours(spec: str) -> bool:
+        written = spec.partition("::")[0]
+        if written.removeprefix("./").startswith("test/registered/"):
+            return False
+        return bool(_matches(written, tests) or _input_file(written, root))
+
+    groups = tuple(group for group in command.groups if is_ours(f"{group.rstrip('/')}/"))
+    return replace(command, specs=tuple(filter(is_ours, command.specs)), groups=groups)
+
+
+def _input_file(spec: str, root: Path) -> Path | None:
+    """A suite or a preset of the project, by its path from there or from a folder above."""
+    _, mark, rest = spec.rpartition("configs/")
+    path = (root / mark / rest).resolve()
+    return path if mark and path.is_relative_to(root.resolve()) and os.path.isfile(path) else None  # noqa: PTH113
+
+
 def select(
     command: Command, root: Path, changed: Iterable[Path], runners: dict[str, Runner]
 ) -> list[Job]:
     """Raises InputError for every spec that is unknown or ambiguous."""
-    folder = root / "registered"
-    tests = {
-        test.path.relative_to(folder).as_posix(): test for test in registered_files.under(folder)
-    }
+    folder, tests = root / "registered", _tests(root)
     if not tests:
         raise InputError(
             Problem("holds no registered tests", Place(folder), "run this in the project")
@@ -88,6 +116,9 @@ def select(
     picks: Picks = {}
     problems: list[Problem] = []
     for spec in [*(f"{group.rstrip('/')}/" for group in command.groups), *command.specs]:
+        if path := _input_file(spec, root):
+            _pick_changed(picks, list(tests.values()), {path}, root)
+            continue
         try:
             for test, case, method in _resolve(spec, tests):
                 _pick(picks, test, case, method)
@@ -95,6 +126,7 @@ def select(
             problems += error.problems
     if command.changed:
         _pick_changed(picks, list(tests.values()), {path.resolve() for path in changed}, root)
+    with_baselines = _pick_baselines(picks, list(tests.values()))
     jobs: list[Job] = []
     for test in (test for test in tests.values() if test.path in picks):
         problems += test.problems
@@ -103,6 +135,12 @@ def select(
         else:
             message = f"asks for the runner `{test.runner}`, which is not in the table"
             problems.append(Problem(message, Place(test.path), suggest(test.runner, runners)))
+    for job in jobs:
+        job.has_baseline = (
+            (root / job.file, job.tests[0].partition(".")[0]) in with_baselines
+            if job.variant
+            else False
+        )
     first: dict[tuple[str | None, str], Job] = {}
     for job in jobs:
         if job.variant and (other := first.setdefault((job.suite, job.variant), job)) is not job:
@@ -130,28 +168,58 @@ def _pick_changed(picks: Picks, tests: list[RegisteredFile], paths: set[Path], r
             _pick(picks, test, None, None)
 
 
+def _pick_baselines(picks: Picks, tests: list[RegisteredFile]) -> set[tuple[Path, str]]:
+    """Adds the baseline's class for each picked variant. Returns the classes that have it."""
+    suites, baselines, served = {}, {}, set()
+    for test in tests:
+        for name, case in test.classes.items():
+            if suite := changes.suite_of_case(case, test):
+                suites[test.path, name] = suite.path
+                if case.variant == suite.baseline and (
+                    suite.path not in baselines or name in picks.get(test.path, ())
+                ):
+                    baselines[suite.path] = test, name
+    for (path, name), suite_path in suites.items():
+        if name not in picks.get(path, ()) or suite_path not in baselines:
+            continue
+        test, theirs = baselines[suite_path]
+        ours = next(own for own in tests if own.path == path).classes[name]
+        # A class that asks for less than the variant's does would leave that without a comparison.
+        if set(picks[path][name] or _methods(ours)) <= set(_methods(test.classes[theirs])):
+            for method in list(picks[path][name]) or [""]:
+                _pick(picks, test, theirs, method)
+            served.add((path, name))
+    return served
+
+
+def _methods(case: registered_files.CaseClass) -> list[str]:
+    return case.methods + [name for base in case.bases for name in _MIXIN_TESTS.get(base, ())]
+
+
+def _matches(written: str, tests: dict[str, RegisteredFile]) -> list[str]:
+    """A path may start anywhere above registered/, as in a pull request's list of files."""
+    path = re.sub(r"^(.*/)?registered/|^\./", "", written)
+    if written.endswith("/"):
+        return [name for name in tests if name.startswith(path)]
+    if glob.has_magic(path):
+        return [n for n in tests if fnmatch.fnmatchcase(n if "/" in path else Path(n).name, path)]
+    if path in tests:
+        return [path]
+    return [name for name in tests if f"/{name}".endswith((f"/{path}", f"/{path}.py"))]
+
+
 def _resolve(
     spec: str, tests: dict[str, RegisteredFile]
 ) -> Iterator[tuple[RegisteredFile, str | None, str | None]]:
     written, _, selector = spec.partition("::")
-    path = written.removeprefix("./").removeprefix("test/").removeprefix("registered/")
-    if written.endswith("/"):
-        matches = [name for name in tests if name.startswith(path)]
-        if not matches:
-            groups = {folder.as_posix() for name in tests for folder in Path(name).parents[:-1]}
-            raise InputError(
-                Problem(f"there is no group `{written[:-1]}`", fix=suggest(path, groups))
-            )
-    elif glob.has_magic(path):
-        matches = [
-            n for n in tests if fnmatch.fnmatchcase(n if "/" in path else Path(n).name, path)
-        ]
-    else:
-        matches = [n for n in tests if f"/{n}".endswith((f"/{path}", f"/{path}.py"))]
-        matches = [path] if path in tests else matches
-    is_several = written.endswith("/") or glob.has_magic(path)
+    matches, is_several = _matches(written, tests), written.endswith("/") or glob.has_magic(written)
+    if not matches and written.endswith("/"):
+        groups = {folder.as_posix() for name in tests for folder in Path(name).parents[:-1]}
+        raise InputError(
+            Problem(f"there is no group `{written[:-1]}`", fix=suggest(written, groups))
+        )
     if not matches:
-        fix = suggest(Path(path).name, {Path(name).name for name in tests})
+        fix = suggest(Path(written).name, {Path(name).name for name in tests})
         raise InputError(Problem(f"`{written}` matches no test under registered/", fix=fix))
     if len(matches) > 1 and not is_several:
         raise InputError(
@@ -171,8 +239,7 @@ def _check_selector(test: RegisteredFile, case: str, method: str) -> None:
         raise InputError(
             Problem(f"{test.path.name} has no class `{case}`", fix=suggest(case, test.classes))
         )
-    found = test.classes[case]
-    methods = found.methods + [name for base in found.bases for name in _MIXIN_TESTS.get(base, ())]
+    methods = _methods(test.classes[case])
     if method and method not in methods:
         raise InputError(
             Problem(f"{case} has no test `{method}`", fix=suggest(method, set(methods)))

@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import sys
+from datetime import UTC, datetime
 from importlib import metadata
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 from graphgate import secrets
 from graphgate.engine import builds, flags, installed
 from graphgate.git import Repository
+from graphgate.launch import gpus
 from graphgate.plan import Plan
 from graphgate.questions import upstream
 from graphgate.steps.step import Step
@@ -48,6 +50,8 @@ def make_manifest(plan: Plan, steps: list[Step], fast: bool) -> Manifest:
         fast=fast or spec.fast,
         # Counted over the whole suite, so that its shards share one budget between them.
         gates=suite.gates(plan.variants),
+        started=datetime.now(UTC).replace(microsecond=0),
+        hardware=[] if plan.base_url else gpus.describe()[1:],
         commit=_commit(),
         engine=plan.build.record if plan.build else builds.describe(engine) if engine else None,
         base_url=secrets.hide(plan.base_url) if plan.base_url else None,

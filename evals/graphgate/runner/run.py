@@ -11,9 +11,10 @@ from graphgate.errors import GraphgateError, InputError, Place, Problem
 from graphgate.launch import gpus
 from graphgate.plan import Plan
 from graphgate.reports import write_reports
+from graphgate.runner.launching import client_for
 from graphgate.runner.manifest import identity, make_manifest
 from graphgate.runner.progress import Progress
-from graphgate.runner.session import Session, client_for
+from graphgate.runner.session import Session
 from graphgate.runner.stopping import Stop, until_stopped
 from graphgate.steps import all_steps
 from graphgate.steps.step import Step
@@ -47,7 +48,7 @@ class Run:
 
     @property
     def launches(self) -> int:
-        return sum(session.launches for session in self._sessions.values())
+        return sum(session.launcher.launches for session in self._sessions.values())
 
     def corner(self, name: str) -> Corner:
         return Corner(self.folder, self.manifest, name)
@@ -122,6 +123,7 @@ class Run:
             earlier.servers = {}  # it may have been down, and there is nothing of its to keep
             earlier.settings.served_model = self.manifest.settings.served_model
             earlier.settings.versions["sglang"] = self.manifest.settings.versions["sglang"]
+        self.manifest.started = earlier.started or self.manifest.started
         earlier.servers = earlier.servers or self.manifest.servers  # the first release kept none
         if found := differences(identity(earlier), identity(self.manifest)):
             message = "\n  ".join(["can't be resumed, as these differ (then against now):", *found])
@@ -165,11 +167,13 @@ class Run:
         async with pool.lease(count) as placement:
             try:
                 await session.do(self._steps, baseline, placement)
+                if not keep_server:
+                    await session.launcher.stop(gently=not session.corner.state.error)
             finally:
                 if not keep_server:
-                    await session.stop()
+                    await session.launcher.stop()
             if not keep_server:
-                await session.wait_released()
+                await session.launcher.wait_released()
 
     async def _close(self, preparing: list[asyncio.Task[None]]) -> None:
         try:
@@ -178,7 +182,7 @@ class Run:
             for step in self._steps:
                 await step.close()
             for session in self._sessions.values():
-                await session.stop()
+                await session.launcher.stop()
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:

@@ -4,6 +4,7 @@ A step keeps its own records in its own folder. They share run.json and state.js
 field here or there may be renamed, and a new one needs a default that holds for older folders.
 """
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -47,6 +48,7 @@ class VariantState(BaseModel):
     lines: dict[str, int] = {}  # how many each of its .jsonl files had, so that a loss shows
     device_bytes: list[int] = []  # what the launch took on each GPU
     kv_tokens: int | None = None
+    seconds: float = 0  # from its launch to its last answer
 
 
 class EvalRecord(BaseModel):
@@ -104,6 +106,8 @@ class Manifest(BaseModel):
     steps: dict[Name, list[str]]  # the variants that this run covers, and what each is to do
     fast: bool = False
     gates: int = 1  # how many eval gates share the false-alarm budget
+    started: datetime | None = None
+    hardware: list[str] = []  # the kinds of GPU
     commit: str | None = None
     engine: BuildRecord | None = None  # the SGLang under test
     against: BuildRecord | None = None  # the build that it is held against, in against/

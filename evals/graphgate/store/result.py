@@ -1,6 +1,7 @@
 """result.json. docs/results.md describes each field."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, SerializeAsAny
@@ -120,6 +121,7 @@ class EvalResult(Check):
     scoring: Literal["answer", "likelihood"] = "answer"
     threshold: float | None
     margin: float | None = None
+    mean_likelihood: float | None = None  # only its change means anything
     visible_loss: float | None = None  # the least that its comparisons would see 95% of the time
     protocol: str
     sampling: dict[str, Any]
@@ -172,6 +174,9 @@ class VariantResult(Check):
     command: list[str]
     sglang_version: str | None
     model: str | None = None
+    args: dict[str, Any] | None = None
+    env: dict[str, str] = {}
+    seconds: float | None = None
     differs: dict[str, Any]  # from the baseline: flags, and variables as $NAME; None for unset
     origin: str | None = None  # of its fault, beside another build: brought, inherited or fixed
     regressions: dict[str, Check] = {}
@@ -221,6 +226,8 @@ class Result(Check):
     model: str
     baseline: str
     commit: str | None
+    started: datetime | None = None
+    hardware: list[str] = []
     engine: BuildRecord | None = None
     against: BuildRecord | None = None
     reference_model: str | None = None

@@ -5,16 +5,15 @@ import os
 import time
 from pathlib import Path
 
-from graphgate import secrets, verdict
+from graphgate import ci, secrets, verdict
 from graphgate.errors import GraphgateError
 from graphgate.plan import Plan
 from graphgate.preflight import preflight
-from graphgate.reports import append_step_summary, sentences, write_reports
+from graphgate.reports import append_step_summary, sentences, terminal, write_reports
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
-from graphgate.steps.probes.records import PROBES
 from graphgate.store.corner import Corner
-from graphgate.store.result import VariantResult
+from graphgate.store.result import Result, VariantResult
 from graphgate.suite.load import Suite
 from graphgate.tools import other_build, running
 from graphgate.tools.other_build import Sides
@@ -28,70 +27,78 @@ class NoVerdictError(GraphgateError):
     """The test could not be judged. To unittest this is an error, not a failure."""
 
 
-def switch(*names: str) -> bool:
-    return any(os.environ.get(name, "").lower() in ("1", "true", "yes") for name in names)
+def _deadline(suite: Suite) -> float | None:
+    given = os.environ.get("GRAPHGATE_DEADLINE")
+    allowed = running.duration(given) if given else suite.spec.deadline
+    allowed = allowed or (ci.STEP_DEADLINE_SECONDS if ci.is_in_ci() else None)
+    return _STARTED + allowed if allowed else None
 
 
-def _needs_the_baseline(plan: Plan) -> list[str]:
-    """The steps that would have no evidence without it."""
-    if plan.reference:
-        return []
-    names = [name for name, planned in plan.evals.items() if planned.spec.threshold is None]
-    if plan.known_answers:
-        return names
-    compared = [name for name, own in plan.evals.items() if own.spec.scoring == "likelihood"]
-    return list(dict.fromkeys([*([PROBES] if plan.probes else []), *compared, *names]))
+def _show(result: Result, run: Run) -> None:
+    append_step_summary(result)
+    terminal.show_with_logs(result, run.folder)
 
 
 class ClassRun:
-    def __init__(self, name: str, suite: Suite, suite_as_written: str, variant: str) -> None:
+    def __init__(
+        self, name: str, suite: Suite, suite_as_written: str, variant: str, asks: list[str] | None
+    ) -> None:
+        """`asks` has the steps that the class's tests will ask for, if that is known."""
         secrets.learn_environment(os.environ)
-        self._suite, self._variant = suite, variant
-        given = os.environ.get("GRAPHGATE_DEADLINE")
-        allowed = running.duration(given) if given else suite.spec.deadline
-        self._deadline = _STARTED + allowed if allowed else None
-        recorded = os.environ.get("GRAPHGATE_REFERENCE")
-        reference = Path(recorded) if recorded else None
-        sides = Sides.of(None, os.environ.get("GRAPHGATE_AGAINST") or None, None)
-        plan = before_deadline(
-            lambda: preflight(
-                suite.path,
-                variants=[variant],
-                reference=reference,
-                build=sides.engine,
-                has_other_side=bool(sides.against),
-            ),
-            self._deadline,
-        )
+        self._suite, self._variant, self._deadline = suite, variant, _deadline(suite)
+        by_name = not suite_as_written.endswith((".yaml", ".yml"))
+        self._suite_name = suite_as_written if by_name else os.path.relpath(suite.path)
         self.path = Path(os.environ.get("GRAPHGATE_OUT") or running.new_folder(suite.path)) / name
-        borrowed = None
-        if variant != suite.baseline:
-            lent = _baselines[suite.path].listed if suite.path in _baselines else []
-            needed = [] if sides.against else _needs_the_baseline(plan.of(variant))
-            if set(needed) - set(lent):
-                self._run_the_baseline(plan, needed)
-            borrowed = _baselines.get(suite.path)
-        self._run = Run(plan, self.path, fast=switch("GRAPHGATE_FAST"))
+        plan, sides = before_deadline(self._preflight, self._deadline)
+        self._run = Run(plan, self.path, fast=ci.switch("GRAPHGATE_FAST"))
+        self._run.manifest.suite, self._run.manifest.unfinished = self._suite_name, True
         if sides.against:
             other_build.hold_against(self._run, sides.against)
         self.planned = self._run.planned()[variant]
-        by_name = not suite_as_written.endswith((".yaml", ".yml"))
-        self._run.manifest.suite = suite_as_written if by_name else os.path.relpath(suite.path)
-        self._run.manifest.unfinished = True
+        borrowed = None if variant == suite.baseline else self._baseline(plan, asks)
         self._exits = contextlib.ExitStack()
         self._exits.enter_context(self._run.opened({variant: []}, borrowed=borrowed))
 
-    def _run_the_baseline(self, plan: Plan, names: list[str]) -> None:
-        name = self._suite.baseline
+    def _preflight(self) -> tuple[Plan, Sides]:
+        sides = Sides.of(None, os.environ.get("GRAPHGATE_AGAINST") or None, None)
+        recorded = os.environ.get("GRAPHGATE_REFERENCE")
+        plan = preflight(
+            self._suite.path,
+            variants=[self._variant],
+            reference=Path(recorded) if recorded else None,
+            build=sides.engine,
+            has_other_side=bool(sides.against),
+        )
+        return plan, sides
+
+    def _baseline(self, plan: Plan, asks: list[str] | None) -> Corner | None:
+        """An earlier class's, or else it is run here, so that no variant is gated more weakly."""
+        name, earlier = self._suite.baseline, _baselines.get(self._suite.path)
+        if earlier and earlier.state.error:
+            return None  # that class is red already, and the baseline would only break again
+        if plan.reference or ci.switch("GRAPHGATE_BASELINE_ELSEWHERE"):
+            return earlier
         run = Run(
             with_variant(plan, self._suite.variants[name]),
             self.path / "baseline",
             for_comparison=True,
         )
-        result = run.execute({name: names}, self._deadline)
-        if result.verdict != "pass":
-            raise NoVerdictError(result.reason)
+        run.manifest.suite, ours = self._suite_name, plan.of(self._variant).evals
+        needed = []
+        for step in run.planned(lambda step: step.compares)[name]:
+            is_compared = step in self.planned and not (step in ours and ours[step].margin is None)
+            if is_compared and (asks is None or step in asks):
+                needed.append(step)
+        if set(needed) <= set(earlier.listed if earlier else ()):
+            return earlier
+        result = run.execute({name: needed}, self._deadline)
+        if run.stopped and run.stopped.by_signal:
+            raise KeyboardInterrupt
+        if result.verdict == "error":
+            _show(result, run)
+            raise NoVerdictError(f"{self._variant} has no baseline: {result.reason}")
         _baselines[self._suite.path] = run.corner(name)
+        return _baselines[self._suite.path]
 
     def do(self, names: list[str]) -> VariantResult:
         """Add these, and judge all that the class has asked so far."""
@@ -116,4 +123,4 @@ class ClassRun:
             if run.manifest.steps[self._variant]:
                 run.manifest.unfinished = False
                 run.advance(self._deadline)
-                append_step_summary(write_reports(run.folder))
+                _show(write_reports(run.folder), run)

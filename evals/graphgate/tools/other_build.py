@@ -15,6 +15,7 @@ from graphgate.engine import builds
 from graphgate.engine.builds import Build, BuildRecord
 from graphgate.errors import InputError, Place, Problem
 from graphgate.launch import gpus
+from graphgate.model import files as model_files
 from graphgate.plan import Plan
 from graphgate.preflight import server_flags
 from graphgate.runner.manifest import identity
@@ -74,7 +75,8 @@ def _cached_run(plan: Plan, build: Build, variants: list[str], deadline: float |
     names = run.planned(lambda step: step.compares or step.supporting)
     run.manifest.fast, run.manifest.commit, run.manifest.steps = False, build.record.commit, names
     run.progress.prefix = f"on {build.record.ref}: "
-    about = [identity(run.manifest), names, build.record.code, _surroundings()]
+    models = [model_files.stamps(part.model) for part in plan.parts()]
+    about = [identity(run.manifest), names, build.record.code, models, _surroundings()]
     key = hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()[:24]
     run.folder = RunFolder(files.cache_folder() / "answers" / key)
     with run.opened(names, resume=True):

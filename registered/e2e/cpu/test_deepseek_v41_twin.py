@@ -5,7 +5,7 @@ The model knows no answers, so the class launches the baseline `eager` first, to
 
 import unittest
 
-from graphgate.mixins import VariantMixin, main
+from graphgate.mixins import Runner, VariantMixin
 from graphgate.registry import register_cpu_ci
 
 register_cpu_ci(est_time=150, suite="base-a-test-cpu")
@@ -20,4 +20,4 @@ class TestBCG(VariantMixin, unittest.TestCase):
 
 
 if __name__ == "__main__":
-    main()
+    unittest.main(testRunner=Runner, verbosity=2)

@@ -2,7 +2,7 @@
 
 import unittest
 
-from graphgate.mixins import VariantMixin, main
+from graphgate.mixins import Runner, VariantMixin
 from graphgate.registry import register_cpu_ci
 
 register_cpu_ci(est_time=480, suite="base-a-test-cpu")
@@ -28,4 +28,4 @@ class TestDP2(DrawnImages, unittest.TestCase):
 
 
 if __name__ == "__main__":
-    main()
+    unittest.main(testRunner=Runner, verbosity=2)

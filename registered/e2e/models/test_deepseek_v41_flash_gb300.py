@@ -2,7 +2,7 @@
 
 import unittest
 
-from graphgate.mixins import AccuracyMixin, main
+from graphgate.mixins import AccuracyMixin, Runner
 from graphgate.registry import register_cuda_ci
 
 register_cuda_ci(est_time=2262, stage="base-c", runner_config="4-gpu-gb300")
@@ -24,4 +24,4 @@ class TestReplayBCG(AccuracyMixin, unittest.TestCase):
 
 
 if __name__ == "__main__":
-    main()
+    unittest.main(testRunner=Runner, verbosity=2)

@@ -2,10 +2,10 @@
 
 import unittest
 
-from graphgate.mixins import AccuracyMixin, main
+from graphgate.mixins import AccuracyMixin, Runner
 from graphgate.registry import register_cuda_ci
 
-register_cuda_ci(est_time=900, stage="base-c", runner_config="4-gpu-gb300")
+register_cuda_ci(est_time=1800, stage="nightly", runner_config="4-gpu-gb300")
 
 
 class TestEncoderReplayBCG(AccuracyMixin, unittest.TestCase):
@@ -14,4 +14,4 @@ class TestEncoderReplayBCG(AccuracyMixin, unittest.TestCase):
 
 
 if __name__ == "__main__":
-    main()
+    unittest.main(testRunner=Runner, verbosity=2)

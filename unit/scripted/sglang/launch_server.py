@@ -312,6 +312,16 @@ def stubborn_workers():
     return [int(worker.stdout.readline()) for worker in started]
 
 
+def end_slowly(*_):
+    time.sleep(script["ends_in"])
+    note(event="ended")
+    os._exit(0)
+
+
+if "ends_in" in script:
+    signal.signal(signal.SIGTERM, end_slowly)
+if script.get("needs_the_hub") and os.environ.get("HF_HUB_OFFLINE"):
+    die("OSError: We couldn't find the files in the cached files, and outgoing traffic is disabled")
 workers = stubborn_workers() if script.get("stubborn") else []
 note(event="launch", pids=[os.getpid(), *workers], argv=sys.argv, env=dict(os.environ))
 log(f"server_args={vars(args)} token={os.environ.get('HF_TOKEN')}")

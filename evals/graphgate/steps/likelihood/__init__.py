@@ -1,5 +1,6 @@
 """Multiple-choice evals that are scored by the right option's probability, not by an answer."""
 
+import statistics
 import string
 
 from graphgate import thinking
@@ -38,6 +39,8 @@ class Likelihood(Evals):
 
     def _compare(self, gate: Gate, result: EvalResult, questions: list[QuestionRecord]) -> None:
         assert isinstance(gate, LikelihoodGate)
+        if not gate.missing:
+            result.mean_likelihood = statistics.fmean(own.credit for own in gate.answers.values())
         for name, theirs in gate.sides.items():
             comparison = change.compare(name, theirs, gate.answers, questions)
             result.comparison = result.comparison or comparison

@@ -8,7 +8,8 @@ FLAGS = {
         reasoning-parser tool-call-parser moe-a2a-backend dsv4-attn-backend served-model-name""",
     int: """port tp-size dp-size ep-size pp-size attn-dp-size chunked-prefill-size context-length
         max-running-requests cuda-graph-max-bs-prefill cuda-graph-max-bs-decode
-        cuda-graph-max-seq-len-prefill speculative-dspark-block-size page-size random-seed""",
+        cuda-graph-max-seq-len-prefill speculative-dspark-block-size page-size random-seed
+        nccl-port""",
     float: "mem-fraction-static",
     json.loads: "cuda-graph-config mm-process-config",
 }

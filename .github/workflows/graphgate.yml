@@ -1,6 +1,6 @@
-# docs/pull-requests.md explains the jobs. Those that hold a write token run only the default
-# branch's code; those that run the pull request's code hold none.
-name: rerun-test
+# Answers `/rerun-test` on a pull request with graphgate's verdict. The jobs that hold a write token
+# run only the default branch's code; those that run the pull request's code hold none.
+name: graphgate
 
 on:
   # A comment is the whole point. The first job checks its author before anything else runs.
@@ -13,6 +13,26 @@ env:
   PROJECT_DIR: . # the folder that holds registered/, configs/ and ci/
 
 jobs:
+  react:
+    name: Show that the command was seen
+    if: >-
+      github.event.issue.pull_request &&
+      (startsWith(github.event.comment.body, '/rerun-test') ||
+      startsWith(github.event.comment.body, '/rerun-group'))
+    runs-on: ubuntu-latest
+    timeout-minutes: 2
+    permissions:
+      pull-requests: write # the reaction
+    steps:
+      - continue-on-error: true
+        run: >-
+          curl --silent --fail --header "Authorization: Bearer $GITHUB_TOKEN"
+          --data '{"content": "eyes"}'
+          "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/issues/comments/$COMMENT_ID/reactions"
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          COMMENT_ID: ${{ github.event.comment.id }}
+
   select:
     name: Check the commenter, and select the jobs
     if: >-
@@ -20,12 +40,14 @@ jobs:
       (startsWith(github.event.comment.body, '/rerun-test') ||
       startsWith(github.event.comment.body, '/rerun-group'))
     runs-on: ubuntu-latest
-    timeout-minutes: 15
+    timeout-minutes: 75 # enough to wait out the hourly rate limit
     permissions:
       contents: read
       pull-requests: read # the head commit and the changed files
     outputs:
       commit: ${{ steps.authorize.outputs.commit }}
+      base: ${{ steps.authorize.outputs.base }}
+      answer: ${{ steps.select.outputs.answer }}
       selected: ${{ steps.select.outputs.selected }}
       matrix: ${{ steps.select.outputs.matrix }}
     steps:
@@ -35,9 +57,9 @@ jobs:
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.11"
-      - run: ci/install
+      - run: bash "$PROJECT_DIR/ci/install"
       - id: authorize
-        run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" authorize
+        run: python3 -P -m graphgate.rerun.bot authorize
         env:
           GITHUB_TOKEN: ${{ github.token }}
       - name: Fetch the pull request, to be read as data
@@ -48,23 +70,23 @@ jobs:
           path: pr
           persist-credentials: false
       - id: select
-        if: steps.authorize.outputs.commit
-        run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" select
-      - if: steps.authorize.outputs.commit
-        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        run: python3 -P -m graphgate.rerun.bot select
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
           name: request
           path: bot/request.json
+          overwrite: true
 
   announce:
     name: Say what will run
     needs: select
-    if: needs.select.outputs.commit
+    if: needs.select.outputs.answer == 'true'
     runs-on: ubuntu-latest
-    timeout-minutes: 15
+    timeout-minutes: 75 # enough to wait out the hourly rate limit
     permissions:
       contents: read
-      pull-requests: write # the one comment
+      pull-requests: write # the reply
+      statuses: write # the verdict on the head commit
     outputs:
       digest: ${{ steps.announce.outputs.digest }}
     steps:
@@ -74,13 +96,13 @@ jobs:
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.11"
-      - run: ci/install
+      - run: bash "$PROJECT_DIR/ci/install"
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: request
           path: bot
       - id: announce
-        run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" announce
+        run: python3 -P -m graphgate.rerun.bot announce
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
@@ -89,7 +111,7 @@ jobs:
     needs: [select, announce]
     if: needs.select.outputs.selected == 'true'
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     permissions:
       contents: read
     steps:
@@ -97,15 +119,21 @@ jobs:
         with:
           ref: ${{ needs.select.outputs.commit }}
           persist-credentials: false
+      - if: needs.select.outputs.base
+        uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          ref: ${{ needs.select.outputs.base }}
+          path: merge-base
+          persist-credentials: false
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.11"
-      - run: ci/install cpu
+      - run: bash "$PROJECT_DIR/ci/install" cpu
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: request
           path: bot
-      - run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" preflight
+      - run: python3 -P -m graphgate.rerun.bot preflight
       - if: always()
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
@@ -125,25 +153,41 @@ jobs:
     timeout-minutes: ${{ matrix.job.limit }}
     permissions:
       contents: read
+    env: # as in SGLang's own GPU jobs, under which the estimates were made
+      SGLANG_IS_IN_CI: "true"
+      SGLANG_ENABLE_ASYNC_ASSERT: "true"
+      SGLANG_JIT_DEEPGEMM_FAST_WARMUP: "true"
+      NCCL_NVLS_ENABLE: "0"
+      HF_HUB_DOWNLOAD_TIMEOUT: "300"
+      HF_HUB_ETAG_TIMEOUT: "300"
     steps:
+      - id: start # the deadline counts from here
+        run: echo "time=$(date +%s)" >>"$GITHUB_OUTPUT"
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           ref: ${{ needs.select.outputs.commit }}
+          persist-credentials: false
+      - if: needs.select.outputs.base
+        uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          ref: ${{ needs.select.outputs.base }}
+          path: merge-base
           persist-credentials: false
       - if: ${{ !matrix.job.gpus }}
         uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.11"
-      - run: ci/install "$ENGINE"
+      - run: bash "$PROJECT_DIR/ci/install" "$ENGINE"
         env:
           ENGINE: ${{ matrix.job.gpus && 'gpu' || 'cpu' }}
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: request
           path: bot
-      - run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" job
+      - run: python3 -P -m graphgate.rerun.bot job
         env:
           JOB_INDEX: ${{ matrix.job.index }}
+          JOB_STARTED: ${{ steps.start.outputs.time }}
       - if: always()
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
@@ -156,10 +200,11 @@ jobs:
     needs: [select, announce, preflight, test]
     if: always() && needs.select.outputs.selected == 'true'
     runs-on: ubuntu-latest
-    timeout-minutes: 15
+    timeout-minutes: 75 # enough to wait out the hourly rate limit
     permissions:
       contents: read
-      pull-requests: write # the one comment
+      pull-requests: write # the reply
+      statuses: write # the verdict on the head commit
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
@@ -167,7 +212,7 @@ jobs:
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.11"
-      - run: ci/install
+      - run: bash "$PROJECT_DIR/ci/install"
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: request
@@ -178,7 +223,7 @@ jobs:
           pattern: shard-*
           merge-multiple: true
           path: shards
-      - run: .venv/bin/python "$PROJECT_DIR/ci/bot.py" report
+      - run: python3 -P -m graphgate.rerun.bot report
         env:
           GITHUB_TOKEN: ${{ github.token }}
           REQUEST_DIGEST: ${{ needs.announce.outputs.digest }}

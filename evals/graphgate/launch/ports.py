@@ -1,0 +1,49 @@
+"""Ports that stay free while a model loads for minutes."""
+
+import contextlib
+import random
+import socket
+from pathlib import Path
+
+from graphgate.engine import flags
+
+EPHEMERAL = Path("/proc/sys/net/ipv4/ip_local_port_range")  # outgoing connections take these
+_USUAL = range(20000, 30000)
+_LOW = range(2000, 10000)  # SGLang's own tests on the GB300 take 10000
+# The port itself, the one for NCCL, and those that SGLang derives from it for DP attention.
+_OFFSETS = (0, 1, *range(233, 241))
+_handed_out: set[int] = set()  # their servers may not have bound them yet
+
+
+def _ephemeral() -> range:
+    with contextlib.suppress(OSError, ValueError):
+        low, high = map(int, EPHEMERAL.read_text().split())
+        return range(low, high + 1)
+    return range(32768, 61000)
+
+
+def are_scarce() -> bool:
+    """Then SGLang's own choice of a port for NCCL falls among the ephemeral ones too."""
+    return _ephemeral().start < _USUAL.stop
+
+
+def free_port() -> int:
+    wanted = _LOW if are_scarce() else _USUAL
+    clear = range(wanted.start, min(wanted.stop, _ephemeral().start) - _OFFSETS[-1])
+    while True:
+        port = random.SystemRandom().choice(clear or wanted)
+        needed = {port + offset for offset in _OFFSETS}
+        if not needed & _handed_out and all(map(_is_free, needed)):
+            _handed_out.update(needed)
+            return port
+
+
+def release(port: int) -> None:
+    _handed_out.difference_update(port + offset for offset in _OFFSETS)
+
+
+def _is_free(port: int) -> bool:
+    with socket.socket() as probe, contextlib.suppress(OSError):
+        probe.bind((flags.HOST, port))
+        return True
+    return False

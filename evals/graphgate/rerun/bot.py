@@ -1,0 +1,203 @@
+"""The steps of the `/rerun-test` workflow: `python3 -m graphgate.rerun.bot STEP`.
+
+The comment and all file names stay in JSON files under `bot/`. Only numbers, hashes and
+runner labels from the trusted table become outputs, so nothing else can reach an expression.
+
+    authorize   trusted   may this commenter run tests? Pins the head commit
+    select      trusted   reads the pull request's files as data, and lists the jobs
+    announce    trusted   says so in the command's reply
+    preflight   PR code   `graphgate check` and the CPU regressions
+    job         PR code   the job that JOB_INDEX names
+    report      trusted   merges the run folders, as data, and posts the verdict
+"""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pydantic import TypeAdapter, ValidationError
+
+from graphgate import files
+from graphgate.errors import GraphgateError, InputError
+from graphgate.preflight import registered_files
+from graphgate.reports import sentences, terminal
+from graphgate.rerun import changes, command, jobs, replies, select
+from graphgate.rerun import request as requests
+from graphgate.rerun.github import MOST_FILES
+from graphgate.rerun.request import Request
+from graphgate.steps import regressions
+from graphgate.steps.regressions.running import run_file
+from graphgate.store.result import EXIT_CODES, Check, gravest
+
+_SHARDS = Path("shards")
+_PREFLIGHT = _SHARDS / "preflight.json"
+_CHECKS = TypeAdapter(dict[str, Check])
+_CHECKOUT, _MERGE_BASE = Path("pr"), Path("merge-base")
+_PERMISSIONS = Path(".github/CI_PERMISSIONS.json")  # SGLang's own list of trusted contributors
+_AFTER_DEADLINE_SECONDS = 240  # of a job's limit: to stop the server, and to upload
+
+
+def _project() -> Path:
+    """The folder that holds registered/ and ci/."""
+    return Path(os.environ.get("PROJECT_DIR", "."))
+
+
+def _commit_id(value: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{40,64}", value):
+        raise GraphgateError("GitHub gave something that is no commit id")
+    return value
+
+
+def _is_listed(login: str) -> bool:
+    """As for SGLang's bot: those with no waiting time between re-runs."""
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        return bool(json.loads(_PERMISSIONS.read_bytes())[login]["cooldown_interval_minutes"] == 0)
+    return False
+
+
+def authorize() -> int:
+    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    comment, number, repository = event["comment"], event["issue"]["number"], requests.repository()
+    line, login = command.first_line(comment["body"]), comment["user"]["login"]
+    request = Request(number=number, comment_id=comment.get("id"), line=line)
+    if not (_is_listed(login) or repository.can_write(login)):
+        request.refusal = "Running tests takes write access to this repository. Ask a maintainer."
+        request.save()
+        return 0
+    pull = repository.pull(number)
+    request.commit, words = _commit_id(pull["head"]["sha"]), set(line.split())
+    if _was_pushed_to(pull, comment["created_at"]):
+        request.refusal = "the fork was pushed to after the comment; look at it, and comment again"
+    if words.intersection(command.CHANGED):
+        request.changed = repository.changed_files(number)
+        if pull["changed_files"] > MOST_FILES:
+            request.refusal = (
+                f"GitHub lists only {MOST_FILES} changed files; name the tests instead"
+            )
+    if command.AGAINST in words:
+        base = _commit_id(pull["base"]["sha"])
+        request.base = _commit_id(repository.merge_base(base, request.commit))
+    request.save()
+    requests.output(commit=request.commit, base=request.base or "")
+    return 0
+
+
+def _was_pushed_to(pull: dict[str, Any], since: str) -> bool:
+    """What a stranger pushed after the comment is not what the commenter vouched for."""
+    source = pull["head"].get("repo") or {}
+    is_fork = source.get("full_name") != os.environ["GITHUB_REPOSITORY"]
+    return is_fork and (source.get("pushed_at") or "") > since
+
+
+def select_jobs() -> int:
+    request = Request.load()
+    top = (_CHECKOUT if request.commit else Path()).resolve()
+    root = (top / _project()).resolve()
+    # In SGLang's repository, its own bot answers the same command for its own tests.
+    is_shared = Path("python/sglang").is_dir()
+    runners = select.read_runners(_project())  # ours, so that a pull request can't pick a runner
+    changed = [top / name for name in request.changed]
+    is_ours = not is_shared
+    try:
+        asked = command.parse(request.line)
+        asked = select.own_part(asked, root) if is_shared else asked
+        is_ours |= bool(asked.specs or asked.groups)
+        with contextlib.chdir(root if root.is_dir() else top):  # its suites are found by name
+            chosen = select.select(asked, root, changed, runners)
+        is_ours |= bool(chosen)
+        request.jobs, request.nothing = chosen, changes.nothing_selected(changed)
+    except InputError as error:
+        request.refusal = request.refusal or str(error).replace(f"{root}/", "")
+    request.jobs = [] if request.refusal else request.jobs
+    request.early = [i for i, job in enumerate(request.jobs) if not (job.variant or job.gpus)]
+    request.save()
+    matrix = [
+        {"index": index, "runner": job.runner, "gpus": job.gpus, "limit": job.limit_minutes}
+        for index, job in enumerate(request.jobs)
+        if index not in request.early
+    ]
+    requests.output(answer=is_ours, selected=bool(request.jobs), matrix=matrix)
+    return 0
+
+
+def announce() -> int:
+    replies.announce(Request.load())
+    requests.output(digest=requests.digest())
+    return 0
+
+
+def preflight() -> int:
+    request, root = Request.load(), _project().absolute()
+    found: dict[str, Check] = {}
+    against = ["--against", str(_MERGE_BASE.absolute())] if request.base else []
+    for suite in dict.fromkeys(job.suite for job in request.jobs if job.suite):
+        words = [sys.executable, "-m", "graphgate", "check", *against, "--", suite]
+        done = subprocess.run(words, cwd=root, capture_output=True, text=True)
+        if done.returncode:
+            found[f"graphgate check {suite}"] = Check(verdict="error", reason=done.stderr[:2000])
+    for path in _paired(request, root) if not found else ():
+        run = asyncio.run(run_file(path, {}, root))
+        check = regressions.judge_run(path.name, run)  # one that can't run only warns, as in a run
+        check.reason = sentences.in_full("Each variant that names it", check.findings[0])
+        found[path.name] = check
+    codes = [
+        jobs.run_job(request.jobs[i], root, jobs.job_folder(_SHARDS, i)) for i in request.early
+    ]
+    files.write_atomic(_PREFLIGHT, _CHECKS.dump_json(found))
+    for name, found_there in found.items():
+        terminal.line(f"{name}: {found_there.verdict}: {found_there.reason}")
+    return int(any(codes) or gravest(found.values()) in ("fail", "error"))
+
+
+def _paired(request: Request, root: Path) -> list[Path]:
+    """The CPU tests that the variants name, shipped ones too, unless they are jobs themselves."""
+    paths = []
+    for job in (job for job in request.jobs if job.suite):
+        test = registered_files.read(root / job.file)
+        paths += changes.paired_regressions(test.classes[job.tests[0].partition(".")[0]], test)
+    taken = {(root / request.jobs[index].file).resolve() for index in request.early}
+    return [path for path in dict.fromkeys(paths) if path not in taken]
+
+
+def job() -> int:
+    request, index = Request.load(), int(os.environ["JOB_INDEX"])
+    own = request.jobs[index]
+    if started := os.environ.get("JOB_STARTED"):
+        ends = int(started) + 60 * own.limit_minutes - _AFTER_DEADLINE_SECONDS
+        own.deadline = f"{max(1, ends - time.time()):.0f}s"
+    against = str(_MERGE_BASE.absolute()) if request.base else None
+    return jobs.run_job(own, _project(), jobs.job_folder(_SHARDS, index), against)
+
+
+def report() -> int:
+    # Any job can replace an artifact, and the request says where the write token posts.
+    if requests.digest() != os.environ["REQUEST_DIGEST"]:
+        raise GraphgateError("the request was changed after the jobs were selected")
+    request = Request.load()
+    outcome = jobs.gather(request.jobs, _SHARDS, request.commit)
+    with contextlib.suppress(OSError, ValidationError):  # without it, no job ran, and they say so
+        outcome.jobs = _CHECKS.validate_json(_PREFLIGHT.read_bytes()) | outcome.jobs
+    replies.report(request, outcome)
+    return EXIT_CODES[outcome.verdict]
+
+
+def main() -> NoReturn:
+    steps = {step.__name__: step for step in (authorize, announce, preflight, job, report)}
+    steps["select"] = select_jobs
+    if (name := " ".join(sys.argv[1:])) not in steps:
+        sys.exit(__doc__)
+    try:
+        sys.exit(steps[name]())
+    except GraphgateError as failure:
+        sys.exit(terminal.printable(f"error: {failure}"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""Starts a variant's server the way that SGLang's own tests start theirs."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+
+from graphgate import ci
+from graphgate.engine import flags
+from graphgate.engine.client import Client
+from graphgate.engine.settings import Settings
+from graphgate.errors import ServerError
+from graphgate.launch import gpus, ports
+from graphgate.launch.process import Tree
+from graphgate.launch.server import Server
+from graphgate.model import files as model_files
+from graphgate.plan import Plan
+from graphgate.store.corner import Corner
+from graphgate.suite.load import Variant
+
+API_KEY_VARIABLES = ("GRAPHGATE_API_KEY", "OPENAI_API_KEY")
+IDLE_SECONDS_IN_CI, IDLE_SECONDS = 180, 10
+_OFFLINE = "HF_HUB_OFFLINE"
+_NEEDS_THE_HUB = re.compile(r"lora|revision|tokenizer-path|draft-model|download-dir")
+_LACKED_A_FILE = re.compile(r"offline|LocalEntryNotFound|outgoing traffic|cached files", re.I)
+
+
+def client_for(base_url: str, variant: Variant) -> Client:
+    from_environment = next(filter(None, map(os.environ.get, API_KEY_VARIABLES)), "")
+    return Client(base_url, (Settings(variant.args).api_key or from_environment).strip())
+
+
+class Launcher:
+    """Holds the server from its first moment, so that whatever goes wrong, it can be stopped."""
+
+    def __init__(self, plan: Plan, corner: Corner, say: Callable[[str], None]) -> None:
+        self._plan, self._corner, self._say = plan, corner, say
+        self._variant, self._spec = plan.variants[corner.name], plan.suite.spec.server
+        self._gpus_before: list[gpus.Gpu] = []
+        self.server: Server | None = None
+        self.launches = 0
+
+    async def start(self, placement: Mapping[str, str]) -> Server:
+        """`placement` has the variables that confine it to its GPUs. Raises GraphgateError."""
+        plan = self._plan
+        if plan.base_url:
+            self.server = Server(client_for(plan.base_url, self._variant), self._spec.stall_timeout)
+            await self.server.wait_ready(plan.model, self._spec.startup_timeout, may_detach=True)
+            return self.server
+        env = plan.env(self._variant) | dict(placement)
+        if not self._may_go_offline(env):
+            return await self._launch(env)
+        try:
+            return await self._launch(env | {_OFFLINE: "1"})
+        except ServerError as error:
+            if not _LACKED_A_FILE.search(str(error)):
+                raise
+        self._say("its cached copy of the model lacks a file; trying again, online")
+        await self.stop()
+        await self.wait_released()
+        return await self._launch(env)
+
+    def _may_go_offline(self, env: Mapping[str, str]) -> bool:
+        """A fleet of runners shares one quota of requests to the Hub."""
+        is_chosen = _OFFLINE in env or _OFFLINE in os.environ
+        if is_chosen or any(map(_NEEDS_THE_HUB.search, self._variant.args)):
+            return False
+        return ci.is_in_ci() and model_files.is_cached_whole(self._plan.model)
+
+    async def _launch(self, env: dict[str, str]) -> Server:
+        plan, variant, corner = self._plan, self._variant, self._corner
+        settings, count = Settings(variant.args), plan.gpus(variant)
+        # SGLang takes the first ones. On the others, memory that goes is someone else's.
+        count = 0 if settings.on_later_gpus else count
+        await self._wait_for_idle(env, count)
+        self._gpus_before = gpus.visible(env)[: count or None]
+        port, command = ports.free_port(), plan.command(variant)
+        if count and ports.are_scarce() and settings.replicas == 1 and not settings.on("nccl-port"):
+            command += ["--nccl-port", str(port + 1)]
+        corner.state.command = command = flags.on_port(command, port)
+        self._say(f"launching; its log is {corner.log}")
+        corner.save()
+        self.launches += 1
+        tree = await Tree.start(command, env, corner.fresh_log(), plan.working_folder)
+        client = client_for(f"http://{flags.HOST}:{port}", variant)
+        self.server = server = Server(client, self._spec.stall_timeout, tree, port)
+        server.env, may_detach = env, not plan.runs_installed_sglang
+        await server.wait_ready(plan.model, self._spec.startup_timeout, may_detach=may_detach)
+        if (build := plan.build_of(variant)) and (why := build.why_not_imported(tree.lines())):
+            raise ServerError(f"the server does not run {build.record.ref}: {why}")
+        taken = gpus.taken_since(self._gpus_before, env)
+        server.devices, corner.state.device_bytes = list(taken), list(taken.values())
+        return server
+
+    async def _wait_for_idle(self, env: Mapping[str, str], count: int) -> None:
+        """A leftover process would show as this variant's out-of-memory error."""
+        if not (busy := gpus.busy(env, count)):
+            return
+        self._say(f"waiting for idle GPUs: {busy}")
+        if busy := await gpus.wait_idle(
+            env, count, IDLE_SECONDS_IN_CI if ci.is_in_ci() else IDLE_SECONDS
+        ):
+            if ci.is_in_ci():
+                raise ServerError(f"it was not launched, as its GPUs are busy: {busy}")
+            self._corner.state.notes.append(f"its GPUs were busy at the launch: {busy}")
+
+    async def stop(self, *, gently: bool = False) -> None:
+        """Memory can be held for minutes after a kill, so a GPU server that is done gets time."""
+        if self.server:
+            await self.server.stop(gently=gently and bool(self.server.devices))
+
+    async def wait_released(self) -> None:
+        """So that the next launch finds the machine as this one did."""
+        server, self.server = self.server, None
+        if server:
+            await server.port_released()
+            ports.release(server.port)
+            ours = [gpu for gpu in self._gpus_before if gpu.index in server.devices]
+            if not await gpus.memory_returned(ours or self._gpus_before, server.env):
+                self._say("its GPU memory has still not been freed; going on")

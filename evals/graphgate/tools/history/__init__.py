@@ -1,0 +1,140 @@
+"""Scores, drift and verdicts over time. docs/history.md has the method."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from graphgate.errors import InputError, Problem
+from graphgate.stats import step_changes
+from graphgate.tools.history import runs
+from graphgate.tools.history.runs import Kind, Point
+
+_FALSE_ALARM, _FOR_ALL_FIGURES = 0.01, 0.05  # the chance of a step in a flat figure, and in any
+# Smaller steps are not worth a look. Time varies too much with the machine to be searched.
+_LEAST: dict[Kind, float] = {"score": 0.5, "likelihood": 0.5, "drift": 0.05, "memory": 0.25}
+
+
+class Step(BaseModel):
+    figure: str
+    kind: Kind
+    before: float
+    after: float
+    index: int  # of the first run on the new level
+    date: str
+    good: str | None  # the commits on either side of it
+    bad: str | None
+    bisect: str | None  # its ends lie further apart where noise hides the very night
+
+
+class FalseAlarms(BaseModel):
+    runs: int = 0  # on builds that ran more than once, and passed at least once
+    fails: int = 0
+
+
+class Series(BaseModel):
+    suite: str
+    variant: str
+    model: str
+    differs_in: list[str] = []  # from the variant's first series
+    runs: list[Point] = []
+    steps: list[Step] = []
+    false_alarms: dict[str, FalseAlarms] = {}
+
+    def figures(self) -> dict[str, Kind]:
+        return {name: own.kind for run in self.runs for name, own in run.figures.items()}
+
+
+class History(BaseModel):
+    series: list[Series]
+    left_out: list[str]  # the runs that can't be read, each with the cause
+
+
+def history(paths: Sequence[Path]) -> History:
+    found, left_out = _read(runs.stored_results(paths))
+    if not found:
+        message = f"no run could be read in {', '.join(map(str, paths))}"
+        raise InputError(
+            *map(Problem, left_out), Problem(message, fix="give run folders, or result.json files")
+        )
+    searched = sum(kind in _LEAST for series in found for kind in series.figures().values())
+    for series in found:
+        _from_the_first_run(series)
+        series.steps = list(_steps(series, min(_FALSE_ALARM, _FOR_ALL_FIGURES / max(1, searched))))
+        series.false_alarms = _false_alarms(series.runs)
+    return History(series=found, left_out=left_out)
+
+
+def _read(files: list[Path]) -> tuple[list[Series], list[str]]:
+    entries, left_out = [], []
+    for path in files:
+        try:
+            result, date = runs.read(path)
+        except InputError as error:
+            left_out.append(str(error.problems[0]).partition("\n")[0])
+            continue
+        for name, variant in result.variants.items():
+            about = Series(suite=result.suite, variant=name, model=variant.model or result.model)
+            entries.append(
+                (runs.point(path, result, date, variant), about, runs.settings(result, variant))
+            )
+    found: dict[str, Series] = {}
+    first: dict[tuple[str, str], dict[str, str]] = {}
+    for point, about, settings in sorted(entries, key=lambda entry: entry[0].date):
+        whose = Path(about.suite).stem, about.variant
+        earliest = first.setdefault(whose, settings)
+        about.differs_in = [
+            key for key in earliest | settings if earliest.get(key) != settings.get(key)
+        ]
+        found.setdefault(repr([whose, sorted(settings.items())]), about).runs.append(point)
+    return list(found.values()), left_out
+
+
+def _from_the_first_run(series: Series) -> None:
+    """A mean likelihood is no score. Only its change is shown."""
+    for name in (name for name in series.figures() if name.endswith(runs.SINCE)):
+        figures = [run.figures[name] for run in series.runs if name in run.figures]
+        start = figures[0].value
+        for figure in figures:
+            figure.value -= start
+
+
+def _steps(series: Series, false_alarm: float) -> Iterator[Step]:
+    for name, kind in series.figures().items():
+        places = [index for index, run in enumerate(series.runs) if name in run.figures]
+        points = [series.runs[index] for index in places]
+        values = np.array([point.figures[name].value for point in points])
+        for step in step_changes.find(values, _LEAST[kind], false_alarm) if kind in _LEAST else ():
+            good, bad = points[step.earliest - 1].commit, points[step.latest].commit
+            command = ["graphgate", "bisect", series.suite, "--variant", series.variant]
+            yield Step(
+                figure=name,
+                kind=kind,
+                before=step.before,
+                after=step.after,
+                index=places[step.at],
+                date=f"{points[step.at].date:%Y-%m-%d}",
+                good=points[step.at - 1].commit,
+                bad=points[step.at].commit,
+                bisect=shlex.join([*command, "--good", good, "--bad", bad])
+                if good and bad and good != bad
+                else None,
+            )
+
+
+def _false_alarms(points: list[Point]) -> dict[str, FalseAlarms]:
+    """A fail is a false alarm if the same gate also passed on the same code."""
+    verdicts: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for point in points:
+        for gate, verdict in point.gates.items():
+            if point.build and verdict in ("pass", "warn", "fail"):
+                verdicts[gate, point.build].append(verdict)
+    found: dict[str, FalseAlarms] = defaultdict(FalseAlarms)
+    for (gate, _), given in verdicts.items():
+        if len(given) > 1 and set(given) != {"fail"}:
+            found[gate].runs += len(given)
+            found[gate].fails += given.count("fail")
+    return dict(found)
