@@ -44,9 +44,8 @@ def test_ports_and_those_derived_from_them_are_free_and_not_ephemeral(
     found = [ports.free_port() for _ in range(40)]
     assert (max(found) + 239 < low, len({*found, *(port + 234 for port in found)})) == (True, 80)
     ports._handed_out.clear()
-    monkeypatch.setattr(
-        ports.random.SystemRandom, "choice", lambda *_, tries=iter(found): next(tries)
-    )
+    tries = iter(found)
+    monkeypatch.setattr(ports.random.SystemRandom, "choice", lambda *_: next(tries))
     with socket.create_server(("127.0.0.1", found[0] + 236)):
         assert ports.free_port() == found[1]
 

@@ -21,7 +21,7 @@ from graphgate.steps.evals.records import Answer
 from graphgate.steps.step import Visit
 from graphgate.store.folder import RunFolder
 
-_LAST_GRADES_SECONDS = 2
+_LAST_GRADES_SECONDS = _LAST_CALL_SECONDS = 2
 
 
 async def prepare_images(chosen: QuestionSet, question: Question, folder: RunFolder) -> None:
@@ -46,6 +46,8 @@ class Asker:
         self._grading: set[asyncio.Task[None]] = set()
         self._ended: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
         self._decided: set[str] = set()
+        self._last_calls: dict[str, asyncio.TimerHandle] = {}
+        self._started = time.monotonic()
 
     @property
     def is_finished(self) -> bool:
@@ -61,7 +63,7 @@ class Asker:
 
     async def ask_all(self, server: Server) -> None:
         """The eval with the longest answers goes first, so that the next fills its tail."""
-        plan, client = self._visit.plan, server.client
+        plan, client, self._started = self._visit.plan, server.client, time.monotonic()
         for name in self._gates:
             if plan.known_answers and plan.evals[name].may_need_room_to_think:
                 self._room[name] = await prompts.room_to_think(server, plan.evals[name].sampling)
@@ -151,11 +153,19 @@ class Asker:
         gate = self._gates[name]
         gate.add(answer)
         self._report(name)
-        if name not in self._decided and gate.may_stop():
-            self._decided.add(name)
-            for task, its_eval in self._asking.items():
-                if its_eval == name:
-                    task.cancel()
+        if name in self._decided or name in self._last_calls or not gate.may_stop():
+            return
+        if gate.is_awaited:  # each answer adds to that comparison, so only runaways are cut off
+            wait = max(_LAST_CALL_SECONDS, (time.monotonic() - self._started) / 4)
+            self._last_calls[name] = asyncio.get_running_loop().call_later(wait, self._decide, name)
+        else:
+            self._decide(name)
+
+    def _decide(self, name: str) -> None:
+        self._decided.add(name)
+        for task, its_eval in self._asking.items():
+            if its_eval == name:
+                task.cancel()
 
     def _report(self, name: str) -> None:
         gate = self._gates[name]

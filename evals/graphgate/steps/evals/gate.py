@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from graphgate.stats import counts
+from graphgate.stats import counts, loss
 from graphgate.steps.evals import records
 from graphgate.steps.evals.records import Answer
 from graphgate.steps.evals.rivals import Rival
@@ -97,17 +97,23 @@ class Gate:
         """Whether there is nothing more to ask. A failed request is always worth asking again."""
         return not self.missing or (not self._errors and self.may_stop())
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether another side has yet to be held against these answers."""
+        is_compared = self.record.margin is not None and not self._is_sequential
+        has_others = len(self.corner.manifest.settings.variants) > 1
+        is_needed = is_compared and has_others and (self.corner.is_baseline or not self.rivals)
+        return is_needed and gravest(self.settled()) != "fail"
+
     def may_stop(self) -> bool:
-        """Under --fast. Answers that another side has yet to be held against must be nearly all."""
+        """Under --fast. Answers that are awaited must be too few to decide a comparison."""
         if not (self.corner.manifest.fast and (found := self.settled())):
             return False
         if self.corner.manifest.against and self.record.margin is not None:
             return gravest(found) == "fail"
-        is_compared = self.record.margin is not None and not self._is_sequential
-        has_others = len(self.corner.manifest.settings.variants) > 1
-        is_awaited = is_compared and has_others and (self.corner.is_baseline or not self.rivals)
-        if is_awaited and gravest(found) != "fail":
-            return self.missing <= math.isqrt(len(self._index)) // 3
+        if self.is_awaited:
+            if_all_lost = np.isnan(self._credits).astype(float)
+            return loss.p_value(if_all_lost, self.record.margin or 0) > self._false_alarm
         return True
 
     def settled(self) -> list[Finding]:
