@@ -19,7 +19,7 @@ def fail_rates(
     rng, totals = np.random.default_rng(0), np.zeros(3)
     for _ in range(trials):
         workload = Workload.draw(rng, flip_rate)
-        test = SequentialTest(*workload.reference(rng), REPEATS, false_alarm=0.01, margin=0.01)
+        test = SequentialTest(*workload.reference(rng), REPEATS, false_alarm=0.01)
         right, lengths = workload.with_fault(drop, where).answers(rng)
         seen, verdict = np.full(QUESTIONS, np.nan), None
         for question in test.order:

@@ -35,7 +35,7 @@ def run_faulty(name: str, baseline: Corner, out: Path) -> VariantResult:
     """The probes after the one that must fail can't change which is first, so they are left out."""
     plan = preflight(SUITE, variants=[name])
     if name != MAY_ONLY_WARN:
-        plan.probes = list(NAMES[: NAMES.index(FAULTS[name]) + 1])
+        plan.probes = list(NAMES)[: list(NAMES).index(FAULTS[name]) + 1]
     run = Run(plan, out)
     result = run.execute({name: [PROBES]}, resume=True, borrowed=baseline)
     run.raise_if_stopped()

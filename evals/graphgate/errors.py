@@ -79,8 +79,15 @@ class RequestError(GraphgateError):
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A fix for a misspelt name: the nearest known ones, or else the whole list if it is short."""
+    """A fix for a misspelt name: the very near ones, or else the whole list if it is short."""
     names = sorted(known)
-    if close := difflib.get_close_matches(word, names, n=3):
+    close = difflib.get_close_matches(word, names, n=3, cutoff=0.81)
+    close = close or [name for name in names if _is_a_slip(word.lower(), name.lower())][:3]
+    if close:
         return f"did you mean {' or '.join(close)}?"
-    return f"use one of: {', '.join(names)}" if 0 < len(names) <= 30 else "check the spelling"
+    return f"use one of: {', '.join(names)}" if 0 < len(names) <= 40 else "check the spelling"
+
+
+def _is_a_slip(word: str, name: str) -> bool:
+    """Letters that changed places, or a name that was not typed to its end."""
+    return sorted(word) == sorted(name) or (len(word) > 2 and name.startswith(word))

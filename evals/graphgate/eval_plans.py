@@ -7,12 +7,12 @@ from typing import Any
 from graphgate.engine import replies
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.model import presets
-from graphgate.questions import drawn, load, rows, upstream
+from graphgate.questions import drawn, load, ocr, rows, upstream
 from graphgate.questions.upstream import Benchmark
 from graphgate.suite.load import Suite, eval_name
 from graphgate.suite.schema import EvalSpec, Sampling
 
-_DEFAULT_CAPS = {"gsm8k": 4096, drawn.NAME: 16}
+_DEFAULT_CAPS = {"gsm8k": 4096, "ocrbench": 4096, drawn.NAME: 16}
 _DEFAULT_CAP = 32768
 _LIKELIHOOD_CAP = 5  # "The correct answer is B"
 _TOP_TOKENS = 20  # the most that OpenAI's interface, and so a gateway, allows
@@ -27,13 +27,14 @@ class EvalPlan:
     sampling: dict[str, Any]  # the request's fields, the output cap among them
     data: Path | None
     margin: float | None  # None where the comparison is turned off
+    set_name: str  # what its questions go by: a file's are not the benchmark's own
 
     @property
     def questions(self) -> tuple[object, ...]:
         """All that decides which questions it asks."""
         spec = self.spec
         chosen = spec.examples, spec.revision, spec.protocol, spec.scoring, spec.blank_images
-        return self.benchmark, self.data, *chosen
+        return self.benchmark, self.data, spec.subjects, *chosen
 
     @property
     def may_need_room_to_think(self) -> bool:
@@ -69,6 +70,7 @@ def plan_evals(suite: Suite, names: list[str], problems: list[Problem]) -> dict[
             _sampling(spec, source, benchmark, preset.sampling),
             suite.path_of(copy.data, "evals", owner, "data") if copy.data else None,
             None if margin == "off" else margin,
+            owner if copy.data else source,
         )
     return plans
 
@@ -79,11 +81,14 @@ def _problems(suite: Suite, name: str, source: str, benchmark: Benchmark) -> lis
         "data": source != drawn.NAME,
         "revision": source in rows.HUB and not spec.data,
         "blank_images": source == drawn.NAME,
+        "subjects": source != drawn.NAME,
     }
+    if spec.protocol == "sgl-eval" and benchmark.kind == ocr.KIND:
+        applies["protocol"] = False
     if spec.scoring == "likelihood":
         fixed = Sampling.model_fields.keys() - {"max_tokens", "chat_template_kwargs"}
         applies |= dict.fromkeys(sorted(fixed), False)
-        if benchmark.kind == "math":
+        if benchmark.kind in ("math", ocr.KIND):
             message = f"{source} has no options whose likelihood could be scored"
             found.append(Problem(message, suite.place("evals", name, "scoring"), "remove it"))
     for key, has_effect in applies.items():
@@ -105,18 +110,23 @@ def _sampling(
         return replies.with_logprobs(fields, _TOP_TOKENS)
     cap = _DEFAULT_CAPS.get(source, _DEFAULT_CAP)
     base = Sampling(max_tokens=cap, thinking=benchmark.thinking or None)
-    return _request_fields([base, *([preset] if spec.preset else []), spec])
+    return _request_fields([base, *([preset] if spec.preset else []), spec], spec.protocol)
 
 
-def _request_fields(layers: list[Sampling]) -> dict[str, Any]:
+def _request_fields(layers: list[Sampling], protocol: str) -> dict[str, Any]:
     """Later layers win. As in sgl-eval, `thinking` is short for a chat template argument."""
-    fields, template = upstream.default_sampling(), {}
+    fields, template = upstream.default_sampling(), dict[str, Any]()
     for layer in layers:
         values = presets.given(layer)
         if "thinking" in values:
-            template["thinking"] = values.pop("thinking")
-            if not template["thinking"]:
+            template["thinking"] = thinks = values.pop("thinking")
+            # Qwen's and GLM's templates read this one, which sgl-eval does not send.
+            if "enable_thinking" in template or (protocol == "complete" and not thinks):
+                template["enable_thinking"] = thinks
+            if not thinks:
                 fields.pop("reasoning_effort", None)  # SGLang would turn thinking back on for it
-        template |= values.pop("chat_template_kwargs", {})
-        fields |= values
+        extra = dict(values.pop("extra_body", {}))
+        for given in (extra, values):
+            template |= given.pop("chat_template_kwargs", {})
+            fields |= given
     return fields | ({"chat_template_kwargs": template} if template else {})

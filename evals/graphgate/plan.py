@@ -39,6 +39,7 @@ class Plan:
     reference: Reference | None = None
     weights_estimate: int | None = None
     notes: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # what could not be looked at
     _engines: dict[tuple[Path, ...], Installed | None] = field(default_factory=dict)
     _configs: dict[str, dict[str, Any] | None] = field(default_factory=dict)
 
@@ -172,7 +173,8 @@ def make_plan(
         problems.append(Problem("every variant is optional", suite.place("variants"), "name one"))
     names.sort(key=lambda name: name != suite.baseline)
     known = [*suite.spec.evals, *(key for name in names for key in suite.of(name).spec.evals)]
-    asked = _chosen([eval_name(key) for key in evals], list(dict.fromkeys(known)), "eval", problems)
+    wanted = [name for name in map(eval_name, evals) if name != "none" or name in known]
+    asked = _chosen(wanted, list(dict.fromkeys(known)), "eval", problems)
 
     def evals_in(own: Suite) -> dict[str, EvalPlan]:
         return plan_evals(

@@ -10,7 +10,10 @@ IN_SGLANG = "test/graphgate"  # where a project lives in a checkout, apart from 
 
 def roots(near: Path | None = None) -> list[Path]:
     """The project around the working folder, the one around `near`, then graphgate's own."""
-    starts = [Path.cwd(), *([near.absolute()] if near else [])]
+    return roots_from(Path.cwd(), *([near.absolute()] if near else []))
+
+
+def roots_from(*starts: Path) -> list[Path]:
     found = [root for start in starts if (root := _enclosing(start))]
     return list(dict.fromkeys([*found, SHIPPED]))
 

@@ -1,8 +1,12 @@
 """A reply's thoughts, where the server has left them in its text."""
 
-OPEN, CLOSE = "<think>", "</think>"
+import re
+
+# As SGLang's reasoning parsers spell them.
+OPEN = re.compile(r"<(?:\w+:)?think(?:ing)?>|\u25c1think\u25b7|\[THINK\]|<\|START_THINKING\|>")
+CLOSE = re.compile(r"</(?:\w+:)?think(?:ing)?>|\u25c1/think\u25b7|\[/THINK\]|<\|END_THINKING\|>")
 
 
 def answer(text: str) -> str:
     """What follows the thoughts. The chat template may have opened them, so OPEN can be absent."""
-    return text.rpartition(CLOSE)[2].partition(OPEN)[0]
+    return OPEN.split(CLOSE.split(text)[-1])[0]

@@ -9,7 +9,7 @@ from graphgate.steps import all_steps
 from graphgate.steps.step import Outcome, Step
 from graphgate.store.corner import AcrossBuilds, Corner
 from graphgate.store.folder import RunFolder
-from graphgate.store.records import Manifest
+from graphgate.store.records import Invocation, Manifest
 from graphgate.store.result import Check, Finding, Result, VariantResult, Verdict, finding, gravest
 
 _NOT_NEEDED = finding("skip", "not_needed")
@@ -33,6 +33,9 @@ def judge(folder: RunFolder) -> Result:
         verdict=_overall([*findings, *variants.values()]),
         findings=findings,
         suite=manifest.suite,
+        invocation=manifest.invocation
+        or Invocation(suite=manifest.suite, options=["--fast"] * (manifest.fast and not reference)),
+        has_baseline=settings.baseline in manifest.steps or manifest.borrowed,
         model=settings.model,
         baseline=settings.baseline,
         commit=manifest.commit,

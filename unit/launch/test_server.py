@@ -6,8 +6,7 @@ import threading
 import psutil
 import pytest
 
-from graphgate.launch import gpus
-from graphgate.runner import session
+from graphgate.launch import gpus, ports
 from support import alive, scripted, wait_for
 
 pytestmark = pytest.mark.slow
@@ -75,7 +74,7 @@ def test_stubborn_and_orphaned_workers_are_stopped_and_a_stranger_is_not(project
 def test_a_stale_server_on_our_port_is_never_tested(project, monkeypatch):
     project.suite(server={"command": ["python", "-c", "import time; time.sleep(60)"]})
     with project.serving() as (url, stale):
-        monkeypatch.setattr(session, "free_port", lambda: int(url.rpartition(":")[2]))
+        monkeypatch.setattr(ports, "free_port", lambda: int(url.rpartition(":")[2]))
         assert "a process that we did not start" in project.run().reason
         assert stale.poll() is None
     assert not project.events("chat")

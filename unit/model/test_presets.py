@@ -5,6 +5,7 @@ import pytest
 from graphgate import InputError
 from graphgate.model import presets
 from graphgate.preflight import preflight
+from graphgate.store.reference import ReferenceEval
 
 KIMI = "moonshotai/Kimi-K3"
 
@@ -29,7 +30,7 @@ def test_an_eval_overrides_or_opts_out(project):
     changed = sampling(project, KIMI, temperature=0.5, thinking=False, max_tokens=9)
     assert (changed["temperature"], changed["max_tokens"]) == (0.5, 9)
     assert (changed["chat_template_kwargs"], "reasoning_effort" in changed) == (
-        {"thinking": False},
+        {"thinking": False, "enable_thinking": False},
         False,
     )
     project.suite(preset=KIMI, evals={"gsm8k": project.math() | {"preset": "none"}})
@@ -88,3 +89,59 @@ def test_add_list_and_show(project):
     assert "sgl-eval's default" in shown["min_p"]
     project.suite(model="./my-model", preset=None)
     assert preflight(project.file).evals["gsm8k"].sampling["top_p"] == 0.8
+
+
+@pytest.mark.parametrize(
+    ("model", "temperature"),
+    [
+        ("Qwen/Qwen3-VL-8B-Instruct", 0.7),
+        ("someone/Qwen3-VL-30B-A3B-Thinking-FP8", 0.8),
+        ("Qwen/Qwen3.5-9B", 1.0),
+        ("/models/gemma-3-27b-it-quantized.w4a16", 1.0),
+        ("zai-org/GLM-4.6V-Flash", 0.8),
+        ("nvidia/Kimi-K2.5-NVFP4", 1.0),
+        ("kimi-k2.5-instant", 0.6),
+    ],
+)
+def test_a_family_has_one_preset_for_its_sizes_and_copies(project, model, temperature):
+    assert presets.load_preset(model).sampling.temperature == temperature
+
+
+@pytest.mark.parametrize("model", ["google/gemma-3n-E4B-it", "zai-org/GLM-4.5V", "Qwen/Qwen3-8B"])
+def test_a_near_name_is_another_family(project, model):
+    assert presets.known_for(model) is None
+
+
+def test_thinking_off_sets_both_switches_unless_the_protocol_is_sgl_evals(project):
+    both = {"thinking": False, "enable_thinking": False}
+    assert sampling(project, {"thinking": False})["chat_template_kwargs"] == both
+    assert sampling(project, "qwen3.5", thinking=False)["chat_template_kwargs"] == both
+    assert all(
+        sampling(project, {"thinking": False}, thinking=True)["chat_template_kwargs"].values()
+    )
+    as_theirs = sampling(project, {"thinking": False}, protocol="sgl-eval")
+    assert as_theirs["chat_template_kwargs"] == {"thinking": False}
+
+
+def test_a_reference_from_before_the_second_switch_still_fits(project):
+    project.suite(preset={"thinking": False})
+    record = preflight(project.file).eval_record("gsm8k")
+    then = record.model_dump() | {"questions": dict.fromkeys(record.ids, (1, [1, 1]))}
+    then["sampling"]["chat_template_kwargs"] = {"thinking": False}
+    assert ReferenceEval(**then).differences(record) == []
+
+
+@pytest.mark.slow
+def test_every_key_of_a_preset_reaches_the_server(project):
+    plain = {"presence_penalty": 1.5, "frequency_penalty": -0.5, "stop": ["Q:"]}
+    project.suite(preset=plain | {"system_prompt": "Be brief.", "extra_body": {"x-Y": 1}})
+    assert project.run().verdict == "pass"
+    body = next(event["body"] for event in project.events("chat") if event["number"] == 0)
+    assert body["messages"][0] == {"role": "system", "content": "Be brief."}
+    assert body.items() >= (plain | {"x-Y": 1}).items()
+    assert not {"system_prompt", "extra_body"} & body.keys()
+
+
+def test_extra_body_cannot_replace_the_question(project):
+    with pytest.raises(InputError, match="`messages` is set by graphgate"):
+        sampling(project, {"extra_body": {"messages": []}})

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from graphgate import InputError
+from graphgate.preflight.runners import read_runners
 from graphgate.rerun import changes, command, select
 from support import ROOT
 
@@ -26,7 +27,7 @@ def root(project):
 
 def jobs(root, comment, *changed):
     return select.select(
-        command.parse(comment), root, [root / p for p in changed], select.read_runners(root)
+        command.parse(comment), root, [root / p for p in changed], read_runners(root)
     )
 
 
@@ -41,7 +42,7 @@ def variants(found):
         (f"/rerun-test {MAIN}", {"tp4-ep4", "dp4-ep4", "replay-bcg"}),
         (
             f"/rerun-test test/registered/e2e/models/{MAIN}::TestDP4EP4\r\nnot {REGRESSIONS}",
-            {"dp4-ep4"},
+            {"dp4-ep4", "tp4-ep4"},
         ),
         (
             f" /rerun-test  e2e/models/{MAIN}::TestTP4EP4 {REGRESSIONS[:-3]}",
@@ -59,14 +60,14 @@ def test_the_grammar(root, comment, expected):
 
 def test_a_job_has_its_runner_command_and_estimate(root, project):
     specs = f"{MAIN}::TestReplayBCG.test_gsm8k {MAIN}::TestReplayBCG.test_probes {REGRESSIONS}"
-    cpu, gpu = json.loads(project.cli("rerun-test", f"/rerun-test {specs}", "--json").stdout)[
+    cpu, _, gpu = json.loads(project.cli("rerun-test", f"/rerun-test {specs}", "--json").stdout)[
         "include"
     ]
     assert (cpu["runner"], gpu["runner"], gpu["est_time"], gpu["deadline"]) == (
         "ubuntu-latest",
         "4-gpu-gb300",
         754,
-        "52m",
+        "82m",
     )
     file = f"registered/e2e/models/{MAIN}"
     assert gpu["command"] == [
@@ -153,7 +154,7 @@ def test_changed_selects_what_depends_on_the_change(root, changed, expected):
 def test_a_copied_path_selects_its_variant_with_the_baseline(root, spec):
     found = jobs(root, "/rerun-test " + spec.format(f"{MAIN[:-3]}_bcg.py::TestBCG.test_gsm8k"))
     assert [(job.tests, job.has_baseline) for job in found] == [
-        (["TestTP4EP4.test_gsm8k"], True),
+        (["TestTP4EP4.test_gsm8k"], False),
         (["TestBCG.test_gsm8k"], True),
     ]
 

@@ -66,7 +66,6 @@ def test_other_spellings_mean_the_same(project, content):
         ("  args: {tp", "\targs: {tp", 3, "indent with spaces"),
         ("examples", "exmaples", 8, "did you mean examples"),
         ("examples: 1000", "examples: true", 8, "should be a number"),
-        ("{threshold: 0.5}", "{}", 9, "`threshold` is missing"),
         ("  next:", "  ../next:", 6, "can't name a folder"),
         ("threshold: 0.5", "threshold: 0.5, chat_template_kwargs: {think: no}", 9, "true or false"),
         ("model: org/model", "model: !!python/object:os.system x", 1, "has the tag"),

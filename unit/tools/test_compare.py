@@ -28,6 +28,7 @@ def test_runs_and_variants_are_compared_question_by_question(project):
         "questions": 10,
         "correct_before": 10,
         "correct_after": 3,
+        "difference": -0.7,
     }
     assert within.by_images["1"].questions == 20
 
@@ -39,4 +40,10 @@ def test_runs_and_variants_are_compared_question_by_question(project):
     assert (between["against"], between["lost"]) == ("base", within.lost)
     done = project.cli("compare", project.out, "b")
     assert (done.returncode, "7 right to wrong: q1, q3" in done.stdout) == (0, True)
+    first, second, _, header, _, row, *_ = done.stdout.splitlines()
+    assert [line.endswith("org/model, on SGLang 0.5.23") for line in (first, second)] == [True] * 2
+    assert (header.split()[0], row.split()[:5]) == (
+        "eval",
+        ["mmmu_pro", "base", "other", "95.0%", "65.0%"],
+    )
     assert project.cli("compare", project.out, project.path).returncode == 2

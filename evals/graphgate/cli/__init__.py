@@ -4,26 +4,45 @@ import io
 import os
 import sys
 import traceback
-from typing import NoReturn
+from importlib import metadata
+from typing import Annotated, NoReturn
 
 import typer
 
 from graphgate import secrets
-from graphgate.cli import analysis, presets, pull_requests, running, searching, starting
+from graphgate.cli import analysis, options, presets, pull_requests, running, searching, starting
 from graphgate.errors import GraphgateError, InputError
+from graphgate.heartbeat import HEARTBEAT
 
 BAD_INPUT, NO_VERDICT = 2, 3
 
 app = typer.Typer(
     help="Does this SGLang configuration still give the right answers, on images too?\n\n"
-    "Exit codes: 0 pass, 1 fail, 2 bad input, 3 no verdict.",
+    "Start with `graphgate init MODEL`. Exit codes: 0 pass, 1 fail, 2 bad input, 3 no verdict.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"graphgate {metadata.version('graphgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 for command in (
     *(running.run, running.check, running.plan, running.record, running.calibrate),
-    *(starting.init, searching.isolate, searching.bisect),
+    *(starting.init, starting.schema, searching.isolate, searching.bisect),
     *(
         analysis.compare,
         analysis.report,
@@ -33,6 +52,7 @@ for command in (
     ),
 ):
     app.command()(command)
+app.command("list")(starting.list_names)
 app.add_typer(presets.app, name="preset")
 
 
@@ -42,7 +62,9 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a model's text, in an ASCII locale
     try:
-        app(prog_name="graphgate")
+        options.refuse_other_tools(sys.argv[1:])
+        with HEARTBEAT.beating(_sign_of_life):
+            app(prog_name="graphgate")
     except InputError as error:
         _quit("\n".join(f"error: {problem}" for problem in error.problems), BAD_INPUT)
     except (GraphgateError, OSError) as error:
@@ -50,6 +72,12 @@ def main() -> NoReturn:
     except Exception:
         _quit(f"{traceback.format_exc()}error: this is a bug in graphgate", NO_VERDICT)
     sys.exit(0)
+
+
+def _sign_of_life(text: str) -> None:
+    from graphgate.reports import terminal
+
+    terminal.line(text, stderr=True)
 
 
 def _quit(message: str, code: int) -> NoReturn:

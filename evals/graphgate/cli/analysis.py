@@ -16,7 +16,7 @@ from graphgate.errors import InputError, Place, Problem
 def compare(run_a: Path, run_b: Path, as_json: AsJson = False) -> None:
     """Compare two runs question by question. Either may be a folder of sgl-eval's."""
     from graphgate.reports import terminal, wording
-    from graphgate.tools.compare import compare_runs
+    from graphgate.tools.compare import compare_runs, describe
 
     found = compare_runs(run_a, run_b)
     if as_json:
@@ -24,11 +24,19 @@ def compare(run_a: Path, run_b: Path, as_json: AsJson = False) -> None:
             json.dumps({e: {v: c.model_dump() for v, c in own.items()} for e, own in found.items()})
         )
         return
-    for name, variant, c in ((e, v, c) for e, own in found.items() for v, c in own.items()):
+    terminal.line(f"A: {run_a}: {describe(run_a)}\nB: {run_b}: {describe(run_b)}")
+    pairs = [(name, variant, c) for name, own in found.items() for variant, c in own.items()]
+    summary = []
+    for name, variant, c in pairs:
+        scores = [f"{score:.1%}" for score in c.scores] if c.scores else ["-", "-"]
+        flips = [str(len(ids)) for ids in (c.lost, c.gained)]
+        summary.append([name, c.against, variant, *scores, wording.difference(c), *flips])
+    titles = ["eval", "in A", "in B", "score A", "score B", "points (95% interval)"]
+    terminal.table([*titles, "right to wrong", "wrong to right"], summary)
+    for name, variant, c in pairs:
         terminal.line(
             f"{name}: {variant} in B against {c.against} in A, on {c.questions} questions"
         )
-        terminal.line(f"  points (95% interval), exact McNemar test: {wording.difference(c)}")
         terminal.line(f"  median tokens: {c.median_tokens[0]:g} to {c.median_tokens[1]:g}")
         terminal.line(f"  truncated: {c.truncated[0]} to {c.truncated[1]}")
         for label, ids in (("right to wrong", c.lost), ("wrong to right", c.gained)):

@@ -46,16 +46,18 @@ def add(
     model: Annotated[str, typer.Argument(help="A Hub id or a folder.")],
     to: Annotated[Path | None, typer.Option(help="By default, a file in configs/presets/.")] = None,
 ) -> None:
-    """Write a preset, starting from the model's generation_config.json."""
+    """Write a preset: a copy of its family's, or one from its generation_config.json."""
     from graphgate.model import presets
     from graphgate.reports import terminal
 
     source = model_files.locate(model, Path())
-    if not (Path(source).is_dir() or model_files.is_hub_id(source)):
-        raise InputError(Problem(f"there is no folder {model}"))
+    config = model_files.needed_json(source, "config.json")
+    sampling = model_files.needed_json(source, "generation_config.json")
+    if config is None and sampling is None:
+        raise InputError(Problem(f"{model} is no model: it has no config.json"))
     path = to or project.own_root() / "configs/presets" / f"{presets.file_name(model)}.yaml"
     if path.exists():
         raise InputError(Problem("already exists", Place(path), "edit it, or delete it first"))
-    text = presets.starter(model, model_files.read_json(source, "generation_config.json"))
+    text = presets.starter(model, sampling)
     files.write_atomic(path, text)
     terminal.line(f"wrote {path}\n\n{text}")

@@ -21,6 +21,7 @@ def rerun_test(
     as_json: AsJson = False,
 ) -> None:
     """Show the jobs that a pull request's comment selects, or run them."""
+    from graphgate.preflight.runners import read_runners
     from graphgate.reports import terminal
     from graphgate.rerun import changes, command, jobs, select
     from graphgate.store.result import EXIT_CODES
@@ -28,7 +29,7 @@ def rerun_test(
 
     root, asked = project.own_root(), command.parse(comment)
     changed = changed_file or (changes.from_git(base) if asked.changed else [])
-    selected = select.select(asked, root, changed, select.read_runners(root))
+    selected = select.select(asked, root, changed, read_runners(root))
     if as_json:
         print(json.dumps({"include": [job.model_dump() for job in selected]}))
     if not selected:

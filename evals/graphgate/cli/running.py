@@ -16,6 +16,7 @@ from graphgate.cli.options import (
     Engine,
     Evals,
     Out,
+    Overrides,
     Reference,
     Repo,
     Resume,
@@ -23,6 +24,7 @@ from graphgate.cli.options import (
     Variants,
 )
 from graphgate.errors import GraphgateError, InputError, Problem
+from graphgate.heartbeat import HEARTBEAT
 
 
 def run(
@@ -41,11 +43,21 @@ def run(
     engine: Engine = None,
     against: Against = None,
     repo: Repo = None,
+    examples: Annotated[int | None, Option(min=1, help="Ask this many of each eval.")] = None,
+    model: Annotated[str | None, Option(help="Serve this model, not the suite's.")] = None,
+    probes: Annotated[
+        list[str] | None, Option(help="Only these, as text,image; or `all`, or `none`.")
+    ] = None,
+    overrides: Overrides = None,
+    as_json: Annotated[bool, Option("--json", help="Print result.json, not the tables.")] = False,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Print only the verdict.")] = False,
 ) -> None:
     """Launch each variant, ask it the probes and evals, and give a verdict."""
     from graphgate.reports import append_step_summary, terminal
+    from graphgate.suite.overrides import of_options
     from graphgate.tools import running
 
+    HEARTBEAT.is_off = quiet
     result = running.run(
         suite,
         out=out,
@@ -60,9 +72,13 @@ def run(
         engine=engine,
         against=against,
         repo=repo,
+        overrides=[*of_options(examples, model, probes or ()), *(overrides or ())],
     )
     append_step_summary(result)
-    terminal.show(result)
+    if as_json:
+        print(result.model_dump_json())
+    else:
+        terminal.show(result, brief=quiet)
     raise Exit(result.exit_code)
 
 
@@ -73,6 +89,7 @@ def check(
     engine: Engine = None,
     against: Against = None,
     repo: Repo = None,
+    overrides: Overrides = None,
 ) -> None:
     """Find every problem that would waste a launch. Needs no GPU."""
     from graphgate.preflight import preflight
@@ -87,10 +104,14 @@ def check(
         to_run=False,
         build=sides.engine,
         has_other_side=bool(sides.against),
+        overrides=overrides or (),
     )
     for note in checked.notes:
         terminal.line(f"note: {note}")
-    terminal.line(f"{suite}: no problems in {', '.join(checked.variants)}", "pass")
+    for what in checked.unchecked:
+        terminal.line(f"not checked: {what}", "warn")
+    limit = ", as far as it could be checked (see above)" if checked.unchecked else ""
+    terminal.line(f"{suite}: no problems in {', '.join(checked.variants)}{limit}", "pass")
 
 
 def plan(

@@ -5,7 +5,7 @@ from typing import Annotated
 import yaml
 from typer import Exit, Option
 
-from graphgate.cli.options import AsJson, Out, Repo, Resume, SuiteName
+from graphgate.cli.options import AsJson, Out, Overrides, Repo, Resume, SuiteName
 
 Budget = Annotated[int, Option(min=2, help="The launch budget.")]
 
@@ -18,6 +18,7 @@ def isolate(
     ] = None,
     max_launches: Budget = 16,
     out: Out = None,
+    overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the smallest set of a variant's flags and variables that still fails."""
@@ -25,7 +26,8 @@ def isolate(
     from graphgate.tools import isolate as tool
     from graphgate.tools import running
 
-    found = tool.isolate(suite, variant, by_eval, max_launches, out or running.new_folder(suite))
+    folder = out or running.new_folder(suite)
+    found = tool.isolate(suite, variant, by_eval, max_launches, folder, overrides or ())
     if as_json:
         print(found.model_dump_json())
     else:
@@ -56,6 +58,7 @@ def bisect(
     max_launches: Budget = 16,
     out: Out = None,
     resume: Resume = False,
+    overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the first commit of SGLang at which a variant fails against the good end."""
@@ -64,7 +67,9 @@ def bisect(
     from graphgate.tools import running
 
     folder = out or running.folder_for(suite, resume, "bisect.json")
-    found = tool.bisect(suite, good, bad, repo, variant, max_launches, folder, resume)
+    found = tool.bisect(
+        suite, good, bad, repo, variant, max_launches, folder, resume, overrides or ()
+    )
     if as_json:
         print(found.model_dump_json())
         raise Exit(0 if found.conclusive else 3)

@@ -1,29 +1,94 @@
-"""`graphgate init`."""
+"""The commands for getting started."""
 
 import os
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
+from graphgate import project
 from graphgate.errors import InputError, Problem
+
+Kind = Literal["suites", "evals", "probes"]
 
 
 def init(
+    model: Annotated[str | None, Argument(help="A Hub id or a folder.")] = None,
+    gpus: Annotated[
+        int | None, Option(min=0, help="Plan for this many GPUs, not for this machine's.")
+    ] = None,
     ci: Annotated[bool, Option("--ci", help="Set up /rerun-test in this repository.")] = False,
 ) -> None:
-    """Write a first set of files. A file that exists is never overwritten."""
+    """Write a preset, a suite and a test for a model, or a CI set-up. It never overwrites."""
+    if not (model or ci):
+        raise InputError(Problem("say what to set up", fix="give a model's name, or --ci"))
+    if model:
+        _init_model(model, gpus)
+    if ci:
+        _init_ci()
+
+
+def _write(contents: dict[Path, str]) -> list[str]:
     from graphgate import starters
     from graphgate.reports import terminal
-    from graphgate.starters import ci as for_ci
 
-    if not ci:
-        raise InputError(Problem("say what to set up", fix="give --ci"))
-    written = starters.write_new(for_ci.files())
-    for path, is_new in written.items():
+    for path, is_new in starters.write_new(contents).items():
         terminal.line(f"{'wrote' if is_new else 'kept, as it exists:'} {os.path.relpath(path)}")
-    _, runners, install, test = (os.path.relpath(path) for path in written)
-    if (source := for_ci.requirement()).startswith("/") or "file:" in source:
+    return [os.path.relpath(path) for path in contents]
+
+
+def _init_model(model: str, gpus: int | None) -> None:
+    from graphgate.model import presets
+    from graphgate.reports import terminal
+    from graphgate.starters.model import start
+
+    made, has_preset = start(model, gpus), presets.known_for(model)
+    preset, *_ = _write(made.files)
+    found = made.traits
+    facts = ["reads images" if found.sees_images else "takes only text"]
+    facts += [f"has {found.experts} experts"] if found.experts else []
+    facts += ["thinks"] if found.thinks else []
+    facts += [f"has a context of {found.context:,} tokens"] if found.context else []
+    where = f"{made.gpus} GPU{'s' * (made.gpus > 1)}" if made.gpus else "the CPU"
+    terminal.line(f"\n{model} {', '.join(facts)}. The suite runs on {where}.")
+    if not has_preset:
+        terminal.line(f"graphgate has no preset for it: check {preset} against its card.", "warn")
+    if found.has_own_code:
+        terminal.line("The suite lets SGLang run the model's own Python files.", "warn")
+    if not made.runs_here:
+        terminal.line("This machine lacks those GPUs, so here it can only be checked.")
+    terminal.line(f"Next: graphgate {'run' if made.runs_here else 'check'} {made.name}")
+
+
+def _init_ci() -> None:
+    from graphgate.reports import terminal
+    from graphgate.starters import ci
+
+    _, runners, install, test = _write(ci.files())
+    if (source := ci.requirement()).startswith("/") or "file:" in source:
         advice = "Change that to a place that the runners can reach."
         terminal.line(f"\n{install} gets graphgate from {source}. {advice}", "warn")
     terminal.line(f"\nNext: check the runner labels in {runners}, and merge these files.")
-    terminal.line(f"Then comment on a pull request: /rerun-test {os.path.basename(test)}")  # noqa: PTH119
+    terminal.line(f"Then comment on a pull request: /rerun-test {Path(test).name}")
+
+
+def schema(kind: Annotated[Literal["suite", "preset"], Argument()] = "suite") -> None:
+    """Print the JSON Schema of a suite or a preset, for an editor."""
+    from graphgate.suite import json_schema
+
+    print(json_schema.text(kind), end="")
+
+
+def list_names(kind: Annotated[Kind | None, Argument()] = None) -> None:
+    """List the suites, evals and probes that there are."""
+    from graphgate.questions import load
+    from graphgate.reports import terminal
+    from graphgate.suite.schema import PROBES
+
+    if kind in (None, "suites"):
+        named = project.yaml_files([root / "configs/suites" for root in project.roots()])
+        terminal.table(["suite", "file"], ([name, str(named[name])] for name in sorted(named)))
+    if kind in (None, "evals"):
+        terminal.table(["eval", "answers"], ([name, load.about(name)] for name in load.names()))
+    if kind in (None, "probes"):
+        terminal.table(["probe", "finds"], PROBES.items())

@@ -17,6 +17,8 @@ _FATAL = re.compile(
 _DYING = re.compile(
     r"Scheduler hit an exception|Received sigquit|SIGQUIT received|crashed with exit"
 )
+_EXIT_CODE = re.compile(r"[Ee]xit code:? -\d")
+_LOST_PEER = re.compile(r"^(?:EOFError|BrokenPipeError|ConnectionResetError)\b")
 _OUT_OF_MEMORY = re.compile(r"out of memory|OutOfMemoryError|can't allocate memory", re.IGNORECASE)
 _POOL_EXHAUSTED = re.compile(r"(Prefill|Decode) out of memory")
 _HARMLESS = re.compile(r"Ignore import error|[Ww]arning|WARNING|server_args=")
@@ -60,10 +62,16 @@ def first_cause(lines: Iterable[str]) -> str | None:
             if "Scheduler hit" in text and dying == text and not any(map(_FATAL.search, causes)):
                 causes.clear()  # its traceback follows, and outranks earlier survivable ones
         elif not (text.startswith(" ") or _HARMLESS.search(text)) and (
-            _EXCEPTION.search(text) or _FATAL.search(text)
+            _EXCEPTION.search(text) or _FATAL.search(text) or _EXIT_CODE.search(text)
         ):
             causes.append(text)
-    return next(iter(causes), dying)
+    real = [cause for cause in causes if not _LOST_PEER.match(cause)]
+    killed = [dying] if dying and _EXIT_CODE.search(dying) else []
+    return next(iter(real + killed + causes), dying)
+
+
+def was_killed(text: str) -> bool:
+    return bool(re.search(r"[Ee]xit code:? -9\b", text))
 
 
 def shortage(text: str) -> Shortage | None:

@@ -100,7 +100,7 @@ def _note(rank: RankMemory, text: str) -> None:
         rank.free_before_load = free
     elif text.startswith("Load weight end"):
         _add(rank, "weights" if rank.weights is None else "draft_weights", _sizes("usage=", text))
-    elif "KV Cache is allocated" in text:
+    elif re.search("KV Cache is allocated|KV cache allocated", text):  # not its "VA upper bound"
         _add(rank, "kv_pool", _sizes("size: ", text))
         if rank.token_capacity is None and (tokens := re.search(r"#tokens: (\d+)", text)):
             rank.token_capacity = int(tokens[1])
@@ -109,7 +109,8 @@ def _note(rank: RankMemory, text: str) -> None:
     elif capacity := re.match(r"max_total_num_tokens=(\d+)", text):
         rank.token_capacity = int(capacity[1])
     elif capture := re.match(r"Capture (.*?) ?(?:CUDA|cuda) graph (begin|end)", text):
-        kind = next((word for word in ("draft", "prefill") if word in capture[1]), "decode")
+        name = capture[1].replace("piecewise", "prefill")  # what older releases call it
+        kind = next((word for word in ("draft", "prefill") if word in name), "decode")
         if capture[2] == "end":
             _add(rank, f"{kind}_graph", _sizes("usage=", text))
         if kind == "prefill" and (shapes := re.search(r"num_tokens=\[([\d, ]+)\]", text)):
@@ -140,10 +141,14 @@ def _advice(failure: str | None, lines: list[str]) -> str | None:
         return "the KV pool is exhausted, which is no CUDA error: run fewer requests at once"
     if logs.pool_does_not_fit(failure):
         return f"the weights leave no room for the KV pool: raise {MEMORY_FRACTION}"
+    if logs.was_killed(failure):
+        return "exit code -9 is a kill from outside, mostly when the host's own memory runs out"
     if not logs.is_out_of_memory(failure):
         return None
     before = "\n".join(lines).partition(failure)[0]
-    if re.search(r"Capturing prefill|prefill CUDA graph begin", before.rpartition("graph end")[2]):
+    if re.search(
+        r"Capturing prefill|(prefill|piecewise) CUDA graph begin", before.rpartition("graph end")[2]
+    ):
         fix = f"lower {MEMORY_FRACTION} or {PREFILL_GRAPH_SIZE}"
         return f"out of memory while capturing the prefill graph: {fix}"
     return f"out of memory outside the KV pool: lower {MEMORY_FRACTION}"

@@ -110,6 +110,14 @@ def greedy(content: Any, max_tokens: int, cache: str, rank: int | None = None) -
     }
 
 
+def asking(content: Any, sampling: Body) -> Body:
+    """An eval's request. Of its settings, only `system_prompt` is no field of that name."""
+    fields, messages = dict(sampling), [{"role": "user", "content": content}]
+    if system := fields.pop("system_prompt", None):
+        messages.insert(0, {"role": "system", "content": system})
+    return {"messages": messages, **fields}
+
+
 def with_logprobs(body: Body, top: int) -> Body:
     """Output log-probabilities only: asking for the prompt's would bypass bounded replay."""
     return body | {"logprobs": True, "top_logprobs": top}

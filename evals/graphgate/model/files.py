@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from graphgate.errors import InputError, Problem
 from graphgate.model import tiny
 
 _MODEL_FILES = (".json", ".jinja", ".py", ".safetensors", ".bin", ".gguf", ".model")
@@ -25,18 +26,40 @@ def is_hub_id(model: str) -> bool:
 
 def read_json(model: str, name: str) -> dict[str, Any] | None:
     """None where the file is absent or the Hub is out of reach."""
+    try:
+        return needed_json(model, name)
+    except InputError:
+        return None
+
+
+def needed_json(model: str, name: str) -> dict[str, Any] | None:
+    """None where the model has no such file. Raises InputError if that can't be known."""
     if model in tiny.CONFIGS:
         return tiny.CONFIGS[model] if name == "config.json" else None
-    try:
-        path = Path(model, name) if Path(model).is_dir() else _from_hub(model, name)
-        content = json.loads(path.read_bytes()) if path else None
-    except (OSError, ValueError):
+    if (data := needed_bytes(model, name)) is None:
         return None
-    return content if isinstance(content, dict) else None
+    with contextlib.suppress(ValueError):
+        if isinstance(content := json.loads(data), dict):
+            return content
+    raise InputError(Problem(f"the {name} of {model} is not a JSON object"))
+
+
+def needed_bytes(model: str, name: str) -> bytes | None:
+    if model in tiny.CONFIGS:
+        return None
+    is_folder = os.path.isdir(model)  # noqa: PTH112 - Path.is_dir raises on a long name
+    if not (is_folder or is_hub_id(model)):
+        raise InputError(Problem(f"there is no folder {model}"))
+    path = Path(model, name) if is_folder else _from_hub(model, name)
+    try:
+        return path.read_bytes() if path and path.exists() else None
+    except OSError as error:
+        raise InputError(Problem(f"{path} can't be read: {error.strerror}")) from error
 
 
 def _from_hub(model: str, name: str) -> Path | None:
     import huggingface_hub as hub
+    from huggingface_hub import errors
 
     try:
         if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
@@ -44,8 +67,21 @@ def _from_hub(model: str, name: str) -> Path | None:
         # One quick look first: the download itself retries for long when there is no network.
         hub.get_hf_file_metadata(hub.hf_hub_url(model, name), timeout=5)
         return Path(hub.hf_hub_download(model, name))
-    except Exception:  # its HTTP library, and so its errors, differ between releases
-        return None
+    except errors.GatedRepoError:
+        cause, fix = "it is gated", "accept its terms on the Hub, and set HF_TOKEN"
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        cause = "there is no such folder, and no such model on the Hub"
+        fix = "check the spelling; for a private model, set HF_TOKEN"
+    except Exception as error:  # its HTTP library, and so its errors, differ between releases
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        is_offline = isinstance(error, errors.OfflineModeIsEnabled)
+        if status == 404 and name != "config.json":
+            return None
+        if is_offline and name != "config.json" and local_copy(model):
+            return None  # what the cache has of it is all that SGLang would see, too
+        cause = f"the Hub answered {status}" if status else f"no answer from the Hub ({error})"
+        fix = "check the spelling, HF_TOKEN and the network, or give a folder with the model"
+    raise InputError(Problem(f"{model} can't be reached: {cause}", fix=fix))
 
 
 def local_copy(model: str) -> Path | None:
@@ -93,7 +129,7 @@ def vocabulary_hash(model: str) -> str | None:
     return None
 
 
-def _text_setting(config: dict[str, Any] | None, key: str) -> int | None:
+def text_setting(config: dict[str, Any] | None, key: str) -> int | None:
     """A whole-number setting of the language model, which a vision model nests."""
     sections = [(config or {}).get(name) for name in ("text_config", "llm_config")] + [config]
     values = (section.get(key) for section in sections if isinstance(section, dict))
@@ -101,8 +137,8 @@ def _text_setting(config: dict[str, Any] | None, key: str) -> int | None:
 
 
 def sliding_window(config: dict[str, Any] | None) -> int | None:
-    is_off = _text_setting(config, "use_sliding_window") is False
-    return None if is_off else _text_setting(config, "sliding_window")
+    is_off = text_setting(config, "use_sliding_window") is False
+    return None if is_off else text_setting(config, "sliding_window")
 
 
 def context_length(config: dict[str, Any] | None) -> int | None:
@@ -112,4 +148,4 @@ def context_length(config: dict[str, Any] | None) -> int | None:
         scaling = section.get("rope_scaling") or section.get("rope_parameters") or {}
         if scaling.get("factor", 1) != 1 and "original_max_position_embeddings" not in scaling:
             return None
-    return _text_setting(config, "max_position_embeddings")
+    return text_setting(config, "max_position_embeddings")

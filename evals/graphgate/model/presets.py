@@ -1,18 +1,20 @@
-"""Model presets: the user's own file, then `configs/presets/`, then sgl-eval's built-in list."""
+"""Model presets: the user's own file, then the project's, sgl-eval's, and a family's."""
 
+import fnmatch
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from graphgate import project, secrets
+from graphgate import files, project, secrets
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.questions import upstream
 from graphgate.suite import document as documents
 from graphgate.suite.document import Document
 from graphgate.suite.load import Suite
-from graphgate.suite.schema import Sampling
+from graphgate.suite.schema import PresetSpec, Sampling
 from graphgate.suite.validation import validate
 
 BUILT_IN = Path("sgl-eval's built-in list")
@@ -65,11 +67,29 @@ def preset_of(suite: Suite) -> Preset:
 
 def _checked(document: Document) -> Preset:
     secrets.learn(document.data)
-    sampling, problems = validate(Sampling, document)
+    sampling, problems = validate(PresetSpec, document)
     if problems:
         raise InputError(*problems)
     origins = {key: document.place(key) for key in given(sampling)}
     return Preset(sampling, origins, frozenset(at.file for at in document.places.values()))
+
+
+def family_of(model: str, near: Path | None = None) -> str | None:
+    """The preset whose `matches` fit the last part of a model's name. The longest pattern wins."""
+    name, fitting = file_name(model).rpartition("--")[2].lower(), {}
+    for preset, path in available(near).items():
+        if path != BUILT_IN:
+            patterns = documents.read(path).data.get("matches") or []
+            for pattern in map(str, patterns if isinstance(patterns, list) else [patterns]):
+                if fnmatch.fnmatchcase(name, pattern.lower()):
+                    fitting[preset] = len(pattern), not path.is_relative_to(project.SHIPPED)
+    return max(fitting, key=fitting.__getitem__, default=None)
+
+
+def known_for(model: str) -> str | None:
+    """The name of the preset that a suite of this model would get."""
+    key = file_name(model).replace("--", "/")
+    return key if key in available() else family_of(model)
 
 
 def _find(name: str, place: Place | None) -> Path | Document:
@@ -83,6 +103,8 @@ def _find(name: str, place: Place | None) -> Path | Document:
     # A file that extends its own name builds on the built-in preset that it shadows.
     if place and known.get(key) == place.file and key in upstream.presets():
         known[key] = BUILT_IN
+    if key not in known:
+        key = family_of(key, place.file if place else None) or key
     if key not in known:
         fix = f"run `graphgate preset add {name}`, set `preset: none`, or {suggest(key, known)}"
         raise InputError(Problem(f"there is no preset for `{name}`", place, fix))
@@ -98,9 +120,15 @@ def given(sampling: Sampling) -> dict[str, Any]:
 
 
 def starter(model: str, generation_config: dict[str, Any] | None) -> str:
-    """The text of a new preset file."""
+    """The text of a new preset file: the one known for the model, or its generation config's."""
+    title = f"# How {json.dumps(model)} is sampled. Check it against the model card."
+    if known := known_for(model):
+        source = available()[known]
+        if source != BUILT_IN:
+            return f"{title}\n# A copy of the preset `{known}`.\n{_without_matches(source)}"
+        return f"{title}\nextends: {json.dumps(known)}  # from {BUILT_IN}\n"
     config = generation_config or {}
-    keys = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
+    keys = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty", "presence_penalty")
     values = {key: config[key] for key in keys if isinstance(config.get(key), int | float)}
     notes = dict.fromkeys(values, "from generation_config.json")
     if values.get("top_k") == 0:
@@ -110,6 +138,10 @@ def starter(model: str, generation_config: dict[str, Any] | None) -> str:
         values["temperature"], notes["temperature"] = 0, f"greedy: generation_config.json {reason}"
     elif "temperature" not in values:
         values["temperature"], notes["temperature"] = 1.0, "the default when sampling"
-    lines = [f"# Sampling for {json.dumps(model)}. Check it against the model card."]
-    lines += [f"{key}: {value}  # {notes[key]}" for key, value in values.items()]
-    return "\n".join([*lines, "# thinking: true", "# reasoning_effort: high", ""])
+    lines = [f"{key}: {value}  # {notes[key]}" for key, value in values.items()]
+    return "\n".join([title, *lines, "# thinking: true", "# reasoning_effort: high", ""])
+
+
+def _without_matches(preset: Path) -> str:
+    with files.open_text(preset) as file:
+        return re.sub(r"^matches:.*\n(?:[ -].*\n)*", "", file.read(), flags=re.MULTILINE)

@@ -8,6 +8,7 @@ from yarl import URL
 from graphgate import secrets
 from graphgate.engine.builds import Build
 from graphgate.errors import InputError, Problem
+from graphgate.heartbeat import HEARTBEAT
 from graphgate.plan import Plan, make_plan
 from graphgate.preflight import evals as evals_checks
 from graphgate.preflight import machine, registered, server_flags
@@ -30,13 +31,14 @@ def preflight(
     build: Build | None = None,
     has_other_side: bool = False,
     reference_model: str | None = None,
+    overrides: Sequence[str] = (),
 ) -> Plan:
     """Raises InputError with every problem found.
 
     Unless `to_run`, nothing is downloaded, optional variants are checked too, and a lack of GPUs
     is only a note. The tools that ask no eval turn `with_evals` off, and load no questions.
     """
-    loaded, problems = read_suite(suite)
+    loaded, problems = read_suite(suite, overrides)
     if with_largest_image and not loaded.spec.largest_image:
         loaded = loaded.with_keys(largest_image=LargestImage())
     if reference_model:
@@ -52,6 +54,7 @@ def preflight(
         _check_drift_gates(plan, problems)
     if base_url is not None:
         _check_url(base_url, problems)
+    HEARTBEAT.doing = "checking the flags, the model and the registered tests"
     with registered.checking(plan, problems, every_file=not to_run):
         for part in plan.parts():
             server_flags.check(part, problems, plan.notes, to_run=to_run)
@@ -67,6 +70,7 @@ def preflight(
     if problems:
         raise InputError(*problems)
     plan.notes[:] = dict.fromkeys(plan.notes)
+    plan.unchecked[:] = dict.fromkeys(plan.unchecked)
     return plan
 
 

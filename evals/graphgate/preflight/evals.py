@@ -6,6 +6,7 @@ from pathlib import Path
 from graphgate import secrets
 from graphgate.errors import InputError, Problem
 from graphgate.eval_plans import EvalPlan
+from graphgate.heartbeat import HEARTBEAT
 from graphgate.plan import Plan
 from graphgate.questions import drawn, load
 from graphgate.store import jsonfiles
@@ -27,10 +28,13 @@ def load_questions(plan: Plan, problems: list[Problem], download: bool) -> None:
 def _load(plan: Plan, name: str, problems: list[Problem], download: bool) -> None:
     planned, place = plan.evals[name], plan.suite.place("evals", name)
     if not (planned.data or download or planned.benchmark == drawn.NAME):
-        plan.notes.append(f"{name}: not checked, as its questions are downloaded by `run`")
+        plan.unchecked.append(f"the questions of {name}, which only `run` downloads")
         return
+    HEARTBEAT.doing = f"reading the questions of {name}"
     try:
-        plan.questions[name] = load.load(planned.benchmark, planned.spec, planned.data, place)
+        plan.questions[name] = load.load(
+            planned.benchmark, planned.spec, planned.data, place, planned.set_name
+        )
     except InputError as error:
         problems += error.problems
         return

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from graphgate import files
 from graphgate.engine.settings import Settings
-from graphgate.errors import Problem
+from graphgate.errors import InputError, Problem
 from graphgate.launch import gpus
 from graphgate.model import files as model_files
 from graphgate.model import tiny
@@ -38,13 +38,20 @@ def check(plan: Plan, problems: list[Problem], notes: list[str], *, to_run: bool
         fix = "give a folder, relative to the suite, or a Hub id"
         problems.append(Problem(f"there is no folder {plan.model}", plan.suite.place("model"), fix))
     elif plan.model_config is None:
-        notes.append(f"the config.json of {plan.model} could not be read, so caps were not checked")
+        try:
+            model_files.needed_json(plan.model, "config.json")
+            why = "it has no config.json"
+        except InputError as error:
+            why = error.problems[0].message
+        plan.unchecked.append(f"the model and the output caps, as {why}")
     if lack := lack_of_gpus(plan):
         if to_run:
             problems.append(Problem(lack, plan.suite.place("server"), "run it on a larger machine"))
         else:
             notes.append(lack)
     weights = _weights(plan.model) if plan.model_config and (to_run or gpus.visible()) else None
+    if any(map(plan.gpus, plan.variants.values())) and not (weights and gpus.visible()):
+        plan.unchecked.append("whether the weights fit the GPUs")
     for name, variant in plan.variants.items():
         one_copy = plan.gpus(variant) // Settings(variant.args).replicas
         room = sum(gpu.total for gpu in gpus.visible(variant.env)[:one_copy])

@@ -8,9 +8,10 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 
 from graphgate import project
-from graphgate.errors import Place, Problem, suggest
+from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.plan import Plan
-from graphgate.preflight import registered_files
+from graphgate.preflight import registered_files, runners
+from graphgate.preflight.registered_files import RegisteredFile
 
 
 @contextlib.contextmanager
@@ -21,7 +22,10 @@ def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterat
     """
     suite = plan.suite
     root = project.roots(suite.path)[0] / "registered"
-    tests = registered_files.under(root, only_ours=(root / "../../python/sglang").is_dir())
+    is_sglangs = (root / "../../python/sglang").is_dir()
+    tests = registered_files.under(root, only_ours=is_sglangs)
+    if every_file and tests:
+        _check_runners(plan, tests, root.parent, problems, is_sglangs)
     paths = [test.path for test in tests if every_file or suite.path in test.suites()]
     for variant in plan.variants.values():
         for key in ("regressions", "first_stage"):
@@ -47,3 +51,17 @@ def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterat
         return
     for file, line, message, fix in json.loads(output.splitlines()[-1]):
         problems.append(Problem(message, Place(Path(file), line), fix))
+
+
+def _check_runners(
+    plan: Plan, tests: list[RegisteredFile], root: Path, problems: list[Problem], is_sglangs: bool
+) -> None:
+    if is_sglangs:
+        plan.unchecked.append("the runners of the tests in SGLang's own folder")
+        return
+    try:
+        table = runners.read_runners(root)
+    except InputError as error:
+        problems += error.problems
+        return
+    problems += [runners.unknown_runner(test, table) for test in tests if test.runner not in table]

@@ -27,6 +27,7 @@ def check(
             message = f"`{flag}` is set by graphgate"
             problems.append(Problem(message, variant.places[flag], "remove it"))
     if not plan.runs_installed_sglang:
+        plan.unchecked.append("the flags, the model and the GPUs of a command of the suite's own")
         return
     for variant in plan.variants.values():
         if variant.expect.prefill_graph and not Settings(variant.args).on(METRICS):
@@ -37,8 +38,7 @@ def check(
             fix = "install it (the extra `cpu` for a CPU), or use --base-url"
             if to_run:
                 problems.append(Problem("SGLang is not installed", fix=fix))
-            elif (note := "SGLang is not installed, so flags were not checked") not in notes:
-                notes.append(note)
+            plan.unchecked.append("the flags, as SGLang is not installed")
         too_new = _ask_parser(plan, engine, variant, problems) if engine else []
         known_as = version or (engine.version if engine else None)
         if version:

@@ -9,8 +9,13 @@ import contextlib
 import json
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from graphgate.errors import GraphgateError
+
+if TYPE_CHECKING:
+    from graphgate.questions.columns import Question
+    from graphgate.questions.load import QuestionSet
 
 _LONGEST_ANSWER = 2**27
 
@@ -22,10 +27,12 @@ class Grader:
         self._open: set[asyncio.Task[tuple[str | None, bool]]] = set()
 
     async def grade(
-        self, kind: str, protocol: str, text: str, expected: str, options: int | None
+        self, chosen: "QuestionSet", question: "Question", text: str
     ) -> tuple[str | None, bool]:
+        how = [question.rule or chosen.benchmark.kind, chosen.protocol]
+        asked = [question.expected, question.options, question.text]
         # Shielded: a caller cancelled half-way would leave its grade for the next one to read.
-        request = json.dumps([kind, protocol, text, expected, options]).encode() + b"\n"
+        request = json.dumps([*how, text, *asked]).encode() + b"\n"
         self._open.add(exchange := asyncio.create_task(self._exchange(request)))
         exchange.add_done_callback(self._open.discard)
         return await asyncio.shield(exchange)

@@ -2,45 +2,120 @@
 
 import re
 import string
+import unicodedata
 from collections.abc import Callable
 
-from graphgate.questions import drawn, upstream
-from graphgate.questions.columns import plain_number
+from graphgate import thinking
+from graphgate.questions import drawn, ocr, upstream
+from graphgate.questions.cells import plain_number
 
+_ANSWER_ELSEWHERE = r"\u7b54\u6848|\u7b54\u3048|\uc815\ub2f5"  # Chinese, Japanese and Korean
 _MARKER = re.compile(
-    r"(?P<label>\banswer[*_ ]{0,4}[:\uff1a]|^####(?= *[-$]?\d[\d,.]* *$))|(?P<box>\\boxed\b)"
-    r"|\b(?:answer|(?:correct|best) (?:option|choice))[*_ ]{1,4}is\b[*_ ]{0,4}:?",
+    rf"(?P<label>(?:\banswer|{_ANSWER_ELSEWHERE})[*_ ]{{0,4}}[:\uff1a]"
+    r"|^####(?= *[-$]?\d[\d,.]* *$))|(?P<box>\\boxed\b)"
+    r"|\b(?:answer|(?:correct|best) (?:option|choice))[*_ ]{1,4}is\b[*_ ]{0,4}:?"
+    r"|\u7b54\u6848[\u662f\u4e3a][*_ ]{0,4}[:\uff1a]?",
     re.IGNORECASE | re.MULTILINE,
 )
+_OWN_BOX = re.compile(
+    r"(?:<\|begin_of_box\|>|<answer>)([^|]{0,400}?)(?:<\|end_of_box\|>|</answer>)"
+)
+_BOXED_LETTER = re.compile(r"(\\boxed\s*\{\s*(?:\\\w+\{|\*\*)?\s*)([A-Z])(?=[\s*]*\})")
 _DECORATION = re.compile(
-    r"\\(?:text\w*|math(?:bf|rm|it)|boxed)\b|\\[()\[\] ,$%]|(?<!\d)\*|\*(?!\d)|[_`$\"'{}<>\[\]#]"
+    r"\\(?:text\w*|mbox|math(?:bf|rm|it)|boxed)\b|\\[()\[\] ,$%]|(?<!\d)\*|\*(?!\d)"
+    r"|[_`$\"'{}<>\[\]#]"
 )
 _LETTER = re.compile(r"\s*(?:(?i:option|choice|letter)\s+)?(\()?([A-Za-z])(?!\w)(.*)")
 _ANOTHER_LETTER = re.compile(
-    r"\)?\s*(?:/|,|&|\bor\b|\band\b)[\s,]*(?:or |and )?\(?(?!I [a-z])[A-Z]\)?(?:[\s.,/]|$)"
+    r"\)?\s*(?:[/,&\u3001\u6216\u548c\u4e0e]|\bor\b|\band\b)[\s,]*(?:or |and )?"
+    r"\(?(?!I [a-z])[A-Z]\)?(?:[\s.,/\u3001\u3002]|$)"
 )
 _CHOSEN = re.compile(r"\s*(?:$|[^\w\s]|(?:is|because|since|as)\b)")
+_OPTION_LINE = re.compile(r"\(?([A-Z])(?:[.):]| [-\u2013\u2014] )\s*(.*)")
+_CORRESPONDS = re.compile(
+    r"\b(?:correspond(?:s|ing)? to|match(?:es|ing)) (?=[*_]*(?:option|choice)\b)", re.IGNORECASE
+)
+_DOUBT = re.compile(r"n't|\b(?:no|not|none|nothing|neither|never|if|whether|would)\b|\?", re.I)
 _AMOUNT = re.compile(r"\s*(-?\d[\d,]*(?:\.\d+)?)([^\d\\^]*)$")
+_THIN_SPACE = re.compile(r"(?<=\d)(?:,?\\[,;:! ]|[~\u00a0\u2009\u202f])(?=\d{3}(?!\d))")
+_SCALE = re.compile(r"\s*(?:(?:hundred|thousand|[mb]illion|trillion)s?\b|[\u5343\u4e07\u4ebf])")
+_NO_UNIT = re.compile(r"\b(?:or|and|to|pi|half|halves|thirds?|squared|cubed|factorial)\b")
 _BARE_ANSWER = 8  # a reply this short needs no marker
 _WINDOW = 200  # characters after a marker in which its answer may stand
 
 
 def grade(
-    kind: str, protocol: str, text: str, expected: str, options: int | None
+    kind: str, protocol: str, text: str, expected: str, options: int | None, question: str = ""
 ) -> tuple[str | None, bool]:
     """The answer that was read, if any, and whether it is the expected one."""
+    if kind in (ocr.KIND, ocr.FORMULA):
+        said = thinking.answer(text).strip()
+        return said[:_WINDOW] or None, ocr.is_right(kind, said, expected)
     if kind == "math":
-        given = upstream.boxed(text)
-        if given is None and protocol == "complete":
-            given = _final(text, _number)
+        given = _value(_plain(text)) if protocol == "complete" else upstream.boxed(text)
         return given, given is not None and _same_value(expected, given)
     if kind == drawn.NAME:
         given = drawn.read_answer(text, expected)
     elif protocol == "sgl-eval":
         given = upstream.letter(text)
     else:
-        given = _final(text, lambda line: _letter(line, options))
+        given = _choice(_plain(text), options, question)
     return given, given == expected
+
+
+def _plain(text: str) -> str:
+    """Without the drafts in its thoughts, and with a model's own kind of box as a LaTeX one."""
+
+    def usual(box: re.Match[str]) -> str:
+        return f" {box[1]}\n" if _MARKER.search(box[1]) else f"\\boxed{{{box[1].strip()}}}"
+
+    return _OWN_BOX.sub(usual, thinking.answer(text))
+
+
+def _value(text: str) -> str | None:
+    text = _THIN_SPACE.sub("", text)
+    if (boxed := upstream.boxed(text)) is None:
+        return _final(text, _number)
+    words = _first_line(re.sub(r"\\(?: |text\w*|mbox|mathrm)", " ", boxed))
+    if not (found := re.fullmatch(r"(\S+?)\s+([A-Za-z]{2}[A-Za-z /.]*)", words)):
+        return boxed
+    if _SCALE.match(found[2].lower()) or _NO_UNIT.search(found[2]):
+        return None
+    return plain_number(found[1]) or boxed
+
+
+def _choice(text: str, options: int | None, question: str) -> str | None:
+    def read(line: str) -> str | None:
+        return _letter(unicodedata.normalize("NFKC", line), options)
+
+    if found := _final(_BOXED_LETTER.sub(r"\1(\2)", text), read):
+        return found
+    if any(marker["label"] for marker in _MARKER.finditer(text)):
+        return None
+    return read(_restated_option(text, question)) or read(_corresponding_option(text))
+
+
+def _restated_option(text: str, question: str) -> str:
+    """`D. 16 ohms` as the first or the last line, if no other line has an option."""
+    lines = [line for line in map(_first_line, text.splitlines()) if line]
+    listed = [found for found in map(_OPTION_LINE.fullmatch, lines) if found]
+    if len(listed) != 1 or listed[0][0] not in (lines[0], lines[-1]):
+        return ""
+    letter, said = listed[0].groups()
+    offered = re.findall(rf"^{letter}\) (.*)", question, re.MULTILINE)
+    ours, theirs = (
+        re.sub(r"\W", "", _first_line(t)).lower() for t in (said, *(offered[-1:] or [""]))
+    )
+    return letter if ours == theirs or not (ours and theirs) else ""
+
+
+def _corresponding_option(text: str) -> str:
+    """What follows "corresponds to", if that comes once, and in a sentence that is sure."""
+    if len(markers := list(_CORRESPONDS.finditer(text))) != 1:
+        return ""
+    before, after = text[: markers[0].start()], text[markers[0].end() :]
+    sentence = re.split(r"[.!]\s|\n", before)[-1]
+    return "" if _DOUBT.search(sentence + after) else _first_line(after[:_WINDOW])
 
 
 def _same_value(expected: str, given: str) -> bool:
@@ -81,4 +156,5 @@ def _letter(line: str, options: int | None) -> str | None:
 
 
 def _number(line: str) -> str | None:
-    return plain_number(found[1].rstrip(",")) if (found := _AMOUNT.match(line)) else None
+    found = _AMOUNT.match(line)
+    return plain_number(found[1].rstrip(",")) if found and not _SCALE.match(found[2]) else None

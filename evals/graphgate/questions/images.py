@@ -48,10 +48,8 @@ def verify(data: bytes) -> None:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data)) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            if image.format == "PNG":
-                image.verify()  # its checksums cover every byte, at a fraction of decoding's cost
-            else:
-                image.load()
+            image.verify()  # its checksums, which decoding skips
+            Image.open(io.BytesIO(data)).load()
     except Image.DecompressionBombError:
         raise ValueError(too_large) from None
     except UnidentifiedImageError:

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import random
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,26 +12,41 @@ from pathlib import Path
 from typing import Any
 
 from graphgate import drawing
-from graphgate.errors import GraphgateError, InputError, Place, Problem
-from graphgate.questions import drawn, images, rows, upstream
-from graphgate.questions.columns import SLOT, Question, RowReader
+from graphgate.errors import GraphgateError, InputError, Place, Problem, suggest
+from graphgate.questions import drawn, images, ocr, rows, upstream
+from graphgate.questions.columns import SLOT, Question, RowReader, subject_of
 from graphgate.questions.images import Blob, Spool
 from graphgate.questions.rows import Row
 from graphgate.questions.upstream import Benchmark
 from graphgate.suite.schema import EvalSpec
 
+Numbered = Iterable[tuple[int, tuple[Row, Place]]]
+
 _MOST_PROBLEMS = 20
+_OURS = {
+    drawn.NAME: Benchmark(drawn.NAME, prompt=""),
+    "ocrbench": Benchmark(ocr.KIND, prompt="", sample_seed=0),  # its rows are sorted by kind
+}
+_ANSWERS = {
+    "math": "a number or a formula",
+    "multichoice": "an option's letter; also takes `scoring: likelihood`",
+    ocr.KIND: "text that is read from an image",
+    drawn.NAME: "a word from an image that graphgate draws; also takes `scoring: likelihood`",
+}
 _AT_ONCE = "Answer with the letter of the right option only."
 
 
 def benchmark(name: str) -> Benchmark | None:
-    if name == drawn.NAME:
-        return Benchmark(drawn.NAME, prompt="")
-    return upstream.FIRST_CLASS.get(name) or upstream.benchmarks().get(name)
+    return _OURS.get(name) or upstream.FIRST_CLASS.get(name) or upstream.benchmarks().get(name)
 
 
 def names() -> list[str]:
-    return [drawn.NAME, *upstream.benchmarks()]
+    return [*_OURS, *upstream.benchmarks()]
+
+
+def about(name: str) -> str:
+    found = benchmark(name)
+    return _ANSWERS[found.kind] if found else ""
 
 
 @dataclass
@@ -68,6 +84,8 @@ class QuestionSet:
         text = upstream.render(prompt, question.text) if prompt else question.text
         if self.at_once:
             text = f"{question.text}\n\n{_AT_ONCE}"
+        if not (prompt or SLOT in text):
+            text = SLOT * len(pictures) + text
         if not (pictures and SLOT in text):
             return upstream.content(prompt, text, pictures)
         parts: list[dict[str, object]] = []
@@ -77,21 +95,28 @@ class QuestionSet:
         return parts
 
 
-def load(name: str, spec: EvalSpec, data: Path | None, place: Place) -> QuestionSet:
-    """Read and check the questions of the benchmark of this name. Raises InputError."""
+def load(
+    name: str, spec: EvalSpec, data: Path | None, place: Place, set_name: str | None = None
+) -> QuestionSet:
+    """Read and check the questions of the benchmark of this name. Raises InputError.
+
+    Rows that have no id are numbered under `set_name`.
+    """
     kind, spool, at_once = benchmark(name), Spool(), spec.scoring == "likelihood"
     assert kind, "the plan knows the names"
     if name == drawn.NAME:
         count = spec.examples or (drawn.DEFAULT_CHOICES if at_once else drawn.DEFAULT_EXAMPLES)
         found = drawn.questions(count, spool, blank=spec.blank_images, with_options=at_once)
         return QuestionSet(kind, "complete", found, spool, at_once)
-    numbered: Iterable[tuple[int, tuple[Row, Place]]]
-    numbered = enumerate(rows.from_file(data) if data else _download(name, spec, place))
-    if data and spec.examples and kind.sample_seed is not None:
+    numbered: Numbered = enumerate(rows.from_file(data) if data else _download(name, spec, place))
+    if spec.subjects:
+        numbered = _of_subjects(numbered, spec.subjects, place)
+    is_sampled_here = data or spec.subjects or name in rows.HUB  # or else by sgl-eval's loader
+    if is_sampled_here and spec.examples and kind.sample_seed is not None:
         numbered = list(numbered)
         if spec.examples < len(numbered):
             numbered = random.Random(kind.sample_seed).sample(numbered, spec.examples)
-    reader = RowReader(name, kind.kind, spec.protocol, spool)
+    reader = RowReader(set_name or name, kind.kind, spec.protocol, spool)
     found = _read(reader, itertools.islice(numbered, spec.examples))
     if len(found) < (spec.examples or 1):
         wanted = f"`examples` asks for {spec.examples}" if spec.examples else "one is the least"
@@ -100,7 +125,23 @@ def load(name: str, spec: EvalSpec, data: Path | None, place: Place) -> Question
     return QuestionSet(kind, spec.protocol, found, spool, at_once)
 
 
-def _read(reader: RowReader, numbered: Iterable[tuple[int, tuple[Row, Place]]]) -> list[Question]:
+def _of_subjects(numbered: Numbered, wanted: list[str], place: Place) -> Numbered:
+    def plain(subject: str) -> str:
+        return re.sub(r"[ _-]+", " ", subject.strip().lower())
+
+    kept, known, chosen = [], set(), set(map(plain, wanted))
+    for index, (row, where) in numbered:
+        if subject := subject_of(row):
+            known.add(subject)
+            kept += [(index, (row, where))] if plain(subject) in chosen else []
+    for subject in wanted:
+        if plain(subject) not in map(plain, known):
+            fix = suggest(subject, known) if known else "give the questions a `subject` column"
+            raise InputError(Problem(f"no question has the subject `{subject}`", place, fix))
+    return kept
+
+
+def _read(reader: RowReader, numbered: Numbered) -> list[Question]:
     found: list[Question] = []
     first_seen: dict[str, Place] = {}
     problems: list[Problem] = []
@@ -126,7 +167,7 @@ def _download(name: str, spec: EvalSpec, place: Place) -> Iterator[tuple[Row, Pl
     try:
         if name in rows.HUB and (spec.revision or not upstream.has_cached(name)):
             return rows.from_hub(name, spec.revision)
-        loaded = upstream.load_rows(name, spec.examples)
+        loaded = upstream.load_rows(name, None if spec.subjects else spec.examples)
         return ((row, Place(Path(name), number)) for number, row in enumerate(loaded, 1))
     except GraphgateError:
         raise

@@ -21,7 +21,7 @@ IMAGE_SLOT = "[image]"
 
 @dataclass(frozen=True)
 class Benchmark:
-    kind: str  # "math" or "multichoice"
+    kind: str  # "math", "multichoice", or one of our own
     prompt: str
     thinking: bool = False
     sample_seed: int | None = None  # set where `examples: N` is a sample, not the first N

@@ -12,7 +12,7 @@ from PIL import Image
 
 from graphgate import drawing
 from graphgate.engine.memory_log import GIB, PARTS
-from graphgate.reports import sentences, wording
+from graphgate.reports import exhibits, sentences, wording
 from graphgate.steps.evals import records
 from graphgate.steps.evals.records import Answer
 from graphgate.store.corner import Corner
@@ -60,12 +60,19 @@ def page(result: Result, folder: RunFolder) -> str:
             thumbnails |= {digest: folder.thumbnail(digest) for digest in question.images}
     data["images"] = _embedded({key: path for key, path in thumbnails.items() if path.is_file()})
     headline = sentences.headline(result, sentences.culprit(result))
+    probes, logs = {}, {}
+    for name, variant in result.variants.items():
+        corner = Corner(folder, manifest, name)
+        probes[name] = exhibits.of_failed_probes(corner, variant)
+        logs[name] = wording.log_tail(corner.log) if corner.state.error else []
     return render(
         "report.html",
         result=result,
         advice=[line for line in headline if line not in result.reason],
         evals={key: list(by_variant.values()) for key, by_variant in evals.items()},
         data=data,
+        exhibits=probes,
+        logs=logs,
         lengths=lengths,
         wording=wording,
         parts=PARTS | {"remainder": "remainder", "free": "free"},

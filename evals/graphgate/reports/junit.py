@@ -26,7 +26,7 @@ def _add_suite(root: Tree.Element, name: str, cases: dict[str, Check], whole: Ch
         cases = cases | {"run": whole}  # a verdict that no part carries, such as a missing shard
     suite = Tree.SubElement(root, "testsuite", name=name)
     for key, check in cases.items():
-        seconds = f"{getattr(check, 'seconds', 0):g}"
+        seconds = f"{getattr(check, 'seconds', 0) or 0:g}"
         case = Tree.SubElement(suite, "testcase", classname=name, name=visible(key), time=seconds)
         if check.verdict in _TAGS:
             Tree.SubElement(case, _TAGS[check.verdict], message=visible(check.reason))

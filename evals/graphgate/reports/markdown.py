@@ -52,7 +52,7 @@ def summary(result: Result) -> str:
     lines += [f"{text(line)}\n" for line in rest if line != advice]
     rows = ([name, marked(own.verdict), _in_brief(own)] for name, own in result.variants.items())
     lines += table(["server set-up", "verdict", "worst result"], rows)
-    repeat = wording.repeat_command(result)
+    repeat = result.repeat_command
     if advice or repeat:
         label = "Next, to find the cause:" if advice else "To repeat it on your machine:"
         lines += [label, "", code(advice.removeprefix("Next: ") if advice else repeat or ""), ""]

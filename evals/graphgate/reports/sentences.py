@@ -1,7 +1,6 @@
 """Turns findings into words. sentences.yaml has those of each kind."""
 
 import functools
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,8 +16,9 @@ _TEMPLATES.filters |= {
     "points": lambda share: f"{100 * share:.1f}",
     "count": "{:,.0f}".format,
 }
-_TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro"}
+_TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro", "ocrbench": "OCRBench"}
 _ISOLATE = "isolate"
+_LOOK = Finding(verdict="note", kind="look_at_the_report")
 _ORIGINS = {
     "brought": "The change brought this: {} does not have it",
     "inherited": "The change did not bring this: {} already has it",
@@ -56,6 +56,7 @@ def describe(result: Result) -> Result:
     for name, variant in result.variants.items():
         for _, _, check in variant.parts():
             shown = [found for found in check.findings if found.verdict == check.verdict]
+            shown[2:2] = _causes(check)
             joint = "; " if check.verdict == "pass" else " "
             check.reason = joint.join(in_full(name, found) for found in shown[:3])
         variant.notes += [in_full(name, own) for own in variant.findings if own.verdict == "note"]
@@ -63,7 +64,8 @@ def describe(result: Result) -> Result:
             " ".join(_account(result, name)) if variant.verdict != "pass" else _held([variant])
         )
     if first := culprit(result):
-        result.reason = result.variants[first].reason
+        lead, *rest = _account(result, first)
+        result.reason = " ".join([lead, *_the_others(result, first), *rest])
     elif doubt := _doubt(result):
         result.reason = in_full("", doubt)
     else:
@@ -90,6 +92,8 @@ def headline(result: Result, name: str | None) -> list[str]:
     variant, lines = result.variants[name], _account(result, name)
     lead = variant.lead(variant.verdict)
     assert lead, "only a pass has nothing to show for it"
+    if name == culprit(result):
+        lines[0] = " ".join([lines[0], *_the_others(result, name)])
     is_flags_fault = variant.differs and variant.origin != "brought"
     if is_flags_fault and variant.verdict == "fail":
         lines.append(f"It differs from {result.baseline} in: {', '.join(variant.differs)}.")
@@ -100,7 +104,20 @@ def headline(result: Result, name: str | None) -> list[str]:
             _isolate_command(result, name, lead) if can_isolate else _bisect_command(result, name)
         )
     lines += about_the_change(result) if name == culprit(result) else []
-    return [*lines, f"Next: {advice}"] if advice else lines
+    return [*lines, f"Next: {advice or _part(_LOOK, 'next')}"]
+
+
+def _the_others(result: Result, first: str) -> list[str]:
+    sentences = []
+    for verdict, start in (("fail", "Also failed"), ("error", "No verdict")):
+        names = [name for name, own in result.variants.items() if own.verdict == verdict]
+        if names := [name for name in names if name != first]:
+            sentences.append(f"{start}: {', '.join(names)}.")
+    return sentences
+
+
+def _causes(check: Check | None) -> list[Finding]:
+    return [found for found in check.findings if found.verdict == "note"] if check else []
 
 
 def about_the_change(result: Result) -> list[str]:
@@ -127,6 +144,7 @@ def _account(result: Result, name: str) -> list[str]:
             questions = "image questions" if check.on_images else title
             what = f"answers {questions} worse than {comparison.against}"
             lines.insert(0, f"{title}: {_loss(comparison)}")
+    lines += [_part(cause, "detail") for cause in _causes(check)]
     first = _stop(f"{name} {what}")
     if lead.verdict == "fail" and check and _spares_text(variant, check, lead):
         first += " Text is not affected."
@@ -155,7 +173,7 @@ def _spares_text(variant: VariantResult, check: Check, lead: Finding) -> bool:
 
 def _isolate_command(result: Result, name: str, lead: Finding) -> str:
     by_eval = ["--eval", lead.facts["name"]] if "name" in lead.facts else []
-    return shlex.join(["graphgate", _ISOLATE, result.suite, "--variant", name, *by_eval])
+    return result.command(_ISOLATE, "--variant", name, *by_eval)
 
 
 def _bisect_command(result: Result, name: str) -> str:
@@ -164,7 +182,7 @@ def _bisect_command(result: Result, name: str) -> str:
         return ""
     ends = ["--good", theirs.commit[:12], "--bad", ours.commit[:12]]
     is_brought = result.variants[name].origin == "brought" and not ours.changes
-    return shlex.join(["graphgate", "bisect", result.suite, *ends, "--variant", name]) * is_brought
+    return result.command("bisect", *ends, "--variant", name) * is_brought
 
 
 def _held(variants: Iterable[VariantResult], count: int = 0) -> str:

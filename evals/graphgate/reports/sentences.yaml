@@ -21,7 +21,10 @@ same_code:
   what: "The build under test has the same code as {{ against }}, so no change was tested"
 
 # Any variant
-server_error: {what: "has no verdict: {{ cause }}"}
+look_at_the_report: {next: open report.html in the run folder}
+server_error:
+  what: "has no verdict: {{ cause }}"
+  next: read its server.log in the run folder, mend the cause, and run the same command with --resume
 unfinished:
   what: "did not finish{% if why %}: {{ why }}{% endif %}"
   next: run the same command with --resume
@@ -194,6 +197,10 @@ lost_images:
 threshold_held:
   detail: &threshold "{{ right }} of {{ answered }} right{% if missing %} with {{ missing }} unanswered{% endif %}; the threshold {{ '%g' % threshold }} needs {{ need }} of {{ total }}"
 under_threshold: {what: "scores under its threshold on {{ name }}", detail: *threshold, next: isolate}
+cause_truncated: {detail: "{{ count }} of the {{ wrong }} wrong answers hit `max_tokens`"}
+cause_empty: {detail: "{{ count }} of the {{ wrong }} wrong answers are empty"}
+cause_unparsed: {detail: "{{ count }} of the {{ wrong }} wrong answers have no final answer that could be read"}
+cause_same: {detail: "{{ count }} of the {{ wrong }} wrong answers are the same: {{ said }}"}
 over_limit:
   what: "has too many {{ what }} replies on {{ name }}"
   detail: "{{ count }} of {{ total }} replies {{ what }}; the limit allows {{ most }}"

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from graphgate import secrets
+from graphgate.heartbeat import HEARTBEAT
 from graphgate.reports import sentences, wording
 from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
@@ -31,6 +32,7 @@ class _Console(Console):
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
     def print(self, *objects: Any, **options: Any) -> None:
+        HEARTBEAT.heard()
         try:
             super().print(*objects, **options)
         except OSError:
@@ -58,7 +60,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         console().print(made)
 
 
-def show(result: Result) -> None:
+def show(result: Result, *, brief: bool = False) -> None:
+    culprit = sentences.culprit(result)
+    if brief:
+        _headline(result, culprit)
+        return
     rows = []
     for name, variant in result.variants.items():
         for key, scored in variant.evals.items():
@@ -68,11 +74,12 @@ def show(result: Result) -> None:
         line(text)
     for name, variant in result.variants.items():
         _details(name, variant)
-    culprit = sentences.culprit(result)
     for name, variant in result.variants.items():
         if variant.verdict != "pass" and name != culprit:
             _verdict(result, name)
     _verdict(result, culprit)
+    if result.repeat_command:
+        line(f"To repeat it: {result.repeat_command}")
 
 
 def show_with_logs(result: Result, folder: RunFolder) -> None:
@@ -85,13 +92,11 @@ def show_with_logs(result: Result, folder: RunFolder) -> None:
             for text in tail:
                 line(f"| {text}")
     show(result)
-    if command := wording.repeat_command(result):
-        line(f"To repeat it: {command}")
 
 
 def _details(name: str, variant: VariantResult) -> None:
     for key, scored in variant.evals.items():
-        if scored.comparison:
+        if wording.fair(scored):
             line(f"{name} {key}: points against {wording.differences(scored)}")
     if variant.probes:
         line(f"{name}: probes: {wording.tally(variant.probes.values())}")
@@ -102,12 +107,16 @@ def _details(name: str, variant: VariantResult) -> None:
         line(f"{name}: {verdict}: {sentence}", verdict)
 
 
-def _verdict(result: Result, name: str | None) -> None:
+def _headline(result: Result, name: str | None) -> None:
     verdict = result.variants[name].verdict if name else result.verdict
     first, *rest = sentences.headline(result, name)
     line(f"\n{verdict.upper():5} {first}", verdict)
     for text in rest:
         line(f"{'':5} {text}")
+
+
+def _verdict(result: Result, name: str | None) -> None:
+    _headline(result, name)
     for scored in result.variants[name].evals.values() if name else ():
         is_worse = any((own.verdict, own.kind) == ("fail", "worse") for own in scored.findings)
         if is_worse and scored.scoring == "likelihood" and scored.comparison:

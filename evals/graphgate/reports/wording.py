@@ -70,8 +70,14 @@ def difference(comparison: Comparison | None) -> str:
     return text + (f", on {comparison.questions} only" if comparison.partial else "")
 
 
+def fair(result: EvalResult) -> list[Comparison]:
+    """The answers of a side that was cut short are the easy ones, and show no gain or loss."""
+    is_failed = result.verdict == "fail"
+    return [c for c in result.comparisons() if not c.partial or (is_failed and c.difference < 0)]
+
+
 def differences(result: EvalResult) -> str:
-    both = [f"{own.against}: {difference(own)}" for own in result.comparisons()]
+    both = [f"{own.against}: {difference(own)}" for own in fair(result)]
     return "; ".join(both) or "-"
 
 
@@ -141,15 +147,6 @@ def sides(result: Result) -> list[str]:
     if len({result.model, *models.values()}) > 1:
         lines.append("Models: " + "; ".join(f"{name}: {model}" for name, model in models.items()))
     return lines
-
-
-def repeat_command(result: Result) -> str | None:
-    """Runs the variants that did not pass again, with the baseline that they are compared with."""
-    names = [name for name, variant in result.variants.items() if variant.verdict != "pass"]
-    chosen = []
-    for name in dict.fromkeys([result.baseline, *names]):
-        chosen += ["--variant", name]
-    return shlex.join(["graphgate", "run", result.suite, *chosen]) if names else None
 
 
 def log_tail(log: Path) -> list[str]:

@@ -27,6 +27,7 @@ from pydantic import TypeAdapter, ValidationError
 from graphgate import files
 from graphgate.errors import GraphgateError, InputError
 from graphgate.preflight import registered_files
+from graphgate.preflight.runners import read_runners
 from graphgate.reports import sentences, terminal
 from graphgate.rerun import changes, command, jobs, replies, select
 from graphgate.rerun import request as requests
@@ -102,7 +103,7 @@ def select_jobs() -> int:
     root = (top / _project()).resolve()
     # In SGLang's repository, its own bot answers the same command for its own tests.
     is_shared = Path("python/sglang").is_dir()
-    runners = select.read_runners(_project())  # ours, so that a pull request can't pick a runner
+    runners = read_runners(_project())  # ours, so that a pull request can't pick a runner
     changed = [top / name for name in request.changed]
     is_ours = not is_shared
     try:

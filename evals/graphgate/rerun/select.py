@@ -7,22 +7,16 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from graphgate import project
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.preflight import registered_files
 from graphgate.preflight.registered_files import RegisteredFile
+from graphgate.preflight.runners import SETUP_MINUTES, Runner, unknown_runner
 from graphgate.rerun import changes
 from graphgate.rerun.command import Command
-from graphgate.suite import document
-from graphgate.suite.schema import Section
-from graphgate.suite.validation import validate
-from graphgate.suite.values import Count, Name
 
-_SETUP_MINUTES = 8  # of a job's limit: for checkout and install before, and the upload after
 _MOST_JOBS = 256  # in one matrix, on GitHub Actions
 _VARIANT_TESTS = ["test_features", "test_probes", "test_other_checks", "test_zz_memory"]
 _MIXIN_TESTS = {
@@ -34,16 +28,6 @@ _MIXIN_TESTS = {
 
 # By file, then by class (None for the whole of a file with no variants): methods, or none for all.
 Picks = dict[Path, dict[str | None, list[str]]]
-
-
-class Runner(Section):
-    label: Name
-    limit_minutes: Annotated[Count, Field(gt=_SETUP_MINUTES)]
-    gpus: bool = False
-
-
-class RunnerTable(Section):
-    runners: dict[str, Runner]
 
 
 class Job(BaseModel):
@@ -66,14 +50,6 @@ class Job(BaseModel):
         return "::".join(
             [self.file, *({test.partition(".")[0] for test in self.tests} if self.variant else ())]
         )
-
-
-def read_runners(root: Path) -> dict[str, Runner]:
-    path = next(p for r in (root, project.SHIPPED) if (p := r / "ci/runners.yaml").is_file())
-    table, problems = validate(RunnerTable, document.read(path))
-    if problems:
-        raise InputError(*problems)
-    return table.runners
 
 
 def _tests(root: Path) -> dict[str, RegisteredFile]:
@@ -133,8 +109,7 @@ def select(
         if runner := runners.get(test.runner):
             jobs += _jobs(test, picks[test.path], runner, root, problems)
         else:
-            message = f"asks for the runner `{test.runner}`, which is not in the table"
-            problems.append(Problem(message, Place(test.path), suggest(test.runner, runners)))
+            problems.append(unknown_runner(test, runners))
     for job in jobs:
         job.has_baseline = (
             (root / job.file, job.tests[0].partition(".")[0]) in with_baselines
@@ -286,6 +261,6 @@ def _jobs(
             gpus=runner.gpus,
             est_time=seconds,
             limit_minutes=runner.limit_minutes,
-            deadline=f"{runner.limit_minutes - _SETUP_MINUTES}m",
+            deadline=f"{runner.limit_minutes - SETUP_MINUTES}m",
             command=["python3", file, *tests],
         )

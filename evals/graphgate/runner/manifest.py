@@ -61,18 +61,6 @@ def make_manifest(plan: Plan, steps: list[Step], fast: bool) -> Manifest:
     )
 
 
-def identity(manifest: Manifest) -> dict[str, Any]:
-    """What must be the same for stored answers to count for the server that a resume meets."""
-    gates: Any = {"evals": {"__all__": {"threshold", "margin", "limits", "known_answers"}}}
-    return manifest.settings.model_dump(exclude=gates | {"variants": {"__all__": gates}}) | {
-        "against": manifest.against and manifest.against.model_dump(exclude={"ref"}),
-        "variants run": list(manifest.steps),
-        "base URL": manifest.base_url,
-        "commit": manifest.commit,
-        "server of": manifest.servers,
-    }
-
-
 def _eval_records(plan: Plan) -> dict[str, EvalRecord]:
     return {name: plan.eval_record(name) for name in plan.evals if name in plan.questions}
 

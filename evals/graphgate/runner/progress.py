@@ -5,16 +5,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich import progress as bars
+from rich.console import RenderableType
+from rich.spinner import Spinner
+from rich.text import Text
 
+from graphgate.heartbeat import HEARTBEAT
 from graphgate.reports import terminal
 
 _LINE_EVERY_SECONDS = 15
+_SPINNER = Spinner("line")
+
+
+class _Bars(bars.Progress):
+    """With a spinner under them, as there is no bar while a server starts."""
+
+    def get_renderables(self) -> Iterator[RenderableType]:
+        yield from super().get_renderables()
+        _SPINNER.update(text=Text(terminal.printable(HEARTBEAT.doing)))
+        yield _SPINNER
 
 
 class Progress:
     def __init__(self) -> None:
         self._console = terminal.console(stderr=True)
-        self._bars = bars.Progress(
+        self._bars = _Bars(
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),
             bars.MofNCompleteColumn(),
@@ -22,7 +36,7 @@ class Progress:
             bars.TimeElapsedColumn(),
             console=self._console,
             transient=True,
-            disable=not self._console.is_terminal,
+            disable=HEARTBEAT.is_off or not self._console.is_terminal,
         )
         self.prefix = ""  # for each line, where several runs speak
         self._tasks: dict[str, bars.TaskID] = {}
@@ -30,19 +44,22 @@ class Progress:
 
     @contextmanager
     def shown(self) -> Iterator[None]:
-        if not self._console.is_terminal:
+        if self._bars.disable:
             yield
             return
         with self._bars:
             yield
 
     def say(self, text: str) -> None:
-        self._console.print(terminal.printable(self.prefix + text), soft_wrap=True)
+        HEARTBEAT.doing = (self.prefix + text).partition(";")[0][:100]
+        if not HEARTBEAT.is_off:
+            self._console.print(terminal.printable(self.prefix + text), soft_wrap=True)
 
     def score(self, label: str, correct: int | None, answered: int, planned: int) -> None:
         accuracy = (
             f"{correct / answered:.1%} right so far" if answered and correct is not None else ""
         )
+        HEARTBEAT.doing = f"{self.prefix}{label}: {answered}/{planned} answered"
         if self._console.is_terminal:
             if label not in self._tasks:
                 self._tasks[label] = self._bars.add_task(label, total=planned, accuracy="")

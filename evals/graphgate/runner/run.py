@@ -11,15 +11,16 @@ from graphgate.errors import GraphgateError, InputError, Place, Problem
 from graphgate.launch import gpus
 from graphgate.plan import Plan
 from graphgate.reports import write_reports
+from graphgate.runner import resuming
 from graphgate.runner.launching import client_for
-from graphgate.runner.manifest import identity, make_manifest
+from graphgate.runner.manifest import make_manifest
 from graphgate.runner.progress import Progress
 from graphgate.runner.session import Session
 from graphgate.runner.stopping import Stop, until_stopped
 from graphgate.steps import all_steps
 from graphgate.steps.step import Step
 from graphgate.store.corner import Corner
-from graphgate.store.folder import RunFolder, differences
+from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result
 
 Names = dict[str, list[str]]  # by variant: the names of what it is to do
@@ -117,17 +118,8 @@ class Run:
         if not resume:
             fix = "add --resume, or use another --out"
             raise InputError(Problem("already holds a run", place, fix))
-        earlier = self.folder.manifest()
-        corners = [Corner(self.folder, earlier, name) for name in earlier.steps]
-        if earlier.base_url and not any(corner.holds_replies for corner in corners):
-            earlier.servers = {}  # it may have been down, and there is nothing of its to keep
-            earlier.settings.served_model = self.manifest.settings.served_model
-            earlier.settings.versions["sglang"] = self.manifest.settings.versions["sglang"]
-        self.manifest.started = earlier.started or self.manifest.started
-        earlier.servers = earlier.servers or self.manifest.servers  # the first release kept none
-        if found := differences(identity(earlier), identity(self.manifest)):
-            message = "\n  ".join(["can't be resumed, as these differ (then against now):", *found])
-            raise InputError(Problem(message, place, "restore them, or use another --out"))
+        for name in resuming.take_up(self.folder, self.manifest):
+            self.progress.say(f"{name}: its flags have changed, so it is asked afresh")
 
     async def _identify(self, base_url: str) -> None:
         """Record what is really being tested. If nothing answers, the session will say so."""

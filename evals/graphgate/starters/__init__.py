@@ -15,7 +15,7 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def render(name: str, **values: object) -> str:
+def render(name: str, /, **values: object) -> str:
     return _TEMPLATES.get_template(f"{name}.jinja").render(values)
 
 

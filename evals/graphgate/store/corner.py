@@ -115,6 +115,14 @@ class Corner:
             counts[path.name] = sum(1 for _ in jsonfiles.whole_lines(path))
         return counts
 
+    def set_aside(self) -> None:
+        """Its files move to replaced/, where nothing reads them."""
+        names = (self.run.path / f"replaced/{self.name}.{number}" for number in itertools.count(1))
+        if self.path.exists():
+            target = next(name for name in names if not name.exists())
+            target.parent.mkdir(exist_ok=True)
+            self.path.rename(target)
+
     def fresh_log(self) -> Path:
         """The log's path, once an earlier launch's has been moved aside."""
         if self.log.exists():

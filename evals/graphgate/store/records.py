@@ -4,6 +4,7 @@ A step keeps its own records in its own folder. They share run.json and state.js
 field here or there may be renamed, and a new one needs a default that holds for older folders.
 """
 
+import shlex
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -96,12 +97,25 @@ class SuiteRecord(BaseModel):
     versions: dict[str, str | None]
 
 
+class Invocation(BaseModel):
+    """How to make the run again, but for the choice of variants."""
+
+    suite: str
+    options: list[str] = []  # of `graphgate run`
+    overrides: list[str] = []  # each KEY=VALUE, as --set takes it
+
+    def command(self, name: str, *words: str) -> str:
+        sets = [word for override in self.overrides for word in ("--set", override)]
+        return shlex.join(["graphgate", name, self.suite, *words, *sets])
+
+
 class Manifest(BaseModel):
     """run.json"""
 
     format: int = FORMAT
     graphgate: str  # the version that wrote it
     suite: str  # a name or a path that `graphgate run` takes
+    invocation: Invocation | None = None
     settings: SuiteRecord
     steps: dict[Name, list[str]]  # the variants that this run covers, and what each is to do
     fast: bool = False

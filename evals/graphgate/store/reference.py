@@ -27,10 +27,19 @@ class _Recorded(BaseModel):
             found.append(
                 f"the questions differ ({len(self.questions)} then, {len(record.ids)} now)"
             )
-        for key in sorted(self.sampling.keys() | record.sampling.keys()):
-            if (then := self.sampling.get(key)) != (now := record.sampling.get(key)):
+        old, new = _both_switches(self.sampling), _both_switches(record.sampling)
+        for key in sorted(old.keys() | new.keys()):
+            if (then := old.get(key)) != (now := new.get(key)):
                 found.append(f"sampling differs: {key} was {then}, and is {now}")
         return found
+
+
+def _both_switches(sampling: dict[str, Any]) -> dict[str, Any]:
+    """For `thinking: false`, the first releases sent only the switch of that name."""
+    template = sampling.get("chat_template_kwargs")
+    if not (isinstance(template, dict) and template.get("thinking") is False):
+        return sampling
+    return sampling | {"chat_template_kwargs": {"enable_thinking": False} | template}
 
 
 class ReferenceLikelihoods(_Recorded):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, SerializeAsAny
 
 from graphgate.engine.builds import BuildRecord
 from graphgate.engine.memory_log import MemoryReport
-from graphgate.store.records import FORMAT
+from graphgate.store.records import FORMAT, Invocation
 
 # A run or a variant is only ever pass, fail or error. Its parts may also warn, or be skipped.
 Verdict = Literal["pass", "warn", "skip", "fail", "error"]
@@ -160,6 +160,7 @@ class ProbeResult(Check):
     drift: list[float] = []  # each request's, from the baseline, in nats
     control: list[float] = []  # the same for the text prompts of equal length
     noise: list[float] = []  # the baseline's, from itself
+    limits: list[float] = []  # of drift; under bounded replay, long prompts have their own
     completion_tokens: int = 0
     requests: list[str] = []  # files in the run folder that repeat the finding, in order
 
@@ -223,6 +224,8 @@ class VariantResult(Check):
 class Result(Check):
     format: int = FORMAT
     suite: str
+    invocation: Invocation | None = None
+    has_baseline: bool = True  # whether the baseline's answers were at hand
     model: str
     baseline: str
     commit: str | None
@@ -235,6 +238,20 @@ class Result(Check):
     variants: dict[str, VariantResult]
     weights_estimate: int | None = None
     notes: list[str] = []
+
+    def command(self, name: str, *words: str) -> str:
+        """A command of graphgate's on the same suite, with the same overrides."""
+        return (self.invocation or Invocation(suite=self.suite)).command(name, *words)
+
+    @property
+    def repeat_command(self) -> str | None:
+        """Runs the variants that did not pass again, in the same way and beside their baseline."""
+        if not (names := [n for n, own in self.variants.items() if own.verdict != "pass"]):
+            return None
+        words = []
+        for name in dict.fromkeys([self.baseline] * self.has_baseline + names):
+            words += ["--variant", name]
+        return self.command("run", *words, *(self.invocation.options if self.invocation else ()))
 
     @property
     def exit_code(self) -> int:

@@ -83,12 +83,17 @@ def read(path: Path, spelling: Spelling = lambda _, key: key) -> Document:
             if path.stat().st_size > MAX_BYTES:
                 raise InputError(Problem(f"is over the limit of {MAX_BYTES:,} bytes", Place(path)))
             text = file.read()
+    except UnicodeError as error:
+        raise files.not_text(path) from error
+    return parse(text, path, spelling)
+
+
+def parse(text: str, path: Path, spelling: Spelling) -> Document:
+    try:
         if pasted := re.search(r"^ *(?:[\w-]+:)?\xa0", text, re.MULTILINE):
             place = Place(path, text.count("\n", 0, pasted.end()) + 1)
             raise InputError(Problem("has a no-break space", place, "type a plain space there"))
         root = yaml.compose(text, yaml.BaseLoader)
-    except UnicodeError as error:
-        raise files.not_text(path) from error
     except RecursionError as error:
         raise InputError(Problem(f"nests deeper than {MAX_DEPTH} levels", Place(path))) from error
     except yaml.YAMLError as error:

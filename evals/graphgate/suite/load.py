@@ -1,7 +1,7 @@
 """Finds a suite, reads it, and resolves what each variant inherits."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from graphgate import project, secrets
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.suite import document as documents
+from graphgate.suite import overrides as overriding
 from graphgate.suite import variant_suites
 from graphgate.suite.document import Document, Keys
 from graphgate.suite.schema import Expect, Layer, SuiteSpec
@@ -77,7 +78,8 @@ def _spelling(keys: Keys, key: str) -> str:
         return key.lstrip("-").replace("_", "-")
     if documents.is_evals(keys):
         return eval_name(key)
-    names_are_the_users = keys == ("variants",) or {"args", "env", "chat_template_kwargs"} & {*keys}
+    verbatim = {"args", "env", "chat_template_kwargs", "extra_body"}
+    names_are_the_users = keys == ("variants",) or verbatim & {*keys}
     return key if names_are_the_users else key.replace("-", "_")
 
 
@@ -94,12 +96,13 @@ def find_suite(name: str, near: Path | None = None, place: Place | None = None) 
     )
 
 
-def read_suite(name: str | Path) -> tuple[Suite, list[Problem]]:
+def read_suite(name: str | Path, overrides: Sequence[str] = ()) -> tuple[Suite, list[Problem]]:
     """As much of a suite as is sound, and the problems with the rest."""
     path = find_suite(str(name))
     document = documents.read_extended(
         path, lambda parent, place: find_suite(parent, place.file, place), _spelling
     )
+    document = overriding.applied(document, overrides, _spelling)
     secrets.learn(document.data)
     spec, problems = validate(SuiteSpec, document)
     variants = {key: _resolve(key, spec, document, problems) for key in spec.variants}

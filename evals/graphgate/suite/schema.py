@@ -10,11 +10,27 @@ from graphgate.suite import values as v
 
 # From the general to the particular. A fault that breaks one tends to break those after it, so
 # the first that fails names the kind.
-PROBES = (
-    *("text", "image", "colours", "jpeg", "same-text", "multi-image", "prefix", "repeat"),
-    *("chunk-edge", "buckets", "window", "image-sizes", "concurrent", "dp-ranks", "long-answer"),
-    *("decode", "many-images"),
-)
+PROBES = {
+    "text": "faults that have nothing to do with images",
+    "image": "image features or masks that a graph leaves out",
+    "colours": "swapped colour channels",
+    "jpeg": "a broken JPEG decoder",
+    "same-text": "a cache key that ignores the image",
+    "multi-image": "images that change places",
+    "prefix": "a partial cache hit that mixes images up",
+    "repeat": "stale state after a cache hit",
+    "chunk-edge": "an image that chunked prefill cuts wrongly",
+    "buckets": "graph sizes that overwrite each other",
+    "window": "a stale or misplaced sliding window",
+    "image-sizes": "a workspace that moves under older graphs",
+    "concurrent": "leaks between the requests of a batch",
+    "dp-ranks": "one bad data-parallel rank",
+    "long-answer": "speculation that freezes",
+    "decode": "decoding that disagrees with prefill",
+    "many-images": "an image hash that is too short",
+}
+DEFAULT_MARGIN = 0.01
+_NOT_EXTRA = {"model", "messages", "stream", "n", "rid", "max_tokens", "max_completion_tokens"}
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
@@ -42,13 +58,27 @@ class Sampling(Section):
     top_k: v.Integer | None = None
     min_p: v.Rate | None = None
     repetition_penalty: v.Number | None = None
+    presence_penalty: v.Penalty | None = None
+    frequency_penalty: v.Penalty | None = None
     max_tokens: v.Count | None = None
+    stop: v.Texts | None = None
     seed: v.Integer | None = None
     thinking: bool | None = None
     reasoning_effort: str | float | None = None
     chat_template_kwargs: v.JsonMapping | None = None
+    system_prompt: v.Text | None = None
+    extra_body: v.JsonMapping | None = None
 
-    @field_validator("reasoning_effort", mode="plain")
+    @field_validator("extra_body")
+    @classmethod
+    def _leaves_the_question_alone(cls, body: dict[str, Any]) -> dict[str, Any]:
+        for key in body.keys() & _NOT_EXTRA:
+            raise BadValueError(f"`{key}` is set by graphgate", "remove it")
+        if not isinstance(body.get("chat_template_kwargs", {}), dict):
+            raise BadValueError("`chat_template_kwargs` is no mapping", "write it as {key: value}")
+        return body
+
+    @field_validator("reasoning_effort", mode="plain", json_schema_input_type=str | float)
     @classmethod
     def _effort(cls, value: Any) -> str | float:
         if (level := str(value).lower()) in _EFFORTS:
@@ -60,12 +90,19 @@ class Sampling(Section):
         )
 
 
+class PresetSpec(Sampling):
+    """A preset's own file."""
+
+    matches: v.Texts = []  # patterns of the models' names, for a family's preset
+
+
 class EvalSpec(Sampling):
     benchmark: v.Text | None = None
     scoring: Literal["answer", "likelihood"] = "answer"
     threshold: v.Rate | None = None
     margin: v.Margin | None = None
     examples: v.Count | None = None
+    subjects: v.Texts | None = None
     concurrency: Annotated[v.Count, Field(le=4096)] = 64
     protocol: Literal["complete", "sgl-eval"] = "complete"
     preset: bool = True
@@ -76,7 +113,7 @@ class EvalSpec(Sampling):
     max_unparsed: v.Rate | None = None
     blank_images: bool = False
 
-    @field_validator("preset", mode="before")
+    @field_validator("preset", mode="before", json_schema_input_type=bool | Literal["none"])
     @classmethod
     def _none_opts_out(cls, value: Any) -> Any:
         return False if value == "none" else value
@@ -99,7 +136,7 @@ class Layer(Section):
     expect: Expect = Expect()
     command: Annotated[list[v.Text], Field(min_length=1)] | None = None
 
-    @field_validator("command", mode="before")
+    @field_validator("command", mode="before", json_schema_input_type=str | list[str | float])
     @classmethod
     def _split(cls, value: Any) -> Any:
         return shlex.split(value) if isinstance(value, str) else value
@@ -144,7 +181,7 @@ class SuiteSpec(Section):
     known_answers: bool | None = None
     drift_tolerance: v.Tolerance | None = None
     evals: dict[v.Name, EvalSpec] = {}
-    margin: v.Margin = 0.01
+    margin: v.Margin = DEFAULT_MARGIN
     deadline: v.Seconds | None = None
     fast: bool = False
     reference: v.Text | None = None

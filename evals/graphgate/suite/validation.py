@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from graphgate.errors import InputError, Problem, suggest
+from graphgate.errors import InputError, Problem
+from graphgate.suite import hints
 from graphgate.suite.document import Document, Keys
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -47,7 +48,7 @@ def _problem(model: type[BaseModel], document: Document, detail: ErrorDetails) -
     keys = _written(document.data, location)
     place, path = document.place(*keys), ".".join(map(str, keys))
     if detail["type"] == "extra_forbidden":
-        fix = suggest(str(location[-1]), _keys_at(model, location[:-1]))
+        fix = hints.for_key(str(location[-1]), _keys_at(model, location[:-1]))
         return Problem(f"unknown key `{path}`", place, fix)
     if detail["type"] == "missing":
         within = f" from `{path}`" if path else ""

@@ -7,7 +7,7 @@ import re
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from graphgate.errors import BadValueError
 from graphgate.suite.document import BareSwitch
@@ -107,16 +107,28 @@ def _several(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
-EnvValue = Annotated[str | None, BeforeValidator(_text)]
+def _written_as(*types: str, **more: Any) -> WithJsonSchema:
+    """For editors: the JSON types in which people may write a value."""
+    return WithJsonSchema({"type": list(types), **more})
+
+
+_SCALAR = ("string", "number", "boolean")
+_SHARE = _written_as("number", "string", minimum=0, maximum=1, pattern=r"^[\d.]+ ?%?$")
+_WHOLE = _written_as("integer", "string", pattern=r"^-?[\d,]+$")
+
+Text = Annotated[str, BeforeValidator(_text), Field(min_length=1), _written_as(*_SCALAR)]
+EnvValue = Annotated[str | None, BeforeValidator(_text), _written_as(*_SCALAR, "null")]
 Name = Annotated[str, BeforeValidator(_text), AfterValidator(_name)]
-Texts = Annotated[list[Text], BeforeValidator(_several)]
-Integer = Annotated[int, BeforeValidator(_number)]
+Texts = Annotated[list[Text], BeforeValidator(_several), _written_as("array", "string")]
+Integer = Annotated[int, BeforeValidator(_number), _WHOLE]
 Count = Annotated[Integer, Field(gt=0, le=10**9)]
-Number = Annotated[float, BeforeValidator(_number), Field(ge=0, allow_inf_nan=False)]
-Rate = Annotated[float, BeforeValidator(_rate)]
-Margin = Annotated[float | Literal["off"], BeforeValidator(_margin)]
+Number = Annotated[
+    float, BeforeValidator(_number), Field(ge=0, allow_inf_nan=False), _written_as("number")
+]
+Penalty = Annotated[float, Field(ge=-2, le=2), BeforeValidator(_number)]
+Rate = Annotated[float, BeforeValidator(_rate), _SHARE]
+Margin = Annotated[float | Literal["off"], BeforeValidator(_margin), _written_as(*_SCALAR)]
 Tolerance = Annotated[float | Literal["warn"], BeforeValidator(_tolerance)]
-Seconds = Annotated[float, BeforeValidator(seconds)]
-Arg = Annotated[ArgValue, PlainValidator(_arg)]
+Seconds = Annotated[float, BeforeValidator(seconds), _written_as("number", "string")]
+Arg = Annotated[ArgValue, PlainValidator(_arg), WithJsonSchema({})]
 JsonMapping = Annotated[dict[str, Any], BeforeValidator(_json)]

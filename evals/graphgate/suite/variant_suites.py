@@ -12,7 +12,16 @@ _MOVED: dict[str, Keys] = {
     "evals": ("evals",),
 }
 # Two sides can be paired only on the same questions.
-_OF_QUESTIONS = ("benchmark", "scoring", "examples", "data", "revision", "protocol", "blank_images")
+_OF_QUESTIONS = (
+    "benchmark",
+    "scoring",
+    "examples",
+    "subjects",
+    "data",
+    "revision",
+    "protocol",
+    "blank_images",
+)
 
 
 def document_of(ancestry: list[str], whole: Document, problems: list[Problem]) -> Document | None:

@@ -1,8 +1,7 @@
 """Finds the first commit of SGLang at which a variant fails against the good end."""
 
 import dataclasses
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -18,8 +17,9 @@ from graphgate.steps import all_steps
 from graphgate.steps.probes.records import PROBES
 from graphgate.store import jsonfiles
 from graphgate.store.folder import RunFolder
+from graphgate.store.records import Invocation
 from graphgate.store.result import VariantResult
-from graphgate.tools import other_build
+from graphgate.tools import invocation, other_build
 from graphgate.tools.trials import Launch, Launcher
 
 _REGRESSIONS = "regressions"
@@ -59,6 +59,7 @@ def bisect(
     budget: int,
     out: Path,
     resume: bool,
+    overrides: Sequence[str] = (),
 ) -> Bisection:
     if not (repository := builds.checkout(repo)):
         raise InputError(Problem("this is no SGLang checkout", fix="name one with --repo"))
@@ -73,8 +74,15 @@ def bisect(
             raise InputError(Problem("already holds a bisection", Place(out), fix))
         found.table = earlier.table
     build = builds.of_commit(bad, repository, end)
-    plan = preflight(suite, variants=[variant] if variant else [], build=build, use_reference=False)
-    search = _Search(plan, repository, found, Launcher(budget, resume=True), file)
+    plan = preflight(
+        suite,
+        variants=[variant] if variant else [],
+        build=build,
+        use_reference=False,
+        overrides=overrides,
+    )
+    typed = invocation.of(plan.suite, {}, overrides)
+    search = _Search(plan, repository, found, Launcher(budget, resume=True), file, typed)
     try:
         search.run()
     except _SpentError:
@@ -104,6 +112,7 @@ class _Search:
     found: Bisection
     launcher: Launcher
     file: Path
+    invocation: Invocation
 
     def run(self) -> None:
         found = self.found
@@ -132,10 +141,10 @@ class _Search:
         found.commit, found.conclusive = found.suspects[0], True
         found.subject = self.repository.read("log", "-1", "--format=%s", found.commit)
         found.reason = self._try(found.commit, name, check, narrowed).reason
-        words = ["graphgate", "run", self.plan.suite.name, "--variant", name]
+        words = ["--variant", name]
         words += ["--eval", narrowed] if narrowed in self.plan.of(name).evals else []
         words += ["--engine", found.commit, "--against", found.good]
-        found.repeat = shlex.join([*words, "--repo", str(self.repository.top)])
+        found.repeat = self.invocation.command("run", *words, "--repo", str(self.repository.top))
 
     def _commits(self) -> list[str]:
         """Along the first parents, without those that leave the package as it was."""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from graphgate import ci, secrets, verdict
@@ -15,7 +16,7 @@ from graphgate.runner.stopping import before_deadline
 from graphgate.store.corner import Corner
 from graphgate.store.result import Result, VariantResult
 from graphgate.suite.load import Suite
-from graphgate.tools import other_build, running
+from graphgate.tools import invocation, other_build, running
 from graphgate.tools.other_build import Sides
 from graphgate.tools.trials import with_variant
 
@@ -52,6 +53,15 @@ class ClassRun:
         plan, sides = before_deadline(self._preflight, self._deadline)
         self._run = Run(plan, self.path, fast=ci.switch("GRAPHGATE_FAST"))
         self._run.manifest.suite, self._run.manifest.unfinished = self._suite_name, True
+        recorded = os.environ.get("GRAPHGATE_REFERENCE")
+        options = {
+            "--fast": ci.switch("GRAPHGATE_FAST"),
+            "--reference": recorded and Path(recorded),
+            "--against": invocation.ref(os.environ.get("GRAPHGATE_AGAINST")),
+        }
+        self._run.manifest.invocation = invocation.of(
+            replace(suite, name=suite_as_written), options
+        )
         if sides.against:
             other_build.hold_against(self._run, sides.against)
         self.planned = self._run.planned()[variant]

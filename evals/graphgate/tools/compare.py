@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from graphgate.errors import InputError, Place, Problem
+from graphgate.reports import wording
 from graphgate.steps.evals import paired, records
 from graphgate.steps.evals.records import Answer, QuestionRecord
 from graphgate.steps.likelihood import change
@@ -18,6 +19,7 @@ from graphgate.store.result import Comparison
 
 class _Metrics(BaseModel):
     name: str
+    model: str | None = None
 
 
 class _Prediction(BaseModel):
@@ -59,6 +61,20 @@ def compare_runs(first: Path, second: Path) -> dict[str, dict[str, Comparison]]:
     return found
 
 
+def describe(path: Path) -> str:
+    """A run's models and its build of SGLang."""
+    if not (folder := RunFolder(path)).holds_a_run:
+        model = _sgl_eval_run(path)[1].model or "an unnamed model"
+        return f"{model}, by sgl-eval, which does not record the build"
+    manifest = folder.manifest()
+    models = dict.fromkeys(Corner(folder, manifest, name).model for name in manifest.steps)
+    version = manifest.settings.versions.get("sglang")
+    for name in manifest.steps:
+        version = version or Corner(folder, manifest, name).state.sglang_version
+    build = wording.build(manifest.engine) if manifest.engine else f"SGLang {version or 'unknown'}"
+    return f"{' and '.join(models)}, on {build}"
+
+
 def _shared_questions(
     name: str, old: list[QuestionRecord], new: list[QuestionRecord]
 ) -> list[QuestionRecord]:
@@ -87,7 +103,7 @@ def _read(path: Path) -> _Side:
     return side
 
 
-def _read_sgl_eval(path: Path) -> _Side:
+def _sgl_eval_run(path: Path) -> tuple[Path, _Metrics]:
     """Its first repeat. `path` is one of its run folders, or an --out-dir that holds just one."""
     candidates = [*path.glob("output-rs0.jsonl"), *path.glob("sgl_eval_*/output-rs0.jsonl")]
     if len(candidates) != 1:
@@ -95,11 +111,14 @@ def _read_sgl_eval(path: Path) -> _Side:
             "holds several runs of sgl-eval" if candidates else "is no run of graphgate or sgl-eval"
         )
         raise InputError(Problem(message, Place(path), "give the folder of one run"))
-    name = jsonfiles.read(
-        _Metrics, candidates[0].with_name("metrics.json"), "sgl-eval's metrics"
-    ).name
-    answers, questions = {}, []
-    for row in jsonfiles.lines(_Prediction, candidates[0]):
+    metrics = candidates[0].with_name("metrics.json")
+    return candidates[0], jsonfiles.read(_Metrics, metrics, "sgl-eval's metrics")
+
+
+def _read_sgl_eval(path: Path) -> _Side:
+    predictions, metrics = _sgl_eval_run(path)
+    name, answers, questions = metrics.name, {}, []
+    for row in jsonfiles.lines(_Prediction, predictions):
         key = re.sub(r"^custom-(?=\d+$)", f"{name}-", str(row.id))  # its name for a row with no id
         failed = row.finish_reason in ("error", "abort")  # it scores these as wrong; we do not
         questions.append(QuestionRecord(id=key, text="", expected=row.expected_answer))

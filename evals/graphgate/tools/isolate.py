@@ -1,6 +1,7 @@
 """Finds the smallest set of a variant's differences from the baseline that still fails."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +31,19 @@ class Isolation(BaseModel):
     variant: dict[str, object] | None  # to paste into the suite
 
 
-def isolate(suite: str, name: str, by_eval: str | None, budget: int, out: Path) -> Isolation:
-    baseline = read_suite(suite)[0].baseline
+def isolate(
+    suite: str,
+    name: str,
+    by_eval: str | None,
+    budget: int,
+    out: Path,
+    overrides: Sequence[str] = (),
+) -> Isolation:
+    baseline = read_suite(suite, overrides)[0].baseline
     evals = [by_eval] if by_eval else []
-    plan = preflight(suite, variants=[baseline, name], evals=evals, with_evals=bool(by_eval))
+    plan = preflight(
+        suite, variants=[baseline, name], evals=evals, with_evals=bool(by_eval), overrides=overrides
+    )
     if len({(own.model, own.launcher) for own in (plan.of(baseline), plan.of(name))}) > 1:
         raise InputError(
             Problem(f"{name} has another model or command, and isolate tries only flags")

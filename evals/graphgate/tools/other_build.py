@@ -18,7 +18,7 @@ from graphgate.launch import gpus
 from graphgate.model import files as model_files
 from graphgate.plan import Plan
 from graphgate.preflight import server_flags
-from graphgate.runner.manifest import identity
+from graphgate.runner.resuming import identity
 from graphgate.runner.run import Run
 from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder, differences
@@ -66,11 +66,10 @@ def on_build(plan: Plan, build: Build) -> Plan:
     return other
 
 
-def _cached_run(plan: Plan, build: Build, variants: list[str], deadline: float | None) -> Run:
+def _cached_run(ours: Run, build: Build, deadline: float | None) -> Run:
     """Asks only what no earlier run with this build, these settings and this hardware has."""
-    plan = dataclasses.replace(
-        plan, variants={name: plan.variants[name] for name in variants}, reference=None
-    )
+    variants = {name: ours.plan.variants[name] for name in ours.manifest.compared}
+    plan = dataclasses.replace(ours.plan, variants=variants, reference=None)
     run = Run(on_build(plan, build), Path(), for_comparison=True)
     names = run.planned(lambda step: step.compares or step.supporting)
     run.manifest.fast, run.manifest.commit, run.manifest.steps = False, build.record.commit, names
@@ -127,7 +126,7 @@ def hold_against(run: Run, other: Build | RunFolder) -> None:
     def fetch(deadline: float | None) -> None:
         folder = other
         if isinstance(folder, Build):
-            theirs = _cached_run(plan, folder, manifest.compared, deadline)
+            theirs = _cached_run(run, folder, deadline)
             run.stopped, folder = theirs.stopped, theirs.folder
         folder.copy_to(run.folder.against, folder.manifest().steps)
 

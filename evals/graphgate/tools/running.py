@@ -14,7 +14,7 @@ from graphgate.runner.stopping import before_deadline
 from graphgate.store.result import Result
 from graphgate.suite.load import find_suite, read_suite
 from graphgate.suite.values import seconds
-from graphgate.tools import other_build
+from graphgate.tools import invocation, other_build
 from graphgate.tools.other_build import Sides
 
 RUNS = Path("runs")
@@ -35,14 +35,18 @@ def run(
     engine: str | None = None,
     against: str | Path | None = None,
     repo: str | Path | None = None,
+    overrides: Sequence[str] = (),
 ) -> Result:
     """Run a suite, and write its run folder. On bad input, raises InputError before any launch.
 
     The arguments are those of `graphgate run`. `deadline` is in seconds, or written as "55m".
+    `overrides` are those of `--set`.
     """
     started = time.monotonic()
     secrets.learn_environment(os.environ)
-    allowed = read_suite(suite)[0].spec.deadline if deadline is None else duration(deadline)
+    allowed = (
+        read_suite(suite, overrides)[0].spec.deadline if deadline is None else duration(deadline)
+    )
     ends = started + allowed if allowed else None
     folder = Path(out) if out else folder_for(suite, resume)
 
@@ -58,10 +62,23 @@ def run(
             reference_model=reference_model,
             build=sides.engine,
             has_other_side=bool(sides.against),
+            overrides=overrides,
         ), sides
 
     plan, sides = before_deadline(check, ends)
     job = Run(plan, folder, fast=fast)
+    options = {
+        "--eval": list(evals),
+        "--base-url": base_url,
+        "--deadline": deadline,
+        "--fast": fast,
+        "--reference": reference and Path(reference),
+        "--reference-model": reference_model,
+        "--engine": invocation.ref(engine),
+        "--against": invocation.ref(against),
+        "--repo": repo and Path(repo),
+    }
+    job.manifest.invocation = invocation.of(plan.suite, options, overrides)
     if sides.against:
         other_build.hold_against(job, sides.against)
     return job.execute(job.planned(), ends, resume)

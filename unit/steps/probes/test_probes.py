@@ -8,10 +8,11 @@ import pytest
 
 from graphgate import load_suite
 from graphgate.reports import wording
-from graphgate.suite.schema import PROBES as NAMES
+from graphgate.suite.schema import PROBES
 from support import scripted
 
 pytestmark = pytest.mark.slow
+NAMES = list(PROBES)
 
 SHAPED = {"chunked-prefill-size": 400, "dp-size": 2, "cuda-graph-bs-prefill": [32, 128, 380, 400]}
 

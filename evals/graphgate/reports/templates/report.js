@@ -6,6 +6,8 @@ const PAGE = 100;
 const FILTERS = {
   all: () => true,
   flipped: (own, base) => own && base && !own.error && !base.error && own.correct !== base.correct,
+  "right to wrong": (own, base) => FILTERS.flipped(own, base) && base.correct,
+  "wrong to right": (own, base) => FILTERS.flipped(own, base) && own.correct,
   wrong: (own) => own && !own.error && !own.correct,
   truncated: (own) => own?.truncated,
   unparsed: (own) => own?.unparsed,

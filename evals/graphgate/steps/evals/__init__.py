@@ -50,7 +50,7 @@ class Evals(Step):
         with contextlib.suppress(Exception):  # whatever is wrong, the real request will meet it too
             for chosen in sets.values():
                 if not chosen.at_once:
-                    await self._grader.grade(chosen.benchmark.kind, chosen.protocol, "", "A", None)
+                    await self._grader.grade(chosen, chosen.questions[0], "")
             for chosen in sets.values():
                 for question in chosen.questions:
                     await prepare_images(chosen, question, folder)

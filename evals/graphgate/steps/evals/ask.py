@@ -116,7 +116,7 @@ class Asker:
 
     def take(self, name: str, question: Question, reply: replies.Reply, answer: Answer) -> None:
         """Grade the reply, and store it."""
-        has_begun = reply.reasoning or thinking.OPEN in reply.text
+        has_begun = reply.reasoning or thinking.OPEN.search(reply.text)
         if name in self._room and has_begun and reply.cut_off_thinking:
             cut_off = Answer(id=answer.id, error="it was still thinking", unscored="thinking")
             self._store(name, cut_off)
@@ -134,18 +134,15 @@ class Asker:
             content = await asyncio.to_thread(chosen.content, question)
         else:
             content = chosen.content(question)
-        body = {"messages": [{"role": "user", "content": content}]}
         speculates = self._visit.variant.expect.draft_acceptance
         extra = replies.WITH_ACCEPTANCE if speculates else {}
         sampling = self._visit.plan.evals[name].sampling
         cap = {"max_tokens": sampling["max_tokens"] + self._room.get(name, 0)}
-        return {**body, **sampling, **cap, **extra}
+        return replies.asking(content, sampling) | cap | extra
 
     async def _grade(self, name: str, question: Question, answer: Answer) -> None:
         chosen = self._visit.plan.questions[name]
-        answer.extracted, answer.correct = await self._grader.grade(
-            chosen.benchmark.kind, chosen.protocol, answer.text, question.expected, question.options
-        )
+        answer.extracted, answer.correct = await self._grader.grade(chosen, question, answer.text)
         self._store(name, answer)
 
     def _store(self, name: str, answer: Answer) -> None:

@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 
 from graphgate.stats import counts, loss
-from graphgate.steps.evals import records
+from graphgate.steps.evals import causes, records
 from graphgate.steps.evals.records import Answer
 from graphgate.steps.evals.rivals import Rival
 from graphgate.store.corner import Corner
 from graphgate.store.result import EvalResult, Finding, Verdict, finding, gravest
+from graphgate.suite.schema import DEFAULT_MARGIN
 
 REFERENCE = "the reference"
 _COUNTED = ("correct", "truncated", "empty", "unparsed", "completion_tokens")
@@ -39,6 +40,8 @@ class Gate:
 
             successes, lengths = corner.reference.evals[name].columns(ids)
             repeats, margin = corner.reference.repeats, self.record.margin or 0
+            # It can hardly tell the usual margin from none, and to allow for that costs it power.
+            margin = margin if margin > DEFAULT_MARGIN else 0
             self._test = SequentialTest(successes, lengths, repeats, self._false_alarm, margin)
             self._false_alarm *= _BESIDE_SEQUENTIAL
             # A long answer that is asked for last makes a long tail.
@@ -201,6 +204,8 @@ class Gate:
             count = sum(other.unscored == first.unscored for other in self._errors.values())
             kind = f"unscored_{first.unscored}" if first.unscored else "requests_failed"
             return [self.finding("error", kind, count=count, first=first.error)]
+        if gravest(settled) == "fail" and self.record.known_answers:
+            return settled + causes.likely(self.answers.values())
         if settled:
             return settled
         if unfinished.verdict == "error" and self.record.scoring == "answer":

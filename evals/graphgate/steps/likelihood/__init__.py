@@ -19,7 +19,9 @@ class _Asker(Asker):
     def take(self, name: str, question: Question, reply: Reply, answer: Answer) -> None:
         steps = reading.after_thinking(reply.steps)
         first = next((token.strip() for token, _ in steps if token.strip()), "")
-        is_thinking = first == thinking.OPEN or (reply.reasoning and reply.cut_off_thinking)
+        is_thinking = thinking.OPEN.fullmatch(first or "") or (
+            reply.reasoning and reply.cut_off_thinking
+        )
         if is_thinking and self._visit.plan.known_answers:
             answer = Answer(id=answer.id, error="it was still thinking", unscored="thinking")
         elif not is_measured(reply.steps):

@@ -16,7 +16,8 @@ _ANSWERED = 0.1
 def after_thinking(steps: list[Step]) -> list[Step]:
     """A model that can't stop thinking may still leave its thoughts empty."""
     tokens = [token.strip() for token, _ in steps]
-    return steps[tokens.index(thinking.CLOSE) + 1 :] if thinking.CLOSE in tokens else steps
+    ends = [index for index, token in enumerate(tokens) if thinking.CLOSE.fullmatch(token)]
+    return steps[ends[0] + 1 :] if ends else steps
 
 
 def options(steps: list[Step], count: int) -> dict[str, float]:

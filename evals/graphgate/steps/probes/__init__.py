@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphgate.plan import Plan
-from graphgate.steps.probes import judge, records
+from graphgate.steps.probes import aims, judge, records
 from graphgate.steps.probes.ask import Prober
 from graphgate.steps.probes.probe_replies import baseline_for
 from graphgate.steps.probes.records import PROBES, ProbeSettings
@@ -29,7 +29,7 @@ class Probes(Step):
 
     def is_done(self, name: str, corner: Corner) -> bool:
         failed = any(reply.error for reply in records.current_replies(corner))
-        return name in corner.state.done and not failed
+        return name in corner.state.done and not failed and aims.are_met(corner)
 
     def ends_variant(self, fast: bool) -> set[Verdict]:
         return {"fail"} if fast else set()

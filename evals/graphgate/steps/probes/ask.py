@@ -13,7 +13,7 @@ from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.steps import prompts
-from graphgate.steps.probes import decoding, many_images, measures, records, scenes
+from graphgate.steps.probes import aims, decoding, many_images, measures, records, scenes
 from graphgate.steps.probes.probe_replies import baseline_for
 from graphgate.steps.probes.records import ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
@@ -65,7 +65,8 @@ class Prober:
                 played += await players.get(name, self._play_whole)(scene)
                 state.probe_scenes = list(dict.fromkeys(state.probe_scenes + played))
             self._corner.write(state)
-        state.probe_scenes = played
+        state.probe_scenes, state.sized_by = played, (self._info.whole_chunk, self._info.on_cpu)
+        state.aims = aims.of_all_variants(self._corner, state)
         self._corner.write(state)
 
     async def _tokenizer(self) -> dict[str, str]:
@@ -204,7 +205,7 @@ class Prober:
             if not (record.decoded and error.status == 400):
                 record.error = str(error)
         else:
-            is_closed = reply.reasoning or thinking.CLOSE in reply.text
+            is_closed = reply.reasoning or thinking.CLOSE.search(reply.text)
             may_be_thinking = self._room_to_think and reply.finish_reason == "length"
             record.text, record.steps = secrets.hide(reply.text), reply.steps
             record.finish_reason, record.cached_tokens = reply.finish_reason, reply.cached_tokens

@@ -40,6 +40,7 @@ def all_probes(corner: Corner, baseline: Baseline | None, unfinished: Finding) -
         found += _cache_hits(probe, limits, reports_cache) if state.has_cache else []
         if probe.replies and (is_done or gravest(found) == "fail"):
             outcome.checks[name] = result = _result(corner.name, probe, found)
+            result.limits = sorted({limits.of(reply) for reply in probe.asked})
             if limits.across_tokenizers and name != decoding.NAME:
                 result.drift, result.control = [], []
         else:

@@ -72,7 +72,7 @@ def _lost(probe: ProbeReplies, twice: list[ProbeReply], total: int) -> dict[str,
         "against": probe.baseline.name if probe.baseline and is_theirs else None,
         "expected": " ".join(first.expected)[:60],
         "said": " ".join(thinking.answer(first.text).split())[:60],
-        "leak": _leak(probe, [first]),
+        "leak": _leak(probe, lost),
     }
 
 

@@ -1,0 +1,6 @@
+# Second-hand, from the same source as the preset that it extends.
+extends: qwen3.5
+temperature: 0.7
+top_p: 0.8
+thinking: false
+chat_template_kwargs: {enable_thinking: false}

@@ -1,0 +1,39 @@
+"""The table of runners, and whether a registered test asks for one that is in it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from graphgate import project
+from graphgate.errors import InputError, Place, Problem, suggest
+from graphgate.preflight.registered_files import RegisteredFile
+from graphgate.suite import document
+from graphgate.suite.schema import Section
+from graphgate.suite.validation import validate
+from graphgate.suite.values import Count, Name
+
+SETUP_MINUTES = 8  # of a job's limit: for checkout and install before, and the upload after
+
+
+class Runner(Section):
+    label: Name
+    limit_minutes: Annotated[Count, Field(gt=SETUP_MINUTES)]
+    gpus: bool = False
+
+
+class RunnerTable(Section):
+    runners: dict[str, Runner]
+
+
+def read_runners(root: Path) -> dict[str, Runner]:
+    path = next(p for r in (root, project.SHIPPED) if (p := r / "ci/runners.yaml").is_file())
+    table, problems = validate(RunnerTable, document.read(path))
+    if problems:
+        raise InputError(*problems)
+    return table.runners
+
+
+def unknown_runner(test: RegisteredFile, runners: dict[str, Runner]) -> Problem:
+    message = f"asks for the runner `{test.runner}`, which is not in the table, ci/runners.yaml"
+    return Problem(message, Place(test.path), suggest(test.runner, runners))

@@ -1,0 +1,121 @@
+"""`graphgate init MODEL`: a preset, a suite and a registered test that work as they are."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphgate import project, starters
+from graphgate.launch import gpus
+from graphgate.model import files as model_files
+from graphgate.model import presets, traits
+from graphgate.model.traits import Traits
+from graphgate.preflight.runners import read_runners
+from graphgate.suite import json_schema
+
+_CPU_BYTES = 2 * 2**30  # of weights: a larger model is too slow on a CPU
+_USUAL_GPU_BYTES = 80 * 2**30
+_FOR_WEIGHTS = 0.7  # of a GPU's memory
+_DEFAULT_CAP = 4096
+
+
+@dataclass(frozen=True)
+class Start:
+    name: str  # the suite's
+    files: dict[Path, str]
+    traits: Traits
+    gpus: int  # that its largest variant takes; 0 on a CPU
+    runs_here: bool
+
+
+def start(model: str, gpu_count: int | None) -> Start:
+    """`gpu_count` is that of the machine that is to run it; by default, this one."""
+    source, root = model_files.locate(model, Path()), _root()
+    found, visible = traits.read(source), gpus.visible()
+    ranks = _ranks(found, visible[0].total if visible else _USUAL_GPU_BYTES)
+    if gpu_count is None:
+        is_small = found.weights is not None and found.weights <= _CPU_BYTES
+        gpu_count = len(visible) or (0 if is_small else ranks)
+    can_double = 2 * ranks <= gpu_count
+    needed = gpu_count and ranks * (2 if can_double else 1)
+    last = presets.file_name(model).rpartition("--")[2]
+    name = re.sub(r"[^a-z0-9.]+", "-", last.lower()).strip("-.") or "model"
+    suites, preset = root / "configs/suites", f"{presets.file_name(model)}.yaml"
+    is_folder = source != model and os.path.isdir(os.path.expanduser(model))  # noqa: PTH111, PTH112
+    variants, evals = _variants(found, ranks, can_double), _evals(found, bool(needed))
+    suite = starters.render(
+        "suite",
+        name=name,
+        model=json.dumps(os.path.relpath(source, suites) if is_folder else model),
+        preset=json.dumps(f"../presets/{preset}"),
+        traits=found,
+        on_gpus=bool(needed),
+        ranks=ranks,
+        variants=variants,
+        evals=evals,
+        cap=_cap(model, found),
+    )
+    test = starters.render(
+        "test", name=name, variants=variants, evals=evals, runner=_runner(root, needed)
+    )
+    sampling = presets.starter(model, model_files.needed_json(source, "generation_config.json"))
+    pointer = "# yaml-language-server: $schema=../preset.schema.json\n"
+    test_name = f"{'models' if needed else 'cpu'}/test_{re.sub(r'[.-]', '_', name)}.py"
+    files = {
+        root / "configs/presets" / preset: pointer + sampling,
+        suites / f"{name}.yaml": suite,
+        root / "registered/e2e" / test_name: test,
+        root / "configs/suite.schema.json": json_schema.text("suite"),
+        root / "configs/preset.schema.json": json_schema.text("preset"),
+    }
+    return Start(name, files, found, needed, needed <= len(visible))
+
+
+def _root() -> Path:
+    """In SGLang's checkout, a folder apart from SGLang's own tests."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / "python/sglang").is_dir():
+            return folder / project.IN_SGLANG
+    return project.own_root()
+
+
+def _ranks(found: Traits, gpu_bytes: int) -> int:
+    """The fewest GPUs that hold the weights."""
+    ranks = 1
+    while (found.weights or 0) > _FOR_WEIGHTS * gpu_bytes * ranks:
+        ranks *= 2
+    return ranks
+
+
+def _variants(found: Traits, ranks: int, can_double: bool) -> list[str]:
+    names = ["eager", "graph"]
+    if can_double and not found.heads % (2 * ranks):
+        names += ["tp", *(["ep"] if found.experts and not found.experts % (2 * ranks) else [])]
+    return names + (["dp"] if can_double else [])
+
+
+def _evals(found: Traits, on_gpus: bool) -> list[str]:
+    answers_at_once = found.can_stop_thinking or not found.thinks
+    if not on_gpus:
+        return ["quick"] if found.sees_images and answers_at_once else []
+    names = ["quick"] if answers_at_once else ["mmmu_pro"] if found.sees_images else []
+    return [*names, "gsm8k", *(["ocrbench"] if found.sees_images else [])]
+
+
+def _cap(model: str, found: Traits) -> int | None:
+    """An output cap of the suite's own, where the usual one would not suit the model."""
+    known = presets.known_for(model)
+    usual = presets.load_preset(known).sampling.max_tokens if known else None
+    wanted = usual or (8 * _DEFAULT_CAP if found.thinks else _DEFAULT_CAP)
+    cap = min(wanted, (found.context or 2 * wanted) // 2)
+    return None if cap == (usual or _DEFAULT_CAP) else cap
+
+
+def _runner(root: Path, needed: int) -> str | None:
+    """The smallest in the table that has the GPUs, going by its name."""
+    sizes = {}
+    for name in read_runners(root):
+        if (count := re.match(r"(\d+)-gpu", name)) and int(count[1]) >= needed:
+            sizes[name] = int(count[1]), "large" not in name
+    return min(sizes, key=sizes.__getitem__, default=f"{needed}-gpu") if needed else None

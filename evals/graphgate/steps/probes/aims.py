@@ -1,0 +1,30 @@
+"""What the variants' flags ask of the probes' sizes, all of which the baseline must answer."""
+
+from graphgate.engine.settings import Settings
+from graphgate.steps.probes.records import ProbeSettings, ProbeState
+from graphgate.store.corner import Corner
+
+
+def of_all_variants(corner: Corner, state: ProbeState) -> list[str]:
+    if not (corner.is_baseline and state.sized_by):
+        return []
+    (whole_chunk, on_cpu), found = state.sized_by, set()
+    for variant in corner.manifest.settings.variants.values():
+        flags = Settings(variant.args)
+        page = flags.count("page-size", 0)
+        by_probe = {
+            "chunk-edge": flags.chunk(whole_chunk),
+            "buckets": list(flags.buckets(whole_chunk, on_cpu)),
+            "dp-ranks": flags.dp_ranks > 1 and flags.dp_ranks,
+            **dict.fromkeys(("same-text", "prefix", "repeat"), page),
+        }
+        for probe in corner.settings(ProbeSettings).probes:
+            if by_probe.get(probe):
+                found.add(f"{probe} {by_probe[probe]}")
+    return sorted(found)
+
+
+def are_met(corner: Corner) -> bool:
+    """A variant whose flags were mended since may need probes of other sizes."""
+    state = corner.read(ProbeState)
+    return set(of_all_variants(corner, state)) <= set(state.aims)

@@ -1,0 +1,79 @@
+"""`--set KEY=VALUE`: a suite with some of its values replaced."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from graphgate import secrets
+from graphgate.errors import InputError, Place, Problem, suggest
+from graphgate.suite import document as documents
+from graphgate.suite.document import Document, Spelling
+
+_PLACE = Place(Path("the command line"))  # its folder is the working one, as paths there expect
+
+
+def of_options(examples: int | None, model: str | None, probes: Sequence[str]) -> list[str]:
+    """What `--examples`, `--model` and `--probes` are short for."""
+    found = [f"evals.*.examples={examples}"] if examples else []
+    found += [f"model={json.dumps(model)}"] if model is not None else []
+    names = [name.strip() for listed in probes for name in listed.split(",")]
+    return found + ([f"probes={json.dumps(names)}"] if names else [])
+
+
+def applied(document: Document, overrides: Sequence[str], spelling: Spelling) -> Document:
+    for override in overrides:
+        path, is_pair, value = override.partition("=")
+        secrets.learn({path.rpartition(".")[2]: value})
+        if not (is_pair and path and value.strip()) or "\n" in value:
+            fix = "write it as --set evals.gsm8k.threshold=0.9, with null to remove a key"
+            raise InputError(Problem(f"`--set {override}` is not KEY=VALUE", fix=fix))
+        for keys in _meant(document.data, path, spelling):
+            _check_variant(document.data, keys)
+            nested = "\n".join(f"{' ' * depth}{json.dumps(k)}:" for depth, k in enumerate(keys))
+            try:
+                own = documents.parse(f"{nested} {value}", _PLACE.file, spelling)
+            except InputError as error:
+                message = f"the value of `--set {override}` {error.problems[0].message}"
+                raise InputError(Problem(message, fix="put it in quotes")) from None
+            own.places = {
+                at: _PLACE for at in own.places if at not in _holders(document, own, keys)
+            }
+            document = own.over(document)
+    return document
+
+
+def _holders(base: Document, own: Document, keys: tuple[str, ...]) -> set[documents.Keys]:
+    """The mappings round the value keep their places in the file."""
+    return {at for at in own.places if len(at) < len(keys) and at in base.places}
+
+
+def _meant(data: dict[str, Any], path: str, spelling: Spelling) -> list[tuple[str, ...]]:
+    """`evals.*` also stands for those that only a variant has."""
+    found = list(_walk(data, (), path, spelling))
+    if path.startswith("evals.*."):
+        found += _walk(data, (), f"variants.*.{path}", spelling)
+    return found
+
+
+def _walk(
+    data: Any, keys: tuple[str, ...], path: str, spelling: Spelling
+) -> Iterator[tuple[str, ...]]:
+    if not path:
+        yield keys
+        return
+    known = data if isinstance(data, dict) else {}
+    # A name that is there may have dots of its own, as `qwen3.5` does.
+    whole = [key for key in known if f"{path}.".startswith(f"{key}.")]
+    head = max(whole, key=len, default=path.partition(".")[0])
+    every = [key for key, value in known.items() if value is not None]
+    for key in every if head == "*" else [spelling(keys, head)]:
+        yield from _walk(known.get(key), (*keys, key), path[len(head) + 1 :], spelling)
+
+
+def _check_variant(data: dict[str, Any], keys: tuple[str, ...]) -> None:
+    """A misspelt name would otherwise add a variant, and cost a launch."""
+    known = data.get("variants")
+    if keys[0] == "variants" and keys[2:] and isinstance(known, dict) and keys[1] not in known:
+        message = f"the suite has no variant `{keys[1]}`"
+        raise InputError(Problem(message, _PLACE, suggest(keys[1], known)))

@@ -1,0 +1,179 @@
+"""What people expect of a command line, and of a failure's own account of itself."""
+
+import json
+import subprocess
+import sys
+import time
+from importlib import metadata
+
+import pytest
+from typer.testing import CliRunner
+
+from browser import opened
+from graphgate import InputError, cli, heartbeat, load_suite
+from graphgate.cli import options
+from graphgate.preflight import preflight
+from graphgate.suite.load import read_suite
+from support import scripted
+
+
+def said(*words):
+    return CliRunner().invoke(cli.app, words).output
+
+
+def test_version_help_completion_and_lists(project):
+    assert said("--version") == f"graphgate {metadata.version('graphgate')}\n"
+    assert ("completion" in said("-h"), "examples" in said("run", "-h")) == (True, True)
+    assert "many-images" in said("list", "probes")
+    assert "cpu-demo" in said("list", "suites")
+    assert "ocrbench" in said("list", "evals")
+    assert "variants" in json.loads(said("schema"))["properties"]
+
+
+@pytest.mark.parametrize(
+    ("key", "fix"),
+    [
+        ("limit", "graphgate calls it `examples`"),
+        ("num_threads", "graphgate calls it `concurrency`"),
+        ("min_tokens", "send it as `extra_body"),
+        ("deadline", "at the top level"),
+        ("treshold", "did you mean threshold"),
+        ("top_n", "use one of"),
+    ],
+)
+def test_a_hint_is_right_or_absent(project, key, fix):
+    with pytest.raises(InputError, match=fix):
+        load_suite(project.suite(evals={"gsm8k": {key: 1}}))
+
+
+def test_another_tools_option_gets_a_pointer():
+    for flag, ours in (("--limit=5", "--examples N"), ("--num-threads", "concurrency")):
+        with pytest.raises(InputError, match=ours):
+            options.refuse_other_tools(["run", "suite", flag])
+
+
+def test_an_eval_needs_a_threshold_or_another_side(project):
+    project.suite(evals={"gsm8k": project.math(threshold=None)})
+    with pytest.raises(InputError, match=r"suite.yaml:\d+: `threshold` is missing"):
+        preflight(project.file)
+
+
+def test_set_reaches_any_key(project):
+    project.suite({"v3.5": scripted({"dtype": "half"}), "own": {"evals": {"drawn": {}}}})
+    sets = ["variants.v3.5.args.tp_size=2", "variants.v3.5.args.dtype=null", "evals.*.examples=3"]
+    suite, problems = read_suite(project.file, sets)
+    assert (problems, suite.variants["v3.5"].args) == ([], {"tp-size": "2"})
+    assert [own.examples for own in suite.of("own").spec.evals.values()] == [3, 3]
+    for wrong, says in [
+        ("margin", "not KEY=VALUE"),
+        ("variants.onw.args.x=1", "did you mean own"),
+        ("probes=[a", "is not valid YAML"),
+        ("evals.gsm8k.limit=1", "the command line: unknown key"),
+    ]:
+        with pytest.raises(InputError, match=says):
+            preflight(project.file, overrides=[wrong])
+
+
+def test_silence_is_broken(monkeypatch):
+    monkeypatch.setattr(heartbeat, "_SILENCE_SECONDS", 0.05)
+    beat, lines = heartbeat.Heartbeat(), []
+    beat.doing = "base: launching"
+    with beat.beating(lines.append):
+        for _ in range(3000):
+            time.sleep(0 if lines else 0.01)
+    assert lines[0].endswith("base: launching")
+
+
+@pytest.mark.slow
+def test_overrides_are_used_and_stored_without_secrets(project):
+    project.suite(probes="all")
+    sets = ["--examples", 4, "--model", "org/other", "--probes", "none", "--out", project.out]
+    done = project.cli(
+        "run", project.file, *sets, "--set", "server.env.HF_TOKEN=hush-hush", "--json", "-q"
+    )
+    result = json.loads(done.stdout)
+    assert (done.stderr, result["model"], len(project.questions_asked())) == ("", "org/other", 4)
+    assert result["invocation"]["overrides"][0] == "evals.*.examples=4"
+    assert "hush-hush" not in (project.out / "run.json").read_text() + done.stdout
+    project.forget()
+    done = project.cli("run", project.file, "--eval", "none", "--probes", "text", "-q")
+    assert (done.stdout.split()[0], done.returncode, project.questions_asked()) == ("PASS", 0, [])
+
+
+@pytest.mark.slow
+def test_answers_are_kept_when_a_threshold_or_one_variant_changes(project):
+    variants = {"base": scripted(right=9), "v": scripted({"dtype": "half"}, right=2)}
+    project.suite(variants)
+    assert project.run().verdict == "fail"
+    project.forget()
+    project.suite(variants | {"v": scripted(right=9)})
+    assert project.run(resume=True).verdict == "pass"
+    assert (len(project.events("launch")), len(project.questions_asked())) == (1, 10)
+    assert (project.out / "replaced/v.1/answers-gsm8k.jsonl").exists()
+    assert project.run(resume=True, overrides=["evals.gsm8k.threshold=1"]).verdict == "fail"
+    assert len(project.events("launch")) == 1
+
+
+@pytest.mark.slow
+def test_a_mended_variant_that_needs_other_probes_is_still_compared(project):
+    for size, resume in ((400, False), (500, True)):
+        variants = {"base": scripted(), "v": scripted({"chunked-prefill-size": size})}
+        project.suite(variants, probes=["chunk-edge"])
+        result = project.run(resume=resume)
+        assert (result.verdict, bool(result.variants["v"].probes["chunk-edge"].drift)) == (
+            "pass",
+            True,
+        )
+
+
+@pytest.mark.slow
+def test_the_command_that_repeats_a_failure_does_from_the_repositorys_root(project, monkeypatch):
+    """Only the reference fails it: it is over its threshold."""
+    subprocess.run(["git", "init", "-q"], check=True)
+    evals = {"gsm8k": project.math(100, 0.3)}
+    project.suite(evals=evals)
+    assert project.cli("record", project.file, "--repeats", 2, "--to", "ref.json").returncode == 0
+    project.suite({"base": scripted(right=50)}, evals=evals)
+    monkeypatch.chdir(project.write("deep/er", "").parent)
+    done = project.cli("run", "../suite.yaml", "--fast", "--reference", "../ref.json")
+    command = done.stdout.rpartition("To repeat it: ")[2].strip()
+    again = f"{sys.executable} -m {command}"
+    codes = [done.returncode, subprocess.run(again, shell=True, cwd=project.path).returncode]
+    assert (codes, "--fast" in command) == ([1, 1], True)
+
+
+@pytest.mark.slow
+def test_a_failure_explains_itself(project):
+    variants = {
+        "base": scripted(wrong=[0, 1]),
+        "cut": scripted(cut_off=list(range(2, 9))),
+        "blind": scripted(fault="blind", right=1),
+        "dead": scripted(crash_at=2),
+    }
+    evals = {"mmmu_pro": project.choice(threshold=0.7, concurrency=1)}
+    project.suite(variants, probes=["image"], evals=evals)
+    done = project.cli("run", project.file, "--out", project.out)
+    reason, summary = project.result()["reason"], (project.out / "summary.md").read_text()
+    assert (
+        "Also failed: blind. No verdict: dead." in summary.partition("\n\n**")[2].partition("\n")[0]
+    )
+    assert "7 of the 7 wrong answers hit `max_tokens`" in reason
+    assert project.result()["variants"]["dead"]["evals"]["mmmu_pro"]["comparison"]["difference"] > 0
+    page_text = (project.out / "report.html").read_text()
+    assert not any("+100.0" in text for text in (done.stdout, summary, page_text))
+    with opened(project.out / "report.html", width=375) as page:
+        exhibit = page.locator(".exhibit").first
+        assert [side.split() for side in exhibit.locator(".sides > div").all_inner_texts()] == [
+            ["blind", "garbage"],
+            ["base", "TIGER"],
+        ]
+        assert exhibit.locator("img").evaluate("image => image.naturalWidth") > 0
+        assert "What word is written" in exhibit.inner_text()
+        assert page.locator(".log").count() == 1
+        assert page.locator(".drift .threshold").count() > 0
+        assert page.locator("[data-is=threshold]").first.inner_text().strip() == "70%"
+        assert time.strftime("%Y-", time.gmtime()) in page.locator("header").inner_text()
+        for choice, count in (("right to wrong", "7 of 10"), ("wrong to right", "2 of 10")):
+            page.select_option("#filter", choice)
+            assert page.locator("#count").inner_text() == count
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375

@@ -1,0 +1,132 @@
+"""`graphgate init MODEL`. ci/benchmarks/first_gate.py takes it to a verdict on real SGLang."""
+
+import json
+import subprocess
+import sys
+
+import httpx
+import huggingface_hub
+import jsonschema
+import pytest
+import yaml
+from huggingface_hub import errors
+
+from graphgate import InputError, load_suite, starters
+from graphgate.model import presets
+from graphgate.preflight import preflight
+from graphgate.starters.model import start
+from graphgate.suite import json_schema
+from support import ROOT
+
+TEXT = {"num_attention_heads": 32, "max_position_embeddings": 262144}
+VISION = {"vision_config": {"depth": 1}, "text_config": TEXT}
+THINKS = "{% if add_generation_prompt %}<think>\n{% endif %}"
+MAY_THINK = "{% if add_generation_prompt and enable_thinking is false %}<think></think>{% endif %}"
+
+
+def model(project, name, config, template="", gibibytes=16):
+    index = {"metadata": {"total_size": gibibytes * 2**30}}
+    project.write(f"{name}/config.json", json.dumps(config))
+    project.write(f"{name}/model.safetensors.index.json", json.dumps(index))
+    project.write(f"{name}/chat_template.jinja", template)
+    return f"./{name}"
+
+
+def written(name, gpus=None):
+    made = start(name, gpus)
+    starters.write_new(made.files)
+    return load_suite(made.name)
+
+
+@pytest.mark.parametrize(
+    ("config", "template", "gpus", "variants", "evals"),
+    [
+        (VISION, "", 1, "eager graph", "quick gsm8k ocrbench"),
+        (VISION, THINKS, 1, "eager graph", "mmmu_pro gsm8k ocrbench"),
+        (TEXT, MAY_THINK, 2, "eager graph tp dp", "quick gsm8k"),
+        (TEXT | {"num_experts": 8}, "", 4, "eager graph tp ep dp", "quick gsm8k"),
+        (VISION, "", 0, "eager graph", "quick"),
+    ],
+)
+def test_the_suite_fits_the_model_and_the_gpus(project, config, template, gpus, variants, evals):
+    suite = written(model(project, "m", config, template), gpus)
+    assert (" ".join(suite.variants), " ".join(suite.spec.evals)) == (variants, evals)
+    assert all(own.threshold is None for own in suite.spec.evals.values())
+    assert ("reasoning-parser" in suite.variants["graph"].args) == bool(template)
+    for kind, file in (("suite", suite.path), ("preset", project.path / "configs/presets/m.yaml")):
+        pointer = file.read_text().partition("$schema=")[2].partition("\n")[0]
+        assert (file.parent / pointer).read_text() == json_schema.text(kind)
+        jsonschema.validate(yaml.safe_load(file.read_text()), json.loads(json_schema.text(kind)))
+
+
+def test_large_weights_get_ranks_and_a_short_context_gets_a_cap(project):
+    config = VISION | {"text_config": TEXT | {"max_position_embeddings": 8192}}
+    suite = written(model(project, "Qwen3-VL-235B-Instruct", config, gibibytes=200))
+    assert (suite.variants["eager"].args["tp-size"], suite.spec.evals["gsm8k"].max_tokens) == (
+        "4",
+        4096,
+    )
+    assert presets.preset_of(suite).sampling.presence_penalty == 1.5
+    assert '"4-gpu-gb300"' in next(project.path.glob("registered/*/*/test_*.py")).read_text()
+
+
+@pytest.mark.slow
+def test_what_it_writes_works_as_it_is_and_is_never_overwritten(project):
+    project.installed(gpus=2, mebibytes=80_000)
+    said = project.cli("init", model(project, "my-model", VISION)).stdout
+    assert said.endswith("Next: graphgate run my-model\n")
+    checked = project.cli("check", "my-model")
+    assert checked.returncode == 0, checked.stderr
+    assert "not checked: the questions of gsm8k" in checked.stdout
+    assert checked.stdout.endswith("as far as it could be checked (see above)\n")
+    jobs = json.loads(project.cli("rerun-test", "/rerun-test test_my_model.py", "--json").stdout)
+    assert [job["runner"] for job in jobs["include"]] == ["2-gpu-h100"] * 4
+    test = project.path / "registered/e2e/models/test_my_model.py"
+    assert subprocess.run([sys.executable, "-m", "ruff", "check", "-q", test]).returncode == 0
+    test.write_text(edited := test.read_text().replace("2-gpu-large", "2-gpu-lagre"))
+    assert project.cli("init", "./my-model").stdout.count("kept, as it exists") == 5
+    assert test.read_text() == edited
+    with pytest.raises(InputError, match=r"runner `2-gpu-lagre`.*\n.*2-gpu-large"):
+        preflight("my-model", to_run=False)
+
+
+def refusal(kind, status):
+    request = httpx.Request("HEAD", "http://127.0.0.1/")
+    return kind("no", response=httpx.Response(status, request=request))
+
+
+@pytest.mark.parametrize(
+    ("error", "says"),
+    [
+        (refusal(errors.RepositoryNotFoundError, 401), "no such model on the Hub"),
+        (refusal(errors.GatedRepoError, 403), "it is gated"),
+        (httpx.ConnectError("no route"), r"no answer from the Hub \(no route\)"),
+    ],
+)
+def test_a_model_that_cannot_be_reached(project, monkeypatch, error, says):
+    def ask(*args, **options):
+        raise error
+
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", ask)
+    with pytest.raises(InputError, match=says):
+        start("nobody/Qwen3-VL-8B-Instruct", 1)
+
+
+@pytest.mark.slow
+def test_preset_add_invents_nothing(project, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    done = project.cli("preset", "add", "nobody/model")
+    assert (done.returncode, "can't be reached" in done.stderr) == (2, True)
+    assert not (project.path / "configs").exists()
+
+
+def test_the_schemas_take_what_is_shipped_and_refuse_a_slip():
+    for kind in ("suite", "preset"):
+        schema = jsonschema.Draft202012Validator(json.loads(json_schema.text(kind)))
+        for file in ROOT.glob(f"configs/{kind}s/*.yaml"):
+            schema.validate(yaml.safe_load(file.read_text()))
+        assert not schema.is_valid({"model": "m", "temprature": 1})
+    schema = jsonschema.Draft202012Validator(json.loads(json_schema.text("suite")))
+    loose = {"margin": "2%", "largest-image": True, "evals": {"gsm8k": {"threshold": "75%"}}}
+    schema.validate({"model": "m", "variants": {"a": None}, "deadline": "55m"} | loose)
+    assert not schema.is_valid({"model": "m", "evals": {"gsm8k": {"threshold": 75}}})
