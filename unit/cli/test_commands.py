@@ -86,7 +86,7 @@ def test_silence_is_broken(monkeypatch):
 
 @pytest.mark.slow
 def test_overrides_are_used_and_stored_without_secrets(project):
-    project.suite(probes="all")
+    project.suite(probes="all", evals={"gsm8k": project.math()})
     sets = ["--examples", 4, "--model", "org/other", "--probes", "none", "--out", project.out]
     done = project.cli(
         "run", project.file, *sets, "--set", "server.env.HF_TOKEN=hush-hush", "--json", "-q"
@@ -146,7 +146,7 @@ def test_the_command_that_repeats_a_failure_does_from_the_repositorys_root(proje
 def test_a_failure_explains_itself(project):
     variants = {
         "base": scripted(wrong=[0, 1]),
-        "cut": scripted(cut_off=list(range(2, 9))),
+        "cut": scripted(cut_off=list(range(2, 9)), texts=dict.fromkeys("2345678", "Well")),
         "blind": scripted(fault="blind", right=1),
         "dead": scripted(crash_at=2),
     }

@@ -96,18 +96,12 @@ def in_int8():
     Model.load_weights = lambda self, weights: load(self, ((n, rounded(n, t)) for n, t in weights))
 
 
-def hash_of_16_bits():
-    compute = schedule_batch._compute_pad_values
-    schedule_batch._compute_pad_values = lambda digest: compute(digest[:2].ljust(len(digest)))
-
-
 def plant():
     if (fault := os.environ["PLANTED_FAULT"]) in twin_faults.FAULTS:
         return twin_faults.FAULTS[fault]()
     return {
         "embeddings-60": lambda: scale_embeddings(0.6),
         "int8": in_int8,
-        "short-hash": hash_of_16_bits,
         "image-rows-60": lambda: disturb(0.6, image_rows),
         "image-rows-30": lambda: disturb(0.3, image_rows),
         "image-rows-10": lambda: disturb(0.1, image_rows),

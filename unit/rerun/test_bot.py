@@ -114,7 +114,7 @@ def test_from_a_comment_through_two_shards_to_the_posted_table(project, github):
         flow.step("job", trusted=False, JOB_INDEX="0"),
     ) == (0, 0)
     code, body = flow.report()
-    assert (code, "blind has no verdict: its shard is missing" in body) == (3, True)
+    assert (code, "blind has no verdict: its shard is missing" in body) == (3, True), body
 
     assert flow.step("job", trusted=False, JOB_INDEX="1") == 0  # alone, its drift can't be seen
     code, body = flow.report()
@@ -205,7 +205,7 @@ def test_sglangs_list_of_trusted_contributors_counts(project, github):
 
 def test_the_deadline_counts_from_the_jobs_start(project, github):
     flow = Workflow(project, github)
-    project.suite({"base": scripted(hang=[3]), "blind": scripted()})
+    project.suite({"base": scripted(hang_from=3), "blind": scripted()})
     flow.comment("/rerun-test test_model.py::TestBase")
     started = int(time.time()) - 90 * 60 + 240 + 10
     assert flow.step("job", trusted=False, JOB_INDEX="0", JOB_STARTED=str(started)) == 1

@@ -78,6 +78,8 @@ class RowReader:
                 raise ValueError(f"has `{marker[0]}`, which sgl-eval would send as text")
         read = (*_QUESTION, "id", "answer", "answers", "expected_answer", "options", "choices")
         others = {column: value for column, value in row.items() if column not in read}
+        if _named(text) and not known:
+            raise ValueError(f"`{_named(text)[0]}` is missing")
         unsent.check_images(others, text, known, folder)
 
     def _prepared(self, row: Row, question: Question, folder: Path) -> Question:

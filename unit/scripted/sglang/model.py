@@ -62,7 +62,7 @@ class Prompt:
 
     @classmethod
     def of(cls, body):
-        content = body["messages"][0]["content"]
+        content = next(m["content"] for m in body["messages"] if m["role"] == "user")
         parts = [{"text": content}] if isinstance(content, str) else content
         prompt = cls("", [], [], tokens=4)
         for part in parts:

@@ -25,7 +25,7 @@ class ProbeState(BaseModel):
     model_has_images: bool = False  # by its own config, where that could be read
     replays: bool = False  # the live server has bounded replay on, whatever its flags say
     tokenizer: dict[str, str] = {}  # marks by which to tell it from that of another model
-    sized_by: tuple[int | None, bool] | None = None  # the live chunk size, and being on a CPU
+    sized_by: tuple[int, bool] | None = None  # the live chunk size, and being on a CPU
     aims: list[str] = []  # the sizes that the baseline has answered for
     has_cache: bool = True
     reports_cache: bool = False  # by its flags; a reply that tells of a hit shows it too
