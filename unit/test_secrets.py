@@ -40,6 +40,7 @@ def test_a_switch_is_no_secret():
     }
 
 
+@pytest.mark.slow
 def test_a_secret_in_the_base_url_is_hidden(project):
     project.suite()
     with project.serving() as (url, _):
@@ -77,6 +78,7 @@ def test_secrets_are_hidden_wherever_a_suite_has_them(project, keys):
     assert "hunter2" not in done.stdout + done.stderr + stored
 
 
+@pytest.mark.slow
 def test_a_secret_setting_is_still_compared(project):
     def variant(key):
         return scripted({"api-key": "the-key"}) | {"expect": {"settings": {"api-key": key}}}

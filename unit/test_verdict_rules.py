@@ -80,6 +80,7 @@ def worsened(records, rng, controls, more, wrong):
         yield record
 
 
+@pytest.mark.slow
 @settings(max_examples=50)
 @given(runs(), st.integers(0, 999))
 def test_more_drift_and_wrong_answers_never_make_a_pass(tmp_path, run, seed):
@@ -90,6 +91,7 @@ def test_more_drift_and_wrong_answers_never_make_a_pass(tmp_path, run, seed):
         assert judged(tmp_path, worse, **options).verdict != "pass", how
 
 
+@pytest.mark.slow
 @settings(max_examples=50)
 @given(runs(), st.integers(0, 999))
 def test_no_lost_or_damaged_file_or_line_makes_a_pass(tmp_path, run, seed):

@@ -34,7 +34,7 @@ def why_not_compared(corner: Corner) -> Finding | None:
     if theirs and not theirs.state.error and (theirs.state.stopped or _has_replies(theirs)):
         return None
     baseline = corner.baseline()
-    is_covered = baseline and baseline.name in corner.manifest.steps
+    is_covered = baseline and baseline.name in corner.manifest.compared
     why = theirs.state.error or "its regressions are red" if theirs else None
     return finding("warn" if is_covered else "error", "not_on_other_build", **facts, why=why)
 

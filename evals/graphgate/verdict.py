@@ -97,6 +97,9 @@ def outcome_of(step: Step, corner: Corner, lacking: Finding) -> Outcome:
     other = step.judge(AcrossBuilds(corner, theirs), lacking)
     if not (corner.is_baseline or corner.baseline() or corner.reference):
         own = other  # which it would otherwise lack
+    for name, check in own.checks.items():
+        if [found.kind for found in check.findings] == ["not_compared"]:
+            own.checks[name] = other.checks[name]  # the baseline does not have this one
     before = step.judge(theirs, unfinished(theirs)).checks if step.listed(theirs) else {}
     has_baseline = corner.manifest.settings.baseline in corner.manifest.compared
     is_vouched = has_baseline and not corner.is_baseline and gravest(before.values()) == "fail"

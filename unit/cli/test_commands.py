@@ -67,7 +67,8 @@ def test_set_reaches_any_key(project):
     for wrong, says in [
         ("margin", "not KEY=VALUE"),
         ("variants.onw.args.x=1", "did you mean own"),
-        ("probes=[a", "is not valid YAML"),
+        ("server.args={api-key: hush", r"`--set server.args` is not valid YAML(?!.*hush)"),
+        ("evals.*.x.*=1", "matches nothing"),
         ("evals.gsm8k.limit=1", "the command line: unknown key"),
     ]:
         with pytest.raises(InputError, match=says):

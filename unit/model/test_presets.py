@@ -74,6 +74,7 @@ def test_a_new_preset_starts_from_the_generation_config(project, config, expecte
     assert presets.given(presets.load_preset(str(path)).sampling) == expected
 
 
+@pytest.mark.slow
 def test_add_list_and_show(project):
     project.write("my-model/generation_config.json", json.dumps({"do_sample": True, "top_p": 0.8}))
     assert project.cli("preset", "add", "./my-model").returncode == 0

@@ -34,6 +34,7 @@ def stand_in(project, version):
     return project.path / version / "sglang"
 
 
+@pytest.mark.slow
 def test_every_problem_is_reported_at_once_with_its_line_and_fix(project):
     project.installed(config=V41)
     project.file.write_text(
@@ -80,6 +81,7 @@ evals:
     assert not project.events("launch")
 
 
+@pytest.mark.slow
 def test_too_few_gpus_is_a_note_for_check_and_stops_run(project):
     project.suite({"a": scripted({"tp-size": 4})}, **project.installed(gpus=2))
     check, run = project.cli("check", project.file), project.cli("run", project.file)
@@ -100,6 +102,7 @@ def test_a_variant_that_this_sglang_cannot_run_is_an_error_and_the_others_run(pr
     assert "SGLang 0.5.22 can't run it" in new["reason"]
 
 
+@pytest.mark.slow
 def test_on_a_version_that_the_tables_lack_rules_only_warn(project):
     project.suite({"a": scripted({"pp-size": 2})}, probes="all", **project.installed(2, config=V41))
     assert project.cli("check", project.file).returncode == 2
@@ -128,6 +131,7 @@ def test_the_parser_is_cached_by_its_source(project, monkeypatch):
     assert (knows("brand-new", "1"), asked) == (True, [1, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "says"),
     [

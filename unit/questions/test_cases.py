@@ -208,3 +208,13 @@ def test_a_private_set_goes_by_its_own_name(project):
         e["body"]["messages"][0]["content"] for e in project.events("chat") if e["number"] == 0
     ]
     assert [part["type"] for part in asked[0]] == ["image_url", "text"]
+
+
+def test_algebra_is_no_unit_and_a_unit_is_no_sentence(project):
+    assert not grade("math", "complete", "\\boxed{3 xy}", "3", None)[1]
+    assert grade("math", "complete", "\\boxed{18 \\text{ days to finish}}", "18", None)[1]
+    assert letter("B.\nActually it is C") is None
+    assert letter("<answer>A</answer> or <answer>B</answer>") is None
+    for answer, meant in (("18 dollars", "18"), ("abc + 1", "abc + 1")):
+        row = {"question": "Is <img> a tag?", "answer": answer, "source": "scan_12.png"}
+        assert one(project, row, "gsm8k").expected == meant

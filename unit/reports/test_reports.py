@@ -43,6 +43,7 @@ def test_markdown_shows_text_as_it_is_and_notifies_nobody():
     assert not any(text in cell.content for text in ("@octocat", "#1", "://", "\x1b"))
 
 
+@pytest.mark.slow
 def test_reports_are_made_again_from_the_folder_alone(project, run, monkeypatch):
     names = ("result.json", "summary.md", "junit.xml", "report.html")
     before = [(project.out / name).read_bytes() for name in names]
@@ -65,6 +66,7 @@ def test_reports_are_made_again_from_the_folder_alone(project, run, monkeypatch)
     )
 
 
+@pytest.mark.slow
 def test_too_many_bytes_of_images_are_shrunk_and_none_is_left_out(project, run, monkeypatch):
     total = sum(path.stat().st_size for path in project.out.glob("images/*"))
     monkeypatch.setattr(html, "IMAGE_BYTES", total / 4)

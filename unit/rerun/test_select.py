@@ -172,6 +172,7 @@ def test_an_engine_change_that_no_suite_guards_is_said_to_be_that(root, project)
     assert f"no suite guards {ENGINE}/lora/lora.py" in done.stdout
 
 
+@pytest.mark.slow
 def test_changes_from_git_and_one_command_to_run_them(project):
     def git(*args):
         subprocess.run(

@@ -103,6 +103,7 @@ def test_shards_are_compared_with_the_baseline_when_merged(project):
     assert project.cli("report", "base", "--out", "cut").returncode == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "says"),
     [

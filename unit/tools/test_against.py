@@ -222,3 +222,12 @@ def test_bisect_launches_nothing_where_a_regression_tells_the_ends_apart(project
     commits = history(checkout, 1, count=3, fault="blind")
     found = json.loads(bisect(project, checkout, "--json").stdout)
     assert (found["commit"], found["launches"], project.events("launch")) == (commits[1], 0, [])
+
+
+def test_a_file_that_a_flag_names_is_part_of_the_caches_key(project, checkout):
+    suite(project, {"base": {"args": {"chat-template": "t.jinja"}}})
+    for number, text in enumerate(("old", "newer")):
+        project.write("t.jinja", text)
+        project.forget()
+        against(project, checkout, out=project.path / f"run-{number}")
+        assert len(project.events("launch")) == 2

@@ -10,7 +10,7 @@ from typing import Any
 from graphgate.errors import InputError, Problem
 from graphgate.model import tiny
 
-_MODEL_FILES = (".json", ".jinja", ".py", ".safetensors", ".bin", ".gguf", ".model")
+_OURS = (".yaml", ".jsonl", ".log", ".md")  # a suite and its like may lie beside the weights
 
 
 def locate(model: str, folder: Path) -> str:
@@ -113,10 +113,14 @@ def stamps(model: str) -> list[object]:
         return []
     if folder != Path(model):
         return [folder.name]  # the Hub's commit
-    found = sorted(
-        path for path in folder.glob("*") if path.suffix in _MODEL_FILES and path.exists()
-    )
-    return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in found]
+    return file_stamps(folder)
+
+
+def file_stamps(path: Path) -> list[object]:
+    """Of a file, or of those in a folder. Any other word has none."""
+    listed = sorted(path.glob("*")) if os.path.isdir(path) else [path]  # noqa: PTH112
+    found = [own for own in listed if os.path.isfile(own) and own.suffix not in _OURS]  # noqa: PTH113
+    return [(own.name, own.stat().st_size, own.stat().st_mtime_ns) for own in found]
 
 
 def vocabulary_hash(model: str) -> str | None:
@@ -146,6 +150,8 @@ def context_length(config: dict[str, Any] | None) -> int | None:
     sections = [config or {}, (config or {}).get("text_config") or {}]
     for section in sections:
         scaling = section.get("rope_scaling") or section.get("rope_parameters") or {}
+        if not isinstance(scaling, dict):
+            return None
         if scaling.get("factor", 1) != 1 and "original_max_position_embeddings" not in scaling:
             return None
     return text_setting(config, "max_position_embeddings")

@@ -57,7 +57,7 @@ def _chat_template(model: str) -> str:
 
 def _weights(model: str, config: dict[str, object]) -> int | None:
     index = files.needed_json(model, "model.safetensors.index.json") or {}
-    if isinstance(total := index.get("metadata", {}).get("total_size"), int | float):
+    if isinstance(total := (index.get("metadata") or {}).get("total_size"), int | float):
         return int(total)
     if total := sum(path.stat().st_size for path in Path(model).glob("*.safetensors")):
         return total

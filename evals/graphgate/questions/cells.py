@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 _NUMBER = re.compile(r"([-+]?)\$?((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)")
-_LATEX = re.compile(r"\\(?:text\w*|mbox|mathrm|begin|end)\s*\{[^{}]*\}|\\[A-Za-z]+")
+_LATEX = re.compile(r"\\(?:text\w*|mbox|math\w+|operatorname|begin|end)\s*\{[^{}]*\}|\\[A-Za-z]+")
 _WORD = re.compile(r"\b(?!(?:sin|cos|tan|log|exp|sqrt|mod|and)\b)[A-Za-z]{3,}\b(?![\^_(])|\bis\b")
 _SUM = re.compile(r"[^A-Za-z=]*\d[^A-Za-z=]*=[^A-Za-z]*\d[^A-Za-z]*")
 
@@ -33,9 +33,13 @@ def math_answer(value: Any) -> str:
     text = str(value).rpartition("####")[2].strip()
     if text.lower() in ("", "nan") or isinstance(value, bool | list | dict):
         raise ValueError("has no answer that could be graded")
+    if unit := re.fullmatch(r"(\S+) [A-Za-z]{4,}\.?", text):
+        is_scaled = re.search("hundred|thousand|illion|dozen", text.lower())
+        text = text if is_scaled else plain_number(unit[1]) or text
     bare = _LATEX.sub(" ", text)
-    is_a_sentence = re.search(r"\d", bare) and " " in text and _WORD.search(bare)
-    if "\n" in text or is_a_sentence or _SUM.fullmatch(text):
+    is_a_sentence = re.search(r"\d", bare) and len(_WORD.findall(bare)) > 1
+    is_a_sum = _SUM.fullmatch(text) or re.search(r"\d *= *\$?\d[\d,.]* [A-Za-z]{3}", bare)
+    if "\n" in text or is_a_sentence or is_a_sum:
         raise ValueError("has a worked solution with no `#### result` at its end")
     return plain_number(text) or text
 

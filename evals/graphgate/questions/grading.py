@@ -21,6 +21,7 @@ _OWN_BOX = re.compile(
     r"(?:<\|begin_of_box\|>|<answer>)([^|]{0,400}?)(?:<\|end_of_box\|>|</answer>)"
 )
 _BOXED_LETTER = re.compile(r"(\\boxed\s*\{\s*(?:\\\w+\{|\*\*)?\s*)([A-Z])(?=[\s*]*\})")
+_TWO_BOXES = re.compile(r"\\boxed\{\w\}\W*or\W*\\boxed\{\w\}\W*$")
 _DECORATION = re.compile(
     r"\\(?:text\w*|mbox|math(?:bf|rm|it)|boxed)\b|\\[()\[\] ,$%]|(?<!\d)\*|\*(?!\d)"
     r"|[_`$\"'{}<>\[\]#]"
@@ -39,7 +40,8 @@ _DOUBT = re.compile(r"n't|\b(?:no|not|none|nothing|neither|never|if|whether|woul
 _AMOUNT = re.compile(r"\s*(-?\d[\d,]*(?:\.\d+)?)([^\d\\^]*)$")
 _THIN_SPACE = re.compile(r"(?<=\d)(?:,?\\[,;:! ]|[~\u00a0\u2009\u202f])(?=\d{3}(?!\d))")
 _SCALE = re.compile(r"\s*(?:(?:hundred|thousand|[mb]illion|trillion)s?\b|[\u5343\u4e07\u4ebf])")
-_NO_UNIT = re.compile(r"\b(?:or|and|to|pi|half|halves|thirds?|squared|cubed|factorial)\b")
+_NO_UNIT = re.compile(r"(?:or|and|to|pi|half|halves|thirds?|squared|cubed|factorial)\b")
+_UNIT = re.compile(r"[a-z]{4}")
 _BARE_ANSWER = 8  # a reply this short needs no marker
 _WINDOW = 200  # characters after a marker in which its answer may stand
 
@@ -77,9 +79,10 @@ def _value(text: str) -> str | None:
     if (boxed := upstream.boxed(text)) is None:
         return _final(text, _number)
     words = _first_line(re.sub(r"\\(?: |text\w*|mbox|mathrm)", " ", boxed))
-    if not (found := re.fullmatch(r"(\S+?)\s+([A-Za-z]{2}[A-Za-z /.]*)", words)):
-        return boxed
-    if _SCALE.match(found[2].lower()) or _NO_UNIT.search(found[2]):
+    found = re.fullmatch(r"(\S+?)\s+([A-Za-z]{2}[A-Za-z /.]*)", words)
+    if not (found and (re.search(r"\\text|\\mbox", boxed) or _UNIT.match(found[2]))):
+        return boxed  # such as `3 xy`
+    if _SCALE.match(found[2].lower()) or _NO_UNIT.match(found[2]):
         return None
     return plain_number(found[1]) or boxed
 
@@ -88,6 +91,8 @@ def _choice(text: str, options: int | None, question: str) -> str | None:
     def read(line: str) -> str | None:
         return _letter(unicodedata.normalize("NFKC", line), options)
 
+    if _TWO_BOXES.search(text):
+        return None
     if found := _final(_BOXED_LETTER.sub(r"\1(\2)", text), read):
         return found
     if any(marker["label"] for marker in _MARKER.finditer(text)):
@@ -103,6 +108,8 @@ def _restated_option(text: str, question: str) -> str:
         return ""
     letter, said = listed[0].groups()
     offered = re.findall(rf"^{letter}\) (.*)", question, re.MULTILINE)
+    if not said and len(lines) > 1:
+        return ""  # a bare letter may only start a list, or be taken back
     ours, theirs = (
         re.sub(r"\W", "", _first_line(t)).lower() for t in (said, *(offered[-1:] or [""]))
     )

@@ -12,10 +12,11 @@ from graphgate.questions.rows import Row
 _PASSAGES = ("background", "article", "story", "passage", "paragraph", "context", "premise", "body")
 _MAY_BE_ASKED = ("instruction", "input", "text", "prompt", "table", "document", "hint")
 _MARKER = re.compile(
-    r"<\|?(?:image|img|picture)(?:[ _-]*\d+|_pad|_placeholder)?\|?>|<img\s+src"
+    r"<\|?(?:image(?:_pad|_placeholder)?|(?:image|img|picture)[ _-]*\d+)\|?>"
     r"|(?<![\w\])])[\[{](?:image|img)[ _-]*\d*[\]}]|!\[[^\]]*\]\([^)]+\)",
     re.IGNORECASE,
 )
+_PROVENANCE = re.compile("source|origin|reference")
 _IMAGE = re.compile(
     r"data:image/|iVBORw0KGgo|/9j/4|[^\n]{1,300}\.(?:png|jpe?g|gif|webp|bmp|tiff?)(?:\?\S*)?$",
     re.IGNORECASE,
@@ -27,7 +28,8 @@ def with_passages(row: Row, question: str) -> str:
 
     def is_new(column: str) -> bool:
         text = str(row.get(column) or "").strip()
-        return bool(text) and text not in question and question.strip() not in text
+        is_a_copy = column in ("text", "prompt", "input") and question.strip() in text
+        return bool(text) and text not in question and not is_a_copy
 
     for column in filter(is_new, (*_MAY_BE_ASKED, *_PASSAGES)):
         if column in _MAY_BE_ASKED or not isinstance(row[column], str):
@@ -44,7 +46,9 @@ def check_images(row: Row, text: str, known: list[str], folder: Path) -> None:
         raise ValueError(f"names an image with `{marker[0][:40]}`, and has none in `image_1`")
     for column in row.keys() - known:
         for value in _images_in(row[column]):
-            if not known or _is_another(value, [row[key] for key in known], folder):
+            # A column may well say which file or page a row came from.
+            is_a_note = isinstance(value, str) and _PROVENANCE.search(column)
+            if not (known or is_a_note) or _is_another(value, [row[key] for key in known], folder):
                 raise ValueError(
                     f"has an image in `{column}`, which would not be sent; name that column "
                     "`image_1`, `image_2` and so on, or remove it"

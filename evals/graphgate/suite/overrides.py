@@ -1,6 +1,7 @@
 """`--set KEY=VALUE`: a suite with some of its values replaced."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,15 +28,21 @@ def applied(document: Document, overrides: Sequence[str], spelling: Spelling) ->
         secrets.learn({path.rpartition(".")[2]: value})
         if not (is_pair and path and value.strip()) or "\n" in value:
             fix = "write it as --set evals.gsm8k.threshold=0.9, with null to remove a key"
-            raise InputError(Problem(f"`--set {override}` is not KEY=VALUE", fix=fix))
-        for keys in _meant(document.data, path, spelling):
+            raise InputError(
+                Problem(f"`--set {re.split(r'[:= ]', override)[0]}` is not KEY=VALUE", fix=fix)
+            )
+        meant = _meant(document.data, path, spelling)
+        if not meant:
+            raise InputError(Problem(f"`{path}` matches nothing in the suite", _PLACE))
+        for keys in meant:
             _check_variant(document.data, keys)
             nested = "\n".join(f"{' ' * depth}{json.dumps(k)}:" for depth, k in enumerate(keys))
             try:
                 own = documents.parse(f"{nested} {value}", _PLACE.file, spelling)
             except InputError as error:
-                message = f"the value of `--set {override}` {error.problems[0].message}"
+                message = f"the value of `--set {path}` {error.problems[0].message}"
                 raise InputError(Problem(message, fix="put it in quotes")) from None
+            secrets.learn(own.data)
             own.places = {
                 at: _PLACE for at in own.places if at not in _holders(document, own, keys)
             }

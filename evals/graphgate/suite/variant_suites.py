@@ -28,7 +28,7 @@ def document_of(ancestry: list[str], whole: Document, problems: list[Problem]) -
     """None if neither the variant nor one that it extends sets any of them."""
     document = whole
     for name in ancestry:
-        written = whole.data.get("variants", {}).get(name)
+        written = (whole.data.get("variants") or {}).get(name)
         for key, to in _MOVED.items():
             if isinstance(written, dict) and written.get(key) is not None:
                 document = _with(document, ("variants", name, key), to, written[key])

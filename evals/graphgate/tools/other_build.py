@@ -75,6 +75,10 @@ def _cached_run(ours: Run, build: Build, deadline: float | None) -> Run:
     run.manifest.fast, run.manifest.commit, run.manifest.steps = False, build.record.commit, names
     run.progress.prefix = f"on {build.record.ref}: "
     models = [model_files.stamps(part.model) for part in plan.parts()]
+    for variant in variants.values():  # a chat template or a draft model, say
+        for value in variant.args.values():
+            for word in map(str, value if isinstance(value, list) else [value]):
+                models.append(model_files.file_stamps(plan.working_folder / (word or "-")))
     about = [identity(run.manifest), names, build.record.code, models, _surroundings()]
     key = hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()[:24]
     run.folder = RunFolder(files.cache_folder() / "answers" / key)

@@ -145,3 +145,16 @@ def test_fast_does_not_stop_at_the_threshold_while_the_comparison_is_open(projec
     variants = {"base": scripted(hang=[199]), "v": scripted(right=right, hang=[199])}
     project.suite(variants, evals={"gsm8k": project.math(200, 0.5, concurrency=4)})
     assert project.run(fast=True).verdict == expected
+
+
+def test_two_sides_that_know_nothing_show_nothing(tmp_path):
+    sides = dict.fromkeys(["base", "v"], answers(0, 200))
+    result = judged(tmp_path, sides, threshold=None, gated={"known_answers": False})
+    assert outcome(result) == ("error", ["too_few_to_compare"])
+
+
+@pytest.mark.slow
+def test_a_baseline_that_nothing_is_held_against_is_no_yardstick(project):
+    apart = scripted() | {"evals": {"gsm8k": {"margin": "off", "threshold": 0.5}}}
+    project.suite({"base": scripted(right=0), "v": apart}, evals={"gsm8k": project.math(10, None)})
+    assert project.run().variants["base"].verdict == "error"

@@ -138,3 +138,19 @@ def test_bad_evals_are_refused(project, evals, says):
     project.suite({"a": scripted(), "b": scripted()}, evals=evals)
     with pytest.raises(InputError, match=says):
         project.run()
+
+
+@pytest.mark.slow
+def test_a_threshold_of_0_does_not_excuse_too_few_questions(project):
+    variants = {"base": scripted(), "v": scripted(sure=0.01)}
+    project.suite(variants, evals={"quick": quick(project, 5, threshold=0)})
+    assert project.run().variants["v"].lead("error").kind == "too_few_to_compare"
+
+
+@pytest.mark.slow
+def test_random_weights_that_never_offer_a_letter_show_nothing(project):
+    wordy = scripted(lead=["so"] * 5)
+    project.suite(
+        {"base": wordy, "v": wordy}, evals={"quick": quick(project, 5)}, known_answers=False
+    )
+    assert project.run().variants["v"].lead("error").kind == "no_letters"

@@ -173,6 +173,7 @@ def test_the_sweep_reports_the_graphs_memory_its_shapes_and_the_flag(project):
     assert len(set(salts)) == len(salts)
 
 
+@pytest.mark.slow
 def test_a_stall_fails_at_its_length_and_a_length_past_the_pool_is_left_out(project):
     variants = {
         "base": scripted(),

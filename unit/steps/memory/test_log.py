@@ -88,6 +88,7 @@ def test_an_error_that_the_server_outlived_is_not_the_cause():
     assert logs.first_cause(lines) == "ValueError: real"
 
 
+@pytest.mark.slow
 def test_the_command(project):
     rank = json.loads(project.cli("memory", path("04"), "--json").stdout)["ranks"][0]
     assert (rank["weights"], rank["kv_pool"]) == (94 * GIB, None)

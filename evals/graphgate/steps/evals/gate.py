@@ -171,9 +171,10 @@ class Gate:
         if not self.corner.is_baseline:
             verdict: Verdict = "error" if self.record.threshold is None else "skip"
             return self.finding(verdict, "not_compared")
-        has_others = any(
-            self.name in manifest.steps[n] for n in manifest.steps if n != self.corner.name
-        )
+        has_others = False
+        for name in manifest.steps.keys() - {self.corner.name}:
+            other = Corner(self.corner.run, manifest, name)
+            has_others |= self.name in other.listed and other.evals[self.name].margin is not None
         if has_others or manifest.for_comparison:
             return self.finding("pass", "yardstick")
         return self.finding("skip", "not_compared")

@@ -45,7 +45,14 @@ class Rival:
             return None
         visible = loss.visible(at_worst, record.margin, false_alarm)
         score = float(np.nan_to_num(self.credits).mean())
-        if record.threshold is None and record.known_answers and (visible or 1) > _GROSS * score:
+        # Likelihoods have no score for a threshold of 0 to report. Random ones go by divergence.
+        is_likelihood = record.scoring == "likelihood"
+        is_the_gate = (
+            not record.threshold and record.known_answers
+            if is_likelihood
+            else record.threshold is None
+        )
+        if is_the_gate and (visible or 1) > _GROSS * score:
             if (at_best < at_worst).any():
                 return None
             return finding("error", "too_few_to_compare", **facts, visible=visible, score=score)

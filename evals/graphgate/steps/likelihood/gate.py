@@ -43,6 +43,9 @@ class LikelihoodGate(Gate):
         if self.missing:
             return [*parts, None]  # the rest costs too little to go without
         if not self.record.known_answers:
+            blank = sum(not any((own.options or {}).values()) for own in self.answers.values())
+            if blank == len(self.answers):  # two such sides would not diverge at all
+                return [self.finding("error", "no_letters", count=blank)]
             failed = [part for part in parts if part and part.verdict != "pass"]
             return [*map(self._by_divergence, self.rivals), *failed] if self.rivals else parts
         if 2 * self.tally["unread"] > self.tally["answered"]:

@@ -14,7 +14,6 @@ from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.steps import prompts
 from graphgate.steps.probes import aims, decoding, many_images, measures, records, scenes
-from graphgate.steps.probes.probe_replies import baseline_for
 from graphgate.steps.probes.records import ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.scenes import Shape
@@ -36,7 +35,6 @@ class Prober:
         self._server, self._client, self._info = server, server.client, server.info
         self._room_to_think = 0
         self._ruler = Ruler(server.client)
-        self._baseline = baseline_for(visit.corner)
         self._stored = {
             (reply.key, reply.attempt): reply for reply in records.replies(visit.corner)
         }
@@ -146,10 +144,8 @@ class Prober:
         return shapes
 
     def _needs_asking_again(self, reply: ProbeReply) -> bool:
-        """Not if the baseline can't read it either."""
-        theirs = self._baseline.replies.get(reply.key) if self._baseline else None
-        missed = self._plan.known_answers and not (reply.error or measures.is_read(reply))
-        return missed and (theirs is None or theirs.read)
+        """Even if the baseline misses it too: that may be mended, and another build may read it."""
+        return self._plan.known_answers and not (reply.error or measures.is_read(reply))
 
     async def _play(self, scene: Scene, attempt: int) -> list[ProbeReply]:
         keys = [(f"{scene.key}-{index}", attempt) for index in range(len(scene.asks))]
