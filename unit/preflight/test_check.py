@@ -29,7 +29,7 @@ if __name__ == "__main__":
 def stand_in(project, version):
     """A copy of the scripted SGLang that calls itself this version."""
     shutil.copytree(SCRIPTED, project.path / version)
-    project.write(f"{version}/sglang/__init__.py", f'__version__, BUILT_IN = "{version}", {{}}')
+    project.write(f"{version}/sglang/__init__.py", f'__version__ = "{version}"\nBUILT_IN = {{}}')
     project.monkeypatch.setenv("PYTHONPATH", str(project.path / version))
     return project.path / version / "sglang"
 

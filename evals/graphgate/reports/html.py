@@ -68,7 +68,9 @@ def page(result: Result, folder: RunFolder) -> str:
     return render(
         "report.html",
         result=result,
-        advice=[line for line in headline if line not in result.reason and "report.html" not in line],
+        advice=[
+            line for line in headline if line not in result.reason and "report.html" not in line
+        ],
         evals={key: list(by_variant.values()) for key, by_variant in evals.items()},
         data=data,
         exhibits=probes,
