@@ -25,7 +25,10 @@ def own_root() -> Path:
 
 def _enclosing(start: Path) -> Path | None:
     marks = ("configs/suites", "configs/presets", "registered")
-    folders = [own for folder in (start, *start.parents) for own in (folder / IN_SGLANG, folder)]
+    folders = []
+    for folder in (start, *start.parents):
+        top = folder.parent if folder.name == "test" else folder  # SGLang's bot works in test/
+        folders += [top / IN_SGLANG, folder]
     return next((f for f in folders if any((f / mark).is_dir() for mark in marks)), None)
 
 

@@ -43,6 +43,7 @@ def judge(folder: RunFolder) -> Result:
         hardware=manifest.hardware,
         engine=manifest.engine,
         against=manifest.against,
+        fork=manifest.fork,
         reference_model=reference.model if reference else None,
         versions=settings.versions | ({"sglang": live[0]} if live else {}),
         variants=variants,

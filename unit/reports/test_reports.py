@@ -70,7 +70,10 @@ def test_reports_are_made_again_from_the_folder_alone(project, run, monkeypatch)
 def test_too_many_bytes_of_images_are_shrunk_and_none_is_left_out(project, run, monkeypatch):
     total = sum(path.stat().st_size for path in project.out.glob("images/*"))
     monkeypatch.setattr(html, "IMAGE_BYTES", total / 4)
-    urls = re.findall(r'data:image/jpeg;base64,([^"]+)', html.page(run, RunFolder(project.out)))
+    urls = re.findall(
+        r'data:image/jpeg;base64,([^"]+)',
+        html.page(run, RunFolder(project.out)).partition('id="data"')[2],
+    )
     assert [Image.open(io.BytesIO(base64.b64decode(url))).size for url in urls] == [(4, 4)] * 10
 
 
@@ -89,8 +92,8 @@ def test_the_page_in_a_browser(project, run):
             shown[choice] = page.locator("#questions > details").count()
         assert shown == {"all": 10, "truncated": 1, "unparsed": 1, "flipped": 2}
         page.click("#questions summary")
-        page.wait_for_selector(".sides")
-        base, variant = page.locator(".sides > div").all_inner_texts()
+        page.wait_for_selector("#questions .sides")
+        base, variant = page.locator("#questions .sides > div").all_inner_texts()
         assert ("Answer: B" in base, "<img src=x onerror" in variant) == (True, True)
         page.wait_for_function("() => document.querySelector('#questions img').naturalWidth === 8")
         assert page.evaluate("() => window.hacked") is None
@@ -100,6 +103,7 @@ def test_every_kind_of_finding_has_its_words_and_no_words_are_left_over():
     source = "".join(path.read_text() for path in ROOT.glob("evals/graphgate/**/*.py"))
     calls = re.findall(r'finding\(\s*[^,]+,\s*"(\w+)"(?: if [^,]+ else "(\w+)")?', source)
     kinds = {kind for pair in calls for kind in pair if kind}
+    kinds |= set(re.findall(r'"(cause_\w+)":', source))
     assert kinds | {"decode_drift", "unscored_thinking", "unscored_no_logprobs"} == {
         *sentences.table()
     }
@@ -110,10 +114,11 @@ def test_a_fail_says_what_how_sure_and_what_next(project, capsys):
     variants = {"eager": scripted(right_choice=153), "bcg": scripted(graph, right_choice=136)}
     project.suite(variants, evals={"gsm8k": project.math(), "mmmu_pro": project.choice(200, 0.75)})
     terminal.show(project.run())
-    assert capsys.readouterr().out.splitlines()[-5:] == [
+    assert capsys.readouterr().out.splitlines()[-6:] == [
         "FAIL  bcg answers image questions worse than eager. Text is not affected.",
         "      MMMU-Pro: 68.0% against 76.5% (95% interval of the loss: 4.5 to 12.4 points).",
         "      136 of 200 right; the threshold 0.75 needs 150 of 200.",
         "      It differs from eager in: cuda-graph-backend-prefill, $SCRIPT.",
-        f"      Next: graphgate isolate {project.file} --variant bcg --eval mmmu_pro",
+        "      Next: graphgate isolate suite.yaml --variant bcg --eval mmmu_pro",
+        "To repeat it: graphgate run suite.yaml --variant eager --variant bcg",
     ]

@@ -130,3 +130,11 @@ def test_the_schemas_take_what_is_shipped_and_refuse_a_slip():
     loose = {"margin": "2%", "largest-image": True, "evals": {"gsm8k": {"threshold": "75%"}}}
     schema.validate({"model": "m", "variants": {"a": None}, "deadline": "55m"} | loose)
     assert not schema.is_valid({"model": "m", "evals": {"gsm8k": {"threshold": 75}}})
+
+
+def test_sglangs_bot_finds_the_suite_from_its_test_folder(project, monkeypatch):
+    project.write("python/sglang/__init__.py", "")
+    project.write("test/registered/test_other.py", "")
+    path = written(model(project, "m", VISION), 1).path
+    monkeypatch.chdir("test")
+    assert load_suite("m").path == path == project.path / "test/graphgate/configs/suites/m.yaml"

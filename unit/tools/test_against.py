@@ -231,3 +231,17 @@ def test_a_file_that_a_flag_names_is_part_of_the_caches_key(project, checkout):
         project.forget()
         against(project, checkout, out=project.path / f"run-{number}")
         assert len(project.events("launch")) == 2
+
+
+def test_a_branch_that_is_behind_is_told_so_and_its_checkout_stays_clean(project, checkout):
+    file = suite(project, evals={"gsm8k": project.math(60, None)}, probes="none")
+    checkout.behave(right=20)
+    checkout.git("commit", "-qam", "A fault")
+    fork = checkout.git("rev-parse", "HEAD")
+    checkout.behave()
+    checkout.git("commit", "-qam", "Its fix")
+    checkout.git("checkout", "-q", fork)
+    project.monkeypatch.chdir(checkout.path)
+    done = project.cli("run", file, "--against", "main")
+    assert f"Rebase, or run with --against {fork[:12]}" in done.stdout
+    assert checkout.git("status", "--porcelain") == ""

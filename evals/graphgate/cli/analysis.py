@@ -59,13 +59,12 @@ def report(
 ) -> None:
     """Write a run's reports again, or merge shards and write theirs. Exits with the verdict."""
     from graphgate.reports import append_step_summary, terminal, write_reports
-    from graphgate.store.folder import RunFolder
+    from graphgate.store.folder import RUNS, RunFolder
     from graphgate.store.merge import merge
-    from graphgate.tools import running
 
     folder = RunFolder(runs[0])
     if out or variant or len(runs) > 1:
-        folder = RunFolder(out or running.RUNS / "merged")
+        folder = RunFolder(out or RUNS / "merged")
         merge([RunFolder(path) for path in runs], folder, variant or ())
     result = write_reports(folder)
     append_step_summary(result)

@@ -37,6 +37,8 @@ def rerun_test(
     elif not as_json:
         rows = ([j.runner, f"{j.est_time / 60:.0f} min", shlex.join(j.command)] for j in selected)
         terminal.table(["runner", "estimate", "command"], rows)
+        if root != Path.cwd():
+            terminal.line(f"The commands run in {root}")
     if not (run and selected):
         return
     out = running.stamped_folder("rerun-test")

@@ -7,7 +7,15 @@ from pathlib import Path
 import jinja2
 import yaml
 
-from graphgate.store.result import Check, Comparison, EvalResult, Finding, Result, VariantResult
+from graphgate.store.result import (
+    Check,
+    Comparison,
+    EvalResult,
+    Finding,
+    Result,
+    VariantResult,
+    finding,
+)
 
 _TEMPLATES = jinja2.Environment(undefined=jinja2.StrictUndefined)  # plain text; pages escape it
 _TEMPLATES.filters |= {
@@ -18,7 +26,7 @@ _TEMPLATES.filters |= {
 }
 _TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro", "ocrbench": "OCRBench"}
 _ISOLATE = "isolate"
-_LOOK = Finding(verdict="note", kind="look_at_the_report")
+_LOOK = finding("note", "look_at_the_report")
 _ORIGINS = {
     "brought": "The change brought this: {} does not have it",
     "inherited": "The change did not bring this: {} already has it",
@@ -180,6 +188,9 @@ def _bisect_command(result: Result, name: str) -> str:
     ours, theirs = result.engine, result.against
     if not (ours and theirs and ours.commit and theirs.commit) or ours.commit == theirs.commit:
         return ""
+    if result.fork:
+        behind = f"{theirs.ref} has commits that this build lacks, and one may have fixed it"
+        return f"{behind}. Rebase, or run with --against {result.fork[:12]}"
     ends = ["--good", theirs.commit[:12], "--bad", ours.commit[:12]]
     is_brought = result.variants[name].origin == "brought" and not ours.changes
     return result.command("bisect", *ends, "--variant", name) * is_brought

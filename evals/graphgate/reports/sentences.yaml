@@ -24,7 +24,7 @@ same_code:
 look_at_the_report: {next: open report.html in the run folder}
 server_error:
   what: "has no verdict: {{ cause }}"
-  next: read its server.log in the run folder, mend the cause, and run the same command with --resume
+  next: read its server.log in the run folder, and mend the cause. Unless you change code, --resume keeps the answers so far
 unfinished:
   what: "did not finish{% if why %}: {{ why }}{% endif %}"
   next: run the same command with --resume

@@ -44,7 +44,13 @@ def take_up(folder: RunFolder, manifest: Manifest) -> list[str]:
             side["variants"].get(name, {}).pop(key, None)
     if found := differences(then, now):
         message = "\n  ".join(["can't be resumed, as these differ (then against now):", *found])
-        raise InputError(Problem(message, Place(folder.path), "restore them, or use another --out"))
+        raise InputError(
+            Problem(
+                message,
+                Place(folder.path),
+                "start afresh, without --resume and with another --out; or restore them",
+            )
+        )
     folder.remove_reports()
     for name in mended:
         corners[name].set_aside()

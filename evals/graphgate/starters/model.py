@@ -50,6 +50,7 @@ def start(model: str, gpu_count: int | None) -> Start:
         model=json.dumps(os.path.relpath(source, suites) if is_folder else model),
         preset=json.dumps(f"../presets/{preset}"),
         traits=found,
+        guard=json.dumps(f"*{found.model_type}*"),
         on_gpus=bool(needed),
         ranks=ranks,
         variants=variants,

@@ -14,6 +14,8 @@ from graphgate.store import jsonfiles
 from graphgate.store.records import Baseline, Manifest
 from graphgate.store.reference import Reference
 
+RUNS = Path("runs")  # where run folders go by default
+
 
 @dataclass(frozen=True)
 class RunFolder:
@@ -87,7 +89,10 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """The kernel drops the lock when its holder dies, so a killed run leaves none behind."""
         try:
+            is_first = self.path.parts[:1] == (RUNS.name,) and not RUNS.exists()
             self.path.mkdir(parents=True, exist_ok=True)
+            if is_first:  # it may well be in someone's checkout
+                (RUNS / ".gitignore").write_text("*\n")
             lock = (self.path / ".lock").open("a")
         except OSError as error:
             message = f"can't be used as a run folder: {error.strerror}"

@@ -125,6 +125,7 @@ class Manifest(BaseModel):
     commit: str | None = None
     engine: BuildRecord | None = None  # the SGLang under test
     against: BuildRecord | None = None  # the build that it is held against, in against/
+    fork: str | None = None  # where the two parted, if that one has commits which this one lacks
     compared: list[Name] = []  # the variants that that side was to run
     base_url: str | None = None
     servers: dict[Name, dict[str, Any]] = {}  # by variant: its code's hash, or its live settings

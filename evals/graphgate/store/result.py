@@ -233,6 +233,7 @@ class Result(Check):
     hardware: list[str] = []
     engine: BuildRecord | None = None
     against: BuildRecord | None = None
+    fork: str | None = None
     reference_model: str | None = None
     versions: dict[str, str | None]
     variants: dict[str, VariantResult]

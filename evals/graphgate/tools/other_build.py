@@ -14,6 +14,7 @@ from graphgate import files
 from graphgate.engine import builds
 from graphgate.engine.builds import Build, BuildRecord
 from graphgate.errors import InputError, Place, Problem
+from graphgate.git import Repository
 from graphgate.launch import gpus
 from graphgate.model import files as model_files
 from graphgate.plan import Plan
@@ -32,6 +33,16 @@ class Sides:
 
     engine: Build | None = None
     against: Build | RunFolder | None = None
+    repository: Repository | None = None
+
+    @property
+    def fork(self) -> str | None:
+        """Where the two parted, if the other side has commits that this one lacks."""
+        if not (self.repository and self.engine and isinstance(self.against, Build)):
+            return None
+        ours, theirs = self.engine.record.commit, self.against.record.commit
+        base = self.repository.attempt("merge-base", ours, theirs) if ours and theirs else None
+        return base if base != theirs else None
 
     @classmethod
     def of(
@@ -49,9 +60,9 @@ class Sides:
                 stored if against and stored.holds_a_run else builds.resolve(against, repository)
             )
         if engine is not None:
-            return cls(builds.resolve(engine, repository), other)
+            return cls(builds.resolve(engine, repository), other, repository)
         is_chosen = launches and (repository or isinstance(other, Build))
-        return cls(builds.default(repository) if is_chosen else None, other)
+        return cls(builds.default(repository) if is_chosen else None, other, repository)
 
 
 def on_build(plan: Plan, build: Build) -> Plan:

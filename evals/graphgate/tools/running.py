@@ -11,13 +11,12 @@ from graphgate.plan import Plan
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
+from graphgate.store.folder import RUNS
 from graphgate.store.result import Result
 from graphgate.suite.load import find_suite, read_suite
 from graphgate.suite.values import seconds
 from graphgate.tools import invocation, other_build
 from graphgate.tools.other_build import Sides
-
-RUNS = Path("runs")
 
 
 def run(
@@ -81,6 +80,7 @@ def run(
     job.manifest.invocation = invocation.of(plan.suite, options, overrides)
     if sides.against:
         other_build.hold_against(job, sides.against)
+        job.manifest.fork = sides.fork
     return job.execute(job.planned(), ends, resume)
 
 

@@ -14,7 +14,7 @@ from support import scripted
 
 def outcome(result, name="v"):
     scored = result.variants[name].evals["e"]
-    return scored.verdict, [found.kind for found in scored.findings]
+    return scored.verdict, [found.kind for found in scored.findings if found.verdict != "note"]
 
 
 @pytest.mark.parametrize(
