@@ -23,6 +23,7 @@ def test_one_variants_failure_does_not_stop_the_others(project):
     assert verdicts == {"ok": "pass", "bad": "fail", "dead": "error", "last": "pass"}
     assert result["reason"] == (
         "bad scores under its threshold on gsm8k. 7 of 10 right; the threshold 0.8 needs 8 of 10."
+        " No verdict: dead."
     )
     row = next(line.split() for line in done.stdout.splitlines() if line.startswith(" bad"))
     assert row[:9] == ["bad", "gsm8k", "70.0%", "7/10", "39.7%", "to", "89.2%", "0", "145"]

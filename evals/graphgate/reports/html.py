@@ -59,7 +59,7 @@ def page(result: Result, folder: RunFolder) -> str:
         for question in questions:
             thumbnails |= {digest: folder.thumbnail(digest) for digest in question.images}
     data["images"] = _embedded({key: path for key, path in thumbnails.items() if path.is_file()})
-    headline = sentences.headline(result, sentences.culprit(result))
+    _, *headline = sentences.headline(result, sentences.culprit(result))
     probes, logs = {}, {}
     for name, variant in result.variants.items():
         corner = Corner(folder, manifest, name)

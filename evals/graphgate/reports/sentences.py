@@ -63,22 +63,29 @@ def describe(result: Result) -> Result:
     """Fills in every `reason`, and the variants' notes."""
     for name, variant in result.variants.items():
         for _, _, check in variant.parts():
-            shown = [found for found in check.findings if found.verdict == check.verdict]
-            shown[2:2] = _causes(check)
             joint = "; " if check.verdict == "pass" else " "
-            check.reason = joint.join(in_full(name, found) for found in shown[:3])
+            check.reason = joint.join(in_full(name, found) for found in _most_telling(check))
         variant.notes += [in_full(name, own) for own in variant.findings if own.verdict == "note"]
         variant.reason = (
             " ".join(_account(result, name)) if variant.verdict != "pass" else _held([variant])
         )
     if first := culprit(result):
-        lead, *rest = _account(result, first)
-        result.reason = " ".join([lead, *_the_others(result, first), *rest])
+        result.reason = " ".join([result.variants[first].reason, *_the_others(result, first)])
     elif doubt := _doubt(result):
         result.reason = in_full("", doubt)
     else:
         result.reason = _held(result.variants.values(), len(result.findings))
     return result
+
+
+def _most_telling(check: Check) -> list[Finding]:
+    """A few, and one of each kind before a second of any."""
+    firsts, repeats = list[Finding](), list[Finding]()
+    for found in check.findings:
+        if found.verdict == check.verdict:
+            is_new = all(found.kind != other.kind for other in firsts)
+            (firsts if is_new else repeats).append(found)
+    return (firsts + repeats)[:3] + _causes(check)
 
 
 def _doubt(result: Result) -> Finding | None:
