@@ -114,10 +114,11 @@ def test_a_fail_says_what_how_sure_and_what_next(project, capsys):
     variants = {"eager": scripted(right_choice=153), "bcg": scripted(graph, right_choice=136)}
     project.suite(variants, evals={"gsm8k": project.math(), "mmmu_pro": project.choice(200, 0.75)})
     terminal.show(project.run())
-    assert capsys.readouterr().out.splitlines()[-6:] == [
+    assert capsys.readouterr().out.splitlines()[-7:] == [
         "FAIL  bcg answers image questions worse than eager. Text is not affected.",
         "      MMMU-Pro: 68.0% against 76.5% (95% interval of the loss: 4.5 to 12.4 points).",
         "      136 of 200 right; the threshold 0.75 needs 150 of 200.",
+        "      64 of the 64 wrong answers are the same: C.",
         "      It differs from eager in: cuda-graph-backend-prefill, $SCRIPT.",
         "      Next: graphgate isolate suite.yaml --variant bcg --eval mmmu_pro",
         "To repeat it: graphgate run suite.yaml --variant eager --variant bcg",
