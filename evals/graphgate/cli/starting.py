@@ -50,7 +50,7 @@ def _init_model(model: str, gpus: int | None) -> None:
     facts += ["thinks"] if found.thinks else []
     facts += [f"has a context of {found.context:,} tokens"] if found.context else []
     where = f"{made.gpus} GPU{'s' * (made.gpus > 1)}" if made.gpus else "the CPU"
-    terminal.line(f"\n{model} {' and '.join(facts)}. The suite runs on {where}.")
+    terminal.line(f"\n{model}: {'; '.join(facts)}. The suite runs on {where}.")
     if not has_preset:
         terminal.line(f"graphgate has no preset for it: check {preset} against its card.", "warn")
     if found.has_own_code:
