@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # The cores are all in use, so NumPy's own threads would only spin.
 PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3
 
-.PHONY: demo test quick lint engine-tests registered-tests
+.PHONY: demo test quick lint
 
 demo: .venv/.cpu
 	$(BIN)/python ci/demo.py
@@ -15,13 +15,7 @@ demo: .venv/.cpu
 test: lint .venv/.cpu
 	$(BIN)/graphgate check deepseek-v41-flash-gb300
 	$(PYTEST_PARALLEL) unit -m "not engine"
-	$(MAKE) --jobs 2 --output-sync engine-tests registered-tests
-
-# These two run side by side, as a launch of SGLang keeps only one core busy.
-engine-tests:
 	$(BIN)/pytest unit -m engine
-
-registered-tests:
 	$(BIN)/pytest registered
 
 quick: lint
