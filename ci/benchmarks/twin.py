@@ -23,7 +23,7 @@ FAULTS = {
     "hashed-ids": "image",
     "engram-mask": "image",
     "one-bucket": "buckets",
-    "stale-window": "repeat",
+    "stale-window": "same-text",
 }
 
 

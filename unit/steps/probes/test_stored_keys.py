@@ -34,10 +34,10 @@ PINNED = {
 RECENT = {
     "colours": ("8691a82b", "a06663a5"),
     "jpeg": ("f6ac0c61", "19529f8c"),
-    "same-text": ("e91c7ae0 4549e41e", "b803e89b"),
+    "same-text": ("4bef896d 0b6009d2", "fd5b9295"),
     "multi-image": ("86110ef9 8a6a7299", "d6f73519"),
     "prefix": ("8ff70688 1647421e", "566c251d"),
-    "repeat": ("cd7f7cc0 312b0ef3", "e19d3f5c"),
+    "repeat": ("f54ecaa4 5d24f9f2", "42965498"),
     "concurrent": ("2b59ac93 4b3f4b19", "6f6ec77a"),
     "decode": ("7b4360bc fa174b28", "1aa48745"),
     "many-images": ("6b3e7c39", "2b41c14b"),

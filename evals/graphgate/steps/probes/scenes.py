@@ -118,8 +118,10 @@ def same_text(shape: Shape) -> Iterator[Scene]:
     case = "prompts with the same text and another image"
     asks = [replace(_read(picture, case), cache=0) for picture in _SHARED[:5]]
     yield Scene("same-text", (*asks, replace(asks[0], echo=0)))
-    a, b = (_paged(shape, f"{case}, a page long", picture) for picture in _SHARED[:2])
-    yield _recent("same-text", a, b, replace(_paged(shape, a.case, _SHARED[0], hits=True), echo=0))
+    # Under bounded replay one healthy prompt can drift far, so it must not make the median.
+    asks = [_paged(shape, f"{case}, a page long", picture) for picture in _SHARED[:5]]
+    again = _paged(shape, asks[0].case, _SHARED[0], hits=True)
+    yield _recent("same-text", *asks, replace(again, echo=0))
 
 
 def multi_image(_: Shape) -> Iterator[Scene]:
@@ -153,7 +155,7 @@ def prefix(shape: Shape) -> Iterator[Scene]:
 def repeat(shape: Shape) -> Iterator[Scene]:
     yield Scene("repeat", _twice([_read(picture, "repeated prompts") for picture in _SHARED[:3]]))
     case, asks = "repeated prompts, a page long", list[Ask]()
-    for picture in _SHARED[:2]:
+    for picture in _SHARED[:5]:
         cold, again = (_paged(shape, case, picture, hits=hits) for hits in (False, True))
         asks += [replace(cold, cache=len(asks)), replace(again, cache=len(asks), echo=len(asks))]
     yield _recent("repeat", *asks)
