@@ -6,6 +6,8 @@ import pytest
 
 from graphgate.engine.replies import NO_LOGPROB
 from graphgate.steps.probes import measures
+from graphgate.steps.probes.drift import Limits
+from graphgate.steps.probes.records import ProbeReply
 from made_runs import REPLAY, judged, probe, reference
 
 ALL = range(8)
@@ -167,3 +169,12 @@ def test_drift_and_near_ties():
     assert measures.drift(sure, [("a", {"a": math.nan})]) is None
     tie = [("a", {"a": -0.68, "b": -0.7})], [("b", {"b": -0.68, "a": -0.7})]
     assert (measures.is_near_tie(*tie), measures.is_near_tie(sure, parted)) == (True, False)
+
+
+def test_only_a_planned_hit_under_encoder_replay_has_a_wider_limit():
+    cold = ProbeReply(probe="repeat", scene="s", index=0, case="c", prompt_tokens=268)
+    hit = cold.model_copy(update={"must_be_cached": 224})
+    unplanned = cold.model_copy(update={"cached_tokens": 256})
+    for replays_hits, expected in ((False, [1, 1, 1]), (True, [1, 2, 1])):
+        limits = Limits(0.25, replays=True, replays_hits=replays_hits)
+        assert [limits.of(reply) for reply in (cold, hit, unplanned)] == expected

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from graphgate.engine.replies import is_measured
-from graphgate.engine.settings import REPLAY_WINDOW, Settings
+from graphgate.engine.settings import ENCODER_REPLAY, REPLAY_WINDOW, Settings
 from graphgate.steps.probes.probe_replies import Case, ProbeReplies, tokenizers_differ
 from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
 from graphgate.store.corner import Corner
@@ -30,10 +30,12 @@ class Limits:
     gates: bool = True  # if not, drift only warns
     replays: bool = False  # on either side of the comparison
     across_tokenizers: bool = False  # then there is no drift from the other side to measure
+    replays_hits: bool = False  # encoder replay, which makes a cache hit inexact once more
 
     def of(self, reply: ProbeReply) -> float:
         is_inexact = self.replays and reply.prompt_tokens > REPLAY_WINDOW
-        return self.tolerance * (_UNDER_REPLAY if is_inexact else 1)
+        times = 2 if self.replays_hits and reply.must_be_cached else 1
+        return self.tolerance * (times * _UNDER_REPLAY if is_inexact else 1)
 
     def share(self, replies: list[ProbeReply], measure: Measure) -> float:
         """The median of a measure, each value as a share of its request's limit."""
@@ -50,7 +52,8 @@ def limits(corner: Corner) -> Limits:
     for side in filter(None, (corner, corner.baseline())):
         replays |= side.read(ProbeState).replays
     tolerance = chosen if isinstance(chosen, float) else DEFAULT_TOLERANCE
-    return Limits(tolerance, chosen != "warn", replays, tokenizers_differ(corner))
+    hits = any(Settings(variants[name].args).on(ENCODER_REPLAY) for name in (corner.name, baseline))
+    return Limits(tolerance, chosen != "warn", replays, tokenizers_differ(corner), hits)
 
 
 def _pairs(replies: Iterable[ProbeReply], measure: Measure) -> Iterator[tuple[ProbeReply, float]]:
