@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 # SGLang starts three times as fast with its bytecode cached.
 unexport PYTHONDONTWRITEBYTECODE
 # The cores are all in use, so NumPy's own threads would only spin.
-PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3
+PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 .PHONY: demo test quick lint
 

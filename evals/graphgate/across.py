@@ -8,6 +8,9 @@ from graphgate.store.corner import Corner
 from graphgate.store.records import Manifest
 from graphgate.store.result import Check, Finding, VariantResult, finding
 
+# Causes of no verdict that lie in the server, and not in how the run went.
+_OF_THE_BUILD = ("blind", "nothing_read", "lost_images", "server_error")
+
 
 def doubts(manifest: Manifest) -> Iterator[Finding]:
     """About the two builds themselves."""
@@ -67,6 +70,9 @@ def origin(ours: VariantResult, theirs: VariantResult, label: str) -> str | None
     failed = {(kind, name): check for kind, name, check in ours.parts() if check.verdict == "fail"}
     before = {(kind, name): check.verdict for kind, name, check in theirs.parts()}
     if not failed:
+        lead = ours.lead("error")
+        if lead and lead.kind in _OF_THE_BUILD and lead in theirs.findings:
+            return "inherited"
         return "fixed" if (theirs.verdict, ours.verdict) == ("fail", "pass") else None
     for key, check in failed.items():
         is_worse = any(

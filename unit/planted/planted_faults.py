@@ -7,7 +7,9 @@ import os
 
 import setproctitle
 import torch
+from PIL import Image
 from sglang.srt.managers import mm_schedule, schedule_batch
+from sglang.srt.utils import common
 
 import twin_faults
 from graphgate_cpu.models.smolvlm import Idefics3ForConditionalGeneration as Model
@@ -83,6 +85,45 @@ def scale_embeddings(factor):
     Model.get_image_feature = lambda self, items: factor * encode(self, items)
 
 
+def red_and_blue_swapped():
+    load = common._load_image
+
+    def swapped(**kwargs):
+        return Image.merge("RGB", load(**kwargs).convert("RGB").split()[::-1])
+
+    common._load_image = swapped
+
+
+def jpeg_rows_have_the_wrong_stride():
+    load = common._load_image
+
+    def sheared(**kwargs):
+        if (image := load(**kwargs)).format != "JPEG":
+            return image
+        return Image.frombytes(image.mode, (image.width - 16, image.height), image.tobytes())
+
+    common._load_image = sheared
+
+
+def hash_has_16_bits():
+    keep = schedule_batch.MultimodalDataItem.set_hash
+    schedule_batch.MultimodalDataItem.set_hash = lambda self, value: keep(self, value % 2**16)
+
+
+def positions_slip(is_hit):
+    """In the batches that are hit, every token is at position 0."""
+    forward = Model.forward
+
+    def slipping(self, input_ids, positions, batch, **kwargs):
+        return forward(self, input_ids, positions * (not is_hit(batch)), batch, **kwargs)
+
+    Model.forward = slipping
+
+
+def is_mixed(batch):
+    return len({inputs is None for inputs in batch.mm_inputs}) == 2
+
+
 def in_int8():
     """No fault: the language model's weights, rounded to 8 bits for each output channel."""
     load = Model.load_weights
@@ -108,5 +149,11 @@ def plant():
         "cache-key": cache_key_ignores_the_image,
         "chunk-slice": wrong_slice_at_a_chunk_edge,
         "swapped-images": two_images_swapped,
+        "bgr": red_and_blue_swapped,
+        "jpeg": jpeg_rows_have_the_wrong_stride,
+        "short-hash": hash_has_16_bits,
+        "mixed-batch": lambda: positions_slip(is_mixed),
+        "crowd": lambda: positions_slip(lambda batch: batch.batch_size > 8),
+        "decode": lambda: positions_slip(lambda batch: batch.forward_mode.is_decode()),
         "dp-rank": lambda: disturb(0.3, rows_of_dp_rank_1),
     }[fault]()

@@ -49,8 +49,7 @@ def test_resume_after_a_signal_asks_only_what_is_missing(project, number):
     variants = {"done": scripted(), "base": scripted(delay=0.2, stubborn=True)}
     suite = project.suite(variants, evals={"gsm8k": project.math(20, concurrency=2)})
     run = project.start("run", suite)
-    wait_for(lambda: list(project.path.glob("runs/*")))
-    project.out = next(project.path.glob("runs/*"))
+    (project.out,) = wait_for(lambda: list(project.path.glob("runs/suite-*")))
     wait_for(lambda: stored(project) >= 3)
     run.send_signal(number)
     output = run.communicate()[0]

@@ -130,6 +130,7 @@ def test_the_schemas_take_what_is_shipped_and_refuse_a_slip():
     loose = {"margin": "2%", "largest-image": True, "evals": {"gsm8k": {"threshold": "75%"}}}
     schema.validate({"model": "m", "variants": {"a": None}, "deadline": "55m"} | loose)
     assert not schema.is_valid({"model": "m", "evals": {"gsm8k": {"threshold": 75}}})
+    assert "too small to matter" in schema.schema["properties"]["margin"]["description"]
 
 
 def test_sglangs_bot_finds_the_suite_from_its_test_folder(project, monkeypatch):

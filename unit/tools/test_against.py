@@ -91,6 +91,24 @@ def test_a_change_that_lets_a_blind_model_see_passes(project, checkout):
     assert against(project, checkout).verdict == "pass"
 
 
+def test_two_blind_builds_have_no_verdict_and_the_change_is_not_blamed(project, checkout):
+    suite(project)
+    checkout.behave(fault="blind")
+    checkout.commit("Blind")
+    checkout.behave(fault="blind", comment="only")
+    result = against(project, checkout)
+    assert outcomes(result) == {"base": ("error", "inherited")}
+    assert "main already has it" in result.reason
+
+
+def test_an_eval_of_one_variant_alone_is_held_against_the_other_build(project, checkout):
+    suite(project, {"base": {}, "more": {"evals": {"gsm8k": project.math(60, None)}}})
+    checkout.behave(comment="only")
+    assert against(project, checkout).verdict == "pass"
+    checkout.behave(right=40)
+    assert outcomes(against(project, checkout, out="worse"))["more"] == ("fail", "brought")
+
+
 @pytest.mark.parametrize(("variants", "expected"), [(["base", "new"], "pass"), (["new"], "error")])
 def test_a_variant_that_main_cannot_run(project, checkout, variants, expected):
     suite(project, {"base": {}, "new": {"args": {"brand-new": True}}})
@@ -98,6 +116,15 @@ def test_a_variant_that_main_cannot_run(project, checkout, variants, expected):
     flags.write_text(flags.read_text().replace("trust-remote-code", "trust-remote-code brand-new"))
     assert against(project, checkout, variants=variants).verdict == expected
     assert "not compared with itself on main" in (project.out / "summary.md").read_text()
+
+
+def test_a_baseline_in_its_own_environment_cannot_stand_in_for_a_new_variant(project, checkout):
+    own = {"command": SERVER, "env": {"PYTHONPATH": str(SCRIPTED)}}
+    suite(project, {"base": own, "new": {"args": {"brand-new": True}}})
+    flags = checkout.package / "srt/server_args.py"
+    flags.write_text(flags.read_text().replace("trust-remote-code", "trust-remote-code brand-new"))
+    result = against(project, checkout)
+    assert result.variants["new"].lead("error").kind == "not_on_other_build"
 
 
 def test_a_main_that_crashes_leaves_no_verdict(project, checkout):
@@ -196,6 +223,8 @@ def test_bisect_steps_round_a_commit_that_does_not_start_and_resumes(project, ch
     done = bisect(project, checkout, "--resume")
     assert (done.returncode, "Change 11" in done.stdout) == (0, True)
     assert project.cli(*found["repeat"].split()[1:]).returncode == 1
+    changed = bisect(project, checkout, "--resume", "--set", "drift_tolerance=0.1")
+    assert (changed.returncode, "other settings" in changed.stderr) == (2, True)
 
 
 def test_bisect_goes_on_to_the_evals_and_gives_a_range_that_skips_hide(project, checkout):

@@ -1,6 +1,7 @@
 """Finds the first commit of SGLang at which a variant fails against the good end."""
 
 import dataclasses
+import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from graphgate.git import Repository
 from graphgate.plan import Plan
 from graphgate.preflight import preflight
 from graphgate.reports import terminal
+from graphgate.runner.manifest import make_manifest
 from graphgate.steps import all_steps
 from graphgate.steps.probes.records import PROBES
 from graphgate.store import jsonfiles
@@ -43,6 +45,7 @@ class Bisection(BaseModel):
     repeat: str | None = None
     good: str
     bad: str
+    settings: str  # a hash of the suite's, under which the table was made
     table: list[Trial] = []
 
 
@@ -66,13 +69,6 @@ def bisect(
     start, end = (_commit(repository, ref) for ref in (good, bad))
     if start == end or repository.attempt("merge-base", start, end) != start:
         raise InputError(Problem(f"{good} does not come before {bad}", fix="check the two ends"))
-    found, file = Bisection(good=start, bad=end), out / "bisect.json"
-    if file.exists():
-        earlier = jsonfiles.read(Bisection, file, "a bisection")
-        if not resume or (earlier.good, earlier.bad) != (start, end):
-            fix = "add --resume with the same ends, or use another --out"
-            raise InputError(Problem("already holds a bisection", Place(out), fix))
-        found.table = earlier.table
     build = builds.of_commit(bad, repository, end)
     plan = preflight(
         suite,
@@ -81,6 +77,10 @@ def bisect(
         use_reference=False,
         overrides=overrides,
     )
+    settings = make_manifest(plan, all_steps(), fast=False).settings.model_dump_json()
+    found = Bisection(good=start, bad=end, settings=hashlib.sha256(settings.encode()).hexdigest())
+    if (file := out / "bisect.json").exists():
+        found.table = _earlier_trials(file, found, resume)
     typed = invocation.of(plan.suite, {}, overrides)
     search = _Search(plan, repository, found, Launcher(budget, resume=True), file, typed)
     try:
@@ -89,6 +89,17 @@ def bisect(
         found.reason = "the launch budget ran out; --resume goes on from here"
     search.save()
     return found
+
+
+def _earlier_trials(file: Path, now: Bisection, resume: bool) -> list[Trial]:
+    earlier, place = jsonfiles.read(Bisection, file, "a bisection"), Place(file.parent)
+    if not resume or (earlier.good, earlier.bad) != (now.good, now.bad):
+        fix = "add --resume with the same ends, or use another --out"
+        raise InputError(Problem("already holds a bisection", place, fix))
+    if earlier.settings != now.settings:
+        fix = "restore the suite, or start afresh without --resume"
+        raise InputError(Problem("holds a bisection with other settings", place, fix))
+    return earlier.table
 
 
 def _commit(repository: Repository, ref: str) -> str:

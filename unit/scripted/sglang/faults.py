@@ -50,7 +50,7 @@ class Faults:
     def _cached(self, prompt, earlier):
         """Whole pages, up to the first image that differs."""
         shared = 0
-        for other in earlier[-3:]:
+        for other in earlier:
             pairs = zip(prompt.image_starts, prompt.urls, other.urls, strict=False)
             differs = next((start for start, ours, theirs in pairs if ours != theirs), None)
             shared = max(shared, differs or min(prompt.tokens, other.tokens) - 1)

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from graphgate.drawing import Picture
 from graphgate.steps.prompts import Filler, Part
@@ -43,7 +44,7 @@ class Scene:
     is_control: bool = False
     is_recent: bool = False  # references from the first releases lack it
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Stored replies and references are found by this, so it must never change."""
         return f"{self.probe}-{hashlib.sha256(self._spelling().encode()).hexdigest()[:8]}"

@@ -1,0 +1,11 @@
+# For blind_spots.py: faults that need no baseline to be seen, on real SGLang on a CPU.
+model: HuggingFaceTB/SmolVLM-256M-Instruct
+server:
+  command: [python, -m, graphgate_cpu]
+variants:
+  bgr:
+    env: {PYTHONPATH: ../../unit/planted, PLANTED_FAULT: bgr}
+  jpeg: {extends: bgr, env: {PLANTED_FAULT: jpeg}}
+  mixed-batch: {extends: bgr, env: {PLANTED_FAULT: mixed-batch}}
+  crowd: {extends: bgr, env: {PLANTED_FAULT: crowd}}
+  decode: {extends: bgr, env: {PLANTED_FAULT: decode}}
