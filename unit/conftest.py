@@ -30,7 +30,7 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(tmp_path, tmp_path_factory, monkeypatch):
     for name in (
         "GITHUB_STEP_SUMMARY",
         "CUDA_VISIBLE_DEVICES",
@@ -38,6 +38,7 @@ def project(tmp_path, monkeypatch):
         "OPENAI_API_KEY",
     ):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("SCRIPTED_SIGHTS", str(tmp_path_factory.getbasetemp() / "sights"))
     monkeypatch.setattr(secrets, "_known", set())
     return Project(tmp_path, monkeypatch)
 

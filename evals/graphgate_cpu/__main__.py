@@ -25,7 +25,6 @@ _DEFAULTS = [
     *("--max-total-tokens", "8192", "--chunked-prefill-size", "512"),
     # SGLang's own choice holds back so much for activations that it can go below zero.
     *("--mem-fraction-static", "0.9"),
-    "--sleep-on-idle",  # an idle rank would otherwise spin on a core that another needs
 ]
 _GRAPH_DEFAULTS = ["--attention-backend", PLATFORM, "--disable-decode-cuda-graph"]
 _DEEPSEEK_DEFAULTS = [
@@ -107,6 +106,10 @@ def main() -> None:
     folder = checkpoint.local_folder(known.model_path, known.tp_size)
     command = [sys.executable, "-m", "sglang.launch_server", *_DEFAULTS]
     needs = _needs(folder, rest)
+    # An idle rank would otherwise spin on a core that another needs. But under DP attention all
+    # ranks step together, and one that is asleep would hold each request up for a second.
+    if DP_ATTENTION not in needs:
+        command += ["--sleep-on-idle"]
     if GRAPH in needs:
         command += _GRAPH_DEFAULTS
     if DEEPSEEK in needs:

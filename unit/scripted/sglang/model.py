@@ -2,16 +2,21 @@
 
 import base64
 import functools
+import hashlib
 import io
 import itertools
+import json
 import math
+import os
 import random
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from PIL import Image, ImageChops, ImageColor, ImageOps
 
 from graphgate.drawing import WORDS, Picture, png
+from graphgate.files import write_atomic
 
 IMAGE_TOKENS = 64
 DRAWN_NUMBERS = (876, 365, 514)  # those of the first 12 questions of `drawn`
@@ -34,7 +39,17 @@ def sketches(size):
 
 @functools.cache
 def look(url):
-    """What a drawn image shows, found by drawing the candidates again, and its size."""
+    """What a drawn image shows, and its size. The servers of a test run share what they found."""
+    if not (folder := os.environ.get("SCRIPTED_SIGHTS")):
+        return recognise(url)
+    file = Path(folder, hashlib.sha256(url.encode()).hexdigest())
+    if not file.exists():
+        write_atomic(file, json.dumps(recognise(url)))
+    return tuple(map(tuple, json.loads(file.read_text())))
+
+
+def recognise(url):
+    """By drawing the candidates again."""
     data = base64.b64decode(url.partition(",")[2])
     image = Image.open(io.BytesIO(data))
     size = image.size
