@@ -1,4 +1,5 @@
 import errno
+import json
 import resource
 import signal
 
@@ -14,6 +15,14 @@ pytestmark = pytest.mark.slow
 def stored(project, variant="base"):
     path = project.out / f"variants/{variant}/answers-gsm8k.jsonl"
     return path.read_bytes().count(b"\n") if path.exists() else 0
+
+
+def missing(project, count):
+    """The questions with no stored reply. One that still waits for its grade is stored too."""
+    kept = set()
+    for path in project.out.glob("variants/base/answers-gsm8k.*"):
+        kept |= {json.loads(line)["id"] for line in path.read_bytes().split(b"\n")[:-1]}
+    return [number for number in range(count) if f"gsm8k-{number}" not in kept]
 
 
 @pytest.mark.parametrize(
@@ -60,12 +69,13 @@ def test_resume_after_a_signal_asks_only_what_is_missing(project, number):
     assert len(pids) == 3
     wait_for(lambda: not alive(pids), 20)
 
-    had = stored(project)
+    left = missing(project, 20)
+    assert 0 < len(left) <= 17
     with (project.out / "variants/base/answers-gsm8k.jsonl").open("ab") as file:
         file.write(b'{"id": "gsm8k-19", "te')
     project.forget()
     assert project.cli("run", suite, "--resume").returncode == 0
-    assert (len(project.events("launch")), len(project.questions_asked())) == (1, 20 - had)
+    assert (len(project.events("launch")), sorted(project.questions_asked())) == (1, left)
     assert (
         stored(project) == project.result()["variants"]["base"]["evals"]["gsm8k"]["correct"] == 20
     )
@@ -85,10 +95,10 @@ def test_a_file_that_can_grow_no_more_is_no_verdict_and_can_be_resumed(project):
             False,
             True,
         )
-        had = stored(project)
+        left = missing(project, 10)
         project.forget()
         assert project.cli(*command, "--resume").returncode == 0
-    assert 0 < len(project.questions_asked()) == 10 - had
+    assert sorted(project.questions_asked()) == left != []
 
 
 def test_a_full_disk_stops_the_run_and_its_server(project, monkeypatch):
