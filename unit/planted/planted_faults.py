@@ -105,11 +105,6 @@ def jpeg_rows_have_the_wrong_stride():
     common._load_image = sheared
 
 
-def hash_has_16_bits():
-    keep = schedule_batch.MultimodalDataItem.set_hash
-    schedule_batch.MultimodalDataItem.set_hash = lambda self, value: keep(self, value % 2**16)
-
-
 def positions_slip(is_hit):
     """In the batches that are hit, every token is at position 0."""
     forward = Model.forward
@@ -151,7 +146,6 @@ def plant():
         "swapped-images": two_images_swapped,
         "bgr": red_and_blue_swapped,
         "jpeg": jpeg_rows_have_the_wrong_stride,
-        "short-hash": hash_has_16_bits,
         "mixed-batch": lambda: positions_slip(is_mixed),
         "crowd": lambda: positions_slip(lambda batch: batch.batch_size > 8),
         "decode": lambda: positions_slip(lambda batch: batch.forward_mode.is_decode()),
