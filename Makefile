@@ -6,6 +6,9 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 # The cores are all in use, so NumPy's own threads would only spin.
 PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
+# The tiny models need one core, so two files run at once. SmolVLM's ranks need the machine alone.
+REAL_ENGINE := unit/test_real_engine.py
+SMOLVLM := registered/e2e/cpu/test_smolvlm_parallel.py
 
 .PHONY: demo test quick lint
 
@@ -14,9 +17,9 @@ demo: .venv/.cpu
 
 test: lint .venv/.cpu
 	$(BIN)/graphgate check deepseek-v41-flash-gb300
-	$(PYTEST_PARALLEL) unit -m "not engine"
-	$(BIN)/pytest unit -m engine
-	$(BIN)/pytest registered
+	$(PYTEST_PARALLEL) unit --ignore $(REAL_ENGINE)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(REAL_ENGINE) registered --ignore $(SMOLVLM)
+	$(BIN)/pytest $(SMOLVLM)
 
 quick: lint
 	$(PYTEST_PARALLEL) unit -m "not engine and not slow"
