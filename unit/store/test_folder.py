@@ -15,6 +15,7 @@ from graphgate.store.merge import merge
 from support import scripted
 
 FORMAT_1 = Path(__file__).with_name("format-1")
+WORDS = ("reason", "notes", "findings")  # how a verdict is explained may change
 
 
 @given(st.lists(st.text(max_size=12), min_size=1, max_size=5), st.data())
@@ -33,11 +34,13 @@ def test_answers_cut_at_any_byte_can_be_resumed(project, texts, data):
     assert list(records.read(path).values()) == answers
 
 
-def holds(now, then):
-    """Whether every field that was there still is, with its value. More may have come."""
+def assert_kept(now, then, path=""):
+    """Every field that was there still is, with its value. More may have come."""
     if isinstance(then, dict):
-        return all(holds(now[key], value) for key, value in then.items())
-    return now == then
+        for key, value in then.items():
+            assert_kept(now[key], value, f"{path}.{key}")
+    else:
+        assert now == then, path
 
 
 def test_a_stored_run_of_format_1_opens_whole(project):
@@ -53,11 +56,30 @@ def test_a_stored_run_of_format_1_opens_whole(project):
                 kept = {
                     k: value for k, value in part.items() if k != "reason" and value is not None
                 }
-                assert holds(now, kept)
+                assert_kept(now, kept)
     assert RunFolder(project.out).reference().evals["mmmu_pro"].questions["q1"] == (2, [11, 11])
     assert RunFolder(project.out).reference().digest == "50055c1925fa92a5"
     assert before.keys() <= result.keys()
     assert before["variants"]["v"].keys() <= result["variants"]["v"].keys()
+
+
+def without_words(part):
+    if not isinstance(part, dict):
+        return part
+    return {key: without_words(value) for key, value in part.items() if key not in WORDS}
+
+
+def test_a_stored_run_with_likelihoods_another_build_and_a_reference_opens_whole(project):
+    """Written by bb31131, the second release of format 1. Never regenerate it."""
+    shutil.copytree(FORMAT_1.with_name("format-1-against"), project.out)
+    before = project.result()
+    write_reports(RunFolder(project.out))
+    assert before["verdict"] == "fail"
+    assert_kept(project.result(), without_words(before))
+    reference = RunFolder(project.out).reference()
+    chances = {"A": 0, "B": 0.800005, "C": 0.200008}
+    assert reference.likelihoods["quick"].questions["q0"] == ("B", chances)
+    assert reference.digest == "8632093763d80b0b"
 
 
 def test_a_merge_leaves_nothing_of_the_one_before(project):
