@@ -11,7 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from graphgate import Result, project
+from graphgate import Result
+from graphgate.common import project
 from graphgate.engine import builds, flags
 from graphgate.launch.process import environment
 from graphgate.steps.regressions.running import RegressionRun

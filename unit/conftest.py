@@ -6,7 +6,7 @@ import threading
 import pytest
 from hypothesis import HealthCheck, settings
 
-from graphgate import secrets
+from graphgate.common import secrets
 from graphgate.engine.client import Client
 from graphgate.launch.ports import free_port
 from graphgate.launch.process import Tree

@@ -3,16 +3,16 @@
 import uuid
 
 from graphgate import verdict
-from graphgate.drawing import WORDS
+from graphgate.common.drawing import WORDS
 from graphgate.reports import sentences
 from graphgate.steps.evals import records as eval_records
 from graphgate.steps.evals.records import Answer
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.records import REPLIES, ProbeReply, ProbeState
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import EvalRecord, Manifest, SuiteRecord, VariantRecord
 from graphgate.store.reference import Reference, ReferenceEval
+from graphgate.store.variant_folder import VariantFolder
 
 REPLAY = {"enable-decoder-swa-bounded-replay": True}
 
@@ -102,7 +102,7 @@ def make(
     if reference:
         folder.save_reference(reference)
     for name, own in variants.items():
-        corner, scenes = Corner(folder, manifest, name), {}
+        corner, scenes = VariantFolder(folder, manifest, name), {}
         for record in own:
             if isinstance(record, Answer):
                 eval_records.append(eval_records.answers_file(corner, "e"), record)

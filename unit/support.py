@@ -15,7 +15,7 @@ import yaml
 from PIL import Image
 
 import graphgate
-from graphgate import drawing
+from graphgate.common import drawing
 from graphgate.launch.ports import free_port
 
 ROOT = Path(__file__).parents[1]

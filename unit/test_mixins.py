@@ -7,7 +7,7 @@ import sys
 import pytest
 import yaml
 
-from graphgate import ci
+from graphgate.common import ci
 from support import ROOT, SCRIPTED, SERVER, scripted, wait_for
 
 pytestmark = pytest.mark.slow
@@ -180,7 +180,9 @@ def test_on_sglangs_runners_the_step_gives_the_deadline(project, monkeypatch):
     monkeypatch.setenv("SGLANG_IS_IN_CI", "true")
     file = own_file(project, "GSM8KMixin")
     assert ci.STEP_DEADLINE_SECONDS < 3600
-    file.write_text(f"from graphgate import ci; ci.STEP_DEADLINE_SECONDS = 6\n{file.read_text()}")
+    file.write_text(
+        f"from graphgate.common import ci; ci.STEP_DEADLINE_SECONDS = 6\n{file.read_text()}"
+    )
     assert "the deadline passed" in python(file)[1]
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from graphgate import secrets
+from graphgate.common import secrets
 from support import SERVER, scripted
 
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from graphgate import InputError, verdict
 from graphgate.reports import sentences
 from graphgate.steps.evals.records import Answer
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.merge import merge
+from graphgate.store.variant_folder import VariantFolder
 from made_runs import REPLAY, answers, judged, make, probe, reference
 
 QUESTIONS = 60
@@ -23,7 +23,7 @@ DRIFTS = st.sampled_from([0, 0, 0, 0.2, 0.5, 0.7, 1.5, 2.5, 3.5, 6])
 
 @st.composite
 def runs(draw):
-    """The records and options of a run with at most one thing wrong, so that mending it shows."""
+    """The records and options of a run with at most one thing wrong, so that fixing it shows."""
     tokens = draw(st.sampled_from([80, 300]))
     healthy = {"tokens": tokens, "missed": draw(st.sampled_from([(), (), (0,)]))}
     fault = draw(
@@ -115,7 +115,7 @@ def test_no_lost_or_damaged_file_or_line_makes_a_pass(tmp_path, run, seed):
 
 def test_a_crash_is_not_lost_with_its_state_file(tmp_path):
     folder = make(tmp_path, {"base": answers(20)})
-    corner = Corner(folder, folder.manifest(), "base")
+    corner = VariantFolder(folder, folder.manifest(), "base")
     corner.state.error = "the server crashed"
     corner.save()
     assert not passes(folder)

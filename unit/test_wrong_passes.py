@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from graphgate import InputError
-from graphgate.drawing import WORDS
+from graphgate.common.drawing import WORDS
 from graphgate.launch.ports import free_port
 from support import SCRIPTED, SERVER, scripted, wait_for
 

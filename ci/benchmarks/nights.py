@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from commands import measure
-from graphgate import files
+from graphgate.common import files
 from graphgate.stats import counts
 from graphgate.store.result import EvalResult, ProbeResult, Result, VariantResult
 from graphgate.suite.schema import PROBES

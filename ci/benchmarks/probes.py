@@ -11,9 +11,9 @@ import graphgate
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
 from graphgate.steps.probes.records import PROBES
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import VariantResult
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import read_suite
 from graphgate.suite.schema import PROBES as NAMES
 
@@ -31,7 +31,7 @@ MAY_ONLY_WARN = "image-rows-10"
 TOKEN_BUDGET = 10_000
 
 
-def run_faulty(name: str, baseline: Corner, out: Path) -> VariantResult:
+def run_faulty(name: str, baseline: VariantFolder, out: Path) -> VariantResult:
     """The probes after the one that must fail can't change which is first, so they are left out."""
     plan = preflight(SUITE, variants=[name])
     if name != MAY_ONLY_WARN:
@@ -64,7 +64,7 @@ def main(out: Path) -> list[str]:
     healthy = [name for name in read_suite(SUITE)[0].variants if name not in FAULTS]
     results = graphgate.run(SUITE, out=out / "healthy", variants=healthy, resume=True).variants
     folder = RunFolder(out / "healthy")
-    baseline = Corner(folder, folder.manifest(), "baseline")
+    baseline = VariantFolder(folder, folder.manifest(), "baseline")
     results |= {name: run_faulty(name, baseline, out / name) for name in FAULTS}
     print("| Variant | Verdict | First to fail | Median drift | Largest | Text control | Tokens |")
     print("|---" * 7 + "|")

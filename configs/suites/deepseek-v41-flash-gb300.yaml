@@ -91,7 +91,7 @@ probes: all
 # drift warns. Known answers gate.
 drift_tolerance: warn
 
-# Each eval is held against the baseline too. The thresholds were set under sgl-eval's protocol,
+# Each eval is compared with the baseline too. The thresholds were set under sgl-eval's protocol,
 # and hold only under it.
 evals:
   # All 1,730 questions, a few tokens each. Its threshold of 0 lets a variant that runs without the

@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-from graphgate import ci, secrets
+from graphgate.common import ci, secrets
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.plan import make_plan
 from graphgate.preflight import machine

@@ -10,8 +10,9 @@ import pytest
 from typer.testing import CliRunner
 
 from browser import opened
-from graphgate import InputError, cli, heartbeat, load_suite
+from graphgate import InputError, cli, load_suite
 from graphgate.cli import options
+from graphgate.common import heartbeat
 from graphgate.preflight import preflight
 from graphgate.suite.load import read_suite
 from support import scripted
@@ -116,7 +117,7 @@ def test_answers_are_kept_when_a_threshold_or_one_variant_changes(project):
 
 
 @pytest.mark.slow
-def test_a_mended_variant_that_needs_other_probes_is_still_compared(project):
+def test_a_fixed_variant_that_needs_other_probes_is_still_compared(project):
     for size, resume in ((400, False), (500, True)):
         variants = {"base": scripted(), "v": scripted({"chunked-prefill-size": size})}
         project.suite(variants, probes=["chunk-edge"])

@@ -105,7 +105,7 @@ def test_a_stall_is_noticed_on_a_server_with_no_counters(project):
     assert "finished no answer for 3 s" in project.run(deadline="20s").reason
 
 
-def test_no_worker_is_left_if_the_warden_is_killed(project):
+def test_no_worker_is_left_if_the_supervisor_is_killed(project):
     project.suite({"base": scripted(stubborn=True, hang=[0])})
     run = project.start("run", project.file)
     wait_for(project.questions_asked)

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from graphgate import InputError, drawing
+from graphgate import InputError
+from graphgate.common import drawing
 from graphgate.errors import Place
 from graphgate.preflight import preflight
 from graphgate.questions import load, upstream

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from graphgate import drawing
+from graphgate.common import drawing
 from graphgate.questions import upstream
 from graphgate.questions.grading import grade
 from support import png, shared

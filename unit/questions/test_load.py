@@ -6,7 +6,8 @@ import random
 import pytest
 from PIL import Image
 
-from graphgate import InputError, drawing
+from graphgate import InputError
+from graphgate.common import drawing
 from graphgate.errors import Place
 from graphgate.questions import images, load
 from graphgate.suite.schema import EvalSpec

@@ -9,10 +9,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from graphgate import secrets
 from graphgate.cli import analysis, options, presets, pull_requests, running, searching, starting
+from graphgate.common import secrets
+from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.errors import GraphgateError, InputError
-from graphgate.heartbeat import HEARTBEAT
 
 BAD_INPUT, NO_VERDICT = 2, 3
 

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from graphgate import files
 from graphgate.cli.options import AsJson
+from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
 
 

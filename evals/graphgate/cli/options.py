@@ -21,7 +21,7 @@ Engine = Annotated[
     Option(metavar="REF", help="The SGLang to test: a git ref, a folder, or sglang==0.5.22."),
 ]
 Against = Annotated[
-    str | None, Option(metavar="REF", help="The SGLang to hold it against, or a run folder.")
+    str | None, Option(metavar="REF", help="The SGLang to compare it with, or a run folder.")
 ]
 Repo = Annotated[Path | None, Option(help="The SGLang checkout. By default, the one you are in.")]
 Overrides = Annotated[

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from graphgate import files, project
+from graphgate.common import files, project
 from graphgate.errors import InputError, Place, Problem
 from graphgate.model import files as model_files
 

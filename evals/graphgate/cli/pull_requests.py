@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from graphgate import project
 from graphgate.cli.options import AsJson
+from graphgate.common import project
 
 
 def rerun_test(

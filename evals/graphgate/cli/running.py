@@ -8,7 +8,6 @@ from typing import Annotated
 import yaml
 from typer import Exit, Option
 
-from graphgate import secrets
 from graphgate.cli.options import (
     Against,
     AsJson,
@@ -23,8 +22,9 @@ from graphgate.cli.options import (
     SuiteName,
     Variants,
 )
+from graphgate.common import secrets
+from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.errors import GraphgateError, InputError, Problem
-from graphgate.heartbeat import HEARTBEAT
 
 
 def run(

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from graphgate import project
+from graphgate.common import project
 from graphgate.errors import InputError, Problem
 
 Kind = Literal["suites", "evals", "probes"]

@@ -12,16 +12,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from graphgate.common.git import Repository
 from graphgate.engine import overlays
 from graphgate.engine.installed import UNKNOWN_VERSION, Installed
 from graphgate.errors import InputError, Problem, suggest
-from graphgate.git import Repository
 
 _PACKAGES = ("python/sglang", "sglang")  # where a repository or a folder may have it
 _RELEASE = re.compile(r"sglang *== *v?(\d[\w.+!-]*)", re.IGNORECASE)
 _COMPILED = re.compile(r"(sgl[-_]|sglang[-_]kernel|torch|flash|triton|tilelang)[\w.-]*", re.I)
 _COMPILED_SOURCES = ("sgl-kernel", "python/sglang/kernels/aot", "rust")
-_WITNESS = Path(__file__).with_name("witness")
+_IMPORT_HOOK = Path(__file__).with_name("import_hook")
 
 
 class BuildRecord(BaseModel):
@@ -46,7 +46,7 @@ class Build:
     def over(self, env: dict[str, str]) -> dict[str, str]:
         """These variables, for a process that is to import this build and to log that it did."""
         first = [] if overlays.is_installed(self.folder) else [str(self.folder)]
-        path = [str(_WITNESS), *first, *filter(None, [env.get("PYTHONPATH")])]
+        path = [str(_IMPORT_HOOK), *first, *filter(None, [env.get("PYTHONPATH")])]
         return env | {"PYTHONPATH": os.pathsep.join(path)}
 
     def why_not_imported(self, log: Iterable[str]) -> str | None:

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from pydantic import BaseModel
 from yarl import URL
 
-from graphgate import secrets
+from graphgate.common import secrets
 from graphgate.engine import replies
 from graphgate.engine.lenient import OrNone
 from graphgate.engine.replies import Body, Reply

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.engine import flags
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.suite.values import ArgValue

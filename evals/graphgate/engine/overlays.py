@@ -12,7 +12,7 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.engine.installed import Installed
 from graphgate.errors import InputError, Problem
 

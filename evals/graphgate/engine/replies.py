@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from graphgate import secrets, thinking
+from graphgate.common import secrets, thinking
 from graphgate.engine import logs
 from graphgate.engine.lenient import AcceptLength, OrNone
 from graphgate.errors import RequestError

@@ -1,4 +1,4 @@
-"""A command and everything that it spawns, run under a warden."""
+"""A command and everything that it spawns, run under a supervisor."""
 
 import asyncio
 import contextlib
@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from graphgate import secrets
-from graphgate.launch.warden import GRACE_SECONDS
+from graphgate.common import secrets
+from graphgate.launch.supervisor import GRACE_SECONDS
 
 GENTLE_SECONDS = 60  # as long as SGLang's own tests wait for a server to end by itself
 
@@ -32,11 +32,11 @@ def environment(extra: Mapping[str, str]) -> dict[str, str]:
 
 
 class Tree:
-    def __init__(self, warden: asyncio.subprocess.Process, log: Path) -> None:
-        assert warden.stdout
-        self._warden = warden
-        self._handle = psutil.Process(warden.pid)
-        self._ending = asyncio.ensure_future(warden.stdout.readline())
+    def __init__(self, supervisor: asyncio.subprocess.Process, log: Path) -> None:
+        assert supervisor.stdout
+        self._supervisor = supervisor
+        self._handle = psutil.Process(supervisor.pid)
+        self._ending = asyncio.ensure_future(supervisor.stdout.readline())
         self._log = log
         self._seen: set[psutil.Process] = set()  # each knows its start time, so no id is mistaken
         self._census = asyncio.ensure_future(self._keep_count())
@@ -47,14 +47,14 @@ class Tree:
     ) -> "Tree":
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_bytes(b"")
-        warden = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "graphgate.launch.warden"),
+        supervisor = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "graphgate.launch.supervisor"),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             start_new_session=True,
         )
-        assert warden.stdin
-        tree = cls(warden, log)
+        assert supervisor.stdin
+        tree = cls(supervisor, log)
         orders = {
             "command": command,
             "env": environment(env),
@@ -62,7 +62,7 @@ class Tree:
             "log": str(log.absolute()),
             "secrets": secrets.known(),
         }
-        warden.stdin.write(json.dumps(orders).encode() + b"\n")
+        supervisor.stdin.write(json.dumps(orders).encode() + b"\n")
         return tree
 
     @property
@@ -90,7 +90,7 @@ class Tree:
         return found
 
     async def _keep_count(self) -> None:
-        """If the warden is killed, its orphans can be found only by having been seen."""
+        """If the supervisor is killed, its orphans can be found only by having been seen."""
         while not self._ending.done():
             self.processes()
             await asyncio.sleep(0.5)
@@ -103,16 +103,20 @@ class Tree:
             return False
 
     async def stop(self, *, gently: bool = False) -> None:
-        """The warden carries this through even if we are cancelled while waiting."""
-        assert self._warden.stdin
-        if gently and self._warden.returncode is None and not self._warden.stdin.is_closing():
-            self._warden.stdin.write(b"\n")
-            with contextlib.closing(self._warden.stdin), contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._warden.wait(), GENTLE_SECONDS)
-        self._warden.stdin.close()
+        """The supervisor carries this through even if we are cancelled while waiting."""
+        assert self._supervisor.stdin
+        if (
+            gently
+            and self._supervisor.returncode is None
+            and not self._supervisor.stdin.is_closing()
+        ):
+            self._supervisor.stdin.write(b"\n")
+            with contextlib.closing(self._supervisor.stdin), contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._supervisor.wait(), GENTLE_SECONDS)
+        self._supervisor.stdin.close()
         self._census.cancel()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._warden.wait(), GRACE_SECONDS + 2)
+            await asyncio.wait_for(self._supervisor.wait(), GRACE_SECONDS + 2)
         for orphan in filter(psutil.Process.is_running, self._seen):
             for process in [*_descendants(orphan), orphan]:
                 with contextlib.suppress(psutil.Error):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from graphgate import files, project, secrets
+from graphgate.common import files, project, secrets
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.questions import upstream
 from graphgate.suite import document as documents

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphgate import thinking
+from graphgate.common import thinking
 from graphgate.errors import InputError, Problem
 from graphgate.model import files
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from yarl import URL
 
-from graphgate import secrets
+from graphgate.common import secrets
+from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.engine.builds import Build
 from graphgate.errors import InputError, Problem
-from graphgate.heartbeat import HEARTBEAT
 from graphgate.plan import Plan, make_plan
 from graphgate.preflight import evals as evals_checks
 from graphgate.preflight import machine, registered, server_flags

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from graphgate import secrets
+from graphgate.common import secrets
+from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.errors import InputError, Problem
-from graphgate.eval_plans import EvalPlan
-from graphgate.heartbeat import HEARTBEAT
 from graphgate.plan import Plan
+from graphgate.plan.evals import EvalPlan
 from graphgate.questions import drawn, load
 from graphgate.store import jsonfiles
 from graphgate.store.reference import Reference

@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.engine.settings import Settings
 from graphgate.errors import InputError, Problem
 from graphgate.launch import gpus

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from subprocess import PIPE, Popen
 
-from graphgate import project
+from graphgate.common import project
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.plan import Plan
 from graphgate.preflight import registered_files, runners

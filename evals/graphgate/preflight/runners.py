@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from graphgate import project
+from graphgate.common import project
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.preflight.registered_files import RegisteredFile
 from graphgate.suite import document

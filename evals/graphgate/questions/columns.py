@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from graphgate.questions import cells, images, ocr, unsent, upstream
+from graphgate.questions import cells, images, leftovers, ocr, upstream
 from graphgate.questions.images import Blob, Spool
 from graphgate.questions.rows import Row
 
@@ -48,7 +48,7 @@ class RowReader:
         row = _with_usual_image_columns(_lower(row))
         key = row.get("id")
         key = f"{self.name}-{index}" if key in (None, "") else str(key).strip()
-        text = unsent.with_passages(row, str(_column(row, *_QUESTION)))
+        text = leftovers.with_passages(row, str(_column(row, *_QUESTION)))
         text = text.encode(errors="replace").decode()
         answer, subject = _column(row, "expected_answer", "answer", "answers"), subject_of(row)
         if self.kind == "math" and (_named(text) or _image_columns(row)):
@@ -80,7 +80,7 @@ class RowReader:
         others = {column: value for column, value in row.items() if column not in read}
         if _named(text) and not known:
             raise ValueError(f"`{_named(text)[0]}` is missing")
-        unsent.check_images(others, text, known, folder)
+        leftovers.check_images(others, text, known, folder)
 
     def _prepared(self, row: Row, question: Question, folder: Path) -> Question:
         """A row in sgl-eval's columns, whose text already has its options."""

@@ -4,8 +4,8 @@ import random
 import re
 from dataclasses import replace
 
-from graphgate import drawing, thinking
-from graphgate.drawing import Picture
+from graphgate.common import drawing, thinking
+from graphgate.common.drawing import Picture
 from graphgate.questions import upstream
 from graphgate.questions.columns import SLOT, Question
 from graphgate.questions.images import Spool

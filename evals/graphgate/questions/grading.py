@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections.abc import Callable
 
-from graphgate import thinking
+from graphgate.common import thinking
 from graphgate.questions import drawn, ocr, upstream
 from graphgate.questions.cells import plain_number
 

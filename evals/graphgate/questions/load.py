@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from graphgate import drawing
+from graphgate.common import drawing
 from graphgate.errors import GraphgateError, InputError, Place, Problem, suggest
 from graphgate.questions import drawn, images, ocr, rows, upstream
 from graphgate.questions.columns import SLOT, Question, RowReader, subject_of

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
 
 Row = dict[str, Any]

@@ -4,7 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
-from graphgate import files, verdict
+from graphgate import verdict
+from graphgate.common import files
 from graphgate.reports import html, junit, markdown, sentences
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result

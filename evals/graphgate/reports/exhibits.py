@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 from PIL import Image
 
-from graphgate import drawing
+from graphgate.common import drawing
 from graphgate.questions import images
 from graphgate.steps.probes import measures, records
 from graphgate.steps.probes.probe_replies import baseline_for
 from graphgate.steps.probes.records import ProbeReply
-from graphgate.store.corner import AcrossBuilds, Corner
 from graphgate.store.records import Baseline
 from graphgate.store.result import ProbeResult, VariantResult
+from graphgate.store.variant_folder import AcrossBuilds, VariantFolder
 
 _PROMPT_KEPT = 300  # characters at each end; the middle of a long prompt is filler
 
@@ -28,7 +28,7 @@ class Exhibit:
     images: list[str] = field(default_factory=list)  # as data URLs
 
 
-def of_failed_probes(corner: Corner, variant: VariantResult) -> list[Exhibit]:
+def of_failed_probes(corner: VariantFolder, variant: VariantResult) -> list[Exhibit]:
     failed = {key: probe for key, probe in variant.probes.items() if probe.verdict == "fail"}
     replies, found = records.current_replies(corner) if failed else [], []
     for name, probe in failed.items():
@@ -39,7 +39,7 @@ def of_failed_probes(corner: Corner, variant: VariantResult) -> list[Exhibit]:
     return found
 
 
-def _other_side(corner: Corner, probe: ProbeResult) -> Baseline | None:
+def _other_side(corner: VariantFolder, probe: ProbeResult) -> Baseline | None:
     theirs, baseline = corner.on_other_build(), baseline_for(corner)
     blamed = [own.facts.get("against") for own in probe.findings if own.verdict == "fail"]
     if theirs and (not baseline or blamed[0] == theirs.label):
@@ -47,7 +47,9 @@ def _other_side(corner: Corner, probe: ProbeResult) -> Baseline | None:
     return baseline
 
 
-def _exhibit(name: str, asked: list[ProbeReply], corner: Corner, other: Baseline | None) -> Exhibit:
+def _exhibit(
+    name: str, asked: list[ProbeReply], corner: VariantFolder, other: Baseline | None
+) -> Exhibit:
     def theirs(reply: ProbeReply) -> str | None:
         stored = other.replies.get(reply.key) if other else None
         return "".join(token for token, _ in stored.steps) if stored else None

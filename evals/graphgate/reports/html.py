@@ -10,14 +10,14 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from graphgate import drawing
+from graphgate.common import drawing
 from graphgate.engine.memory_log import GIB, PARTS
 from graphgate.reports import exhibits, sentences, wording
 from graphgate.steps.evals import records
 from graphgate.steps.evals.records import Answer
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import EvalResult, Result
+from graphgate.store.variant_folder import VariantFolder
 
 # The start and the end of a long text, in characters. The end holds the answer.
 _ANSWER_KEPT, _REASONING_KEPT = (1500, 3500), (500, 1500)
@@ -48,7 +48,7 @@ def page(result: Result, folder: RunFolder) -> str:
     for key, by_variant in evals.items():
         questions, shown = records.questions(folder, key), {}
         for name, scored in by_variant.items():
-            answers = records.answers(Corner(folder, manifest, name), key)
+            answers = records.answers(VariantFolder(folder, manifest, name), key)
             shown[name] = {id_: _answer(answer) for id_, answer in answers.items()}
             cap = int(scored.sampling["max_tokens"])
             if scored.scoring == "answer":
@@ -62,7 +62,7 @@ def page(result: Result, folder: RunFolder) -> str:
     _, *headline = sentences.headline(result, sentences.culprit(result))
     probes, logs = {}, {}
     for name, variant in result.variants.items():
-        corner = Corner(folder, manifest, name)
+        corner = VariantFolder(folder, manifest, name)
         probes[name] = exhibits.of_failed_probes(corner, variant)
         logs[name] = wording.log_tail(corner.log) if corner.state.error else []
     return render(

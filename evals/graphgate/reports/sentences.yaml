@@ -24,7 +24,7 @@ same_code:
 look_at_the_report: {next: open report.html in the run folder}
 server_error:
   what: "has no verdict: {{ cause }}"
-  next: read its server.log in the run folder, and mend the cause. Unless you change code, --resume keeps the answers so far
+  next: read its server.log in the run folder, and fix the cause. Unless you change code, --resume keeps the answers so far
 unfinished:
   what: "did not finish{% if why %}: {{ why }}{% endif %}"
   next: run the same command with --resume
@@ -229,7 +229,7 @@ rival_unfinished:
 not_compared:
   what: "has nothing to be compared with on {{ name }}"
   next: run it with the baseline and another variant, or with --reference
-yardstick: {detail: "the others are held against these {{ total }} answers"}
+yardstick: {detail: "the others are compared with these {{ total }} answers"}
 diverges:
   what: "answers {{ name }} unlike {{ against }}"
   detail: &divergence "Its probabilities over the options diverge by {{ '%.3f' % divergence }} nats on average. The limit is {{ limit | fixed }}"

@@ -9,12 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from graphgate import secrets
-from graphgate.heartbeat import HEARTBEAT
+from graphgate.common import secrets
+from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.reports import sentences, wording
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result, VariantResult
+from graphgate.store.variant_folder import VariantFolder
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow", "warn": "yellow"}
 _MOST_ROWS = 5  # report.html has them all
@@ -86,7 +86,7 @@ def show_with_logs(result: Result, folder: RunFolder) -> None:
     """For a job whose files are gone once it ends: all that it takes to act on the verdict."""
     manifest = folder.manifest()
     for name, variant in result.variants.items():
-        log = Corner(folder, manifest, name).log
+        log = VariantFolder(folder, manifest, name).log
         if variant.verdict == "error" and (tail := wording.log_tail(log)):
             line(f"\nThe end of {name}'s server log:")
             for text in tail:

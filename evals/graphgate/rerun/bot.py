@@ -24,7 +24,7 @@ from typing import Any, NoReturn
 
 from pydantic import TypeAdapter, ValidationError
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.errors import GraphgateError, InputError
 from graphgate.preflight import registered_files
 from graphgate.preflight.runners import read_runners

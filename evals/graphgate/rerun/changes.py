@@ -1,4 +1,4 @@
-"""Which registered tests a set of changed files bears on."""
+"""Which registered tests a set of changed files affects."""
 
 import contextlib
 import re
@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from graphgate import project
+from graphgate.common import project
+from graphgate.common.git import Repository
 from graphgate.errors import InputError, Problem
-from graphgate.git import Repository
 from graphgate.model import presets
 from graphgate.preflight.registered_files import CaseClass, RegisteredFile, suite_of
 from graphgate.suite.load import Suite, read_suite

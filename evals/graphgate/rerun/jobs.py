@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.errors import InputError
 from graphgate.reports import write_reports
 from graphgate.rerun.select import Job

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.rerun.github import Repository
 from graphgate.rerun.select import Job
 
@@ -18,7 +18,7 @@ class Request(BaseModel):
     number: int
     comment_id: int | None = None
     commit: str | None = None  # None if the commenter may not run tests
-    base: str | None = None  # the merge base, if the head is to be held against it
+    base: str | None = None  # the merge base, if the head is to be compared with it
     line: str
     changed: list[str] = []
     jobs: list[Job] = []

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 
-from graphgate import ci
+from graphgate.common import ci
 from graphgate.engine import flags
 from graphgate.engine.client import Client
 from graphgate.engine.settings import Settings
@@ -14,7 +14,7 @@ from graphgate.launch.process import Tree
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.plan import Plan
-from graphgate.store.corner import Corner
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
 API_KEY_VARIABLES = ("GRAPHGATE_API_KEY", "OPENAI_API_KEY")
@@ -32,7 +32,7 @@ def client_for(base_url: str, variant: Variant) -> Client:
 class Launcher:
     """Holds the server from its first moment, so that whatever goes wrong, it can be stopped."""
 
-    def __init__(self, plan: Plan, corner: Corner, say: Callable[[str], None]) -> None:
+    def __init__(self, plan: Plan, corner: VariantFolder, say: Callable[[str], None]) -> None:
         self._plan, self._corner, self._say = plan, corner, say
         self._variant, self._spec = plan.variants[corner.name], plan.suite.spec.server
         self._gpus_before: list[gpus.Gpu] = []

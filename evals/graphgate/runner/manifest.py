@@ -10,9 +10,9 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from graphgate import secrets
+from graphgate.common import secrets
+from graphgate.common.git import Repository
 from graphgate.engine import builds, flags, installed
-from graphgate.git import Repository
 from graphgate.launch import gpus
 from graphgate.plan import Plan
 from graphgate.questions import upstream

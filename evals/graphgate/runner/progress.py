@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from rich.spinner import Spinner
 from rich.text import Text
 
-from graphgate.heartbeat import HEARTBEAT
+from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.reports import terminal
 
 _LINE_EVERY_SECONDS = 15

@@ -4,9 +4,9 @@ import itertools
 from typing import Any
 
 from graphgate.errors import InputError, Place, Problem
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder, differences
 from graphgate.store.records import Manifest
+from graphgate.store.variant_folder import VariantFolder
 
 _JUDGED_AGAIN = {"threshold", "margin", "limits", "known_answers"}
 _MENDABLE = ("args", "env", "expect")
@@ -25,9 +25,9 @@ def identity(manifest: Manifest) -> dict[str, Any]:
 
 
 def take_up(folder: RunFolder, manifest: Manifest) -> list[str]:
-    """Returns the variants whose flags were mended, and which start afresh. Raises InputError."""
+    """Returns the variants whose flags were fixed, and which start afresh. Raises InputError."""
     earlier = folder.manifest()
-    corners = {name: Corner(folder, earlier, name) for name in earlier.steps}
+    corners = {name: VariantFolder(folder, earlier, name) for name in earlier.steps}
     if earlier.base_url and not any(corner.holds_replies for corner in corners.values()):
         earlier.servers = {}  # it may have been down, and there is nothing of its to keep
         earlier.settings.served_model = manifest.settings.served_model
@@ -35,10 +35,10 @@ def take_up(folder: RunFolder, manifest: Manifest) -> list[str]:
     manifest.started = earlier.started or manifest.started
     earlier.servers = earlier.servers or manifest.servers  # the first release kept none
     then, now = identity(earlier), identity(manifest)
-    mended = [name for name in corners if _flags(then, name) != _flags(now, name)]
-    if len(mended) == len(corners) and any(corner.state.done for corner in corners.values()):
-        mended = []  # nothing would be kept, so this is another run
-    for name, side in itertools.product(mended, (then, now)):
+    fixed = [name for name in corners if _flags(then, name) != _flags(now, name)]
+    if len(fixed) == len(corners) and any(corner.state.done for corner in corners.values()):
+        fixed = []  # nothing would be kept, so this is another run
+    for name, side in itertools.product(fixed, (then, now)):
         side["server of"].pop(name, None)
         for key in _MENDABLE:
             side["variants"].get(name, {}).pop(key, None)
@@ -52,9 +52,9 @@ def take_up(folder: RunFolder, manifest: Manifest) -> list[str]:
             )
         )
     folder.remove_reports()
-    for name in mended:
+    for name in fixed:
         corners[name].set_aside()
-    return mended
+    return fixed
 
 
 def _flags(settings: dict[str, Any], name: str) -> list[Any]:

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from graphgate import secrets
+from graphgate.common import secrets
 from graphgate.engine.settings import DEFINING, Settings
 from graphgate.errors import GraphgateError, InputError, Place, Problem
 from graphgate.launch import gpus
@@ -19,9 +19,9 @@ from graphgate.runner.session import Session
 from graphgate.runner.stopping import Stop, until_stopped
 from graphgate.steps import all_steps
 from graphgate.steps.step import Step
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result
+from graphgate.store.variant_folder import VariantFolder
 
 Names = dict[str, list[str]]  # by variant: the names of what it is to do
 
@@ -51,15 +51,15 @@ class Run:
     def launches(self) -> int:
         return sum(session.launcher.launches for session in self._sessions.values())
 
-    def corner(self, name: str) -> Corner:
-        return Corner(self.folder, self.manifest, name)
+    def corner(self, name: str) -> VariantFolder:
+        return VariantFolder(self.folder, self.manifest, name)
 
     def execute(
         self,
         names: Names,
         deadline: float | None = None,
         resume: bool = False,
-        borrowed: Corner | None = None,
+        borrowed: VariantFolder | None = None,
     ) -> Result:
         """Do each variant's steps, and write the reports however that ends."""
         with self.opened(names, resume, borrowed):
@@ -70,7 +70,7 @@ class Run:
 
     @contextlib.contextmanager
     def opened(
-        self, names: Names, resume: bool = False, borrowed: Corner | None = None
+        self, names: Names, resume: bool = False, borrowed: VariantFolder | None = None
     ) -> Iterator[None]:
         """Hold the folder, and start it off. Raises InputError if it is not ours to use."""
         self.manifest.steps, self.manifest.borrowed = names, borrowed is not None

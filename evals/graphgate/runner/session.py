@@ -12,11 +12,11 @@ from graphgate.plan import Plan
 from graphgate.runner.launching import Launcher
 from graphgate.runner.progress import Progress
 from graphgate.steps.step import Step, Visit
-from graphgate.store.corner import Corner
+from graphgate.store.variant_folder import VariantFolder
 
 
 class Session:
-    def __init__(self, plan: Plan, corner: Corner, progress: Progress) -> None:
+    def __init__(self, plan: Plan, corner: VariantFolder, progress: Progress) -> None:
         self.corner, self.variant = corner, plan.variants[corner.name]
         self._plan, self._progress, self._state = plan, progress, corner.state
         self._placement: Mapping[str, str] = {}  # the variables that confine it to its GPUs

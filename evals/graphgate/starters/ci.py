@@ -7,8 +7,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from graphgate import project, starters
-from graphgate.git import Repository
+from graphgate import starters
+from graphgate.common import project
+from graphgate.common.git import Repository
 
 _WORKFLOW = ".github/workflows/graphgate.yml"  # SGLang has a rerun-test.yml of its own
 _CPU_SGLANG = "0.5.23"

@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphgate import project, starters
+from graphgate import starters
+from graphgate.common import project
 from graphgate.launch import gpus
 from graphgate.model import files as model_files
 from graphgate.model import presets, traits

@@ -49,7 +49,7 @@ def _reading_order(evidence: Floats, cost: Floats) -> list[int]:
         if evidence[fault, question] > 0 or np.isinf(np.delete(gathered, fault)).all():
             order[question] = None
             gathered += evidence[:, question]
-        else:  # nothing is left that bears on this fault
+        else:  # nothing is left that affects this fault
             gathered[fault] = math.inf
     return list(order)
 

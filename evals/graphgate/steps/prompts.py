@@ -8,8 +8,8 @@ import uuid
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphgate import drawing
-from graphgate.drawing import Picture
+from graphgate.common import drawing
+from graphgate.common.drawing import Picture
 from graphgate.engine import replies
 from graphgate.engine.client import Client
 from graphgate.errors import RequestError

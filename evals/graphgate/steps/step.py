@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from graphgate.launch.server import Server
 from graphgate.plan import Plan
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Check, Finding, VariantResult, Verdict
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
 
@@ -18,7 +18,7 @@ class Visit:
 
     plan: Plan
     variant: Variant
-    corner: Corner
+    corner: VariantFolder
     server: Callable[[], Awaitable[Server]]  # launches it, unless it is up
     say: Callable[[str], None]
     score: Callable[[str, int | None, int, int], None]  # progress: a name, right, answered, planned
@@ -32,7 +32,7 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)  # those that belong to no one check
     fields: dict[str, Any] = field(default_factory=dict)  # more for the variant in result.json
 
-    def ends(self, step: "Step", corner: Corner, unfinished: Finding) -> bool:
+    def ends(self, step: "Step", corner: VariantFolder, unfinished: Finding) -> bool:
         """Whether the step has found what makes the later ones not worth their time."""
         found = [own for check in self.checks.values() for own in check.findings]
         ending = step.ends_variant(corner.manifest.fast)
@@ -56,18 +56,18 @@ class Step(Protocol):
     async def ask(self, names: list[str], visit: Visit) -> None:
         """Store what the server says. Raises GraphgateError if the variant can't go on."""
 
-    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
         """From the stored records alone. What has no evidence yet gets `unfinished`."""
 
     def settings(self, plan: Plan) -> dict[str, Any]:
         """Its keys in run.json. A resumed run and every shard must have the same."""
         return {}
 
-    def listed(self, corner: Corner) -> list[str]:
+    def listed(self, corner: VariantFolder) -> list[str]:
         """Those of the variant's listed names that are of this kind."""
         return [self.name] if self.name in corner.listed else []
 
-    def is_done(self, name: str, corner: Corner) -> bool:
+    def is_done(self, name: str, corner: VariantFolder) -> bool:
         return name in corner.state.done
 
     def ends_variant(self, fast: bool) -> set[Verdict]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
 from graphgate.store import jsonfiles
 from graphgate.store.records import Baseline, Manifest

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
 from graphgate.store.records import FORMAT
 

@@ -4,11 +4,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder, differences
 from graphgate.store.records import Manifest
+from graphgate.store.variant_folder import VariantFolder
 
 _SHARED_PARTS = ("questions", "images", "reference.json", "baseline", "baseline-probes.json")
 
@@ -50,7 +50,7 @@ def merge(
                 merged.problems.append(f"the suite has no variant {name}")
             elif name not in merged.steps:
                 merged.steps[name] = []
-                missing = Corner(out, merged, name)
+                missing = VariantFolder(out, merged, name)
                 missing.state.error = "its shard is missing"
                 missing.save()
         if same_checks:

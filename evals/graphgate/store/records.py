@@ -20,7 +20,7 @@ FORMAT = 1
 
 
 class BaselineReply(BaseModel):
-    """What a variant's probe reply is held against."""
+    """What a variant's probe reply is compared with."""
 
     read: bool  # it gave the known answer every time
     noise: float | None  # its drift from itself, when asked again
@@ -124,13 +124,13 @@ class Manifest(BaseModel):
     hardware: list[str] = []  # the kinds of GPU
     commit: str | None = None
     engine: BuildRecord | None = None  # the SGLang under test
-    against: BuildRecord | None = None  # the build that it is held against, in against/
+    against: BuildRecord | None = None  # the build that it is compared with, in against/
     fork: str | None = None  # where the two parted, if that one has commits which this one lacks
     compared: list[Name] = []  # the variants that that side was to run
     base_url: str | None = None
     servers: dict[Name, dict[str, Any]] = {}  # by variant: its code's hash, or its live settings
     borrowed: bool = False  # whether it holds the baseline's replies from another run
-    for_comparison: bool = False  # it is made for later runs to be held against
+    for_comparison: bool = False  # it is made for later runs to be compared with
     unfinished: bool = False  # a test class may still add steps
     weights_estimate: int | None = None  # bytes, from hf-mem
     notes: list[str] = []

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
 
 MAX_BYTES = 1_000_000

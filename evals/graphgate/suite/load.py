@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from graphgate import project, secrets
+from graphgate.common import project, secrets
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.suite import document as documents
 from graphgate.suite import overrides as overriding

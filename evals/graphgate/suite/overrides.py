@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from graphgate import secrets
+from graphgate.common import secrets
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.suite import document as documents
 from graphgate.suite.document import Document, Spelling

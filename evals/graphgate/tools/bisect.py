@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from graphgate import files
+from graphgate.common import files
+from graphgate.common.git import Repository
 from graphgate.engine import builds
 from graphgate.errors import InputError, Place, Problem, suggest
-from graphgate.git import Repository
 from graphgate.plan import Plan
 from graphgate.preflight import preflight
 from graphgate.reports import terminal

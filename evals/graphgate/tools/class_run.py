@@ -6,22 +6,23 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from graphgate import ci, secrets, verdict
+from graphgate import verdict
+from graphgate.common import ci, secrets
 from graphgate.errors import GraphgateError
 from graphgate.plan import Plan
 from graphgate.preflight import preflight
 from graphgate.reports import append_step_summary, sentences, terminal, write_reports
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
-from graphgate.store.corner import Corner
 from graphgate.store.result import Result, VariantResult
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Suite
 from graphgate.tools import invocation, other_build, running
 from graphgate.tools.other_build import Sides
 from graphgate.tools.trials import with_variant
 
 _STARTED = time.monotonic()  # a deadline covers the whole file, not each class
-_baselines: dict[Path, Corner] = {}  # by suite, for the classes that run later
+_baselines: dict[Path, VariantFolder] = {}  # by suite, for the classes that run later
 
 
 class NoVerdictError(GraphgateError):
@@ -81,7 +82,7 @@ class ClassRun:
         )
         return plan, sides
 
-    def _baseline(self, plan: Plan, asks: list[str] | None) -> Corner | None:
+    def _baseline(self, plan: Plan, asks: list[str] | None) -> VariantFolder | None:
         """An earlier class's, or else it is run here, so that no variant is gated more weakly."""
         name, earlier = self._suite.baseline, _baselines.get(self._suite.path)
         if earlier and earlier.state.error:

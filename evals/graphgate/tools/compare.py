@@ -12,9 +12,9 @@ from graphgate.steps.evals import paired, records
 from graphgate.steps.evals.records import Answer, QuestionRecord
 from graphgate.steps.likelihood import change
 from graphgate.store import jsonfiles
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Comparison
+from graphgate.store.variant_folder import VariantFolder
 
 
 class _Metrics(BaseModel):
@@ -40,7 +40,7 @@ class _Side:
 def compare_runs(first: Path, second: Path) -> dict[str, dict[str, Comparison]]:
     """By eval, then by the second run's variant.
 
-    Variants of the same name are paired. Any other is held against the first run's baseline.
+    Variants of the same name are paired. Any other is compared with the first run's baseline.
     """
     old, new = _read(first), _read(second)
     found: dict[str, dict[str, Comparison]] = {}
@@ -67,10 +67,10 @@ def describe(path: Path) -> str:
         model = _sgl_eval_run(path)[1].model or "an unnamed model"
         return f"{model}, by sgl-eval, which does not record the build"
     manifest = folder.manifest()
-    models = dict.fromkeys(Corner(folder, manifest, name).model for name in manifest.steps)
+    models = dict.fromkeys(VariantFolder(folder, manifest, name).model for name in manifest.steps)
     version = manifest.settings.versions.get("sglang")
     for name in manifest.steps:
-        version = version or Corner(folder, manifest, name).state.sglang_version
+        version = version or VariantFolder(folder, manifest, name).state.sglang_version
     build = wording.build(manifest.engine) if manifest.engine else f"SGLang {version or 'unknown'}"
     return f"{' and '.join(models)}, on {build}"
 
@@ -96,7 +96,7 @@ def _read(path: Path) -> _Side:
     manifest = folder.manifest()
     side = _Side(manifest.settings.baseline, {}, {})
     for variant in manifest.steps:
-        corner = Corner(folder, manifest, variant)
+        corner = VariantFolder(folder, manifest, variant)
         for name in records.listed(corner) + records.listed(corner, "likelihood"):
             side.answers.setdefault(name, {})[variant] = records.answers(corner, name)
             side.questions[name] = records.questions(folder, name)

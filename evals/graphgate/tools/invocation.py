@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from graphgate import ci, project, secrets
-from graphgate.git import Repository
+from graphgate.common import ci, project, secrets
+from graphgate.common.git import Repository
 from graphgate.store.records import Invocation
 from graphgate.suite.load import Suite
 

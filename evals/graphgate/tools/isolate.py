@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from graphgate import secrets
+from graphgate.common import secrets
 from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan
 from graphgate.preflight import machine, preflight, server_flags
 from graphgate.steps.probes.records import PROBES
-from graphgate.store.corner import Corner
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant, eval_name, read_suite
 from graphgate.tools.culprits import Search, Subset
 from graphgate.tools.trials import Launch, Launcher, with_variant
@@ -99,7 +99,7 @@ class _Trials:
         ours, theirs = ({**v.args, **v.env} for v in (self.target, self.base))
         self.differences = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         self.table: list[Trial] = []
-        self._baseline: Corner | None = None
+        self._baseline: VariantFolder | None = None
 
     def _changes(self, subset: Subset, section: str) -> dict[str, Any]:
         ours, theirs = getattr(self.target, section), getattr(self.base, section)

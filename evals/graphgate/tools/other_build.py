@@ -10,19 +10,19 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from graphgate import files
+from graphgate.common import files
+from graphgate.common.git import Repository
 from graphgate.engine import builds
 from graphgate.engine.builds import Build, BuildRecord
 from graphgate.errors import InputError, Place, Problem
-from graphgate.git import Repository
 from graphgate.launch import gpus
 from graphgate.model import files as model_files
 from graphgate.plan import Plan
 from graphgate.preflight import server_flags
 from graphgate.runner.resuming import identity
 from graphgate.runner.run import Run
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder, differences
+from graphgate.store.variant_folder import VariantFolder
 
 _ENGINE_VARIABLES = ("SGLANG_", "SGL_", "NCCL_", "FLASHINFER_", "TORCH_", "NVIDIA_TF32")
 
@@ -118,7 +118,7 @@ def hold_against(run: Run, other: Build | RunFolder) -> None:
     """Make that the run's other side. Raises InputError if no variant could be compared."""
     plan, manifest = run.plan, run.manifest
     if isinstance(other, RunFolder) and other.path.resolve() == run.folder.path.resolve():
-        raise InputError(Problem("a run can't be held against itself", fix="use another --out"))
+        raise InputError(Problem("a run can't be compared with itself", fix="use another --out"))
     if isinstance(other, Build):
         manifest.against = other.record
         manifest.compared = [name for name, own in plan.variants.items() if plan.is_overlaid(own)]
@@ -135,7 +135,7 @@ def hold_against(run: Run, other: Build | RunFolder) -> None:
             )
             raise InputError(Problem(message, Place(other.path), "run that side again"))
     if not manifest.compared:
-        message = f"none of {', '.join(plan.variants)} can be held against {manifest.against.ref}"
+        message = f"none of {', '.join(plan.variants)} can be compared with {manifest.against.ref}"
         raise InputError(Problem(message, fix="choose a variant that both sides run"))
 
     def fetch(deadline: float | None) -> None:
@@ -151,7 +151,7 @@ def hold_against(run: Run, other: Build | RunFolder) -> None:
 def _misfits(run: Run, stored: RunFolder) -> Iterator[str]:
     asked_how, manifest = {"content_hash", "protocol", "sampling", "scoring"}, stored.manifest()
     for name in run.manifest.compared:
-        then, now = Corner(stored, manifest, name), run.corner(name)
+        then, now = VariantFolder(stored, manifest, name), run.corner(name)
         if then.model not in (now.model, run.plan.suite.spec.reference_model):
             yield from differences(then.model, now.model, f"the model of {name}")
         for key, record in now.evals.items():

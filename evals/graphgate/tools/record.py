@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from graphgate import files, verdict
+from graphgate import verdict
+from graphgate.common import files
 from graphgate.errors import GraphgateError, InputError, Place, Problem
 from graphgate.plan import Plan
 from graphgate.preflight import preflight, risk
@@ -21,9 +22,9 @@ from graphgate.steps.probes import Probes, probe_replies
 from graphgate.steps.probes.judge import all_probes
 from graphgate.steps.probes.records import ProbeState
 from graphgate.store import jsonfiles
-from graphgate.store.corner import Corner
 from graphgate.store.reference import Reference, ReferenceEval, ReferenceLikelihoods
 from graphgate.store.result import Result
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import read_suite
 
 _TO_REPLACE = "to replace it all the same, delete it first"
@@ -88,7 +89,7 @@ def _repeated(plan: Plan, repeats: int) -> Plan:
     return dataclasses.replace(plan, evals=evals, questions=questions)
 
 
-def _likelihoods(plan: Plan, corner: Corner, name: str) -> ReferenceLikelihoods:
+def _likelihoods(plan: Plan, corner: VariantFolder, name: str) -> ReferenceLikelihoods:
     answers, questions = records.answers(corner, name), {}
     for question in plan.questions[name].questions:
         questions[question.id] = question.expected, answers[question.id].options or {}
@@ -96,7 +97,7 @@ def _likelihoods(plan: Plan, corner: Corner, name: str) -> ReferenceLikelihoods:
     return ReferenceLikelihoods(**asked_how, questions=questions)
 
 
-def _recorded(plan: Plan, corner: Corner, name: str, repeats: int) -> ReferenceEval:
+def _recorded(plan: Plan, corner: VariantFolder, name: str, repeats: int) -> ReferenceEval:
     about, questions = plan.eval_record(name), {}
     runs = [records.answers(corner, f"{name}.{number}") for number in range(1, repeats + 1)]
     for key in about.ids:

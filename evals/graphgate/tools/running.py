@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from graphgate import secrets
+from graphgate.common import secrets
 from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan
 from graphgate.preflight import preflight

@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from graphgate.plan import Plan
 from graphgate.runner.run import Run
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import VariantResult, Verdict
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 from graphgate.tools import other_build
 
@@ -39,15 +39,15 @@ class Launcher:
         return self.spent >= self.budget
 
     def launch(
-        self, plan: Plan, names: list[str], folder: Path, first: Corner | RunFolder | None
-    ) -> tuple[VariantResult, Corner]:
-        """It is held against `first`: a baseline, or another build. With None, it is that."""
+        self, plan: Plan, names: list[str], folder: Path, first: VariantFolder | RunFolder | None
+    ) -> tuple[VariantResult, VariantFolder]:
+        """It is compared with `first`: a baseline, or another build. With None, it is that."""
         (name,) = plan.variants
         run = Run(plan, folder, for_comparison=first is None)
         run.manifest.fast = first is not None
         if isinstance(first, RunFolder):
             other_build.hold_against(run, first)
-        borrowed = first if isinstance(first, Corner) else None
+        borrowed = first if isinstance(first, VariantFolder) else None
         result = run.execute({name: names}, resume=self.resume, borrowed=borrowed)
         self.spent += run.launches
         run.raise_if_stopped()

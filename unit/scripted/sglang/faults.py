@@ -3,7 +3,7 @@
 import bisect
 import zlib
 
-from graphgate.drawing import Picture, data_url
+from graphgate.common.drawing import Picture, data_url
 from sglang.model import IMAGE_TOKENS, draw, look
 
 

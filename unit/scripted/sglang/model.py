@@ -15,8 +15,8 @@ from pathlib import Path
 
 from PIL import Image, ImageChops, ImageColor, ImageOps
 
-from graphgate.drawing import WORDS, Picture, png
-from graphgate.files import write_atomic
+from graphgate.common.drawing import WORDS, Picture, png
+from graphgate.common.files import write_atomic
 
 IMAGE_TOKENS = 64
 DRAWN_NUMBERS = (876, 365, 514)  # those of the first 12 questions of `drawn`

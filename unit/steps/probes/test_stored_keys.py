@@ -7,7 +7,7 @@ import hashlib
 
 import pytest
 
-from graphgate.drawing import Picture
+from graphgate.common.drawing import Picture
 from graphgate.steps.probes import scenes
 from graphgate.suite.schema import PROBES
 

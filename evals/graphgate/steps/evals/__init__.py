@@ -3,7 +3,7 @@
 import contextlib
 from collections import defaultdict
 
-from graphgate import files
+from graphgate.common import files
 from graphgate.plan import Plan
 from graphgate.questions import upstream
 from graphgate.questions.columns import SLOT, Question
@@ -13,9 +13,9 @@ from graphgate.steps.evals.ask import Asker, prepare_images
 from graphgate.steps.evals.gate import REFERENCE, Gate
 from graphgate.steps.evals.records import EvalState, QuestionRecord
 from graphgate.steps.step import Outcome, Step, Visit
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Comparison, EvalResult, Finding, VariantResult
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
 
@@ -34,10 +34,10 @@ class Evals(Step):
     def _own(self, plan: Plan) -> list[str]:
         return [name for name, own in plan.evals.items() if own.spec.scoring == self.scoring]
 
-    def listed(self, corner: Corner) -> list[str]:
+    def listed(self, corner: VariantFolder) -> list[str]:
         return records.listed(corner, self.scoring)
 
-    def is_done(self, name: str, corner: Corner) -> bool:
+    def is_done(self, name: str, corner: VariantFolder) -> bool:
         return self.gate(corner, name).is_finished
 
     async def prepare(self, plan: Plan, folder: RunFolder) -> None:
@@ -71,7 +71,7 @@ class Evals(Step):
                 visit.corner.write(state)
         await asker.finish()
 
-    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
         outcome = Outcome()
         for name in self.listed(corner):
             gate, questions = self.gate(corner, name), records.questions(corner.run, name)

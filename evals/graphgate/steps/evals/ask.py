@@ -5,7 +5,7 @@ import contextlib
 import time
 from typing import Any
 
-from graphgate import files, secrets, thinking
+from graphgate.common import files, secrets, thinking
 from graphgate.engine import replies
 from graphgate.engine.client import Client
 from graphgate.errors import RequestError

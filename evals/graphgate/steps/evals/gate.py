@@ -10,8 +10,8 @@ from graphgate.stats import counts, loss
 from graphgate.steps.evals import causes, records
 from graphgate.steps.evals.records import Answer
 from graphgate.steps.evals.rivals import Rival
-from graphgate.store.corner import Corner
 from graphgate.store.result import EvalResult, Finding, Verdict, finding, gravest
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.schema import DEFAULT_MARGIN
 
 REFERENCE = "the reference"
@@ -20,8 +20,8 @@ _BESIDE_SEQUENTIAL = 1 / 3  # of the false-alarm budget: what that test leaves
 
 
 class Gate:
-    def __init__(self, corner: Corner, name: str, *, alone: bool = False) -> None:
-        """With `alone`, it is held against nothing but its own threshold and limits."""
+    def __init__(self, corner: VariantFolder, name: str, *, alone: bool = False) -> None:
+        """With `alone`, it is compared with nothing but its own threshold and limits."""
         manifest = corner.manifest
         self.corner, self.name, self.record = corner, name, corner.evals[name]
         ids = self.record.ids
@@ -102,7 +102,7 @@ class Gate:
 
     @property
     def is_awaited(self) -> bool:
-        """Whether another side has yet to be held against these answers."""
+        """Whether another side has yet to be compared with these answers."""
         is_compared = self.record.margin is not None and not self._is_sequential
         has_others = len(self.corner.manifest.settings.variants) > 1
         is_needed = is_compared and has_others and (self.corner.is_baseline or not self.rivals)
@@ -173,7 +173,7 @@ class Gate:
             return self.finding(verdict, "not_compared")
         has_others = False
         for name in manifest.steps.keys() - {self.corner.name}:
-            other = Corner(self.corner.run, manifest, name)
+            other = VariantFolder(self.corner.run, manifest, name)
             has_others |= self.name in other.listed and other.evals[self.name].margin is not None
         if has_others or manifest.for_comparison:
             return self.finding("pass", "yardstick")

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from graphgate import secrets
+from graphgate.common import secrets
 from graphgate.store import jsonfiles
-from graphgate.store.corner import Corner
 from graphgate.store.folder import RunFolder
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.values import Name
 
 
@@ -64,7 +64,7 @@ class EvalState(BaseModel):
     accept_lengths: dict[str, float] = {}  # the server's own figure, as each eval ended
 
 
-def listed(corner: Corner, scoring: str = "answer") -> list[str]:
+def listed(corner: VariantFolder, scoring: str = "answer") -> list[str]:
     evals = corner.evals
     return [name for name in corner.listed if name in evals and evals[name].scoring == scoring]
 
@@ -73,16 +73,16 @@ def questions(folder: RunFolder, name: str) -> list[QuestionRecord]:
     return list(jsonfiles.lines(QuestionRecord, folder.questions(name)))
 
 
-def answers_file(corner: Corner, name: str) -> Path:
+def answers_file(corner: VariantFolder, name: str) -> Path:
     return corner.path / f"answers-{name}.jsonl"
 
 
-def ungraded_file(corner: Corner, name: str) -> Path:
+def ungraded_file(corner: VariantFolder, name: str) -> Path:
     """Each reply goes here as it lands, as one grade can keep hundreds waiting."""
     return corner.path / f"answers-{name}.ungraded"
 
 
-def answers(corner: Corner, name: str) -> dict[str, Answer]:
+def answers(corner: VariantFolder, name: str) -> dict[str, Answer]:
     return read(answers_file(corner, name))
 
 

@@ -1,4 +1,4 @@
-"""The paired gate: an eval is held against another side's answers to the same questions."""
+"""The paired gate: an eval is compared with another side's answers to the same questions."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -4,8 +4,8 @@ from graphgate.plan import Plan
 from graphgate.steps.features import ask, judge
 from graphgate.steps.features.ask import FeatureState
 from graphgate.steps.step import Outcome, Step, Visit
-from graphgate.store.corner import Corner
 from graphgate.store.result import Check, Finding, Verdict
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 from graphgate.suite.schema import Expect
 
@@ -28,7 +28,7 @@ class Features(Step):
         evidence = await server.guard(ask.gather(server, variant.expect, flags))
         visit.corner.write(FeatureState(evidence=evidence))
 
-    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
         evidence = corner.read(FeatureState).evidence
         if not evidence:
             return Outcome({self.name: Check.of(unfinished)})

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from graphgate import secrets
-from graphgate.drawing import WORDS, Picture
+from graphgate.common import secrets
+from graphgate.common.drawing import WORDS, Picture
 from graphgate.engine import logs, replies
 from graphgate.engine.settings import REPLAY_WINDOW, is_same
 from graphgate.launch.server import Server

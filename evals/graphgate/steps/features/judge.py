@@ -7,12 +7,12 @@ from typing import Any
 from graphgate.engine.settings import DECODER_REPLAY, DEFINING, canonical, is_same
 from graphgate.steps.evals import records as evals
 from graphgate.steps.features.ask import Evidence
-from graphgate.store.corner import Corner
 from graphgate.store.result import Finding, finding
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.values import ArgValue
 
 
-def expected(corner: Corner, seen: Evidence) -> dict[str, Finding]:
+def expected(corner: VariantFolder, seen: Evidence) -> dict[str, Finding]:
     expect, found = corner.variant.expect, {}
     for flag, wanted in expect.settings.items():
         found[flag] = _setting(flag, wanted, seen.settings)
@@ -29,7 +29,7 @@ def expected(corner: Corner, seen: Evidence) -> dict[str, Finding]:
     return found
 
 
-def served_flags(corner: Corner, seen: Evidence) -> dict[str, Finding]:
+def served_flags(corner: VariantFolder, seen: Evidence) -> dict[str, Finding]:
     """Someone else's server must have the flags that make this variant what it is.
 
     The others only warn, as SGLang rewrites some of them.
@@ -87,7 +87,7 @@ def _replayed_tokens(count: int | None) -> Finding:
     return finding("pass", "tokens_replayed", count=count)
 
 
-def _accept_lengths(corner: Corner, seen: Evidence) -> dict[str, float | None]:
+def _accept_lengths(corner: VariantFolder, seen: Evidence) -> dict[str, float | None]:
     """One for each eval that has answers, or else that of this step's own request."""
     servers_own, lengths = corner.read(evals.EvalState).accept_lengths, {}
     for name in evals.listed(corner):

@@ -3,7 +3,7 @@
 import statistics
 import string
 
-from graphgate import thinking
+from graphgate.common import thinking
 from graphgate.engine.replies import Reply, is_measured
 from graphgate.questions.columns import Question
 from graphgate.steps.evals import Evals

@@ -4,7 +4,7 @@ import math
 import re
 import string
 
-from graphgate import thinking
+from graphgate.common import thinking
 from graphgate.engine.replies import Step
 
 _LETTER = re.compile(r"[\W_]*([A-Z])[\W_]*")

@@ -11,8 +11,8 @@ from graphgate.plan import Plan
 from graphgate.steps.memory import judge, loads, sampler
 from graphgate.steps.memory.loads import Sweep
 from graphgate.steps.step import Outcome, Step, Visit
-from graphgate.store.corner import Corner
 from graphgate.store.result import Check, Finding, Headroom
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite import schema
 from graphgate.suite.load import Variant
 
@@ -29,7 +29,7 @@ class _Settings(BaseModel):
     largest_image: schema.LargestImage | None
 
 
-def _store(corner: Corner, **readings: Any) -> None:
+def _store(corner: VariantFolder, **readings: Any) -> None:
     corner.write(corner.read(MemoryState).model_copy(update=readings))
 
 
@@ -46,7 +46,7 @@ class _OnRequest(Step):
 class LongPrompts(_OnRequest):
     name = "long_prompts"
 
-    def is_done(self, name: str, corner: Corner) -> bool:
+    def is_done(self, name: str, corner: VariantFolder) -> bool:
         """A sweep that broke the server is a finding, and is not tried until it passes."""
         return corner.read(MemoryState).sweep is not None
 
@@ -62,7 +62,7 @@ class LongPrompts(_OnRequest):
             raise
         _store(visit.corner, sweep=sweep)
 
-    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
         sweep, baseline = corner.read(MemoryState).sweep, corner.baseline()
         if not sweep:
             return Outcome({self.name: Check.of(unfinished)})
@@ -85,7 +85,7 @@ class Throughput(Step):
         server = await visit.server()
         _store(visit.corner, throughput=await server.guard(loads.throughput(server)))
 
-    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
         return Outcome()
 
 
@@ -107,7 +107,7 @@ class LargestImage(_OnRequest):
             await loads.send_largest_images(server, spec, headroom)
         _store(visit.corner, headroom=headroom)
 
-    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
         headroom, spec = corner.read(MemoryState).headroom, corner.settings(_Settings).largest_image
         if not (headroom and headroom.loads and spec):
             return Outcome({self.name: Check.of(unfinished)})

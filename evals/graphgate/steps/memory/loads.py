@@ -8,7 +8,7 @@ import uuid
 
 from pydantic import BaseModel
 
-from graphgate.drawing import WORDS, Picture
+from graphgate.common.drawing import WORDS, Picture
 from graphgate.engine import memory_log, replies
 from graphgate.errors import RequestError, ServerError, StalledError
 from graphgate.launch.server import Server

@@ -3,13 +3,13 @@
 from typing import Any
 
 from graphgate.plan import Plan
-from graphgate.steps.probes import aims, judge, records
+from graphgate.steps.probes import judge, records, sizes
 from graphgate.steps.probes.ask import Prober
 from graphgate.steps.probes.probe_replies import baseline_for
 from graphgate.steps.probes.records import PROBES, ProbeSettings
 from graphgate.steps.step import Outcome, Step, Visit
-from graphgate.store.corner import Corner
 from graphgate.store.result import Finding, Verdict
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
 
@@ -27,9 +27,9 @@ class Probes(Step):
             known_answers=plan.known_answers,
         ).model_dump(exclude_defaults=True)
 
-    def is_done(self, name: str, corner: Corner) -> bool:
+    def is_done(self, name: str, corner: VariantFolder) -> bool:
         failed = any(reply.error for reply in records.current_replies(corner))
-        return name in corner.state.done and not failed and aims.are_met(corner)
+        return name in corner.state.done and not failed and sizes.are_met(corner)
 
     def ends_variant(self, fast: bool) -> set[Verdict]:
         return {"fail"} if fast else set()
@@ -38,5 +38,5 @@ class Probes(Step):
         server = await visit.server()
         await server.guard(Prober(visit, server).run())
 
-    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
         return judge.all_probes(corner, baseline_for(corner), unfinished)

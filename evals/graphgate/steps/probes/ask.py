@@ -5,15 +5,15 @@ import json
 import time
 import uuid
 
-from graphgate import files, secrets, thinking
-from graphgate.drawing import Picture
+from graphgate.common import files, secrets, thinking
+from graphgate.common.drawing import Picture
 from graphgate.engine import replies
 from graphgate.engine.settings import DECODER_REPLAY, ENCODER_REPLAY, REPLAY_WINDOW, Settings
 from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.steps import prompts
-from graphgate.steps.probes import aims, decoding, many_images, measures, records, scenes
+from graphgate.steps.probes import decoding, many_images, measures, records, scenes, sizes
 from graphgate.steps.probes.records import ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.scenes import Shape
@@ -64,7 +64,7 @@ class Prober:
                 state.probe_scenes = list(dict.fromkeys(state.probe_scenes + played))
             self._corner.write(state)
         state.probe_scenes, state.sized_by = played, (self._info.whole_chunk, self._info.on_cpu)
-        state.aims = aims.of_all_variants(self._corner, state)
+        state.aims = sizes.of_all_variants(self._corner, state)
         self._corner.write(state)
 
     async def _tokenizer(self) -> dict[str, str]:
@@ -144,7 +144,7 @@ class Prober:
         return shapes
 
     def _needs_asking_again(self, reply: ProbeReply) -> bool:
-        """Even if the baseline misses it too: that may be mended, and another build may read it."""
+        """Even if the baseline misses it too: that may be fixed, and another build may read it."""
         return self._plan.known_answers and not (reply.error or measures.is_read(reply))
 
     async def _play(self, scene: Scene, attempt: int) -> list[ProbeReply]:

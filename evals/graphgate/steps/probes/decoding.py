@@ -1,6 +1,6 @@
 """The `decode` probe: a token must be as likely when its prefix was generated as when it was read.
 
-The server is held against itself, so this needs no baseline.
+The server is compared with itself, so this needs no baseline.
 """
 
 from collections.abc import Iterator

@@ -11,8 +11,8 @@ from graphgate.engine.replies import is_measured
 from graphgate.engine.settings import ENCODER_REPLAY, REPLAY_WINDOW, Settings
 from graphgate.steps.probes.probe_replies import Case, ProbeReplies, tokenizers_differ
 from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
-from graphgate.store.corner import Corner
 from graphgate.store.result import Finding, Verdict, finding
+from graphgate.store.variant_folder import VariantFolder
 
 # Measured on CPU models only; docs/probes.md has the figures.
 DEFAULT_TOLERANCE = 0.6
@@ -45,7 +45,7 @@ class Limits:
         return verdict if self.gates else "warn"
 
 
-def limits(corner: Corner) -> Limits:
+def limits(corner: VariantFolder) -> Limits:
     chosen = corner.variant.drift_tolerance or corner.settings(ProbeSettings).drift_tolerance
     variants, baseline = corner.manifest.settings.variants, corner.manifest.settings.baseline
     replays = any(Settings(variants[name].args).replays for name in (corner.name, baseline))

@@ -9,16 +9,16 @@ from graphgate.steps.probes.drift import Limits
 from graphgate.steps.probes.probe_replies import ProbeReplies
 from graphgate.steps.probes.records import PROBES, ProbeReply, ProbeSettings, ProbeState
 from graphgate.steps.step import Outcome
-from graphgate.store.corner import AcrossBuilds, Corner
 from graphgate.store.records import Baseline
 from graphgate.store.result import Finding, ProbeResult, finding, gravest
+from graphgate.store.variant_folder import AcrossBuilds, VariantFolder
 
 # One large word or one colour in one image. A model that sees at all gets some of these.
 _PLAIN = ("image", "colours", "jpeg", "same-text", "repeat", "image-sizes", "concurrent")
 _NEED_NO_IMAGES = ("text", "dp-ranks", "long-answer")
 
 
-def all_probes(corner: Corner, baseline: Baseline | None, unfinished: Finding) -> Outcome:
+def all_probes(corner: VariantFolder, baseline: Baseline | None, unfinished: Finding) -> Outcome:
     settings, state = corner.settings(ProbeSettings), corner.read(ProbeState)
     replies = records.current_replies(corner)
     limits, is_done = drift.limits(corner), PROBES in corner.state.done
@@ -65,7 +65,7 @@ def _findings(
     limits: Limits,
     legible: set[str],
     settings: ProbeSettings,
-    corner: Corner,
+    corner: VariantFolder,
 ) -> Iterator[Finding]:
     is_baseline, is_across = corner.is_baseline, isinstance(corner, AcrossBuilds)
     if failed := [reply.error for reply in probe.replies if reply.error]:
@@ -98,11 +98,11 @@ def _findings(
 
 def _reads_better(probe: ProbeReplies, is_across: bool) -> bool:
     """A change that lets the model read what it could not is bound to drift from the old build."""
-    mended = 0
+    fixed = 0
     for reply in probe.asked:
         theirs = probe.theirs.get(reply.key)
-        mended += bool(theirs and not theirs.read and probe.own[reply.key].read)
-    return is_across and 2 * mended > len(probe.asked)
+        fixed += bool(theirs and not theirs.read and probe.own[reply.key].read)
+    return is_across and 2 * fixed > len(probe.asked)
 
 
 def _cache_hits(probe: ProbeReplies, limits: Limits, is_reported: bool) -> Iterator[Finding]:
@@ -161,7 +161,7 @@ def _name_a_general_fault_first(outcome: Outcome) -> None:
 
 
 def _lost_images(
-    corner: Corner, settings: ProbeSettings, state: ProbeState, baseline: Baseline | None
+    corner: VariantFolder, settings: ProbeSettings, state: ProbeState, baseline: Baseline | None
 ) -> Iterator[Finding]:
     if state.sees_images:
         return
@@ -177,7 +177,7 @@ def _lost_images(
 
 
 def _lack_of_evidence(
-    corner: Corner,
+    corner: VariantFolder,
     settings: ProbeSettings,
     limits: Limits,
     replies: list[ProbeReply],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from graphgate import thinking
+from graphgate.common import thinking
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.probe_replies import Case, ProbeReplies
 from graphgate.steps.probes.records import ProbeReply

@@ -5,8 +5,8 @@ import re
 import statistics
 from collections.abc import Iterable
 
-from graphgate import thinking
-from graphgate.drawing import WORDS
+from graphgate.common import thinking
+from graphgate.common.drawing import WORDS
 from graphgate.engine.replies import Step, is_measured
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.store.records import Baseline, BaselineReply

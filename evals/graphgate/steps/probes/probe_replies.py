@@ -1,20 +1,20 @@
-"""One probe's replies from one variant, beside those that they are held against."""
+"""One probe's replies from one variant, beside those that they are compared with."""
 
 from dataclasses import dataclass
 
 from graphgate.steps.probes import measures, records
 from graphgate.steps.probes.records import PROBES, ProbeReply, ProbeState
-from graphgate.store.corner import AcrossBuilds, Corner
 from graphgate.store.records import Baseline
 from graphgate.store.reference import Reference
+from graphgate.store.variant_folder import AcrossBuilds, VariantFolder
 
 
-def summary(corner: Corner) -> Baseline:
-    """A variant's replies, for others to be held against."""
+def summary(corner: VariantFolder) -> Baseline:
+    """A variant's replies, for others to be compared with."""
     return measures.as_baseline(corner.label, records.replies(corner))
 
 
-def baseline_for(corner: Corner) -> Baseline | None:
+def baseline_for(corner: VariantFolder) -> Baseline | None:
     """The replies to hold a variant against: this run's, borrowed, or the reference's."""
     own = corner.baseline()
     if own and PROBES in own.state.done:
@@ -29,13 +29,13 @@ def baseline_for(corner: Corner) -> Baseline | None:
     return None
 
 
-def tokenizers_differ(corner: Corner) -> bool:
-    """From that of the side which it is held against. Then no log-probabilities can be compared."""
-    other: Corner | Reference | None = corner.baseline() or corner.reference
+def tokenizers_differ(corner: VariantFolder) -> bool:
+    """From that of the other side. Then no log-probabilities can be compared."""
+    other: VariantFolder | Reference | None = corner.baseline() or corner.reference
     if not other or other.model == corner.model:
         return False
     ours = corner.read(ProbeState).tokenizer
-    if isinstance(other, Corner):
+    if isinstance(other, VariantFolder):
         theirs = other.read(ProbeState).tokenizer
     else:
         theirs = other.provenance.get("tokenizer", {})

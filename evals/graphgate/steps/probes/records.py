@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from graphgate.engine.replies import Step
-from graphgate.store.corner import Corner
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.values import Name
 
 PROBES = "probes"
@@ -72,7 +72,7 @@ class ProbeReply(BaseModel):
         return f"{self.scene}-{self.index}"
 
 
-def replies(corner: Corner) -> list[ProbeReply]:
+def replies(corner: VariantFolder) -> list[ProbeReply]:
     """A scene that was cut short is asked again whole, but a reply once given stands."""
     found: dict[tuple[str, int], ProbeReply] = {}
     for reply in corner.lines(ProbeReply, REPLIES):
@@ -82,7 +82,7 @@ def replies(corner: Corner) -> list[ProbeReply]:
     return list(found.values())
 
 
-def current_replies(corner: Corner) -> list[ProbeReply]:
+def current_replies(corner: VariantFolder) -> list[ProbeReply]:
     """Without those of scenes that a resumed run had no more use for."""
     scenes = corner.read(ProbeState).probe_scenes
     return [reply for reply in replies(corner) if reply.scene in scenes]

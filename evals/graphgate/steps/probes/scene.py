@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from graphgate.drawing import Picture
+from graphgate.common.drawing import Picture
 from graphgate.steps.prompts import Filler, Part
 
 

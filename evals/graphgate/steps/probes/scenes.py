@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from graphgate.drawing import WORDS, Picture
+from graphgate.common.drawing import WORDS, Picture
 from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes.scene import Ask, Scene, spelling
 from graphgate.steps.prompts import READ, Filler, Part
@@ -222,7 +222,7 @@ def concurrent(_: Shape) -> Iterator[Scene]:
 
 
 def dp_ranks(shape: Shape) -> Iterator[Scene]:
-    """No control is needed: every rank has the same settings, and is held against rank 0."""
+    """No control is needed: every rank has the same settings, and is compared with rank 0."""
     if shape.ranks < 2:
         return
     ranks = range(shape.ranks)

@@ -2,13 +2,13 @@
 
 from pydantic import BaseModel
 
-from graphgate import project
+from graphgate.common import project
 from graphgate.engine import flags
 from graphgate.plan import Plan
 from graphgate.steps.regressions.running import RegressionRun, run_file
 from graphgate.steps.step import Outcome, Step, Visit
-from graphgate.store.corner import Corner
 from graphgate.store.result import Check, Finding, Verdict, finding
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
 
@@ -34,7 +34,7 @@ class Regressions(Step):
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
         return []
 
-    def listed(self, corner: Corner) -> list[str]:
+    def listed(self, corner: VariantFolder) -> list[str]:
         """They go with whatever else is asked of the variant, and so are never listed."""
         return [self.name] if corner.variant.regressions else []
 
@@ -57,7 +57,7 @@ class Regressions(Step):
             state.regressions[file] = self._runs[key]
             visit.corner.write(state)
 
-    def judge(self, corner: Corner, unfinished: Finding) -> Outcome:
+    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
         manifest = corner.manifest
         if manifest.base_url or tuple(corner.launcher) not in flags.LAUNCHERS:
             return Outcome(findings=[finding("note", "regressions_left_out")])

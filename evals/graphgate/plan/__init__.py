@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from graphgate import project, secrets
+from graphgate.common import project, secrets
 from graphgate.engine import flags
 from graphgate.engine.builds import Build
 from graphgate.engine.installed import Installed
 from graphgate.engine.settings import Settings
 from graphgate.errors import Problem, suggest
-from graphgate.eval_plans import EvalPlan, plan_evals
 from graphgate.model import files as model_files
 from graphgate.model import image_limit, tiny
 from graphgate.model.image_limit import ImageLimit
+from graphgate.plan.evals import EvalPlan, plan_evals
 from graphgate.questions.load import QuestionSet
 from graphgate.store.records import EvalRecord
 from graphgate.store.reference import Reference

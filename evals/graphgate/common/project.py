@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 # A wheel carries these folders inside the package; in a checkout they sit beside the source root.
 SHIPPED = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parents[1]
 IN_SGLANG = "test/graphgate"  # where a project lives in a checkout, apart from SGLang's own tests

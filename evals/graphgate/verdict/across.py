@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from graphgate.engine import flags
 from graphgate.steps.step import Outcome
-from graphgate.store.corner import Corner
 from graphgate.store.records import Manifest
 from graphgate.store.result import Check, Finding, VariantResult, finding
+from graphgate.store.variant_folder import VariantFolder
 
 # Causes of no verdict that lie in the server, and not in how the run went.
 _OF_THE_BUILD = ("blind", "nothing_read", "lost_images", "server_error")
@@ -24,7 +24,7 @@ def doubts(manifest: Manifest) -> Iterator[Finding]:
         yield finding("warn", "same_code", against=theirs.ref)
 
 
-def why_not_compared(corner: Corner) -> Finding | None:
+def why_not_compared(corner: VariantFolder) -> Finding | None:
     """Only the baseline can stand in for a variant that the other build did not run."""
     assert corner.manifest.against
     facts = {"against": corner.manifest.against.ref}
@@ -42,7 +42,7 @@ def why_not_compared(corner: Corner) -> Finding | None:
     return finding("warn" if is_covered else "error", "not_on_other_build", **facts, why=why)
 
 
-def _has_replies(corner: Corner) -> bool:
+def _has_replies(corner: VariantFolder) -> bool:
     return bool(set(corner.state.done) & set(corner.listed))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from graphgate import files, secrets
+from graphgate.common import files, secrets
 from graphgate.errors import InputError, Place, Problem
 from graphgate.store import jsonfiles
 from graphgate.store.folder import RunFolder
@@ -16,14 +16,14 @@ from graphgate.store.records import Manifest, VariantState
 from graphgate.store.reference import Reference
 
 
-class Corner:
+class VariantFolder:
     def __init__(self, run: RunFolder, manifest: Manifest, name: str) -> None:
         self.run, self.manifest, self.name = run, manifest, name
         self.path = run.path / "variants" / name
         self.state_file, self.log = self.path / "state.json", self.path / "server.log"
         self.variant = manifest.settings.variants[name]
         self.is_baseline = name == manifest.settings.baseline
-        self.label = name  # what those that are held against it call it
+        self.label = name  # what those that are compared with it call it
         self.model = self.variant.model or manifest.settings.model
         self.launcher = self.variant.launcher or manifest.settings.launcher
         self.evals = manifest.settings.evals if self.variant.evals is None else self.variant.evals
@@ -37,27 +37,27 @@ class Corner:
     def holds_replies(self) -> bool:
         return bool(self.state.done) or any(path != self.state_file for path in self.path.glob("*"))
 
-    def baseline(self) -> "Corner | None":
+    def baseline(self) -> "VariantFolder | None":
         """The baseline's corner as it is now: in this run, or in the one that it borrowed from."""
         name = self.manifest.settings.baseline
         if self.is_baseline:
             return None
         if name in self.manifest.steps:
-            return Corner(self.run, self.manifest, name)
+            return VariantFolder(self.run, self.manifest, name)
         if self.manifest.borrowed and self.run.borrowed.holds_a_run:
             lender = self.run.borrowed.manifest()
             if name in lender.steps:
-                return Corner(self.run.borrowed, lender, name)
+                return VariantFolder(self.run.borrowed, lender, name)
         return None
 
-    def on_other_build(self) -> "Corner | None":
-        """The same variant's corner in the run that this one is held against."""
+    def on_other_build(self) -> "VariantFolder | None":
+        """The same variant's corner in the run that this one is compared with."""
         folder, build = self.run.against, self.manifest.against
         if not (build and self.name in self.manifest.compared and folder.holds_a_run):
             return None
         if self.name not in (manifest := folder.manifest()).steps:
             return None
-        theirs = Corner(folder, manifest, self.name)
+        theirs = VariantFolder(folder, manifest, self.name)
         theirs.label = f"{self.name} on {build.ref}"
         return theirs
 
@@ -131,13 +131,13 @@ class Corner:
         return self.log
 
 
-class AcrossBuilds(Corner):
+class AcrossBuilds(VariantFolder):
     """A corner as a step judges it against another build, which takes the baseline's place."""
 
-    def __init__(self, corner: Corner, theirs: Corner) -> None:
+    def __init__(self, corner: VariantFolder, theirs: VariantFolder) -> None:
         super().__init__(corner.run, corner.manifest, corner.name)
         self.is_baseline, self.reference, self.state = False, None, corner.state
         self._theirs = theirs
 
-    def baseline(self) -> Corner:
+    def baseline(self) -> VariantFolder:
         return self._theirs

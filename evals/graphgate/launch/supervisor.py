@@ -22,7 +22,7 @@ from typing import IO, Any
 
 import psutil
 
-from graphgate import secrets
+from graphgate.common import secrets
 
 GRACE_SECONDS = 3  # SGLang drains for ever on SIGTERM
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36

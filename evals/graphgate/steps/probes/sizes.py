@@ -2,10 +2,10 @@
 
 from graphgate.engine.settings import Settings
 from graphgate.steps.probes.records import ProbeSettings, ProbeState
-from graphgate.store.corner import Corner
+from graphgate.store.variant_folder import VariantFolder
 
 
-def of_all_variants(corner: Corner, state: ProbeState) -> list[str]:
+def of_all_variants(corner: VariantFolder, state: ProbeState) -> list[str]:
     if not (corner.is_baseline and state.sized_by):
         return []
     (whole_chunk, on_cpu), found = state.sized_by, set()
@@ -24,7 +24,7 @@ def of_all_variants(corner: Corner, state: ProbeState) -> list[str]:
     return sorted(found)
 
 
-def are_met(corner: Corner) -> bool:
-    """A variant whose flags were mended since may need probes of other sizes."""
+def are_met(corner: VariantFolder) -> bool:
+    """A variant whose flags were fixed since may need probes of other sizes."""
     state = corner.read(ProbeState)
     return set(of_all_variants(corner, state)) <= set(state.aims)

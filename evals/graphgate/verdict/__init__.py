@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from graphgate import across
 from graphgate.engine import memory_log
 from graphgate.steps import all_steps
 from graphgate.steps.step import Outcome, Step
-from graphgate.store.corner import AcrossBuilds, Corner
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import Invocation, Manifest
 from graphgate.store.result import Check, Finding, Result, VariantResult, Verdict, finding, gravest
+from graphgate.store.variant_folder import AcrossBuilds, VariantFolder
+from graphgate.verdict import across
 
 _NOT_NEEDED = finding("skip", "not_needed")
 
@@ -19,7 +19,9 @@ def judge(folder: RunFolder) -> Result:
     """Raises InputError if a file is damaged."""
     manifest, steps = folder.manifest(), all_steps()
     settings = manifest.settings
-    variants = {name: _variant(Corner(folder, manifest, name), steps) for name in manifest.steps}
+    variants = {
+        name: _variant(VariantFolder(folder, manifest, name), steps) for name in manifest.steps
+    }
     for step in steps:
         step.compare(variants)
     findings = [
@@ -52,7 +54,7 @@ def judge(folder: RunFolder) -> Result:
     )
 
 
-def unfinished(corner: Corner) -> Finding:
+def unfinished(corner: VariantFolder) -> Finding:
     return finding("error", "unfinished", why=corner.state.error or corner.state.stopped)
 
 
@@ -70,7 +72,7 @@ def _doubts(folder: RunFolder, manifest: Manifest) -> Iterator[Finding]:
         yield finding("error", "class_unfinished")
     if manifest.borrowed and not folder.borrowed_probes():
         for name in manifest.steps.keys() - {manifest.settings.baseline}:
-            lent = Corner(folder, manifest, name).baseline()
+            lent = VariantFolder(folder, manifest, name).baseline()
             if not (lent and lent.state_file.exists()) or lent.lost_lines():
                 yield finding("error", "file_lost", file="replies that it borrowed, in baseline/")
                 return
@@ -88,7 +90,7 @@ def _mixed_engines(manifest: Manifest, variants: dict[str, VariantResult]) -> It
             yield finding("error", "mixed_engines", versions=versions)
 
 
-def outcome_of(step: Step, corner: Corner, lacking: Finding) -> Outcome:
+def outcome_of(step: Step, corner: VariantFolder, lacking: Finding) -> Outcome:
     """Against the baseline, and against the same variant on the other build if there is one."""
     own = step.judge(corner, lacking)
     if not (step.compares and corner.manifest.against) or across.why_not_compared(corner):
@@ -107,8 +109,8 @@ def outcome_of(step: Step, corner: Corner, lacking: Finding) -> Outcome:
     return across.join(own, other, before, is_vouched)
 
 
-def _variant(corner: Corner, steps: list[Step], *, alone: bool = False) -> VariantResult:
-    """With `alone`, it is held against no other build."""
+def _variant(corner: VariantFolder, steps: list[Step], *, alone: bool = False) -> VariantResult:
+    """With `alone`, it is compared with no other build."""
     state, settings = corner.state, corner.manifest.settings
     result = VariantResult(
         verdict="error",
@@ -119,7 +121,7 @@ def _variant(corner: Corner, steps: list[Step], *, alone: bool = False) -> Varia
         args=corner.variant.args,
         env=corner.variant.env,
         seconds=round(state.seconds, 1) or None,
-        differs=_differs(corner, Corner(corner.run, corner.manifest, settings.baseline)),
+        differs=_differs(corner, VariantFolder(corner.run, corner.manifest, settings.baseline)),
         memory=memory_log.of_file(corner.log, state.device_bytes),
         notes=list(state.notes),
     )
@@ -150,7 +152,7 @@ def _variant(corner: Corner, steps: list[Step], *, alone: bool = False) -> Varia
     return result
 
 
-def _about_the_server(corner: Corner) -> Iterator[Finding]:
+def _about_the_server(corner: VariantFolder) -> Iterator[Finding]:
     state = corner.state
     if not corner.state_file.exists():
         yield finding("error", "no_state")
@@ -164,11 +166,11 @@ def _about_the_server(corner: Corner) -> Iterator[Finding]:
         yield finding("note", "ended_early", why=state.stopped)
 
 
-def _differs(variant: Corner, baseline: Corner) -> dict[str, object]:
+def _differs(variant: VariantFolder, baseline: VariantFolder) -> dict[str, object]:
     ours, theirs = _settings(variant), _settings(baseline)
     return {key: ours.get(key) for key in ours | theirs if ours.get(key) != theirs.get(key)}
 
 
-def _settings(corner: Corner) -> dict[str, object]:
+def _settings(corner: VariantFolder) -> dict[str, object]:
     variables = {f"${name}": value for name, value in corner.variant.env.items()}
     return {"model": corner.model, "command": corner.launcher, **corner.variant.args, **variables}
