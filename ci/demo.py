@@ -2,7 +2,7 @@
 
 import sys
 
-from graphgate.tools.running import stamped_folder
+from graphgate.plan.request import stamped_folder
 from sglang_versions import TWIN, twin_faults
 
 if __name__ == "__main__":

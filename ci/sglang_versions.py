@@ -15,8 +15,8 @@ from graphgate import Result
 from graphgate.common import project
 from graphgate.engine import builds, flags
 from graphgate.launch.process import environment
+from graphgate.plan.request import stamped_folder
 from graphgate.steps.regressions.running import RegressionRun
-from graphgate.tools.running import stamped_folder
 
 REGRESSIONS = project.SHIPPED / "registered/unit/models/test_deepseek_v41_bcg_multimodal.py"
 SUITE = "deepseek-v41-flash-gb300"

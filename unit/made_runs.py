@@ -5,11 +5,12 @@ import uuid
 from graphgate import verdict
 from graphgate.common.drawing import WORDS
 from graphgate.reports import sentences
-from graphgate.steps.evals import records as eval_records
-from graphgate.steps.evals.records import Answer
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.records import REPLIES, ProbeReply, ProbeState
+from graphgate.store import answers as stored
+from graphgate.store.answers import Answer
 from graphgate.store.folder import RunFolder
+from graphgate.store.invocation import Invocation
 from graphgate.store.records import EvalRecord, Manifest, SuiteRecord, VariantRecord
 from graphgate.store.reference import Reference, ReferenceEval
 from graphgate.store.variant_folder import VariantFolder
@@ -80,6 +81,7 @@ def make(
     manifest = Manifest(
         graphgate="0",
         suite="suite.yaml",
+        invocation=Invocation(suite="suite.yaml"),
         fast=fast,
         steps=dict.fromkeys(variants, listed),
         settings=SuiteRecord(
@@ -105,7 +107,7 @@ def make(
         corner, scenes = VariantFolder(folder, manifest, name), {}
         for record in own:
             if isinstance(record, Answer):
-                eval_records.append(eval_records.answers_file(corner, "e"), record)
+                stored.append(stored.file(corner, "e"), record)
             else:
                 corner.append(REPLIES, record)
                 scenes[record.scene] = None

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from graphgate import InputError, verdict
 from graphgate.reports import sentences
-from graphgate.steps.evals.records import Answer
+from graphgate.store.answers import Answer
 from graphgate.store.folder import RunFolder
 from graphgate.store.merge import merge
 from graphgate.store.variant_folder import VariantFolder

@@ -14,6 +14,7 @@ import yaml
 
 import graphgate
 from graphgate.engine import builds
+from graphgate.plan.request import Request
 from graphgate.reports import terminal
 from graphgate.tools.bisect import bisect
 
@@ -99,12 +100,10 @@ def search(out: Path) -> Iterator[str]:
             commits.append(checkout.append(RUNNER, UNDO_THE_FIX, "Undo the fix"))
         elif number == BROKEN:
             commits.append(checkout.append("srt/server_args.py", "\nimport sglang.later\n", "Half"))
-        else:  # the first of these after the broken one mends it
+        else:  # the first of these after the broken one fixes it
             name = "later.py" if number > BROKEN else "utils.py"
             commits.append(checkout.append(name, f"# {number}\n", f"Change {number}"))
-    found = bisect(
-        TWIN, checkout.first, "main", checkout.path, None, 9, out / "bisect", resume=False
-    )
+    found = bisect(Request(TWIN, out / "bisect", repo=checkout.path), checkout.first, "main", 9)
     for trial in found.table:
         print(trial.commit[:12], trial.variant, trial.check, trial.verdict, trial.reason[:90])
     print(f"{found.subject}, in {found.launches} launches")

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from commands import measure, sgl_eval, write_rows, write_suite
-from graphgate.steps.evals import records
+from graphgate.store.answers import read
 from simulated_server import SimulatedServer
 
 
@@ -25,7 +25,7 @@ def main(source: Path, folder: Path) -> None:
     suite = write_suite(folder, "gsm8k", data=data.name, threshold=0, protocol="sgl-eval")
     ours = measure("graphgate", "run", suite, "--base-url", server.url, "--out", folder / "ours")
     theirs, grades = sgl_eval(server.url, data, 4096, folder / "theirs")
-    answers = records.read(folder / "ours/variants/default/answers-gsm8k.jsonl")
+    answers = read(folder / "ours/variants/default/answers-gsm8k.jsonl")
     same = sum(answers[key].correct == grade for key, grade in grades.items())
     print(f"CPU seconds: graphgate {ours.cpu_seconds:.1f}, sgl-eval {theirs.cpu_seconds:.1f}")
     print(

@@ -8,14 +8,15 @@ import sys
 from pathlib import Path
 
 import graphgate
+from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
-from graphgate.steps.probes.records import PROBES
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import VariantResult
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import read_suite
 from graphgate.suite.schema import PROBES as NAMES
+from graphgate.tools.trials import Budget
 
 SUITE = Path(__file__).with_suffix(".yaml")
 # The probe that must be the first to fail, and so name the kind. All other variants are healthy.
@@ -33,13 +34,10 @@ TOKEN_BUDGET = 10_000
 
 def run_faulty(name: str, baseline: VariantFolder, out: Path) -> VariantResult:
     """The probes after the one that must fail can't change which is first, so they are left out."""
-    plan = preflight(SUITE, variants=[name])
+    plan = preflight(Request(SUITE, out, [name], resume=True))
     if name != MAY_ONLY_WARN:
         plan.probes = list(NAMES)[: list(NAMES).index(FAULTS[name]) + 1]
-    run = Run(plan, out)
-    result = run.execute({name: [PROBES]}, resume=True, borrowed=baseline)
-    run.raise_if_stopped()
-    return result.variants[name]
+    return Budget(1).execute(Run(plan, {name: ["probes"]}, baseline=baseline))
 
 
 def is_as_it_must_be(name: str, variant: VariantResult) -> bool:

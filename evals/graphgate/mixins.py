@@ -16,14 +16,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-from graphgate.common import ci, secrets
+from graphgate.common import ci, project, secrets
 from graphgate.errors import InputError, Problem, suggest
-from graphgate.plan import make_plan
+from graphgate.plan import Plan, make_plan
+from graphgate.plan.request import Request
 from graphgate.preflight import machine
 from graphgate.preflight.registered_files import suite_of
 from graphgate.reports import sentences
 from graphgate.rerun.jobs import ONLY_VERDICTS
-from graphgate.steps import all_steps
+from graphgate.steps import planned
 from graphgate.store.result import Finding, gravest
 from graphgate.suite.load import Suite, read_suite
 from graphgate.tools.class_run import ClassRun, NoVerdictError
@@ -65,7 +66,14 @@ class VariantMixin:
 
     @classmethod
     def _read_suite(cls) -> Suite:
-        return read_suite(suite_of(cls.suite, Path(inspect.getfile(cls)).absolute()))[0]
+        """Under a name or a path that `graphgate run` would take here."""
+        path = suite_of(cls.suite, Path(inspect.getfile(cls)).absolute())
+        is_found_here = project.named_suites().get(cls.suite) == path
+        return read_suite(cls.suite if is_found_here else os.path.relpath(path))[0]
+
+    @classmethod
+    def _plan(cls) -> Plan:
+        return make_plan(Request(cls.suite, variants=[cls.variant]), cls._read_suite(), [])
 
     @classmethod
     def problems(cls) -> list[Problem]:
@@ -90,12 +98,11 @@ class VariantMixin:
     def _others(cls) -> list[str]:
         if cls.problems():
             return []
-        plan, others = make_plan(cls._read_suite(), [], [cls.variant]).of(cls.variant), []
-        for step in all_steps():
-            for name in step.planned(plan, plan.variants[cls.variant]):
-                has_a_test = any(name in names for names in _ASKED_BY.values())
-                if not has_a_test and (cls._asks_every_eval or name not in plan.evals):
-                    others.append(name)
+        plan, others = cls._plan().of(cls.variant), []
+        for name in planned(plan)[cls.variant]:
+            has_a_test = any(name in names for names in _ASKED_BY.values())
+            if not has_a_test and (cls._asks_every_eval or name not in plan.evals):
+                others.append(name)
         return others
 
     @classmethod
@@ -113,12 +120,11 @@ class VariantMixin:
     def setUpClass(cls) -> None:
         if problems := cls.problems():
             raise InputError(*problems)
-        suite = cls._read_suite()
-        if lack := machine.lack_of_gpus(make_plan(suite, [], [cls.variant])):
+        if lack := machine.lack_of_gpus(cls._plan()):
             if ci.is_in_ci():
                 raise NoVerdictError(f"this runner is meant to have the GPUs: {lack}")
             raise unittest.SkipTest(lack)
-        cls._live = ClassRun(cls.__name__, suite, cls.suite, cls.variant, cls._about_to_ask())
+        cls._live = ClassRun(cls.__name__, cls._read_suite(), cls.variant, cls._about_to_ask())
 
     @classmethod
     def tearDownClass(cls) -> None:
@@ -149,9 +155,11 @@ class VariantMixin:
         live = self._live
         if not (wanted := [name for name in names if name in live.planned]):
             raise unittest.SkipTest(f"the suite asks for no {' or '.join(names)}")
-        result = live.do([*wanted, *self._going_along(wanted)])
+        whole = live.do([*wanted, *self._going_along(wanted)])
+        result = whole.variants[self.variant]
         own = list(result.of_steps(wanted))
         verdict = gravest(own)
+        parts = [check for _, _, check in result.parts() if check.verdict == "error"]
         for part in own:
             if part.verdict == "warn":
                 live.say(f"{self.variant}: warning: {part.reason}")
@@ -159,7 +167,7 @@ class VariantMixin:
         if verdict == "fail" or (verdict == "skip" and result.verdict == "fail"):
             lead = result.lead("fail", own) or result.lead("fail")
             kind: type[Exception] = AssertionError
-        elif lead := result.lead("error"):
+        elif lead := result.lead("error", [whole, result, *parts]):
             kind = NoVerdictError
         elif verdict == "skip":
             raise unittest.SkipTest(own[0].reason if own else "it does not apply")
@@ -168,7 +176,8 @@ class VariantMixin:
         assert lead
         _judged.append(lead)
         is_the_verdict = lead == result.lead(result.verdict)
-        text = result.reason if is_the_verdict else sentences.in_full(self.variant, lead)
+        subject = "" if lead in whole.findings else self.variant
+        text = result.reason if is_the_verdict else sentences.in_full(subject, lead)
         raise kind(secrets.hide(f"{text}\nrun folder: {live.path}"))
 
     def _going_along(self, wanted: list[str]) -> list[str]:

@@ -13,6 +13,7 @@ from browser import opened
 from graphgate import InputError, cli, load_suite
 from graphgate.cli import options
 from graphgate.common import heartbeat
+from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.suite.load import read_suite
 from support import scripted
@@ -56,7 +57,7 @@ def test_another_tools_option_gets_a_pointer():
 def test_an_eval_needs_a_threshold_or_another_side(project):
     project.suite(evals={"gsm8k": project.math(threshold=None)})
     with pytest.raises(InputError, match=r"suite.yaml:\d+: `threshold` is missing"):
-        preflight(project.file)
+        preflight(Request(project.file))
 
 
 def test_set_reaches_any_key(project):
@@ -73,7 +74,7 @@ def test_set_reaches_any_key(project):
         ("evals.gsm8k.limit=1", "the command line: unknown key"),
     ]:
         with pytest.raises(InputError, match=says):
-            preflight(project.file, overrides=[wrong])
+            preflight(Request(project.file, overrides=[wrong]))
 
 
 def test_silence_is_broken(monkeypatch):
@@ -164,13 +165,13 @@ def test_a_failure_explains_itself(project):
     page_text = (project.out / "report.html").read_text()
     assert not any("+100.0" in text for text in (done.stdout, summary, page_text))
     with opened(project.out / "report.html", width=375) as page:
-        exhibit = page.locator(".exhibit").first
-        assert [side.split() for side in exhibit.locator(".sides > div").all_inner_texts()] == [
+        example = page.locator(".example").first
+        assert [side.split() for side in example.locator(".sides > div").all_inner_texts()] == [
             ["blind", "garbage"],
             ["base", "TIGER"],
         ]
-        assert exhibit.locator("img").evaluate("image => image.naturalWidth") > 0
-        assert "What word is written" in exhibit.inner_text()
+        assert example.locator("img").evaluate("image => image.naturalWidth") > 0
+        assert "What word is written" in example.inner_text()
         assert page.locator(".log").count() == 1
         assert page.locator(".drift .threshold").count() > 0
         assert page.locator("[data-is=threshold]").first.inner_text().strip() == "70%"

@@ -4,6 +4,7 @@ import pytest
 
 from graphgate import InputError
 from graphgate.model import presets
+from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.store.reference import ReferenceEval
 
@@ -12,7 +13,7 @@ KIMI = "moonshotai/Kimi-K3"
 
 def sampling(project, preset, **overrides):
     project.suite(preset=preset, evals={"gsm8k": project.math(**overrides)})
-    return preflight(project.file).evals["gsm8k"].sampling
+    return preflight(Request(project.file)).evals["gsm8k"].sampling
 
 
 def test_the_users_file_wins_over_the_projects_and_sgl_evals(project):
@@ -41,7 +42,7 @@ def test_an_eval_overrides_or_opts_out(project):
         "repetition_penalty": 1,
         "max_tokens": 4096,
     }
-    assert preflight(project.file).evals["gsm8k"].sampling == plain
+    assert preflight(Request(project.file)).evals["gsm8k"].sampling == plain
 
 
 def test_bad_presets(project):
@@ -89,7 +90,7 @@ def test_add_list_and_show(project):
     assert "my-model.yaml:2" in shown["top_p"]
     assert "sgl-eval's default" in shown["min_p"]
     project.suite(model="./my-model", preset=None)
-    assert preflight(project.file).evals["gsm8k"].sampling["top_p"] == 0.8
+    assert preflight(Request(project.file)).evals["gsm8k"].sampling["top_p"] == 0.8
 
 
 @pytest.mark.parametrize(
@@ -126,7 +127,7 @@ def test_thinking_off_sets_both_switches_unless_the_protocol_is_sgl_evals(projec
 
 def test_a_reference_from_before_the_second_switch_still_fits(project):
     project.suite(preset={"thinking": False})
-    record = preflight(project.file).eval_record("gsm8k")
+    record = preflight(Request(project.file)).eval_record("gsm8k")
     then = record.model_dump() | {"questions": dict.fromkeys(record.ids, (1, [1, 1]))}
     then["sampling"]["chat_template_kwargs"] = {"thinking": False}
     assert ReferenceEval(**then).differences(record) == []

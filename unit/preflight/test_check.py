@@ -7,6 +7,7 @@ from graphgate import InputError
 from graphgate.engine import rules
 from graphgate.engine.installed import Installed
 from graphgate.engine.settings import Settings
+from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from support import ROOT, SCRIPTED, scripted
 
@@ -148,10 +149,10 @@ def test_registered_files_must_import_and_hold_a_test(project, fields, says):
     sound = {"line": "", "base": ", unittest.TestCase", "variant": "base"}
     project.suite()
     project.write("registered/test_it.py", REGISTERED.format(**sound))
-    preflight(project.file, to_run=False)
+    preflight(Request(project.file), to_run=False)
     project.write("registered/test_it.py", REGISTERED.format(**sound | fields))
     with pytest.raises(InputError, match=says):
-        preflight(project.file, to_run=False)
+        preflight(Request(project.file), to_run=False)
 
 
 @pytest.mark.parametrize(

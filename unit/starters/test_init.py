@@ -13,6 +13,7 @@ from huggingface_hub import errors
 
 from graphgate import InputError, load_suite, starters
 from graphgate.model import presets
+from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.starters.model import start
 from graphgate.suite import json_schema
@@ -87,7 +88,7 @@ def test_what_it_writes_works_as_it_is_and_is_never_overwritten(project):
     assert project.cli("init", "./my-model").stdout.count("kept, as it exists") == 5
     assert test.read_text() == edited
     with pytest.raises(InputError, match=r"runner `2-gpu-lagre`.*\n.*2-gpu-large"):
-        preflight("my-model", to_run=False)
+        preflight(Request("my-model"), to_run=False)
 
 
 def refusal(kind, status):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from graphgate import InputError
 from graphgate.reports import write_reports
-from graphgate.steps.evals import records
-from graphgate.steps.evals.records import Answer
+from graphgate.store import answers as records
+from graphgate.store.answers import Answer
 from graphgate.store.folder import RunFolder
 from graphgate.store.merge import merge
 from support import scripted
@@ -39,8 +39,11 @@ def assert_kept(now, then, path=""):
     if isinstance(then, dict):
         for key, value in then.items():
             assert_kept(now[key], value, f"{path}.{key}")
+    elif isinstance(then, list):
+        for index, (kept, value) in enumerate(zip(now, then, strict=True)):
+            assert_kept(kept, value, f"{path}.{index}")
     else:
-        assert now == then, path
+        assert now == pytest.approx(then, rel=1e-12), path
 
 
 def test_a_stored_run_of_format_1_opens_whole(project):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from graphgate import InputError, load_suite
 from graphgate.engine import flags
+from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 
 CLEAN = """\
@@ -103,7 +104,7 @@ def test_a_suite_extends_another_and_paths_stay_with_their_file(project):
     base = "model: m\npreset: none\nserver: {command: [python], args: {json: {a: 1}, kept: 1}}\n"
     project.write("base/s.yaml", base + "evals: {gsm8k: {data: q.jsonl, threshold: 1}}")
     child = "extends: base/s.yaml\nserver: {args: {json: {b: 2}}}\nevals: {gsm8k: {threshold: 0.5}}"
-    plan = preflight(project.write("child.yaml", child))
+    plan = preflight(Request(project.write("child.yaml", child)))
     assert plan.variants["default"].args == {"json": '{"b": 2}', "kept": "1"}
     assert (plan.evals["gsm8k"].data.parent.name, plan.evals["gsm8k"].spec.threshold) == (
         "base",

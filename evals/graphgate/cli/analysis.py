@@ -29,8 +29,11 @@ def compare(run_a: Path, run_b: Path, as_json: AsJson = False) -> None:
     summary = []
     for name, variant, c in pairs:
         scores = [f"{score:.1%}" for score in c.scores] if c.scores else ["-", "-"]
+        change = (
+            f"{wording.difference(c)}, p={c.p_corrected:.2g}"  # here there is no gate to give one
+        )
         flips = [str(len(ids)) for ids in (c.lost, c.gained)]
-        summary.append([name, c.against, variant, *scores, wording.difference(c), *flips])
+        summary.append([name, c.against, variant, *scores, change, *flips])
     titles = ["eval", "in A", "in B", "score A", "score B", "points (95% interval)"]
     terminal.table([*titles, "right to wrong", "wrong to right"], summary)
     for name, variant, c in pairs:

@@ -1,11 +1,14 @@
 """The arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from graphgate.errors import InputError, Problem
+
+if TYPE_CHECKING:
+    from graphgate.plan.request import Request
 
 SuiteName = Annotated[
     str, Argument(metavar="SUITE", help="A YAML file, or a shipped suite's name.")
@@ -32,6 +35,15 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 _OUR_FLAGS = {"examples": "--examples N", "evals": "--eval NAME", "benchmark": "--eval NAME"}
 _OUR_FLAGS |= {"model": "--model NAME", "args": "--set server.args.FLAG=VALUE"}
+
+
+def request_for(suite: str, mark: str = "run.json", /, **options: Any) -> "Request":
+    """With a folder. `mark` is the file by which one that can be resumed is known."""
+    from graphgate.plan.request import Request, with_folder
+
+    given = {name: value for name, value in options.items() if value is not None}
+    request = Request(suite, **given)
+    return with_folder(request, mark) if "out" in options else request
 
 
 def refuse_other_tools(words: list[str]) -> None:

@@ -21,11 +21,11 @@ def rerun_test(
     as_json: AsJson = False,
 ) -> None:
     """Show the jobs that a pull request's comment selects, or run them."""
+    from graphgate.plan.request import stamped_folder
     from graphgate.preflight.runners import read_runners
     from graphgate.reports import terminal
     from graphgate.rerun import changes, command, jobs, select
     from graphgate.store.result import EXIT_CODES
-    from graphgate.tools import running
 
     root, asked = project.own_root(), command.parse(comment)
     changed = changed_file or (changes.from_git(base) if asked.changed else [])
@@ -41,7 +41,7 @@ def rerun_test(
             terminal.line(f"The commands run in {root}")
     if not (run and selected):
         return
-    out = running.stamped_folder("rerun-test")
+    out = stamped_folder("rerun-test")
     against = changes.merge_base(base)[1] if asked.against_base else None
     for index, job in enumerate(selected):
         jobs.run_job(job, root, jobs.job_folder(out, index), against)

@@ -21,6 +21,7 @@ from graphgate.cli.options import (
     Resume,
     SuiteName,
     Variants,
+    request_for,
 )
 from graphgate.common import secrets
 from graphgate.common.heartbeat import HEARTBEAT
@@ -94,18 +95,12 @@ def check(
     """Find every problem that would waste a launch. Needs no GPU."""
     from graphgate.preflight import preflight
     from graphgate.reports import terminal
-    from graphgate.tools.other_build import Sides
 
-    sides = Sides.of(engine, against, repo)
-    checked = preflight(
-        suite,
-        variants=variant or (),
-        reference=reference,
-        to_run=False,
-        build=sides.engine,
-        has_other_side=bool(sides.against),
-        overrides=overrides or (),
+    builds = {"engine": engine, "against": against, "repo": repo}
+    request = request_for(
+        suite, variants=variant, reference=reference, overrides=overrides, **builds
     )
+    checked = preflight(request, to_run=False)
     for note in checked.notes:
         terminal.line(f"note: {note}")
     for what in checked.unchecked:
@@ -133,7 +128,7 @@ def plan(
         fix = f"use one of: {', '.join(flags.KNOWN_VERSIONS)}"
         raise InputError(Problem(f"there is no table for SGLang {sglang_version}", fix=fix))
     loaded, problems = read_suite(suite)
-    planned, notes = make_plan(loaded, problems, variant or ()), list[str]()
+    planned, notes = make_plan(request_for(suite, variants=variant), loaded, problems), list[str]()
     for part in planned.parts():
         server_flags.check(part, problems, notes, to_run=False, version=sglang_version)
     if problems:
@@ -167,10 +162,9 @@ def record(
     """Run the baseline several times, and write a reference."""
     from graphgate.reports import terminal
     from graphgate.tools import record as tool
-    from graphgate.tools import running
 
-    folder = out or running.folder_for(suite, resume)
-    for line in [*tool.record(suite, repeats, to, folder, base_url, resume), f"wrote {to}"]:
+    request = request_for(suite, out=out, base_url=base_url, resume=resume)
+    for line in [*tool.record(request, repeats, to), f"wrote {to}"]:
         terminal.line(line)
 
 
@@ -183,9 +177,8 @@ def calibrate(
     from graphgate.engine.settings import MEMORY_FRACTION
     from graphgate.reports import terminal
     from graphgate.tools import calibrate as tool
-    from graphgate.tools import running
 
-    name, trials = tool.calibrate(suite, variant, out or running.new_folder(suite))
+    name, trials = tool.calibrate(request_for(suite, out=out, variants=variant and [variant]))
     terminal.table(
         ["fraction", "KV tokens", "tokens/s", "verdict", "largest images"],
         (

@@ -5,7 +5,17 @@ from typing import Annotated
 import yaml
 from typer import Exit, Option
 
-from graphgate.cli.options import AsJson, Out, Overrides, Repo, Resume, SuiteName
+from graphgate.cli.options import (
+    AsJson,
+    Engine,
+    Out,
+    Overrides,
+    Reference,
+    Repo,
+    Resume,
+    SuiteName,
+    request_for,
+)
 
 Budget = Annotated[int, Option(min=2, help="The launch budget.")]
 
@@ -18,35 +28,35 @@ def isolate(
     ] = None,
     max_launches: Budget = 16,
     out: Out = None,
+    engine: Engine = None,
+    repo: Repo = None,
+    reference: Reference = None,
     overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the smallest set of a variant's flags and variables that still fails."""
-    from graphgate.reports import terminal
+    from graphgate.reports import sentences, terminal
     from graphgate.tools import isolate as tool
-    from graphgate.tools import running
 
-    folder = out or running.new_folder(suite)
-    found = tool.isolate(suite, variant, by_eval, max_launches, folder, overrides or ())
+    builds = {"engine": engine, "repo": repo, "reference": reference, "overrides": overrides}
+    request = request_for(suite, out=out, variants=[variant], evals=by_eval and [by_eval], **builds)
+    outcome = tool.isolate(request, max_launches)
     if as_json:
-        print(found.model_dump_json())
+        print(outcome.model_dump_json())
     else:
-        rows = (
-            [
-                str(number),
-                ", ".join(launch.flags) or "(baseline)",
-                launch.verdict,
-                launch.reason[:120],
-            ]
-            for number, launch in enumerate(found.table, 1)
-        )
+        rows = []
+        for number, trial in enumerate(outcome.table, 1):
+            flags = ", ".join(trial.flags) or "(baseline)"
+            rows.append([str(number), flags, trial.verdict, trial.reason[:120]])
         terminal.table(["launch", "differences applied", "verdict", "reason"], rows)
-        terminal.line(f"{', '.join(found.flags) or 'nothing to blame'}: {found.reason}")
-        if found.variant:
+        terminal.line(f"{', '.join(outcome.flags) or 'nothing to blame'}: {outcome.reason}")
+        if outcome.resolved:
+            terminal.line(sentences.resolved_too(outcome.resolved))
+        if outcome.variant:
             terminal.line(
-                "\n" + yaml.safe_dump({"variants": {"isolated": found.variant}}, sort_keys=False)
+                "\n" + yaml.safe_dump({"variants": {"isolated": outcome.variant}}, sort_keys=False)
             )
-    raise Exit(0 if found.conclusive else 3)
+    raise Exit(0 if outcome.conclusive else 3)
 
 
 def bisect(
@@ -64,23 +74,25 @@ def bisect(
     """Find the first commit of SGLang at which a variant fails against the good end."""
     from graphgate.reports import terminal
     from graphgate.tools import bisect as tool
-    from graphgate.tools import running
 
-    folder = out or running.folder_for(suite, resume, "bisect.json")
-    found = tool.bisect(
-        suite, good, bad, repo, variant, max_launches, folder, resume, overrides or ()
-    )
+    options = {"out": out, "resume": resume, "repo": repo, "overrides": overrides}
+    request = request_for(suite, "bisect.json", variants=variant and [variant], **options)
+    outcome = tool.bisect(request, good, bad, max_launches)
     if as_json:
-        print(found.model_dump_json())
-        raise Exit(0 if found.conclusive else 3)
-    rows = [[t.commit[:12], t.variant, t.check, t.verdict, t.reason[:100]] for t in found.table]
+        print(outcome.model_dump_json())
+        raise Exit(0 if outcome.conclusive else 3)
+    rows = [[t.commit[:12], t.variant, t.check, t.verdict, t.reason[:100]] for t in outcome.table]
     terminal.table(["commit", "variant", "check", "verdict", "reason"], rows)
-    if found.conclusive:
-        terminal.line(f"The first commit to fail is {found.commit}\n  {found.subject}\n", "fail")
-        terminal.line(f"{found.reason}\nLaunches: {found.launches}. To repeat it: {found.repeat}")
+    if outcome.conclusive:
+        terminal.line(
+            f"The first commit to fail is {outcome.commit}\n  {outcome.subject}\n", "fail"
+        )
+        terminal.line(
+            f"{outcome.reason}\nLaunches: {outcome.launches}. To repeat it: {outcome.repeat}"
+        )
     else:
-        terminal.line(f"No answer: {found.reason}", "error")
-        if found.suspects:
-            first, last = found.suspects[0], found.suspects[-1]
-            terminal.line(f"It is one of {len(found.suspects)} commits, from {first} to {last}.")
-    raise Exit(0 if found.conclusive else 3)
+        terminal.line(f"No answer: {outcome.reason}", "error")
+        if outcome.suspects:
+            first, last = outcome.suspects[0], outcome.suspects[-1]
+            terminal.line(f"It is one of {len(outcome.suspects)} commits, from {first} to {last}.")
+    raise Exit(0 if outcome.conclusive else 3)

@@ -1,18 +1,45 @@
-"""Reading text as people save it, and writing files so that a crash can't tear them."""
+"""Reading, hashing and copying files, and writing them so that a crash can't tear them."""
 
+import contextlib
+import hashlib
 import io
 import json
 import os
 import shutil
 import threading
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TextIO
 
 from graphgate.errors import InputError, Place, Problem
 
+NOT_SOURCE = ("__pycache__", ".git")
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "graphgate"
+
+def walk(folder: Path, skip: Sequence[str] = ()) -> Iterator[Path]:
+    """Every file below a folder, through links too. `skip` has patterns of relative paths."""
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        subfolders[:] = sorted(set(subfolders).difference(NOT_SOURCE))
+        inside = os.path.relpath(parent, folder)
+        for name in sorted(names):
+            relative = name if inside == "." else f"{inside}/{name}"
+            if not any(fnmatchcase(relative, pattern) for pattern in skip):
+                yield folder / relative
+
+
+def digest(folder: Path, skip: Sequence[str] = ()) -> str:
+    """A hash of the names and contents of the files that `walk` finds."""
+    hashed = hashlib.sha256()
+    for path in walk(folder, skip):
+        hashed.update(os.fsencode(path).removeprefix(os.fsencode(folder)) + b"\0")
+        with contextlib.suppress(OSError):  # a link to nothing
+            hashed.update(path.read_bytes())
+    return hashed.hexdigest()[:16]
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def open_text(path: Path, errors: str = "strict") -> TextIO:

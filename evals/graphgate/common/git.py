@@ -38,6 +38,9 @@ class Repository:
     def commit(self, ref: str) -> str | None:
         return self.object_id(f"{ref}^{{commit}}")
 
+    def refs(self) -> list[str]:
+        return self.read("for-each-ref", "--format=%(refname:short)").split("\n")
+
     def object_id(self, name: str) -> str | None:
         """Such as that of `COMMIT:folder`, which changes with any file in it."""
         return self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", name)

@@ -38,6 +38,10 @@ def registered_file(name: str, suite: Path) -> Path | None:
     return next((folder / name for folder in folders if (folder / name).is_file()), None)
 
 
+def named_suites(folders: list[Path] | None = None) -> dict[str, Path]:
+    return yaml_files([root / "configs/suites" for root in folders or roots()])
+
+
 def yaml_files(folders: list[Path]) -> dict[str, Path]:
     """The YAML files in these folders, by name. An earlier folder wins."""
     return {

@@ -10,8 +10,11 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from pydantic import BaseModel
 
+from graphgate.common import diff, files
 from graphgate.common.git import Repository
 from graphgate.engine import overlays
 from graphgate.engine.installed import UNKNOWN_VERSION, Installed
@@ -19,8 +22,9 @@ from graphgate.errors import InputError, Problem, suggest
 
 _PACKAGES = ("python/sglang", "sglang")  # where a repository or a folder may have it
 _RELEASE = re.compile(r"sglang *== *v?(\d[\w.+!-]*)", re.IGNORECASE)
-_COMPILED = re.compile(r"(sgl[-_]|sglang[-_]kernel|torch|flash|triton|tilelang)[\w.-]*", re.I)
-_COMPILED_SOURCES = ("sgl-kernel", "python/sglang/kernels/aot", "rust")
+_COMPILED = re.compile("sgl-|sglang-kernel|torch|flash|triton|tilelang")
+_COMPILED_SOURCES = ("sgl-kernel", "rust")
+_KERNEL_WHEEL = "kernels/aot"  # its source lies inside the package, and is never imported there
 _IMPORT_HOOK = Path(__file__).with_name("import_hook")
 
 
@@ -34,8 +38,8 @@ class BuildRecord(BaseModel):
 
     def not_covered(self, other: "BuildRecord") -> list[str]:
         """The compiled parts in which the two differ. Both servers get the installed ones."""
-        both = sorted(self.compiled.keys() & other.compiled.keys())
-        return [name for name in both if self.compiled[name] != other.compiled[name]]
+        changed = diff.changes(self.compiled, other.compiled)
+        return sorted(name for name, values in changed.items() if None not in values)
 
 
 @dataclass(frozen=True)
@@ -101,8 +105,7 @@ def resolve(ref: str, repository: Repository | None) -> Build:
     message = f"`{ref}` is no git ref, no folder with SGLang in it, and not like sglang==0.5.22"
     if not repository:
         raise InputError(Problem(message, fix="for a git ref, name the checkout with --repo"))
-    known = repository.read("for-each-ref", "--format=%(refname:short)").split("\n")
-    raise InputError(Problem(message, fix=suggest(ref, known)))
+    raise InputError(Problem(message, fix=suggest(ref, repository.refs())))
 
 
 def tree_of(repository: Repository, commit: str) -> str | None:
@@ -119,9 +122,10 @@ def of_commit(ref: str, repository: Repository, commit: str) -> Build:
         ref=ref,
         commit=commit,
         version=_version(folder / "sglang", repository, commit),
-        code=overlays.hash_package(folder / "sglang"),
+        code=_code(folder / "sglang"),
         compiled=_pins(_requirements(project)) | _compiled_sources(repository, commit, []),
     )
+    record.compiled |= _kernel_wheel(folder / "sglang")
     return Build(record, folder)
 
 
@@ -142,14 +146,25 @@ def _snapshot(ref: str, folder: Path) -> Build:
     package = _package_in(folder.resolve())
     assert package
     record = _of_folder(ref, package)
-    record.code = overlays.hash_package(package)
-    return Build(record, overlays.of_folder(package, record.code))
+    record.code = _code(package)
+    if record.commit or (package / _KERNEL_WHEEL).exists():  # a wheel of SGLang leaves it out
+        record.compiled |= _kernel_wheel(package)
+    return Build(record, overlays.of_folder(package))
+
+
+def _code(package: Path) -> str:
+    """A hash of what an overlay replaces, which leaves out all that an installation makes."""
+    return files.digest(package, skip=("*.so", "_version.py", f"{_KERNEL_WHEEL}/*"))
+
+
+def _kernel_wheel(package: Path) -> dict[str, str]:
+    return {f"the sources in sglang/{_KERNEL_WHEEL}/": files.digest(package / _KERNEL_WHEEL)}
 
 
 def _of_folder(ref: str, package: Path) -> BuildRecord:
     record, requirements = BuildRecord(ref=ref, version=Installed(package).version), list[str]()
     for wheel in metadata.distributions(name="sglang", path=[str(package.parent)]):
-        requirements = [line for line in wheel.requires or () if "extra ==" not in line]
+        requirements = wheel.requires or []
     with contextlib.suppress(OSError, UnicodeError):
         requirements = _requirements((package.parent / "pyproject.toml").read_text())
     record.compiled = _pins(requirements)
@@ -195,7 +210,9 @@ def _requirements(pyproject: str) -> list[str]:
 def _pins(requirements: list[str]) -> dict[str, str]:
     pins = {}
     for line in requirements:
-        if name := _COMPILED.match(line):
-            version = re.sub(r"\[.*?\]|;.*|\s", "", line[name.end() :])
-            pins[name[0].lower().replace("_", "-")] = ",".join(sorted(version.split(",")))
+        with contextlib.suppress(InvalidRequirement):
+            needed = Requirement(line)
+            name = canonicalize_name(needed.name)
+            if _COMPILED.match(name) and "extra ==" not in str(needed.marker):
+                pins[str(name)] = needed.url or str(needed.specifier)
     return pins

@@ -16,13 +16,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from graphgate.common import files
+from graphgate.common import cache, files
 from graphgate.engine import flags
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.suite.values import ArgValue
 
 UNKNOWN_VERSION = "0.0.0.dev0"  # what a checkout calls itself
-_SOURCES = (".py", ".cu", ".cuh", ".h", ".cpp")
 _TYPES = {"str": str, "int": int, "float": float}
 
 
@@ -43,20 +42,6 @@ class Refusal:
     message: str
     fix: str
     unknown_flag: bool = False
-
-
-def hash_sources(*paths: Path) -> str:
-    """Of these files, and of the source code in these folders."""
-    found = [path for path in paths if path.is_file()]
-    for path in paths:
-        for folder, subfolders, names in os.walk(path):
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            found += [Path(folder, name) for name in sorted(names) if name.endswith(_SOURCES)]
-    digest = hashlib.sha256()
-    for file in found:
-        with contextlib.suppress(OSError):  # a link to nothing
-            digest.update(file.read_bytes())
-    return digest.hexdigest()[:16]
 
 
 class Installed:
@@ -92,7 +77,7 @@ class Installed:
 
     @cached_property
     def _cache(self) -> Path:
-        return files.cache_folder() / "parsers" / f"{self.source_hash}.json"
+        return cache.folder() / "parsers" / f"{self.source_hash}.json"
 
     @cached_property
     def _learned(self) -> _Learned:
@@ -117,7 +102,7 @@ class Installed:
         learned.options = [_Option(**option) for option in answer["options"]]
         for words, refusal in zip(open_questions, answer["refusals"], strict=True):
             if any(option.type is None for option in self._matches(words[0][2:])):
-                learned.refusals[_hash(words)] = refusal
+                learned.refusals[files.digest_of(words)] = refusal
         with contextlib.suppress(OSError):  # a read-only home only costs time
             files.write_atomic(self._cache, learned.model_dump_json())
 
@@ -185,8 +170,4 @@ def _judge(option: _Option, values: list[str]) -> Refusal | None:
 
 
 def _key(flag: str, value: ArgValue) -> str:
-    return _hash(flags.words(flag, value))
-
-
-def _hash(words: list[str]) -> str:
-    return hashlib.sha256(json.dumps(words).encode()).hexdigest()[:24]
+    return files.digest_of(flags.words(flag, value))

@@ -13,7 +13,7 @@ from graphgate.engine.lenient import AcceptLength, OrNone
 from graphgate.errors import RequestError
 
 # One generated token, and the log-probabilities of the likeliest tokens at its position.
-Step = tuple[str, dict[str, float]]
+Token = tuple[str, dict[str, float]]
 Body = dict[str, Any]
 
 HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
@@ -32,7 +32,7 @@ class Reply:
     finish_reason: str
     prompt_tokens: int
     completion_tokens: int
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Token] = field(default_factory=list)
     accept_length: float | None = None  # tokens for each verify pass, under speculation
     cached_tokens: int = 0  # also 0 where the server does not say
     retries: int = 0
@@ -43,13 +43,13 @@ class Reply:
         return self.finish_reason == "length" and not thinking.answer(self.text).strip()
 
 
-class _Token(BaseModel):
+class _Candidate(BaseModel):
     token: str
     logprob: OrNone[float] = None
 
 
-class _Position(_Token):
-    top_logprobs: list[_Token] | None = None
+class _Position(_Candidate):
+    top_logprobs: list[_Candidate] | None = None
 
 
 class _Logprobs(BaseModel):
@@ -133,7 +133,7 @@ def of_fixed_length(body: Body) -> Body:
     return body | {"ignore_eos": True}
 
 
-def is_measured(steps: list[Step]) -> bool:
+def is_measured(steps: list[Token]) -> bool:
     """Whether there are log-probabilities, and all of them are numbers."""
     for _, top in steps:
         if not top or any(not math.isfinite(v) or v == NO_LOGPROB for v in top.values()):
@@ -177,13 +177,13 @@ def _reply(completion: _Completion) -> Reply:
         finish_reason=finish,
         prompt_tokens=usage.prompt_tokens or 0,
         completion_tokens=usage.completion_tokens or 0,
-        steps=[_step(position) for position in positions or []],
+        steps=[_token(position) for position in positions or []],
         accept_length=(completion.drafts or _Drafts()).accept_length(usage.completion_tokens or 0),
         cached_tokens=usage.cached_tokens or completion.cached or 0,
     )
 
 
-def _step(position: _Position) -> Step:
+def _token(position: _Position) -> Token:
     top: dict[str, float] = {}
     for entry in [position, *(position.top_logprobs or [])]:
         value = NO_LOGPROB

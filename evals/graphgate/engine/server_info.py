@@ -1,5 +1,6 @@
 """A live server's account of itself. Empty where it is not SGLang, or sits behind a router."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,6 +8,12 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 
 from graphgate.engine.lenient import AcceptLength, OrNone
 from graphgate.engine.settings import canonical
+
+# What differs from launch to launch, or follows the free memory, or changes no answer.
+_PASSING = re.compile(
+    r"\b(ports?|host|addr|url|endpoint|pid|id|seed|key|password|time|startup|status|states|command"
+    r"|log|metrics|mem|memory)\b|^max-(total|req|running|mamba)|^cuda-graph-config$"
+)
 
 
 class _Lenient(BaseModel):
@@ -80,10 +87,18 @@ class ServerInfo(_Lenient):
         return max(filter(None, lengths), default=None)
 
     def settings(self, flags: Iterable[str]) -> dict[str, Any]:
-        """What these flags resolved to, where it says. Graph flags are folded into one config."""
+        """What these flags resolved to, where it says."""
+        known = self._by_flag()
+        return {flag: known[canonical(flag)] for flag in flags if canonical(flag) in known}
+
+    def lasting_settings(self) -> dict[str, Any]:
+        """All that it says of itself which a second launch of the same would say again."""
+        return {flag: value for flag, value in self._by_flag().items() if not _PASSING.search(flag)}
+
+    def _by_flag(self) -> dict[str, Any]:
+        """SGLang folds the graph flags into one config, which is unfolded here."""
         known = dict(self.resolved)
         for phase, config in (self.cuda_graph_config or {}).items():
             for key, value in (config or {}).items():
                 known[f"cuda_graph_{key}_{phase}"] = value
-        names = {flag: canonical(flag).replace("-", "_") for flag in flags}
-        return {flag: known[name] for flag, name in names.items() if name in known}
+        return {name.replace("_", "-"): value for name, value in known.items()}

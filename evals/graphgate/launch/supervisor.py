@@ -96,6 +96,8 @@ def _supervise(orders: dict[str, Any], stop: threading.Event) -> None:
         _report(f"exited with code {server.returncode}")
     _stop_descendants()
     copier.join(1)
+    with contextlib.suppress(OSError):
+        os.utime(orders["log"])  # marks the end of its life, which tells the files that it wrote
 
 
 def main() -> None:

@@ -1,16 +1,14 @@
 """A model's small JSON files, from its folder or from the Hub. Never its weights."""
 
 import contextlib
-import hashlib
 import json
 import os
 from pathlib import Path
 from typing import Any
 
+from graphgate.common import files
 from graphgate.errors import InputError, Problem
 from graphgate.model import tiny
-
-_OURS = (".yaml", ".jsonl", ".log", ".md")  # a suite and its like may lie beside the weights
 
 
 def locate(model: str, folder: Path) -> str:
@@ -107,29 +105,13 @@ def is_cached_whole(model: str) -> bool:
     return all((folder / name).is_file() for name in {"tokenizer_config.json", *shards})
 
 
-def stamps(model: str) -> list[object]:
-    """Changes when the model's files do."""
-    if not (folder := local_copy(model)):
-        return []
-    if folder != Path(model):
-        return [folder.name]  # the Hub's commit
-    return file_stamps(folder)
-
-
-def file_stamps(path: Path) -> list[object]:
-    """Of a file, or of those in a folder. Any other word has none."""
-    listed = sorted(path.glob("*")) if os.path.isdir(path) else [path]  # noqa: PTH112
-    found = [own for own in listed if os.path.isfile(own) and own.suffix not in _OURS]  # noqa: PTH113
-    return [(own.name, own.stat().st_size, own.stat().st_mtime_ns) for own in found]
-
-
 def vocabulary_hash(model: str) -> str | None:
     """Only from a copy on this machine, as the server has one by then if it runs here."""
     if not (folder := local_copy(model)):
         return None
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
-        return hashlib.sha256(json.dumps(vocabulary, sort_keys=True).encode()).hexdigest()[:16]
+        return files.digest_of(vocabulary)
     return None
 
 

@@ -14,8 +14,11 @@ from graphgate.errors import Problem, suggest
 from graphgate.model import files as model_files
 from graphgate.model import image_limit, tiny
 from graphgate.model.image_limit import ImageLimit
+from graphgate.plan.builds import Builds
 from graphgate.plan.evals import EvalPlan, plan_evals
+from graphgate.plan.request import Request
 from graphgate.questions.load import QuestionSet
+from graphgate.store.folder import RunFolder
 from graphgate.store.records import EvalRecord
 from graphgate.store.reference import Reference
 from graphgate.suite.load import Suite, Variant, eval_name
@@ -24,15 +27,17 @@ from graphgate.suite.schema import PROBES
 
 @dataclass
 class Plan:
+    request: Request
     suite: Suite
     model: str  # what is served: a folder or a Hub id
     variants: dict[str, Variant]  # those chosen, the baseline first
     evals: dict[str, EvalPlan]
     probes: list[str]
-    base_url: str | None = None
     unsupported: dict[str, str] = field(default_factory=dict)  # by variant: why SGLang can't run it
-    aim: str | None = None  # the variant whose probes all others answer, in place of their own
-    build: Build | None = None  # None leaves the choice of SGLang to Python
+    probes_of: str | None = (
+        None  # the variant whose probes all others answer, in place of their own
+    )
+    builds: Builds = field(default_factory=Builds)
     evals_of: dict[str, dict[str, EvalPlan]] = field(default_factory=dict)  # by variant, its own
     # Preflight fills these in.
     questions: dict[str, QuestionSet] = field(default_factory=dict)
@@ -58,6 +63,28 @@ class Plan:
         plain = {n: own for n, own in self.variants.items() if n not in self.suite.of_variants}
         others = [self.of(name) for name in self.variants if name not in plain]
         return [replace(self, variants=plain), *others] if plain or not others else others
+
+    def asking(self, **changes: Any) -> "Plan":
+        """The same plan, for a request with these fields changed."""
+        return replace(self, request=replace(self.request, **changes))
+
+    def only(self, variant: Variant, **changes: Any) -> "Plan":
+        """The same suite and questions, with this as the one variant to run."""
+        suite = replace(self.suite, variants=self.suite.variants | {variant.name: variant})
+        plan = replace(self, suite=suite, variants={variant.name: variant}, notes=[])
+        return plan.asking(**changes)
+
+    @property
+    def base_url(self) -> str | None:
+        return self.request.base_url
+
+    @property
+    def compared(self) -> list[str]:
+        """The variants that the other build runs too."""
+        other = self.builds.against
+        if isinstance(other, RunFolder):
+            return [name for name in self.variants if name in other.manifest().steps]
+        return [name for name, one in self.variants.items() if other and self.is_overlaid(one)]
 
     @property
     def launcher(self) -> tuple[str, ...]:
@@ -123,7 +150,7 @@ class Plan:
         return not variant.has_own_command or self.of(variant.name).launcher in flags.LAUNCHERS
 
     def build_of(self, variant: Variant) -> Build | None:
-        return self.build if self.is_overlaid(variant) else None
+        return self.builds.engine if self.is_overlaid(variant) else None
 
     def env(self, variant: Variant) -> dict[str, str]:
         build = self.build_of(variant)
@@ -155,14 +182,9 @@ class Plan:
         return flags.command(self.launcher, self.model, variant.args, negatable)
 
 
-def make_plan(
-    suite: Suite,
-    problems: list[Problem],
-    variants: Sequence[str] = (),
-    evals: Sequence[str] = (),
-    base_url: str | None = None,
-) -> Plan:
+def make_plan(request: Request, suite: Suite, problems: list[Problem]) -> Plan:
     """Plan what can be planned, and add the rest to `problems`."""
+    variants, evals, base_url = request.variants, request.evals, request.base_url
     names = _chosen(variants, list(suite.variants), "variant", problems)
     if not variants:
         usual = [name for name, variant in suite.variants.items() if not variant.optional]
@@ -182,12 +204,12 @@ def make_plan(
         )
 
     return Plan(
+        request,
         suite,
         _locate(suite),
         {name: suite.variants[name] for name in names},
         evals_in(suite),
         _probes(suite, problems),
-        base_url,
         evals_of={name: evals_in(own) for name, own in suite.of_variants.items()},
     )
 

@@ -16,8 +16,6 @@ _DEFAULT_CAPS = {"gsm8k": 4096, "ocrbench": 4096, drawn.NAME: 16}
 _DEFAULT_CAP = 32768
 _LIKELIHOOD_CAP = 5  # "The correct answer is B"
 _TOP_TOKENS = 20  # the most that OpenAI's interface, and so a gateway, allows
-# Evals are listed in run.json beside these.
-_TAKEN = ("regressions", "features", "probes", "long_prompts", "throughput", "largest_image")
 
 
 @dataclass(frozen=True)
@@ -95,9 +93,6 @@ def _problems(suite: Suite, name: str, source: str, benchmark: Benchmark) -> lis
         if getattr(spec, key) and not has_effect:
             place = suite.place("evals", name, key)
             found.append(Problem(f"`{key}` would have no effect here", place, "remove it"))
-    if name in _TAKEN:
-        message = f"`{name}` is the name of another kind of check"
-        found.append(Problem(message, suite.place("evals", name), "rename the eval"))
     return found
 
 

@@ -1,77 +1,70 @@
 """Everything that can be found wrong before a launch, all at once."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 
 from yarl import URL
 
 from graphgate.common import secrets
 from graphgate.common.heartbeat import HEARTBEAT
-from graphgate.engine.builds import Build
 from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan, make_plan
+from graphgate.plan.builds import Builds
+from graphgate.plan.request import Request
 from graphgate.preflight import evals as evals_checks
-from graphgate.preflight import machine, registered, server_flags
+from graphgate.preflight import machine, other_build, registered, server_flags
 from graphgate.steps import all_steps
 from graphgate.suite.load import read_suite
-from graphgate.suite.schema import LargestImage
 
 
 def preflight(
-    suite: str | Path,
-    *,
-    variants: Sequence[str] = (),
-    evals: Sequence[str] = (),
-    base_url: str | None = None,
-    reference: Path | None = None,
-    use_reference: bool = True,
-    with_evals: bool = True,
-    with_largest_image: bool = False,
-    to_run: bool = True,
-    build: Build | None = None,
-    has_other_side: bool = False,
-    reference_model: str | None = None,
-    overrides: Sequence[str] = (),
+    request: Request, *, to_run: bool = True, with_questions: bool = True, with_gates: bool = True
 ) -> Plan:
     """Raises InputError with every problem found.
 
     Unless `to_run`, nothing is downloaded, optional variants are checked too, and a lack of GPUs
-    is only a note. The tools that ask no eval turn `with_evals` off, and load no questions.
+    is only a note. Tools that bring their own other side leave out the reference and its gates.
     """
-    loaded, problems = read_suite(suite, overrides)
-    if with_largest_image and not loaded.spec.largest_image:
-        loaded = loaded.with_keys(largest_image=LargestImage())
-    if reference_model:
-        loaded = loaded.with_keys(reference_model=reference_model)
-    if not (variants or to_run):
-        variants = list(loaded.variants)
-    plan = make_plan(loaded, problems, variants, evals, base_url)
-    plan.build = build
+    builds = Builds.of(request)
+    if builds.repository:  # so that a command which is printed means the same from anywhere
+        request = replace(request, repo=builds.repository.top)
+    suite, problems = read_suite(request.suite, request.all_overrides)
+    if not (request.variants or to_run):
+        request = replace(request, variants=list(suite.variants))
+    plan = replace(make_plan(request, suite, problems), builds=builds)
+    _check_names(plan, problems)
     if not (problems or any(map(_checks_something, plan.parts()))):
         fix = "add an eval, or turn the probes on"
-        problems.append(Problem("this suite would check nothing", loaded.place("probes"), fix))
+        problems.append(Problem("this suite would check nothing", suite.place("probes"), fix))
     if plan.probes and not plan.known_answers:
         _check_drift_gates(plan, problems)
-    if base_url is not None:
-        _check_url(base_url, problems)
+    if plan.base_url is not None:
+        _check_url(plan.base_url, problems)
     HEARTBEAT.doing = "checking the flags, the model and the registered tests"
     with registered.checking(plan, problems, every_file=not to_run):
         for part in plan.parts():
             server_flags.check(part, problems, plan.notes, to_run=to_run)
             weights = machine.check(part, problems, plan.notes, to_run=to_run)
             plan.weights_estimate = plan.weights_estimate or weights
-    if with_evals:
+    if with_questions:
         evals_checks.load_questions(plan, problems, download=to_run and not problems)
-    if with_evals and use_reference:
-        if reference or loaded.spec.reference:
-            path = reference or loaded.path_of(loaded.spec.reference or "", "reference")
-            evals_checks.load_reference(plan, path, problems)
-        evals_checks.check_gates(plan, problems, has_other_side)
+    if with_questions and with_gates:
+        evals_checks.load_reference(plan, problems)
+        evals_checks.check_gates(plan, problems)
+    if not problems:
+        other_build.check(plan, problems)
     if problems:
         raise InputError(*problems)
     plan.notes[:] = dict.fromkeys(plan.notes)
     plan.unchecked[:] = dict.fromkeys(plan.unchecked)
     return plan
+
+
+def _check_names(plan: Plan, problems: list[Problem]) -> None:
+    """Evals are listed in run.json beside the other steps."""
+    for part in plan.parts():
+        for name in part.evals.keys() & {step.name for step in all_steps()}:
+            message = f"`{name}` is the name of another kind of check"
+            problems.append(Problem(message, part.suite.place("evals", name), "rename the eval"))
 
 
 def _checks_something(plan: Plan) -> bool:

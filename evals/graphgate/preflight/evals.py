@@ -44,7 +44,7 @@ def _load(plan: Plan, name: str, problems: list[Problem], download: bool) -> Non
         plan.notes.append(f"{name}: {lost} lose images under protocol sgl-eval")
 
 
-def check_gates(plan: Plan, problems: list[Problem], has_other_side: bool) -> None:
+def check_gates(plan: Plan, problems: list[Problem]) -> None:
     suite = plan.suite
     for part in plan.parts():
         for name, planned in part.evals.items():
@@ -56,7 +56,7 @@ def check_gates(plan: Plan, problems: list[Problem], has_other_side: bool) -> No
             if planned.margin is None:
                 message = f"{start}, and its comparison is off, so nothing would gate it"
                 fix = "add `threshold: ...`, or give a `margin`"
-            elif not (has_pair or plan.reference or has_other_side):
+            elif not (has_pair or plan.reference or plan.builds.against):
                 message = f"{start}, and there is nothing to compare it with"
                 fix = "add `threshold: ...` or a second variant, or give --against or --reference"
             else:
@@ -64,13 +64,16 @@ def check_gates(plan: Plan, problems: list[Problem], has_other_side: bool) -> No
             problems.append(Problem(message, part.suite.place("evals", name), fix))
 
 
-def load_reference(plan: Plan, path: Path, problems: list[Problem]) -> None:
+def load_reference(plan: Plan, problems: list[Problem]) -> None:
+    suite, given, before = plan.suite, plan.request.reference, len(problems)
+    if not (given or suite.spec.reference):
+        return
+    path = Path(given) if given else suite.path_of(suite.spec.reference or "", "reference")
     try:
         reference = jsonfiles.read(Reference, path, "a reference")
     except InputError as error:
         problems += error.problems
         return
-    suite, before = plan.suite, len(problems)
     model = secrets.hide(suite.of(suite.baseline).spec.model)
     if reference.model not in (model, suite.spec.reference_model):
         why = f"the model was {reference.model}, and is {model}"

@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from graphgate.common import files
+from graphgate.common import cache, files
 from graphgate.engine.settings import Settings
 from graphgate.errors import InputError, Problem
 from graphgate.launch import gpus
@@ -84,7 +84,7 @@ def _weights(model: str) -> int | None:
     """hf-mem reads only the Hub. Its KV figure is for one sequence, and is of no use here."""
     if Path(model).is_dir() or model in tiny.CONFIGS or not importlib.util.find_spec("hf_mem"):
         return None
-    cached = files.cache_folder() / "weights" / model.replace("/", "--")
+    cached = cache.folder() / "weights" / model.replace("/", "--")
     with contextlib.suppress(OSError, ValueError):
         return int(cached.read_text())
     import hf_mem

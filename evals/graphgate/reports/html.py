@@ -12,9 +12,10 @@ from PIL import Image
 
 from graphgate.common import drawing
 from graphgate.engine.memory_log import GIB, PARTS
-from graphgate.reports import exhibits, sentences, wording
-from graphgate.steps.evals import records
-from graphgate.steps.evals.records import Answer
+from graphgate.reports import sentences, wording
+from graphgate.steps import all_steps
+from graphgate.store import answers as stored
+from graphgate.store.answers import Answer
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import EvalResult, Result
 from graphgate.store.variant_folder import VariantFolder
@@ -46,9 +47,9 @@ def page(result: Result, folder: RunFolder) -> str:
     data |= {"evals": {}, "opening": _opening(evals, result.baseline)}
     manifest, lengths, thumbnails = folder.manifest(), {}, dict[str, Path]()
     for key, by_variant in evals.items():
-        questions, shown = records.questions(folder, key), {}
+        questions, shown = stored.questions(folder, key), {}
         for name, scored in by_variant.items():
-            answers = records.answers(VariantFolder(folder, manifest, name), key)
+            answers = stored.read(stored.file(VariantFolder(folder, manifest, name), key))
             shown[name] = {id_: _answer(answer) for id_, answer in answers.items()}
             cap = int(scored.sampling["max_tokens"])
             if scored.scoring == "answer":
@@ -60,11 +61,12 @@ def page(result: Result, folder: RunFolder) -> str:
             thumbnails |= {digest: folder.thumbnail(digest) for digest in question.images}
     data["images"] = _embedded({key: path for key, path in thumbnails.items() if path.is_file()})
     _, *headline = sentences.headline(result, sentences.culprit(result))
-    probes, logs = {}, {}
+    examples, logs = defaultdict[str, list[object]](list), {}
     for name, variant in result.variants.items():
-        corner = VariantFolder(folder, manifest, name)
-        probes[name] = exhibits.of_failed_probes(corner, variant)
-        logs[name] = wording.log_tail(corner.log) if corner.state.error else []
+        own = VariantFolder(folder, manifest, name)
+        for step in all_steps():
+            examples[name] += step.examples(own, getattr(variant, step.section))
+        logs[name] = wording.log_tail(own.log) if own.state.error else []
     return render(
         "report.html",
         result=result,
@@ -73,7 +75,7 @@ def page(result: Result, folder: RunFolder) -> str:
         ],
         evals={key: list(by_variant.values()) for key, by_variant in evals.items()},
         data=data,
-        exhibits=probes,
+        examples=examples,
         logs=logs,
         lengths=lengths,
         wording=wording,

@@ -26,6 +26,7 @@ _TEMPLATES.filters |= {
 }
 _TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro", "ocrbench": "OCRBench"}
 _ISOLATE = "isolate"
+_MOST_SETTINGS = 12  # report.html has them all
 _LOOK = finding("note", "look_at_the_report")
 _ORIGINS = {
     "brought": "The change brought this: {} does not have it",
@@ -64,7 +65,9 @@ def describe(result: Result) -> Result:
     for name, variant in result.variants.items():
         for _, _, check in variant.parts():
             joint = "; " if check.verdict == "pass" else " "
-            check.reason = joint.join(in_full(name, found) for found in _most_telling(check))
+            check.reason = joint.join(
+                filter(None, (in_full(name, one) for one in _most_telling(check)))
+            )
         variant.notes += [in_full(name, own) for own in variant.findings if own.verdict == "note"]
         variant.reason = (
             " ".join(_account(result, name)) if variant.verdict != "pass" else _held([variant])
@@ -112,12 +115,14 @@ def headline(result: Result, name: str | None) -> list[str]:
     is_flags_fault = variant.differs and variant.origin != "brought"
     if is_flags_fault and variant.verdict == "fail":
         lines.append(f"It differs from {result.baseline} in: {', '.join(variant.differs)}.")
-    advice = _part(lead, "next")
+        lines += [resolved_too(variant.resolved)] if variant.resolved else []
+    calibrate = result.command("calibrate", "--variant", name)
+    advice = _template(lead.kind, "next").render(lead.facts, calibrate=calibrate)
     if advice == _ISOLATE:
-        can_isolate = is_flags_fault and not {"model", "command"} & variant.differs.keys()
-        advice = (
-            _isolate_command(result, name, lead) if can_isolate else _bisect_command(result, name)
-        )
+        advice = _bisect_command(result, name)
+        if is_flags_fault and not {"model", "command"} & variant.differs.keys():
+            by_eval = ["--eval", lead.facts["name"]] if "name" in lead.facts else []
+            advice = result.command(_ISOLATE, "--variant", name, *by_eval)
     lines += about_the_change(result) if name == culprit(result) else []
     return [*lines, f"Next: {advice or _part(_LOOK, 'next')}"]
 
@@ -186,9 +191,11 @@ def _spares_text(variant: VariantResult, check: Check, lead: Finding) -> bool:
     return bool(check.on_images and on_text and not lead.facts.get("text_drifts"))
 
 
-def _isolate_command(result: Result, name: str, lead: Finding) -> str:
-    by_eval = ["--eval", lead.facts["name"]] if "name" in lead.facts else []
-    return result.command(_ISOLATE, "--variant", name, *by_eval)
+def resolved_too(settings: dict[str, object]) -> str:
+    """A flag may change other settings, and one of those may be the cause."""
+    shown = [f"{flag} ({str(value)[:40]})" for flag, value in settings.items()]
+    more = f", and {len(shown) - _MOST_SETTINGS} more" if shown[_MOST_SETTINGS:] else ""
+    return f"SGLang also resolved these differently: {', '.join(shown[:_MOST_SETTINGS])}{more}."
 
 
 def _bisect_command(result: Result, name: str) -> str:
@@ -199,8 +206,9 @@ def _bisect_command(result: Result, name: str) -> str:
         behind = f"{theirs.ref} has commits that this build lacks, and one may have fixed it"
         return f"{behind}. Rebase, or run with --against {result.fork[:12]}"
     ends = ["--good", theirs.commit[:12], "--bad", ours.commit[:12]]
-    is_brought = result.variants[name].origin == "brought" and not ours.changes
-    return result.command("bisect", *ends, "--variant", name) * is_brought
+    if result.variants[name].origin != "brought" or ours.changes:
+        return ""
+    return result.command("bisect", *ends, "--variant", name)
 
 
 def _held(variants: Iterable[VariantResult], count: int = 0) -> str:

@@ -7,7 +7,6 @@
 not_merged: {what: "The shards do not belong together: {{ problem }}"}
 no_variant: {what: No variant ran}
 class_unfinished: {what: The test class did not run to its end, next: run it again}
-file_lost: {what: "The run folder has lost {{ file }}"}
 mixed_engines:
   what: The variants ran on different versions of SGLang
   detail: "{% for name, version in versions.items() %}{{ name }}: {{ version }}{{ ', ' if not loop.last }}{% endfor %}"
@@ -29,6 +28,7 @@ unfinished:
   what: "did not finish{% if why %}: {{ why }}{% endif %}"
   next: run the same command with --resume
 no_state: {what: "never started, or has lost its state.json", next: run the same command with --resume}
+file_lost: {what: "has lost {{ file }}", next: run the same command with --resume}
 lines_lost:
   what: "has lost {{ count }} of the lines of {{ file }}"
   next: run the same command with --resume
@@ -40,6 +40,7 @@ not_on_other_build:
   detail: "{{ why or 'That side does not have this variant' }}. Only its baseline in this run can stand in"
   next: run it with a baseline that both builds can run
 own_environment: {what: "has a command of its own, so neither build was laid over it"}
+unlike_a_broken_build: {detail: "it differs from {{ against }}, which fails"}
 earlier_error: {what: "was resumed after an error: {{ cause }}"}
 ended_early: {detail: "the run ended early: {{ why }}"}
 not_needed: {detail: "not asked, as the variant had its verdict"}
@@ -92,6 +93,7 @@ no_draft_accepted:
 
 # Probes
 left_out: {detail: "{{ why }}"}
+probe_held: {}
 other_tokenizer:
   what: "was not checked for drift from {{ against }}, as the two models have different tokenizers"
 no_baseline: {detail: "no baseline at hand, so the probes were not compared with it"}
@@ -237,8 +239,12 @@ diverges:
 no_divergence: {detail: *divergence}
 no_letters:
   what: "does not answer {{ name }} with a letter"
-  detail: "In {{ count }} of {{ total }} replies, no option was likely within the first tokens"
+  detail: "In {{ count }} of {{ total }} replies, no option was named within the first tokens"
   next: "read its replies in report.html. If it is only wordy, raise the eval's `max_tokens`"
+at_chance:
+  what: "does no better on {{ name }} than guessing, so no loss could show"
+  detail: "The right option gets {{ mean | percent }} on average, and replies that ignore the question would give it {{ chance | percent }}"
+  next: "read its replies in report.html. If the weights are random, set `known_answers: false`"
 unscored_thinking:
   what: "was cut off while it was thinking about {{ name }}"
   detail: "{{ count }} of {{ total }} replies ended before their answer"
@@ -246,6 +252,7 @@ unscored_thinking:
 unscored_no_logprobs:
   what: "returns no usable log-probabilities, so {{ name }} could not be scored"
   detail: *some
+  next: "check that the server returns `top_logprobs`"
 like_reference: {detail: "like the reference, which rules out a loss of {{ visible | points }} points; {{ right }} of {{ answered }} right"}
 worse_than_reference:
   what: "answers {{ name }} worse than the reference"
@@ -266,7 +273,7 @@ score_open:
 image_kills:
   what: does not survive the largest image
   detail: &load "{{ outcome }} on {{ phase }} ({{ size | join(' x ') }}{% if tokens %}, {{ tokens | count }} tokens{% endif %}): {{ detail }}"
-  next: lower mem-fraction-static, or run `graphgate calibrate`
+  next: &calibrate "{{ calibrate or 'lower mem-fraction-static' }}"
 image_unanswered: {what: did not answer the largest image, detail: *load}
 margin_unknown:
   what: "survived {{ size | join(' x ') }}, but its memory can't be read from here, so the margin is open"
@@ -275,14 +282,14 @@ margin_held:
 margin_thin:
   what: "survives the largest image with too little to spare: the margin is {{ margin | count }} MiB"
   detail: *peak
-  next: lower mem-fraction-static, or run `graphgate calibrate`
+  next: *calibrate
 no_cliff:
   detail: &speeds >-
     Tokens/s: {% for length, speed in speeds %}{{ speed | count }} at {{ length | count }}{{ ', ' if not loop.last }}{% else %}none{% endfor %}
     {%- if graph %}. The prefill graph {% if graph.bytes is none %}has{% else %}holds {{ (graph.bytes / 2 ** 30) | fixed }} GiB in{% endif %}
     {{ graph.shapes }} shapes, of which these prompts used {{ graph.used }}{% endif %}
 cliff:
-  what: "has a cliff at {{ length | count }} tokens{% if usual %}, where the baseline does {{ usual | count }} tokens/s{% else %}, with no baseline to compare{% endif %}"
+  what: "has a cliff at {{ length | count }} tokens{% if usual %}, where {{ against }} does {{ usual | count }} tokens/s{% else %}, with no baseline to compare{% endif %}"
   detail: *speeds
   next: &less-memory "{% if graph %}try `cuda-graph-backend-prefill: disabled`, or a lower cuda-graph-max-bs-prefill{% else %}try a lower mem-fraction-static{% endif %}"
 sweep_stopped: {what: "stalled or died at {{ length | count }} tokens", detail: *speeds, next: *less-memory}

@@ -23,7 +23,14 @@ from graphgate.store.result import (
 EVAL_COLUMNS = ("variant", "eval", "score", "right", "95% interval", "truncated", "tokens", "time")
 PROBE_COLUMNS = ("probe", "read", "drift", "largest", "text control", "noise", "verdict")
 # Kinds of finding that need no line, and those that need one whatever their check's verdict.
-_PLAIN = ("setting_held", "threshold_held", "yardstick", "cache_hit", "hit_not_reported")
+_PLAIN = (
+    "setting_held",
+    "threshold_held",
+    "yardstick",
+    "cache_hit",
+    "hit_not_reported",
+    "probe_held",
+)
 _ALWAYS = ("no_worse", "not_compared", "few_cuts", "few_images")
 _LOG_LINES = 60
 _CONTROL = re.compile(
@@ -61,7 +68,6 @@ def difference(comparison: Comparison | None) -> str:
         return "-"
     low, high = (100 * bound for bound in comparison.interval)
     text = f"{100 * comparison.difference:+z.1f} ({low:+z.1f} to {high:+z.1f})"
-    text += f", p={comparison.p_corrected:.2g}"
     if comparison.divergence is not None:
         text += f", divergence {comparison.divergence:.3f} nats, {comparison.flips:.1%} flips"
     if comparison.models and comparison.kept is not None:

@@ -32,9 +32,9 @@ def client_for(base_url: str, variant: Variant) -> Client:
 class Launcher:
     """Holds the server from its first moment, so that whatever goes wrong, it can be stopped."""
 
-    def __init__(self, plan: Plan, corner: VariantFolder, say: Callable[[str], None]) -> None:
-        self._plan, self._corner, self._say = plan, corner, say
-        self._variant, self._spec = plan.variants[corner.name], plan.suite.spec.server
+    def __init__(self, plan: Plan, folder: VariantFolder, say: Callable[[str], None]) -> None:
+        self._plan, self._folder, self._say = plan, folder, say
+        self._variant, self._spec = plan.variants[folder.name], plan.suite.spec.server
         self._gpus_before: list[gpus.Gpu] = []
         self.server: Server | None = None
         self.launches = 0
@@ -67,7 +67,7 @@ class Launcher:
         return ci.is_in_ci() and model_files.is_cached_whole(self._plan.model)
 
     async def _launch(self, env: dict[str, str]) -> Server:
-        plan, variant, corner = self._plan, self._variant, self._corner
+        plan, variant, folder = self._plan, self._variant, self._folder
         settings, count = Settings(variant.args), plan.gpus(variant)
         # SGLang takes the first ones. On the others, memory that goes is someone else's.
         count = 0 if settings.on_later_gpus else count
@@ -76,11 +76,11 @@ class Launcher:
         port, command = ports.free_port(), plan.command(variant)
         if count and ports.are_scarce() and settings.replicas == 1 and not settings.on("nccl-port"):
             command += ["--nccl-port", str(port + 1)]
-        corner.state.command = command = flags.on_port(command, port)
-        self._say(f"launching; its log is {corner.log}")
-        corner.save()
+        folder.state.command = command = flags.on_port(command, port)
+        self._say(f"launching; its log is {folder.log}")
+        folder.save()
         self.launches += 1
-        tree = await Tree.start(command, env, corner.fresh_log(), plan.working_folder)
+        tree = await Tree.start(command, env, folder.fresh_log(), plan.working_folder)
         client = client_for(f"http://{flags.HOST}:{port}", variant)
         self.server = server = Server(client, self._spec.stall_timeout, tree, port)
         server.env, may_detach = env, not plan.runs_installed_sglang
@@ -88,7 +88,7 @@ class Launcher:
         if (build := plan.build_of(variant)) and (why := build.why_not_imported(tree.lines())):
             raise ServerError(f"the server does not run {build.record.ref}: {why}")
         taken = gpus.taken_since(self._gpus_before, env)
-        server.devices, corner.state.device_bytes = list(taken), list(taken.values())
+        server.devices, folder.state.device_bytes = list(taken), list(taken.values())
         return server
 
     async def _wait_for_idle(self, env: Mapping[str, str], count: int) -> None:
@@ -101,7 +101,7 @@ class Launcher:
         ):
             if ci.is_in_ci():
                 raise ServerError(f"it was not launched, as its GPUs are busy: {busy}")
-            self._corner.state.notes.append(f"its GPUs were busy at the launch: {busy}")
+            self._folder.state.notes.append(f"its GPUs were busy at the launch: {busy}")
 
     async def stop(self, *, gently: bool = False) -> None:
         """Memory can be held for minutes after a kill, so a GPU server that is done gets time."""

@@ -26,7 +26,7 @@ class _Bars(bars.Progress):
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "") -> None:
         self._console = terminal.console(stderr=True)
         self._bars = _Bars(
             bars.TextColumn("{task.description}", markup=False),
@@ -38,7 +38,7 @@ class Progress:
             transient=True,
             disable=HEARTBEAT.is_off or not self._console.is_terminal,
         )
-        self.prefix = ""  # for each line, where several runs speak
+        self.prefix = prefix  # for each line, where several runs speak
         self._tasks: dict[str, bars.TaskID] = {}
         self._printed: dict[str, float] = {}
 

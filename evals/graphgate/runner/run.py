@@ -2,92 +2,86 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from graphgate.common import secrets
-from graphgate.engine.settings import DEFINING, Settings
-from graphgate.errors import GraphgateError, InputError, Place, Problem
+from graphgate.engine.builds import Build
+from graphgate.engine.settings import Settings
+from graphgate.errors import InputError, Place, Problem
 from graphgate.launch import gpus
 from graphgate.plan import Plan
+from graphgate.preflight.other_build import on_build
 from graphgate.reports import write_reports
-from graphgate.runner import resuming
+from graphgate.runner import answer_cache, resuming
 from graphgate.runner.launching import client_for
 from graphgate.runner.manifest import make_manifest
 from graphgate.runner.progress import Progress
 from graphgate.runner.session import Session
 from graphgate.runner.stopping import Stop, until_stopped
-from graphgate.steps import all_steps
-from graphgate.steps.step import Step
+from graphgate.steps import Names, all_steps, planned
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result
 from graphgate.store.variant_folder import VariantFolder
 
-Names = dict[str, list[str]]  # by variant: the names of what it is to do
-
 
 class Run:
     def __init__(
-        self, plan: Plan, out: Path, *, fast: bool = False, for_comparison: bool = False
+        self,
+        plan: Plan,
+        names: Names | None = None,
+        *,
+        baseline: VariantFolder | None = None,
+        for_comparison: bool = False,
+        prefix: str = "",
     ) -> None:
-        self.plan, self.folder, self.progress = plan, RunFolder(out), Progress()
-        self._steps = all_steps()
-        self.manifest = make_manifest(plan, self._steps, fast)
-        self.manifest.for_comparison = for_comparison
-        self.before_launching: Callable[[float | None], None] | None = None  # given the deadline
-        self.stopped: Stop | None = None
-        self._loop = asyncio.Runner()
-        self._sessions: dict[str, Session] = {}
+        """By default it asks all that the plan has. `baseline` is borrowed from another run.
 
-    def planned(self, wanted: Callable[[Step], bool] = lambda _: True) -> Names:
-        """All that the plan asks of each variant, in these kinds of step."""
-        found: Names = {name: [] for name in self.plan.variants}
-        for name, variant in self.plan.variants.items():
-            for step in filter(wanted, self._steps):
-                found[name] += step.planned(self.plan.of(name), variant)
-        return found
+        A run `for_comparison` is made for others to be compared with, and never stops early.
+        """
+        assert plan.request.out
+        self.plan, self.folder = plan, RunFolder(Path(plan.request.out))
+        self.manifest = make_manifest(plan, names or planned(plan), for_comparison, bool(baseline))
+        self.progress, self._baseline = Progress(prefix), baseline
+        self.stopped: Stop | None = None
+        self._steps, self._loop = all_steps(), asyncio.Runner()
+        self._other_build = plan.builds.against  # until its answers are in the folder
+        self._sessions: dict[str, Session] = {}
 
     @property
     def launches(self) -> int:
         return sum(session.launcher.launches for session in self._sessions.values())
 
-    def corner(self, name: str) -> VariantFolder:
+    def variant_folder(self, name: str) -> VariantFolder:
         return VariantFolder(self.folder, self.manifest, name)
 
-    def execute(
-        self,
-        names: Names,
-        deadline: float | None = None,
-        resume: bool = False,
-        borrowed: VariantFolder | None = None,
-    ) -> Result:
+    def execute(self, deadline: float | None = None) -> Result:
         """Do each variant's steps, and write the reports however that ends."""
-        with self.opened(names, resume, borrowed):
+        with self.opened():
             self.advance(deadline)
             result = write_reports(self.folder)
         self.progress.say(f"run folder: {self.folder.path}")
         return result
 
     @contextlib.contextmanager
-    def opened(
-        self, names: Names, resume: bool = False, borrowed: VariantFolder | None = None
-    ) -> Iterator[None]:
+    def opened(self) -> Iterator[None]:
         """Hold the folder, and start it off. Raises InputError if it is not ours to use."""
-        self.manifest.steps, self.manifest.borrowed = names, borrowed is not None
         with self._loop, self.folder.locked():
             if self.plan.base_url:
                 self._loop.run(self._identify(self.plan.base_url))
             if self.folder.holds_a_run:
-                self._check_resumable(resume)
+                self._check_resumable()
             self.folder.remove_reports()
             if self.plan.reference:
                 self.folder.save_reference(self.plan.reference)
-            if borrowed:
-                borrowed.run.copy_to(self.folder.borrowed, [borrowed.name])
+            if self._baseline:
+                self._baseline.run.copy_to(self.folder.borrowed, [self._baseline.name])
             for note in self.manifest.notes:
                 self.progress.say(f"note: {note}")
-            for name in names:
-                self._sessions[name] = Session(self.plan.of(name), self.corner(name), self.progress)
+            for name in self.manifest.steps:
+                folder = self.variant_folder(name)
+                self._sessions[name] = Session(self.plan.of(name), folder, self.progress)
             start = self._loop.get_loop().create_task
             preparing = [start(step.prepare(self.plan, self.folder)) for step in self._steps]
             try:
@@ -95,30 +89,42 @@ class Run:
             finally:
                 self._loop.run(self._close(preparing))
 
-    def advance(self, deadline: float | None, *, keep_servers: bool = False) -> None:
-        """Do what the manifest lists by now. A test class calls this for each of its tests."""
+    def advance(self, deadline: float | None, more: Names | None = None) -> None:
+        """Do what is listed. Each test of a class adds `more`, and leaves the servers running."""
+        for variant, names in (more or {}).items():
+            listed = self.manifest.steps[variant]
+            listed += [name for name in dict.fromkeys(names) if name not in listed]
+        self.manifest.unfinished = bool(more)
         self.folder.save_manifest(self.manifest)
-        if work := self.before_launching:
-            self.before_launching = None
-            work(deadline)
+        other, self._other_build = self._other_build, None
+        if isinstance(other, RunFolder):
+            other.copy_to(self.folder.against, other.manifest().steps)
+        elif other:
+            self._ask_other_build(other, deadline)
         if not self.stopped:
             with self.progress.shown():
-                self.stopped = self._loop.run(until_stopped(self._all(keep_servers), deadline))
+                self.stopped = self._loop.run(until_stopped(self._all(bool(more)), deadline))
         for session in self._sessions.values():
-            session.corner.state.stopped = self.stopped.why if self.stopped else None
-            session.corner.save()
+            session.folder.state.stopped = self.stopped.why if self.stopped else None
+            session.folder.save()
 
-    def raise_if_stopped(self) -> None:
-        """For a tool that would otherwise go on to its next launch after Ctrl-C."""
-        if self.stopped:
-            raise GraphgateError(self.stopped.why)
+    def _ask_other_build(self, build: Build, deadline: float | None) -> None:
+        plan = self.plan.asking(out=self.folder.against.path, resume=True, base_url=None)
+        variants = {name: plan.variants[name] for name in plan.compared}
+        plan = on_build(replace(plan, variants=variants, reference=None), build)
+        names = planned(plan, lambda step: step.compares or step.supporting)
+        run = Run(plan, names, for_comparison=True, prefix=f"on {build.record.ref}: ")
+        with answer_cache.cached(run.folder, run.manifest, plan), run.opened():
+            run.advance(deadline)
+        self.stopped = run.stopped
+        if not (run.launches or run.stopped or plan.unsupported):
+            run.progress.say("its answers are in the cache, so nothing was launched")
 
-    def _check_resumable(self, resume: bool) -> None:
-        place = Place(self.folder.path)
-        if not resume:
+    def _check_resumable(self) -> None:
+        if not self.plan.request.resume:
             fix = "add --resume, or use another --out"
-            raise InputError(Problem("already holds a run", place, fix))
-        for name in resuming.take_up(self.folder, self.manifest):
+            raise InputError(Problem("already holds a run", Place(self.folder.path), fix))
+        for name in resuming.take_up(self.folder, self.manifest, self.plan):
             self.progress.say(f"{name}: its flags have changed, so it is asked afresh")
 
     async def _identify(self, base_url: str) -> None:
@@ -133,10 +139,7 @@ class Run:
             await client.close()
         served = secrets.hide(info.model)
         settings.versions["sglang"], settings.served_model = info.version, served
-        live = info.settings(
-            [*DEFINING, "model-path", "revision", *variant.args, *variant.expect.settings]
-        )
-        self.manifest.servers[variant.name] = secrets.hide_in(live)
+        self.manifest.servers[variant.name].settings = secrets.hide_in(info.lasting_settings())
         if info.model not in (plan.model, plan.suite.spec.model):
             self.manifest.notes.append(f"the server answers as {served}, not {settings.model}")
 
@@ -160,7 +163,7 @@ class Run:
             try:
                 await session.do(self._steps, baseline, placement)
                 if not keep_server:
-                    await session.launcher.stop(gently=not session.corner.state.error)
+                    await session.launcher.stop(gently=not session.folder.state.error)
             finally:
                 if not keep_server:
                     await session.launcher.stop()

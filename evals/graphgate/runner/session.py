@@ -5,22 +5,25 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 
-from graphgate import verdict
+from graphgate.common import diff, secrets
 from graphgate.errors import GraphgateError
 from graphgate.launch.server import Server
+from graphgate.model import files as model_files
 from graphgate.plan import Plan
 from graphgate.runner.launching import Launcher
 from graphgate.runner.progress import Progress
-from graphgate.steps.step import Step, Visit
+from graphgate.steps.step import Context, Step
+from graphgate.store.sides import resolve
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.verdict.variants import ends_variant, judge_step
 
 
 class Session:
-    def __init__(self, plan: Plan, corner: VariantFolder, progress: Progress) -> None:
-        self.corner, self.variant = corner, plan.variants[corner.name]
-        self._plan, self._progress, self._state = plan, progress, corner.state
+    def __init__(self, plan: Plan, folder: VariantFolder, progress: Progress) -> None:
+        self.folder, self.variant = folder, plan.variants[folder.name]
+        self._plan, self._progress, self._state = plan, progress, folder.state
         self._placement: Mapping[str, str] = {}  # the variables that confine it to its GPUs
-        self.launcher = Launcher(plan, corner, self._say)
+        self.launcher = Launcher(plan, folder, self._say)
         self._tried: set[str] = set()
         self._is_past: dict[str, asyncio.Event] = defaultdict(asyncio.Event)  # by step
         self._take_up_again()
@@ -30,7 +33,7 @@ class Session:
         if state.error and state.error != unsupported:
             state.earlier_errors.append(state.error)
         state.error, state.shortage, state.stopped = unsupported, None, None
-        if self.corner.lost_lines():
+        if self.folder.lost_lines():
             state.done = []  # so that each step looks for what it lacks
 
     async def do(
@@ -55,25 +58,26 @@ class Session:
                 self._is_past[step.name].set()
             if self.launcher.server:
                 self._state.seconds += time.monotonic() - started
-            self.corner.save()
+            self.folder.save()
 
     async def _ask(self, step: Step) -> None:
-        untried = [name for name in step.listed(self.corner) if name not in self._tried]
+        untried = [name for name in step.listed(self.folder) if name not in self._tried]
         self._tried.update(untried)
-        if todo := [name for name in untried if not step.is_done(name, self.corner)]:
+        if todo := [name for name in untried if not step.is_done(name, self.folder)]:
             self._state.done = [name for name in self._state.done if name not in todo]
-            visit = Visit(self._plan, self.variant, self.corner, self._up, self._say, self._score)
-            await step.ask(todo, visit)
+            context = Context(
+                self._plan, self.variant, self.folder, self._up, self._say, self._score
+            )
+            await step.ask(todo, context)
             self._state.done += todo
-            self.corner.save()
+            self.folder.save()
 
     async def _is_ended_by(self, step: Step, baseline: "Session | None") -> bool:
-        if not (step.listed(self.corner) and step.ends_variant(self.corner.manifest.fast)):
+        if not (step.listed(self.folder) and step.ends_variant(self.folder.manifest.fast)):
             return False
         if baseline:  # side by side, it may be a little behind
             await baseline._is_past[step.name].wait()
-        unfinished = verdict.unfinished(self.corner)
-        return verdict.outcome_of(step, self.corner, unfinished).ends(step, self.corner, unfinished)
+        return ends_variant(step, self.folder, judge_step(step, self.folder, resolve(self.folder)))
 
     def _say(self, text: str) -> None:
         self._progress.say(f"{self.variant.name}: {text}")
@@ -85,10 +89,18 @@ class Session:
         if self.launcher.server:
             return self.launcher.server
         server, state = await self.launcher.start(self._placement), self._state
-        then, now = state.sglang_version, server.info.version
-        if then and then != now:
-            raise GraphgateError(f"its stored answers are from SGLang {then}, not {now}")
-        state.sglang_version, state.kv_tokens = now, server.info.max_total_num_tokens
+        # The part of its fingerprint that only a live server can give. It may have downloaded, too.
+        resolved = secrets.hide_in(server.info.lasting_settings())
+        if (copy := model_files.local_copy(self._plan.model)) and str(copy) != self._plan.model:
+            resolved["revision"] = copy.name
+        then = state.resolved or {"version": state.sglang_version or server.info.version}
+        changed = diff.describe(then, {flag: resolved.get(flag) for flag in then})
+        if changed and self.folder.holds_replies:
+            raise GraphgateError(
+                f"its stored answers are from another server: {'; '.join(changed)}"
+            )
+        state.sglang_version, state.resolved = server.info.version, resolved
+        state.kv_tokens = server.info.max_total_num_tokens
         self._say("ready")
-        self.corner.save()
+        self.folder.save()
         return server

@@ -53,7 +53,8 @@ def visible(losses: Floats, margin: float, false_alarm: float) -> float | None:
     return None
 
 
-def interval(losses: Floats) -> tuple[float, float]:
-    """The 95% interval of the mean, for losses that are fractions and seldom exactly 0."""
-    half = _NORMAL.inv_cdf(0.975) * float(losses.std()) / math.sqrt(max(1, len(losses) - 1))
-    return float(losses.mean()) - half, float(losses.mean()) + half
+def mean_change(changes: Floats) -> tuple[tuple[float, float], float]:
+    """The 95% interval and the two-sided p-value, for changes that are seldom exactly 0."""
+    half = _NORMAL.inv_cdf(0.975) * float(changes.std()) / math.sqrt(max(1, len(changes) - 1))
+    interval = float(changes.mean()) - half, float(changes.mean()) + half
+    return interval, min(1, 2 * min(p_value(changes, 0), p_value(-changes, 0)))

@@ -6,15 +6,15 @@ import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
-from graphgate.store import jsonfiles
+from graphgate.store import jsonfiles, legacy
 from graphgate.store.records import Baseline, Manifest
 from graphgate.store.reference import Reference
 
 RUNS = Path("runs")  # where run folders go by default
+SIDES = ("reference.json", "baseline", legacy.BORROWED_PROBES)  # what all its variants share
 
 
 @dataclass(frozen=True)
@@ -66,23 +66,20 @@ class RunFolder:
         """The same variants on another build of SGLang."""
         return RunFolder(self.path / "against")
 
-    def borrowed_probes(self) -> Baseline | None:
-        """All that the first releases borrowed."""
-        path = self.path / "baseline-probes.json"
-        return jsonfiles.read(Baseline, path, "a baseline's replies") if path.exists() else None
+    def borrowed_reference(self, model: str) -> Reference | None:
+        """The baseline's probe replies, where they are all that was borrowed."""
+        path = self.path / legacy.BORROWED_PROBES
+        if not path.exists():
+            return None
+        probes = jsonfiles.read(Baseline, path, "a baseline's replies")
+        return Reference(model=model, repeats=2, provenance={}, evals={}, probes=probes)
 
     def copy_to(self, target: "RunFolder", variants: Iterable[str]) -> None:
         """What it takes to judge these variants again."""
         if target.path.resolve() == self.path.resolve():
             return
         shutil.rmtree(target.path, ignore_errors=True)
-        for part in (
-            "run.json",
-            "reference.json",
-            "baseline-probes.json",
-            "baseline",
-            *(f"variants/{name}" for name in variants),
-        ):
+        for part in ("run.json", *SIDES, *(f"variants/{name}" for name in variants)):
             files.copy_plain(self.path / part, target.path / part, but="requests")
 
     @contextlib.contextmanager
@@ -104,18 +101,3 @@ class RunFolder:
                 message, fix = "is in use by another run", "give this one its own --out"
                 raise InputError(Problem(message, Place(self.path), fix)) from None
             yield
-
-
-def differences(then: Any, now: Any, path: str = "") -> list[str]:
-    """Each setting that differs, by its dotted name."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        found = []
-        for key in then | now:
-            found += differences(then.get(key), now.get(key), f"{path}.{key}".lstrip("."))
-        return found
-    return [] if then == now else [f"{path}: {_brief(then)} against {_brief(now)}"]
-
-
-def _brief(value: Any) -> str:
-    text = "unset" if value is None else str(value)
-    return text if len(text) <= 70 else f"{text[:66]} ..."

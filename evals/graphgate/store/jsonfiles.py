@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
+from graphgate.store import legacy
 from graphgate.store.records import FORMAT
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -23,6 +24,7 @@ def read(model: type[Model], path: Path, what: str) -> Model:
         if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
             message = f"has format {data['format']}, and this graphgate reads format {FORMAT}"
             raise InputError(Problem(message, Place(path), "upgrade graphgate"))
+        legacy.upgrade(model.__name__, data, path)
         return model.model_validate(data)
     except (ValueError, RecursionError) as error:
         raise InputError(Problem(f"is not {what}: {_cause(error)}", Place(path))) from error

@@ -4,13 +4,13 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from graphgate.common import files
+from graphgate.common import diff, files
 from graphgate.errors import InputError, Place, Problem
-from graphgate.store.folder import RunFolder, differences
+from graphgate.store.folder import SIDES, RunFolder
 from graphgate.store.records import Manifest
 from graphgate.store.variant_folder import VariantFolder
 
-_SHARED_PARTS = ("questions", "images", "reference.json", "baseline", "baseline-probes.json")
+_SHARED_PARTS = ("questions", "images", *SIDES)
 
 
 def merge(
@@ -61,26 +61,35 @@ def merge(
 
 def _ask_the_same(merged: Manifest) -> None:
     """Lists them for every variant, so that the judge finds those with no answers unfinished."""
-    for name in (*merged.settings.evals, *(merged.settings.model_extra or ())):
-        if any(name in listed for listed in merged.steps.values()):
-            for variant, listed in merged.steps.items():
-                own = merged.settings.variants[variant].evals
-                is_left_out = own is not None and name in merged.settings.evals.keys() - own.keys()
-                if name not in listed and not is_left_out:
-                    listed.append(name)
+    settings, records = merged.settings, dict(merged.settings.evals)
+    for record in settings.variants.values():
+        records |= record.evals or {}
+    asked = {name for listed in merged.steps.values() for name in listed}
+    for variant, listed in merged.steps.items():
+        own, has = settings.variants[variant].evals, merged.evals_of.get(variant)
+        for name in (*(settings.evals if has is None else has), *(settings.model_extra or ())):
+            if name in asked and name not in listed:
+                listed.append(name)
+                if own is not None and name in records:
+                    own[name] = records[name]
 
 
 def _add(shard: RunFolder, merged: Manifest, out: RunFolder) -> None:
     manifest = shard.manifest()
     shared = merged.settings.evals.keys() & manifest.settings.evals.keys()
-    conflicts = differences(_shared_settings(merged, shared), _shared_settings(manifest, shared))
+    conflicts = diff.describe(_shared_settings(merged, shared), _shared_settings(manifest, shared))
     conflicts += [f"{name} is in two shards" for name in manifest.steps if name in merged.steps]
+    conflicts += _other_servers(merged, manifest)
+    if shard.against.holds_a_run and out.against.holds_a_run:
+        conflicts += _other_servers(out.against.manifest(), shard.against.manifest())
     if conflicts:
         merged.problems.append(f"the shard {shard.path.name} was left out: {'; '.join(conflicts)}")
         return
     merged.steps |= manifest.steps
     merged.settings.evals |= manifest.settings.evals
     merged.settings.variants |= {name: manifest.settings.variants[name] for name in manifest.steps}
+    merged.evals_of |= {name: manifest.evals_of.get(name) for name in manifest.steps}
+    merged.servers |= manifest.servers
     merged.compared += manifest.compared
     _add_other_side(shard.against, out.against)
     merged.borrowed |= manifest.borrowed
@@ -90,6 +99,14 @@ def _add(shard: RunFolder, merged: Manifest, out: RunFolder) -> None:
     merged.problems += manifest.problems
     for part in (*_SHARED_PARTS, *(f"variants/{name}" for name in manifest.steps)):
         files.copy_plain(shard.path / part, out.path / part)
+
+
+def _other_servers(first: Manifest, second: Manifest) -> list[str]:
+    conflicts = []
+    for name in first.servers.keys() & second.servers.keys():
+        lines = first.servers[name].differences(second.servers[name], between_machines=True)
+        conflicts += [f"server of.{name}.{line}" for line in lines]
+    return conflicts
 
 
 def _add_other_side(shard: RunFolder, out: RunFolder) -> None:

@@ -4,15 +4,16 @@ A step keeps its own records in its own folder. They share run.json and state.js
 field here or there may be renamed, and a new one needs a default that holds for older folders.
 """
 
-import shlex
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from graphgate.engine.builds import BuildRecord
-from graphgate.engine.replies import Step
+from graphgate.engine.replies import Token
 from graphgate.errors import Shortage
+from graphgate.store.fingerprint import Fingerprint
+from graphgate.store.invocation import Invocation
 from graphgate.suite.schema import Expect
 from graphgate.suite.values import ArgValue, Name
 
@@ -24,7 +25,7 @@ class BaselineReply(BaseModel):
 
     read: bool  # it gave the known answer every time
     noise: float | None  # its drift from itself, when asked again
-    steps: list[Step]
+    steps: list[Token]
     accept_length: float | None = None
 
 
@@ -49,6 +50,7 @@ class VariantState(BaseModel):
     lines: dict[str, int] = {}  # how many each of its .jsonl files had, so that a loss shows
     device_bytes: list[int] = []  # what the launch took on each GPU
     kv_tokens: int | None = None
+    resolved: dict[str, Any] = {}  # the live server's settings, by flag
     seconds: float = 0  # from its launch to its last answer
 
 
@@ -97,27 +99,16 @@ class SuiteRecord(BaseModel):
     versions: dict[str, str | None]
 
 
-class Invocation(BaseModel):
-    """How to make the run again, but for the choice of variants."""
-
-    suite: str
-    options: list[str] = []  # of `graphgate run`
-    overrides: list[str] = []  # each KEY=VALUE, as --set takes it
-
-    def command(self, name: str, *words: str) -> str:
-        sets = [word for override in self.overrides for word in ("--set", override)]
-        return shlex.join(["graphgate", name, self.suite, *words, *sets])
-
-
 class Manifest(BaseModel):
     """run.json"""
 
     format: int = FORMAT
     graphgate: str  # the version that wrote it
     suite: str  # a name or a path that `graphgate run` takes
-    invocation: Invocation | None = None
+    invocation: Invocation
     settings: SuiteRecord
     steps: dict[Name, list[str]]  # the variants that this run covers, and what each is to do
+    evals_of: dict[Name, list[str] | None] = {}  # each one's in the suite; None for the suite's
     fast: bool = False
     gates: int = 1  # how many eval gates share the false-alarm budget
     started: datetime | None = None
@@ -128,7 +119,7 @@ class Manifest(BaseModel):
     fork: str | None = None  # where the two parted, if that one has commits which this one lacks
     compared: list[Name] = []  # the variants that that side was to run
     base_url: str | None = None
-    servers: dict[Name, dict[str, Any]] = {}  # by variant: its code's hash, or its live settings
+    servers: dict[Name, Fingerprint] = {}  # by variant
     borrowed: bool = False  # whether it holds the baseline's replies from another run
     for_comparison: bool = False  # it is made for later runs to be compared with
     unfinished: bool = False  # a test class may still add steps

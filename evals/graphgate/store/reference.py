@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, model_validator
 
+from graphgate.common import diff
+from graphgate.store import legacy
 from graphgate.store.records import FORMAT, Baseline, EvalRecord
 
 MAX_REPEATS = 100
@@ -20,26 +22,17 @@ class _Recorded(BaseModel):
 
     def differences(self, record: EvalRecord) -> list[str]:
         """Why this can't stand for that eval."""
-        found = []
+        reasons = []
         if self.protocol != record.protocol:
-            found.append(f"the protocol was {self.protocol}, and is {record.protocol}")
+            reasons.append(f"the protocol was {self.protocol}, and is {record.protocol}")
         elif self.content_hash != record.content_hash or self.questions.keys() != {*record.ids}:
-            found.append(
+            reasons.append(
                 f"the questions differ ({len(self.questions)} then, {len(record.ids)} now)"
             )
-        old, new = _both_switches(self.sampling), _both_switches(record.sampling)
-        for key in sorted(old.keys() | new.keys()):
-            if (then := old.get(key)) != (now := new.get(key)):
-                found.append(f"sampling differs: {key} was {then}, and is {now}")
-        return found
-
-
-def _both_switches(sampling: dict[str, Any]) -> dict[str, Any]:
-    """For `thinking: false`, the first releases sent only the switch of that name."""
-    template = sampling.get("chat_template_kwargs")
-    if not (isinstance(template, dict) and template.get("thinking") is False):
-        return sampling
-    return sampling | {"chat_template_kwargs": {"enable_thinking": False} | template}
+        both = map(legacy.comparable_sampling, (self.sampling, record.sampling))
+        for key, (then, now) in diff.changes(*both).items():
+            reasons.append(f"sampling differs: {key} was {then}, and is {now}")
+        return reasons
 
 
 class ReferenceLikelihoods(_Recorded):

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, SerializeAsAny
+from pydantic import BaseModel, Field, SerializeAsAny, model_validator
 
 from graphgate.engine.builds import BuildRecord
 from graphgate.engine.memory_log import MemoryReport
-from graphgate.store.records import FORMAT, Invocation
+from graphgate.store.invocation import Invocation
+from graphgate.store.records import FORMAT
 
 # A run or a variant is only ever pass, fail or error. Its parts may also warn, or be skipped.
 Verdict = Literal["pass", "warn", "skip", "fail", "error"]
@@ -34,6 +35,12 @@ def gravest(parts: Iterable["Finding | Check"]) -> Verdict:
     return next((verdict for verdict in RANKING if verdict in given), "skip")
 
 
+def overall(parts: Iterable["Finding | Check"]) -> Verdict:
+    """The verdict of a variant or a run."""
+    verdict = gravest(parts)
+    return verdict if verdict in ("fail", "error") else "pass"
+
+
 class Check(BaseModel):
     verdict: Verdict
     reason: str = ""  # the findings in words; only the reports fill it in
@@ -43,13 +50,6 @@ class Check(BaseModel):
     @classmethod
     def of(cls, *findings: Finding, **fields: Any) -> Self:
         return cls(verdict=gravest(findings), findings=list(findings), **fields)
-
-    def joined(self, across: Self) -> Self:
-        """With what the same check found against another build."""
-        found = self.findings + [own for own in across.findings if own not in self.findings]
-        found = [own for own in found if own.verdict != "skip"] or found
-        verdict = gravest([self, across, *found])
-        return self.model_copy(update={"verdict": verdict, "findings": found})
 
 
 class ImageLoad(BaseModel):
@@ -131,14 +131,12 @@ class EvalResult(Check):
     reference_comparison: Comparison | None = None
     build_comparison: Comparison | None = None  # with the same variant on the other build
 
-    def joined(self, across: Self) -> Self:
-        both = super().joined(across)
-        both.build_comparison, both.comparison = (
-            across.comparison,
-            self.comparison or across.comparison,
-        )
-        both.visible_loss = across.visible_loss or self.visible_loss
-        return both
+    @model_validator(mode="after")
+    def _over_all_sides(self) -> Self:
+        self.comparison = self.comparison or self.reference_comparison or self.build_comparison
+        visible = [part.facts["visible"] for part in self.findings if part.facts.get("visible")]
+        self.visible_loss = min(visible, default=self.visible_loss)
+        return self
 
     @property
     def is_worse(self) -> bool:
@@ -164,12 +162,6 @@ class ProbeResult(Check):
     completion_tokens: int = 0
     requests: list[str] = []  # files in the run folder that repeat the finding, in order
 
-    def joined(self, across: Self) -> Self:
-        """The figures are those of the graver side."""
-        is_graver = gravest([self, across]) != self.verdict
-        first, second = (across, self) if is_graver or not self.drift else (self, across)
-        return Check.joined(first, second)
-
 
 class VariantResult(Check):
     command: list[str]
@@ -179,6 +171,7 @@ class VariantResult(Check):
     env: dict[str, str] = {}
     seconds: float | None = None
     differs: dict[str, Any]  # from the baseline: flags, and variables as $NAME; None for unset
+    resolved: dict[str, Any] = {}  # other settings that its server resolved unlike the baseline's
     origin: str | None = None  # of its fault, beside another build: brought, inherited or fixed
     regressions: dict[str, Check] = {}
     features: dict[str, Check] = {}
@@ -187,6 +180,7 @@ class VariantResult(Check):
     evals: dict[str, EvalResult] = {}
     checks: dict[str, SerializeAsAny[Check]] = {}  # those of all other steps
     headroom: Headroom | None = None
+    throughput: float | None = None  # output tokens a second, under `calibrate`
     memory: MemoryReport | None = None
     notes: list[str] = []
 
@@ -224,7 +218,7 @@ class VariantResult(Check):
 class Result(Check):
     format: int = FORMAT
     suite: str
-    invocation: Invocation | None = None
+    invocation: Invocation = Field(default_factory=lambda so_far: Invocation(suite=so_far["suite"]))
     has_baseline: bool = True  # whether the baseline's answers were at hand
     model: str
     baseline: str
@@ -241,18 +235,16 @@ class Result(Check):
     notes: list[str] = []
 
     def command(self, name: str, *words: str) -> str:
-        """A command of graphgate's on the same suite, with the same overrides."""
-        return (self.invocation or Invocation(suite=self.suite)).command(name, *words)
+        """A command of graphgate's on the same suite and servers. Empty if there can be none."""
+        return self.invocation.command(name, *words)
 
     @property
     def repeat_command(self) -> str | None:
         """Runs the variants that did not pass again, in the same way and beside their baseline."""
-        if not (names := [n for n, own in self.variants.items() if own.verdict != "pass"]):
+        names = [name for name, variant in self.variants.items() if variant.verdict != "pass"]
+        if not names:
             return None
-        words = []
-        for name in dict.fromkeys([self.baseline] * self.has_baseline + names):
-            words += ["--variant", name]
-        return self.command("run", *words, *(self.invocation.options if self.invocation else ()))
+        return self.invocation.repeat([self.baseline, *names] if self.has_baseline else names)
 
     @property
     def exit_code(self) -> int:

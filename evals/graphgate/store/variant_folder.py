@@ -1,4 +1,4 @@
-"""One variant's corner of a run folder: all that a step may store, and all that it judges."""
+"""One variant's part of a run folder: all that a step may store, and all that it judges."""
 
 import itertools
 from collections.abc import Iterator
@@ -23,10 +23,17 @@ class VariantFolder:
         self.state_file, self.log = self.path / "state.json", self.path / "server.log"
         self.variant = manifest.settings.variants[name]
         self.is_baseline = name == manifest.settings.baseline
-        self.label = name  # what those that are compared with it call it
         self.model = self.variant.model or manifest.settings.model
         self.launcher = self.variant.launcher or manifest.settings.launcher
         self.evals = manifest.settings.evals if self.variant.evals is None else self.variant.evals
+
+    @classmethod
+    def within(cls, run: RunFolder, name: str) -> "VariantFolder | None":
+        """In a copy of another run, which comes without the build that it was compared with."""
+        if not run.holds_a_run:
+            return None
+        manifest = run.manifest().model_copy(update={"against": None})
+        return cls(run, manifest, name) if name in manifest.steps else None
 
     @property
     def listed(self) -> list[str]:
@@ -35,31 +42,12 @@ class VariantFolder:
 
     @property
     def holds_replies(self) -> bool:
-        return bool(self.state.done) or any(path != self.state_file for path in self.path.glob("*"))
+        stored = (path for path in self.path.glob("*") if path.suffix != ".log")
+        return bool(self.state.done) or any(path != self.state_file for path in stored)
 
-    def baseline(self) -> "VariantFolder | None":
-        """The baseline's corner as it is now: in this run, or in the one that it borrowed from."""
-        name = self.manifest.settings.baseline
-        if self.is_baseline:
-            return None
-        if name in self.manifest.steps:
-            return VariantFolder(self.run, self.manifest, name)
-        if self.manifest.borrowed and self.run.borrowed.holds_a_run:
-            lender = self.run.borrowed.manifest()
-            if name in lender.steps:
-                return VariantFolder(self.run.borrowed, lender, name)
-        return None
-
-    def on_other_build(self) -> "VariantFolder | None":
-        """The same variant's corner in the run that this one is compared with."""
-        folder, build = self.run.against, self.manifest.against
-        if not (build and self.name in self.manifest.compared and folder.holds_a_run):
-            return None
-        if self.name not in (manifest := folder.manifest()).steps:
-            return None
-        theirs = VariantFolder(folder, manifest, self.name)
-        theirs.label = f"{self.name} on {build.ref}"
-        return theirs
+    @property
+    def is_whole(self) -> bool:
+        return self.state_file.exists() and not self.lost_lines()
 
     @cached_property
     def reference(self) -> Reference | None:
@@ -129,15 +117,3 @@ class VariantFolder:
             names = (self.path / f"server.{number}.log" for number in itertools.count(1))
             self.log.rename(next(name for name in names if not name.exists()))
         return self.log
-
-
-class AcrossBuilds(VariantFolder):
-    """A corner as a step judges it against another build, which takes the baseline's place."""
-
-    def __init__(self, corner: VariantFolder, theirs: VariantFolder) -> None:
-        super().__init__(corner.run, corner.manifest, corner.name)
-        self.is_baseline, self.reference, self.state = False, None, corner.state
-        self._theirs = theirs
-
-    def baseline(self) -> VariantFolder:
-        return self._theirs

@@ -50,11 +50,6 @@ class Suite:
         """With this variant's own model, command, preset and evals in the place of the suite's."""
         return self.of_variants.get(variant, self)
 
-    def with_keys(self, **keys: Any) -> "Suite":
-        """A copy in which these top-level keys have other values, for every variant."""
-        others = {name: own.with_keys(**keys) for name, own in self.of_variants.items()}
-        return replace(self, spec=self.spec.model_copy(update=keys), of_variants=others)
-
     def place(self, *keys: str) -> Place:
         return self.document.place(*keys)
 
@@ -86,7 +81,7 @@ def _spelling(keys: Keys, key: str) -> str:
 def find_suite(name: str, near: Path | None = None, place: Place | None = None) -> Path:
     """A file, else a suite of that name in the project's `configs/suites`, else a shipped one."""
     path = (place.file.parent if place else Path()) / os.path.expanduser(name)  # noqa: PTH111
-    named = project.yaml_files([root / "configs/suites" for root in project.roots(near)])
+    named = project.named_suites(project.roots(near))
     if os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
         return path.absolute()
     if name in named:

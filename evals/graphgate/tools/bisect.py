@@ -1,8 +1,8 @@
 """Finds the first commit of SGLang at which a variant fails against the good end."""
 
-import dataclasses
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -12,26 +12,32 @@ from graphgate.common.git import Repository
 from graphgate.engine import builds
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.plan import Plan
+from graphgate.plan.request import Request
 from graphgate.preflight import preflight
+from graphgate.preflight.other_build import on_build
 from graphgate.reports import terminal
-from graphgate.runner.manifest import make_manifest
-from graphgate.steps import all_steps
-from graphgate.steps.probes.records import PROBES
+from graphgate.runner.manifest import settings_of
+from graphgate.runner.run import Run
+from graphgate.steps import planned
+from graphgate.steps.step import Step
 from graphgate.store import jsonfiles
 from graphgate.store.folder import RunFolder
-from graphgate.store.records import Invocation
-from graphgate.store.result import VariantResult
-from graphgate.tools import invocation, other_build
-from graphgate.tools.trials import Launch, Launcher
+from graphgate.tools.trials import Budget, Trial
 
-_REGRESSIONS = "regressions"
+_NO_LAUNCH = "regressions"
+# From the cheapest on, each with the steps that it asks.
+_STAGES: dict[str, Callable[[Step], bool]] = {
+    _NO_LAUNCH: lambda step: False,
+    "probes and likelihoods": lambda step: step.compares and step.is_quick,
+    "evals": lambda step: step.compares and not step.is_quick,
+}
 
 
-class Trial(Launch):
+class CommitTrial(Trial):
     commit: str
     variant: str
-    check: str
-    failed: str | None = None  # the first probe or eval that did
+    check: str  # a stage, or the one check of it that tells the ends apart
+    failed: str | None = None  # the first check that did
     launched: bool = False
 
 
@@ -46,52 +52,37 @@ class Bisection(BaseModel):
     good: str
     bad: str
     settings: str  # a hash of the suite's, under which the table was made
-    table: list[Trial] = []
+    table: list[CommitTrial] = []
 
 
 class _SpentError(Exception):
     pass
 
 
-def bisect(
-    suite: str,
-    good: str,
-    bad: str,
-    repo: Path | None,
-    variant: str | None,
-    budget: int,
-    out: Path,
-    resume: bool,
-    overrides: Sequence[str] = (),
-) -> Bisection:
-    if not (repository := builds.checkout(repo)):
+def bisect(request: Request, good: str, bad: str, launches: int) -> Bisection:
+    repository = builds.checkout(Path(request.repo) if request.repo else None)
+    if not repository:
         raise InputError(Problem("this is no SGLang checkout", fix="name one with --repo"))
-    start, end = (_commit(repository, ref) for ref in (good, bad))
+    start, end = _commit(repository, good), _commit(repository, bad)
     if start == end or repository.attempt("merge-base", start, end) != start:
         raise InputError(Problem(f"{good} does not come before {bad}", fix="check the two ends"))
-    build = builds.of_commit(bad, repository, end)
-    plan = preflight(
-        suite,
-        variants=[variant] if variant else [],
-        build=build,
-        use_reference=False,
-        overrides=overrides,
-    )
-    settings = make_manifest(plan, all_steps(), fast=False).settings.model_dump_json()
-    found = Bisection(good=start, bad=end, settings=hashlib.sha256(settings.encode()).hexdigest())
-    if (file := out / "bisect.json").exists():
-        found.table = _earlier_trials(file, found, resume)
-    typed = invocation.of(plan.suite, {}, overrides)
-    search = _Search(plan, repository, found, Launcher(budget, resume=True), file, typed)
+    plan = preflight(replace(request, engine=end), with_gates=False)
+    settings = hashlib.sha256(settings_of(plan).model_dump_json().encode()).hexdigest()
+    outcome = Bisection(good=start, bad=end, settings=settings)
+    file = Path(request.out or "", "bisect.json")
+    if file.exists():
+        outcome.table = _earlier_trials(file, outcome, request.resume)
+    search = _Search(plan, repository, outcome, Budget(launches), file)
+    search.save()  # so that it can be resumed from its first launch on
     try:
         search.run()
     except _SpentError:
-        found.reason = "the launch budget ran out; --resume goes on from here"
+        outcome.reason = "the launch budget ran out; --resume goes on from here"
     search.save()
-    return found
+    return outcome
 
 
-def _earlier_trials(file: Path, now: Bisection, resume: bool) -> list[Trial]:
+def _earlier_trials(file: Path, now: Bisection, resume: bool) -> list[CommitTrial]:
     earlier, place = jsonfiles.read(Bisection, file, "a bisection"), Place(file.parent)
     if not resume or (earlier.good, earlier.bad) != (now.good, now.bad):
         fix = "add --resume with the same ends, or use another --out"
@@ -103,10 +94,11 @@ def _earlier_trials(file: Path, now: Bisection, resume: bool) -> list[Trial]:
 
 
 def _commit(repository: Repository, ref: str) -> str:
-    if commit := repository.commit(ref):
-        return commit
-    known = repository.read("for-each-ref", "--format=%(refname:short)").split("\n")
-    raise InputError(Problem(f"`{ref}` is no git ref of {repository.top}", fix=suggest(ref, known)))
+    commit = repository.commit(ref)
+    if not commit:
+        message = f"`{ref}` is no git ref of {repository.top}"
+        raise InputError(Problem(message, fix=suggest(ref, repository.refs())))
+    return commit
 
 
 def next_commit(suspects: list[str], skipped: set[str]) -> str | None:
@@ -116,151 +108,155 @@ def next_commit(suspects: list[str], skipped: set[str]) -> str | None:
     return suspects[min(untried, key=lambda index: abs(index - middle))] if untried else None
 
 
-@dataclasses.dataclass
+@dataclass
 class _Search:
     plan: Plan
     repository: Repository
-    found: Bisection
-    launcher: Launcher
+    outcome: Bisection
+    budget: Budget
     file: Path
-    invocation: Invocation
 
     def run(self) -> None:
-        found = self.found
-        found.suspects = self._commits()
-        if not found.suspects:
-            found.reason = "no commit between the two ends changes SGLang's Python package"
+        outcome = self.outcome
+        outcome.suspects = self._commits()
+        if not outcome.suspects:
+            outcome.reason = "no commit between the two ends changes SGLang's Python package"
             return
-        if not (telling := self._telling_check()):
+        telling = self._telling_check()
+        if not telling:
             return
-        name, check, narrowed = telling
-        skipped: set[str] = set()
-        while commit := next_commit(found.suspects, skipped):
-            verdict, at = (
-                self._try(commit, name, check, narrowed).verdict,
-                found.suspects.index(commit),
-            )
-            if verdict == "error":
-                skipped.add(commit)
+        skipped = self._not_comparable(*telling)
+        while commit := next_commit(outcome.suspects, skipped):
+            verdict, after = self._try(commit, *telling).verdict, outcome.suspects.index(commit) + 1
+            if verdict == "fail":
+                del outcome.suspects[after:]
+            elif verdict == "pass":
+                del outcome.suspects[:after]
             else:
-                found.suspects = (
-                    found.suspects[: at + 1] if verdict == "fail" else found.suspects[at + 1 :]
-                )
-        if len(found.suspects) > 1:
-            found.reason = "commits that give no verdict hide which of these is the first to fail"
+                skipped.add(commit)
+        if len(outcome.suspects) > 1:
+            outcome.reason = "commits that give no verdict hide which of these is the first to fail"
             return
-        found.commit, found.conclusive = found.suspects[0], True
-        found.subject = self.repository.read("log", "-1", "--format=%s", found.commit)
-        found.reason = self._try(found.commit, name, check, narrowed).reason
-        words = ["--variant", name]
-        words += ["--eval", narrowed] if narrowed in self.plan.of(name).evals else []
-        words += ["--engine", found.commit, "--against", found.good]
-        found.repeat = self.invocation.command("run", *words, "--repo", str(self.repository.top))
+        outcome.commit, outcome.conclusive = outcome.suspects[0], True
+        outcome.subject = self.repository.read("log", "-1", "--format=%s", outcome.commit)
+        outcome.reason = self._try(outcome.commit, *telling).reason
+        name, _, check = telling
+        evals = [check] if check in self.plan.of(name).evals else []
+        again = replace(self.plan.request, evals=evals, engine=outcome.commit, against=outcome.good)
+        outcome.repeat = again.invocation(self.plan.suite).repeat([name])
 
     def _commits(self) -> list[str]:
         """Along the first parents, without those that leave the package as it was."""
-        span, commits = f"{self.found.good}..{self.found.bad}", []
-        before = builds.tree_of(self.repository, self.found.good)
+        span, commits = f"{self.outcome.good}..{self.outcome.bad}", []
         for commit in self.repository.read("rev-list", "--first-parent", "--reverse", span).split():
-            if (tree := builds.tree_of(self.repository, commit)) != before:
+            trees = {builds.tree_of(self.repository, ref) for ref in (commit, f"{commit}^")}
+            if len(trees) > 1:
                 commits.append(commit)
-            before = tree
         return commits
 
+    def _not_comparable(self, *telling: str) -> set[str]:
+        """The good end may be on a branch that was merged, and earlier commits lack its changes.
+
+        They can be compared with it only if the commit from which it branched passes.
+        """
+        good, suspects = self.outcome.good, self.outcome.suspects
+        later = self.repository.read("rev-list", "--ancestry-path", f"{good}..{self.outcome.bad}")
+        earlier = set(suspects) - set(later.split())
+        fork = self.repository.attempt("merge-base", good, suspects[0])
+        if earlier and fork and self._try(fork, *telling).verdict == "pass":
+            return set()
+        return earlier
+
     def _telling_check(self) -> tuple[str, str, str] | None:
-        """The first variant and check, from the cheapest on, that tell the ends apart."""
+        """The first variant, stage and check that tell the ends apart."""
         doubts = []
-        for name, check in self._candidates():
-            first = self._try(self.found.good, name, check)
-            last = first.verdict == "pass" and self._try(self.found.suspects[-1], name, check)
-            if last and last.verdict == "fail":
-                return name, check, last.failed or check
-            if not last or last.verdict == "error":
-                end, trial = ("bad", last) if last else ("good", first)
-                doubts.append(f"at the {end} end, {trial.reason}")
-        self.found.reason = doubts[0] if doubts else "no variant fails at the bad end"
-        self.found.suspects = []
+        # Later variants go first, as they mostly run the baseline's code as well as their own.
+        variants = list(filter(self.plan.is_overlaid, reversed(self.plan.variants.values())))
+        for stage, wanted in _STAGES.items():
+            for variant in variants:
+                name, plan = variant.name, self.plan.of(variant.name)
+                has_tests = (
+                    stage == _NO_LAUNCH and plan.runs_installed_sglang and variant.regressions
+                )
+                if not (has_tests or planned(plan, wanted)[name]):
+                    continue
+                trial, end = self._try(self.outcome.good, name, stage, stage), "good"
+                if trial.verdict == "pass":
+                    trial, end = self._try(self.outcome.suspects[-1], name, stage, stage), "bad"
+                    if trial.verdict == "fail":
+                        return name, stage, trial.failed or stage
+                if trial.verdict != "pass":
+                    doubts.append(f"at the {end} end, {trial.reason}")
+        self.outcome.reason = doubts[0] if doubts else "no variant fails at the bad end"
+        self.outcome.suspects = []
         return None
 
-    def _candidates(self) -> Iterator[tuple[str, str]]:
-        """Later variants go first, as they mostly run the baseline's code as well as their own."""
-        names = [n for n, own in reversed(self.plan.variants.items()) if self.plan.is_overlaid(own)]
-        for check in (_REGRESSIONS, "probes and likelihoods", "evals"):
-            for name in names:
-                if self._names(name, check):
-                    yield name, check
-
-    def _names(self, name: str, check: str) -> list[str]:
-        plan = self.plan.of(name)
-        if check == _REGRESSIONS:
-            return [check] if plan.runs_installed_sglang and plan.variants[name].regressions else []
-        sampled = [key for key, own in plan.evals.items() if own.spec.scoring == "answer"]
-        cheap = [PROBES] * bool(plan.probes) + [key for key in plan.evals if key not in sampled]
-        return sampled if check == "evals" else cheap
-
-    def _try(self, commit: str, name: str, check: str, narrowed: str | None = None) -> Trial:
-        for trial in self.found.table:
-            if (trial.commit, trial.variant) == (commit, name) and trial.check in (check, narrowed):
-                is_first_end = commit == self.found.good
-                if trial.verdict != "error" or not is_first_end:
-                    return trial
-        if self.launcher.is_spent and check != _REGRESSIONS:
+    def _try(self, commit: str, name: str, stage: str, check: str) -> CommitTrial:
+        """The good end's folder is always resumed, to see that the server is still the same."""
+        table, spent, earlier = self.outcome.table, self.budget.spent, None
+        for trial in table:
+            if (trial.commit, trial.variant) == (commit, name) and trial.check in (stage, check):
+                earlier = trial
+        if earlier and commit != self.outcome.good:
+            return earlier
+        if self.budget.is_spent and stage != _NO_LAUNCH:
             raise _SpentError
-        terminal.line(f"trying {commit[:12]}: {name}, {narrowed or check}", stderr=True)
-        folder, spent = self._folder(commit, name, check), self.launcher.spent
-        about = {
-            "commit": commit,
-            "variant": name,
-            "check": narrowed or check,
-            "folder": str(folder),
-        }
+        terminal.line(f"trying {commit[:12]}: {name}, {check}", stderr=True)
+        folder = str(self._folder(commit, name, stage))
+        trial = CommitTrial(
+            verdict="error", reason="", commit=commit, variant=name, check=check, folder=folder
+        )
         try:
-            plan, names = self._plan(commit, name, check, narrowed)
+            run = self._run(commit, name, stage, check)
         except InputError as error:
-            trial = Trial(verdict="error", reason=error.problems[0].message, **about)
+            trial.reason = error.problems[0].message
         else:
-            is_alone = commit == self.found.good or check == _REGRESSIONS
-            good = None if is_alone else RunFolder(self._folder(self.found.good, name, check))
-            result, _ = self.launcher.launch(plan, names, folder, good)
-            trial = _trial(result, check, about)
-        trial.launched = self.launcher.spent > spent
-        self.found.table.append(trial)
+            result = self.budget.execute(run)
+            parts = {key: part for _, key, part in result.parts()}
+            failed = [key for key, part in parts.items() if part.verdict == "fail"]
+            trial.verdict, trial.reason = result.verdict, result.reason
+            if stage != _NO_LAUNCH:
+                trial.failed = failed[0] if failed else None
+            elif not failed:  # by themselves they are no pass of the variant's
+                is_green = {part.verdict for part in parts.values()} == {"pass"}
+                trial.verdict = "pass" if is_green else "error"
+                trial.reason = " ".join(part.reason for part in parts.values())
+        trial.launched = self.budget.spent > spent or bool(earlier and earlier.launched)
+        if earlier:
+            table[table.index(earlier)] = trial
+        else:
+            table.append(trial)
         self.save()
         return trial
 
-    def _folder(self, commit: str, name: str, check: str) -> Path:
-        return self.file.parent / f"{name}-{check.split()[0]}" / commit[:12]
+    def _folder(self, commit: str, name: str, stage: str) -> Path:
+        return self.file.parent / f"{name}-{stage.split()[0]}" / commit[:12]
 
-    def _plan(
-        self, commit: str, name: str, check: str, narrowed: str | None
-    ) -> tuple[Plan, list[str]]:
+    def _run(self, commit: str, name: str, stage: str, check: str) -> Run:
         """The variant is its own baseline: only the good end is there to compare with."""
-        plan, names = self.plan.of(name), self._names(name, check)
-        variant = plan.variants[name]
-        if check != _REGRESSIONS:
-            variant = dataclasses.replace(variant, regressions=())
-        if narrowed in plan.probes:
-            plan, names = dataclasses.replace(plan, probes=[narrowed]), [PROBES]
-        names = [narrowed] if narrowed in names else names
-        suite = dataclasses.replace(
-            plan.suite, variants={name: variant}, baseline=name, of_variants={}
+        plan = self.plan.of(name)
+        variant, names = plan.variants[name], planned(plan, _STAGES[stage])[name]
+        if check in plan.probes:
+            plan, names = replace(plan, probes=[check]), [n for n in names if n not in plan.evals]
+        names = [check] if check in names else names
+        if stage != _NO_LAUNCH:
+            variant = replace(variant, regressions=())
+            names = planned(plan, lambda step: step.supporting)[name] + names
+        suite = replace(plan.suite, variants={name: variant}, baseline=name, of_variants={})
+        evals = {key: one for key, one in plan.evals.items() if key in names}
+        good = None
+        if commit != self.outcome.good and stage != _NO_LAUNCH:
+            good = RunFolder(self._folder(self.outcome.good, name, stage))
+        plan = replace(plan, suite=suite, variants={name: variant}, evals=evals).asking(
+            out=self._folder(commit, name, stage),
+            resume=True,
+            fast=True,
+            engine=commit,
+            against=self.outcome.good,
         )
-        evals = {key: own for key, own in plan.evals.items() if key in names}
-        plan = dataclasses.replace(plan, suite=suite, variants={name: variant}, evals=evals)
-        plan = other_build.on_build(plan, builds.of_commit(commit[:12], self.repository, commit))
-        proof = [n for step in all_steps() if step.supporting for n in step.planned(plan, variant)]
-        return plan, [] if check == _REGRESSIONS else [*proof, *names]
+        build = builds.of_commit(commit[:12], self.repository, commit)
+        return Run(on_build(plan, build, good), {name: names}, for_comparison=not good)
 
     def save(self) -> None:
-        self.found.launches = sum(trial.launched for trial in self.found.table)
-        files.write_atomic(self.file, self.found.model_dump_json(indent=1))
-
-
-def _trial(result: VariantResult, check: str, about: dict[str, str]) -> Trial:
-    failed = [name for _, name, part in result.parts() if part.verdict == "fail"]
-    if check == _REGRESSIONS and not failed:
-        is_green = {part.verdict for part in result.regressions.values()} == {"pass"}
-        reason = " ".join(part.reason for part in result.regressions.values())
-        return Trial(verdict="pass" if is_green else "error", reason=reason, **about)
-    first = failed[0] if failed and check != _REGRESSIONS else None
-    return Trial(verdict=result.verdict, reason=result.reason, failed=first, **about)
+        self.outcome.launches = sum(trial.launched for trial in self.outcome.table)
+        files.write_atomic(self.file, self.outcome.model_dump_json(indent=1))

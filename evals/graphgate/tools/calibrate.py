@@ -1,17 +1,18 @@
 """Finds the highest memory fraction at which the largest images leave the margin free."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphgate.engine.settings import MEMORY_FRACTION, Settings
 from graphgate.errors import GraphgateError
+from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
-from graphgate.steps.memory import LargestImage, MemoryState, Throughput
-from graphgate.store.result import Headroom
+from graphgate.store.records import VariantState
+from graphgate.store.result import Headroom, VariantResult
 from graphgate.suite.load import Variant, read_suite
-from graphgate.tools.trials import with_variant
+from graphgate.tools.trials import Budget
 
 MOST_LAUNCHES = 6
 _USUAL_START, _HIGHEST, _LOWEST = 0.85, 0.95, 0.1
@@ -20,7 +21,7 @@ _GRAIN = 0.005
 
 
 @dataclass(frozen=True)
-class Trial:
+class Reading:
     fraction: float
     passed: bool
     too_low: bool  # the weights left no room for a KV pool
@@ -36,45 +37,46 @@ class Trial:
         return self.headroom.least_free_bytes if self.headroom and survived else None
 
 
-def calibrate(suite: str, name: str | None, out: Path) -> tuple[str, list[Trial]]:
+def calibrate(request: Request) -> tuple[str, list[Reading]]:
     """The variant's name and every launch. The first is at the suite's own fraction."""
-    name = name or read_suite(suite)[0].baseline
-    plan = preflight(suite, variants=[name], with_evals=False, with_largest_image=True).of(name)
+    suite = read_suite(request.suite)[0]
+    (name,) = request.variants or [suite.baseline]
+    overrides = [] if suite.spec.largest_image else ["largest_image=true"]
+    request = replace(request, variants=[name], overrides=overrides)
+    plan = preflight(request, with_questions=False).of(name)
     for reason in plan.unsupported.values():
         raise GraphgateError(reason)
     variant, spec = plan.variants[name], plan.suite.spec.largest_image
     assert spec
-    trials: list[Trial] = []
+    trials: list[Reading] = []
+    budget = Budget(MOST_LAUNCHES)
     fraction: float | None = Settings(variant.args).number(MEMORY_FRACTION) or _USUAL_START
-    while fraction and len(trials) < MOST_LAUNCHES:
+    while fraction and not budget.is_spent:
         tried = Variant(name, variant.args | {MEMORY_FRACTION: f"{fraction:g}"}, variant.env)
-        run = Run(with_variant(plan, tried), out / f"launch-{len(trials) + 1}")
-        trials.append(_launch(run, name, fraction))
+        out = Path(request.out or "", f"launch-{len(trials) + 1}")
+        run = Run(plan.only(tried, out=out), {name: ["throughput", "largest_image"]})
+        trials.append(_reading(budget.execute(run), run.variant_folder(name).state, fraction))
         fraction = next_fraction(trials, spec.margin_mib * 2**20)
     return name, trials
 
 
-def _launch(run: Run, name: str, fraction: float) -> Trial:
-    result = run.execute({name: [Throughput.name, LargestImage.name]}).variants[name]
-    run.raise_if_stopped()
-    corner = run.corner(name)
-    state, readings = corner.state, corner.read(MemoryState)
+def _reading(result: VariantResult, state: VariantState, fraction: float) -> Reading:
     if result.verdict == "error" and not state.shortage:
         raise GraphgateError(f"at {fraction:g}, for a cause other than memory: {result.reason}")
-    if result.verdict == "pass" and not (readings.headroom and readings.headroom.source == "NVML"):
+    if result.verdict == "pass" and not (result.headroom and result.headroom.source == "NVML"):
         raise GraphgateError("no GPU's memory could be read, and the fraction is a share of that")
-    return Trial(
+    return Reading(
         fraction,
         passed=result.verdict == "pass",
         too_low=state.shortage == "room for the KV pool",
-        reason=result.checks[LargestImage.name].reason,
+        reason=result.checks["largest_image"].reason,
         kv_tokens=state.kv_tokens,
-        throughput=readings.throughput,
-        headroom=readings.headroom,
+        throughput=result.throughput,
+        headroom=result.headroom,
     )
 
 
-def next_fraction(trials: list[Trial], margin: int) -> float | None:
+def next_fraction(trials: list[Reading], margin: int) -> float | None:
     """Where a line through the measured peak leaves just the margin. None when that is known."""
     floor = max((t.fraction for t in trials if t.passed or t.too_low), default=_LOWEST - _GRAIN)
     ceiling = min(
@@ -94,7 +96,7 @@ def next_fraction(trials: list[Trial], margin: int) -> float | None:
     return guess if floor < guess < ceiling else None
 
 
-def _bytes_per_fraction(trials: list[Trial]) -> float:
+def _bytes_per_fraction(trials: list[Reading]) -> float:
     """From the memory in use after loading, at the outermost fractions. With one, the whole GPU."""
     known = [(t.fraction, t.headroom) for t in trials if t.headroom and t.headroom.start_bytes]
     (low, first), (high, last) = min(known, key=lambda k: k[0]), max(known, key=lambda k: k[0])

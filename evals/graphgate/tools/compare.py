@@ -8,10 +8,9 @@ from pydantic import BaseModel
 
 from graphgate.errors import InputError, Place, Problem
 from graphgate.reports import wording
-from graphgate.steps.evals import paired, records
-from graphgate.steps.evals.records import Answer, QuestionRecord
-from graphgate.steps.likelihood import change
-from graphgate.store import jsonfiles
+from graphgate.stats import comparison
+from graphgate.store import answers, jsonfiles
+from graphgate.store.answers import Answer, Answers, QuestionRecord
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Comparison
 from graphgate.store.variant_folder import VariantFolder
@@ -31,9 +30,9 @@ class _Prediction(BaseModel):
 
 
 @dataclass
-class _Side:
+class _Run:
     baseline: str
-    answers: dict[str, dict[str, dict[str, Answer]]]  # by eval, variant and question
+    answers: dict[str, dict[str, Answers]]  # by eval and variant
     questions: dict[str, list[QuestionRecord]]
 
 
@@ -43,22 +42,18 @@ def compare_runs(first: Path, second: Path) -> dict[str, dict[str, Comparison]]:
     Variants of the same name are paired. Any other is compared with the first run's baseline.
     """
     old, new = _read(first), _read(second)
-    found: dict[str, dict[str, Comparison]] = {}
-    for name in (name for name in new.answers if name in old.answers):
+    compared: dict[str, dict[str, Comparison]] = {}
+    for name in filter(old.answers.__contains__, new.answers):
         questions = _shared_questions(name, old.questions[name], new.questions[name])
-        fallback = (
-            old.baseline if old.baseline in old.answers[name] else next(iter(old.answers[name]))
-        )
-        for variant, answers in new.answers[name].items():
-            against = variant if variant in old.answers[name] else fallback
-            before = old.answers[name][against]
-            by_likelihood = change.compare(against, before, answers, questions)
-            if comparison := by_likelihood or paired.compare(against, before, answers, questions):
-                found.setdefault(name, {})[variant] = comparison
-        paired.correct_together(list(found.get(name, {}).values()))
-    if not found:
+        theirs = old.answers[name]
+        for variant, ours in new.answers[name].items():
+            against = next(key for key in (variant, old.baseline, *theirs) if key in theirs)
+            if change := comparison.compare(against, theirs[against], ours, questions):
+                compared.setdefault(name, {})[variant] = change
+        comparison.correct_together(list(compared.get(name, {}).values()))
+    if not compared:
         raise InputError(Problem(f"{first} and {second} have no answered question in common"))
-    return found
+    return compared
 
 
 def describe(path: Path) -> str:
@@ -81,26 +76,27 @@ def _shared_questions(
     known = {question.id: question for question in old}
     for question in new:
         if (other := known.setdefault(question.id, question)).expected != question.expected:
-            answers = f"{other.expected} in one run and {question.expected} in the other"
+            both = f"{other.expected} in one run and {question.expected} in the other"
             raise InputError(
-                Problem(f"{name}: not the same questions: {question.id} expects {answers}")
+                Problem(f"{name}: not the same questions: {question.id} expects {both}")
             )
         if question.text and not other.text:
             known[question.id] = question  # only graphgate's record has the subject and the images
     return list(known.values())
 
 
-def _read(path: Path) -> _Side:
+def _read(path: Path) -> _Run:
     if not (folder := RunFolder(path)).holds_a_run:
         return _read_sgl_eval(path)
     manifest = folder.manifest()
-    side = _Side(manifest.settings.baseline, {}, {})
-    for variant in manifest.steps:
-        corner = VariantFolder(folder, manifest, variant)
-        for name in records.listed(corner) + records.listed(corner, "likelihood"):
-            side.answers.setdefault(name, {})[variant] = records.answers(corner, name)
-            side.questions[name] = records.questions(folder, name)
-    return side
+    run = _Run(manifest.settings.baseline, {}, {})
+    for key in manifest.steps:
+        variant = VariantFolder(folder, manifest, key)
+        for name in variant.evals:
+            if given := Answers.of_variant(variant, name):
+                run.answers.setdefault(name, {})[key] = given
+                run.questions[name] = answers.questions(folder, name)
+    return run
 
 
 def _sgl_eval_run(path: Path) -> tuple[Path, _Metrics]:
@@ -115,18 +111,18 @@ def _sgl_eval_run(path: Path) -> tuple[Path, _Metrics]:
     return candidates[0], jsonfiles.read(_Metrics, metrics, "sgl-eval's metrics")
 
 
-def _read_sgl_eval(path: Path) -> _Side:
+def _read_sgl_eval(path: Path) -> _Run:
     predictions, metrics = _sgl_eval_run(path)
-    name, answers, questions = metrics.name, {}, []
+    name, given, questions = metrics.name, {}, []
     for row in jsonfiles.lines(_Prediction, predictions):
         key = re.sub(r"^custom-(?=\d+$)", f"{name}-", str(row.id))  # its name for a row with no id
         failed = row.finish_reason in ("error", "abort")  # it scores these as wrong; we do not
         questions.append(QuestionRecord(id=key, text="", expected=row.expected_answer))
-        answers[key] = Answer(
+        given[key] = Answer(
             id=key,
             error=row.finish_reason if failed else None,
             correct=row.symbolic_correct,
             finish_reason=row.finish_reason or "",
             completion_tokens=row.num_generated_tokens,
         )
-    return _Side("sgl-eval", {name: {"sgl-eval": answers}}, {name: questions})
+    return _Run("sgl-eval", {name: {"sgl-eval": Answers.of(given.values())}}, {name: questions})

@@ -1,83 +1,73 @@
 """Finds the smallest set of a variant's differences from the baseline that still fails."""
 
-import dataclasses
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from graphgate.common import secrets
+from graphgate.common import diff, secrets
 from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan
+from graphgate.plan.request import Request
 from graphgate.preflight import machine, preflight, server_flags
-from graphgate.steps.probes.records import PROBES
+from graphgate.runner.run import Run
+from graphgate.steps import planned
 from graphgate.store.variant_folder import VariantFolder
-from graphgate.suite.load import Variant, eval_name, read_suite
+from graphgate.suite.load import Variant, read_suite
 from graphgate.tools.culprits import Search, Subset
-from graphgate.tools.trials import Launch, Launcher, with_variant
+from graphgate.tools.trials import Budget, Trial
 
 
-class Trial(Launch):
+class FlagTrial(Trial):
     flags: list[str]
+    resolved: dict[str, Any]  # the other settings that its server resolved unlike the baseline's
 
 
 class Isolation(BaseModel):
     flags: list[str]  # flags and variables; empty if there is nothing to blame
+    resolved: dict[str, Any]  # the settings that those change in turn, which may be the real cause
     launches: int
     conclusive: bool
     reason: str
-    table: list[Trial]
+    table: list[FlagTrial]
     variant: dict[str, object] | None  # to paste into the suite
 
 
-def isolate(
-    suite: str,
-    name: str,
-    by_eval: str | None,
-    budget: int,
-    out: Path,
-    overrides: Sequence[str] = (),
-) -> Isolation:
-    baseline = read_suite(suite, overrides)[0].baseline
-    evals = [by_eval] if by_eval else []
-    plan = preflight(
-        suite, variants=[baseline, name], evals=evals, with_evals=bool(by_eval), overrides=overrides
-    )
-    if len({(own.model, own.launcher) for own in (plan.of(baseline), plan.of(name))}) > 1:
-        raise InputError(
-            Problem(f"{name} has another model or command, and isolate tries only flags")
-        )
-    trials = _Trials(plan, name, eval_name(by_eval) if by_eval else PROBES, out, Launcher(budget))
-    if not trials.differences:
+def isolate(request: Request, launches: int) -> Isolation:
+    """The request has the one variant, and the eval to judge by if that is not the probes."""
+    (name,), baseline = request.variants, read_suite(request.suite, request.overrides)[0].baseline
+    plan = preflight(replace(request, variants=[baseline, name], evals=request.evals or ["none"]))
+    if len({(one.model, one.launcher) for one in (plan.of(baseline), plan.of(name))}) > 1:
+        message = f"{name} has another model or command, and isolate tries only flags"
+        raise InputError(Problem(message))
+    names = list(plan.of(name).evals) or planned(plan, lambda step: step.is_quick)[name]
+    trials = _Trials(plan, name, names, Budget(launches))
+    nothing, everything = frozenset[str](), frozenset(trials.differences)
+    if not everything:
         raise InputError(Problem(f"{name} does not differ from the baseline {baseline}"))
-    if not (by_eval or plan.probes):
-        raise InputError(
-            Problem("the suite has no probes", plan.suite.place("probes"), "give --eval")
-        )
+    if not names:
+        place = plan.suite.place("probes")
+        raise InputError(Problem("the suite has no probes", place, "give --eval"))
     for reason in plan.unsupported.values():
-        return trials.outcome(frozenset(), False, reason)
-    if (launch := trials.launch(frozenset())).verdict != "pass":
-        return trials.outcome(frozenset(), False, f"the baseline does not pass: {launch.reason}")
-    if (launch := trials.launch(frozenset(trials.differences))).verdict != "fail":
-        passes = launch.verdict == "pass"
-        return trials.outcome(
-            frozenset(), passes, f"{name} does not fail" if passes else launch.reason
-        )
-    search = Search(frozenset(trials.differences), trials.is_allowed)
+        return trials.outcome(nothing, False, reason)
+    trial = trials.launch(nothing)
+    if trial.verdict != "pass":
+        return trials.outcome(nothing, False, f"the baseline does not pass: {trial.reason}")
+    trial = trials.launch(everything)
+    if trial.verdict != "fail":
+        passes = trial.verdict == "pass"
+        return trials.outcome(nothing, passes, f"{name} does not fail" if passes else trial.reason)
+    search, doubt = Search(everything, trials.is_allowed), None
     while subset := search.next_trial():
-        if trials.launcher.is_spent:
-            return trials.outcome(
-                search.failing, False, "these fail, but the launch budget ran out"
-            )
+        if trials.budget.is_spent:
+            doubt = "these fail, but the launch budget ran out"
+            break
         search.learn(subset, trials.launch(subset).verdict)
-    if search.has_doubts:
-        return trials.outcome(
-            search.failing, False, "these fail, and a smaller set crashed the server"
-        )
-    return trials.outcome(
-        search.failing, True, "these fail, and no smaller set that SGLang accepts does"
-    )
+    if search.has_doubts and not doubt:
+        doubt = "these fail, and a smaller set crashed the server"
+    sure = "these fail, and no smaller set that SGLang accepts does"
+    return trials.outcome(search.failing, not doubt, doubt or sure)
 
 
 def _without_unset(settings: dict[str, Any]) -> dict[str, Any]:
@@ -85,67 +75,63 @@ def _without_unset(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 class _Trials:
-    def __init__(self, plan: Plan, name: str, step: str, out: Path, launcher: Launcher) -> None:
-        suite = plan.suite
-        self.base, self.target = suite.variants[suite.baseline], suite.variants[name]
-        ends = {self.base.name: self.base, name: self.target}
-        self._base_plan, self.plan = (
-            dataclasses.replace(
-                own, suite=dataclasses.replace(own.suite, variants=ends, of_variants={}), aim=name
-            )
-            for own in map(plan.of, (self.base.name, name))
-        )
-        self.step, self.out, self.launcher = step, out, launcher
-        ours, theirs = ({**v.args, **v.env} for v in (self.target, self.base))
-        self.differences = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
-        self.table: list[Trial] = []
+    def __init__(self, plan: Plan, name: str, names: list[str], budget: Budget) -> None:
+        self.base, self.target = plan.suite.variants[plan.suite.baseline], plan.suite.variants[name]
+        self._plan, self._names, self.budget = plan, names, budget
+        theirs, ours = ({**one.args, **one.env} for one in (self.base, self.target))
+        self.differences = list(diff.changes(theirs, ours))
+        self.table: list[FlagTrial] = []
         self._baseline: VariantFolder | None = None
 
     def _changes(self, subset: Subset, section: str) -> dict[str, Any]:
-        ours, theirs = getattr(self.target, section), getattr(self.base, section)
-        return {
-            key: ours.get(key) for key in self.differences if key in subset and key in ours | theirs
-        }
+        changed = diff.changes(getattr(self.base, section), getattr(self.target, section))
+        return {key: ours for key, (_, ours) in changed.items() if key in subset}
 
-    def _variant(self, subset: Subset) -> Variant:
+    def _plan_for(self, subset: Subset) -> tuple[Plan, Variant]:
         """With no expectations or regressions: those belong to the whole variant."""
-        if not subset:
-            return Variant(self.base.name, self.base.args, self.base.env)
         args = _without_unset(self.base.args | self._changes(subset, "args"))
         env = _without_unset(self.base.env | self._changes(subset, "env"))
-        name = f"trial-{len(self.table) + 1}"
-        return Variant(name, args, env, drift_tolerance=self.target.drift_tolerance)
+        variant, number = Variant(self.base.name, args, env), len(self.table) + 1
+        if subset:
+            tolerance = self.target.drift_tolerance
+            variant = Variant(f"trial-{number}", args, env, drift_tolerance=tolerance)
+        plan = self._plan.of(self.target.name if subset else self.base.name)
+        ends = {one.name: one for one in (self.base, self.target)}
+        suite = replace(plan.suite, variants=ends, of_variants={})
+        out = Path(plan.request.out or "", f"launch-{number}")
+        plan = replace(plan, suite=suite, probes_of=self.target.name)
+        return plan.only(variant, out=out, fast=True), variant
 
     def is_allowed(self, subset: Subset) -> bool:
-        variant = self._variant(subset)
-        plan = with_variant(self.plan, variant)
-        if not (plan.runs_installed_sglang and (engine := plan.engine(variant))):
+        plan, variant = self._plan_for(subset)
+        engine = plan.engine(variant)
+        if not (plan.runs_installed_sglang and engine):
             return True
         faults, _, limits = server_flags.broken_rules(plan, variant, engine.version)
         return not (faults or limits or machine.lack_of_gpus(plan))
 
-    def launch(self, subset: Subset) -> Trial:
-        variant = self._variant(subset)
-        folder = self.out / f"launch-{len(self.table) + 1}"
-        plan = with_variant(self.plan if subset else self._base_plan, variant)
-        result, corner = self.launcher.launch(plan, [self.step], folder, self._baseline)
-        self._baseline = self._baseline or corner
+    def launch(self, subset: Subset) -> FlagTrial:
+        plan, variant = self._plan_for(subset)
+        names = {variant.name: self._names}
+        run = Run(plan, names, baseline=self._baseline, for_comparison=not subset)
+        result = self.budget.execute(run)
+        self._baseline = self._baseline or run.variant_folder(variant.name)
         flags = [key for key in self.differences if key in subset]
-        self.table.append(
-            Trial(verdict=result.verdict, reason=result.reason, flags=flags, folder=str(folder))
-        )
+        about = result.model_dump(include={"verdict", "reason", "resolved"})
+        self.table.append(FlagTrial(flags=flags, folder=str(run.folder.path), **about))
         return self.table[-1]
 
     def outcome(self, subset: Subset, conclusive: bool, reason: str) -> Isolation:
-        changes = {}
+        variant: dict[str, object] = {"extends": self.base.name}
         for section in ("args", "env"):
-            if found := self._changes(subset, section):
-                changes[section] = secrets.hide_in(found)
+            if changes := self._changes(subset, section):
+                variant[section] = secrets.hide_in(changes)
         return Isolation(
             flags=[key for key in self.differences if key in subset],
+            resolved=next((one.resolved for one in self.table if set(one.flags) == subset), {}),
             launches=len(self.table),
             conclusive=conclusive,
             reason=reason,
             table=self.table,
-            variant={"extends": self.base.name, **changes} if subset else None,
+            variant=variant if subset else None,
         )

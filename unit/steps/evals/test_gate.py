@@ -1,17 +1,15 @@
 import itertools
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphgate.steps.evals.gate import Gate
-from graphgate.steps.evals.records import Answer
+from graphgate.steps.evals.tally import Tally
+from graphgate.steps.step import Judgement
+from graphgate.store.answers import Answer
 from graphgate.store.records import EvalRecord
-from graphgate.store.result import finding
+from graphgate.store.result import EvalResult
 
-UNFINISHED = finding("error", "unfinished", why=None)
 KINDS = {
     "right": {"correct": True, "text": "x", "extracted": "x"},
     "wrong": {"text": "x", "extracted": "x"},
@@ -20,7 +18,7 @@ KINDS = {
 }
 
 
-def gate(total, threshold, kinds, limits=None):
+def judged(total, threshold, kinds, limits=None):
     record = EvalRecord(
         ids=list(map(str, range(total))),
         threshold=threshold,
@@ -30,15 +28,9 @@ def gate(total, threshold, kinds, limits=None):
         sampling={},
         concurrency=1,
     )
-    settings = SimpleNamespace(false_alarm_budget=0.01)
-    manifest = SimpleNamespace(settings=settings, fast=False, gates=1, against=None)
-    made = Gate(
-        SimpleNamespace(manifest=manifest, reference=None, evals={"e": record}, path=Path("/none")),
-        "e",
-    )
-    for number, kind in enumerate(kinds):
-        made.add(Answer(id=str(number), **KINDS[kind]))
-    return made
+    tally = Tally("e", record, [Answer(id=str(n), **KINDS[kind]) for n, kind in enumerate(kinds)])
+    judgement = tally.explained(Judgement([*tally.limits(), tally.threshold()]))
+    return EvalResult.of(*judgement.findings, **judgement.figures)
 
 
 @pytest.mark.parametrize(
@@ -47,12 +39,12 @@ def gate(total, threshold, kinds, limits=None):
 def test_whole_counts_are_compared_inclusively(right, total, threshold):
     for count, verdict in ((right, "pass"), (right - 1, "fail")):
         kinds = ["right"] * count + ["wrong"] * (total - count)
-        assert gate(total, threshold, kinds).result(UNFINISHED).verdict == verdict
+        assert judged(total, threshold, kinds).verdict == verdict
 
 
 def test_a_threshold_of_0_waits_for_its_score():
-    assert not gate(2, 0, ["right"]).settled()
-    assert gate(2, 0, ["wrong"] * 2).result(UNFINISHED).verdict == "pass"
+    assert judged(2, 0, ["right"]).verdict == "error"
+    assert judged(2, 0, ["wrong"] * 2).verdict == "pass"
 
 
 @given(
@@ -64,10 +56,10 @@ def test_a_threshold_of_0_waits_for_its_score():
 def test_a_verdict_is_given_exactly_when_every_ending_agrees(kinds, missing, percent, most_cut):
     total, limits = len(kinds) + missing, {} if most_cut is None else {"truncated": most_cut / 100}
     endings = [
-        gate(total, percent / 100, [*kinds, *rest], limits).result(UNFINISHED)
+        judged(total, percent / 100, [*kinds, *rest], limits)
         for rest in itertools.product(KINDS, repeat=missing)
     ]
-    partial = gate(total, percent / 100, kinds, limits).result(UNFINISHED)
+    partial = judged(total, percent / 100, kinds, limits)
     verdicts, scores = {end.verdict for end in endings}, [end.score for end in endings]
     assert partial.verdict == (verdicts.pop() if len(verdicts) == 1 else "error")
     assert (partial.score, partial.bounds) == (None, (min(scores), max(scores)))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from graphgate import InputError, verdict
 from graphgate.stats import loss
-from graphgate.steps.evals.records import Answer
+from graphgate.store.answers import Answer
 from made_runs import answers, judged, make, reference
 from support import scripted
 

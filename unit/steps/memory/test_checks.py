@@ -10,11 +10,12 @@ import yaml
 from graphgate.launch import gpus
 from graphgate.model.image_limit import largest_image
 from graphgate.plan import Plan
+from graphgate.plan.request import Request
 from graphgate.preflight import preflight
-from graphgate.steps.memory.judge import long_prompts
+from graphgate.steps.memory.judge import Speeds, long_prompts
 from graphgate.steps.memory.loads import Sweep
 from graphgate.store.result import Headroom, ImageLoad
-from graphgate.tools.calibrate import Trial, next_fraction
+from graphgate.tools.calibrate import Reading, next_fraction
 from support import scripted
 
 QWEN = {"patch_size": 16, "merge_size": 2, "size": {"longest_edge": 16_777_216}}
@@ -116,7 +117,7 @@ def test_the_search_from_any_start(start):
             "least_free_bytes": free * MIB,
         }
         trials.append(
-            Trial(
+            Reading(
                 fraction,
                 free >= 512,
                 False,
@@ -151,7 +152,9 @@ def sweep(speeds):
     ],
 )
 def test_a_cliff_and_not_the_few_percent_elsewhere(speeds, baseline, verdict):
-    assert long_prompts(sweep(speeds), baseline and sweep(baseline), None).verdict == verdict
+    assert (
+        long_prompts(Speeds(sweep(speeds)), baseline and Speeds(sweep(baseline))).verdict == verdict
+    )
 
 
 @pytest.mark.slow
@@ -206,6 +209,6 @@ def test_hf_mem_warns_when_the_weights_cannot_fit(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "hf_mem", SimpleNamespace(arun=arun, __spec__=True))
     monkeypatch.setattr(Plan, "model_config", {"model_type": "llama"})
     monkeypatch.setattr(gpus, "visible", lambda *_: [gpus.Gpu(n, 40 * 2**30, 0) for n in (0, 1)])
-    checked = preflight(project.file, to_run=False)
+    checked = preflight(Request(project.file), to_run=False)
     assert [note.partition(":")[0] for note in checked.notes if "can't fit" in note] == ["one"]
     assert checked.weights_estimate == 50 * 2**30

@@ -66,4 +66,4 @@ def test_keys_and_words_are_as_they_were_released(name):
 
 
 def test_the_suite_knows_every_probe():
-    assert list(scenes.PROBES) == list(PROBES)
+    assert list(scenes.SCENES) == list(PROBES)

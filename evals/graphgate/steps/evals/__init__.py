@@ -1,49 +1,52 @@
-"""Benchmarks such as GSM8K and MMMU-Pro, each gated on its score."""
+"""Benchmarks such as GSM8K and MMMU-Pro, each gated on its score and on its loss."""
 
 import contextlib
-from collections import defaultdict
 
 from graphgate.common import files
 from graphgate.plan import Plan
 from graphgate.questions import upstream
 from graphgate.questions.columns import SLOT, Question
 from graphgate.questions.grader import Grader
-from graphgate.steps.evals import paired, records
-from graphgate.steps.evals.ask import Asker, prepare_images
-from graphgate.steps.evals.gate import REFERENCE, Gate
-from graphgate.steps.evals.records import EvalState, QuestionRecord
-from graphgate.steps.step import Outcome, Step, Visit
+from graphgate.stats import comparison
+from graphgate.steps.evals.ask import Asker, EvalState, prepare_images
+from graphgate.steps.evals.gate import Gate
+from graphgate.steps.evals.tally import SCORINGS
+from graphgate.steps.step import Context, Judgement, Step
+from graphgate.store import answers
+from graphgate.store.answers import Answers, QuestionRecord
 from graphgate.store.folder import RunFolder
-from graphgate.store.result import Comparison, EvalResult, Finding, VariantResult
+from graphgate.store.result import EvalResult
+from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
 
 class Evals(Step):
-    """Each eval is listed under its own name. Those that are asked together share the server."""
+    """Those with one way of scoring. Each is listed under its own name, and they share a server."""
 
-    name, section, scoring = "evals", "evals", "answer"
-    gate, asker, compares = Gate, Asker, True
+    section, result = "evals", EvalResult
 
-    def __init__(self) -> None:
-        self._grader = Grader()
+    def __init__(self, scoring: str) -> None:
+        self.name, self.is_quick = f"evals by {scoring}", SCORINGS[scoring].is_quick
+        self._scoring, self._grader = scoring, Grader()
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
-        return self._own(plan)
+        return [name for name, one in plan.evals.items() if one.spec.scoring == self._scoring]
 
-    def _own(self, plan: Plan) -> list[str]:
-        return [name for name, own in plan.evals.items() if own.spec.scoring == self.scoring]
+    def listed(self, own: VariantFolder) -> list[str]:
+        ours = [name for name, record in own.evals.items() if record.scoring == self._scoring]
+        return [name for name in own.listed if name in ours]
 
-    def listed(self, corner: VariantFolder) -> list[str]:
-        return records.listed(corner, self.scoring)
-
-    def is_done(self, name: str, corner: VariantFolder) -> bool:
-        return self.gate(corner, name).is_finished
+    def is_done(self, name: str, own: VariantFolder) -> bool:
+        return Gate(own, name).is_finished
 
     async def prepare(self, plan: Plan, folder: RunFolder) -> None:
         """Store the questions, start the grader, and convert the images."""
-        names = {name for part in plan.parts() for name in self._own(part)}
-        sets = {name: chosen for name, chosen in plan.questions.items() if name in names}
+        sets = {}
+        for variant in plan.variants.values():
+            for name in self.planned(plan.of(variant.name), variant):
+                if name in plan.questions:
+                    sets[name] = plan.questions[name]
         for name, chosen in sets.items():
             lines = [_record(question).model_dump_json() + "\n" for question in chosen.questions]
             files.write_atomic(folder.questions(name), "".join(lines))
@@ -58,49 +61,44 @@ class Evals(Step):
     async def close(self) -> None:
         await self._grader.close()
 
-    async def ask(self, names: list[str], visit: Visit) -> None:
-        gates = {name: self.gate(visit.corner, name) for name in names}
-        asker = self.asker(visit, self._grader, gates)
+    async def ask(self, names: list[str], context: Context) -> None:
+        gates = {name: Gate(context.folder, name) for name in names}
+        asker = Asker(context, self._grader, gates)
         await asker.grade_leftovers()
-        if not asker.is_finished:
-            server = await visit.server()
+        if not all(gate.is_finished for gate in gates.values()):
+            server = await context.server()
             await server.guard(asker.ask_all(server))
-            if visit.variant.expect.draft_acceptance and (length := await server.accept_length()):
-                state = visit.corner.read(EvalState)
+            if context.variant.expect.draft_acceptance and (length := await server.accept_length()):
+                state = context.folder.read(EvalState)
                 state.accept_lengths |= dict.fromkeys(names, length)
-                visit.corner.write(state)
+                context.folder.write(state)
         await asker.finish()
 
-    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
-        outcome = Outcome()
-        for name in self.listed(corner):
-            gate, questions = self.gate(corner, name), records.questions(corner.run, name)
-            outcome.checks[name] = result = gate.result(unfinished)
-            result.on_images = any(question.images for question in questions)
-            self._compare(gate, result, questions)
-            for comparison in result.comparisons():
-                side = corner.reference if comparison.against == REFERENCE else corner.baseline()
-                if side and side.model != corner.model:
-                    comparison.models = side.model, corner.model
-        return outcome
+    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
+        judged = {}
+        for name in self.listed(own):
+            gate, questions = Gate(own, name), answers.questions(own.run, name)
+            judged[name] = gate.tally.explained(gate.judge())
+            judged[name].figures["on_images"] = any(question.images for question in questions)
+        return judged
 
-    def _compare(self, gate: Gate, result: EvalResult, questions: list[QuestionRecord]) -> None:
-        reference, baseline = gate.corner.reference, gate.corner.baseline()
-        if reference and gate.name in reference.evals:
-            result.reference_comparison = paired.with_reference(reference, gate.name, gate.answers)
-        if baseline:
-            before = records.answers(baseline, gate.name)
-            result.comparison = paired.compare(baseline.label, before, gate.answers, questions)
-        result.comparison = result.comparison or result.reference_comparison
-
-    def compare(self, variants: dict[str, VariantResult]) -> None:
-        families: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
-        for variant in variants.values():
-            for name, result in variant.evals.items():
-                for comparison in result.comparisons() if result.scoring == self.scoring else ():
-                    families[name, comparison.against].append(comparison)
-        for family in families.values():
-            paired.correct_together(family)
+    def compare(self, own: VariantFolder, other: Side) -> dict[str, Judgement]:
+        judged = {}
+        for name in self.listed(own):
+            gate = Gate(own, name)
+            theirs, ours = gate.read(other)[0], Answers.of(gate.tally.answers.values())
+            if not theirs:
+                continue
+            ours = gate.tally.scoring.beside(ours, theirs) if gate.record.known_answers else ours
+            change = comparison.compare(other.label, theirs, ours, answers.questions(own.run, name))
+            if change and other.model != own.model:
+                change.models = other.model, own.model
+            field = "comparison" if other.role == "baseline" else f"{other.role}_comparison"
+            findings = gate.compare(other)
+            if gate.record.margin is None and not findings:  # it is described, and not compared
+                findings = gate.judge().if_uncompared
+            judged[name] = Judgement(findings, {field: change})
+        return judged
 
 
 def _record(question: Question) -> QuestionRecord:

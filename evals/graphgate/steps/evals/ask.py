@@ -3,7 +3,10 @@
 import asyncio
 import contextlib
 import time
+from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel
 
 from graphgate.common import files, secrets, thinking
 from graphgate.engine import replies
@@ -15,13 +18,17 @@ from graphgate.questions.columns import Question
 from graphgate.questions.grader import Grader
 from graphgate.questions.load import QuestionSet
 from graphgate.steps import prompts
-from graphgate.steps.evals import records
 from graphgate.steps.evals.gate import Gate
-from graphgate.steps.evals.records import Answer
-from graphgate.steps.step import Visit
+from graphgate.steps.step import Context
+from graphgate.store import answers
+from graphgate.store.answers import Answer
 from graphgate.store.folder import RunFolder
 
 _LAST_GRADES_SECONDS = _LAST_CALL_SECONDS = 2
+
+
+class EvalState(BaseModel):
+    accept_lengths: dict[str, float] = {}  # the server's own figure, as each eval ended
 
 
 async def prepare_images(chosen: QuestionSet, question: Question, folder: RunFolder) -> None:
@@ -37,11 +44,11 @@ async def prepare_images(chosen: QuestionSet, question: Question, folder: RunFol
 
 
 class Asker:
-    def __init__(self, visit: Visit, grader: Grader, gates: dict[str, Gate]) -> None:
-        self._visit, self._corner, self._grader = visit, visit.corner, grader
+    def __init__(self, context: Context, grader: Grader, gates: dict[str, Gate]) -> None:
+        self._context, self._folder, self._grader = context, context.folder, grader
         self._gates = gates
         self._room: dict[str, int] = {}  # by eval: tokens to think in, beyond its cap
-        self._fast = visit.corner.manifest.fast
+        self._fast = context.folder.manifest.fast
         self._asking: dict[asyncio.Task[None], str] = {}  # each with its eval
         self._grading: set[asyncio.Task[None]] = set()
         self._ended: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
@@ -49,21 +56,21 @@ class Asker:
         self._last_calls: dict[str, asyncio.TimerHandle] = {}
         self._started = time.monotonic()
 
-    @property
-    def is_finished(self) -> bool:
-        return all(gate.is_finished for gate in self._gates.values())
+    def _ungraded(self, name: str) -> Path:
+        """Each reply goes here as it lands, as one grade can keep hundreds waiting."""
+        return answers.file(self._folder, name).with_suffix(".ungraded")
 
     async def grade_leftovers(self) -> None:
         """The replies that an earlier attempt stored, and did not get to grade."""
         for name, gate in self._gates.items():
-            waiting = records.read(records.ungraded_file(self._corner, name))
-            for index, question in enumerate(self._visit.plan.questions[name].questions):
-                if question.id in waiting and gate.is_open(index):
+            waiting = answers.read(self._ungraded(name))
+            for question in self._context.plan.questions[name].questions:
+                if question.id in waiting and question.id not in gate.tally.answers:
                     await self._grade(name, question, waiting[question.id])
 
     async def ask_all(self, server: Server) -> None:
         """The eval with the longest answers goes first, so that the next fills its tail."""
-        plan, client, self._started = self._visit.plan, server.client, time.monotonic()
+        plan, client, self._started = self._context.plan, server.client, time.monotonic()
         for name in self._gates:
             if plan.known_answers and plan.evals[name].may_need_room_to_think:
                 self._room[name] = await prompts.room_to_think(server, plan.evals[name].sampling)
@@ -71,12 +78,14 @@ class Asker:
             for name in sorted(self._gates, key=lambda n: -plan.evals[n].sampling["max_tokens"]):
                 gate = self._gates[name]
                 self._report(name)
-                for index in filter(gate.is_open, gate.order):
+                for index in gate.order():
+                    question = plan.questions[name].questions[index]
+                    if question.id in gate.tally.answers:
+                        continue
                     while len(self._asking) >= gate.record.concurrency or not self._ended.empty():
                         await self._next_end(client)
                     if name in self._decided:
                         break
-                    question = plan.questions[name].questions[index]
                     task = asyncio.create_task(self._ask(client, name, question))
                     task.add_done_callback(self._ended.put_nowait)
                     self._asking[task] = name
@@ -90,7 +99,7 @@ class Asker:
         """Wait for the last grades. The server is not needed for that, and so is not watched."""
         await asyncio.gather(*self._grading)
         for name in self._gates:
-            records.ungraded_file(self._corner, name).unlink(missing_ok=True)
+            self._ungraded(name).unlink(missing_ok=True)
 
     async def _next_end(self, client: Client) -> None:
         task = await self._ended.get()
@@ -112,43 +121,42 @@ class Asker:
             return
         kept = {key: value for key, value in vars(reply).items() if key in Answer.model_fields}
         answer = Answer(id=question.id, started=started, seconds=time.time() - started, **kept)
-        self.take(name, question, reply, answer)
-
-    def take(self, name: str, question: Question, reply: replies.Reply, answer: Answer) -> None:
-        """Grade the reply, and store it."""
+        scoring = self._gates[name].tally.scoring
+        marked = scoring.mark(answer, reply, question, self._context.plan.known_answers)
         has_begun = reply.reasoning or thinking.OPEN.search(reply.text)
         if name in self._room and has_begun and reply.cut_off_thinking:
-            cut_off = Answer(id=answer.id, error="it was still thinking", unscored="thinking")
-            self._store(name, cut_off)
+            marked = Answer(id=answer.id, error="it was still thinking", unscored="thinking")
+        if marked:
+            self._store(name, marked)
             return
-        records.append(records.ungraded_file(self._corner, name), answer)
+        answers.append(self._ungraded(name), answer)
         grading = asyncio.create_task(self._grade(name, question, answer))
         grading.add_done_callback(self._ended.put_nowait)
         self._grading.add(grading)
 
     async def _body(self, name: str, question: Question) -> replies.Body:
-        chosen = self._visit.plan.questions[name]
+        chosen = self._context.plan.questions[name]
         content: Any
         if question.images:
-            await prepare_images(chosen, question, self._corner.run)
+            await prepare_images(chosen, question, self._folder.run)
             content = await asyncio.to_thread(chosen.content, question)
         else:
             content = chosen.content(question)
-        speculates = self._visit.variant.expect.draft_acceptance
+        speculates = self._context.variant.expect.draft_acceptance
         extra = replies.WITH_ACCEPTANCE if speculates else {}
-        sampling = self._visit.plan.evals[name].sampling
+        sampling = self._context.plan.evals[name].sampling
         cap = {"max_tokens": sampling["max_tokens"] + self._room.get(name, 0)}
         return replies.asking(content, sampling) | cap | extra
 
     async def _grade(self, name: str, question: Question, answer: Answer) -> None:
-        chosen = self._visit.plan.questions[name]
+        chosen = self._context.plan.questions[name]
         answer.extracted, answer.correct = await self._grader.grade(chosen, question, answer.text)
         self._store(name, answer)
 
     def _store(self, name: str, answer: Answer) -> None:
-        records.append(records.answers_file(self._corner, name), answer)
+        answers.append(answers.file(self._folder, name), answer)
         gate = self._gates[name]
-        gate.add(answer)
+        gate.tally.add(answer)
         self._report(name)
         if name in self._decided or name in self._last_calls or not gate.may_stop():
             return
@@ -165,10 +173,9 @@ class Asker:
                 task.cancel()
 
     def _report(self, name: str) -> None:
-        gate = self._gates[name]
-        right, answered = gate.tally["correct"], gate.tally["answered"]
-        shown = right if gate.record.scoring == "answer" else None  # it is no score
-        self._visit.score(name, shown, answered, len(gate.record.ids))
+        tally = self._gates[name].tally
+        right = tally.counts["correct"] if tally.scoring.has_score else None
+        self._context.score(name, right, len(tally.answers), len(tally.record.ids))
 
     async def _wind_down(self, client: Client) -> None:
         """Abort what is in flight. What can't be graded in a moment is left for a resume."""

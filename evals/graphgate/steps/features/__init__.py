@@ -3,8 +3,8 @@
 from graphgate.plan import Plan
 from graphgate.steps.features import ask, judge
 from graphgate.steps.features.ask import FeatureState
-from graphgate.steps.step import Outcome, Step, Visit
-from graphgate.store.result import Check, Finding, Verdict
+from graphgate.steps.step import UNFINISHED, Context, Judgement, Step
+from graphgate.store.result import Verdict
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 from graphgate.suite.schema import Expect
@@ -22,15 +22,15 @@ class Features(Step):
     def ends_variant(self, fast: bool) -> set[Verdict]:
         return {"error"} if fast else set()
 
-    async def ask(self, names: list[str], visit: Visit) -> None:
-        server, variant, suite = await visit.server(), visit.variant, visit.plan.suite
+    async def ask(self, names: list[str], context: Context) -> None:
+        server, variant, suite = await context.server(), context.variant, context.plan.suite
         flags = suite.variants[suite.baseline].args | variant.args
         evidence = await server.guard(ask.gather(server, variant.expect, flags))
-        visit.corner.write(FeatureState(evidence=evidence))
+        context.folder.write(FeatureState(evidence=evidence))
 
-    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
-        evidence = corner.read(FeatureState).evidence
+    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
+        evidence = own.read(FeatureState).evidence
         if not evidence:
-            return Outcome({self.name: Check.of(unfinished)})
-        found = judge.served_flags(corner, evidence) | judge.expected(corner, evidence)
-        return Outcome({name: Check.of(own) for name, own in found.items()})
+            return {self.name: Judgement([UNFINISHED])}
+        findings = judge.served_flags(own, evidence) | judge.expected(own, evidence)
+        return {name: Judgement([one]) for name, one in findings.items()}

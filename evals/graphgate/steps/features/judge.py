@@ -1,61 +1,61 @@
 """One finding for each feature. One that never ran is an error."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 from graphgate.engine.settings import DECODER_REPLAY, DEFINING, canonical, is_same
-from graphgate.steps.evals import records as evals
+from graphgate.steps.evals.ask import EvalState
 from graphgate.steps.features.ask import Evidence
+from graphgate.store.answers import Answers
 from graphgate.store.result import Finding, finding
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.values import ArgValue
 
 
-def expected(corner: VariantFolder, seen: Evidence) -> dict[str, Finding]:
-    expect, found = corner.variant.expect, {}
+def expected(own: VariantFolder, seen: Evidence) -> dict[str, Finding]:
+    expect, findings = own.variant.expect, {}
     for flag, wanted in expect.settings.items():
-        found[flag] = _setting(flag, wanted, seen.settings)
+        findings[flag] = _setting(flag, wanted, seen.settings)
     if expect.prefill_graph:
-        found["prefill_graph"] = _prefill_graph(seen)
+        findings["prefill_graph"] = _prefill_graph(seen)
     if expect.replayed_tokens:
-        found["replayed_tokens"] = _replayed_tokens(seen.replayed_tokens)
+        findings["replayed_tokens"] = _replayed_tokens(seen.replayed_tokens)
     if expect.draft_acceptance:
-        for name, length in _accept_lengths(corner, seen).items():
+        for name, length in _accept_lengths(own, seen).items():
             if length and length > 1:
-                found[name] = finding("pass", "drafts_accepted", length=length)
+                findings[name] = finding("pass", "drafts_accepted", length=length)
             else:
-                found[name] = finding("error", "no_draft_accepted", length=length)
-    return found
+                findings[name] = finding("error", "no_draft_accepted", length=length)
+    return findings
 
 
-def served_flags(corner: VariantFolder, seen: Evidence) -> dict[str, Finding]:
+def served_flags(own: VariantFolder, seen: Evidence) -> dict[str, Finding]:
     """Someone else's server must have the flags that make this variant what it is.
 
     The others only warn, as SGLang rewrites some of them.
     """
     if seen.served is None:
         return {}
-    settings, found = corner.manifest.settings, {}
+    settings, findings = own.manifest.settings, {}
     shared = settings.variants[settings.baseline].args
-    for flag, wanted in corner.variant.args.items():
+    for flag, wanted in own.variant.args.items():
         is_left_to_sglang = wanted == "auto"
         is_unknown_and_off = wanted is False and flag not in seen.served
         if is_left_to_sglang or is_unknown_and_off:
             continue
-        found[flag] = _setting(flag, wanted, seen.served)
+        findings[flag] = _setting(flag, wanted, seen.served)
         is_essential = canonical(flag) in DEFINING or shared.get(flag) != wanted
-        if found[flag].verdict == "error" and not is_essential:
-            found[flag].verdict = "warn"
+        if findings[flag].verdict == "error" and not is_essential:
+            findings[flag].verdict = "warn"
     # A flag that the variant leaves out may default to the baseline's value. That is in doubt
     # only if no flag of its own tells the two apart.
-    has_its_own = any(shared.get(flag) != value for flag, value in corner.variant.args.items())
+    has_its_own = any(shared.get(flag) != value for flag, value in own.variant.args.items())
     for flag, theirs in shared.items():
-        is_left_out = theirs and flag not in corner.variant.args and not has_its_own
+        is_left_out = theirs and flag not in own.variant.args and not has_its_own
         if is_left_out and flag in seen.served and is_same(theirs, seen.served[flag]):
             facts = {"flag": flag, "live": seen.served[flag], "baseline": settings.baseline}
-            found[flag] = finding("error", "setting_of_baseline", **facts)
-    return found
+            findings[flag] = finding("error", "setting_of_baseline", **facts)
+    return findings
 
 
 def _setting(flag: str, wanted: ArgValue, live: dict[str, Any]) -> Finding:
@@ -87,20 +87,20 @@ def _replayed_tokens(count: int | None) -> Finding:
     return finding("pass", "tokens_replayed", count=count)
 
 
-def _accept_lengths(corner: VariantFolder, seen: Evidence) -> dict[str, float | None]:
+def _accept_lengths(own: VariantFolder, seen: Evidence) -> dict[str, float | None]:
     """One for each eval that has answers, or else that of this step's own request."""
-    servers_own, lengths = corner.read(evals.EvalState).accept_lengths, {}
-    for name in evals.listed(corner):
-        answers = evals.answers(corner, name).values()
-        if any(not answer.error for answer in answers):
+    servers_own, lengths = own.read(EvalState).accept_lengths, {}
+    for name, record in own.evals.items():
+        answers = Answers.of_variant(own, name)
+        if answers and answers.by_id and record.scoring == "answer":
             lengths[f"draft_acceptance {name}"] = _mean_length(answers) or servers_own.get(name)
     return lengths or {"draft_acceptance": seen.accept_length}
 
 
-def _mean_length(answers: Iterable[evals.Answer]) -> float | None:
+def _mean_length(answers: Answers) -> float | None:
     """From each reply's own figure, which no flush resets and no other eval dilutes."""
     tokens, passes = 0, 0.0
-    for answer in answers:
+    for (answer,) in answers.by_id.values():
         if answer.accept_length:
             tokens += answer.completion_tokens
             passes += answer.completion_tokens / answer.accept_length

@@ -2,11 +2,16 @@
 
 import itertools
 import statistics
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
+from graphgate.engine import memory_log
 from graphgate.engine.memory_log import MemoryReport
-from graphgate.steps.memory.loads import Sweep
+from graphgate.engine.settings import Settings
+from graphgate.steps.memory.loads import MemoryState, Sweep
+from graphgate.store.reference import Reference
 from graphgate.store.result import Finding, Headroom, Verdict, finding
+from graphgate.store.variant_folder import VariantFolder
 
 _MIB = 2**20
 _CLIFF = 0.6  # of the speed that the shorter prompts lead one to expect
@@ -28,15 +33,33 @@ def largest_image(record: Headroom, margin_mib: int) -> Finding:
     return finding("pass", "margin_held", **facts)
 
 
-def long_prompts(
-    sweep: Sweep, theirs: Sweep | None, memory: MemoryReport | None, *, same_layout: bool = True
-) -> Finding:
+@dataclass(frozen=True)
+class Speeds:
+    """A variant's sweep of prompt lengths, and what it takes to read one."""
+
+    sweep: Sweep
+    layout: tuple[int, ...] = ()
+    memory: MemoryReport | None = None
+
+    @classmethod
+    def of_variant(cls, variant: VariantFolder, name: str) -> Self | None:
+        sweep, layout = variant.read(MemoryState).sweep, Settings(variant.variant.args).layout
+        return cls(sweep, layout, memory_log.of_file(variant.log, [])) if sweep else None
+
+    @classmethod
+    def of_reference(cls, reference: Reference, name: str) -> None:
+        """It may be from any machine, so it keeps no speeds."""
+
+
+def long_prompts(ours: Speeds, theirs: Speeds | None = None, against: str | None = None) -> Finding:
     """A cliff is a length at which speed collapses, beyond any loss that shorter prompts show.
 
-    `theirs` is the baseline's. Under another parallel layout, speeds may part for sound reasons.
+    Under another parallel layout, speeds may differ for sound reasons.
     """
-    speeds, usual = _medians(sweep), _medians(theirs or Sweep())
-    facts = {"speeds": list(speeds.items()), "graph": _graph(sweep, memory)}
+    sweep, same_layout = ours.sweep, theirs and theirs.layout == ours.layout
+    speeds, usual = _medians(sweep), _medians(theirs.sweep) if theirs else {}
+    facts: dict[str, Any] = {"speeds": list(speeds.items()), "graph": _graph(sweep, ours.memory)}
+    facts |= {"against": against} if against else {}
     if sweep.stopped_at:
         verdict: Verdict = "fail" if sweep.stopped_at in usual else "error"
         return finding(verdict, "sweep_stopped", length=sweep.stopped_at, **facts)

@@ -28,6 +28,12 @@ class Sweep(BaseModel):
     shapes_used: list[int] = []  # the prefill graph's buckets that this traffic ran in
 
 
+class MemoryState(BaseModel):
+    sweep: Sweep | None = None
+    throughput: float | None = None
+    headroom: Headroom | None = None
+
+
 async def send_largest_images(server: Server, spec: LargestImage, record: Headroom) -> None:
     """One, then many at once, then mixed sizes. Stops at the first phase that goes wrong."""
     width, height = record.size

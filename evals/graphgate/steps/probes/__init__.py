@@ -3,19 +3,18 @@
 from typing import Any
 
 from graphgate.plan import Plan
-from graphgate.steps.probes import judge, records, sizes
+from graphgate.steps.probes import examples, judge, measures, records, sizes
 from graphgate.steps.probes.ask import Prober
-from graphgate.steps.probes.probe_replies import baseline_for
-from graphgate.steps.probes.records import PROBES, ProbeSettings
-from graphgate.steps.step import Outcome, Step, Visit
-from graphgate.store.result import Finding, Verdict
+from graphgate.steps.probes.records import ProbeSettings, ProbeState
+from graphgate.steps.step import Context, Example, Judgement, Step
+from graphgate.store.result import Check, ProbeResult
+from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
 
 class Probes(Step):
-    name, section = PROBES, "probes"
-    compares = True
+    name, section, result, is_quick = records.STEP, "probes", ProbeResult, True
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
         return [self.name] if plan.probes else []
@@ -27,16 +26,23 @@ class Probes(Step):
             known_answers=plan.known_answers,
         ).model_dump(exclude_defaults=True)
 
-    def is_done(self, name: str, corner: VariantFolder) -> bool:
-        failed = any(reply.error for reply in records.current_replies(corner))
-        return name in corner.state.done and not failed and sizes.are_met(corner)
+    def is_done(self, name: str, own: VariantFolder) -> bool:
+        failed = any(reply.error for reply in records.current_replies(own))
+        return name in own.state.done and not failed and sizes.are_met(own)
 
-    def ends_variant(self, fast: bool) -> set[Verdict]:
-        return {"fail"} if fast else set()
+    async def ask(self, names: list[str], context: Context) -> None:
+        server = await context.server()
+        await server.guard(Prober(context, server).run())
 
-    async def ask(self, names: list[str], visit: Visit) -> None:
-        server = await visit.server()
-        await server.guard(Prober(visit, server).run())
+    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
+        return judge.alone(own)
 
-    def judge(self, corner: VariantFolder, unfinished: Finding) -> Outcome:
-        return judge.all_probes(corner, baseline_for(corner), unfinished)
+    def compare(self, own: VariantFolder, other: Side) -> dict[str, Judgement]:
+        return judge.beside(own, other)
+
+    def examples(self, own: VariantFolder, checks: dict[str, Check]) -> list[Example]:
+        return examples.of_failed_probes(own, checks)
+
+    def for_reference(self, own: VariantFolder) -> dict[str, Any]:
+        replies = measures.as_baseline(own.name, records.replies(own))
+        return {"probes": replies, "provenance": {"tokenizer": own.read(ProbeState).tokenizer}}

@@ -18,7 +18,7 @@ from graphgate.steps.probes.records import ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.scenes import Shape
 from graphgate.steps.prompts import READ, Filler, Ruler
-from graphgate.steps.step import Visit
+from graphgate.steps.step import Context
 
 # A model that knows no answers runs every reply to its cap, and drift needs only a few tokens.
 _DRIFT_ONLY_SHORTER = 5
@@ -30,13 +30,13 @@ _TOKENS = 8800  # for all replies. With the requests that size them, that is und
 
 
 class Prober:
-    def __init__(self, visit: Visit, server: Server) -> None:
-        self._visit, self._plan, self._corner = visit, visit.plan, visit.corner
+    def __init__(self, context: Context, server: Server) -> None:
+        self._context, self._plan, self._folder = context, context.plan, context.folder
         self._server, self._client, self._info = server, server.client, server.info
         self._room_to_think = 0
         self._ruler = Ruler(server.client)
         self._stored = {
-            (reply.key, reply.attempt): reply for reply in records.replies(visit.corner)
+            (reply.key, reply.attempt): reply for reply in records.replies(context.folder)
         }
 
     async def run(self) -> None:
@@ -46,7 +46,7 @@ class Prober:
             replays=any(self._info.settings([DECODER_REPLAY, ENCODER_REPLAY]).values()),
             has_cache=not self._info.disable_radix_cache,
             reports_cache=bool(self._info.enable_cache_report),
-            probe_scenes=self._corner.read(ProbeState).probe_scenes,  # so that a fail stands
+            probe_scenes=self._folder.read(ProbeState).probe_scenes,  # so that a fail stands
         )
         shapes, played = await self._shapes(), []
         state.tokenizer = await self._tokenizer()
@@ -58,14 +58,14 @@ class Prober:
             if not chosen:
                 state.probes_left_out[name] = why_none
                 continue
-            self._visit.say(f"probe {name}")
+            self._context.say(f"probe {name}")
             for scene in chosen:
                 played += await players.get(name, self._play_whole)(scene)
                 state.probe_scenes = list(dict.fromkeys(state.probe_scenes + played))
-            self._corner.write(state)
+            self._folder.write(state)
         state.probe_scenes, state.sized_by = played, (self._info.whole_chunk, self._info.on_cpu)
-        state.aims = sizes.of_all_variants(self._corner, state)
-        self._corner.write(state)
+        state.aims = sizes.of_all_variants(self._folder, state)
+        self._folder.write(state)
 
     async def _tokenizer(self) -> dict[str, str]:
         counts = [await self._ruler.tokens(text) for text in _TELLING_TEXTS]
@@ -78,7 +78,7 @@ class Prober:
         first = await self._play(scene, 0)
         was_begun = (f"{scene.key}-0", 1) in self._stored
         # The baseline answers everything twice, to show its own noise.
-        if self._corner.is_baseline or was_begun or any(map(self._needs_asking_again, first)):
+        if self._folder.is_baseline or was_begun or any(map(self._needs_asking_again, first)):
             await self._play(scene, 1)
         if not scene.controlled or any(reply.error for reply in first):
             return [scene.key]
@@ -119,8 +119,8 @@ class Prober:
     async def _shapes(self) -> list[Shape]:
         """The baseline answers every variant's probes, so that any can be compared later."""
         variants = self._plan.suite.variants
-        aimed_at = [variants[self._plan.aim or self._corner.name]]
-        if self._corner.is_baseline:
+        aimed_at = [variants[self._plan.probes_of or self._folder.name]]
+        if self._folder.is_baseline:
             aimed_at = list(variants.values())
         info, image = self._info, 0
         plain = await self._ruler.tokens(Filler(""), READ)
@@ -192,7 +192,7 @@ class Prober:
     async def _send(self, record: ProbeReply, body: replies.Body) -> ProbeReply:
         """Returns the reply that stands: an earlier attempt's, if that gave one."""
         if not (record.attempt or record.control):
-            request = self._corner.path / records.request_file(record.scene, record.index)
+            request = self._folder.path / records.request_file(record.scene, record.index)
             files.write_atomic(request, json.dumps(body | {"model": secrets.hide(body["model"])}))
         try:
             reply = await self._client.chat(body)
@@ -212,7 +212,7 @@ class Prober:
             record.completion_tokens = reply.completion_tokens
         earlier = self._stored.get((record.key, record.attempt))
         if not earlier or earlier.error:
-            self._corner.append(records.REPLIES, record)
+            self._folder.append(records.REPLIES, record)
             self._stored[record.key, record.attempt] = record
         return self._stored[record.key, record.attempt]
 

@@ -41,7 +41,7 @@ def findings(probe: ProbeReplies, limits: Limits) -> Iterator[Finding]:
     for reply in probe.asked:
         if reply.decoded and reply.prompt_tokens - reply.offset == prompts.get(reply.scene):
             sound.append(reply)
-    measured = ProbeReplies([reply for reply in sound if drift(reply) is not None], None)
+    measured = ProbeReplies([reply for reply in sound if drift(reply) is not None], [])
     for found in drifts.findings(measured, limits, drift, None):
         yield found.model_copy(update={"kind": "decode_drift"})
     if len(measured.asked) < len(sound):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from graphgate.engine.replies import is_measured
 from graphgate.engine.settings import ENCODER_REPLAY, REPLAY_WINDOW, Settings
-from graphgate.steps.probes.probe_replies import Case, ProbeReplies, tokenizers_differ
+from graphgate.steps.probes.probe_replies import Case, ProbeReplies
 from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
 from graphgate.store.result import Finding, Verdict, finding
 from graphgate.store.variant_folder import VariantFolder
@@ -29,7 +29,6 @@ class Limits:
     tolerance: float = DEFAULT_TOLERANCE
     gates: bool = True  # if not, drift only warns
     replays: bool = False  # on either side of the comparison
-    across_tokenizers: bool = False  # then there is no drift from the other side to measure
     replays_hits: bool = False  # encoder replay, which makes a cache hit inexact once more
 
     def of(self, reply: ProbeReply) -> float:
@@ -45,15 +44,13 @@ class Limits:
         return verdict if self.gates else "warn"
 
 
-def limits(corner: VariantFolder) -> Limits:
-    chosen = corner.variant.drift_tolerance or corner.settings(ProbeSettings).drift_tolerance
-    variants, baseline = corner.manifest.settings.variants, corner.manifest.settings.baseline
-    replays = any(Settings(variants[name].args).replays for name in (corner.name, baseline))
-    for side in filter(None, (corner, corner.baseline())):
-        replays |= side.read(ProbeState).replays
+def limits(own: VariantFolder, other_side_replays: bool = False) -> Limits:
+    chosen = own.variant.drift_tolerance or own.settings(ProbeSettings).drift_tolerance
+    settings = own.manifest.settings
+    flags = [Settings(settings.variants[name].args) for name in (own.name, settings.baseline)]
+    replays = other_side_replays or own.read(ProbeState).replays or any(f.replays for f in flags)
     tolerance = chosen if isinstance(chosen, float) else DEFAULT_TOLERANCE
-    hits = any(Settings(variants[name].args).on(ENCODER_REPLAY) for name in (corner.name, baseline))
-    return Limits(tolerance, chosen != "warn", replays, tokenizers_differ(corner), hits)
+    return Limits(tolerance, chosen != "warn", replays, any(f.on(ENCODER_REPLAY) for f in flags))
 
 
 def _pairs(replies: Iterable[ProbeReply], measure: Measure) -> Iterator[tuple[ProbeReply, float]]:
@@ -132,17 +129,17 @@ def unsteady(probe: ProbeReplies, limits: Limits) -> Iterator[Finding]:
 def unmeasured(probe: ProbeReplies, limits: Limits, *, is_baseline: bool) -> Iterator[Finding]:
     """Drift that was to gate, and could not be measured, leaves no verdict."""
     firsts = [*probe.asked, *probe.controls]
-    if probe.baseline and probe.theirs_are_early and any(reply.is_recent for reply in firsts):
+    if probe.theirs_are_older and any(reply.is_recent for reply in firsts):
         firsts = [reply for reply in firsts if not reply.is_recent]
-        yield finding("warn", "older_reference", against=probe.baseline.name)
-    facts = {"total": len(firsts), "against": probe.baseline.name if probe.baseline else None}
+        yield finding("warn", "older_reference", against=probe.against)
+    facts = {"total": len(firsts), "against": probe.against}
     lacking = [reply for reply in firsts if not is_measured(reply.steps)]
     if any(reply.steps for reply in lacking):
         yield finding(limits.gated("error"), "logprobs_not_finite", count=len(lacking), **facts)
     elif lacking:
-        verdict = limits.gated("error") if probe.baseline else "warn"
+        verdict = limits.gated("error") if probe.against else "warn"
         yield finding(verdict, "no_logprobs", count=len(lacking), **facts)
-    elif probe.baseline and (count := len(firsts) - len(values(firsts, probe.drift))):
+    elif probe.against and (count := len(firsts) - len(values(firsts, probe.drift))):
         # The baseline also answers for variants that may be newer than its reference.
         on_record = sum(reply.key in probe.theirs for reply in firsts)
         is_partly_new = is_baseline and 0 < on_record < len(firsts)

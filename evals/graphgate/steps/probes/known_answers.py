@@ -12,18 +12,17 @@ from graphgate.store.records import BaselineReply
 from graphgate.store.result import Finding, finding
 
 
-def findings(probe: ProbeReplies, legible: set[str], *, is_baseline: bool) -> Iterator[Finding]:
-    """`legible` has the words that this server reads from an image in some request."""
+def findings(probe: ProbeReplies, *, is_baseline: bool) -> Iterator[Finding]:
     for case in probe.cases():
         missed = [reply for reply in case.asked if not probe.own[reply.key].read]
         if not missed:
             continue
         twice = [reply for reply in missed if _missed_twice(probe.attempts[reply.key])]
         about = {"case": case.name, "scene": missed[0].scene, "total": len(case.asked)}
-        is_alone = not (probe.baseline or is_baseline)
+        is_alone = not (probe.against or is_baseline)
         if lost := _lost(probe, twice, len(case.asked)):
             yield finding("fail", "misread", **about, **lost)
-        elif leak := _leak_on_both_attempts(probe, missed, legible):
+        elif leak := _leak_on_both_attempts(probe, missed):
             yield finding("fail", "mixed_up", **about, leak=leak)
         elif swap := _swapped_colours(probe, twice):
             yield finding("fail", "colours_swapped", **about, colours=swap)
@@ -39,7 +38,7 @@ def _missed_twice(attempts: list[ProbeReply]) -> bool:
     return len(attempts) > 1 and not any(map(measures.is_read, attempts))
 
 
-def _witness(probe: ProbeReplies, reply: ProbeReply) -> BaselineReply | None:
+def _reader(probe: ProbeReplies, reply: ProbeReply) -> BaselineReply | None:
     """Whoever reads this very prompt every time: the baseline, or else this server another way."""
     if (theirs := probe.theirs.get(reply.key)) and (theirs.read or reply.like is None):
         return theirs if theirs.read else None
@@ -56,9 +55,9 @@ def _witness(probe: ProbeReplies, reply: ProbeReply) -> BaselineReply | None:
 def _lost(probe: ProbeReplies, twice: list[ProbeReply], total: int) -> dict[str, Any] | None:
     lost, beyond_doubt = [], []
     for reply in twice:
-        if witness := _witness(probe, reply):
+        if reader := _reader(probe, reply):
             lost.append(reply)
-            if not measures.is_near_tie(witness.steps, reply.steps):
+            if not measures.is_near_tie(reader.steps, reply.steps):
                 beyond_doubt.append(reply)
     # Rounding flips a near tie here and there. It does not lose most of the answers.
     if 2 * len(lost) <= total:
@@ -69,7 +68,7 @@ def _lost(probe: ProbeReplies, twice: list[ProbeReply], total: int) -> dict[str,
     is_theirs = first.key in probe.theirs and probe.theirs[first.key].read
     return {
         "count": len(lost),
-        "against": probe.baseline.name if probe.baseline and is_theirs else None,
+        "against": probe.against if is_theirs else None,
         "expected": " ".join(first.expected)[:60],
         "said": " ".join(thinking.answer(first.text).split())[:60],
         "leak": _leak(probe, lost),
@@ -86,14 +85,12 @@ def _leak(probe: ProbeReplies, replies: list[ProbeReply]) -> dict[str, Any] | No
     return None
 
 
-def _leak_on_both_attempts(
-    probe: ProbeReplies, missed: list[ProbeReply], legible: set[str]
-) -> dict[str, Any] | None:
+def _leak_on_both_attempts(probe: ProbeReplies, missed: list[ProbeReply]) -> dict[str, Any] | None:
     """A race hits another request each time, so any will do whose own image can be read."""
     first, again = [], []
     for reply in missed:
         theirs = probe.theirs.get(reply.key)
-        is_legible = theirs.read if theirs else legible.issuperset(reply.shown)
+        is_legible = theirs.read if theirs else probe.legible.issuperset(reply.shown)
         if is_legible:
             first.append(reply)
             again += probe.attempts[reply.key][1:]
@@ -129,8 +126,7 @@ def _doubt(
     """Only a baseline that misses it too can excuse a miss. The baseline's own are the model's."""
     about = about | {"count": len(missed)}
     if not is_baseline and any(reply.key not in probe.theirs for reply in twice):
-        against = probe.baseline.name if probe.baseline else None
-        return finding("error", "miss_unexplained", **about, against=against)
-    if _witness(probe, missed[0]):
+        return finding("error", "miss_unexplained", **about, against=probe.against)
+    if _reader(probe, missed[0]):
         return finding("warn", "miss_by_chance", **about)
     return finding("warn", "miss_shared", **about, shared=missed[0].key in probe.theirs)

@@ -38,9 +38,8 @@ def findings(probe: ProbeReplies, limits: Limits, known_answers: bool) -> Iterat
         yield from _collisions(probe)
         shown = sum(probe.own[reply.key].read for reply in probe.asked)
     else:
-        against = probe.baseline.name if probe.baseline else None
-        yield from drift.findings(probe, limits, probe.drift, against)
-        shown = len(drift.values(probe.asked, probe.drift)) if against else len(probe.asked)
+        yield from drift.findings(probe, limits, probe.drift, probe.against)
+        shown = len(drift.values(probe.asked, probe.drift) if probe.against else probe.asked)
     if shown < 0.9 * IMAGES:
         chance = 1 - math.exp(-shown * (shown - 1) / 2 / 2**16)
         facts = {"sent": len(probe.asked), "shown": shown, "total": IMAGES, "chance": chance}

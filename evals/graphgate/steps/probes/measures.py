@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from graphgate.common import thinking
 from graphgate.common.drawing import WORDS
-from graphgate.engine.replies import Step, is_measured
+from graphgate.engine.replies import Token, is_measured
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.store.records import Baseline, BaselineReply
 
@@ -36,7 +36,7 @@ def is_read(reply: ProbeReply) -> bool:
     return all(word in said for word in reply.expected) and not foreign_words(reply)
 
 
-def drift(first: list[Step], second: list[Step]) -> float | None:
+def drift(first: list[Token], second: list[Token]) -> float | None:
     """How far two greedy outputs' log-probabilities lie apart, in nats, up to where they part.
 
     At each position this is the largest gap among either side's top tokens. The result is the
@@ -62,7 +62,7 @@ def _gap(top: dict[str, float], other: dict[str, float]) -> float:
     )
 
 
-def is_near_tie(first: list[Step], second: list[Step]) -> bool:
+def is_near_tie(first: list[Token], second: list[Token]) -> bool:
     """Whether they part on two tokens that both find about as likely. Rounding can flip those."""
     if not (is_measured(first) and is_measured(second)):
         return False

@@ -1,45 +1,48 @@
 """One probe's replies from one variant, beside those that they are compared with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
 
+from graphgate.common import diff
 from graphgate.steps.probes import measures, records
-from graphgate.steps.probes.records import PROBES, ProbeReply, ProbeState
-from graphgate.store.records import Baseline
+from graphgate.steps.probes.records import ProbeReply, ProbeState
+from graphgate.store.records import BaselineReply
 from graphgate.store.reference import Reference
-from graphgate.store.variant_folder import AcrossBuilds, VariantFolder
+from graphgate.store.sides import Side
+from graphgate.store.variant_folder import VariantFolder
+
+NEED_NO_IMAGES = ("text", "dp-ranks", "long-answer")
 
 
-def summary(corner: VariantFolder) -> Baseline:
-    """A variant's replies, for others to be compared with."""
-    return measures.as_baseline(corner.label, records.replies(corner))
+@dataclass(frozen=True)
+class TheirReplies:
+    """All of another side's replies, and what is known of its server."""
 
+    replies: dict[str, BaselineReply]
+    sees_images: bool = False
+    replays: bool = False
+    tokenizer: dict[str, str] = field(default_factory=dict)
 
-def baseline_for(corner: VariantFolder) -> Baseline | None:
-    """The replies to hold a variant against: this run's, borrowed, or the reference's."""
-    own = corner.baseline()
-    if own and PROBES in own.state.done:
-        return summary(own)
-    if isinstance(corner, AcrossBuilds) and own:
-        return Baseline(name=own.label, replies={})  # which the judge finds to be no comparison
-    if not corner.is_baseline and (borrowed := corner.run.borrowed_probes()):
-        return borrowed
-    if corner.reference:
-        recorded = corner.reference.probes
-        return Baseline(name="the reference", replies=recorded.replies if recorded else {})
-    return None
+    @classmethod
+    def of_variant(cls, variant: VariantFolder, name: str) -> Self | None:
+        if name not in variant.state.done:
+            return None
+        state = variant.read(ProbeState)
+        replies = measures.as_baseline(variant.name, records.replies(variant)).replies
+        return cls(replies, state.sees_images, state.replays, state.tokenizer)
 
+    @classmethod
+    def of_reference(cls, reference: Reference, name: str) -> Self | None:
+        if not reference.probes:
+            return None
+        sees_images = any(not key.startswith(NEED_NO_IMAGES) for key in reference.probes.replies)
+        tokenizer = reference.provenance.get("tokenizer", {})
+        return cls(reference.probes.replies, sees_images, tokenizer=tokenizer)
 
-def tokenizers_differ(corner: VariantFolder) -> bool:
-    """From that of the other side. Then no log-probabilities can be compared."""
-    other: VariantFolder | Reference | None = corner.baseline() or corner.reference
-    if not other or other.model == corner.model:
-        return False
-    ours = corner.read(ProbeState).tokenizer
-    if isinstance(other, VariantFolder):
-        theirs = other.read(ProbeState).tokenizer
-    else:
-        theirs = other.provenance.get("tokenizer", {})
-    return any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys())
+    def tokenizer_is_not(self, ours: dict[str, str]) -> bool:
+        """Then no log-probabilities can be compared."""
+        return any(None not in both for both in diff.changes(self.tokenizer, ours).values())
 
 
 @dataclass(frozen=True)
@@ -53,24 +56,42 @@ class Case:
 
 class ProbeReplies:
     def __init__(
-        self, replies: list[ProbeReply], baseline: Baseline | None, theirs_are_early: bool = False
+        self,
+        replies: list[ProbeReply],
+        of_all_probes: list[ProbeReply],
+        other: Side | None = None,
+        theirs: TheirReplies | None = None,
     ) -> None:
-        """`theirs_are_early` if the baseline's are from a release that had fewer scenes."""
-        self.replies, self.baseline, self.theirs_are_early = replies, baseline, theirs_are_early
+        self.replies, self._of_all_probes, self._other = replies, of_all_probes, other
+        self.against = other.label if other else None
         self.attempts = measures.attempts(reply for reply in replies if not reply.error)
         firsts = [attempts[0] for attempts in self.attempts.values()]
         self.asked = [reply for reply in firsts if not reply.control]
         self.controls = [reply for reply in firsts if reply.control]
         self.own = measures.as_baseline("", replies).replies
-        self.theirs = baseline.replies if baseline else {}
+        self.theirs = theirs.replies if theirs else {}
+
+    @cached_property
+    def legible(self) -> set[str]:
+        """The words that this server reads from an image in some request."""
+        return {
+            r.shown[0] for r in self._of_all_probes if len(r.shown) == 1 and measures.is_read(r)
+        }
+
+    @property
+    def theirs_are_older(self) -> bool:
+        """Whether they were recorded before the newer scenes were added."""
+        if not (self.theirs and self._other and self._other.role != "baseline"):
+            return False
+        return not any(r.key in self.theirs for r in self._of_all_probes if r.is_recent)
 
     def cases(self) -> list[Case]:
-        found = []
+        cases = []
         for name in dict.fromkeys(reply.case for reply in self.asked):
             asked = [reply for reply in self.asked if reply.case == name]
             controls = [reply for reply in self.controls if reply.case == name]
-            found.append(Case(name, asked, controls))
-        return found
+            cases.append(Case(name, asked, controls))
+        return cases
 
     def drift(self, reply: ProbeReply) -> float | None:
         other = self.theirs.get(reply.key)

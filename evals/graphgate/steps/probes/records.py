@@ -1,14 +1,14 @@
 """What the probes store."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict
 
-from graphgate.engine.replies import Step
+from graphgate.engine.replies import Token
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.values import Name
 
-PROBES = "probes"
+STEP = "probes"
 REPLIES = "probes.jsonl"
 
 
@@ -26,16 +26,9 @@ class ProbeState(BaseModel):
     replays: bool = False  # the live server has bounded replay on, whatever its flags say
     tokenizer: dict[str, str] = {}  # marks by which to tell it from that of another model
     sized_by: tuple[int, bool] | None = None  # the live chunk size, and being on a CPU
-    aims: list[str] = []  # the sizes that the baseline has answered for
+    aims: list[str] = []  # the sizes that the baseline has answered for, by `sizes.py`
     has_cache: bool = True
     reports_cache: bool = False  # by its flags; a reply that tells of a hit shows it too
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_the_first_release(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """It kept the lack of images only as a reason."""
-        is_blind = "the model takes no images" in str(data.get("probes_left_out"))
-        return {"sees_images": not is_blind} | data
 
 
 class ProbeReply(BaseModel):
@@ -56,13 +49,13 @@ class ProbeReply(BaseModel):
     is_recent: bool = False  # references from the first releases lack it
     must_be_cached: int = 0
     cached_tokens: int = 0
-    decoded: list[Step] = []  # for `decode`: the same position, as it was first generated
+    decoded: list[Token] = []  # for `decode`: the same position, as it was first generated
     offset: int = 0  # and how many tokens came before it
     error: str | None = None
     text: str = ""
     finish_reason: str = ""
     cut_off_thinking: bool = False
-    steps: list[Step] = []
+    steps: list[Token] = []
     prompt_tokens: int = 0
     completion_tokens: int = 0
     accept_length: float | None = None
@@ -72,20 +65,20 @@ class ProbeReply(BaseModel):
         return f"{self.scene}-{self.index}"
 
 
-def replies(corner: VariantFolder) -> list[ProbeReply]:
+def replies(own: VariantFolder) -> list[ProbeReply]:
     """A scene that was cut short is asked again whole, but a reply once given stands."""
-    found: dict[tuple[str, int], ProbeReply] = {}
-    for reply in corner.lines(ProbeReply, REPLIES):
-        earlier = found.get((reply.key, reply.attempt))
+    latest: dict[tuple[str, int], ProbeReply] = {}
+    for reply in own.lines(ProbeReply, REPLIES):
+        earlier = latest.get((reply.key, reply.attempt))
         if not earlier or earlier.error:
-            found[reply.key, reply.attempt] = reply
-    return list(found.values())
+            latest[reply.key, reply.attempt] = reply
+    return list(latest.values())
 
 
-def current_replies(corner: VariantFolder) -> list[ProbeReply]:
+def current_replies(own: VariantFolder) -> list[ProbeReply]:
     """Without those of scenes that a resumed run had no more use for."""
-    scenes = corner.read(ProbeState).probe_scenes
-    return [reply for reply in replies(corner) if reply.scene in scenes]
+    scenes = own.read(ProbeState).probe_scenes
+    return [reply for reply in replies(own) if reply.scene in scenes]
 
 
 def request_file(scene: str, index: int) -> str:

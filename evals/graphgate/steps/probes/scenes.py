@@ -275,7 +275,7 @@ def many_images(shape: Shape) -> Iterator[Scene]:
 
 
 # Each probe's scenes, and why it may have none.
-PROBES: dict[str, tuple[Callable[[Shape], Iterator[Scene]], str]] = {
+SCENES: dict[str, tuple[Callable[[Shape], Iterator[Scene]], str]] = {
     "text": (text, ""),
     "image": (image, ""),
     "colours": (colours, ""),
@@ -298,7 +298,7 @@ PROBES: dict[str, tuple[Callable[[Shape], Iterator[Scene]], str]] = {
 
 def for_probe(name: str, shapes: list[Shape], sees_images: bool) -> tuple[list[Scene], str]:
     """The scenes of all these shapes that the server can take, or why there are none."""
-    build, why_none = PROBES[name]
+    build, why_none = SCENES[name]
     scenes = list(dict.fromkeys(itertools.chain.from_iterable(map(build, shapes))))
     if not scenes:
         return [], why_none

@@ -1,6 +1,5 @@
 """Scores, drift and verdicts over time. docs/history.md has the method."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+from graphgate.common import diff
 from graphgate.errors import InputError, Problem
 from graphgate.stats import step_changes
 from graphgate.tools.history import runs
@@ -18,7 +18,7 @@ _FALSE_ALARM, _FOR_ALL_FIGURES = 0.01, 0.05  # the chance of a step in a flat fi
 _LEAST: dict[Kind, float] = {"score": 0.5, "likelihood": 0.5, "drift": 0.05, "memory": 0.25}
 
 
-class Step(BaseModel):
+class Shift(BaseModel):
     figure: str
     kind: Kind
     before: float
@@ -27,7 +27,7 @@ class Step(BaseModel):
     date: str
     good: str | None  # the commits on either side of it
     bad: str | None
-    bisect: str | None  # its ends lie further apart where noise hides the very night
+    bisect: str | None  # if the date is uncertain, its range is wider
 
 
 class FalseAlarms(BaseModel):
@@ -41,7 +41,7 @@ class Series(BaseModel):
     model: str
     differs_in: list[str] = []  # from the variant's first series
     runs: list[Point] = []
-    steps: list[Step] = []
+    steps: list[Shift] = []
     false_alarms: dict[str, FalseAlarms] = {}
 
     def figures(self) -> dict[str, Kind]:
@@ -86,9 +86,7 @@ def _read(files: list[Path]) -> tuple[list[Series], list[str]]:
     for point, about, settings in sorted(entries, key=lambda entry: entry[0].date):
         whose = Path(about.suite).stem, about.variant
         earliest = first.setdefault(whose, settings)
-        about.differs_in = [
-            key for key in earliest | settings if earliest.get(key) != settings.get(key)
-        ]
+        about.differs_in = list(diff.changes(earliest, settings))
         found.setdefault(repr([whose, sorted(settings.items())]), about).runs.append(point)
     return list(found.values()), left_out
 
@@ -102,15 +100,18 @@ def _from_the_first_run(series: Series) -> None:
             figure.value -= start
 
 
-def _steps(series: Series, false_alarm: float) -> Iterator[Step]:
+def _steps(series: Series, false_alarm: float) -> Iterator[Shift]:
     for name, kind in series.figures().items():
         places = [index for index, run in enumerate(series.runs) if name in run.figures]
         points = [series.runs[index] for index in places]
         values = np.array([point.figures[name].value for point in points])
         for step in step_changes.find(values, _LEAST[kind], false_alarm) if kind in _LEAST else ():
             good, bad = points[step.earliest - 1].commit, points[step.latest].commit
-            command = ["graphgate", "bisect", series.suite, "--variant", series.variant]
-            yield Step(
+            command = None
+            if good and bad and good != bad:
+                ends = ["--variant", series.variant, "--good", good, "--bad", bad]
+                command = points[step.at].invocation.command("bisect", *ends) or None
+            yield Shift(
                 figure=name,
                 kind=kind,
                 before=step.before,
@@ -119,9 +120,7 @@ def _steps(series: Series, false_alarm: float) -> Iterator[Step]:
                 date=f"{points[step.at].date:%Y-%m-%d}",
                 good=points[step.at - 1].commit,
                 bad=points[step.at].commit,
-                bisect=shlex.join([*command, "--good", good, "--bad", bad])
-                if good and bad and good != bad
-                else None,
+                bisect=command,
             )
 
 

@@ -1,22 +1,21 @@
 """Finds stored results, and takes from each the figures that are followed over time."""
 
-import contextlib
 import json
 import os
-import re
 import statistics
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from graphgate import verdict
 from graphgate.engine.memory_log import GIB, PARTS
 from graphgate.errors import InputError, Place, Problem
-from graphgate.store import jsonfiles
+from graphgate.store import jsonfiles, legacy
 from graphgate.store.folder import RunFolder
+from graphgate.store.invocation import Invocation
 from graphgate.store.result import Result, VariantResult
 
 SINCE = ", since the first run"
@@ -40,6 +39,7 @@ class Point(BaseModel):
     verdict: str
     gates: dict[str, str]
     figures: dict[str, Figure]
+    invocation: Invocation = Field(exclude=True)
 
 
 def stored_results(paths: Sequence[Path]) -> list[Path]:
@@ -65,28 +65,17 @@ def read(path: Path) -> tuple[Result, datetime]:
     if path.exists():
         result = jsonfiles.read(Result, path, "a run's result")
     else:  # a run that was killed has no reports
-        result, path = verdict.judge(RunFolder(path.parent)), path.with_name("run.json")
-    if result.started:
-        return result, result.started.astimezone(UTC)
-    # The first releases kept no date, but put it in the folder's name.
-    if stamp := re.search(r"-(20\d\d[01]\d[0-3]\d-[0-2]\d[0-5]\d[0-5]\d)-\d+$", path.parent.name):
-        with contextlib.suppress(ValueError):
-            return result, datetime.strptime(stamp[1], "%Y%m%d-%H%M%S").astimezone(UTC)
-    return result, datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        result = verdict.judge(RunFolder(path.parent))
+    return result, (result.started or legacy.date_of(path.parent / "run.json")).astimezone(UTC)
 
 
 def settings(result: Result, variant: VariantResult) -> dict[str, str]:
     """What must be the same for two runs of a variant to belong to one series."""
-    flags = variant.args if variant.args is not None else _flags(variant.command)
-    found: dict[str, object] = {"model": variant.model or result.model, "flags": flags}
+    found: dict[str, object] = {"model": variant.model or result.model, "flags": variant.args}
     found |= {"variables": variant.env, "hardware": result.hardware, "baseline": result.baseline}
     for name, scored in variant.evals.items():
         found[f"eval {name}"] = scored.content_hash, scored.protocol, scored.sampling
     return {key: json.dumps(value, sort_keys=True) for key, value in found.items()}
-
-
-def _flags(command: list[str]) -> list[str]:
-    return command[command.index("--port") + 2 :] if "--port" in command else command
 
 
 def point(path: Path, result: Result, date: datetime, variant: VariantResult) -> Point:
@@ -101,6 +90,7 @@ def point(path: Path, result: Result, date: datetime, variant: VariantResult) ->
         build=repr([*marks, variant.sglang_version]) if any(marks) else None,
         verdict=variant.verdict,
         gates={f"{kind} {name}": check.verdict for kind, name, check in variant.parts()},
+        invocation=result.invocation,
         figures=dict(_figures(variant)),
     )
 

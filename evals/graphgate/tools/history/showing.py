@@ -1,7 +1,7 @@
 """The history as tables in the terminal, and as one page."""
 
 from graphgate.reports import html, terminal
-from graphgate.tools.history import History, Series, Step
+from graphgate.tools.history import History, Series, Shift
 from graphgate.tools.history.runs import Figure, Kind
 
 _LATEST = 10  # runs of each series, in the terminal
@@ -30,7 +30,7 @@ def title(series: Series) -> str:
     return f"{series.variant} of {series.suite}{others}"
 
 
-def sentence(series: Series, step: Step) -> str:
+def sentence(series: Series, step: Shift) -> str:
     way = "fell" if step.after < step.before else "rose"
     levels = f"from {amount(step.kind, step.before)} to {amount(step.kind, step.after)}"
     where = f", between commits {step.good} and {step.bad}" if step.bisect else ""

@@ -3,7 +3,8 @@ import math
 import pytest
 
 from graphgate import InputError
-from graphgate.steps.likelihood import reading
+from graphgate.steps.evals import likelihood
+from graphgate.store.answers import Answer
 from support import scripted
 
 
@@ -27,8 +28,8 @@ def steps(*tops):
     ],
 )
 def test_the_probability_of_an_option(reply, of_b):
-    chances = reading.options(reading.after_thinking(reply), 10)
-    assert reading.likelihood(chances, "B") == pytest.approx(of_b)
+    chances = likelihood.options(likelihood.after_thinking(reply), 10)
+    assert Answer(id="q").with_options(chances, "B").credit == pytest.approx(of_b)
 
 
 def quick(project, count=300, **more):

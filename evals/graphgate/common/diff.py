@@ -1,0 +1,29 @@
+"""How two mappings differ."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Both values of each key that differs, with None for unset. Nested keys are dotted."""
+    changed = {}
+    for key in {**now, **then}:
+        before, after = then.get(key), now.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            for inner, values in changes(before, after).items():
+                changed[f"{key}.{inner}"] = values
+        elif before != after:
+            changed[key] = before, after
+    return changed
+
+
+def describe(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    lines = []
+    for key, (before, after) in changes(then, now).items():
+        lines.append(f"{key}: {_brief(before)} against {_brief(after)}")
+    return lines
+
+
+def _brief(value: Any) -> str:
+    text = "unset" if value is None else str(value)
+    return text if len(text) <= 70 else f"{text[:66]} ..."

@@ -1,0 +1,57 @@
+"""What --engine, --against and --repo come to."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphgate.common.git import Repository
+from graphgate.engine import builds
+from graphgate.engine.builds import Build, BuildRecord
+from graphgate.errors import InputError, Problem
+from graphgate.plan.request import Request
+from graphgate.store.folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Builds:
+    engine: Build | None = None  # None leaves the choice of SGLang to Python
+    against: Build | RunFolder | None = None
+    repository: Repository | None = None
+
+    @classmethod
+    def of(cls, request: Request) -> "Builds":
+        """Raises InputError for a build that is not there."""
+        engine, against = request.engine, request.against
+        if engine and request.base_url:
+            raise InputError(Problem("--engine can't choose the build of a running server"))
+        if engine is None and against is None and request.repo is None:
+            return cls()
+        repository = builds.checkout(Path(request.repo) if request.repo else None)
+        other: Build | RunFolder | None = RunFolder(Path(against or "").expanduser())
+        if not (against and isinstance(other, RunFolder) and other.holds_a_run):
+            other = None if against is None else builds.resolve(str(against), repository)
+        if engine is not None:
+            ours = builds.resolve(engine, repository)
+            if not repository and ours.record.commit:  # it is a checkout, given as a folder
+                repository = Repository.around(Path(engine).expanduser())
+            return cls(ours, other, repository)
+        is_chosen = not request.base_url and (repository or isinstance(other, Build))
+        return cls(builds.default(repository) if is_chosen else None, other, repository)
+
+    @property
+    def other_record(self) -> BuildRecord | None:
+        if not isinstance(self.against, RunFolder):
+            return self.against.record if self.against else None
+        stored = self.against.manifest()
+        record = stored.engine or BuildRecord(
+            ref="", version=stored.settings.versions.get("sglang")
+        )
+        return record.model_copy(update={"ref": self.against.path.resolve().name})
+
+    @property
+    def fork(self) -> str | None:
+        """Where the two parted, if the other side has commits that this one lacks."""
+        if not (self.repository and self.engine and isinstance(self.against, Build)):
+            return None
+        ours, theirs = self.engine.record.commit, self.against.record.commit
+        base = self.repository.attempt("merge-base", ours, theirs) if ours and theirs else None
+        return base if base != theirs else None

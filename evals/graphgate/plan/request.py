@@ -1,0 +1,91 @@
+"""What was asked for: a suite, and the choices that the command line or a test class adds."""
+
+import json
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from graphgate.common import ci, project, secrets
+from graphgate.common.git import Repository
+from graphgate.errors import InputError, Problem
+from graphgate.store.folder import RUNS
+from graphgate.store.invocation import Invocation
+from graphgate.suite.load import Suite, find_suite
+
+
+@dataclass(frozen=True)
+class Request:
+    """Each field is the option of `graphgate run` of that name."""
+
+    suite: str | Path
+    out: str | Path | None = None
+    variants: Sequence[str] = ()
+    evals: Sequence[str] = ()
+    base_url: str | None = None
+    deadline: float | str | None = None  # in seconds, or written as "55m"
+    resume: bool = False
+    fast: bool = False
+    reference: str | Path | None = None
+    reference_model: str | None = None
+    engine: str | None = None
+    against: str | Path | None = None
+    repo: str | Path | None = None
+    overrides: Sequence[str] = ()  # those of --set
+
+    @property
+    def all_overrides(self) -> list[str]:
+        if not self.reference_model:
+            return list(self.overrides)
+        return [*self.overrides, f"reference_model={json.dumps(self.reference_model)}"]
+
+    def invocation(self, suite: Suite) -> Invocation:
+        """Without secrets, and in words that work from the repository's root."""
+        repository = Repository.around(Path.cwd())
+        top = repository.top if repository else Path.cwd()
+        words = ["--fast"] if self.fast else []
+        for name in self.evals:
+            words += ["--eval", name]
+        for name in ("base_url", "deadline", "reference", "engine", "against", "repo"):
+            value = getattr(self, name)
+            if value:
+                is_path = name != "deadline" and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
+                words += [
+                    f"--{name.replace('_', '-')}",
+                    _portable(value, top) if is_path else value,
+                ]
+        named = project.named_suites(project.roots_from(top))
+        is_name = named.get(suite.path.stem) == suite.path and not (top / suite.path.stem).is_file()
+        is_name &= not str(self.suite).endswith((".yaml", ".yml"))
+        return Invocation(
+            suite=suite.path.stem if is_name else _portable(suite.path, top),
+            options=[secrets.hide(str(word)) for word in words],
+            overrides=[secrets.hide(override) for override in self.all_overrides],
+        )
+
+
+def stamped_folder(stem: str) -> Path:
+    return RUNS / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+
+
+def with_folder(request: Request, mark: str = "run.json") -> Request:
+    """If it names none: a new one, or to resume, the suite's latest that holds this file."""
+    if request.out:
+        return request
+    stem = find_suite(str(request.suite)).stem
+    if not request.resume:
+        return replace(request, out=stamped_folder(stem))
+    runs = [file.parent for file in RUNS.glob(f"*/{mark}")]
+    runs = [path for path in runs if path.name.rsplit("-", 3)[0] == stem]
+    if not runs:
+        message = f"{RUNS}/ has no run of {stem} to resume"
+        raise InputError(Problem(message, fix="name it with --out"))
+    return replace(request, out=max(runs))
+
+
+def _portable(written: str | Path, top: Path) -> str:
+    """A runner's paths mean nothing elsewhere. Anyone else may paste it where they stand."""
+    path = Path(os.path.normpath(Path(written).expanduser().absolute()))
+    is_relative = path.is_relative_to(top) and (Path.cwd() == top or ci.is_in_ci())
+    return str(path.relative_to(top) if is_relative else path)

@@ -1,0 +1,64 @@
+"""Can the variants be compared with the other build, or with a stored run in its place?"""
+
+import dataclasses
+from pathlib import Path
+
+from graphgate import verdict
+from graphgate.common import diff, secrets
+from graphgate.engine.builds import Build
+from graphgate.errors import Place, Problem
+from graphgate.plan import Plan
+from graphgate.plan.builds import Builds
+from graphgate.preflight import server_flags
+from graphgate.store.folder import RunFolder
+from graphgate.store.variant_folder import VariantFolder
+
+_ASKED_HOW = {"content_hash", "protocol", "sampling", "scoring"}
+
+
+def on_build(plan: Plan, build: Build, against: RunFolder | None = None) -> Plan:
+    """The same plan on another build. What that build's own parser refuses is not launched."""
+    other = dataclasses.replace(plan, builds=Builds(build, against), unsupported={}, notes=[])
+    for name, variant in other.variants.items():
+        problems: list[Problem] = []
+        alone = dataclasses.replace(other.of(name), variants={name: variant})
+        server_flags.check(alone, problems, [], to_run=True)
+        if problems:
+            other.unsupported[name] = problems[0].message
+    return other
+
+
+def check(plan: Plan, problems: list[Problem]) -> None:
+    stored, out = plan.builds.against, plan.request.out
+    if stored and not plan.compared:
+        message = f"none of {', '.join(plan.variants)} can be compared with {plan.request.against}"
+        problems.append(Problem(message, fix="choose a variant that both sides run"))
+    if not isinstance(stored, RunFolder):
+        return
+    place, misfits = Place(stored.path), []
+    if out and Path(out).resolve() == stored.path.resolve():
+        problems.append(Problem("a run can't be compared with itself", fix="use another --out"))
+    result, manifest = verdict.judge(stored), stored.manifest()
+    for name in plan.compared:
+        lead = result.variants[name].lead(result.variants[name].verdict)
+        if lead and lead.kind in ("unfinished", "no_state"):
+            fix = f"resume it: run its command again, with --resume --out {stored.path}"
+            problems.append(Problem("that run did not finish", place, fix))
+        misfits += _misfits(plan.of(name), VariantFolder(stored, manifest, name))
+    if misfits:
+        lines = ["can't be compared with, as these differ (then against now):", *misfits]
+        problems.append(Problem("\n  ".join(lines), place, "run that side again"))
+
+
+def _misfits(plan: Plan, stored: VariantFolder) -> list[str]:
+    misfits, model = [], secrets.hide(plan.suite.spec.model)
+    if stored.model not in (model, plan.suite.spec.reference_model):
+        misfits.append(f"the model of {stored.name}: {stored.model} against {model}")
+    for name in plan.evals:
+        if name not in stored.listed:
+            misfits.append(f"{stored.name} was not asked {name}")
+        elif name in plan.questions:
+            then = {name: stored.evals[name].model_dump(include=_ASKED_HOW)}
+            now = {name: plan.eval_record(name).model_dump(include=_ASKED_HOW)}
+            misfits += diff.describe(then, now)
+    return misfits

@@ -1,0 +1,152 @@
+"""Takes a variant's fingerprint. Resuming, the cache of answers and merging all go by it."""
+
+import contextlib
+import functools
+import hashlib
+import itertools
+import os
+import platform
+import re
+import sys
+from collections.abc import Iterator
+from importlib import metadata
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from graphgate.common import files, secrets
+from graphgate.engine import flags
+from graphgate.engine.installed import Installed
+from graphgate.launch import gpus
+from graphgate.model import files as model_files
+from graphgate.plan import Plan
+from graphgate.store.fingerprint import Fingerprint
+from graphgate.suite.load import Variant
+
+_SOURCES = (".py", ".cu", ".cuh", ".h", ".cpp")
+_ENGINE_VARIABLES = ("SGLANG_", "SGL_", "NCCL_", "FLASHINFER_", "TORCH_", "NVIDIA_TF32")
+# Words in the name of a flag or a variable that tells the server where to write.
+_WRITES = re.compile(r"\b(logs?|traces?|dump|export|output|save|profiler?|storage|offload|cache)\b")
+_READS = re.compile(r"\b(input|config)\b")
+_NOT_THE_MODELS = (".yaml", ".yml", ".jsonl", ".log", ".md")  # a suite may lie beside the weights
+_WHOLE_BYTES, _SAMPLES = 16 * 2**20, 64  # a larger file is hashed in so many even samples
+
+
+def take(plan: Plan) -> dict[str, Fingerprint]:
+    """Of each variant's server, and always the baseline's, by which shards are told alike."""
+    # Variants share most of their files, so each is read once.
+    of_package, of_file = functools.cache(files.digest), functools.cache(_hash_file)
+    of_code = functools.cache(_hash_code)
+    prints, kinds = {}, gpus.describe()
+    for name in plan.variants if plan.base_url else {plan.suite.baseline: None} | plan.variants:
+        own = plan.of(name)
+        variant = plan.suite.variants[name]
+        inputs = read_by(own, variant)
+        hashes = {label: of_file(path) for label, path in inputs.items()}
+        large = {
+            label: path.stat().st_mtime_ns
+            for label, path in inputs.items()
+            if path.stat().st_size > _WHOLE_BYTES
+        }
+        prints[name] = Fingerprint(files=hashes, machine={"modified": large})
+        if plan.base_url:
+            continue
+        path = [*own.python_path(variant), *_site_packages(own)]
+        engine, imported = own.engine(variant), Installed.find(list(map(str, path)))
+        code = [*_named_by_command(own), *own.python_path(variant)]
+        variables = {k: v for k, v in os.environ.items() if k.startswith(_ENGINE_VARIABLES)}
+        prints[name].code = of_code(*code, *([engine.package] if engine else []))
+        prints[name].sglang = of_package(imported.package, ("*.log",)) if imported else None
+        prints[name].packages, prints[name].gpus = _packages(path), kinds[1:]
+        prints[name].machine = {
+            "modified": large,
+            "processor": kinds[:1] or _processor(),
+            "variables": secrets.hide_in(variables),
+        }
+    return prints
+
+
+def read_by(plan: Plan, variant: Variant) -> dict[str, Path]:
+    """The model's files, and those that flags and SGLang's variables name, each under a label."""
+    inputs = {}
+    for label, path in _files_at(plan.model):
+        if path.suffix not in _NOT_THE_MODELS:
+            inputs[f"the model's {label}"] = path
+    variables = {k: v for k, v in (os.environ | variant.env).items() if k.startswith("SGLANG_")}
+    for name, value in (variant.args | variables).items():
+        words = name.lower().replace("_", "-")
+        if plan.base_url or (_WRITES.search(words) and not _READS.search(words)):
+            continue
+        for given in map(str, value if isinstance(value, list) else [value]):
+            # A path may be all of it, or lie within NAME=PATH or JSON.
+            for word in dict.fromkeys([given, *re.findall(r"""[^\s"'=,@{}\[\]]{2,}""", given)]):
+                for label, path in _files_at(model_files.locate(word, plan.working_folder), plan):
+                    inputs[f"{name}'s {label}"] = path
+    return {secrets.hide(label): path for label, path in inputs.items() if path.suffix != ".log"}
+
+
+def _files_at(word: str, plan: Plan | None = None) -> Iterator[tuple[str, Path]]:
+    """A file, or the top two levels of a folder or a cached model, but for runs that lie there."""
+    file = os.path.join(plan.working_folder if plan else "", os.path.expanduser(word))  # noqa: PTH111, PTH118
+    if os.path.isfile(file):  # noqa: PTH113 - it takes any word
+        yield Path(file).name, Path(file)
+    elif "/" in word and (folder := model_files.local_copy(word)):
+        for path in sorted([*folder.glob("[!.]*"), *folder.glob("[!._]*/[!.]*")]):
+            if path.is_file() and not (path.parent / ".lock").exists():
+                yield str(path.relative_to(folder)), path
+
+
+def _hash_file(path: Path) -> str:
+    size, piece = path.stat().st_size, _WHOLE_BYTES // _SAMPLES
+    digest = hashlib.sha256(str(size).encode())
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        for start in range(0, size, max(piece, size // _SAMPLES)):
+            file.seek(start)
+            digest.update(file.read(piece))
+    return digest.hexdigest()[:16]
+
+
+def _hash_code(*paths: Path) -> str:
+    """Of these files, and of the source in these folders, which may hold logs and runs too."""
+    sources = [path for path in paths if path.is_file()]
+    for path in paths:
+        for folder, subfolders, names in os.walk(path, followlinks=True):
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            sources += [Path(folder, name) for name in sorted(names) if name.endswith(_SOURCES)]
+    digest = hashlib.sha256()
+    for file in sources:
+        with contextlib.suppress(OSError):  # a link to nothing
+            digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _named_by_command(plan: Plan) -> list[Path]:
+    named: list[Path] = []
+    for before, word in itertools.pairwise(("", *plan.launcher)):
+        if before == "-m" and word != flags.LAUNCHER[-1]:
+            top, search_path = word.partition(".")[0], [str(plan.working_folder), *sys.path]
+            if spec := PathFinder.find_spec(top, search_path):
+                named += map(Path, spec.submodule_search_locations or [str(spec.origin)])
+        if os.path.isfile(plan.working_folder / word):  # noqa: PTH113 - it takes any word
+            named.append(plan.working_folder / word)
+    return named
+
+
+def _site_packages(plan: Plan) -> list[Path]:
+    """Those of another environment, if the command starts with a program of one."""
+    program = plan.working_folder / plan.launcher[0]
+    is_in_one = program.parent.name == "bin"
+    return sorted(program.parent.parent.glob("lib/python*/site-packages")) if is_in_one else []
+
+
+def _packages(first: list[Path]) -> dict[str, str]:
+    versions: dict[str, str] = {}
+    for package in metadata.distributions(path=[*map(str, first), *sys.path]):
+        about = package.metadata
+        versions.setdefault(str(about["Name"]).lower(), about["Version"] or "")
+    return {name: versions[name] for name in sorted(versions) if name != "graphgate"}
+
+
+def _processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    features = {line for line in lines if line.startswith(("model name", "flags", "Features"))}
+    return f"{platform.machine()} {files.digest_of(sorted(features))}"
