@@ -37,7 +37,8 @@ def has(flags):
     return all(f"--{flag}" in sys.argv or flag in os.environ for flag in flags)
 
 
-vars(args).update(script.get("resolves", {}))
+if has(script.get("resolves_needs", ())):
+    vars(args).update(script.get("resolves", {}))
 faults = Faults(script.get("fault") if has(script.get("fault_needs", ())) else None, args)
 
 
@@ -324,6 +325,11 @@ if script.get("needs_the_hub") and os.environ.get("HF_HUB_OFFLINE"):
     die("OSError: We couldn't find the files in the cached files, and outgoing traffic is disabled")
 workers = stubborn_workers() if script.get("stubborn") else []
 note(event="launch", pids=[os.getpid(), *workers], argv=sys.argv, env=dict(os.environ))
+native = Path(__file__).with_name("native.so")  # stands for a compiled module
+note(event="build", name=BUILT_IN.get("name"), native=native.exists() and native.read_text())
+if "writes" in script:
+    with Path(script["writes"]).open("a") as written:
+        written.write(f"launched at {time.time()}\n")
 log(f"server_args={vars(args)} token={os.environ.get('HF_TOKEN')}")
 if "crash_with" in script and has(script["crash_with"]) and not has(script.get("unless", ["-"])):
     die("ValueError: the real cause")

@@ -121,17 +121,25 @@ def eval_answer(prompt, script):
 
 
 def likely_answer(prompt, script):
-    """Tokens with their alternatives. B's probability is `sure`, give or take `jitter`."""
+    """Tokens with their alternatives. B's probability is `sure`, give or take `jitter`.
+
+    `letters` take B's place, in turn. To the first `babbles` questions it says "!!!!!".
+    """
     rng = random.Random(f"{prompt.number} {script.get('seed')}")
     sure = script.get("sure", 0.8) if prompt.number not in script.get("wrong", ()) else 0.01
     sure = min(0.998, max(0.001, sure + rng.gauss(0, script.get("jitter", 0))))
-    chances = {" B": 0.9 * sure, "B": 0.1 * sure, " C": 1 - sure}
+    letters = script.get("letters", "B")
+    said = letters[prompt.number % len(letters)]
+    chances = {f" {said}": 0.9 * sure, said: 0.1 * sure, " B" if said == "C" else " C": 1 - sure}
     letter = sorted(((token, math.log(p)) for token, p in chances.items()), key=lambda e: -e[1])
     tops = [[(token, 0.0)] for token in script.get("lead", ["Answer", ":"])] + [letter]
+    if prompt.number < script.get("babbles", 0):
+        faint = [(token, value + math.log(0.03)) for token, value in letter]
+        tops = [[("!", math.log(0.97)), *faint]] * 5
     content = []
     for top in tops:
         entries = [{"token": token, "logprob": value} for token, value in top]
-        content.append(entries[0] | {"top_logprobs": entries})
+        content.append(entries[0] | {"top_logprobs": [] if script.get("no_top") else entries})
     return content
 
 

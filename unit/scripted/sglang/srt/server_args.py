@@ -6,7 +6,7 @@ import json
 FLAGS = {
     str: """model-path host api-key admin-api-key device dtype load-format speculative-algorithm
         reasoning-parser tool-call-parser moe-a2a-backend dsv4-attn-backend served-model-name
-        chat-template""",
+        chat-template config log-requests-target crash-dump-folder extra-file""",
     int: """port tp-size dp-size ep-size pp-size attn-dp-size chunked-prefill-size context-length
         max-running-requests cuda-graph-max-bs-prefill cuda-graph-max-bs-decode
         cuda-graph-max-seq-len-prefill speculative-dspark-block-size page-size random-seed
