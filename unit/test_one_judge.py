@@ -1,0 +1,131 @@
+"""The command, test classes, merged shards and the bot give one verdict, in one set of figures."""
+
+import html
+import re
+import subprocess
+import sys
+
+import pytest
+
+import checkout
+from support import scripted
+
+pytestmark = pytest.mark.slow
+
+TEST_FILE = """\
+import unittest
+from graphgate.mixins import Runner, VariantMixin
+from graphgate.registry import register_cpu_ci
+register_cpu_ci(est_time=10, suite="nightly")
+class TestBase(VariantMixin, unittest.TestCase):
+    suite = "../suite.yaml"
+    variant = "base"
+class TestV(VariantMixin, unittest.TestCase):
+    suite = "../suite.yaml"
+    variant = "v"
+if __name__ == "__main__":
+    unittest.main(testRunner=Runner)
+"""
+
+
+def verdict_of_classes(project, *names):
+    """To unittest, a failed gate is a failure, and no verdict is an error."""
+    project.monkeypatch.setenv("GRAPHGATE_OUT", str(project.path / "classes"))
+    file = project.write("registered/test_it.py", TEST_FILE)
+    done = subprocess.run([sys.executable, file, *names], capture_output=True, text=True)
+    if done.returncode == 0:
+        return "pass"
+    if "FAILED (failures=" in done.stderr:
+        return "fail"
+    assert "NoVerdictError" in done.stderr, done.stderr
+    return "error"
+
+
+@pytest.mark.parametrize(
+    ("script", "verdict", "code"),
+    [({}, "pass", 0), ({"text_drift": 3}, "fail", 1), ({"crash_with": []}, "error", 3)],
+)
+def test_every_way_to_run_a_suite_gives_the_same_verdict(project, script, verdict, code):
+    file = project.suite({"base": scripted(), "v": scripted(**script)}, probes=["text"])
+    assert project.cli("run", file).returncode == code
+    assert verdict_of_classes(project) == verdict
+    for name in ("base", "v"):
+        project.run(out=name, variants=[name])
+    assert project.cli("report", "base", "v", "--out", project.out).returncode == code
+    assert project.cli("rerun-test", "/rerun-test test_it.py", "--run").returncode == code
+
+
+def test_a_class_is_red_where_only_compiled_code_differs_from_main(project, monkeypatch):
+    """Each variant passes, and the run as a whole has no verdict."""
+    sglang = checkout.Checkout(project)
+    checkout.suite(project, {"base": {}, "v": {}}, probes=["text"])
+    sglang.write("sgl-kernel/add.cu", "// faster\n")
+    monkeypatch.chdir(sglang.path)
+    assert project.run(against="main", variants=["base"]).exit_code == 3
+    monkeypatch.setenv("GRAPHGATE_AGAINST", "main")
+    assert verdict_of_classes(project, "TestBase") == "error"
+
+
+@pytest.mark.parametrize("names", [["TestV"], ["TestBase", "TestV"]], ids=["brought", "shared"])
+def test_a_class_is_red_where_its_baseline_runs_another_sglang(project, names):
+    project.suite({"base": scripted(version="1.0.1"), "v": scripted()}, probes=["text"])
+    assert project.run().exit_code == 3
+    assert verdict_of_classes(project, *names) == "error"
+
+
+def test_a_class_alone_brings_the_baseline_that_shows_its_cliff(project):
+    variants = {
+        "base": scripted(speeds={2000: 1000, 4000: 1000}, speed_up=10),
+        "v": scripted(speeds={2000: 1000, 4000: 200}, speed_up=10),
+    }
+    project.suite(variants, probes="none", long_prompts={"lengths": [2000, 4000], "repeats": 1})
+    assert project.run().verdict == "fail"
+    assert verdict_of_classes(project, "TestV") == "fail"
+
+
+def test_fast_with_a_weak_reference_still_compares_with_the_baseline(project):
+    weak = scripted(wrong=[number for number in range(200) if number % 20 < 3])
+    evals = {"mmmu_pro": project.choice(200, 0.75)}
+    file = project.suite({"base": weak}, evals=evals)
+    assert project.cli("record", file, "--repeats", 2, "--to", "ref.json").returncode == 0
+    project.suite({"base": scripted(), "v": weak}, evals=evals)
+    assert project.run(out="whole", reference="ref.json").variants["v"].verdict == "fail"
+    assert project.run(reference="ref.json", fast=True).variants["v"].verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("own", "code"), [({}, 3), ({"evals": {"hard": None}}, 0)], ids=["by --eval", "by the suite"]
+)
+def test_a_shard_with_its_own_model_lacks_an_eval_only_if_the_suite_says_so(project, own, code):
+    questions = project.choice() | {"benchmark": "mmmu_pro"}
+    variants = {"base": scripted(), "v": scripted() | {"model": "org/model-fp8"} | own}
+    project.suite(variants, evals={"easy": questions, "hard": dict(questions)})
+    project.run(out="base", variants=["base"])
+    project.run(out="v", variants=["v"], evals=["easy"])
+    assert project.cli("report", "base", "v", "--out", project.out).returncode == code
+
+
+def p_values(text):
+    """The distinct ones that a reader sees."""
+    shown = re.sub(r"<(script|style)\b.*?</\1>", "", text, flags=re.DOTALL)
+    return set(re.findall(r"\bp(?:-value)? ?[=<] ?(\d+(?:\.\d+)?(?:e-\d+)?)", html.unescape(shown)))
+
+
+@pytest.mark.parametrize("scoring", ["answer", "likelihood"])
+def test_one_comparison_shows_one_p_value(project, scoring):
+    evals = {"mmmu_pro": project.choice(60, None, scoring=scoring)}
+    file = project.suite({"base": scripted(), "v": scripted(wrong=[*range(20)])}, evals=evals)
+    done = project.cli("run", file, "--out", project.out)
+    assert done.returncode == 1
+    comparison = project.result()["variants"]["v"]["evals"]["mmmu_pro"]["comparison"]
+    assert comparison["p_value"] < 0.01
+    assert comparison["p_corrected"] < 0.01
+
+    reports = {"the terminal": done.stdout}
+    for name in ("summary.md", "report.html"):
+        reports[name] = (project.out / name).read_text()
+    several = {}
+    for name, text in reports.items():
+        if len(p_values(text)) > 1:
+            several[name] = p_values(text)
+    assert several == {}
