@@ -278,6 +278,36 @@ def test_network_errors_are_retried_and_no_reply_is_posted_twice(github, reposit
         repository.pull(7)
 
 
+def test_each_call_works_on_the_bare_api_with_no_pause(github, repository, monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    commit = repository.pull(7)["head"]["sha"]
+    repository.react(7, 3, "eyes")
+    for state in ["pending"] * 100 + ["success"]:
+        repository.set_status(commit, "graphgate", state, "🙂" * 200, "https://github.example")
+    assert repository.statuses(commit) == {"graphgate": "success"}
+    assert repository.merge_base(github.base, commit) == github.base
+    assert github.reactions == [(3, "eyes")]
+    assert waits == []
+
+
+def test_an_outage_or_a_long_rate_limit_ends_in_a_clear_error(github, repository, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    github.refusals = [(503, {}, "Down for repairs")] * 7
+    with pytest.raises(github_api.GitHubError, match=r"answered 503 .*Down for repairs"):
+        repository.pull(7)
+    github.refusals = [(429, {"Retry-After": "2000"}, "Slow down")] * 2
+    with pytest.raises(github_api.GitHubError, match=r"answered 429 .*Slow down"):
+        repository.pull(7)
+
+
+def test_only_the_bot_imports_the_github_client():
+    code = "import sys, graphgate.cli, graphgate.mixins, graphgate.tools.running\n"
+    code += "from graphgate.rerun import changes, command, jobs, select\n"
+    code += "print('github' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
 def test_each_command_keeps_one_reply_within_the_size_limit(github, repository):
     github.comments = [
         {"id": n, "body": "<!-- graphgate 1 --> mine", "user": {"login": "author"}}

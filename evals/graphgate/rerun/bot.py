@@ -29,10 +29,8 @@ from graphgate.errors import GraphgateError, InputError
 from graphgate.preflight import registered_files
 from graphgate.preflight.runners import read_runners
 from graphgate.reports import sentences, terminal
-from graphgate.rerun import changes, command, jobs, replies, select
-from graphgate.rerun import request as requests
-from graphgate.rerun.github import MOST_FILES
-from graphgate.rerun.request import Request
+from graphgate.rerun import changes, command, github, jobs, replies, select
+from graphgate.rerun.order import Order
 from graphgate.steps import regressions
 from graphgate.steps.regressions.running import run_file
 from graphgate.store.result import EXIT_CODES, Check, gravest
@@ -50,6 +48,12 @@ def _project() -> Path:
     return Path(os.environ.get("PROJECT_DIR", "."))
 
 
+def _output(**values: object) -> None:
+    with Path(os.environ["GITHUB_OUTPUT"]).open("a") as file:
+        for name, value in values.items():
+            file.write(f"{name}={value if isinstance(value, str) else json.dumps(value)}\n")
+
+
 def _commit_id(value: str) -> str:
     if not re.fullmatch(r"[0-9a-f]{40,64}", value):
         raise GraphgateError("GitHub gave something that is no commit id")
@@ -65,28 +69,28 @@ def _is_listed(login: str) -> bool:
 
 def authorize() -> int:
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-    comment, number, repository = event["comment"], event["issue"]["number"], requests.repository()
+    comment, number, repository = event["comment"], event["issue"]["number"], github.repository()
     line, login = command.first_line(comment["body"]), comment["user"]["login"]
-    request = Request(number=number, comment_id=comment.get("id"), line=line)
+    order = Order(number=number, comment_id=comment.get("id"), line=line)
     if not (_is_listed(login) or repository.can_write(login)):
-        request.refusal = "Running tests takes write access to this repository. Ask a maintainer."
-        request.save()
+        order.refusal = "Running tests takes write access to this repository. Ask a maintainer."
+        order.save()
         return 0
     pull = repository.pull(number)
-    request.commit, words = _commit_id(pull["head"]["sha"]), set(line.split())
+    order.commit, words = _commit_id(pull["head"]["sha"]), set(line.split())
     if _was_pushed_to(pull, comment["created_at"]):
-        request.refusal = "the fork was pushed to after the comment; look at it, and comment again"
+        order.refusal = "the fork was pushed to after the comment; look at it, and comment again"
     if words.intersection(command.CHANGED):
-        request.changed = repository.changed_files(number)
-        if pull["changed_files"] > MOST_FILES:
-            request.refusal = (
-                f"GitHub lists only {MOST_FILES} changed files; name the tests instead"
+        order.changed = repository.changed_files(number)
+        if pull["changed_files"] > github.MOST_FILES:
+            order.refusal = (
+                f"GitHub lists only {github.MOST_FILES} changed files; name the tests instead"
             )
     if command.AGAINST in words:
         base = _commit_id(pull["base"]["sha"])
-        request.base = _commit_id(repository.merge_base(base, request.commit))
-    request.save()
-    requests.output(commit=request.commit, base=request.base or "")
+        order.base = _commit_id(repository.merge_base(base, order.commit))
+    order.save()
+    _output(commit=order.commit, base=order.base or "")
     return 0
 
 
@@ -98,94 +102,92 @@ def _was_pushed_to(pull: dict[str, Any], since: str) -> bool:
 
 
 def select_jobs() -> int:
-    request = Request.load()
-    top = (_CHECKOUT if request.commit else Path()).resolve()
+    order = Order.load()
+    top = (_CHECKOUT if order.commit else Path()).resolve()
     root = (top / _project()).resolve()
     # In SGLang's repository, its own bot answers the same command for its own tests.
     is_shared = Path("python/sglang").is_dir()
     runners = read_runners(_project())  # ours, so that a pull request can't pick a runner
-    changed = [top / name for name in request.changed]
+    changed = [top / name for name in order.changed]
     is_ours = not is_shared
     try:
-        asked = command.parse(request.line)
+        asked = command.parse(order.line)
         asked = select.own_part(asked, root) if is_shared else asked
         is_ours |= bool(asked.specs or asked.groups)
         with contextlib.chdir(root if root.is_dir() else top):  # its suites are found by name
             chosen = select.select(asked, root, changed, runners)
         is_ours |= bool(chosen)
-        request.jobs, request.nothing = chosen, changes.nothing_selected(changed)
+        order.jobs, order.nothing = chosen, changes.nothing_selected(changed)
     except InputError as error:
-        request.refusal = request.refusal or str(error).replace(f"{root}/", "")
-    request.jobs = [] if request.refusal else request.jobs
-    request.early = [i for i, job in enumerate(request.jobs) if not (job.variant or job.gpus)]
-    request.save()
+        order.refusal = order.refusal or str(error).replace(f"{root}/", "")
+    order.jobs = [] if order.refusal else order.jobs
+    order.early = [i for i, job in enumerate(order.jobs) if not (job.variant or job.gpus)]
+    order.save()
     matrix = [
         {"index": index, "runner": job.runner, "gpus": job.gpus, "limit": job.limit_minutes}
-        for index, job in enumerate(request.jobs)
-        if index not in request.early
+        for index, job in enumerate(order.jobs)
+        if index not in order.early
     ]
-    requests.output(answer=is_ours, selected=bool(request.jobs), matrix=matrix)
+    _output(answer=is_ours, selected=bool(order.jobs), matrix=matrix)
     return 0
 
 
 def announce() -> int:
-    replies.announce(Request.load())
-    requests.output(digest=requests.digest())
+    replies.announce(Order.load())
+    _output(digest=Order.digest())
     return 0
 
 
 def preflight() -> int:
-    request, root = Request.load(), _project().absolute()
+    order, root = Order.load(), _project().absolute()
     found: dict[str, Check] = {}
-    against = ["--against", str(_MERGE_BASE.absolute())] if request.base else []
-    for suite in dict.fromkeys(job.suite for job in request.jobs if job.suite):
+    against = ["--against", str(_MERGE_BASE.absolute())] if order.base else []
+    for suite in dict.fromkeys(job.suite for job in order.jobs if job.suite):
         words = [sys.executable, "-m", "graphgate", "check", *against, "--", suite]
         done = subprocess.run(words, cwd=root, capture_output=True, text=True)
         if done.returncode:
             found[f"graphgate check {suite}"] = Check(verdict="error", reason=done.stderr[:2000])
-    for path in _paired(request, root) if not found else ():
+    for path in _paired(order, root) if not found else ():
         run = asyncio.run(run_file(path, {}, root))
         check = regressions.judge_run(path.name, run)  # one that can't run only warns, as in a run
         check.reason = sentences.in_full("Each variant that names it", check.findings[0])
         found[path.name] = check
-    codes = [
-        jobs.run_job(request.jobs[i], root, jobs.job_folder(_SHARDS, i)) for i in request.early
-    ]
+    codes = [jobs.run_job(order.jobs[i], root, jobs.job_folder(_SHARDS, i)) for i in order.early]
     files.write_atomic(_PREFLIGHT, _CHECKS.dump_json(found))
     for name, found_there in found.items():
         terminal.line(f"{name}: {found_there.verdict}: {found_there.reason}")
     return int(any(codes) or gravest(found.values()) in ("fail", "error"))
 
 
-def _paired(request: Request, root: Path) -> list[Path]:
+def _paired(order: Order, root: Path) -> list[Path]:
     """The CPU tests that the variants name, shipped ones too, unless they are jobs themselves."""
     paths = []
-    for job in (job for job in request.jobs if job.suite):
+    for job in (job for job in order.jobs if job.suite):
         test = registered_files.read(root / job.file)
         paths += changes.paired_regressions(test.classes[job.tests[0].partition(".")[0]], test)
-    taken = {(root / request.jobs[index].file).resolve() for index in request.early}
+    taken = {(root / order.jobs[index].file).resolve() for index in order.early}
     return [path for path in dict.fromkeys(paths) if path not in taken]
 
 
 def job() -> int:
-    request, index = Request.load(), int(os.environ["JOB_INDEX"])
-    own = request.jobs[index]
+    order, index = Order.load(), int(os.environ["JOB_INDEX"])
+    own = order.jobs[index]
     if started := os.environ.get("JOB_STARTED"):
         ends = int(started) + 60 * own.limit_minutes - _AFTER_DEADLINE_SECONDS
         own.deadline = f"{max(1, ends - time.time()):.0f}s"
-    against = str(_MERGE_BASE.absolute()) if request.base else None
+    against = str(_MERGE_BASE.absolute()) if order.base else None
     return jobs.run_job(own, _project(), jobs.job_folder(_SHARDS, index), against)
 
 
 def report() -> int:
-    # Any job can replace an artifact, and the request says where the write token posts.
-    if requests.digest() != os.environ["REQUEST_DIGEST"]:
+    # Any job can replace an artifact, and the order says where the write token posts.
+    if Order.digest() != os.environ["REQUEST_DIGEST"]:
         raise GraphgateError("the request was changed after the jobs were selected")
-    request = Request.load()
-    outcome = jobs.gather(request.jobs, _SHARDS, request.commit)
+    order = Order.load()
+    outcome = jobs.gather(order.jobs, _SHARDS, order.commit)
     with contextlib.suppress(OSError, ValidationError):  # without it, no job ran, and they say so
         outcome.jobs = _CHECKS.validate_json(_PREFLIGHT.read_bytes()) | outcome.jobs
-    replies.report(request, outcome)
+    replies.report(order, outcome)
     return EXIT_CODES[outcome.verdict]
 
 

@@ -6,10 +6,10 @@ import os
 import shlex
 
 from graphgate.reports import markdown, step_summary, terminal
-from graphgate.rerun import request as requests
+from graphgate.rerun import github
 from graphgate.rerun.github import GitHubError
 from graphgate.rerun.jobs import Outcome
-from graphgate.rerun.request import Request
+from graphgate.rerun.order import Order
 from graphgate.store.result import RANKING
 
 _CONTEXT = "graphgate"
@@ -23,37 +23,37 @@ def _run_url() -> str:
     )
 
 
-def _post(request: Request, lines: list[str], verdict: str | None = None, reason: str = "") -> None:
+def _post(order: Order, lines: list[str], verdict: str | None = None, reason: str = "") -> None:
     """The job's own page gets it first, as GitHub's API may be out of reach for an hour."""
-    on = f"on {request.commit} " if request.commit else ""
+    on = f"on {order.commit} " if order.commit else ""
     about = [
         "In reply to",
         "",
-        markdown.code(request.line),
+        markdown.code(order.line),
         "",
         f"{on}([logs and reports]({_run_url()}))",
     ]
     body = "\n".join([*lines, "", *about])
     step_summary(body)
-    repository = requests.repository()
+    repository = github.repository()
     try:
-        repository.reply(request.number, int(os.environ["GITHUB_RUN_ID"]), body)
+        repository.reply(order.number, int(os.environ["GITHUB_RUN_ID"]), body)
     finally:
         try:
             if verdict:
-                _set_status(request, _STATES[verdict], reason)
+                _set_status(order, _STATES[verdict], reason)
         except GitHubError as error:
             if error.status not in (403, 404):  # the workflow's token may not set statuses
                 raise
             terminal.line(f"warning: no commit status was set: {error}")
 
 
-def _set_status(request: Request, state: str, reason: str) -> None:
+def _set_status(order: Order, state: str, reason: str) -> None:
     """One for the command, and one over all commands: a pass must not hide an earlier fail."""
-    assert request.commit
-    repository, commit, url = requests.repository(), request.commit, _run_url()
-    selection = repr([[job.command for job in request.jobs], bool(request.base)])
-    first = request.jobs[-1].name.rpartition("/")[2][:150]
+    assert order.commit
+    repository, commit, url = github.repository(), order.commit, _run_url()
+    selection = repr([[job.command for job in order.jobs], bool(order.base)])
+    first = order.jobs[-1].name.rpartition("/")[2][:150]
     own = f"{_CONTEXT}: {first} ({hashlib.sha256(selection.encode()).hexdigest()[:6]})"
     repository.set_status(commit, own, state, reason, url)
     states = {own: state}
@@ -65,25 +65,21 @@ def _set_status(request: Request, state: str, reason: str) -> None:
     repository.set_status(commit, _CONTEXT, states[worst], description, url)
 
 
-def announce(request: Request) -> None:
-    if request.comment_id:
+def announce(order: Order) -> None:
+    if order.comment_id:
         with contextlib.suppress(GitHubError):  # the reply says as much
-            requests.repository().react(request.comment_id, "eyes")
-    if request.refusal:
-        _post(
-            request, ["## ⚠️ Nothing was run", "", *map(markdown.code, request.refusal.splitlines())]
-        )
-    elif not request.jobs:
-        _post(request, ["## Nothing to run", "", markdown.text(request.nothing or "")])
+            github.repository().react(order.number, order.comment_id, "eyes")
+    if order.refusal:
+        _post(order, ["## ⚠️ Nothing was run", "", *map(markdown.code, order.refusal.splitlines())])
+    elif not order.jobs:
+        _post(order, ["## Nothing to run", "", markdown.text(order.nothing or "")])
     else:
-        rows = (
-            [job.name.rpartition("/")[2], f"{job.est_time / 60:.0f} min"] for job in request.jobs
-        )
+        rows = ([job.name.rpartition("/")[2], f"{job.est_time / 60:.0f} min"] for job in order.jobs)
         lines = ["## ⏳ graphgate is checking that the answers are still right", ""]
-        _post(request, [*lines, *markdown.table(["job", "about"], rows)], "running", "running")
+        _post(order, [*lines, *markdown.table(["job", "about"], rows)], "running", "running")
 
 
-def report(request: Request, outcome: Outcome) -> None:
+def report(order: Order, outcome: Outcome) -> None:
     """The gravest news comes first, whether it is a suite's or that of a job outside any."""
     results = sorted(outcome.results, key=lambda result: RANKING.index(result.verdict))
     is_due_to_a_suite = bool(results) and results[0].verdict == outcome.verdict
@@ -99,8 +95,8 @@ def report(request: Request, outcome: Outcome) -> None:
         reason = f"{name}: {check.reason}" if stoppers else "every test passed"
         lines = [markdown.title(outcome.verdict), "", f"**{markdown.text(reason)}**", "", *table]
         if stoppers:
-            again = shlex.join(["graphgate", "rerun-test", "--run", request.line])
+            again = shlex.join(["graphgate", "rerun-test", "--run", order.line])
             lines += ["To repeat it on your machine:", "", markdown.code(again), ""]
     for result in results:
         lines += markdown.folded(f"{result.suite}: {result.verdict}", [markdown.summary(result)])
-    _post(request, lines, outcome.verdict, reason)
+    _post(order, lines, outcome.verdict, reason)

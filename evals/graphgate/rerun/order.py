@@ -1,20 +1,17 @@
 """One command on a pull request, as it passes from job to job of the workflow."""
 
 import hashlib
-import json
-import os
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from graphgate.common import files
-from graphgate.rerun.github import Repository
 from graphgate.rerun.select import Job
 
 _FILE = Path("bot/request.json")
 
 
-class Request(BaseModel):
+class Order(BaseModel):
     number: int
     comment_id: int | None = None
     commit: str | None = None  # None if the commenter may not run tests
@@ -30,21 +27,9 @@ class Request(BaseModel):
         files.write_atomic(_FILE, self.model_dump_json())
 
     @classmethod
-    def load(cls) -> "Request":
+    def load(cls) -> "Order":
         return cls.model_validate_json(_FILE.read_bytes())
 
-
-def digest() -> str:
-    return hashlib.sha256(_FILE.read_bytes()).hexdigest()
-
-
-def repository() -> Repository:
-    return Repository(
-        *(os.environ[f"GITHUB_{name}"] for name in ("API_URL", "REPOSITORY", "TOKEN"))
-    )
-
-
-def output(**values: object) -> None:
-    with Path(os.environ["GITHUB_OUTPUT"]).open("a") as file:
-        for name, value in values.items():
-            file.write(f"{name}={value if isinstance(value, str) else json.dumps(value)}\n")
+    @staticmethod
+    def digest() -> str:
+        return hashlib.sha256(_FILE.read_bytes()).hexdigest()
