@@ -1,9 +1,9 @@
-"""What a suite and a preset may hold. docs/suites.md describes each key."""
+"""What a suite and a preset may hold. A field's docstring is what an editor shows for its key."""
 
 import shlex
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from graphgate.errors import BadValueError
 from graphgate.suite import values as v
@@ -34,8 +34,24 @@ _NOT_EXTRA = {"model", "messages", "stream", "n", "rid", "max_tokens", "max_comp
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
+def _switch(value: Any) -> Any:
+    if value is None or value is True:
+        return {}
+    return None if value is False else value
+
+
+def _allow_boolean(schema: dict[str, Any]) -> None:
+    schema["anyOf"].append({"type": "boolean"})
+
+
+_SWITCH = BeforeValidator(_switch)
+S = TypeVar("S", bound="Section")
+# A section that `true` or an empty value turns on, and `false` turns off.
+Switchable = Annotated[S | None, _SWITCH, Field(json_schema_extra=_allow_boolean)]
+
+
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -45,29 +61,46 @@ class Section(BaseModel):
             return {}
         if not isinstance(data, dict):
             return data
-        return {
-            k: item for k, item in data.items() if item is not None or k not in cls.model_fields
-        }
+        written = dict(data)
+        for key, field in cls.model_fields.items():
+            if written.get(key) is None and _SWITCH not in field.metadata:
+                written.pop(key, None)
+        return written
 
 
 class Sampling(Section):
     """A preset, or an eval's overrides of one. None leaves a value to the layer below."""
 
     temperature: v.Number | None = None
+    """0 always takes the likeliest token."""
     top_p: Annotated[v.Rate, Field(gt=0)] | None = None
+    """Sample among the likeliest tokens that make up this much probability."""
     top_k: v.Integer | None = None
+    """Sample among this many of the likeliest tokens."""
     min_p: v.Rate | None = None
+    """Leave out tokens under this share of the likeliest one's probability."""
     repetition_penalty: v.Number | None = None
+    """Over 1, tokens that were seen before get less likely."""
     presence_penalty: v.Penalty | None = None
+    """Taken off the score of each token that the reply already has."""
     frequency_penalty: v.Penalty | None = None
+    """Taken off a token's score for each time that the reply has it."""
     max_tokens: v.Count | None = None
+    """The most tokens that a reply may have."""
     stop: v.Texts | None = None
+    """Texts that end a reply."""
     seed: v.Integer | None = None
+    """The seed for sampling."""
     thinking: bool | None = None
+    """Whether the model thinks before it answers."""
     reasoning_effort: str | float | None = None
+    """How long the model thinks. A level such as `high`, or a number up to 0.99."""
     chat_template_kwargs: v.JsonMapping | None = None
+    """Values for the model's chat template."""
     system_prompt: v.Text | None = None
+    """A system message before each question."""
     extra_body: v.JsonMapping | None = None
+    """Any other fields of the request."""
 
     @field_validator("extra_body")
     @classmethod
@@ -93,25 +126,41 @@ class Sampling(Section):
 class PresetSpec(Sampling):
     """A preset's own file."""
 
-    matches: v.Texts = []  # patterns of the models' names, for a family's preset
+    matches: v.Texts = []
+    """Patterns of model names, which make this the preset of a family."""
 
 
 class EvalSpec(Sampling):
     benchmark: v.Text | None = None
+    """Whose prompt, grading and questions to use. By default, the eval's own name."""
     scoring: Literal["answer", "likelihood"] = "answer"
+    """`answer` grades whole replies. `likelihood` takes the right option's probability."""
     threshold: v.Rate | None = None
+    """The least score, such as 75%. Optional where there is something to compare with."""
     margin: v.Margin | None = None
+    """This eval's own margin: the loss that is too small to matter, such as 1%. Or `off`."""
     examples: v.Count | None = None
+    """How many questions to ask."""
     subjects: v.Texts | None = None
+    """Ask only the questions of these subjects."""
     concurrency: Annotated[v.Count, Field(le=4096)] = 64
+    """Requests in flight."""
     protocol: Literal["complete", "sgl-eval"] = "complete"
+    """How questions are sent and replies are read. `sgl-eval` does just as that tool does."""
     preset: bool = True
+    """Set to false, or `none`, to sample without the suite's preset."""
     data: v.Text | None = None
+    """A file of questions, in place of the download."""
     revision: v.Text | None = None
+    """The revision of the Hub's dataset."""
     max_truncated: v.Rate | None = None
+    """Fail if more than this share of replies is cut off."""
     max_empty: v.Rate | None = None
+    """Fail if more than this share of replies is empty."""
     max_unparsed: v.Rate | None = None
+    """Fail if more than this share of replies has no answer that can be read."""
     blank_images: bool = False
+    """For `drawn`. Send white images, to see that a blind model fails."""
 
     @field_validator("preset", mode="before", json_schema_input_type=bool | Literal["none"])
     @classmethod
@@ -123,18 +172,26 @@ class Expect(Section):
     """What must be seen on the live server, or the variant tested nothing."""
 
     settings: dict[str, v.Arg] = {}
+    """The values that the server must report for these flags."""
     prefill_graph: bool = False
+    """An image prompt must run in the prefill graph. Needs `enable-metrics`."""
     draft_acceptance: bool = False
+    """Speculation must get a draft token accepted in each eval."""
     replayed_tokens: bool = False
+    """The server's log must show encoder replay."""
 
 
 class Layer(Section):
     """What a variant inherits from `server` and from the variant that it extends."""
 
     args: dict[str, v.Arg] = {}
+    """SGLang's own flags, such as `tp-size: 2`."""
     env: dict[str, v.EnvValue] = {}
+    """Environment variables for the server."""
     expect: Expect = Expect()
+    """What must be seen on the live server, or the variant has no verdict."""
     command: Annotated[list[v.Text], Field(min_length=1)] | None = None
+    """What starts the server, in place of `python -m sglang.launch_server`."""
 
     @field_validator("command", mode="before", json_schema_input_type=str | list[str | float])
     @classmethod
@@ -144,58 +201,84 @@ class Layer(Section):
 
 class ServerSpec(Layer):
     startup_timeout: v.Seconds = 1200
+    """How long the server may take to start."""
     stall_timeout: v.Seconds = 300
+    """How long the server may generate nothing."""
 
 
 class VariantSpec(Layer):
     extends: v.Name | None = None
+    """Another variant, whose settings this one starts from."""
     optional: bool = False
+    """Run this variant only when --variant names it."""
     regressions: v.Texts | None = None
+    """CPU tests to run before this variant is launched."""
     first_stage: v.Texts | None = None
+    """Registered tests that a pull request runs on a CPU before it takes a GPU."""
     drift_tolerance: v.Tolerance | None = None
+    """How far log-probabilities may lie from the baseline's, or `warn` to never fail."""
     guards: v.Texts = []
+    """Patterns of SGLang's files. `/rerun-test --changed` selects this when one has changed."""
     model: v.Text | None = None
+    """This variant's own model: an id on the Hugging Face Hub, or a folder."""
     preset: v.Text | dict[str, Any] | None = None
+    """How answers are sampled. A preset's name, a file, a mapping, or `none`."""
     evals: dict[v.Name, EvalSpec | None] = {}
+    """Merged with the suite's evals, by name. `null` leaves one out."""
 
 
 class LargestImage(Section):
     margin_mib: Annotated[v.Integer, Field(ge=0)] = 512
+    """The least memory that must stay free, in MiB."""
     concurrency: v.Count = 8
+    """Requests in flight."""
     max_pixels: v.Count | None = None
+    """The size of the largest image. By default, the model's own limit."""
     timeout: v.Seconds = 600
+    """How long the check may take."""
 
 
 class LongPrompts(Section):
     lengths: Annotated[list[Annotated[v.Count, Field(ge=64)]], Field(min_length=2)] | None = None
+    """The prompts' lengths, in tokens."""
     repeats: v.Count = 3
+    """How often each length is timed."""
 
 
 class SuiteSpec(Section):
     model: v.Text
+    """A model's id on the Hugging Face Hub, or its folder."""
     preset: v.Text | dict[str, Any] | None = None
+    """How answers are sampled. A preset's name, a file, a mapping, or `none`."""
     server: ServerSpec = ServerSpec()
+    """What all variants share."""
     baseline: v.Name | None = None
+    """The variant that the others are compared with. By default, the first."""
     variants: Annotated[dict[v.Name, VariantSpec], Field(min_length=1)] = {"default": VariantSpec()}
+    """The ways to launch the server, by name."""
     probes: v.Texts = ["all"]
+    """Short requests with known answers. `all`, `none`, or names from `graphgate list probes`."""
     known_answers: bool | None = None
+    """Set to false for random weights, where drift is the only evidence."""
     drift_tolerance: v.Tolerance | None = None
+    """How far log-probabilities may lie from the baseline's, or `warn` to never fail."""
     evals: dict[v.Name, EvalSpec] = {}
+    """Sets of questions, by name. `graphgate list evals` has the benchmarks."""
     margin: v.Margin = DEFAULT_MARGIN
+    """The loss against the baseline that is too small to matter, such as 1%. Or `off`."""
     deadline: v.Seconds | None = None
+    """When the run stops itself, such as 55m."""
     fast: bool = False
+    """Stop each eval as soon as its verdict is settled."""
     reference: v.Text | None = None
+    """A file from `graphgate record`, to compare with."""
     reference_model: v.Text | None = None
+    """Accept a reference or a run folder of this other model."""
     guards: v.Texts = []
+    """Patterns of SGLang's files. `/rerun-test --changed` selects this when one has changed."""
     false_alarm_budget: Annotated[v.Rate, Field(gt=0, le=0.5)] = 0.01
-    largest_image: LargestImage | None = None
-    long_prompts: LongPrompts | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_forms(cls, data: Any) -> Any:
-        data = dict(data)
-        for check in ("largest_image", "long_prompts"):
-            if check in data and (data[check] is None or isinstance(data[check], bool)):
-                data[check] = None if data[check] is False else {}
-        return data
+    """How often the comparisons of a whole healthy run may fail it."""
+    largest_image: Switchable[LargestImage] = None
+    """Check that GPU memory is left when the largest images are sent."""
+    long_prompts: Switchable[LongPrompts] = None
+    """Check how the time of prefill grows with a prompt's length."""
