@@ -168,6 +168,17 @@ def test_a_first_stage_runs_on_the_cpu_runner_alone(project, github, body, code,
     assert (found, says in comment, len(project.events("launch"))) == (1, True, 2 - 2 * code)
 
 
+def test_a_plain_file_that_only_skips_has_no_verdict(project, github):
+    flow = Workflow(project, github)
+    project.write("registered/test_skips.py", RED.replace("assertEqual(1, 2)", "skipTest('no')"))
+    flow.comment("/rerun-test test_skips.py")
+    assert flow.step("preflight", trusted=False) == 1
+    code, body = flow.report()
+    assert code == 3
+    assert "no test passed" in body
+    assert github.status() == "error"
+
+
 def test_a_job_that_lacked_only_its_baseline_passes_once_merged(project, github):
     flow = Workflow(project, github)
     weak = scripted(fault="blind", only="TIGER")

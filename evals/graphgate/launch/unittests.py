@@ -1,12 +1,25 @@
-"""Imports or runs registered files, in a process of its own. Its last line of output is JSON."""
+"""Imports or runs registered files, in a process of its own.
+
+import FILE...        the last line of output lists their problems, as JSON
+run FILE              runs all its tests; the last line of output is a RegressionRun
+main FILE [TEST...]   as `python3 FILE [TEST...]`, with a RegressionRun in $GRAPHGATE_TEST_RECORD
+"""
 
 import importlib.util
 import json
+import os
+import runpy
 import sys
 import traceback
 import unittest
 from pathlib import Path
 from types import ModuleType
+from typing import Any
+
+from graphgate.common import files
+
+RECORD = "GRAPHGATE_TEST_RECORD"
+_pytest_reports: list[Any] = []
 
 
 def _import(path: Path) -> ModuleType:
@@ -54,11 +67,57 @@ def _run(path: Path) -> dict[str, object]:
     return {"passed": passed, "failed": failed, "errors": errors}
 
 
+def _record(passed: int, failed: list[str]) -> None:
+    """Only names, as the bot posts them, and a failure's message could hold a secret."""
+    run = json.dumps({"passed": passed, "failed": failed}, ensure_ascii=False)
+    files.write_atomic(Path(os.environ[RECORD]), run)
+
+
+class _RecordingResult(unittest.TextTestResult):
+    """Counts the passes itself: `testsRun` can't tell them from a class's or a subtest's skips."""
+
+    _passed = 0
+
+    def addSuccess(self, test: unittest.TestCase) -> None:
+        super().addSuccess(test)
+        self._passed += 1
+
+    def addSubTest(self, test: unittest.TestCase, subtest: unittest.TestCase, err: Any) -> None:
+        super().addSubTest(test, subtest, err)
+        if err is None:
+            self._passed += 1
+
+    def stopTestRun(self) -> None:
+        failed = [test for test, _ in self.failures + self.errors] + self.unexpectedSuccesses
+        _record(self._passed, [test.id().removeprefix("__main__.") for test in failed])
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    _pytest_reports.append(report)
+
+
+def pytest_sessionfinish() -> None:
+    passed = [report for report in _pytest_reports if report.passed and report.when == "call"]
+    _record(len(passed), [report.nodeid for report in _pytest_reports if report.failed])
+
+
+def _run_as_script(path: Path, tests: list[str]) -> None:
+    """Its `__main__` block may call unittest or pytest, so both are set to write the record."""
+    unittest.TextTestRunner.resultclass = _RecordingResult  # type: ignore[assignment]
+    unittest.TextTestResult = _RecordingResult  # type: ignore[assignment,misc]
+    plugins = [os.environ.get("PYTEST_PLUGINS"), "graphgate.launch.unittests"]
+    os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, plugins))
+    sys.argv[1:] = tests
+    sys.path.insert(0, str(path.resolve().parent))
+    runpy.run_path(str(path.absolute()), run_name="__main__")
+
+
 if __name__ == "__main__":
-    action, *paths = sys.argv[1:]
-    answer: object
-    if action == "run":
-        answer = _run(Path(paths[0]))
+    action, *words = sys.argv[1:]
+    if action == "main":
+        _run_as_script(Path(words[0]), words[1:])
+    elif action == "run":
+        print(f"\n{json.dumps(_run(Path(words[0])))}")
     else:
-        answer = [problem for path in paths for problem in _import_problems(Path(path))]
-    print(f"\n{json.dumps(answer)}")
+        problems = [problem for path in words for problem in _import_problems(Path(path))]
+        print(f"\n{json.dumps(problems)}")

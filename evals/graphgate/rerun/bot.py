@@ -26,13 +26,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from graphgate.common import files
 from graphgate.errors import GraphgateError, InputError
+from graphgate.launch import regressions
 from graphgate.preflight import registered_files
 from graphgate.preflight.runners import read_runners
 from graphgate.reports import sentences, terminal
 from graphgate.rerun import changes, command, github, jobs, replies, select
 from graphgate.rerun.order import Order
-from graphgate.steps import regressions
-from graphgate.steps.regressions.running import run_file
 from graphgate.store.result import EXIT_CODES, Check, gravest
 
 _SHARDS = Path("shards")
@@ -148,7 +147,7 @@ def preflight() -> int:
         if done.returncode:
             found[f"graphgate check {suite}"] = Check(verdict="error", reason=done.stderr[:2000])
     for path in _paired(order, root) if not found else ():
-        run = asyncio.run(run_file(path, {}, root))
+        run = asyncio.run(regressions.run_file(path, {}, root))
         check = regressions.judge_run(path.name, run)  # one that can't run only warns, as in a run
         check.reason = sentences.in_full("Each variant that names it", check.findings[0])
         found[path.name] = check

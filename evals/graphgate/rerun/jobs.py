@@ -6,15 +6,20 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from graphgate.common import files
 from graphgate.errors import InputError
+from graphgate.launch import unittests
+from graphgate.launch.regressions import RegressionRun
 from graphgate.reports import write_reports
 from graphgate.rerun.select import Job
 from graphgate.store.folder import RunFolder
 from graphgate.store.merge import merge
-from graphgate.store.result import Check, Result, Verdict, gravest
+from graphgate.store.result import EXIT_CODES, Check, Result, Verdict, gravest
 
 _EXIT_CODE = "exit-code"
+_TESTS = "tests.json"  # the RegressionRun of a job with no variant
 ONLY_VERDICTS = "only-verdicts"  # in a job's folder: each red test was turned so by the judge
 
 
@@ -28,9 +33,13 @@ def run_job(job: Job, root: Path, folder: Path, against: str | None = None) -> i
     env |= {"GRAPHGATE_AGAINST": against} if against else {}
     env |= {"GRAPHGATE_BASELINE_ELSEWHERE": "1"} if job.has_baseline else {}
     env.setdefault("GRAPHGATE_DEADLINE", job.deadline)
-    code = subprocess.run([sys.executable, *job.command[1:]], cwd=root, env=env).returncode
+    python = [sys.executable]
+    if not job.variant:
+        python += ["-P", "-m", unittests.__name__, "main"]
+        env[unittests.RECORD] = str(folder.absolute() / _TESTS)
+    code = subprocess.run([*python, *job.command[1:]], cwd=root, env=env).returncode
     files.write_atomic(folder / _EXIT_CODE, str(code))
-    return code
+    return code if job.variant else EXIT_CODES[_status(job, folder).verdict]
 
 
 @dataclass
@@ -80,9 +89,16 @@ def _status(job: Job, folder: Path) -> Check:
     path = folder / _EXIT_CODE
     if not path.is_file():
         return Check(verdict="error", reason="it did not run, or did not finish")
-    if (code := path.read_text(errors="replace").strip()[:8]) == "0":
-        return Check(verdict="pass")
+    code = path.read_text(errors="replace").strip()[:8]
+    try:
+        run = RegressionRun.model_validate_json((folder / _TESTS).read_bytes())
+    except (OSError, ValidationError):
+        run = RegressionRun(passed=0)
+    if run.verdict == "fail":
+        return Check(verdict="fail", reason=f"{run.failed[0][:200]} failed; see its log")
     # A variant's failed gates are in its run folder, so anything else that stops it is no verdict.
-    return Check(
-        verdict="error" if job.variant else "fail", reason=f"exit code {code}; see its log"
-    )
+    if code != "0":
+        return Check(verdict="error", reason=f"exit code {code}; see its log")
+    if run.verdict == "error" and not job.variant:
+        return Check(verdict="error", reason="no test passed: all were skipped, or none ran")
+    return Check(verdict="pass")

@@ -4,8 +4,8 @@ from pydantic import BaseModel
 
 from graphgate.common import project
 from graphgate.engine import flags
+from graphgate.launch.regressions import RegressionRun, judge_run, run_file
 from graphgate.plan import Plan
-from graphgate.steps.regressions.running import RegressionRun, run_file
 from graphgate.steps.step import Outcome, Step, Visit
 from graphgate.store.result import Check, Finding, Verdict, finding
 from graphgate.store.variant_folder import VariantFolder
@@ -14,15 +14,6 @@ from graphgate.suite.load import Variant
 
 class _State(BaseModel):
     regressions: dict[str, RegressionRun] = {}
-
-
-def judge_run(file: str, run: RegressionRun) -> Check:
-    """A test that could not run says that SGLang's internals moved, not that it has the bug."""
-    if run.failed:
-        return Check.of(finding("fail", "regressions_red", file=file, failed=run.failed))
-    if run.errors or not run.passed:
-        return Check.of(finding("warn", "regressions_not_run", file=file, errors=run.errors))
-    return Check.of(finding("pass", "regressions_green", passed=run.passed))
 
 
 class Regressions(Step):
