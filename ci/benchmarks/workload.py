@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from graphgate.stats.difficulty import Floats
+from graphgate.stats.loss import Floats
 
 QUESTIONS, MEAN, CAP, THRESHOLD, REPEATS = 200, 0.774, 32_768, 0.75, 8
 FLIP_RATES = (0.05, 0.14)

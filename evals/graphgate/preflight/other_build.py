@@ -11,9 +11,10 @@ from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
 from graphgate.preflight import server_flags
 from graphgate.store.folder import RunFolder
+from graphgate.store.records import Asked
 from graphgate.store.variant_folder import VariantFolder
 
-_ASKED_HOW = {"content_hash", "protocol", "sampling", "scoring"}
+_ASKED_HOW = {*Asked.model_fields, "scoring"}
 
 
 def on_build(plan: Plan, build: Build, against: RunFolder | None = None) -> Plan:

@@ -35,11 +35,10 @@ def compare(
     if all(then.options and now.options for then, now in pairs):
         interval, p_value = loss.mean_change(after - before)
         of_options = _of_options(pairs)
-    elif len(theirs.by_id[ids[0]]) > 1:
-        interval, p_value = counts.mean_change(list(after - before))
     else:
-        interval = counts.paired_interval(len(gained), len(lost), len(ids))
-        p_value = counts.mcnemar(len(gained), len(lost))
+        interval, p_value = counts.mean_change(list(after - before))
+        if len(theirs.by_id[ids[0]]) == 1:  # then every change is a whole flip
+            p_value = counts.mcnemar(len(gained), len(lost))
 
     by_subject, by_images = defaultdict(list), defaultdict(list)
     for index, key in enumerate(ids):

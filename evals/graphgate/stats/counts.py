@@ -21,17 +21,11 @@ def wilson(right: int, total: int) -> tuple[float, float]:
     return max(0.0, centre - half), min(1.0, centre + half)
 
 
-def paired_interval(gained: int, lost: int, total: int) -> tuple[float, float]:
-    """Agresti and Min's interval for a difference of paired proportions."""
-    up, down, n = gained + 0.5, lost + 0.5, total + 2
-    half = _Z * math.sqrt(up + down - (up - down) ** 2 / n) / n
-    return max(-1.0, (up - down) / n - half), min(1.0, (up - down) / n + half)
-
-
 def mean_change(changes: list[float]) -> tuple[tuple[float, float], float]:
     """The 95% interval and the two-sided p-value of the mean of paired changes in [-1, 1].
 
-    As above, half a gain and half a loss are added, so that no flips at all is no certainty.
+    It is Agresti and Min's: half a gain and half a loss are added, so that no flips at all is no
+    certainty.
     """
     n = len(changes) + 2
     mean = sum(changes) / n

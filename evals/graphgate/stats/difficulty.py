@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaln, expit
 
 from graphgate.stats import counts
+from graphgate.stats.loss import Floats
 
-Floats = NDArray[np.float64]
 # A greedy baseline repeats itself exactly, and a healthy variant rounds differently. So no
 # question counts as surer than this.
 SUREST = 0.98

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphgate.stats import difficulty
-from graphgate.stats.difficulty import Floats
+from graphgate.stats.loss import Floats
 
 DROP = 0.09  # the size of fault that a pass rules out
 _MISS = 0.01  # the most that the chance of passing early may be, under any one fault

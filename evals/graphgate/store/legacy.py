@@ -24,11 +24,9 @@ def upgrade(record: str, data: Data, path: Path) -> None:
 
 def _manifest(data: Data, path: Path) -> None:
     settings = data["settings"]
-    is_fast = data.get("fast") and not settings["reference_hash"]
-    data["invocation"] = data.get("invocation") or {
-        "suite": data["suite"],
-        "options": ["--fast"] if is_fast else [],
-    }
+    if not data.get("invocation"):
+        is_fast = data.get("fast") and not settings["reference_hash"]
+        data["invocation"] = {"suite": data["suite"], "options": ["--fast"] if is_fast else []}
     if "evals_of" in data:
         return
     if data.get("base_url"):

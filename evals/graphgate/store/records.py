@@ -54,20 +54,26 @@ class VariantState(BaseModel):
     seconds: float = 0  # from its launch to its last answer
 
 
-class EvalRecord(BaseModel):
-    """How an eval was asked and is gated."""
+class Asked(BaseModel):
+    """What two sides must share for their answers to an eval to be compared."""
 
-    ids: Annotated[list[str], Field(min_length=1)]
     content_hash: str
     protocol: str
     sampling: dict[str, Any]  # the request's fields, as sent
+
+
+class Gated(Asked):
     threshold: float | None
     margin: float | None = None  # None where it is not gated on its difference from another
     scoring: Literal["answer", "likelihood"] = "answer"
+    lost_images: int = 0  # questions that name images which the protocol leaves out
+
+
+class EvalRecord(Gated):
+    ids: Annotated[list[str], Field(min_length=1)]
     known_answers: bool = True
     limits: dict[Literal["truncated", "empty", "unparsed"], float] = {}
     concurrency: int
-    lost_images: int = 0  # questions that name images which the protocol leaves out
 
 
 class VariantRecord(BaseModel):
@@ -99,32 +105,37 @@ class SuiteRecord(BaseModel):
     versions: dict[str, str | None]
 
 
-class Manifest(BaseModel):
-    """run.json"""
+class AboutRun(BaseModel):
+    """What run.json and result.json both say."""
 
     format: int = FORMAT
-    graphgate: str  # the version that wrote it
     suite: str  # a name or a path that `graphgate run` takes
-    invocation: Invocation
+    invocation: Invocation = Field(default_factory=lambda known: Invocation(suite=known["suite"]))
+    commit: str | None = None
+    started: datetime | None = None
+    hardware: list[str] = []  # the kinds of GPU
+    engine: BuildRecord | None = None  # the SGLang under test
+    against: BuildRecord | None = None  # the build that it is compared with, in against/
+    fork: str | None = None  # where the two parted, if that one has commits which this one lacks
+    weights_estimate: int | None = None  # bytes, from hf-mem
+    notes: list[str] = []
+
+
+class Manifest(AboutRun):
+    """run.json"""
+
+    graphgate: str  # the version that wrote it
     settings: SuiteRecord
     steps: dict[Name, list[str]]  # the variants that this run covers, and what each is to do
     evals_of: dict[Name, list[str] | None] = {}  # each one's in the suite; None for the suite's
     fast: bool = False
     gates: int = 1  # how many eval gates share the false-alarm budget
-    started: datetime | None = None
-    hardware: list[str] = []  # the kinds of GPU
-    commit: str | None = None
-    engine: BuildRecord | None = None  # the SGLang under test
-    against: BuildRecord | None = None  # the build that it is compared with, in against/
-    fork: str | None = None  # where the two parted, if that one has commits which this one lacks
-    compared: list[Name] = []  # the variants that that side was to run
+    compared: list[Name] = []  # the variants that the other build was to run
     base_url: str | None = None
     servers: dict[Name, Fingerprint] = {}  # by variant
     borrowed: bool = False  # whether it holds the baseline's replies from another run
     for_comparison: bool = False  # it is made for later runs to be compared with
     unfinished: bool = False  # a test class may still add steps
-    weights_estimate: int | None = None  # bytes, from hf-mem
-    notes: list[str] = []
     problems: list[str] = []  # why shards could not be merged
 
     @model_validator(mode="after")

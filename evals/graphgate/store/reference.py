@@ -9,15 +9,12 @@ from pydantic import BaseModel, Field, model_validator
 
 from graphgate.common import diff
 from graphgate.store import legacy
-from graphgate.store.records import FORMAT, Baseline, EvalRecord
+from graphgate.store.records import FORMAT, Asked, Baseline, EvalRecord
 
 MAX_REPEATS = 100
 
 
-class _Recorded(BaseModel):
-    content_hash: str
-    protocol: str
-    sampling: dict[str, Any]
+class _Recorded(Asked):
     questions: dict[str, Any]
 
     def differences(self, record: EvalRecord) -> list[str]:

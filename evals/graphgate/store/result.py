@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, SerializeAsAny, model_validator
 from graphgate.engine.builds import BuildRecord
 from graphgate.engine.memory_log import MemoryReport
 from graphgate.store.invocation import Invocation
-from graphgate.store.records import FORMAT
+from graphgate.store.records import AboutRun, Gated
 
 # A run or a variant is only ever pass, fail or error. Its parts may also warn, or be skipped.
 Verdict = Literal["pass", "warn", "skip", "fail", "error"]
@@ -104,7 +104,7 @@ class Comparison(BaseModel):
     moved: list[tuple[str, float, float]] = []  # most: the id, and its probability then and now
 
 
-class EvalResult(Check):
+class EvalResult(Gated, Check):
     planned: int
     answered: int
     correct: int
@@ -118,15 +118,8 @@ class EvalResult(Check):
     score: float | None  # None unless every question was answered
     interval: tuple[float, float] | None
     bounds: tuple[float, float]  # the score if the missing answers were all wrong, and all right
-    scoring: Literal["answer", "likelihood"] = "answer"
-    threshold: float | None
-    margin: float | None = None
     mean_likelihood: float | None = None  # only its change means anything
     visible_loss: float | None = None  # the least that its comparisons would see 95% of the time
-    protocol: str
-    sampling: dict[str, Any]
-    content_hash: str
-    lost_images: int
     comparison: Comparison | None = None  # with the baseline, or else with the reference
     reference_comparison: Comparison | None = None
     build_comparison: Comparison | None = None  # with the same variant on the other build
@@ -215,24 +208,13 @@ class VariantResult(Check):
         return None
 
 
-class Result(Check):
-    format: int = FORMAT
-    suite: str
-    invocation: Invocation = Field(default_factory=lambda so_far: Invocation(suite=so_far["suite"]))
+class Result(AboutRun, Check):
     has_baseline: bool = True  # whether the baseline's answers were at hand
     model: str
     baseline: str
-    commit: str | None
-    started: datetime | None = None
-    hardware: list[str] = []
-    engine: BuildRecord | None = None
-    against: BuildRecord | None = None
-    fork: str | None = None
     reference_model: str | None = None
     versions: dict[str, str | None]
     variants: dict[str, VariantResult]
-    weights_estimate: int | None = None
-    notes: list[str] = []
 
     def command(self, name: str, *words: str) -> str:
         """A command of graphgate's on the same suite and servers. Empty if there can be none."""

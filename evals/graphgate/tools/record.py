@@ -16,6 +16,7 @@ from graphgate.stats import counts, loss
 from graphgate.steps import all_steps, planned
 from graphgate.store import jsonfiles
 from graphgate.store.answers import Answers
+from graphgate.store.records import Asked
 from graphgate.store.reference import Reference
 from graphgate.store.result import Result
 from graphgate.store.sides import ReferenceSide, Sides
@@ -84,7 +85,7 @@ def _reference(plan: Plan, own: VariantFolder, result: Result, repeats: int) -> 
             rows[question.id] = sum(answer.correct for answer in given), lengths
             if len(runs) == 1:
                 rows[question.id] = question.expected, given[0].options
-        how = plan.eval_record(name).model_dump(include={"content_hash", "protocol", "sampling"})
+        how = plan.eval_record(name).model_dump(include=set(Asked.model_fields))
         fields["evals" if len(runs) > 1 else "likelihoods"][name] = how | {"questions": rows}
     fields["provenance"] |= {
         "recorded": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from graphgate.stats.comparison import correct_together
 from graphgate.store.folder import RunFolder
-from graphgate.store.records import Manifest
+from graphgate.store.records import AboutRun, Manifest
 from graphgate.store.result import Finding, Result, finding, overall
 from graphgate.store.sides import resolve
 from graphgate.store.variant_folder import VariantFolder
@@ -28,7 +28,6 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
     findings = _about_the_run(manifest) + _mixed_engines(servers) + _about_the_builds(manifest)
     reference = folder.reference() if settings.reference_hash else None
     live = [variant.sglang_version for variant in variants.values() if variant.sglang_version]
-    copied = ("suite", "invocation", "commit", "started", "hardware", "engine", "against", "fork")
     return Result(
         verdict=overall([*findings, *variants.values()]),
         findings=findings,
@@ -38,9 +37,8 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
         reference_model=reference.model if reference else None,
         versions=settings.versions | ({"sglang": live[0]} if live else {}),
         variants=variants,
-        weights_estimate=manifest.weights_estimate,
         notes=manifest.notes + manifest.problems,
-        **{field: getattr(manifest, field) for field in copied},
+        **manifest.model_dump(include=AboutRun.model_fields.keys() - {"notes"}),
     )
 
 

@@ -20,27 +20,21 @@ class Scoring(Protocol):
 
     def mark(self, answer: Answer, reply: Reply, question: Question, known: bool) -> Answer | None:
         """The answer with its credit, or None if that is for the grader to give."""
+        return None
 
     def judge(self, answers: list[Answer], record: EvalRecord) -> Judgement:
         """Whether a full set of answers measures anything."""
+        return Judgement()
 
     def beside(self, ours: Answers, theirs: Answers) -> Answers:
         """Our answers, as they count in a comparison with those."""
+        return ours
 
 
 class ByAnswer(Scoring):
     """Whole replies are graded right or wrong."""
 
     is_quick, has_score, faults = False, True, ("truncated", "empty", "unparsed")
-
-    def mark(self, answer: Answer, reply: Reply, question: Question, known: bool) -> Answer | None:
-        return None
-
-    def judge(self, answers: list[Answer], record: EvalRecord) -> Judgement:
-        return Judgement()
-
-    def beside(self, ours: Answers, theirs: Answers) -> Answers:
-        return ours
 
 
 def likely_cause(answers: list[Answer], scoring: Scoring) -> list[Finding]:

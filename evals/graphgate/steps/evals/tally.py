@@ -11,12 +11,11 @@ from graphgate.steps.evals.likelihood import ByLikelihood
 from graphgate.steps.evals.scoring import ByAnswer, Scoring, likely_cause
 from graphgate.steps.step import UNFINISHED, Judgement
 from graphgate.store.answers import Answer
-from graphgate.store.records import EvalRecord
+from graphgate.store.records import EvalRecord, Gated
 from graphgate.store.result import Finding, finding
 
 SCORINGS: dict[str, Scoring] = {"answer": ByAnswer(), "likelihood": ByLikelihood()}
 _COUNTED = ("correct", "truncated", "empty", "unparsed", "completion_tokens")
-_ASKED_HOW = {"threshold", "margin", "scoring", "protocol", "sampling", "content_hash"}
 
 
 class Tally:
@@ -101,7 +100,7 @@ class Tally:
         last = max((answer.started + answer.seconds for answer in self.answers.values()), default=0)
         return {
             **{key: self.counts[key] for key in (*_COUNTED, "retries")},
-            **self.record.model_dump(include={*_ASKED_HOW, "lost_images"}),
+            **self.record.model_dump(include=set(Gated.model_fields)),
             "planned": total,
             "answered": len(self.answers),
             "errors": len(self.errors),
