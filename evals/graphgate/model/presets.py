@@ -45,8 +45,7 @@ def available(near: Path | None = None) -> dict[str, Path]:
 
 def load_preset(name: str, place: Place | None = None) -> Preset:
     """A preset by name or by path. `place` is where it was asked for."""
-    found = _find(name, place)
-    return _checked(found if isinstance(found, Document) else documents.read_extended(found, _find))
+    return _checked(_find(name, place))
 
 
 def preset_of(suite: Suite) -> Preset:
@@ -55,17 +54,11 @@ def preset_of(suite: Suite) -> Preset:
         return Preset()
     if not isinstance(chosen, dict):
         return load_preset(chosen or suite.spec.model, suite.place("preset" if chosen else "model"))
-    places = {keys[1:]: at for keys, at in suite.document.places.items() if keys[:1] == ("preset",)}
-    inline = Document(dict(chosen), places)
-    if (parent := inline.data.pop("extends", None)) is not None:
-        base = _find(str(parent), inline.place("extends"))
-        inline = inline.over(
-            documents.read_extended(base, _find) if isinstance(base, Path) else base
-        )
-    return _checked(inline)
+    return _checked(Document(dict(chosen), suite.document.places_moved(("preset",))))
 
 
-def _checked(document: Document) -> Preset:
+def _checked(source: Path | Document) -> Preset:
+    document = documents.read_extended(source, _find)
     secrets.learn(document.data)
     sampling, problems = validate(PresetSpec, document)
     if problems:
@@ -86,10 +79,10 @@ def family_of(model: str, near: Path | None = None) -> str | None:
     return max(fitting, key=fitting.__getitem__, default=None)
 
 
-def known_for(model: str) -> str | None:
+def known_for(model: str, near: Path | None = None) -> str | None:
     """The name of the preset that a suite of this model would get."""
     key = file_name(model).replace("--", "/")
-    return key if key in available() else family_of(model)
+    return key if key in available(near) else family_of(model, near)
 
 
 def _find(name: str, place: Place | None) -> Path | Document:
@@ -98,17 +91,14 @@ def _find(name: str, place: Place | None) -> Path | Document:
         if not path.is_file():
             raise InputError(Problem(f"there is no preset file {path}", place, "check the path"))
         return path
-    known = available(place.file if place else None)
-    key = file_name(name).replace("--", "/")
-    # A file that extends its own name builds on the built-in preset that it shadows.
-    if place and known.get(key) == place.file and key in upstream.presets():
-        known[key] = BUILT_IN
-    if key not in known:
-        key = family_of(key, place.file if place else None) or key
+    near = place.file if place else None
+    known = available(near)
+    key = known_for(name, near) or file_name(name).replace("--", "/")
     if key not in known:
         fix = f"run `graphgate preset add {name}`, set `preset: none`, or {suggest(key, known)}"
         raise InputError(Problem(f"there is no preset for `{name}`", place, fix))
-    if known[key] == BUILT_IN:
+    # A file that extends its own name builds on the built-in preset that it shadows.
+    if known[key] in (BUILT_IN, near) and key in upstream.presets():
         return Document(upstream.presets()[key], {(): Place(BUILT_IN)})
     return known[key]
 

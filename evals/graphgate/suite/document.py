@@ -54,6 +54,10 @@ class Document:
             self.places[keys[:n]] for n in range(len(keys), -1, -1) if keys[:n] in self.places
         )
 
+    def places_moved(self, at: Keys, to: Keys = ()) -> dict[Keys, Place]:
+        """The places of all that is written at these keys, as if it stood at those."""
+        return {to + keys[len(at) :]: p for keys, p in self.places.items() if keys[: len(at)] == at}
+
     def over(self, base: "Document") -> "Document":
         """This document laid over the one that it extends."""
         places = base.places | self.places
@@ -184,20 +188,20 @@ def _plain(text: str) -> Any:
 
 
 def read_extended(
-    path: Path,
-    find: Callable[[str, Place], "Path | Document"],
+    source: Path | Document,
+    find: Callable[[str, Place], Path | Document],
     spelling: Spelling = lambda _, key: key,
     seen: tuple[Path, ...] = (),
 ) -> Document:
-    """Read a file, laid over whatever its top-level `extends` names."""
-    document = read(path, spelling)
-    if (parent := document.data.pop("extends", None)) is None:
-        return document
-    place, seen = document.place("extends"), (*seen, path.resolve())
+    """A file or a document, laid over whatever its top-level `extends` names."""
+    if isinstance(source, Path):
+        seen = (*seen, source.resolve())
+        source = read(source, spelling)
+    if (parent := source.data.pop("extends", None)) is None:
+        return source
+    place = source.place("extends")
     base = find(str(parent), place)
-    if isinstance(base, Path):
-        if base.resolve() in seen:
-            loop = " -> ".join(file.name for file in (*seen, base))
-            raise InputError(Problem(f"`extends` forms a cycle: {loop}", place))
-        base = read_extended(base, find, spelling, seen)
-    return document.over(base)
+    if isinstance(base, Path) and base.resolve() in seen:
+        loop = " -> ".join(file.name for file in (*seen, base))
+        raise InputError(Problem(f"`extends` forms a cycle: {loop}", place))
+    return source.over(read_extended(base, find, spelling, seen))
