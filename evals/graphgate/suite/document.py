@@ -61,18 +61,23 @@ class Document:
     def over(self, base: "Document") -> "Document":
         """This document laid over the one that it extends."""
         places = base.places | self.places
-        return Document(_merge(base.data, self.data), places, base.problems + self.problems)
+        return Document(merge(base.data, self.data), places, base.problems + self.problems)
 
 
-def _merge(base: dict[str, Any], over: dict[str, Any], within: str = "") -> dict[str, Any]:
+def merge(base: dict[str, Any], over: dict[str, Any], within: str = "") -> dict[str, Any]:
     merged = base | over
     for key in base.keys() & over.keys():
         if over[key] is None and within in ("variants", "evals"):
             del merged[key]
         # A flag's JSON value is one value, and is replaced whole.
         if within != "args" and isinstance(base[key], dict) and isinstance(over[key], dict):
-            merged[key] = _merge(base[key], over[key], key)
+            merged[key] = merge(base[key], over[key], key)
     return merged
+
+
+def without_nulls(mapping: dict[str, Any] | None) -> dict[str, Any]:
+    """A `null` only says that an inherited value is removed."""
+    return {key: value for key, value in (mapping or {}).items() if value is not None}
 
 
 def is_evals(keys: Keys) -> bool:

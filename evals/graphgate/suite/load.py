@@ -11,10 +11,13 @@ from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.suite import document as documents
 from graphgate.suite import overrides as overriding
 from graphgate.suite import variant_suites
-from graphgate.suite.document import Document, Keys
+from graphgate.suite.document import Document, Keys, without_nulls
 from graphgate.suite.schema import Expect, Layer, SuiteSpec
 from graphgate.suite.validation import validate
 from graphgate.suite.values import ArgValue, Tolerance
+
+_REPLACED = {"regressions", "first_stage", "drift_tolerance"}  # by the nearest variant that has one
+_INHERITED = {"args", "env", "expect", *_REPLACED}
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,8 @@ def read_suite(name: str | Path, overrides: Sequence[str] = ()) -> tuple[Suite, 
     document = overriding.applied(document, overrides, _spelling)
     secrets.learn(document.data)
     spec, problems = validate(SuiteSpec, document)
-    variants = {key: _resolve(key, spec, document, problems) for key in spec.variants}
+    ancestries = {key: _ancestry(key, spec, document, problems) for key in spec.variants}
+    variants = {key: _resolve(line, spec, document) for key, line in ancestries.items()}
     baseline = spec.baseline or next(iter(variants))
     if baseline not in variants:
         message = f"the baseline `{baseline}` is not a variant"
@@ -108,14 +112,14 @@ def read_suite(name: str | Path, overrides: Sequence[str] = ()) -> tuple[Suite, 
         baseline = next(iter(variants))
     secrets.learn([spec.server.command, *([v.args, v.env] for v in variants.values())])  # as sent
     suite = Suite(str(name), path, spec, variants, baseline, document)
-    for key in variants if not problems else ():
-        if own := variant_suites.document_of(
-            _ancestry(key, spec, document, []), document, problems
-        ):
-            own_spec, more = validate(SuiteSpec, own)
+    if problems:
+        return suite, problems
+    for key, line in ancestries.items():
+        if changed := variant_suites.document_of(line, document, problems):
+            its_spec, more = validate(SuiteSpec, changed)
             problems += more
-            secrets.learn(own_spec.server.command)
-            suite.of_variants[key] = replace(suite, spec=own_spec, document=own, of_variants={})
+            secrets.learn(its_spec.server.command)
+            suite.of_variants[key] = replace(suite, spec=its_spec, document=changed, of_variants={})
     return suite, problems
 
 
@@ -143,38 +147,29 @@ def _ancestry(name: str, spec: SuiteSpec, document: Document, problems: list[Pro
     return line[::-1]
 
 
-def _resolve(name: str, spec: SuiteSpec, document: Document, problems: list[Problem]) -> Variant:
-    ancestry = _ancestry(name, spec, document, problems)
+def _resolve(ancestry: list[str], spec: SuiteSpec, document: Document) -> Variant:
+    name = ancestry[-1]
     layers: dict[Keys, Layer] = {("server",): spec.server}
     layers |= {("variants", key): spec.variants[key] for key in ancestry}
-    args: dict[str, ArgValue] = {}
-    env: dict[str, str | None] = {}
-    settings: dict[str, ArgValue] = {}
-    features: dict[str, object] = {}
+    inherited: dict[str, Any] = {}
     places = {"": document.place("variants", name)}
     for keys, layer in layers.items():
-        args |= layer.args
-        env |= layer.env
-        settings |= layer.expect.settings
-        features |= {key: getattr(layer.expect, key) for key in layer.expect.model_fields_set}
+        written = layer.model_dump(include=_INHERITED, exclude_unset=True)
+        inherited = documents.merge(inherited, written)
+        places |= {key: document.place(*keys, key) for key in written if key in _REPLACED}
         places |= {flag: document.place(*keys, "args", flag) for flag in layer.args}
         places |= {variable: document.place(*keys, "env", variable) for variable in layer.env}
-    nearest: dict[str, Any] = {}
-    for ancestor in ancestry:
-        for key in ("regressions", "first_stage", "drift_tolerance"):
-            if (own := getattr(spec.variants[ancestor], key)) is not None:
-                nearest[key], places[key] = own, document.place("variants", ancestor, key)
-    features["settings"] = {flag: value for flag, value in settings.items() if value is not None}
+    expect = inherited.get("expect", {})
     return Variant(
         name,
-        {flag: value for flag, value in args.items() if value is not None},
-        {variable: value for variable, value in env.items() if value is not None},
-        Expect.model_validate(features),
-        tuple(nearest.get("regressions", ())),
+        without_nulls(inherited.get("args")),
+        without_nulls(inherited.get("env")),
+        Expect.model_validate(expect | {"settings": without_nulls(expect.get("settings"))}),
+        tuple(inherited.get("regressions", ())),
         spec.variants[name].optional,
         places,
-        tuple(nearest.get("first_stage", ())),
-        nearest.get("drift_tolerance"),
+        tuple(inherited.get("first_stage", ())),
+        inherited.get("drift_tolerance"),
         (*spec.guards, *(guard for key in ancestry for guard in spec.variants[key].guards)),
         any(spec.variants[key].command for key in ancestry),
     )

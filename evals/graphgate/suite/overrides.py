@@ -73,8 +73,7 @@ def _walk(
     # A name that is there may have dots of its own, as `qwen3.5` does.
     whole = [key for key in known if f"{path}.".startswith(f"{key}.")]
     head = max(whole, key=len, default=path.partition(".")[0])
-    every = [key for key, value in known.items() if value is not None]
-    for key in every if head == "*" else [spelling(keys, head)]:
+    for key in documents.without_nulls(known) if head == "*" else [spelling(keys, head)]:
         yield from _walk(known.get(key), (*keys, key), path[len(head) + 1 :], spelling)
 
 

@@ -1,9 +1,10 @@
 """The suite as one variant has it, where that sets its own model, command, preset or evals."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from graphgate.errors import Problem
-from graphgate.suite.document import Document, Keys
+from graphgate.errors import Place, Problem
+from graphgate.suite.document import Document, Keys, without_nulls
 
 _MOVED: dict[str, Keys] = {
     "model": ("model",),
@@ -25,48 +26,36 @@ _OF_QUESTIONS = (
 
 
 def document_of(ancestry: list[str], whole: Document, problems: list[Problem]) -> Document | None:
-    """None if neither the variant nor one that it extends sets any of them."""
+    """Of a sound suite. None if neither the variant nor one that it extends sets any of them."""
     document = whole
     for name in ancestry:
-        written = (whole.data.get("variants") or {}).get(name)
+        written = (whole.data.get("variants") or {}).get(name) or {}
         for key, to in _MOVED.items():
-            if isinstance(written, dict) and written.get(key) is not None:
-                document = _with(document, ("variants", name, key), to, written[key])
-                problems += _changed_questions(whole, name) if key == "evals" else []
+            if written.get(key) is not None:
+                places = whole.places_moved(("variants", name, key), to)
+                document = _with(document, to, written[key], places)
+        problems += _changed_questions(whole, name, written.get("evals") or {})
     if document is whole:
         return None
-    document.data["evals"] = {
-        k: v for k, v in (document.data.get("evals") or {}).items() if v is not None
-    }
+    document.data["evals"] = without_nulls(document.data.get("evals"))
     if document.data.get("preset") is None:  # so that both models are sampled alike
-        document = _with(document, ("model",), ("preset",), whole.data["model"], whole)
+        places = whole.places_moved(("model",), ("preset",))
+        document = _with(document, ("preset",), whole.data["model"], places)
     return document
 
 
-def _with(
-    base: Document, at: Keys, to: Keys, value: Any, source: Document | None = None
-) -> Document:
-    places = {}
-    for keys, place in (source or base).places.items():
-        if keys[: len(at)] == at:
-            places[(*to, *keys[len(at) :])] = place
+def _with(base: Document, to: Keys, value: Any, places: dict[Keys, Place]) -> Document:
     for key in reversed(to):
         value = {key: value}
     kept = {key: item for key, item in base.data.items() if (key,) != to or key == "evals"}
     return Document(value, places).over(Document(kept, base.places))
 
 
-def _changed_questions(whole: Document, name: str) -> list[Problem]:
-    found, own = [], whole.data["variants"][name]["evals"]
-    for key, spec in own.items() if isinstance(own, dict) else ():
-        shared = (whole.data.get("evals") or {}).get(key)
-        if not (isinstance(spec, dict) and isinstance(shared, dict)):
-            continue
+def _changed_questions(whole: Document, name: str, evals: dict[str, Any]) -> Iterator[Problem]:
+    fix = "give that eval another name, with `benchmark: ...`"
+    shared = without_nulls(whole.data.get("evals"))
+    for key, spec in without_nulls(evals).items():
         for field in _OF_QUESTIONS:
-            if field in spec and spec[field] != shared.get(field):
+            if key in shared and field in spec and spec[field] != shared[key].get(field):
                 message = f"with its own `{field}`, {name} could not be compared on {key}"
-                fix = "give that eval another name, with `benchmark: ...`"
-                found.append(
-                    Problem(message, whole.place("variants", name, "evals", key, field), fix)
-                )
-    return found
+                yield Problem(message, whole.place("variants", name, "evals", key, field), fix)
