@@ -1,5 +1,6 @@
 """Where suites, presets and registered tests are found by name."""
 
+import os
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
@@ -30,6 +31,11 @@ def _enclosing(start: Path) -> Path | None:
         top = folder.parent if folder.name == "test" else folder  # SGLang's bot works in test/
         folders += [top / IN_SGLANG, folder]
     return next((f for f in folders if any((f / mark).is_dir() for mark in marks)), None)
+
+
+def written_path(text: str, folder: Path) -> Path:
+    """A path as a person wrote it in this folder. Path.expanduser raises on an unknown user."""
+    return folder / os.path.expanduser(text)  # noqa: PTH111
 
 
 def registered_file(name: str, suite: Path) -> Path | None:

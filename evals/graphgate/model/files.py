@@ -6,16 +6,22 @@ import os
 from pathlib import Path
 from typing import Any
 
-from graphgate.common import files
+from graphgate.common import files, project
 from graphgate.errors import InputError, Problem
 from graphgate.model import tiny
 
 
 def locate(model: str, folder: Path) -> str:
     """What to serve: a folder relative to `folder`, the runner's own copy, or the Hub id."""
-    bases = [str(folder), *filter(None, [os.environ.get("DEFAULT_MODEL_CACHE_DIR")])]
-    places = [os.path.join(base, os.path.expanduser(model)) for base in bases]  # noqa: PTH111, PTH118
-    return next((str(Path(at).resolve()) for at in places if os.path.isdir(at)), model)  # noqa: PTH112
+    for base in filter(None, [str(folder), os.environ.get("DEFAULT_MODEL_CACHE_DIR")]):
+        path = project.written_path(model, Path(base))
+        if is_folder(path):
+            return str(path.resolve())
+    return model
+
+
+def is_folder(path: str | Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises on a name that is too long
 
 
 def is_hub_id(model: str) -> bool:
@@ -45,10 +51,9 @@ def needed_json(model: str, name: str) -> dict[str, Any] | None:
 def needed_bytes(model: str, name: str) -> bytes | None:
     if model in tiny.CONFIGS:
         return None
-    is_folder = os.path.isdir(model)  # noqa: PTH112 - Path.is_dir raises on a long name
-    if not (is_folder or is_hub_id(model)):
+    if not (is_folder(model) or is_hub_id(model)):
         raise InputError(Problem(f"there is no folder {model}"))
-    path = Path(model, name) if is_folder else _from_hub(model, name)
+    path = Path(model, name) if is_folder(model) else _from_hub(model, name)
     try:
         return path.read_bytes() if path and path.exists() else None
     except OSError as error:
@@ -86,7 +91,7 @@ def local_copy(model: str) -> Path | None:
     """The model's folder, or its snapshot in the Hub's cache."""
     import huggingface_hub as hub
 
-    if os.path.isdir(model):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+    if is_folder(model):
         return Path(model)
     with contextlib.suppress(ValueError):
         if isinstance(config := hub.try_to_load_from_cache(model, "config.json"), str):

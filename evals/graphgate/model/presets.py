@@ -2,7 +2,6 @@
 
 import fnmatch
 import json
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -86,7 +85,7 @@ def known_for(model: str, near: Path | None = None) -> str | None:
 
 
 def _find(name: str, place: Place | None) -> Path | Document:
-    path = (place.file.parent if place else Path()) / os.path.expanduser(name)  # noqa: PTH111
+    path = project.written_path(name, place.file.parent if place else Path())
     if path.suffix.lower() in (".yaml", ".yml"):
         if not path.is_file():
             raise InputError(Problem(f"there is no preset file {path}", place, "check the path"))

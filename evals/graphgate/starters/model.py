@@ -43,7 +43,7 @@ def start(model: str, gpu_count: int | None) -> Start:
     last = presets.file_name(model).rpartition("--")[2]
     name = re.sub(r"[^a-z0-9.]+", "-", last.lower()).strip("-.") or "model"
     suites, preset = root / "configs/suites", f"{presets.file_name(model)}.yaml"
-    is_folder = source != model and os.path.isdir(os.path.expanduser(model))  # noqa: PTH111, PTH112
+    is_folder = source != model and model_files.is_folder(project.written_path(model, Path()))
     variants, evals = _variants(found, ranks, can_double), _evals(found, bool(needed))
     suite = starters.render(
         "suite",

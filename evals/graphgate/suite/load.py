@@ -63,7 +63,7 @@ class Suite:
 
     def path_of(self, value: str, *keys: str) -> Path:
         """A path that was written at these keys, relative to the file that it was written in."""
-        return self.place(*keys).file.parent / os.path.expanduser(value)  # noqa: PTH111
+        return project.written_path(value, self.place(*keys).file.parent)
 
 
 def eval_name(written: str) -> str:
@@ -83,7 +83,7 @@ def _spelling(keys: Keys, key: str) -> str:
 
 def find_suite(name: str, near: Path | None = None, place: Place | None = None) -> Path:
     """A file, else a suite of that name in the project's `configs/suites`, else a shipped one."""
-    path = (place.file.parent if place else Path()) / os.path.expanduser(name)  # noqa: PTH111
+    path = project.written_path(name, place.file.parent if place else Path())
     named = project.named_suites(project.roots(near))
     if os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
         return path.absolute()
