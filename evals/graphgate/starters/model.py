@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
 from graphgate import starters
 from graphgate.common import project
 from graphgate.launch import gpus
@@ -44,7 +46,6 @@ def start(model: str, gpu_count: int | None) -> Start:
     name = re.sub(r"[^a-z0-9.]+", "-", last.lower()).strip("-.") or "model"
     suites, preset = root / "configs/suites", f"{presets.file_name(model)}.yaml"
     is_folder = source != model and model_files.is_folder(project.written_path(model, Path()))
-    variants, evals = _variants(found, ranks, can_double), _evals(found, bool(needed))
     suite = starters.render(
         "suite",
         name=name,
@@ -54,13 +55,11 @@ def start(model: str, gpu_count: int | None) -> Start:
         guard=json.dumps(f"*{found.model_type}*"),
         on_gpus=bool(needed),
         ranks=ranks,
-        variants=variants,
-        evals=evals,
+        can_double=can_double,
         cap=_cap(model, found),
     )
-    test = starters.render(
-        "test", name=name, variants=variants, evals=evals, runner=_runner(root, needed)
-    )
+    runner = _runner(root, needed)
+    test = starters.render("test", name=name, suite=yaml.safe_load(suite), runner=runner)
     sampling = presets.starter(model, model_files.needed_json(source, "generation_config.json"))
     pointer = "# yaml-language-server: $schema=../preset.schema.json\n"
     test_name = f"{'models' if needed else 'cpu'}/test_{re.sub(r'[.-]', '_', name)}.py"
@@ -88,21 +87,6 @@ def _ranks(found: Traits, gpu_bytes: int) -> int:
     while (found.weights or 0) > _FOR_WEIGHTS * gpu_bytes * ranks:
         ranks *= 2
     return ranks
-
-
-def _variants(found: Traits, ranks: int, can_double: bool) -> list[str]:
-    names = ["eager", "graph"]
-    if can_double and not found.heads % (2 * ranks):
-        names += ["tp", *(["ep"] if found.experts and not found.experts % (2 * ranks) else [])]
-    return names + (["dp"] if can_double else [])
-
-
-def _evals(found: Traits, on_gpus: bool) -> list[str]:
-    answers_at_once = found.can_stop_thinking or not found.thinks
-    if not on_gpus:
-        return ["quick"] if found.sees_images and answers_at_once else []
-    names = ["quick"] if answers_at_once else ["mmmu_pro"] if found.sees_images else []
-    return [*names, "gsm8k", *(["ocrbench"] if found.sees_images else [])]
 
 
 def _cap(model: str, found: Traits) -> int | None:
