@@ -1,6 +1,5 @@
 """The commands for getting started."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -28,22 +27,14 @@ def init(
         _init_ci()
 
 
-def _write(contents: dict[Path, str]) -> list[str]:
-    from graphgate import starters
-    from graphgate.reports import terminal
-
-    for path, is_new in starters.write_new(contents).items():
-        terminal.line(f"{'wrote' if is_new else 'kept, as it exists:'} {os.path.relpath(path)}")
-    return [os.path.relpath(path) for path in contents]
-
-
 def _init_model(model: str, gpus: int | None) -> None:
     from graphgate.model import presets
     from graphgate.reports import terminal
+    from graphgate.starters import write_new
     from graphgate.starters.model import start
 
     made, has_preset = start(model, gpus), presets.known_for(model)
-    preset, *_ = _write(made.files)
+    preset, *_ = write_new(made.files)
     found = made.traits
     facts = ["reads images" if found.sees_images else "takes only text"]
     facts += [f"has {found.experts} experts"] if found.experts else []
@@ -62,9 +53,9 @@ def _init_model(model: str, gpus: int | None) -> None:
 
 def _init_ci() -> None:
     from graphgate.reports import terminal
-    from graphgate.starters import ci
+    from graphgate.starters import ci, write_new
 
-    _, runners, install, test = _write(ci.files())
+    _, runners, install, test = write_new(ci.files())
     if (source := ci.requirement()).startswith("/") or "file:" in source:
         advice = "Change that to a place that the runners can reach."
         terminal.line(f"\n{install} gets graphgate from {source}. {advice}", "warn")

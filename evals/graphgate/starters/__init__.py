@@ -1,10 +1,12 @@
 """The files that `graphgate init` writes."""
 
+import os
 from pathlib import Path
 
 import jinja2
 
 from graphgate.errors import InputError, Place, Problem
+from graphgate.reports import terminal
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__),
@@ -19,22 +21,19 @@ def render(name: str, /, **values: object) -> str:
     return _TEMPLATES.get_template(f"{name}.jinja").render(values)
 
 
-def write_new(contents: dict[Path, str]) -> dict[Path, bool]:
-    """Says of each file whether it was written. One that is there is kept as it is."""
-    written = {}
+def write_new(contents: dict[Path, str]) -> list[str]:
+    """Says of each file whether it was written, or was there and is kept. Gives their names."""
     for path, text in contents.items():
+        if os.path.lexists(path):
+            terminal.line(f"kept, as it exists: {os.path.relpath(path)}")
+            continue
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("x", encoding="utf-8") as file:
                 file.write(text)
         except OSError as error:
-            if not (path.exists() or path.is_symlink()):
-                raise InputError(
-                    Problem(f"can't be written: {error.strerror}", Place(path))
-                ) from error
-            written[path] = False
-        else:
-            written[path] = True
-            if text.startswith("#!"):
-                path.chmod(0o755)
-    return written
+            raise InputError(Problem(f"can't be written: {error.strerror}", Place(path))) from error
+        if text.startswith("#!"):
+            path.chmod(0o755)
+        terminal.line(f"wrote {os.path.relpath(path)}")
+    return [os.path.relpath(path) for path in contents]
