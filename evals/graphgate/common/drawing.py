@@ -41,8 +41,12 @@ def png(picture: Picture) -> bytes:
             align="center",
             stroke_width=int(points / 45),
         )
+    return encode(image, "PNG")
+
+
+def encode(image: Image.Image, kind: str, **options: int) -> bytes:
     buffer = io.BytesIO()
-    image.save(buffer, "PNG")
+    image.save(buffer, kind, **options)
     return buffer.getvalue()
 
 
@@ -50,8 +54,7 @@ def encoded(picture: Picture) -> tuple[bytes, str]:
     """As it is sent, with its type."""
     if not picture.as_jpeg:
         return png(picture), "image/png"
-    Image.open(io.BytesIO(png(picture))).save(buffer := io.BytesIO(), "JPEG", quality=90)
-    return buffer.getvalue(), "image/jpeg"
+    return encode(Image.open(io.BytesIO(png(picture))), "JPEG", quality=90), "image/jpeg"
 
 
 def data_url(data: bytes, mime: str = "image/png") -> str:

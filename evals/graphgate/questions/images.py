@@ -11,6 +11,8 @@ from dataclasses import dataclass
 
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from graphgate.common import drawing
+
 MAX_PIXELS = 80_000_000
 THUMBNAIL_SIDE = 480
 
@@ -43,7 +45,6 @@ class Spool:
 
 def verify(data: bytes) -> None:
     """Raises ValueError for an image that is corrupt, or too large to decode."""
-    too_large = f"is over the limit of {MAX_PIXELS:,} pixels"
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data)) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -51,7 +52,7 @@ def verify(data: bytes) -> None:
             image.verify()  # its checksums, which decoding skips
             Image.open(io.BytesIO(data)).load()
     except Image.DecompressionBombError:
-        raise ValueError(too_large) from None
+        raise ValueError(f"is over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
         raise ValueError("is corrupt, or not an image") from None
     except (OSError, SyntaxError, ValueError) as error:
@@ -69,15 +70,9 @@ def _on_white(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
 
 
-def _encode(image: Image.Image, kind: str, **options: int) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, kind, **options)
-    return buffer.getvalue()
-
-
 def alpha_dropped(data: bytes) -> bytes:
     """What sgl-eval sends. It shows whatever colours lie under transparent pixels."""
-    return _encode(_decode(data).convert("RGB"), "PNG")
+    return drawing.encode(_decode(data).convert("RGB"), "PNG")
 
 
 def on_white(data: bytes) -> bytes:
@@ -85,7 +80,7 @@ def on_white(data: bytes) -> bytes:
         fit_as_it_is = image.format == "PNG" and image.mode == "RGB" and "exif" not in image.info
         if fit_as_it_is and not image.has_transparency_data:
             return data
-    return _encode(_on_white(_decode(data)), "PNG", compress_level=3)
+    return drawing.encode(_on_white(_decode(data)), "PNG", compress_level=3)
 
 
 def mime(data: bytes) -> str:
@@ -96,4 +91,4 @@ def mime(data: bytes) -> str:
 def thumbnail(data: bytes) -> bytes:
     image = _on_white(_decode(data))
     image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    return _encode(image, "JPEG", quality=70)
+    return drawing.encode(image, "JPEG", quality=70)

@@ -2,7 +2,8 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -21,11 +22,8 @@ _BATCH = 8  # rows in memory at once; each may hold megabytes of images
 
 def from_file(path: Path) -> Iterator[tuple[Row, Place]]:
     """Parquet, CSV, JSON Lines or a JSON array. In Parquet or an array, a line is a row."""
-    try:
-        with path.open("rb") as file:
-            is_parquet = file.read(4) == b"PAR1"
-    except OSError as error:
-        raise InputError(Problem(f"can't be read: {error.strerror}", Place(path))) from error
+    with files.open_text(path) as file:
+        is_parquet = file.buffer.read(4) == b"PAR1"
     return _parquet(path) if is_parquet else _text(path)
 
 
@@ -78,9 +76,7 @@ def _parquet(path: Path) -> Iterator[tuple[Row, Place]]:
 
     try:
         with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-            batches = file.iter_batches(_BATCH, use_threads=False)
-            for number, row in enumerate((r for batch in batches for r in batch.to_pylist()), 1):
-                yield row, Place(path, number)
+            yield from _unbatched(file.iter_batches(_BATCH, use_threads=False), path)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(Problem(f"is not a sound Parquet file: {error}", Place(path))) from error
 
@@ -91,5 +87,9 @@ def from_hub(name: str, revision: str | None) -> Iterator[tuple[Row, Place]]:
     repository, config = HUB[name]
     table = datasets.load_dataset(repository, config, split="test", revision=revision)
     batches = table.with_format("arrow").iter(_BATCH)  # as Arrow, images stay undecoded
-    rows = (row for batch in batches for row in batch.to_pylist())
-    return ((row, Place(Path(repository), number)) for number, row in enumerate(rows, 1))
+    return _unbatched(batches, Path(repository))
+
+
+def _unbatched(batches: Iterable[Any], source: Path) -> Iterator[tuple[Row, Place]]:
+    rows = chain.from_iterable(batch.to_pylist() for batch in batches)
+    return ((row, Place(source, number)) for number, row in enumerate(rows, 1))
