@@ -130,37 +130,42 @@ class PresetSpec(Sampling):
     """Patterns of model names, which make this the preset of a family."""
 
 
-class EvalSpec(Sampling):
+class QuestionsSpec(Section):
+    """What an eval asks. Two sides can be paired only where all of this is the same."""
+
     benchmark: v.Text | None = None
     """Whose prompt, grading and questions to use. By default, the eval's own name."""
     scoring: Literal["answer", "likelihood"] = "answer"
     """`answer` grades whole replies. `likelihood` takes the right option's probability."""
-    threshold: v.Rate | None = None
-    """The least score, such as 75%. Optional where there is something to compare with."""
-    margin: v.Margin | None = None
-    """This eval's own margin: the loss that is too small to matter, such as 1%. Or `off`."""
     examples: v.Count | None = None
     """How many questions to ask."""
     subjects: v.Texts | None = None
     """Ask only the questions of these subjects."""
-    concurrency: Annotated[v.Count, Field(le=4096)] = 64
-    """Requests in flight."""
-    protocol: Literal["complete", "sgl-eval"] = "complete"
-    """How questions are sent and replies are read. `sgl-eval` does just as that tool does."""
-    preset: bool = True
-    """Set to false, or `none`, to sample without the suite's preset."""
     data: v.Text | None = None
     """A file of questions, in place of the download."""
     revision: v.Text | None = None
     """The revision of the Hub's dataset."""
+    protocol: Literal["complete", "sgl-eval"] = "complete"
+    """How questions are sent and replies are read. `sgl-eval` does just as that tool does."""
+    blank_images: bool = False
+    """For `drawn`. Send white images, to see that a blind model fails."""
+
+
+class EvalSpec(QuestionsSpec, Sampling):
+    threshold: v.Rate | None = None
+    """The least score, such as 75%. Optional where there is something to compare with."""
+    margin: v.Margin | None = None
+    """This eval's own margin: the loss that is too small to matter, such as 1%. Or `off`."""
+    concurrency: Annotated[v.Count, Field(le=4096)] = 64
+    """Requests in flight."""
+    preset: bool = True
+    """Set to false, or `none`, to sample without the suite's preset."""
     max_truncated: v.Rate | None = None
     """Fail if more than this share of replies is cut off."""
     max_empty: v.Rate | None = None
     """Fail if more than this share of replies is empty."""
     max_unparsed: v.Rate | None = None
     """Fail if more than this share of replies has no answer that can be read."""
-    blank_images: bool = False
-    """For `drawn`. Send white images, to see that a blind model fails."""
 
     @field_validator("preset", mode="before", json_schema_input_type=bool | Literal["none"])
     @classmethod
@@ -206,7 +211,16 @@ class ServerSpec(Layer):
     """How long the server may generate nothing."""
 
 
-class VariantSpec(Layer):
+class _OfSuiteOrVariant(Section):
+    preset: v.Text | dict[str, Any] | None = None
+    """How answers are sampled. A preset's name, a file, a mapping, or `none`."""
+    drift_tolerance: v.Tolerance | None = None
+    """How far log-probabilities may lie from the baseline's, or `warn` to never fail."""
+    guards: v.Texts = []
+    """Patterns of SGLang's files. `/rerun-test --changed` selects this when one has changed."""
+
+
+class VariantSpec(_OfSuiteOrVariant, Layer):
     extends: v.Name | None = None
     """Another variant, whose settings this one starts from."""
     optional: bool = False
@@ -215,14 +229,8 @@ class VariantSpec(Layer):
     """CPU tests to run before this variant is launched."""
     first_stage: v.Texts | None = None
     """Registered tests that a pull request runs on a CPU before it takes a GPU."""
-    drift_tolerance: v.Tolerance | None = None
-    """How far log-probabilities may lie from the baseline's, or `warn` to never fail."""
-    guards: v.Texts = []
-    """Patterns of SGLang's files. `/rerun-test --changed` selects this when one has changed."""
     model: v.Text | None = None
     """This variant's own model: an id on the Hugging Face Hub, or a folder."""
-    preset: v.Text | dict[str, Any] | None = None
-    """How answers are sampled. A preset's name, a file, a mapping, or `none`."""
     evals: dict[v.Name, EvalSpec | None] = {}
     """Merged with the suite's evals, by name. `null` leaves one out."""
 
@@ -245,11 +253,9 @@ class LongPrompts(Section):
     """How often each length is timed."""
 
 
-class SuiteSpec(Section):
+class SuiteSpec(_OfSuiteOrVariant):
     model: v.Text
     """A model's id on the Hugging Face Hub, or its folder."""
-    preset: v.Text | dict[str, Any] | None = None
-    """How answers are sampled. A preset's name, a file, a mapping, or `none`."""
     server: ServerSpec = ServerSpec()
     """What all variants share."""
     baseline: v.Name | None = None
@@ -260,8 +266,6 @@ class SuiteSpec(Section):
     """Short requests with known answers. `all`, `none`, or names from `graphgate list probes`."""
     known_answers: bool | None = None
     """Set to false for random weights, where drift is the only evidence."""
-    drift_tolerance: v.Tolerance | None = None
-    """How far log-probabilities may lie from the baseline's, or `warn` to never fail."""
     evals: dict[v.Name, EvalSpec] = {}
     """Sets of questions, by name. `graphgate list evals` has the benchmarks."""
     margin: v.Margin = DEFAULT_MARGIN
@@ -274,8 +278,6 @@ class SuiteSpec(Section):
     """A file from `graphgate record`, to compare with."""
     reference_model: v.Text | None = None
     """Accept a reference or a run folder of this other model."""
-    guards: v.Texts = []
-    """Patterns of SGLang's files. `/rerun-test --changed` selects this when one has changed."""
     false_alarm_budget: Annotated[v.Rate, Field(gt=0, le=0.5)] = 0.01
     """How often the comparisons of a whole healthy run may fail it."""
     largest_image: Switchable[LargestImage] = None

@@ -5,6 +5,7 @@ from typing import Any
 
 from graphgate.errors import Place, Problem
 from graphgate.suite.document import Document, Keys, without_nulls
+from graphgate.suite.schema import QuestionsSpec
 
 _MOVED: dict[str, Keys] = {
     "model": ("model",),
@@ -12,17 +13,6 @@ _MOVED: dict[str, Keys] = {
     "preset": ("preset",),
     "evals": ("evals",),
 }
-# Two sides can be paired only on the same questions.
-_OF_QUESTIONS = (
-    "benchmark",
-    "scoring",
-    "examples",
-    "subjects",
-    "data",
-    "revision",
-    "protocol",
-    "blank_images",
-)
 
 
 def document_of(ancestry: list[str], whole: Document, problems: list[Problem]) -> Document | None:
@@ -55,7 +45,7 @@ def _changed_questions(whole: Document, name: str, evals: dict[str, Any]) -> Ite
     fix = "give that eval another name, with `benchmark: ...`"
     shared = without_nulls(whole.data.get("evals"))
     for key, spec in without_nulls(evals).items():
-        for field in _OF_QUESTIONS:
+        for field in QuestionsSpec.model_fields:
             if key in shared and field in spec and spec[field] != shared[key].get(field):
                 message = f"with its own `{field}`, {name} could not be compared on {key}"
                 yield Problem(message, whole.place("variants", name, "evals", key, field), fix)
