@@ -1,4 +1,7 @@
-"""What a suite and a preset may hold. A field's docstring is what an editor shows for its key."""
+"""What a suite and a preset may hold.
+
+An editor shows each key's description. One that is too long for the key's line is its docstring.
+"""
 
 import shlex
 from typing import Annotated, Any, Literal, TypeVar
@@ -32,6 +35,10 @@ PROBES = {
 DEFAULT_MARGIN = 0.01
 _NOT_EXTRA = {"model", "messages", "stream", "n", "rid", "max_tokens", "max_completion_tokens"}
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+def _key(default: Any, description: str) -> Any:
+    return Field(default, description=description)
 
 
 def _switch(value: Any) -> Any:
@@ -71,36 +78,23 @@ class Section(BaseModel):
 class Sampling(Section):
     """A preset, or an eval's overrides of one. None leaves a value to the layer below."""
 
-    temperature: v.Number | None = None
-    """0 always takes the likeliest token."""
+    temperature: v.Number | None = _key(None, "0 always takes the likeliest token.")
     top_p: Annotated[v.Rate, Field(gt=0)] | None = None
     """Sample among the likeliest tokens that make up this much probability."""
-    top_k: v.Integer | None = None
-    """Sample among this many of the likeliest tokens."""
-    min_p: v.Rate | None = None
-    """Leave out tokens under this share of the likeliest one's probability."""
-    repetition_penalty: v.Number | None = None
-    """Over 1, tokens that were seen before get less likely."""
-    presence_penalty: v.Penalty | None = None
-    """Taken off the score of each token that the reply already has."""
-    frequency_penalty: v.Penalty | None = None
-    """Taken off a token's score for each time that the reply has it."""
-    max_tokens: v.Count | None = None
-    """The most tokens that a reply may have."""
-    stop: v.Texts | None = None
-    """Texts that end a reply."""
-    seed: v.Integer | None = None
-    """The seed for sampling."""
-    thinking: bool | None = None
-    """Whether the model thinks before it answers."""
+    top_k: v.Integer | None = _key(None, "Sample among this many of the likeliest tokens.")
+    min_p: v.Rate | None = _key(None, "Leave out tokens under this share of the top probability.")
+    repetition_penalty: v.Number | None = _key(None, "Over 1, tokens seen before get less likely.")
+    presence_penalty: v.Penalty | None = _key(None, "Taken off a token that the reply already has.")
+    frequency_penalty: v.Penalty | None = _key(None, "Taken off a token for each use in the reply.")
+    max_tokens: v.Count | None = _key(None, "The most tokens that a reply may have.")
+    stop: v.Texts | None = _key(None, "Texts that end a reply.")
+    seed: v.Integer | None = _key(None, "The seed for sampling.")
+    thinking: bool | None = _key(None, "Whether the model thinks before it answers.")
     reasoning_effort: str | float | None = None
     """How long the model thinks. A level such as `high`, or a number up to 0.99."""
-    chat_template_kwargs: v.JsonMapping | None = None
-    """Values for the model's chat template."""
-    system_prompt: v.Text | None = None
-    """A system message before each question."""
-    extra_body: v.JsonMapping | None = None
-    """Any other fields of the request."""
+    chat_template_kwargs: v.JsonMapping | None = _key(None, "Values for the model's chat template.")
+    system_prompt: v.Text | None = _key(None, "A system message before each question.")
+    extra_body: v.JsonMapping | None = _key(None, "Any other fields of the request.")
 
     @field_validator("extra_body")
     @classmethod
@@ -126,8 +120,7 @@ class Sampling(Section):
 class PresetSpec(Sampling):
     """A preset's own file."""
 
-    matches: v.Texts = []
-    """Patterns of model names, which make this the preset of a family."""
+    matches: v.Texts = _key([], "Patterns of model names, which make this the preset of a family.")
 
 
 class QuestionsSpec(Section):
@@ -137,18 +130,13 @@ class QuestionsSpec(Section):
     """Whose prompt, grading and questions to use. By default, the eval's own name."""
     scoring: Literal["answer", "likelihood"] = "answer"
     """`answer` grades whole replies. `likelihood` takes the right option's probability."""
-    examples: v.Count | None = None
-    """How many questions to ask."""
-    subjects: v.Texts | None = None
-    """Ask only the questions of these subjects."""
-    data: v.Text | None = None
-    """A file of questions, in place of the download."""
-    revision: v.Text | None = None
-    """The revision of the Hub's dataset."""
+    examples: v.Count | None = _key(None, "How many questions to ask.")
+    subjects: v.Texts | None = _key(None, "Ask only the questions of these subjects.")
+    data: v.Text | None = _key(None, "A file of questions, in place of the download.")
+    revision: v.Text | None = _key(None, "The revision of the Hub's dataset.")
     protocol: Literal["complete", "sgl-eval"] = "complete"
     """How questions are sent and replies are read. `sgl-eval` does just as that tool does."""
-    blank_images: bool = False
-    """For `drawn`. Send white images, to see that a blind model fails."""
+    blank_images: bool = _key(False, "For `drawn`: white images, to see a blind model fail.")
 
 
 class EvalSpec(QuestionsSpec, Sampling):
@@ -156,16 +144,11 @@ class EvalSpec(QuestionsSpec, Sampling):
     """The least score, such as 75%. Optional where there is something to compare with."""
     margin: v.Margin | None = None
     """This eval's own margin: the loss that is too small to matter, such as 1%. Or `off`."""
-    concurrency: Annotated[v.Count, Field(le=4096)] = 64
-    """Requests in flight."""
-    preset: bool = True
-    """Set to false, or `none`, to sample without the suite's preset."""
-    max_truncated: v.Rate | None = None
-    """Fail if more than this share of replies is cut off."""
-    max_empty: v.Rate | None = None
-    """Fail if more than this share of replies is empty."""
-    max_unparsed: v.Rate | None = None
-    """Fail if more than this share of replies has no answer that can be read."""
+    concurrency: Annotated[v.Count, Field(le=4096)] = _key(64, "Requests in flight.")
+    preset: bool = _key(True, "Set to false, or `none`, to sample without the suite's preset.")
+    max_truncated: v.Rate | None = _key(None, "Fail if more than this share of replies is cut off.")
+    max_empty: v.Rate | None = _key(None, "Fail if more than this share of replies is empty.")
+    max_unparsed: v.Rate | None = _key(None, "Fail if more than this share has no readable answer.")
 
     @field_validator("preset", mode="before", json_schema_input_type=bool | Literal["none"])
     @classmethod
@@ -176,25 +159,19 @@ class EvalSpec(QuestionsSpec, Sampling):
 class Expect(Section):
     """What must be seen on the live server, or the variant tested nothing."""
 
-    settings: dict[str, v.Arg] = {}
-    """The values that the server must report for these flags."""
+    settings: dict[str, v.Arg] = _key({}, "The values that the server must report for these flags.")
     prefill_graph: bool = False
     """An image prompt must run in the prefill graph. Needs `enable-metrics`."""
-    draft_acceptance: bool = False
-    """Speculation must get a draft token accepted in each eval."""
-    replayed_tokens: bool = False
-    """The server's log must show encoder replay."""
+    draft_acceptance: bool = _key(False, "Speculation must get a draft accepted in each eval.")
+    replayed_tokens: bool = _key(False, "The server's log must show encoder replay.")
 
 
 class Layer(Section):
     """What a variant inherits from `server` and from the variant that it extends."""
 
-    args: dict[str, v.Arg] = {}
-    """SGLang's own flags, such as `tp-size: 2`."""
-    env: dict[str, v.EnvValue] = {}
-    """Environment variables for the server."""
-    expect: Expect = Expect()
-    """What must be seen on the live server, or the variant has no verdict."""
+    args: dict[str, v.Arg] = _key({}, "SGLang's own flags, such as `tp-size: 2`.")
+    env: dict[str, v.EnvValue] = _key({}, "Environment variables for the server.")
+    expect: Expect = _key(Expect(), "What the live server must show, or there is no verdict.")
     command: Annotated[list[v.Text], Field(min_length=1)] | None = None
     """What starts the server, in place of `python -m sglang.launch_server`."""
 
@@ -205,10 +182,8 @@ class Layer(Section):
 
 
 class ServerSpec(Layer):
-    startup_timeout: v.Seconds = 1200
-    """How long the server may take to start."""
-    stall_timeout: v.Seconds = 300
-    """How long the server may generate nothing."""
+    startup_timeout: v.Seconds = _key(1200, "How long the server may take to start.")
+    stall_timeout: v.Seconds = _key(300, "How long the server may generate nothing.")
 
 
 class _OfSuiteOrVariant(Section):
@@ -221,12 +196,9 @@ class _OfSuiteOrVariant(Section):
 
 
 class VariantSpec(_OfSuiteOrVariant, Layer):
-    extends: v.Name | None = None
-    """Another variant, whose settings this one starts from."""
-    optional: bool = False
-    """Run this variant only when --variant names it."""
-    regressions: v.Texts | None = None
-    """CPU tests to run before this variant is launched."""
+    extends: v.Name | None = _key(None, "Another variant, whose settings this one starts from.")
+    optional: bool = _key(False, "Run this variant only when --variant names it.")
+    regressions: v.Texts | None = _key(None, "CPU tests to run before this variant is launched.")
     first_stage: v.Texts | None = None
     """Registered tests that a pull request runs on a CPU before it takes a GPU."""
     model: v.Text | None = None
@@ -238,46 +210,36 @@ class VariantSpec(_OfSuiteOrVariant, Layer):
 class LargestImage(Section):
     margin_mib: Annotated[v.Integer, Field(ge=0)] = 512
     """The least memory that must stay free, in MiB."""
-    concurrency: v.Count = 8
-    """Requests in flight."""
-    max_pixels: v.Count | None = None
-    """The size of the largest image. By default, the model's own limit."""
-    timeout: v.Seconds = 600
-    """How long the check may take."""
+    concurrency: v.Count = _key(8, "Requests in flight.")
+    max_pixels: v.Count | None = _key(None, "The image's size. By default, the model's limit.")
+    timeout: v.Seconds = _key(600, "How long the check may take.")
 
 
 class LongPrompts(Section):
     lengths: Annotated[list[Annotated[v.Count, Field(ge=64)]], Field(min_length=2)] | None = None
     """The prompts' lengths, in tokens."""
-    repeats: v.Count = 3
-    """How often each length is timed."""
+    repeats: v.Count = _key(3, "How often each length is timed.")
 
 
 class SuiteSpec(_OfSuiteOrVariant):
     model: v.Text
     """A model's id on the Hugging Face Hub, or its folder."""
-    server: ServerSpec = ServerSpec()
-    """What all variants share."""
+    server: ServerSpec = _key(ServerSpec(), "What all variants share.")
     baseline: v.Name | None = None
     """The variant that the others are compared with. By default, the first."""
     variants: Annotated[dict[v.Name, VariantSpec], Field(min_length=1)] = {"default": VariantSpec()}
     """The ways to launch the server, by name."""
     probes: v.Texts = ["all"]
     """Short requests with known answers. `all`, `none`, or names from `graphgate list probes`."""
-    known_answers: bool | None = None
-    """Set to false for random weights, where drift is the only evidence."""
+    known_answers: bool | None = _key(None, "False for random weights: only drift is evidence.")
     evals: dict[v.Name, EvalSpec] = {}
     """Sets of questions, by name. `graphgate list evals` has the benchmarks."""
     margin: v.Margin = DEFAULT_MARGIN
     """The loss against the baseline that is too small to matter, such as 1%. Or `off`."""
-    deadline: v.Seconds | None = None
-    """When the run stops itself, such as 55m."""
-    fast: bool = False
-    """Stop each eval as soon as its verdict is settled."""
-    reference: v.Text | None = None
-    """A file from `graphgate record`, to compare with."""
-    reference_model: v.Text | None = None
-    """Accept a reference or a run folder of this other model."""
+    deadline: v.Seconds | None = _key(None, "When the run stops itself, such as 55m.")
+    fast: bool = _key(False, "Stop each eval as soon as its verdict is settled.")
+    reference: v.Text | None = _key(None, "A file from `graphgate record`, to compare with.")
+    reference_model: v.Text | None = _key(None, "Accept a reference or run of this other model.")
     false_alarm_budget: Annotated[v.Rate, Field(gt=0, le=0.5)] = 0.01
     """How often the comparisons of a whole healthy run may fail it."""
     largest_image: Switchable[LargestImage] = None
