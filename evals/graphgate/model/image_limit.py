@@ -21,8 +21,7 @@ def largest_image(
     most = room or math.inf
     if config.get("model_type") == "deepseek_v41" and not max_pixels:
         return _deepseek_v41(config, most)
-    size = processor.get("size") if isinstance(processor.get("size"), dict) else {}
-    size = size or {}
+    size = processor["size"] if isinstance(processor.get("size"), dict) else {}
     if "merge_size" in processor and "patch_size" in processor:
         # Here `longest_edge` is an area. GLM counts a still image's repeated frames against it.
         area = processor.get("max_pixels") or size.get("longest_edge") or 0
@@ -32,11 +31,8 @@ def largest_image(
         if cells := int(min((max_pixels or area) // cell**2, most)):
             rows, columns = _fullest_grid(cells)
             return ImageLimit((columns * cell, rows * cell), rows * columns)
-    side = (
-        math.isqrt(max_pixels)
-        if max_pixels
-        else size.get("longest_edge") or size.get("shortest_edge")
-    )
+    edge = size.get("longest_edge") or size.get("shortest_edge")
+    side = math.isqrt(max_pixels) if max_pixels else edge
     width, height = (side, side) if side else (size.get("width"), size.get("height"))
     return ImageLimit((width, height), None) if width and height else None
 
@@ -54,9 +50,8 @@ def _deepseek_v41(config: Config, room: float) -> ImageLimit:
     def setting(nested: str, flat: str, default: int) -> int:
         return int(vision.get(nested) or config.get(f"vision_{flat}") or default)
 
-    cell = setting("patch_size", "patch_size", 14) * setting(
-        "downsample_ratio", "downsample_ratio", 3
-    )
+    patch = setting("patch_size", "patch_size", 14)
+    cell = patch * setting("downsample_ratio", "downsample_ratio", 3)
     tokens = max(4, int(min(setting("max_image_tokens", "max_n_token", 1024), room)))
     side = (math.isqrt(4 * (tokens - 2) + 1) - 1) // 2
     return ImageLimit((side * cell, side * cell), side * (side + 1) + 2)

@@ -147,15 +147,15 @@ def _read(reader: RowReader, numbered: Numbered) -> list[Question]:
     problems: list[Problem] = []
     for index, (row, place) in numbered:
         try:
-            found.append(question := reader.question(row, index, place.file.parent))
-            if (first := first_seen.setdefault(question.id, place)) != place:
-                raise ValueError(
-                    f"has the duplicate id `{question.id}`, first on line {first.line}"
-                )
+            question = reader.question(row, index, place.file.parent)
+            first = first_seen.setdefault(question.id, place)
+            if first != place:
+                message = f"has the duplicate id `{question.id}`, first on line {first.line}"
+                raise ValueError(message)
+            found.append(question)
         except ValueError as error:
-            problems.append(
-                Problem(f"this question {error}".replace("question `", "question's `"), place)
-            )
+            message = f"this question {error}".replace("question `", "question's `")
+            problems.append(Problem(message, place))
             if len(problems) == _MOST_PROBLEMS:
                 break
     if problems:

@@ -39,18 +39,16 @@ def benchmarks() -> dict[str, Benchmark]:
     """Its math and multiple-choice benchmarks."""
     from sgl_eval.evals import _registry
 
-    found = {}
+    by_name = {}
     for entry in _registry._TABLE:
-        kind, prompt = (
-            (entry["metrics_type"], entry["prompt"])
-            if "metrics_type" in entry
-            else _registry._resolve_upstream_metadata(entry["name"])
-        )
+        name = entry["name"]
+        if "metrics_type" in entry:
+            kind, prompt = entry["metrics_type"], entry["prompt"]
+        else:
+            kind, prompt = _registry._resolve_upstream_metadata(name)
         if kind in ("math", "multichoice"):
-            found[entry["name"]] = Benchmark(
-                kind, prompt, entry["thinking"], entry.get("sample_seed")
-            )
-    return found
+            by_name[name] = Benchmark(kind, prompt, entry["thinking"], entry.get("sample_seed"))
+    return by_name
 
 
 def has_cached(name: str) -> bool:
@@ -63,16 +61,12 @@ def load_rows(name: str, count: int | None) -> list[dict[str, Any]]:
     from sgl_eval.evals import _registry
 
     entry = next(entry for entry in _registry._TABLE if entry["name"] == name)
-    return [
-        example.meta
-        | {
-            "id": example.id,
-            "problem": example.inputs["problem"],
-            "expected_answer": example.target,
-        }
-        | {"image_path": {"bytes": example.media[0].data} if example.media else None}
-        for example in _registry._build_loader(entry)(count)
-    ]
+    rows = []
+    for example in _registry._build_loader(entry)(count):
+        image = {"bytes": example.media[0].data} if example.media else None
+        asked = {"id": example.id, "problem": example.inputs["problem"], "image_path": image}
+        rows.append(example.meta | asked | {"expected_answer": example.target})
+    return rows
 
 
 @functools.cache

@@ -108,9 +108,8 @@ def parse(text: str, path: Path, spelling: Spelling) -> Document:
     except yaml.YAMLError as error:
         raise InputError(_syntax_problem(path, text, error)) from error
     if not isinstance(root, yaml.MappingNode):
-        raise InputError(
-            Problem("should hold keys and values, such as `model: ...`", Place(path, 1))
-        )
+        message = "should hold keys and values, such as `model: ...`"
+        raise InputError(Problem(message, Place(path, 1)))
     builder = _Builder(path, spelling)
     return Document(builder.build(root, ()), builder.places, builder.problems)
 
@@ -138,9 +137,8 @@ class _Builder:
             limit = f"{MAX_NODES:,} values or {MAX_DEPTH} levels"
             raise InputError(Problem(f"expands past the limit of {limit}", self._place(node)))
         if node.tag.rpartition(":")[2] not in ("str", "seq", "map"):
-            raise InputError(
-                Problem(f"has the tag {node.tag}", self._place(node), "remove the tag")
-            )
+            message = f"has the tag {node.tag}"
+            raise InputError(Problem(message, self._place(node), "remove the tag"))
         if isinstance(node, yaml.ScalarNode):
             return node.value if node.style else _plain(node.value)
         if isinstance(node, yaml.SequenceNode):

@@ -89,9 +89,8 @@ def find_suite(name: str, near: Path | None = None, place: Place | None = None) 
         return path.absolute()
     if name in named:
         return named[name]
-    raise InputError(
-        Problem(f"there is no suite file or name `{name}`", place, suggest(name, named))
-    )
+    message = f"there is no suite file or name `{name}`"
+    raise InputError(Problem(message, place, suggest(name, named)))
 
 
 def read_suite(name: str | Path, overrides: Sequence[str] = ()) -> tuple[Suite, list[Problem]]:

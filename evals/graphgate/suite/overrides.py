@@ -28,39 +28,27 @@ def applied(document: Document, overrides: Sequence[str], spelling: Spelling) ->
         secrets.learn({path.rpartition(".")[2]: value})
         if not (is_pair and path and value.strip()) or "\n" in value:
             fix = "write it as --set evals.gsm8k.threshold=0.9, with null to remove a key"
-            raise InputError(
-                Problem(f"`--set {re.split(r'[:= ]', override)[0]}` is not KEY=VALUE", fix=fix)
-            )
-        meant = _meant(document.data, path, spelling)
+            message = f"`--set {re.split(r'[:= ]', override)[0]}` is not KEY=VALUE"
+            raise InputError(Problem(message, fix=fix))
+        meant = list(_walk(document.data, (), path, spelling))
+        if path.startswith("evals.*."):  # also stands for those that only a variant has
+            meant += _walk(document.data, (), f"variants.*.{path}", spelling)
         if not meant:
             raise InputError(Problem(f"`{path}` matches nothing in the suite", _PLACE))
         for keys in meant:
             _check_variant(document.data, keys)
             nested = "\n".join(f"{' ' * depth}{json.dumps(k)}:" for depth, k in enumerate(keys))
             try:
-                own = documents.parse(f"{nested} {value}", _PLACE.file, spelling)
+                parsed = documents.parse(f"{nested} {value}", _PLACE.file, spelling)
             except InputError as error:
                 message = f"the value of `--set {path}` {error.problems[0].message}"
                 raise InputError(Problem(message, fix="put it in quotes")) from None
-            secrets.learn(own.data)
-            own.places = {
-                at: _PLACE for at in own.places if at not in _holders(document, own, keys)
-            }
-            document = own.over(document)
+            secrets.learn(parsed.data)
+            # The mappings round the value keep their places in the file.
+            holders = document.places.keys() & {keys[:depth] for depth in range(len(keys))}
+            parsed.places = {at: _PLACE for at in parsed.places if at not in holders}
+            document = parsed.over(document)
     return document
-
-
-def _holders(base: Document, own: Document, keys: tuple[str, ...]) -> set[documents.Keys]:
-    """The mappings round the value keep their places in the file."""
-    return {at for at in own.places if len(at) < len(keys) and at in base.places}
-
-
-def _meant(data: dict[str, Any], path: str, spelling: Spelling) -> list[tuple[str, ...]]:
-    """`evals.*` also stands for those that only a variant has."""
-    found = list(_walk(data, (), path, spelling))
-    if path.startswith("evals.*."):
-        found += _walk(data, (), f"variants.*.{path}", spelling)
-    return found
 
 
 def _walk(

@@ -112,9 +112,8 @@ class Sampling(Section):
             return level
         if str(value).replace(".", "", 1).isdigit() and float(value) <= 0.99:
             return float(value)
-        raise BadValueError(
-            f"`{value}` is not an effort", f"use {', '.join(_EFFORTS)}, or 0 to 0.99"
-        )
+        fix = f"use {', '.join(_EFFORTS)}, or 0 to 0.99"
+        raise BadValueError(f"`{value}` is not an effort", fix)
 
 
 class PresetSpec(Sampling):

@@ -75,9 +75,8 @@ def _text(value: Any) -> Any:
 
 def _json(value: Any) -> Any:
     if isinstance(value, BareSwitch):
-        raise BadValueError(
-            f"`{value}` could be text or a switch", "write true or false, or quote it"
-        )
+        fix = "write true or false, or quote it"
+        raise BadValueError(f"`{value}` could be text or a switch", fix)
     if isinstance(value, dict):
         return {key: _json(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -97,9 +96,8 @@ def _arg(value: Any) -> ArgValue:
 
 def _name(value: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,99}", value):
-        raise BadValueError(
-            f"{value!r} can't name a folder", "use letters, digits, `-`, `_`, `+` and `.`"
-        )
+        fix = "use letters, digits, `-`, `_`, `+` and `.`"
+        raise BadValueError(f"{value!r} can't name a folder", fix)
     return value
 
 
