@@ -103,10 +103,8 @@ def is_cached_whole(model: str) -> bool:
     """Whether a Hub model's tokenizer and all of its weights are in the cache."""
     if not (folder := local_copy(model)) or folder == Path(model):
         return False
-    shards = ["model.safetensors"]
-    with contextlib.suppress(OSError, ValueError, LookupError):
-        index = json.loads((folder / "model.safetensors.index.json").read_bytes())
-        shards = list(index["weight_map"].values())
+    index = read_json(str(folder), "model.safetensors.index.json") or {}
+    shards = index["weight_map"].values() if "weight_map" in index else ["model.safetensors"]
     return all((folder / name).is_file() for name in {"tokenizer_config.json", *shards})
 
 
@@ -114,9 +112,9 @@ def vocabulary_hash(model: str) -> str | None:
     """Only from a copy on this machine, as the server has one by then if it runs here."""
     if not (folder := local_copy(model)):
         return None
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
-        return files.digest_of(vocabulary)
+    tokenizer = read_json(str(folder), "tokenizer.json") or {}
+    with contextlib.suppress(LookupError, TypeError):
+        return files.digest_of(tokenizer["model"]["vocab"])
     return None
 
 
