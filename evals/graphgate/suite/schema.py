@@ -141,8 +141,7 @@ class QuestionsSpec(Section):
 class EvalSpec(QuestionsSpec, Sampling):
     threshold: v.Rate | None = None
     """The least score, such as 75%. Optional where there is something to compare with."""
-    margin: v.Margin | None = None
-    """This eval's own margin: the loss that is too small to matter, such as 1%. Or `off`."""
+    margin: v.Margin | None = _key(None, "This eval's own `margin`, in place of the suite's.")
     concurrency: Annotated[v.Count, Field(le=4096)] = _key(64, "Requests in flight.")
     preset: bool = _key(True, "Set to false, or `none`, to sample without the suite's preset.")
     max_truncated: v.Rate | None = _key(None, "Fail if more than this share of replies is cut off.")
@@ -159,8 +158,7 @@ class Expect(Section):
     """What must be seen on the live server, or the variant tested nothing."""
 
     settings: dict[str, v.Arg] = _key({}, "The values that the server must report for these flags.")
-    prefill_graph: bool = False
-    """An image prompt must run in the prefill graph. Needs `enable-metrics`."""
+    prefill_graph: bool = _key(False, "Images must run in the prefill graph. Needs enable-metrics.")
     draft_acceptance: bool = _key(False, "Speculation must get a draft accepted in each eval.")
     replayed_tokens: bool = _key(False, "The server's log must show encoder replay.")
 
@@ -198,17 +196,13 @@ class VariantSpec(_OfSuiteOrVariant, Layer):
     extends: v.Name | None = _key(None, "Another variant, whose settings this one starts from.")
     optional: bool = _key(False, "Run this variant only when --variant names it.")
     regressions: v.Texts | None = _key(None, "CPU tests to run before this variant is launched.")
-    first_stage: v.Texts | None = None
-    """Registered tests that a pull request runs on a CPU before it takes a GPU."""
-    model: v.Text | None = None
-    """This variant's own model: an id on the Hugging Face Hub, or a folder."""
-    evals: dict[v.Name, EvalSpec | None] = {}
-    """Merged with the suite's evals, by name. `null` leaves one out."""
+    first_stage: v.Texts | None = _key(None, "Registered CPU tests to run before a PR takes a GPU.")
+    model: v.Text | None = _key(None, "This variant's own model: a Hub id, or a folder.")
+    evals: dict[v.Name, EvalSpec | None] = _key({}, "Merged with the suite's. `null` removes one.")
 
 
 class LargestImage(Section):
-    margin_mib: Annotated[v.Integer, Field(ge=0)] = 512
-    """The least memory that must stay free, in MiB."""
+    margin_mib: Annotated[v.Integer, Field(ge=0)] = _key(512, "The MiB that must stay free.")
     concurrency: v.Count = _key(8, "Requests in flight.")
     max_pixels: v.Count | None = _key(None, "The image's size. By default, the model's limit.")
     timeout: v.Seconds = _key(600, "How long the check may take.")
@@ -224,24 +218,19 @@ class SuiteSpec(_OfSuiteOrVariant):
     model: v.Text
     """A model's id on the Hugging Face Hub, or its folder."""
     server: ServerSpec = _key(ServerSpec(), "What all variants share.")
-    baseline: v.Name | None = None
-    """The variant that the others are compared with. By default, the first."""
+    baseline: v.Name | None = _key(None, "The variant to compare with. By default, the first.")
     variants: Annotated[dict[v.Name, VariantSpec], Field(min_length=1)] = {"default": VariantSpec()}
     """The ways to launch the server, by name."""
     probes: v.Texts = ["all"]
     """Short requests with known answers. `all`, `none`, or names from `graphgate list probes`."""
     known_answers: bool | None = _key(None, "False for random weights: only drift is evidence.")
-    evals: dict[v.Name, EvalSpec] = {}
-    """Sets of questions, by name. `graphgate list evals` has the benchmarks."""
-    margin: v.Margin = DEFAULT_MARGIN
-    """The loss against the baseline that is too small to matter, such as 1%. Or `off`."""
+    evals: dict[v.Name, EvalSpec] = _key({}, "Sets of questions. See `graphgate list evals`.")
+    margin: v.Margin = _key(DEFAULT_MARGIN, "The loss too small to matter, such as 1%. Or `off`.")
     deadline: v.Seconds | None = _key(None, "When the run stops itself, such as 55m.")
     fast: bool = _key(False, "Stop each eval as soon as its verdict is settled.")
     reference: v.Text | None = _key(None, "A file from `graphgate record`, to compare with.")
     reference_model: v.Text | None = _key(None, "Accept a reference or run of this other model.")
     false_alarm_budget: Annotated[v.Rate, Field(gt=0, le=0.5)] = 0.01
     """How often the comparisons of a whole healthy run may fail it."""
-    largest_image: Switchable[LargestImage] = None
-    """Check that GPU memory is left when the largest images are sent."""
-    long_prompts: Switchable[LongPrompts] = None
-    """Check how the time of prefill grows with a prompt's length."""
+    largest_image: Switchable[LargestImage] = _key(None, "Check GPU memory on the largest images.")
+    long_prompts: Switchable[LongPrompts] = _key(None, "Check how prefill time grows with length.")
