@@ -38,8 +38,6 @@ def read_json(model: str, name: str) -> dict[str, Any] | None:
 
 def needed_json(model: str, name: str) -> dict[str, Any] | None:
     """None where the model has no such file. Raises InputError if that can't be known."""
-    if model in tiny.CONFIGS:
-        return tiny.CONFIGS[model] if name == "config.json" else None
     if (data := needed_bytes(model, name)) is None:
         return None
     with contextlib.suppress(ValueError):
@@ -50,7 +48,7 @@ def needed_json(model: str, name: str) -> dict[str, Any] | None:
 
 def needed_bytes(model: str, name: str) -> bytes | None:
     if model in tiny.CONFIGS:
-        return None
+        return json.dumps(tiny.CONFIGS[model]).encode() if name == "config.json" else None
     if not (is_folder(model) or is_hub_id(model)):
         raise InputError(Problem(f"there is no folder {model}"))
     path = Path(model, name) if is_folder(model) else _from_hub(model, name)
