@@ -6,16 +6,22 @@ import os
 from pathlib import Path
 from typing import Any
 
-from graphgate.common import files
+from graphgate.common import files, project
 from graphgate.errors import InputError, Problem
 from graphgate.model import tiny
 
 
 def locate(model: str, folder: Path) -> str:
     """What to serve: a folder relative to `folder`, the runner's own copy, or the Hub id."""
-    bases = [str(folder), *filter(None, [os.environ.get("DEFAULT_MODEL_CACHE_DIR")])]
-    places = [os.path.join(base, os.path.expanduser(model)) for base in bases]  # noqa: PTH111, PTH118
-    return next((str(Path(at).resolve()) for at in places if os.path.isdir(at)), model)  # noqa: PTH112
+    for base in filter(None, [str(folder), os.environ.get("DEFAULT_MODEL_CACHE_DIR")]):
+        path = project.written_path(model, Path(base))
+        if is_folder(path):
+            return str(path.resolve())
+    return model
+
+
+def is_folder(path: str | Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises on a name that is too long
 
 
 def is_hub_id(model: str) -> bool:
@@ -32,8 +38,6 @@ def read_json(model: str, name: str) -> dict[str, Any] | None:
 
 def needed_json(model: str, name: str) -> dict[str, Any] | None:
     """None where the model has no such file. Raises InputError if that can't be known."""
-    if model in tiny.CONFIGS:
-        return tiny.CONFIGS[model] if name == "config.json" else None
     if (data := needed_bytes(model, name)) is None:
         return None
     with contextlib.suppress(ValueError):
@@ -44,11 +48,10 @@ def needed_json(model: str, name: str) -> dict[str, Any] | None:
 
 def needed_bytes(model: str, name: str) -> bytes | None:
     if model in tiny.CONFIGS:
-        return None
-    is_folder = os.path.isdir(model)  # noqa: PTH112 - Path.is_dir raises on a long name
-    if not (is_folder or is_hub_id(model)):
+        return json.dumps(tiny.CONFIGS[model]).encode() if name == "config.json" else None
+    if not (is_folder(model) or is_hub_id(model)):
         raise InputError(Problem(f"there is no folder {model}"))
-    path = Path(model, name) if is_folder else _from_hub(model, name)
+    path = Path(model, name) if is_folder(model) else _from_hub(model, name)
     try:
         return path.read_bytes() if path and path.exists() else None
     except OSError as error:
@@ -86,7 +89,7 @@ def local_copy(model: str) -> Path | None:
     """The model's folder, or its snapshot in the Hub's cache."""
     import huggingface_hub as hub
 
-    if os.path.isdir(model):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+    if is_folder(model):
         return Path(model)
     with contextlib.suppress(ValueError):
         if isinstance(config := hub.try_to_load_from_cache(model, "config.json"), str):
@@ -98,10 +101,8 @@ def is_cached_whole(model: str) -> bool:
     """Whether a Hub model's tokenizer and all of its weights are in the cache."""
     if not (folder := local_copy(model)) or folder == Path(model):
         return False
-    shards = ["model.safetensors"]
-    with contextlib.suppress(OSError, ValueError, LookupError):
-        index = json.loads((folder / "model.safetensors.index.json").read_bytes())
-        shards = list(index["weight_map"].values())
+    index = read_json(str(folder), "model.safetensors.index.json") or {}
+    shards = index["weight_map"].values() if "weight_map" in index else ["model.safetensors"]
     return all((folder / name).is_file() for name in {"tokenizer_config.json", *shards})
 
 
@@ -109,9 +110,9 @@ def vocabulary_hash(model: str) -> str | None:
     """Only from a copy on this machine, as the server has one by then if it runs here."""
     if not (folder := local_copy(model)):
         return None
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
-        return files.digest_of(vocabulary)
+    tokenizer = read_json(str(folder), "tokenizer.json") or {}
+    with contextlib.suppress(LookupError, TypeError):
+        return files.digest_of(tokenizer["model"]["vocab"])
     return None
 
 

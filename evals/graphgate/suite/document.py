@@ -54,21 +54,30 @@ class Document:
             self.places[keys[:n]] for n in range(len(keys), -1, -1) if keys[:n] in self.places
         )
 
+    def places_moved(self, at: Keys, to: Keys = ()) -> dict[Keys, Place]:
+        """The places of all that is written at these keys, as if it stood at those."""
+        return {to + keys[len(at) :]: p for keys, p in self.places.items() if keys[: len(at)] == at}
+
     def over(self, base: "Document") -> "Document":
         """This document laid over the one that it extends."""
         places = base.places | self.places
-        return Document(_merge(base.data, self.data), places, base.problems + self.problems)
+        return Document(merge(base.data, self.data), places, base.problems + self.problems)
 
 
-def _merge(base: dict[str, Any], over: dict[str, Any], within: str = "") -> dict[str, Any]:
+def merge(base: dict[str, Any], over: dict[str, Any], within: str = "") -> dict[str, Any]:
     merged = base | over
     for key in base.keys() & over.keys():
         if over[key] is None and within in ("variants", "evals"):
             del merged[key]
         # A flag's JSON value is one value, and is replaced whole.
         if within != "args" and isinstance(base[key], dict) and isinstance(over[key], dict):
-            merged[key] = _merge(base[key], over[key], key)
+            merged[key] = merge(base[key], over[key], key)
     return merged
+
+
+def without_nulls(mapping: dict[str, Any] | None) -> dict[str, Any]:
+    """A `null` only says that an inherited value is removed."""
+    return {key: value for key, value in (mapping or {}).items() if value is not None}
 
 
 def is_evals(keys: Keys) -> bool:
@@ -99,9 +108,8 @@ def parse(text: str, path: Path, spelling: Spelling) -> Document:
     except yaml.YAMLError as error:
         raise InputError(_syntax_problem(path, text, error)) from error
     if not isinstance(root, yaml.MappingNode):
-        raise InputError(
-            Problem("should hold keys and values, such as `model: ...`", Place(path, 1))
-        )
+        message = "should hold keys and values, such as `model: ...`"
+        raise InputError(Problem(message, Place(path, 1)))
     builder = _Builder(path, spelling)
     return Document(builder.build(root, ()), builder.places, builder.problems)
 
@@ -129,9 +137,8 @@ class _Builder:
             limit = f"{MAX_NODES:,} values or {MAX_DEPTH} levels"
             raise InputError(Problem(f"expands past the limit of {limit}", self._place(node)))
         if node.tag.rpartition(":")[2] not in ("str", "seq", "map"):
-            raise InputError(
-                Problem(f"has the tag {node.tag}", self._place(node), "remove the tag")
-            )
+            message = f"has the tag {node.tag}"
+            raise InputError(Problem(message, self._place(node), "remove the tag"))
         if isinstance(node, yaml.ScalarNode):
             return node.value if node.style else _plain(node.value)
         if isinstance(node, yaml.SequenceNode):
@@ -184,20 +191,20 @@ def _plain(text: str) -> Any:
 
 
 def read_extended(
-    path: Path,
-    find: Callable[[str, Place], "Path | Document"],
+    source: Path | Document,
+    find: Callable[[str, Place], Path | Document],
     spelling: Spelling = lambda _, key: key,
     seen: tuple[Path, ...] = (),
 ) -> Document:
-    """Read a file, laid over whatever its top-level `extends` names."""
-    document = read(path, spelling)
-    if (parent := document.data.pop("extends", None)) is None:
-        return document
-    place, seen = document.place("extends"), (*seen, path.resolve())
+    """A file or a document, laid over whatever its top-level `extends` names."""
+    if isinstance(source, Path):
+        seen = (*seen, source.resolve())
+        source = read(source, spelling)
+    if (parent := source.data.pop("extends", None)) is None:
+        return source
+    place = source.place("extends")
     base = find(str(parent), place)
-    if isinstance(base, Path):
-        if base.resolve() in seen:
-            loop = " -> ".join(file.name for file in (*seen, base))
-            raise InputError(Problem(f"`extends` forms a cycle: {loop}", place))
-        base = read_extended(base, find, spelling, seen)
-    return document.over(base)
+    if isinstance(base, Path) and base.resolve() in seen:
+        loop = " -> ".join(file.name for file in (*seen, base))
+        raise InputError(Problem(f"`extends` forms a cycle: {loop}", place))
+    return source.over(read_extended(base, find, spelling, seen))
