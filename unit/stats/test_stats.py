@@ -19,7 +19,7 @@ def test_intervals_and_tests_agree_with_scipy():
 
 def test_the_paired_interval_covers_the_true_difference():
     draws = np.random.default_rng(0).multinomial(200, [0.03, 0.08, 0.89], 2000)
-    intervals = np.array([counts.paired_interval(gained, lost, 200) for gained, lost, _ in draws])
+    intervals = np.array([counts.mean_change(np.repeat([1, -1, 0], draw))[0] for draw in draws])
     assert 0.93 < np.mean((intervals[:, 0] < -0.05) & (intervals[:, 1] > -0.05)) < 0.98
 
 
@@ -90,5 +90,5 @@ def test_twelve_questions_never_pass_a_loss_of_15_points():
 
 def test_a_mean_change_of_whole_flips_has_the_paired_interval():
     interval, p_value = counts.mean_change([1.0] * 3 + [-1.0] * 20 + [0.0] * 177)
-    assert interval == pytest.approx(counts.paired_interval(3, 20, 200))
+    assert interval == pytest.approx((-0.13025363, -0.0380632))
     assert p_value == pytest.approx(0.0004, abs=0.0001)

@@ -43,7 +43,7 @@ def assert_kept(now, then, path=""):
         for index, (kept, value) in enumerate(zip(now, then, strict=True)):
             assert_kept(kept, value, f"{path}.{index}")
     else:
-        assert now == pytest.approx(then, rel=1e-12), path
+        assert now == (pytest.approx(then, rel=1e-12) if isinstance(then, float) else then), path
 
 
 def test_a_stored_run_of_format_1_opens_whole(project):

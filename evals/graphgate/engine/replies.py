@@ -33,6 +33,7 @@ class Reply:
     prompt_tokens: int
     completion_tokens: int
     steps: list[Token] = field(default_factory=list)
+    lists_candidates: bool = False  # `top_logprobs` came with every one of them
     accept_length: float | None = None  # tokens for each verify pass, under speculation
     cached_tokens: int = 0  # also 0 where the server does not say
     retries: int = 0
@@ -178,6 +179,7 @@ def _reply(completion: _Completion) -> Reply:
         prompt_tokens=usage.prompt_tokens or 0,
         completion_tokens=usage.completion_tokens or 0,
         steps=[_token(position) for position in positions or []],
+        lists_candidates=all(position.top_logprobs for position in positions or []),
         accept_length=(completion.drafts or _Drafts()).accept_length(usage.completion_tokens or 0),
         cached_tokens=usage.cached_tokens or completion.cached or 0,
     )

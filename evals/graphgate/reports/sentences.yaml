@@ -93,7 +93,6 @@ no_draft_accepted:
 
 # Probes
 left_out: {detail: "{{ why }}"}
-probe_held: {}
 other_tokenizer:
   what: "was not checked for drift from {{ against }}, as the two models have different tokenizers"
 no_baseline: {detail: "no baseline at hand, so the probes were not compared with it"}

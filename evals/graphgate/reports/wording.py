@@ -23,14 +23,7 @@ from graphgate.store.result import (
 EVAL_COLUMNS = ("variant", "eval", "score", "right", "95% interval", "truncated", "tokens", "time")
 PROBE_COLUMNS = ("probe", "read", "drift", "largest", "text control", "noise", "verdict")
 # Kinds of finding that need no line, and those that need one whatever their check's verdict.
-_PLAIN = (
-    "setting_held",
-    "threshold_held",
-    "yardstick",
-    "cache_hit",
-    "hit_not_reported",
-    "probe_held",
-)
+_PLAIN = ("setting_held", "threshold_held", "yardstick", "cache_hit", "hit_not_reported")
 _ALWAYS = ("no_worse", "not_compared", "few_cuts", "few_images")
 _LOG_LINES = 60
 _CONTROL = re.compile(

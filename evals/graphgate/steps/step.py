@@ -13,6 +13,7 @@ from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
 UNFINISHED = finding("error", "unfinished")  # for evidence that is missing; the judge says why
+HELD = finding("pass", "held")  # for a pass that needs no words
 WHOLE_VARIANT = ""  # in place of a check's name, for what belongs to no one check
 
 

@@ -1,14 +1,11 @@
 """result.json. docs/results.md describes each field."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, SerializeAsAny, model_validator
+from pydantic import BaseModel, SerializeAsAny, model_validator
 
-from graphgate.engine.builds import BuildRecord
 from graphgate.engine.memory_log import MemoryReport
-from graphgate.store.invocation import Invocation
 from graphgate.store.records import AboutRun, Gated
 
 # A run or a variant is only ever pass, fail or error. Its parts may also warn, or be skipped.

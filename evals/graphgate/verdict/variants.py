@@ -4,7 +4,7 @@ from graphgate.common import diff
 from graphgate.engine import memory_log
 from graphgate.engine.settings import canonical
 from graphgate.steps import all_steps
-from graphgate.steps.step import UNFINISHED, WHOLE_VARIANT, Judgement, Step
+from graphgate.steps.step import HELD, UNFINISHED, WHOLE_VARIANT, Judgement, Step
 from graphgate.store.result import Check, Finding, VariantResult, finding, gravest, overall
 from graphgate.store.sides import Sides, resolve
 from graphgate.store.variant_folder import VariantFolder
@@ -97,7 +97,8 @@ def _check(step: Step, part: Judgement, lacking: Finding) -> Check:
     if UNFINISHED in part.findings and part.verdict != "fail":
         findings = [found for found in findings if found.verdict == "error"] or [lacking]
     findings += part.follow_ups.get(gravest(findings), [])
-    return step.result.of(*findings, **part.figures)
+    told = [found for found in findings if found != HELD]
+    return step.result(verdict=gravest(findings), findings=told, **part.figures)
 
 
 def _about_the_server(own: VariantFolder) -> list[Finding]:

@@ -9,9 +9,10 @@ import pytest
 
 from graphgate.common.drawing import Picture
 from graphgate.steps.probes import scenes
+from graphgate.steps.probes.sizes import Sizes
 from graphgate.suite.schema import PROBES
 
-SHAPE = scenes.Shape(
+SHAPE = Sizes(
     plain=85, image=64, chunk=400, buckets=(32, 128, 380, 400), window=128, ranks=2, context=4096
 )
 PINNED = {

@@ -31,7 +31,9 @@ class ByLikelihood(Scoring):
         is_thinking = thinking.OPEN.fullmatch(first) or (reply.reasoning and reply.cut_off_thinking)
         if is_thinking and known:
             return Answer(id=answer.id, error="it was still thinking", unscored="thinking")
-        if not (is_measured(reply.steps) and _lists_alternatives(reply.steps)):
+        # Without the other candidates, the letter that was said would seem certain.
+        is_alone = any(len(top) == 1 and top[said] < _CERTAIN for said, top in reply.steps)
+        if is_alone or not (reply.lists_candidates and is_measured(reply.steps)):
             return Answer(id=answer.id, error="no log-probabilities", unscored="no_logprobs")
         chances = options(tokens, question.options or len(string.ascii_uppercase))
         return answer.with_options(chances, question.expected)
@@ -60,12 +62,6 @@ class ByLikelihood(Scoring):
             share = 1 if _names_an_option(answer) or not usual else min(1, _mass(answer) / usual)
             counted.append(answer.model_copy(update={"likelihood": answer.credit * share}))
         return Answers.of(counted)
-
-
-def _lists_alternatives(tokens: list[Token]) -> bool:
-    """Without them the letter that was said would seem certain."""
-    alone = [top[said] for said, top in tokens if len(top) == 1]
-    return len(alone) < len(tokens) and all(logprob >= _CERTAIN for logprob in alone)
 
 
 def _mass(answer: Answer) -> float:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphgate.plan import Plan
-from graphgate.steps.probes import examples, judge, measures, records, sizes
+from graphgate.steps.probes import examples, judge, measures, records, scenes
 from graphgate.steps.probes.ask import Prober
 from graphgate.steps.probes.records import ProbeSettings, ProbeState
 from graphgate.steps.step import Context, Example, Judgement, Step
@@ -27,8 +27,14 @@ class Probes(Step):
         ).model_dump(exclude_defaults=True)
 
     def is_done(self, name: str, own: VariantFolder) -> bool:
-        failed = any(reply.error for reply in records.current_replies(own))
-        return name in own.state.done and not failed and sizes.are_met(own)
+        state = own.read(ProbeState)
+        if state.sizes and own.is_baseline:  # a variant's flags may have been fixed since
+            all_sizes = state.sizes.for_probes_of(own)
+            for probe in own.settings(ProbeSettings).probes:
+                needed, _ = scenes.for_probe(probe, all_sizes, state.sees_images)
+                if any(scene.key not in state.probe_scenes for scene in needed):
+                    return False
+        return name in own.state.done and not any(r.error for r in records.current_replies(own))
 
     async def ask(self, names: list[str], context: Context) -> None:
         server = await context.server()

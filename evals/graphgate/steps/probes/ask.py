@@ -8,15 +8,15 @@ import uuid
 from graphgate.common import files, secrets, thinking
 from graphgate.common.drawing import Picture
 from graphgate.engine import replies
-from graphgate.engine.settings import DECODER_REPLAY, ENCODER_REPLAY, REPLAY_WINDOW, Settings
+from graphgate.engine.settings import DECODER_REPLAY, ENCODER_REPLAY, REPLAY_WINDOW
 from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.steps import prompts
-from graphgate.steps.probes import decoding, many_images, measures, records, scenes, sizes
+from graphgate.steps.probes import decoding, many_images, measures, records, scenes
 from graphgate.steps.probes.records import ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
-from graphgate.steps.probes.scenes import Shape
+from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.prompts import READ, Filler, Ruler
 from graphgate.steps.step import Context
 
@@ -48,13 +48,14 @@ class Prober:
             reports_cache=bool(self._info.enable_cache_report),
             probe_scenes=self._folder.read(ProbeState).probe_scenes,  # so that a fail stands
         )
-        shapes, played = await self._shapes(), []
+        state.sizes, played = await self._measure(), []
+        all_sizes = state.sizes.for_probes_of(self._folder, self._plan.probes_of)
         state.tokenizer = await self._tokenizer()
         if self._plan.known_answers:
             self._room_to_think = await prompts.room_to_think(self._server, replies.GREEDY)
         players = {decoding.NAME: self._play_decode, many_images.NAME: self._play_many}
         for name in self._plan.probes:
-            chosen, why_none = scenes.for_probe(name, shapes, state.sees_images)
+            chosen, why_none = scenes.for_probe(name, all_sizes, state.sees_images)
             if not chosen:
                 state.probes_left_out[name] = why_none
                 continue
@@ -63,8 +64,7 @@ class Prober:
                 played += await players.get(name, self._play_whole)(scene)
                 state.probe_scenes = list(dict.fromkeys(state.probe_scenes + played))
             self._folder.write(state)
-        state.probe_scenes, state.sized_by = played, (self._info.whole_chunk, self._info.on_cpu)
-        state.aims = sizes.of_all_variants(self._folder, state)
+        state.probe_scenes = played
         self._folder.write(state)
 
     async def _tokenizer(self) -> dict[str, str]:
@@ -116,32 +116,21 @@ class Prober:
                 break
         return [scene.key]
 
-    async def _shapes(self) -> list[Shape]:
-        """The baseline answers every variant's probes, so that any can be compared later."""
-        variants = self._plan.suite.variants
-        aimed_at = [variants[self._plan.probes_of or self._folder.name]]
-        if self._folder.is_baseline:
-            aimed_at = list(variants.values())
+    async def _measure(self) -> Sizes:
         info, image = self._info, 0
         plain = await self._ruler.tokens(Filler(""), READ)
         if info.sees_images:
             image = await self._ruler.tokens(Filler(""), Picture(()), READ) - plain
-        window = model_files.sliding_window(self._plan.model_config) or 0
-        shapes = []
-        for variant in aimed_at:
-            settings = Settings(variant.args)
-            shape = Shape(
-                plain=plain + image,
-                image=image,
-                chunk=settings.chunk(info.whole_chunk),
-                buckets=tuple(settings.buckets(info.whole_chunk, info.on_cpu)),
-                window=max(window, REPLAY_WINDOW),
-                ranks=settings.dp_ranks if settings.dp_ranks > 1 else info.dp_ranks,
-                context=info.context or 2**20,
-                page=settings.count("page-size", info.page_size or 1),
-            )
-            shapes.append(shape)
-        return shapes
+        return Sizes(
+            plain=plain + image,
+            image=image,
+            chunk=info.whole_chunk,
+            window=max(model_files.sliding_window(self._plan.model_config) or 0, REPLAY_WINDOW),
+            ranks=info.dp_ranks,
+            context=info.context or 2**20,
+            page=info.page_size or 1,
+            on_cpu=info.on_cpu,
+        )
 
     def _needs_asking_again(self, reply: ProbeReply) -> bool:
         """Even if the baseline misses it too: that may be fixed, and another build may read it."""
@@ -203,13 +192,10 @@ class Prober:
         else:
             is_closed = reply.reasoning or thinking.CLOSE.search(reply.text)
             may_be_thinking = self._room_to_think and reply.finish_reason == "length"
-            record.text, record.steps = secrets.hide(reply.text), reply.steps
-            record.finish_reason, record.cached_tokens = reply.finish_reason, reply.cached_tokens
-            record.cut_off_thinking = reply.cut_off_thinking or bool(
-                may_be_thinking and not is_closed
-            )
-            record.prompt_tokens, record.accept_length = reply.prompt_tokens, reply.accept_length
-            record.completion_tokens = reply.completion_tokens
+            kept = {k: v for k, v in vars(reply).items() if k in ProbeReply.model_fields}
+            is_cut_off = reply.cut_off_thinking or bool(may_be_thinking and not is_closed)
+            kept |= {"text": secrets.hide(reply.text), "cut_off_thinking": is_cut_off}
+            record = record.model_copy(update=kept)
         earlier = self._stored.get((record.key, record.attempt))
         if not earlier or earlier.error:
             self._folder.append(records.REPLIES, record)

@@ -8,14 +8,13 @@ from graphgate.steps.probes import decoding, drift, known_answers, many_images, 
 from graphgate.steps.probes.drift import Limits
 from graphgate.steps.probes.probe_replies import NEED_NO_IMAGES, ProbeReplies, TheirReplies
 from graphgate.steps.probes.records import STEP, ProbeReply, ProbeSettings, ProbeState
-from graphgate.steps.step import UNFINISHED, WHOLE_VARIANT, Judgement
+from graphgate.steps.step import HELD, UNFINISHED, WHOLE_VARIANT, Judgement
 from graphgate.store.result import Finding, finding, gravest
 from graphgate.store.sides import Side, resolve
 from graphgate.store.variant_folder import VariantFolder
 
 # One large word or one colour in one image. A model that sees at all gets some of these.
 _PLAIN = ("image", "colours", "jpeg", "same-text", "repeat", "image-sizes", "concurrent")
-_HELD = finding("pass", "probe_held")
 
 
 def alone(own: VariantFolder) -> dict[str, Judgement]:
@@ -49,11 +48,11 @@ def _probe_alone(
         facts = {"count": len(failed), "total": len(probe.replies), "first": failed[0]}
         part.findings.append(finding("error", "requests_failed", **facts))
     if name == decoding.NAME:
-        part.findings += list(decoding.findings(probe, limits)) or [_HELD]
+        part.findings += list(decoding.findings(probe, limits)) or [HELD]
         return part
     if name == many_images.NAME:
         findings = part.findings if knows_answers else part.if_uncompared
-        findings += list(many_images.findings(probe, limits, knows_answers)) or [_HELD]
+        findings += list(many_images.findings(probe, limits, knows_answers)) or [HELD]
         return part
     # Only the baseline's misses are the model's own. Any other's need a side to tell.
     doubts = part.findings if own.is_baseline else part.if_uncompared
@@ -64,11 +63,11 @@ def _probe_alone(
     elif any(probe.noise(reply) is None for reply in probe.asked):  # its only evidence
         total = len(probe.asked)
         doubts.append(finding("error", "no_logprobs", count=total, total=total, against=None))
-    part.findings += drift.findings(probe, limits, probe.drift_from_self, None)
+    doubts += drift.findings(probe, limits, probe.drift_from_self, None)
     if own.is_baseline:
         part.findings += drift.unsteady(probe, limits)
     part.if_uncompared += drift.unmeasured(probe, limits, is_baseline=own.is_baseline)
-    doubts.append(_HELD)
+    doubts.append(HELD)
     return part
 
 
@@ -100,10 +99,11 @@ def beside(own: VariantFolder, other: Side) -> dict[str, Judgement]:
                 findings += drift.findings(probe, limits, probe.drift, other.label)
             if settings.known_answers:
                 findings += known_answers.findings(probe, is_baseline=is_baseline)
+            findings += drift.findings(probe, limits, probe.drift_from_self, None)
             if not has_other_tokenizer:
                 findings += drift.unmeasured(probe, limits, is_baseline=is_baseline)
             findings += [*drift.acceptance(probe), *_lacking(probe)]
-        findings = findings or [_HELD] if STEP in own.state.done else _failures(findings)
+        findings = findings or [HELD] if STEP in own.state.done else _failures(findings)
         judged[name] = Judgement(findings, _figures(own, probe, limits, findings))
         if has_other_tokenizer:
             judged[name].figures |= {"drift": [], "control": []}

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from graphgate.engine.replies import Token
+from graphgate.steps.probes.sizes import Sizes
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.values import Name
 
@@ -25,8 +26,7 @@ class ProbeState(BaseModel):
     model_has_images: bool = False  # by its own config, where that could be read
     replays: bool = False  # the live server has bounded replay on, whatever its flags say
     tokenizer: dict[str, str] = {}  # marks by which to tell it from that of another model
-    sized_by: tuple[int, bool] | None = None  # the live chunk size, and being on a CPU
-    aims: list[str] = []  # the sizes that the baseline has answered for, by `sizes.py`
+    sizes: Sizes | None = None  # the live server's
     has_cache: bool = True
     reports_cache: bool = False  # by its flags; a reply that tells of a hit shows it too
 

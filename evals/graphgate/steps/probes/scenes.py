@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from graphgate.common.drawing import WORDS, Picture
 from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes.scene import Ask, Scene, spelling
+from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.prompts import READ, Filler, Part
 
 _READ_EACH = "What word is written in each image? List them in order, with no other text."
@@ -24,20 +25,6 @@ _SHARED = [Picture((word,)) for word in WORDS[:8]]
 _SIZE_WORDS, _BATCH_WORDS, _SPLIT_WORDS, _LIST_WORDS = (
     WORDS[8:13], WORDS[13:19], WORDS[19:23], WORDS[23:39],
 )  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Shape:
-    """The variant's settings and the model's sizes, in tokens, that prompts are aimed at."""
-
-    plain: int  # the shortest prompt with one image
-    image: int
-    chunk: int  # 0 without chunked prefill
-    buckets: tuple[int, ...]
-    window: int
-    ranks: int
-    context: int
-    page: int = 1  # of the prefix cache, which keeps only whole ones
 
 
 def _read(picture: Picture, case: str, *before: Part, length: int | None = None) -> Ask:
@@ -67,14 +54,14 @@ def _twice(asks: list[Ask]) -> tuple[Ask, ...]:
     return tuple(both)
 
 
-def _paged(shape: Shape, case: str, first: Picture, *second: Picture, hits: bool = False) -> Ask:
+def _paged(sizes: Sizes, case: str, first: Picture, *second: Picture, hits: bool = False) -> Ask:
     """Its first image lies just inside a page of the prefix cache, so that a hit takes it in."""
-    page = max(shape.page, _LARGE_PAGE)
-    edge = -(-(shape.plain + 32) // page) * page
+    page = max(sizes.page, _LARGE_PAGE)
+    edge = -(-(sizes.plain + 32) // page) * page
     ask = _read_each(case, first, *second) if second else _read(first, case)
     parts = (Filler("page"), first, _SPACER, *ask.parts[1:])
     # The page ends in the question, or before the second image.
-    length, cap = edge + (shape.image + 38 if second else 12), _SHORT * len(ask.expected)
+    length, cap = edge + (sizes.image + 38 if second else 12), _SHORT * len(ask.expected)
     return Ask(parts, ask.expected, case, length, cap, cache=0, cached=(edge - 32) * hits)
 
 
@@ -82,21 +69,21 @@ def _recent(probe: str, *asks: Ask, controlled: bool = True) -> Scene:
     return Scene(probe, asks, controlled, is_recent=True)
 
 
-def text(_: Shape) -> Iterator[Scene]:
+def text(_: Sizes) -> Iterator[Scene]:
     """Short enough that bounded replay is exact, so drift here is a fault."""
     yield Scene(
         "text", tuple(_recall(word, "text prompts") for word in WORDS[:6]), controlled=False
     )
 
 
-def image(shape: Shape) -> Iterator[Scene]:
+def image(sizes: Sizes) -> Iterator[Scene]:
     asks = [_read(picture, "image prompts") for picture in _SHARED[:4]]
-    longer = max(shape.plain, REPLAY_WINDOW) + 24
+    longer = max(sizes.plain, REPLAY_WINDOW) + 24
     asks += [_padded(p, "image prompts", longer + 8 * i) for i, p in enumerate(_SHARED[4:])]
     yield Scene("image", tuple(asks))
 
 
-def colours(_: Shape) -> Iterator[Scene]:
+def colours(_: Sizes) -> Iterator[Scene]:
     question, asks = "What colour is the image? Answer with one word.", []
     for colour in COLOURS:
         parts = (Picture((), background=colour.lower()), question)
@@ -104,7 +91,7 @@ def colours(_: Shape) -> Iterator[Scene]:
     yield _recent("colours", *asks, controlled=False)
 
 
-def jpeg(_: Shape) -> Iterator[Scene]:
+def jpeg(_: Sizes) -> Iterator[Scene]:
     """SGLang decodes these apart from other formats, on the GPU."""
     as_png = [_read(picture, "PNG images") for picture in _SHARED[:4]]
     as_jpeg = []
@@ -114,17 +101,17 @@ def jpeg(_: Shape) -> Iterator[Scene]:
     yield _recent("jpeg", *asks, controlled=False)
 
 
-def same_text(shape: Shape) -> Iterator[Scene]:
+def same_text(sizes: Sizes) -> Iterator[Scene]:
     case = "prompts with the same text and another image"
     asks = [replace(_read(picture, case), cache=0) for picture in _SHARED[:5]]
     yield Scene("same-text", (*asks, replace(asks[0], echo=0)))
     # Under bounded replay one healthy prompt can drift far, so it must not make the median.
-    asks = [_paged(shape, f"{case}, a page long", picture) for picture in _SHARED[:5]]
-    again = _paged(shape, asks[0].case, _SHARED[0], hits=True)
+    asks = [_paged(sizes, f"{case}, a page long", picture) for picture in _SHARED[:5]]
+    again = _paged(sizes, asks[0].case, _SHARED[0], hits=True)
     yield _recent("same-text", *asks, replace(again, echo=0))
 
 
-def multi_image(_: Shape) -> Iterator[Scene]:
+def multi_image(_: Sizes) -> Iterator[Scene]:
     a, b, c = _SHARED[:3]
     case = "prompts with several images"
     asks = [_read_each(case, *order) for order in ((a, b), (b, a), (c, a, b))]
@@ -142,48 +129,48 @@ def multi_image(_: Shape) -> Iterator[Scene]:
     yield _recent("multi-image", *asks)
 
 
-def prefix(shape: Shape) -> Iterator[Scene]:
+def prefix(sizes: Sizes) -> Iterator[Scene]:
     a, b, c = _SHARED[:3]
     case = "prompts that hit part of the prefix cache"
     asks = [_read(a, case), *(_read_each(case, *order) for order in ((a, b), (b, a), (a, c)))]
     yield Scene("prefix", tuple(replace(ask, cache=0) for ask in asks))
     case = "prompts that hit a whole page of the prefix cache"
-    cold = [_paged(shape, case, *order) for order in ((a, b), (b, a))]
-    yield _recent("prefix", *cold, _paged(shape, case, a, c, hits=True))
+    cold = [_paged(sizes, case, *order) for order in ((a, b), (b, a))]
+    yield _recent("prefix", *cold, _paged(sizes, case, a, c, hits=True))
 
 
-def repeat(shape: Shape) -> Iterator[Scene]:
+def repeat(sizes: Sizes) -> Iterator[Scene]:
     yield Scene("repeat", _twice([_read(picture, "repeated prompts") for picture in _SHARED[:3]]))
     case, asks = "repeated prompts, a page long", list[Ask]()
     for picture in _SHARED[:5]:
-        cold, again = (_paged(shape, case, picture, hits=hits) for hits in (False, True))
+        cold, again = (_paged(sizes, case, picture, hits=hits) for hits in (False, True))
         asks += [replace(cold, cache=len(asks)), replace(again, cache=len(asks), echo=len(asks))]
     yield _recent("repeat", *asks)
 
 
-def chunk_edge(shape: Shape) -> Iterator[Scene]:
-    if not shape.chunk:
+def chunk_edge(sizes: Sizes) -> Iterator[Scene]:
+    if not sizes.chunk:
         return
-    edge = -(-shape.plain // shape.chunk) * shape.chunk
+    edge = -(-sizes.plain // sizes.chunk) * sizes.chunk
     case = f"prompts with an image across the chunk edge at {edge} tokens"
-    lengths = [edge + round(share * shape.image) + _AFTER_IMAGE for share in (0.35, 0.5, 0.65)]
+    lengths = [edge + round(share * sizes.image) + _AFTER_IMAGE for share in (0.35, 0.5, 0.65)]
     yield Scene("chunk-edge", tuple(map(_padded, _SHARED, [case] * 3, lengths)))
 
 
-def buckets(shape: Shape) -> Iterator[Scene]:
+def buckets(sizes: Sizes) -> Iterator[Scene]:
     """The shortest and the longest prompt of some buckets, the smallest and largest among them."""
-    room = min(shape.chunk or shape.context, shape.context - 32)
-    spans = [(low + 1, high) for low, high in itertools.pairwise((0, *shape.buckets))]
-    spans = [(max(low, shape.plain), high) for low, high in spans if shape.plain <= high <= room]
+    room = min(sizes.chunk or sizes.context, sizes.context - 32)
+    spans = [(low + 1, high) for low, high in itertools.pairwise((0, *sizes.buckets))]
+    spans = [(max(low, sizes.plain), high) for low, high in spans if sizes.plain <= high <= room]
     picks = {round(i * (len(spans) - 1) / (_MOST_BUCKETS - 1)) for i in range(_MOST_BUCKETS)}
     for low, high in (spans[pick] for pick in sorted(picks) if spans):
         case = f"prompts at the edges of the {high}-token graph bucket"
         yield Scene("buckets", (_padded(_SHARED[0], case, high), _padded(_SHARED[1], case, low)))
 
 
-def window(shape: Shape) -> Iterator[Scene]:
+def window(sizes: Sizes) -> Iterator[Scene]:
     """The image comes first, so that it has left the window by the time of the question."""
-    case, length = "prompts past the sliding window", shape.plain + shape.window * 3 // 2
+    case, length = "prompts past the sliding window", sizes.plain + sizes.window * 3 // 2
     asks = []
     for picture in _SHARED[3:6]:
         filler = Filler(f"window {spelling(picture)}")
@@ -191,7 +178,7 @@ def window(shape: Shape) -> Iterator[Scene]:
     yield Scene("window", _twice(asks))
 
 
-def image_sizes(_: Shape) -> Iterator[Scene]:
+def image_sizes(_: Sizes) -> Iterator[Scene]:
     sides = (224, 1344, 224, 224, 448)
     pictures = [
         Picture((word,), (side, side)) for word, side in zip(_SIZE_WORDS, sides, strict=True)
@@ -200,7 +187,7 @@ def image_sizes(_: Shape) -> Iterator[Scene]:
     yield Scene("image-sizes", tuple(_read(picture, case) for picture in pictures))
 
 
-def concurrent(_: Shape) -> Iterator[Scene]:
+def concurrent(_: Sizes) -> Iterator[Scene]:
     """At once first, while the vision encoder has not seen the images."""
     pictures = [Picture((word,)) for word in _BATCH_WORDS]
     together = [
@@ -221,11 +208,11 @@ def concurrent(_: Shape) -> Iterator[Scene]:
     yield _recent("concurrent", *(replace(ask, max_tokens=_SHORT) for ask in waves))
 
 
-def dp_ranks(shape: Shape) -> Iterator[Scene]:
+def dp_ranks(sizes: Sizes) -> Iterator[Scene]:
     """No control is needed: every rank has the same settings, and is compared with rank 0."""
-    if shape.ranks < 2:
+    if sizes.ranks < 2:
         return
-    ranks = range(shape.ranks)
+    ranks = range(sizes.ranks)
     images = [_read(picture, "") for picture in _SHARED[:3]]
     for kind, prompts in (("image", images), ("text", [_recall(word, "") for word in WORDS[:3]])):
         alone = [
@@ -240,7 +227,7 @@ def dp_ranks(shape: Shape) -> Iterator[Scene]:
         yield Scene("dp-ranks", (*alone, *loaded), controlled=False)
 
 
-def long_answer(_: Shape) -> Iterator[Scene]:
+def long_answer(_: Sizes) -> Iterator[Scene]:
     numbers = tuple(str(number) for number in range(1, 21))
     count = "Count from 1 to 20, separated by commas."
     copy = f"Repeat these words exactly: {' '.join(_LIST_WORDS[:12]).lower()}"
@@ -252,7 +239,7 @@ def long_answer(_: Shape) -> Iterator[Scene]:
     yield Scene("long-answer", tuple(asks))
 
 
-def decode(_: Shape) -> Iterator[Scene]:
+def decode(_: Sizes) -> Iterator[Scene]:
     """These are only the long answers. What is asked next depends on what they say."""
     question = "Describe the image, and then write a long story about the word in it."
     for picture in _SHARED[:2]:
@@ -260,7 +247,7 @@ def decode(_: Shape) -> Iterator[Scene]:
         yield _recent("decode", ask, controlled=False)
 
 
-def many_images(shape: Shape) -> Iterator[Scene]:
+def many_images(sizes: Sizes) -> Iterator[Scene]:
     """No two are alike, and all share one prefix cache. Each word comes in 20 shades."""
     case, asks = "one of many distinct images", []
     for shade in range(255, 215, -2):
@@ -268,14 +255,14 @@ def many_images(shape: Shape) -> Iterator[Scene]:
             picture = Picture((word,), (112, 112), f"rgb({shade},{shade},{shade})")
             # With pages, a prompt that is shorter than one would never be cached.
             ask = (
-                _paged(shape, case, picture) if shape.page > _AFTER_IMAGE else _read(picture, case)
+                _paged(sizes, case, picture) if sizes.page > _AFTER_IMAGE else _read(picture, case)
             )
             asks.append(replace(ask, max_tokens=5, cache=0))
     yield _recent("many-images", *asks, controlled=False)
 
 
 # Each probe's scenes, and why it may have none.
-SCENES: dict[str, tuple[Callable[[Shape], Iterator[Scene]], str]] = {
+SCENES: dict[str, tuple[Callable[[Sizes], Iterator[Scene]], str]] = {
     "text": (text, ""),
     "image": (image, ""),
     "colours": (colours, ""),
@@ -296,15 +283,15 @@ SCENES: dict[str, tuple[Callable[[Shape], Iterator[Scene]], str]] = {
 }
 
 
-def for_probe(name: str, shapes: list[Shape], sees_images: bool) -> tuple[list[Scene], str]:
-    """The scenes of all these shapes that the server can take, or why there are none."""
+def for_probe(name: str, all_sizes: list[Sizes], sees_images: bool) -> tuple[list[Scene], str]:
+    """The scenes of all these all_sizes that the server can take, or why there are none."""
     build, why_none = SCENES[name]
-    scenes = list(dict.fromkeys(itertools.chain.from_iterable(map(build, shapes))))
+    scenes = list(dict.fromkeys(itertools.chain.from_iterable(map(build, all_sizes))))
     if not scenes:
         return [], why_none
     visible = [scene for scene in scenes if sees_images or not scene.has_images]
     if not visible:
         return [], "the model takes no images"
-    context = shapes[0].context
+    context = all_sizes[0].context
     fitting = [scene for scene in visible if scene.longest < context]
     return fitting, f"its prompts do not fit {context} tokens"

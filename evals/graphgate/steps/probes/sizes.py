@@ -1,30 +1,34 @@
-"""What the variants' flags ask of the probes' sizes, all of which the baseline must answer."""
+"""The sizes, in tokens, that probes are aimed at: a live server's, and a variant's own."""
+
+from dataclasses import dataclass, replace
 
 from graphgate.engine.settings import Settings
-from graphgate.steps.probes.records import ProbeSettings, ProbeState
 from graphgate.store.variant_folder import VariantFolder
 
 
-def of_all_variants(own: VariantFolder, state: ProbeState) -> list[str]:
-    if not (own.is_baseline and state.sized_by):
-        return []
-    (whole_chunk, on_cpu), found = state.sized_by, set()
-    for variant in own.manifest.settings.variants.values():
-        flags = Settings(variant.args)
-        page = flags.count("page-size", 0)
-        by_probe = {
-            "chunk-edge": flags.chunk(whole_chunk),
-            "buckets": list(flags.buckets(whole_chunk, on_cpu)),
-            "dp-ranks": flags.dp_ranks > 1 and flags.dp_ranks,
-            **dict.fromkeys(("same-text", "prefix", "repeat"), page),
-        }
-        for probe in own.settings(ProbeSettings).probes:
-            if by_probe.get(probe):
-                found.add(f"{probe} {by_probe[probe]}")
-    return sorted(found)
+@dataclass(frozen=True)
+class Sizes:
+    plain: int  # the shortest prompt with one image
+    image: int
+    chunk: int  # 0 without chunked prefill
+    window: int
+    ranks: int
+    context: int
+    page: int = 1  # of the prefix cache, which keeps only whole ones
+    buckets: tuple[int, ...] = ()
+    on_cpu: bool = False
 
-
-def are_met(own: VariantFolder) -> bool:
-    """A variant whose flags were fixed since may need probes of other sizes."""
-    state = own.read(ProbeState)
-    return set(of_all_variants(own, state)) <= set(state.aims)
+    def for_probes_of(self, own: VariantFolder, name: str | None = None) -> list["Sizes"]:
+        """The baseline answers every variant's probes, so that any can be compared later."""
+        variants, sizes = own.manifest.settings.variants, []
+        for variant in variants.values() if own.is_baseline else [variants[name or own.name]]:
+            flags = Settings(variant.args)
+            aimed = replace(
+                self,
+                chunk=flags.chunk(self.chunk),
+                buckets=tuple(flags.buckets(self.chunk, self.on_cpu)),
+                ranks=flags.dp_ranks if flags.dp_ranks > 1 else self.ranks,
+                page=flags.count("page-size", self.page),
+            )
+            sizes.append(aimed)
+        return sizes
