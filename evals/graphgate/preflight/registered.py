@@ -26,7 +26,10 @@ def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterat
     tests = registered_files.under(root, only_ours=is_sglangs)
     if every_file and tests:
         _check_runners(plan, tests, root.parent, problems, is_sglangs)
-    paths = [test.path for test in tests if every_file or suite.path in test.suites()]
+    paths = []
+    for test in tests:
+        if every_file or any(case.suite_file == suite.path for case in test.classes.values()):
+            paths.append(test.path)
     for variant in plan.variants.values():
         for key in ("regressions", "first_stage"):
             for name in getattr(variant, key):

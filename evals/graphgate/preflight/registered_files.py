@@ -3,24 +3,57 @@
 import ast
 import contextlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from graphgate.common import project
 from graphgate.errors import InputError, Place, Problem
-from graphgate.suite.load import find_suite
+from graphgate.suite.load import Suite, find_suite, read_suite
 
 CPU_RUNNER = "cpu"
 _MARKERS = ("register_cuda_ci", "register_cpu_ci")
+_VARIANT_TESTS = ["test_features", "test_probes", "test_other_checks", "test_zz_memory"]
+_MIXIN_TESTS = {
+    "VariantMixin": _VARIANT_TESTS,
+    "GSM8KMixin": [*_VARIANT_TESTS, "test_gsm8k"],
+    "MMMUProMixin": [*_VARIANT_TESTS, "test_mmmu_pro"],
+    "AccuracyMixin": [*_VARIANT_TESTS, "test_gsm8k", "test_mmmu_pro"],
+}
 
 
-@dataclass
+@dataclass(eq=False)
 class CaseClass:
-    """A test class, with what it inherits within its file."""
+    """A test class, with what it inherits. One with no name stands for its whole file."""
 
+    file: Path
+    name: str = ""
     bases: list[str] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
     suite: str | None = None
     variant: str | None = None
+
+    @cached_property
+    def suite_file(self) -> Path | None:
+        with contextlib.suppress(InputError):
+            return suite_of(self.suite, self.file) if self.suite else None
+        return None
+
+    @cached_property
+    def loaded_suite(self) -> Suite | None:
+        with contextlib.suppress(InputError):
+            return read_suite(self.suite_file)[0] if self.suite_file else None
+        return None
+
+    def paired_regressions(self) -> list[Path]:
+        """The CPU tests that go before its variant: the regressions and the first stage."""
+        suite = self.loaded_suite
+        if not (suite and self.variant in suite.variants):
+            return []
+        variant = suite.variants[self.variant]
+        names = (*variant.regressions, *variant.first_stage)
+        paths = (project.registered_file(name, suite.path) for name in names)
+        return [path.resolve() for path in paths if path]
 
 
 @dataclass
@@ -31,13 +64,14 @@ class RegisteredFile:
     classes: dict[str, CaseClass] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
-    def suites(self) -> set[Path]:
-        """The suite files that its classes name."""
-        found = set()
-        for case in self.classes.values():
-            with contextlib.suppress(InputError):
-                found |= {suite_of(case.suite, self.path)} if case.suite else set()
-        return found
+    @cached_property
+    def whole(self) -> CaseClass:
+        return CaseClass(self.path)
+
+    def parts(self) -> list[CaseClass]:
+        """What runs all of it: each class with its server, or the whole file if it needs none."""
+        cases = list(self.classes.values())
+        return cases if any(case.variant for case in cases) else [self.whole]
 
 
 def suite_of(name: str, test_file: Path) -> Path:
@@ -69,7 +103,7 @@ def read(path: Path) -> RegisteredFile:
     known: dict[str, CaseClass] = {}
     for node in module.body:
         if isinstance(node, ast.ClassDef):
-            known[node.name] = _case_class(node, known)
+            known[node.name] = _case_class(path, node, known)
     found.classes = {
         name: case
         for name, case in known.items()
@@ -100,9 +134,12 @@ def _registration(module: ast.Module) -> dict[str, Any]:
     return {}
 
 
-def _case_class(node: ast.ClassDef, known: dict[str, CaseClass]) -> CaseClass:
-    case = CaseClass(bases=[ast.unparse(base).rpartition(".")[2] for base in node.bases])
-    for parent in [known[base] for base in reversed(case.bases) if base in known]:
+def _case_class(path: Path, node: ast.ClassDef, known: dict[str, CaseClass]) -> CaseClass:
+    bases = [ast.unparse(base).rpartition(".")[2] for base in node.bases]
+    case = CaseClass(path, node.name, bases)
+    for base in bases:
+        case.methods += _MIXIN_TESTS.get(base, [])
+    for parent in [known[base] for base in reversed(bases) if base in known]:
         case.bases += parent.bases
         case.methods += parent.methods
         case.suite, case.variant = parent.suite or case.suite, parent.variant or case.variant

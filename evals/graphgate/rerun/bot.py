@@ -163,7 +163,7 @@ def _paired(order: Order, root: Path) -> list[Path]:
     paths = []
     for job in (job for job in order.jobs if job.suite):
         test = registered_files.read(root / job.file)
-        paths += changes.paired_regressions(test.classes[job.tests[0].partition(".")[0]], test)
+        paths += test.classes[job.class_name].paired_regressions()
     taken = {(root / order.jobs[index].file).resolve() for index in order.early}
     return [path for path in dict.fromkeys(paths) if path not in taken]
 

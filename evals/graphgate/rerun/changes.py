@@ -6,12 +6,10 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from graphgate.common import project
 from graphgate.common.git import Repository
 from graphgate.errors import InputError, Problem
 from graphgate.model import presets
-from graphgate.preflight.registered_files import CaseClass, RegisteredFile, suite_of
-from graphgate.suite.load import Suite, read_suite
+from graphgate.preflight.registered_files import CaseClass, RegisteredFile
 
 _ENGINE = re.compile(r"/(python/sglang|sgl-kernel|rust)/.*(?<!\.md)(?<!\.rst)$")
 
@@ -47,9 +45,9 @@ def nothing_selected(changed: Iterable[Path]) -> str:
     return f"the engine changed, but no suite guards {sources[0]}{more}. {advice}"
 
 
-def is_guarding(case: CaseClass, test: RegisteredFile, sources: list[str]) -> bool:
+def is_guarding(case: CaseClass, sources: list[str]) -> bool:
     """Whether this class's variant names one of these files of SGLang."""
-    suite = suite_of_case(case, test) if sources else None
+    suite = case.loaded_suite
     if not (suite and case.variant in suite.variants):
         return False
     for pattern in suite.variants[case.variant].guards:
@@ -60,22 +58,6 @@ def is_guarding(case: CaseClass, test: RegisteredFile, sources: list[str]) -> bo
     return False
 
 
-def suite_of_case(case: CaseClass, test: RegisteredFile) -> Suite | None:
-    with contextlib.suppress(InputError):
-        return read_suite(suite_of(case.suite, test.path))[0] if case.suite else None
-    return None
-
-
-def paired_regressions(case: CaseClass, test: RegisteredFile) -> list[Path]:
-    """The CPU tests that go before this class's variant: its regressions and its first stage."""
-    if not ((suite := suite_of_case(case, test)) and case.variant in suite.variants):
-        return []
-    variant = suite.variants[case.variant]
-    names = (*variant.regressions, *variant.first_stage)
-    found = (project.registered_file(name, suite.path) for name in names)
-    return [path.resolve() for path in found if path]
-
-
 def is_affected(test: RegisteredFile, changed: set[Path], root: Path) -> bool:
     """By a change to itself, a helper beside it, its suite and what that reads, or graphgate."""
     if test.path.resolve() in changed:
@@ -84,20 +66,15 @@ def is_affected(test: RegisteredFile, changed: set[Path], root: Path) -> bool:
         is_helper = path.suffix == ".py" and not path.name.startswith("test_")
         if is_helper and path.parent == test.path.parent.resolve():
             return True
-    return any(
-        _suite_is_affected(case, test, changed, root)
-        for case in test.classes.values()
-        if case.suite
-    )
+    cases = test.classes.values()
+    return any(_suite_is_affected(case, changed, root) for case in cases if case.suite)
 
 
-def _suite_is_affected(
-    case: CaseClass, test: RegisteredFile, changed: set[Path], root: Path
-) -> bool:
-    if not (suite := suite_of_case(case, test)):
+def _suite_is_affected(case: CaseClass, changed: set[Path], root: Path) -> bool:
+    if not case.loaded_suite:
         # The change broke it, or took it away. Running the test is how its author finds out.
         return any(path.suffix in (".yaml", ".yml") for path in changed)
-    suite = suite.of(case.variant or "")
+    suite = case.loaded_suite.of(case.variant or "")
     spec = suite.spec
     inputs = {place.file for place in suite.document.places.values()}
     inputs |= {suite.path_of(e.data, "evals", n, "data") for n, e in spec.evals.items() if e.data}

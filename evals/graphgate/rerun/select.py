@@ -4,7 +4,7 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,22 +12,13 @@ from pydantic import BaseModel
 
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.preflight import registered_files
-from graphgate.preflight.registered_files import RegisteredFile
+from graphgate.preflight.registered_files import CaseClass, RegisteredFile
 from graphgate.preflight.runners import SETUP_MINUTES, Runner, unknown_runner
 from graphgate.rerun import changes
 from graphgate.rerun.command import Command
 
 _MOST_JOBS = 256  # in one matrix, on GitHub Actions
-_VARIANT_TESTS = ["test_features", "test_probes", "test_other_checks", "test_zz_memory"]
-_MIXIN_TESTS = {
-    "VariantMixin": _VARIANT_TESTS,
-    "GSM8KMixin": [*_VARIANT_TESTS, "test_gsm8k"],
-    "MMMUProMixin": [*_VARIANT_TESTS, "test_mmmu_pro"],
-    "AccuracyMixin": [*_VARIANT_TESTS, "test_gsm8k", "test_mmmu_pro"],
-}
-
-# By file, then by class (None for the whole of a file with no variants): methods, or none for all.
-Picks = dict[Path, dict[str | None, list[str]]]
+Picks = dict[CaseClass, list[str]]  # the methods to run, or none for all
 
 
 class Job(BaseModel):
@@ -46,10 +37,12 @@ class Job(BaseModel):
     has_baseline: bool = False  # another job runs it, so this one need not
 
     @property
+    def class_name(self) -> str:
+        return self.tests[0].partition(".")[0]
+
+    @property
     def name(self) -> str:
-        return "::".join(
-            [self.file, *({test.partition(".")[0] for test in self.tests} if self.variant else ())]
-        )
+        return f"{self.file}::{self.class_name}" if self.variant else self.file
 
 
 def _tests(root: Path) -> dict[str, RegisteredFile]:
@@ -91,31 +84,34 @@ def select(
         )
     picks: Picks = {}
     problems: list[Problem] = []
+    paths = {path.resolve() for path in changed} if command.changed else set()
     for spec in [*(f"{group.rstrip('/')}/" for group in command.groups), *command.specs]:
         if path := _input_file(spec, root):
-            _pick_changed(picks, list(tests.values()), {path}, root)
-            continue
-        try:
-            for test, case, method in _resolve(spec, tests):
-                _pick(picks, test, case, method)
-        except InputError as error:
-            problems += error.problems
-    if command.changed:
-        _pick_changed(picks, list(tests.values()), {path.resolve() for path in changed}, root)
-    with_baselines = _pick_baselines(picks, list(tests.values()))
+            paths.add(path)
+        elif problem := _pick_named(picks, spec, tests):
+            problems.append(problem)
+    if paths:
+        _pick_changed(picks, list(tests.values()), paths, root)
+    with_baselines = _pick_baselines(picks, tests.values())
     jobs: list[Job] = []
-    for test in (test for test in tests.values() if test.path in picks):
+    for test in tests.values():
+        is_whole = test.whole in picks
+        cases = [test.whole] if is_whole else [c for c in test.classes.values() if c in picks]
+        if not cases:
+            continue
         problems += test.problems
-        if runner := runners.get(test.runner):
-            jobs += _jobs(test, picks[test.path], runner, root, problems)
-        else:
+        runner = runners.get(test.runner)
+        if not runner:
             problems.append(unknown_runner(test, runners))
-    for job in jobs:
-        job.has_baseline = (
-            (root / job.file, job.tests[0].partition(".")[0]) in with_baselines
-            if job.variant
-            else False
-        )
+            continue
+        seconds = test.seconds if is_whole else test.seconds / len(test.classes)
+        if seconds > 60 * runner.limit_minutes:
+            message = f"takes {seconds:g} s a job, and the limit is {runner.limit_minutes} minutes"
+            problems.append(Problem(message, Place(test.path), "split the file"))
+        for case in cases:
+            job = _job(case, picks[case], runner, seconds, root)
+            job.has_baseline = bool(case.variant) and case in with_baselines
+            jobs.append(job)
     first: dict[tuple[str | None, str], Job] = {}
     for job in jobs:
         if job.variant and (other := first.setdefault((job.suite, job.variant), job)) is not job:
@@ -128,47 +124,43 @@ def select(
     return sorted(jobs, key=lambda job: (job.variant is not None, job.gpus))  # the cheap ones first
 
 
+def _pick(picks: Picks, cases: list[CaseClass], methods: list[str]) -> None:
+    for case in cases:
+        if not methods or picks.get(case) == []:
+            picks[case] = []
+        else:
+            picks[case] = list(dict.fromkeys(picks.get(case, []) + methods))
+
+
 def _pick_changed(picks: Picks, tests: list[RegisteredFile], paths: set[Path], root: Path) -> None:
     sources, paired = changes.of_the_engine(paths), set()
     for test in tests:
-        is_affected = changes.is_affected(test, paths, root)
-        if is_affected:
-            _pick(picks, test, None, None)
-        for name, case in test.classes.items():
-            if case.variant and (is_affected or changes.is_guarding(case, test, sources)):
-                _pick(picks, test, name, None)
-                paired.update(changes.paired_regressions(case, test))
+        cases = test.parts()
+        if not changes.is_affected(test, paths, root):
+            cases = [case for case in cases if changes.is_guarding(case, sources)]
+        _pick(picks, cases, [])
+        for case in cases:
+            paired.update(case.paired_regressions())
     for test in tests:
         if test.path.resolve() in paired:
-            _pick(picks, test, None, None)
+            _pick(picks, test.parts(), [])
 
 
-def _pick_baselines(picks: Picks, tests: list[RegisteredFile]) -> set[tuple[Path, str]]:
+def _pick_baselines(picks: Picks, tests: Iterable[RegisteredFile]) -> set[CaseClass]:
     """Adds the baseline's class for each picked variant. Returns the classes that have it."""
-    suites, baselines, served = {}, {}, set()
-    for test in tests:
-        for name, case in test.classes.items():
-            if suite := changes.suite_of_case(case, test):
-                suites[test.path, name] = suite.path
-                if case.variant == suite.baseline and (
-                    suite.path not in baselines or name in picks.get(test.path, ())
-                ):
-                    baselines[suite.path] = test, name
-    for (path, name), suite_path in suites.items():
-        if name not in picks.get(path, ()) or suite_path not in baselines:
-            continue
-        test, theirs = baselines[suite_path]
-        ours = next(own for own in tests if own.path == path).classes[name]
+    cases = [case for test in tests for case in test.classes.values()]
+    baselines, served = {}, set()
+    for case in cases:
+        is_baseline = case.loaded_suite and case.variant == case.loaded_suite.baseline
+        if is_baseline and (case.suite_file not in baselines or case in picks):
+            baselines[case.suite_file] = case
+    for case in cases:
+        baseline = baselines.get(case.suite_file)
         # A class that asks for less than the variant's does would leave that without a comparison.
-        if set(picks[path][name] or _methods(ours)) <= set(_methods(test.classes[theirs])):
-            for method in list(picks[path][name]) or [""]:
-                _pick(picks, test, theirs, method)
-            served.add((path, name))
+        if baseline and case in picks and set(picks[case] or case.methods) <= set(baseline.methods):
+            _pick(picks, [baseline], picks[case])
+            served.add(case)
     return served
-
-
-def _methods(case: registered_files.CaseClass) -> list[str]:
-    return case.methods + [name for base in case.bases for name in _MIXIN_TESTS.get(base, ())]
 
 
 def _matches(written: str, tests: dict[str, RegisteredFile]) -> list[str]:
@@ -183,52 +175,33 @@ def _matches(written: str, tests: dict[str, RegisteredFile]) -> list[str]:
     return [name for name in tests if f"/{name}".endswith((f"/{path}", f"/{path}.py"))]
 
 
-def _resolve(
-    spec: str, tests: dict[str, RegisteredFile]
-) -> Iterator[tuple[RegisteredFile, str | None, str | None]]:
-    written, _, selector = spec.partition("::")
+def _pick_named(picks: Picks, spec: str, tests: dict[str, RegisteredFile]) -> Problem | None:
+    """Picks what `FILE[::Class[.method]]` names, or returns why it names nothing."""
+    written, has_selector, selector = spec.partition("::")
     matches, is_several = _matches(written, tests), written.endswith("/") or glob.has_magic(written)
     if not matches and written.endswith("/"):
         groups = {folder.as_posix() for name in tests for folder in Path(name).parents[:-1]}
-        raise InputError(
-            Problem(f"there is no group `{written[:-1]}`", fix=suggest(written, groups))
-        )
+        return Problem(f"there is no group `{written[:-1]}`", fix=suggest(written, groups))
     if not matches:
         fix = suggest(Path(written).name, {Path(name).name for name in tests})
-        raise InputError(Problem(f"`{written}` matches no test under registered/", fix=fix))
+        return Problem(f"`{written}` matches no test under registered/", fix=fix)
     if len(matches) > 1 and not is_several:
-        raise InputError(
-            Problem(f"`{written}` is ambiguous", fix=f"use one of: {', '.join(matches)}")
-        )
-    if "::" in spec and is_several:
-        raise InputError(Problem(f"`{spec}`: a class can't follow a glob", fix="name one file"))
-    case, _, method = selector.replace("::", ".").partition(".")
-    if "::" in spec:
-        _check_selector(tests[matches[0]], case, method)
-    for name in matches:
-        yield tests[name], case or None, method or None
-
-
-def _check_selector(test: RegisteredFile, case: str, method: str) -> None:
-    if case not in test.classes:
-        raise InputError(
-            Problem(f"{test.path.name} has no class `{case}`", fix=suggest(case, test.classes))
-        )
-    methods = _methods(test.classes[case])
-    if method and method not in methods:
-        raise InputError(
-            Problem(f"{case} has no test `{method}`", fix=suggest(method, set(methods)))
-        )
-
-
-def _pick(picks: Picks, test: RegisteredFile, case: str | None, method: str | None) -> None:
-    has_variants = any(found.variant for found in test.classes.values())
-    own = picks.setdefault(test.path, {})
-    for name in [case] if case or not has_variants else list(test.classes):
-        if not method:
-            own[name] = []
-        elif own.get(name) != []:
-            own[name] = list(dict.fromkeys([*own.get(name, []), method]))
+        return Problem(f"`{written}` is ambiguous", fix=f"use one of: {', '.join(matches)}")
+    if not has_selector:
+        for name in matches:
+            _pick(picks, tests[name].parts(), [])
+        return None
+    if is_several:
+        return Problem(f"`{spec}`: a class can't follow a glob", fix="name one file")
+    test = tests[matches[0]]
+    name, _, method = selector.replace("::", ".").partition(".")
+    if name not in test.classes:
+        return Problem(f"{test.path.name} has no class `{name}`", fix=suggest(name, test.classes))
+    case = test.classes[name]
+    if method and method not in case.methods:
+        return Problem(f"{name} has no test `{method}`", fix=suggest(method, set(case.methods)))
+    _pick(picks, [case], [method] if method else [])
+    return None
 
 
 def _suite_name(written: str | None, test_file: Path, root: Path) -> str | None:
@@ -237,30 +210,18 @@ def _suite_name(written: str | None, test_file: Path, root: Path) -> str | None:
     return os.path.relpath(test_file.parent / written, root) if written and is_path else written
 
 
-def _jobs(
-    test: RegisteredFile,
-    picked: dict[str | None, list[str]],
-    runner: Runner,
-    root: Path,
-    problems: list[Problem],
-) -> Iterator[Job]:
-    file = test.path.relative_to(root).as_posix()
-    for name in [None] if None in picked else [name for name in test.classes if name in picked]:
-        case = test.classes[name] if name else registered_files.CaseClass()
-        tests = [f"{name}.{method}" for method in picked[name]] or ([name] if name else [])
-        seconds = test.seconds / (len(test.classes) if name else 1)
-        if seconds > 60 * runner.limit_minutes:
-            message = f"takes {seconds:g} s a job, and the limit is {runner.limit_minutes} minutes"
-            problems.append(Problem(message, Place(test.path), "split the file"))
-        yield Job(
-            file=file,
-            tests=tests,
-            suite=_suite_name(case.suite, test.path, root),
-            variant=case.variant,
-            runner=runner.label,
-            gpus=runner.gpus,
-            est_time=seconds,
-            limit_minutes=runner.limit_minutes,
-            deadline=f"{runner.limit_minutes - SETUP_MINUTES}m",
-            command=["python3", file, *tests],
-        )
+def _job(case: CaseClass, methods: list[str], runner: Runner, seconds: float, root: Path) -> Job:
+    file = case.file.relative_to(root).as_posix()
+    tests = [f"{case.name}.{method}" for method in methods] or ([case.name] if case.name else [])
+    return Job(
+        file=file,
+        tests=tests,
+        suite=_suite_name(case.suite, case.file, root),
+        variant=case.variant,
+        runner=runner.label,
+        gpus=runner.gpus,
+        est_time=seconds,
+        limit_minutes=runner.limit_minutes,
+        deadline=f"{runner.limit_minutes - SETUP_MINUTES}m",
+        command=["python3", file, *tests],
+    )
