@@ -32,7 +32,7 @@ from graphgate.preflight.runners import read_runners
 from graphgate.reports import sentences, terminal
 from graphgate.rerun import changes, command, github, jobs, replies, select
 from graphgate.rerun.order import Order
-from graphgate.store.result import EXIT_CODES, Check, gravest
+from graphgate.store.result import EXIT_CODES, Check, overall
 
 _SHARDS = Path("shards")
 _PREFLIGHT = _SHARDS / "preflight.json"
@@ -155,7 +155,7 @@ def preflight() -> int:
     files.write_atomic(_PREFLIGHT, _CHECKS.dump_json(found))
     for name, found_there in found.items():
         terminal.line(f"{name}: {found_there.verdict}: {found_there.reason}")
-    return int(any(codes) or gravest(found.values()) in ("fail", "error"))
+    return int(any(codes) or overall(found.values()) != "pass")
 
 
 def _paired(order: Order, root: Path) -> list[Path]:

@@ -16,7 +16,7 @@ from graphgate.reports import write_reports
 from graphgate.rerun.select import Job
 from graphgate.store.folder import RunFolder
 from graphgate.store.merge import merge
-from graphgate.store.result import EXIT_CODES, Check, Result, Verdict, gravest
+from graphgate.store.result import EXIT_CODES, Check, Result, Verdict, overall
 
 _EXIT_CODE = "exit-code"
 _TESTS = "tests.json"  # the RegressionRun of a job with no variant
@@ -49,8 +49,7 @@ class Outcome:
 
     @property
     def verdict(self) -> Verdict:
-        verdict = gravest([*self.results, *self.jobs.values()])
-        return verdict if verdict in ("fail", "error") else "pass"
+        return overall([*self.results, *self.jobs.values()])
 
 
 def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
