@@ -20,7 +20,7 @@ _DYING = re.compile(
 _EXIT_CODE = re.compile(r"[Ee]xit code:? -\d")
 _LOST_PEER = re.compile(r"^(?:EOFError|BrokenPipeError|ConnectionResetError)\b")
 _OUT_OF_MEMORY = re.compile(r"out of memory|OutOfMemoryError|can't allocate memory", re.IGNORECASE)
-_POOL_EXHAUSTED = re.compile(r"(Prefill|Decode) out of memory")
+_NO_ROOM_FOR_POOL = re.compile(r"Not enough memory|leave no GPU memory for the KV cache")
 _HARMLESS = re.compile(r"Ignore import error|[Ww]arning|WARNING|server_args=")
 READY = "The server is fired up"
 
@@ -70,30 +70,19 @@ def first_cause(lines: Iterable[str]) -> str | None:
     return next(iter(real + killed + causes), dying)
 
 
-def was_killed(text: str) -> bool:
-    return bool(re.search(r"[Ee]xit code:? -9\b", text))
-
-
 def shortage(text: str) -> Shortage | None:
     """What one of SGLang's own error messages says ran short."""
-    if pool_does_not_fit(text):
-        return "room for the KV pool"
-    return "device memory" if is_out_of_memory(text) else None
-
-
-def is_out_of_memory(text: str) -> bool:
-    """Device memory ran out. An exhausted KV pool says the same words, and needs the other cure."""
-    return bool(_OUT_OF_MEMORY.search(text)) and not is_pool_exhausted(text)
+    if _NO_ROOM_FOR_POOL.search(text):
+        return "room for the KV pool"  # the memory fraction is too low, not too high
+    if _OUT_OF_MEMORY.search(text) and not is_pool_exhausted(text):
+        return "device memory"
+    return None
 
 
 def is_pool_exhausted(text: str) -> bool:
-    return bool(_POOL_EXHAUSTED.search(text))
+    """It says the same words as device memory that ran out, and needs the other cure."""
+    return bool(re.search(r"(Prefill|Decode) out of memory", text))
 
 
 def replayed_tokens(lines: Iterable[str]) -> int:
     return sum(int(count) for line in lines for count in re.findall(r"#replay-token: (\d+)", line))
-
-
-def pool_does_not_fit(text: str) -> bool:
-    """The memory fraction is too low, not too high."""
-    return bool(re.search(r"Not enough memory|leave no GPU memory for the KV cache", text))

@@ -139,11 +139,12 @@ def _advice(failure: str | None, lines: list[str]) -> str | None:
         return None
     if logs.is_pool_exhausted(failure):
         return "the KV pool is exhausted, which is no CUDA error: run fewer requests at once"
-    if logs.pool_does_not_fit(failure):
+    shortage = logs.shortage(failure)
+    if shortage == "room for the KV pool":
         return f"the weights leave no room for the KV pool: raise {MEMORY_FRACTION}"
-    if logs.was_killed(failure):
+    if re.search(r"[Ee]xit code:? -9\b", failure):
         return "exit code -9 is a kill from outside, mostly when the host's own memory runs out"
-    if not logs.is_out_of_memory(failure):
+    if shortage != "device memory":
         return None
     before = "\n".join(lines).partition(failure)[0]
     if re.search(
