@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import psutil
 import pynvml
 
+from graphgate.launch.process import wait_until
+
 MIB = 2**20
 _IDLE_BYTES = 2048 * MIB  # the driver itself reserves up to about 1 GiB on a large card
 _SLACK_BYTES = 256 * MIB
@@ -80,15 +82,6 @@ def _holders(gpu: Gpu) -> list[str]:
     return found
 
 
-async def wait_idle(env: Mapping[str, str], count: int, timeout: float) -> str:
-    """Returns what is still busy at the end."""
-    for _ in range(int(timeout / 0.2)):
-        if not busy(env, count):
-            break
-        await asyncio.sleep(0.2)
-    return busy(env, count)
-
-
 def taken_since(before: list[Gpu], env: Mapping[str, str]) -> dict[int, int]:
     """The bytes that a launch took, on each GPU that it uses."""
     now = {gpu.index: gpu.free for gpu in visible(env)} if before else {}
@@ -98,13 +91,13 @@ def taken_since(before: list[Gpu], env: Mapping[str, str]) -> dict[int, int]:
 
 async def memory_returned(before: list[Gpu], env: Mapping[str, str], timeout: float = 60) -> bool:
     """The driver frees a dead process's memory late, and the next server would get less."""
-    had = {gpu.index: gpu.free for gpu in before}
-    for _ in range(int(timeout / 0.2)):
+
+    def is_back() -> bool:
+        taken = taken_since(before, env)
         # Idle will do: on a GB300 the system may keep some of a GPU's memory for itself.
-        if all(g.is_idle or g.free >= had.get(g.index, 0) - _SLACK_BYTES for g in visible(env)):
-            return True
-        await asyncio.sleep(0.2)
-    return False
+        return all(gpu.is_idle or gpu.index not in taken for gpu in visible(env))
+
+    return await wait_until(is_back, timeout)
 
 
 class Pool:

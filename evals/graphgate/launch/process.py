@@ -5,7 +5,7 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import psutil
@@ -29,6 +29,15 @@ def environment(extra: Mapping[str, str]) -> dict[str, str]:
     # SGLang builds kernels with a bare `ninja`, which pip puts beside the interpreter.
     env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), env.get("PATH", os.defpath)])
     return env | {"PYTHONUNBUFFERED": "1"} | dict(extra)
+
+
+async def wait_until(condition: Callable[[], bool], timeout: float) -> bool:
+    """Returns whether it came true in time."""
+    for _ in range(int(timeout / 0.2)):
+        if condition():
+            return True
+        await asyncio.sleep(0.2)
+    return condition()
 
 
 class Tree:

@@ -1,7 +1,6 @@
 """A server to ask: ours or someone else's. Knows when it is ready, dead or stuck."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Coroutine, Mapping
 from typing import Any, NoReturn, TypeVar
@@ -12,7 +11,7 @@ from graphgate.engine import logs, replies
 from graphgate.engine.client import Client
 from graphgate.engine.server_info import ServerInfo
 from graphgate.errors import RequestError, ServerError, StalledError
-from graphgate.launch.process import Tree
+from graphgate.launch.process import Tree, wait_until
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.1
@@ -151,7 +150,5 @@ class Server:
 
     async def port_released(self, timeout: float = 30) -> None:
         """A container can hold the port for a while after the command that started it is gone."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                while self.tree and _listeners(self.port):
-                    await asyncio.sleep(_POLL_SECONDS)
+        if self.tree:
+            await wait_until(lambda: not _listeners(self.port), timeout)

@@ -10,7 +10,7 @@ from graphgate.engine.client import Client
 from graphgate.engine.settings import Settings
 from graphgate.errors import ServerError
 from graphgate.launch import gpus, ports
-from graphgate.launch.process import Tree
+from graphgate.launch.process import Tree, wait_until
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.plan import Plan
@@ -96,9 +96,9 @@ class Launcher:
         if not (busy := gpus.busy(env, count)):
             return
         self._say(f"waiting for idle GPUs: {busy}")
-        if busy := await gpus.wait_idle(
-            env, count, IDLE_SECONDS_IN_CI if ci.is_in_ci() else IDLE_SECONDS
-        ):
+        patience = IDLE_SECONDS_IN_CI if ci.is_in_ci() else IDLE_SECONDS
+        await wait_until(lambda: not gpus.busy(env, count), patience)
+        if busy := gpus.busy(env, count):
             if ci.is_in_ci():
                 raise ServerError(f"it was not launched, as its GPUs are busy: {busy}")
             self._folder.state.notes.append(f"its GPUs were busy at the launch: {busy}")
