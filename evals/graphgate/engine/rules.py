@@ -59,6 +59,15 @@ def _divides_tp(flag: str) -> Rule:
     )
 
 
+def _removed(flag: str, successor: str) -> Rule:
+    return Rule(flag, _always, "was removed", f"use {successor}", _FROM_1_0)
+
+
+def _without_graph_or_dp(flag: str, versions: tuple[str, ...]) -> Rule:
+    message = "can't be combined with a prefill graph or DP attention"
+    return Rule(flag, lambda s: s.prefill_graph or s.attention_dp > 1, message, versions=versions)
+
+
 _UP_TO_21, _UP_TO_22, _FROM_1_0 = KNOWN_VERSIONS[:1], KNOWN_VERSIONS[:2], KNOWN_VERSIONS[3:]
 
 _ANY_MODEL = (
@@ -79,14 +88,8 @@ _ANY_MODEL = (
         "DSPARK with DP attention needs the DP LM head",
         "add `enable-dp-lm-head: true`",
     ),
-    Rule("enable-dp-attention", _always, "was removed", "use attn-dp-size", _FROM_1_0),
-    Rule(
-        "disable-cuda-graph",
-        _always,
-        "was removed",
-        "use disable-decode-cuda-graph and disable-prefill-cuda-graph",
-        _FROM_1_0,
-    ),
+    _removed("enable-dp-attention", "attn-dp-size"),
+    _removed("disable-cuda-graph", "disable-decode-cuda-graph and disable-prefill-cuda-graph"),
     Rule(
         "moe-a2a-backend",
         lambda s: s.text("moe-a2a-backend") == "flashinfer",
@@ -94,7 +97,7 @@ _ANY_MODEL = (
         "use flashinfer_nvlink_one_sided",
         _FROM_1_0,
     ),
-    Rule(_ENGRAM_TABLE, _always, "was removed", "use `engram-config: {placement: cpu}`", _FROM_1_0),
+    _removed(_ENGRAM_TABLE, "`engram-config: {placement: cpu}`"),
 )
 
 _OTHER_MODELS = (Rule(ENCODER_REPLAY, _always, "needs DeepSeek-V4.1", "remove it"),)
@@ -122,12 +125,7 @@ _DEEPSEEK_V41 = (
         "trtllm can't be combined with a prefill graph or bounded replay",
         versions=_UP_TO_22,
     ),
-    Rule(
-        DECODER_REPLAY,
-        lambda s: s.prefill_graph or s.attention_dp > 1,
-        "can't be combined with a prefill graph or DP attention",
-        versions=_UP_TO_21,
-    ),
+    _without_graph_or_dp(DECODER_REPLAY, _UP_TO_21),
     Rule(
         DECODER_REPLAY,
         lambda s: (
@@ -149,12 +147,7 @@ _DEEPSEEK_V41 = (
         )
         for replay in (DECODER_REPLAY, ENCODER_REPLAY)
     ),
-    Rule(
-        ENCODER_REPLAY,
-        lambda s: s.prefill_graph or s.attention_dp > 1,
-        "can't be combined with a prefill graph or DP attention",
-        versions=_UP_TO_22,
-    ),
+    _without_graph_or_dp(ENCODER_REPLAY, _UP_TO_22),
     Rule(
         ENCODER_REPLAY,
         lambda s: (
