@@ -23,7 +23,6 @@ from graphgate.errors import RequestError
 MAX_REPLY_BYTES = 64 * 2**20
 BACKOFF_SECONDS = (0.5, 1, 2)  # one entry for each retry
 _LONGEST_ANSWER_SECONDS = 4 * 3600
-_NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError)
 
 
 class _TooLargeError(RequestError):
@@ -92,8 +91,6 @@ class Client:
         except asyncio.CancelledError:
             self._to_abort += rid.values()
             raise
-        except _NETWORK_ERRORS as error:
-            raise RequestError(secrets.hide(f"{type(error).__name__}: {error}")) from error
         return replies.parse(*response)
 
     async def abort_cancelled(self) -> None:
@@ -161,7 +158,7 @@ class Client:
     ) -> tuple[int | None, bytes]:
         try:
             return await self._send(path, payload, timeout)
-        except (*_NETWORK_ERRORS, _TooLargeError):
+        except RequestError:
             return None, b""
 
     async def _send(self, path: str, payload: Body | None, timeout: float) -> tuple[int, bytes]:
@@ -177,9 +174,10 @@ class Client:
             ) as response:
                 self.refused_since = None
                 return response.status, await _read(response)
-        except aiohttp.ClientConnectorError:
-            self.refused_since = self.refused_since or time.monotonic()
-            raise
+        except (aiohttp.ClientError, TimeoutError) as error:
+            if isinstance(error, aiohttp.ClientConnectorError):
+                self.refused_since = self.refused_since or time.monotonic()
+            raise RequestError(secrets.hide(f"{type(error).__name__}: {error}")) from error
 
 
 async def _read(response: aiohttp.ClientResponse) -> bytes:

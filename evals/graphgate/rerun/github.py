@@ -11,7 +11,7 @@ from github import Auth, Github, GithubException
 from github.CommitStatus import CommitStatus
 from github.PaginatedList import PaginatedList
 
-from graphgate.errors import GraphgateError
+from graphgate.errors import RequestError
 
 MOST_FILES = 3000  # GitHub lists no more of a pull request's files than this
 COMMENT_LIMIT = 65536
@@ -22,10 +22,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class GitHubError(GraphgateError):
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
+class GitHubError(RequestError):
+    """GitHub refused a call, or stayed out of reach."""
 
 
 def _retried(method: Callable[P, T]) -> Callable[P, T]:
