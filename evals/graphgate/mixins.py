@@ -109,11 +109,13 @@ class VariantMixin:
     def _about_to_ask(cls) -> list[str] | None:
         """The steps of the tests that are about to run. None where that can't be told."""
         tests = _loaded[cls] or [name for name in dir(cls) if name.startswith("test")]
-        names: list[str] = []
+        return cls._steps_of(tests) if {*tests} <= {*_ASKED_BY, "test_other_checks"} else None
+
+    @classmethod
+    def _steps_of(cls, tests: list[str]) -> list[str]:
+        names = cls._others() if "test_other_checks" in tests else []
         for test in tests:
-            if test not in (*_ASKED_BY, "test_other_checks"):
-                return None
-            names += _ASKED_BY.get(test) or cls._others()
+            names += _ASKED_BY.get(test, [])
         return names
 
     @classmethod
@@ -184,9 +186,7 @@ class VariantMixin:
         """The proof of features goes with any step. Evals go together, so as to overlap."""
         names, evals = ["features"], self._read_suite().of(self.variant).spec.evals
         if any(name in evals for name in wanted):
-            for test in _loaded[type(self)]:
-                asked = self._others() if test == "test_other_checks" else _ASKED_BY.get(test, [])
-                names += [name for name in asked if name in evals]
+            names += [name for name in self._steps_of(_loaded[type(self)]) if name in evals]
         return [name for name in names if name in self._live.planned]
 
 

@@ -1,9 +1,10 @@
 """The arguments that several commands share."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from graphgate.errors import InputError, Problem
 
@@ -37,13 +38,17 @@ _OUR_FLAGS = {"examples": "--examples N", "evals": "--eval NAME", "benchmark": "
 _OUR_FLAGS |= {"model": "--model NAME", "args": "--set server.args.FLAG=VALUE"}
 
 
-def request_for(suite: str, mark: str = "run.json", /, **options: Any) -> "Request":
-    """With a folder. `mark` is the file by which one that can be resumed is known."""
+def request_of(context: Context, mark: str = "run.json") -> "Request":
+    """From the command's parameters of those names. `mark` tells a folder that can be resumed."""
     from graphgate.plan.request import Request, with_folder
 
-    given = {name: value for name, value in options.items() if value is not None}
-    request = Request(suite, **given)
-    return with_folder(request, mark) if "out" in options else request
+    given: dict[str, Any] = {}
+    for field in dataclasses.fields(Request):
+        value = context.params.get(field.name)
+        if value not in (None, ()):
+            is_one_name = field.default == () and isinstance(value, str)
+            given[field.name] = [value] if is_one_name else value
+    return with_folder(Request(**given), mark) if "out" in context.params else Request(**given)
 
 
 def refuse_other_tools(words: list[str]) -> None:

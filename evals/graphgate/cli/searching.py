@@ -2,45 +2,31 @@
 
 from typing import Annotated
 
-import yaml
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
-from graphgate.cli.options import (
-    AsJson,
-    Engine,
-    Out,
-    Overrides,
-    Reference,
-    Repo,
-    Resume,
-    SuiteName,
-    request_for,
-)
+from graphgate.cli import options
 
 Budget = Annotated[int, Option(min=2, help="The launch budget.")]
 
 
 def isolate(
-    suite: SuiteName,
-    variant: Annotated[str, Option(help="The variant that fails.")],
-    by_eval: Annotated[
-        str | None, Option("--eval", help="Judge by this eval, not by the probes.")
-    ] = None,
+    context: Context,
+    suite: options.SuiteName,
+    variants: Annotated[str, Option("--variant", help="The variant that fails.")],
+    evals: Annotated[str | None, Option("--eval", help="Judge by this, not by the probes.")] = None,
     max_launches: Budget = 16,
-    out: Out = None,
-    engine: Engine = None,
-    repo: Repo = None,
-    reference: Reference = None,
-    overrides: Overrides = None,
-    as_json: AsJson = False,
+    out: options.Out = None,
+    engine: options.Engine = None,
+    repo: options.Repo = None,
+    reference: options.Reference = None,
+    overrides: options.Overrides = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Find the smallest set of a variant's flags and variables that still fails."""
     from graphgate.reports import sentences, terminal
     from graphgate.tools import isolate as tool
 
-    builds = {"engine": engine, "repo": repo, "reference": reference, "overrides": overrides}
-    request = request_for(suite, out=out, variants=[variant], evals=by_eval and [by_eval], **builds)
-    outcome = tool.isolate(request, max_launches)
+    outcome = tool.isolate(options.request_of(context), max_launches)
     if as_json:
         print(outcome.model_dump_json())
     else:
@@ -53,43 +39,37 @@ def isolate(
         if outcome.resolved:
             terminal.line(sentences.resolved_too(outcome.resolved))
         if outcome.variant:
-            terminal.line(
-                "\n" + yaml.safe_dump({"variants": {"isolated": outcome.variant}}, sort_keys=False)
-            )
+            terminal.variant_to_paste("isolated", outcome.variant)
     raise Exit(0 if outcome.conclusive else 3)
 
 
 def bisect(
-    suite: SuiteName,
+    context: Context,
+    suite: options.SuiteName,
     good: Annotated[str, Option(metavar="REF", help="A git ref at which SGLang was healthy.")],
     bad: Annotated[str, Option(metavar="REF", help="A later one at which it is not.")],
-    repo: Repo = None,
-    variant: Annotated[str | None, Option(help="By default, the first found to fail.")] = None,
+    repo: options.Repo = None,
+    variants: Annotated[str | None, Option("--variant", help="By default, any that fails.")] = None,
     max_launches: Budget = 16,
-    out: Out = None,
-    resume: Resume = False,
-    overrides: Overrides = None,
-    as_json: AsJson = False,
+    out: options.Out = None,
+    resume: options.Resume = False,
+    overrides: options.Overrides = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Find the first commit of SGLang at which a variant fails against the good end."""
     from graphgate.reports import terminal
     from graphgate.tools import bisect as tool
 
-    options = {"out": out, "resume": resume, "repo": repo, "overrides": overrides}
-    request = request_for(suite, "bisect.json", variants=variant and [variant], **options)
-    outcome = tool.bisect(request, good, bad, max_launches)
+    outcome = tool.bisect(options.request_of(context, "bisect.json"), good, bad, max_launches)
     if as_json:
         print(outcome.model_dump_json())
         raise Exit(0 if outcome.conclusive else 3)
     rows = [[t.commit[:12], t.variant, t.check, t.verdict, t.reason[:100]] for t in outcome.table]
     terminal.table(["commit", "variant", "check", "verdict", "reason"], rows)
     if outcome.conclusive:
-        terminal.line(
-            f"The first commit to fail is {outcome.commit}\n  {outcome.subject}\n", "fail"
-        )
-        terminal.line(
-            f"{outcome.reason}\nLaunches: {outcome.launches}. To repeat it: {outcome.repeat}"
-        )
+        terminal.line(f"The first commit to fail is {outcome.commit}", "fail")
+        terminal.line(f"  {outcome.subject}\n\n{outcome.reason}")
+        terminal.line(f"Launches: {outcome.launches}. To repeat it: {outcome.repeat}")
     else:
         terminal.line(f"No answer: {outcome.reason}", "error")
         if outcome.suspects:

@@ -27,7 +27,7 @@ def is_whole(entry: Path) -> bool:
 
 def _checksum(entry: Path) -> bytes:
     # A library is a link to one that may be rebuilt, and is no part of what was stored.
-    return files.digest(entry, skip=(_CHECKSUM, "*.so")).encode()
+    return files.digest_of_folder(entry, skip=(_CHECKSUM, "*.so")).encode()
 
 
 def store(entry: Path, write: Callable[[Path], object]) -> None:

@@ -7,7 +7,7 @@ import json
 import os
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TextIO
@@ -28,14 +28,19 @@ def walk(folder: Path, skip: Sequence[str] = ()) -> Iterator[Path]:
                 yield folder / relative
 
 
-def digest(folder: Path, skip: Sequence[str] = ()) -> str:
-    """A hash of the names and contents of the files that `walk` finds."""
+def digest(paths: Iterable[Path], within: Path | None = None) -> str:
+    """A hash of these files' contents, and of their names `within` a folder."""
     hashed = hashlib.sha256()
-    for path in walk(folder, skip):
-        hashed.update(os.fsencode(path).removeprefix(os.fsencode(folder)) + b"\0")
-        with contextlib.suppress(OSError):  # a link to nothing
+    for path in paths:
+        if within:
+            hashed.update(os.fsencode(path).removeprefix(os.fsencode(within) + b"/") + b"\0")
+        with contextlib.suppress(OSError):  # a link to nothing, or a file that was deleted
             hashed.update(path.read_bytes())
     return hashed.hexdigest()[:16]
+
+
+def digest_of_folder(folder: Path, skip: Sequence[str] = ()) -> str:
+    return digest(walk(folder, skip), folder)
 
 
 def digest_of(value: object) -> str:

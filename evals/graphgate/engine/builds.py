@@ -1,7 +1,6 @@
 """A build of SGLang, and what identifies it: the installed one, a git ref, a folder, a release."""
 
 import contextlib
-import hashlib
 import os
 import re
 import tomllib
@@ -118,15 +117,10 @@ def of_commit(ref: str, repository: Repository, commit: str) -> Build:
         raise InputError(Problem(f"`{ref}` has no python/sglang in it"))
     folder = overlays.made(tree, lambda package: repository.export(tree, package))
     project = repository.attempt("show", f"{commit}:python/pyproject.toml") or ""
-    record = BuildRecord(
-        ref=ref,
-        commit=commit,
-        version=_version(folder / "sglang", repository, commit),
-        code=_code(folder / "sglang"),
-        compiled=_pins(_requirements(project)) | _compiled_sources(repository, commit, []),
-    )
-    record.compiled |= _kernel_wheel(folder / "sglang")
-    return Build(record, folder)
+    record = BuildRecord(ref=ref, commit=commit)
+    record.version = _version(folder / "sglang", repository, commit)
+    record.compiled = _pins(_requirements(project)) | _compiled_sources(repository, commit, [])
+    return _overlaid(record, folder)
 
 
 def _version(package: Path, repository: Repository, commit: str) -> str:
@@ -145,20 +139,16 @@ def _snapshot(ref: str, folder: Path) -> Build:
     """A copy, so that no bytecode is left in the user's folder, and no edit lands in mid-run."""
     package = _package_in(folder.resolve())
     assert package
-    record = _of_folder(ref, package)
-    record.code = _code(package)
-    if record.commit or (package / _KERNEL_WHEEL).exists():  # a wheel of SGLang leaves it out
-        record.compiled |= _kernel_wheel(package)
-    return Build(record, overlays.of_folder(package))
+    return _overlaid(_of_folder(ref, package), overlays.of_folder(package))
 
 
-def _code(package: Path) -> str:
-    """A hash of what an overlay replaces, which leaves out all that an installation makes."""
-    return files.digest(package, skip=("*.so", "_version.py", f"{_KERNEL_WHEEL}/*"))
-
-
-def _kernel_wheel(package: Path) -> dict[str, str]:
-    return {f"the sources in sglang/{_KERNEL_WHEEL}/": files.digest(package / _KERNEL_WHEEL)}
+def _overlaid(record: BuildRecord, folder: Path) -> Build:
+    """Its code is what an overlay replaces, which leaves out all that an installation makes."""
+    package, kernels = folder / "sglang", folder / "sglang" / _KERNEL_WHEEL
+    record.code = files.digest_of_folder(package, ("*.so", "_version.py", f"{_KERNEL_WHEEL}/*"))
+    if record.commit or kernels.exists():  # a wheel of SGLang leaves it out
+        record.compiled[f"the sources in sglang/{_KERNEL_WHEEL}/"] = files.digest_of_folder(kernels)
+    return Build(record, folder)
 
 
 def _of_folder(ref: str, package: Path) -> BuildRecord:
@@ -181,23 +171,17 @@ def _of_folder(ref: str, package: Path) -> BuildRecord:
 
 def _hash_edits(repository: Repository, edited: list[str], within: tuple[str, ...]) -> str | None:
     names = [name for name in edited if any(map(Path(name).is_relative_to, within))]
-    names, digest = [name for name in names if "__pycache__" not in name], hashlib.sha256()
-    for name in names:
-        digest.update(os.fsencode(name))
-        with contextlib.suppress(OSError):  # it was deleted
-            digest.update((repository.top / name).read_bytes())
-    return digest.hexdigest()[:16] if names else None
+    paths = [repository.top / name for name in names if "__pycache__" not in name]
+    return files.digest(paths, repository.top) if paths else None
 
 
 def _compiled_sources(repository: Repository, commit: str, edited: list[str]) -> dict[str, str]:
-    found = {}
+    sources = {}
     for folder in _COMPILED_SOURCES:
-        state = (
-            repository.object_id(f"{commit}:{folder}"),
-            _hash_edits(repository, edited, (folder,)),
-        )
-        found[f"the sources in {folder}/"] = "+".join(filter(None, state))
-    return found
+        tree = repository.object_id(f"{commit}:{folder}")
+        state = filter(None, (tree, _hash_edits(repository, edited, (folder,))))
+        sources[f"the sources in {folder}/"] = "+".join(state)
+    return sources
 
 
 def _requirements(pyproject: str) -> list[str]:

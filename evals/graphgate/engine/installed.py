@@ -1,7 +1,6 @@
 """The SGLang that a launch would use, and what its own parser accepts."""
 
 import contextlib
-import hashlib
 import importlib.machinery
 import importlib.util
 import json
@@ -70,10 +69,7 @@ class Installed:
     @cached_property
     def source_hash(self) -> str:
         """Every checkout may call itself 0.0.0.dev0, so the version can't be the key."""
-        digest = hashlib.sha256()
-        for file in sorted((self.package / "srt").rglob("*.py")):
-            digest.update(file.read_bytes())
-        return digest.hexdigest()[:16]
+        return files.digest(sorted((self.package / "srt").rglob("*.py")))
 
     @cached_property
     def _cache(self) -> Path:

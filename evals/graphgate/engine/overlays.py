@@ -50,7 +50,7 @@ def of_folder(package: Path) -> Path:
 
     if is_installed(package.parent):
         return package.parent
-    return made(files.digest(package, skip=["*.so"]), copy, package)
+    return made(files.digest_of_folder(package, skip=["*.so"]), copy, package)
 
 
 def made(key: str, write_package: Callable[[Path], None], *sources: Path) -> Path:

@@ -12,7 +12,8 @@ from graphgate.common.git import Repository
 from graphgate.errors import InputError, Problem
 from graphgate.store.folder import RUNS
 from graphgate.store.invocation import Invocation
-from graphgate.suite.load import Suite, find_suite
+from graphgate.suite.load import Suite, find_suite, read_suite
+from graphgate.suite.values import seconds
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,15 @@ class Request:
         if not self.reference_model:
             return list(self.overrides)
         return [*self.overrides, f"reference_model={json.dumps(self.reference_model)}"]
+
+    def seconds_allowed(self) -> float | None:
+        if self.deadline is None:
+            return read_suite(self.suite, self.overrides)[0].spec.deadline
+        try:
+            return seconds(self.deadline)
+        except ValueError as error:
+            fix = getattr(error, "fix", None)
+            raise InputError(Problem(f"the deadline: {error}", fix=fix)) from None
 
     def invocation(self, suite: Suite) -> Invocation:
         """Without secrets, and in words that work from the repository's root."""

@@ -88,7 +88,8 @@ def mime(data: bytes) -> str:
         return Image.MIME.get(image.format or "", "application/octet-stream")
 
 
-def thumbnail(data: bytes) -> bytes:
+def thumbnail(data: bytes, shrink: float = 1) -> bytes:
     image = _on_white(_decode(data))
-    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    side = max(1, int(min(THUMBNAIL_SIDE, max(image.size)) / shrink))
+    image.thumbnail((side, side))
     return drawing.encode(image, "JPEG", quality=70)

@@ -1,7 +1,6 @@
 """report.html: one file, which needs no network."""
 
 import contextlib
-import io
 import math
 from collections import defaultdict
 from pathlib import Path
@@ -12,6 +11,7 @@ from PIL import Image
 
 from graphgate.common import drawing
 from graphgate.engine.memory_log import GIB, PARTS
+from graphgate.questions import images
 from graphgate.reports import sentences, wording
 from graphgate.steps import all_steps
 from graphgate.store import answers as stored
@@ -61,6 +61,7 @@ def page(result: Result, folder: RunFolder) -> str:
             thumbnails |= {digest: folder.thumbnail(digest) for digest in question.images}
     data["images"] = _embedded({key: path for key, path in thumbnails.items() if path.is_file()})
     _, *headline = sentences.headline(result, sentences.culprit(result))
+    headline = [line for line in headline if line not in result.reason]
     examples, logs = defaultdict[str, list[object]](list), {}
     for name, variant in result.variants.items():
         own = VariantFolder(folder, manifest, name)
@@ -70,9 +71,7 @@ def page(result: Result, folder: RunFolder) -> str:
     return render(
         "report.html",
         result=result,
-        advice=[
-            line for line in headline if line not in result.reason and "report.html" not in line
-        ],
+        advice=[line for line in headline if "report.html" not in line],
         evals={key: list(by_variant.values()) for key, by_variant in evals.items()},
         data=data,
         examples=examples,
@@ -100,17 +99,10 @@ def _embedded(thumbnails: dict[str, Path]) -> dict[str, str]:
     found = {}
     for digest, path in thumbnails.items():
         with contextlib.suppress(OSError, Image.DecompressionBombError):  # a shard's may be damaged
-            jpeg = path.read_bytes() if excess <= 1 else _shrunk(path, math.sqrt(excess))
+            jpeg = path.read_bytes()
+            jpeg = jpeg if excess <= 1 else images.thumbnail(jpeg, math.sqrt(excess))
             found[digest] = drawing.data_url(jpeg, "image/jpeg")
     return found
-
-
-def _shrunk(path: Path, factor: float) -> bytes:
-    with Image.open(path, formats=["JPEG"]) as image:
-        side = max(1, int(max(image.size) / factor))
-        image.thumbnail((side, side), reducing_gap=1)
-        image.save(buffer := io.BytesIO(), "JPEG", quality=70)
-    return buffer.getvalue()
 
 
 def _clip(text: str, kept: tuple[int, int]) -> str:
@@ -135,8 +127,6 @@ def _histogram(answers: list[Answer], cap: int) -> list[int]:
     """Counts by length up to the cap, and one more entry for those that were cut off there."""
     bins = [0] * (_LENGTH_BINS + 1)
     for answer in answers:
-        place = min(
-            _LENGTH_BINS - 1, max(0, answer.completion_tokens) * _LENGTH_BINS // max(1, cap)
-        )
-        bins[_LENGTH_BINS if answer.truncated else place] += 1
+        place = max(0, answer.completion_tokens) * _LENGTH_BINS // max(1, cap)
+        bins[_LENGTH_BINS if answer.truncated else min(place, _LENGTH_BINS - 1)] += 1
     return bins

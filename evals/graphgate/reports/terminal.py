@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import yaml
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -58,6 +59,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         made.add_row(*(Text(printable(cell), _STYLES.get(cell, "")) for cell in row))
     if made.rows:
         console().print(made)
+
+
+def variant_to_paste(name: str, variant: dict[str, object]) -> None:
+    line("\n" + yaml.safe_dump({"variants": {name: variant}}, sort_keys=False))
 
 
 def show(result: Result, *, brief: bool = False) -> None:

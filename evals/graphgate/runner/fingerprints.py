@@ -34,34 +34,33 @@ _WHOLE_BYTES, _SAMPLES = 16 * 2**20, 64  # a larger file is hashed in so many ev
 def take(plan: Plan) -> dict[str, Fingerprint]:
     """Of each variant's server, and always the baseline's, by which shards are told alike."""
     # Variants share most of their files, so each is read once.
-    of_package, of_file = functools.cache(files.digest), functools.cache(_hash_file)
+    of_package, of_file = functools.cache(files.digest_of_folder), functools.cache(_hash_file)
     of_code = functools.cache(_hash_code)
-    prints, kinds = {}, gpus.describe()
+    of_packages, prints, kinds = functools.cache(_packages), {}, gpus.describe()
     for name in plan.variants if plan.base_url else {plan.suite.baseline: None} | plan.variants:
-        own = plan.of(name)
-        variant = plan.suite.variants[name]
-        inputs = read_by(own, variant)
-        hashes = {label: of_file(path) for label, path in inputs.items()}
-        large = {
-            label: path.stat().st_mtime_ns
-            for label, path in inputs.items()
-            if path.stat().st_size > _WHOLE_BYTES
-        }
-        prints[name] = Fingerprint(files=hashes, machine={"modified": large})
+        own, variant = plan.of(name), plan.suite.variants[name]
+        hashes, modified = {}, {}
+        for label, file in read_by(own, variant).items():
+            hashes[label] = of_file(file)
+            if file.stat().st_size > _WHOLE_BYTES:
+                modified[label] = file.stat().st_mtime_ns
+        machine: dict[str, object] = {"modified": modified}
         if plan.base_url:
+            prints[name] = Fingerprint(files=hashes, machine=machine)
             continue
         path = [*own.python_path(variant), *_site_packages(own)]
         engine, imported = own.engine(variant), Installed.find(list(map(str, path)))
         code = [*_named_by_command(own), *own.python_path(variant)]
         variables = {k: v for k, v in os.environ.items() if k.startswith(_ENGINE_VARIABLES)}
-        prints[name].code = of_code(*code, *([engine.package] if engine else []))
-        prints[name].sglang = of_package(imported.package, ("*.log",)) if imported else None
-        prints[name].packages, prints[name].gpus = _packages(path), kinds[1:]
-        prints[name].machine = {
-            "modified": large,
-            "processor": kinds[:1] or _processor(),
-            "variables": secrets.hide_in(variables),
-        }
+        machine |= {"hardware": kinds[:1] or _processor(), "variables": secrets.hide_in(variables)}
+        prints[name] = Fingerprint(
+            code=of_code(*code, *([engine.package] if engine else [])),
+            sglang=of_package(imported.package, ("*.log",)) if imported else None,
+            files=hashes,
+            packages=of_packages(*path),
+            gpus=kinds[1:],
+            machine=machine,
+        )
     return prints
 
 
@@ -112,11 +111,7 @@ def _hash_code(*paths: Path) -> str:
         for folder, subfolders, names in os.walk(path, followlinks=True):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             sources += [Path(folder, name) for name in sorted(names) if name.endswith(_SOURCES)]
-    digest = hashlib.sha256()
-    for file in sources:
-        with contextlib.suppress(OSError):  # a link to nothing
-            digest.update(file.read_bytes())
-    return digest.hexdigest()[:16]
+    return files.digest(sources)
 
 
 def _named_by_command(plan: Plan) -> list[Path]:
@@ -138,7 +133,7 @@ def _site_packages(plan: Plan) -> list[Path]:
     return sorted(program.parent.parent.glob("lib/python*/site-packages")) if is_in_one else []
 
 
-def _packages(first: list[Path]) -> dict[str, str]:
+def _packages(*first: Path) -> dict[str, str]:
     versions: dict[str, str] = {}
     for package in metadata.distributions(path=[*map(str, first), *sys.path]):
         about = package.metadata

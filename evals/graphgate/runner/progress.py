@@ -1,8 +1,7 @@
 """Live progress on a terminal, and plain lines anywhere else."""
 
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 
 from rich import progress as bars
 from rich.console import RenderableType
@@ -12,7 +11,6 @@ from rich.text import Text
 from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.reports import terminal
 
-_LINE_EVERY_SECONDS = 15
 _SPINNER = Spinner("line")
 
 
@@ -40,15 +38,9 @@ class Progress:
         )
         self.prefix = prefix  # for each line, where several runs speak
         self._tasks: dict[str, bars.TaskID] = {}
-        self._printed: dict[str, float] = {}
 
-    @contextmanager
-    def shown(self) -> Iterator[None]:
-        if self._bars.disable:
-            yield
-            return
-        with self._bars:
-            yield
+    def shown(self) -> AbstractContextManager[object]:
+        return nullcontext() if self._bars.disable else self._bars
 
     def say(self, text: str) -> None:
         HEARTBEAT.doing = (self.prefix + text).partition(";")[0][:100]
@@ -56,16 +48,14 @@ class Progress:
             self._console.print(terminal.printable(self.prefix + text), soft_wrap=True)
 
     def score(self, label: str, correct: int | None, answered: int, planned: int) -> None:
-        accuracy = (
-            f"{correct / answered:.1%} right so far" if answered and correct is not None else ""
-        )
-        HEARTBEAT.doing = f"{self.prefix}{label}: {answered}/{planned} answered"
+        accuracy, progress = "", f"{label}: {answered}/{planned} answered"
+        if answered and correct is not None:
+            accuracy = f"{correct / answered:.1%} right so far"
+            progress += f", {accuracy}"
+        HEARTBEAT.doing = self.prefix + progress  # which a log gets whenever it has been silent
         if self._console.is_terminal:
             if label not in self._tasks:
                 self._tasks[label] = self._bars.add_task(label, total=planned, accuracy="")
             self._bars.update(self._tasks[label], completed=answered, accuracy=accuracy)
-        elif answered == planned or time.monotonic() >= self._printed.get(label, 0):
-            self._printed[label] = time.monotonic() + _LINE_EVERY_SECONDS
-            self.say(
-                f"{label}: {answered}/{planned} answered" + (f", {accuracy}" if accuracy else "")
-            )
+        elif answered == planned:
+            self.say(progress)

@@ -8,7 +8,7 @@ from graphgate.common import diff, files
 from graphgate.errors import InputError, Place, Problem
 from graphgate.plan import Plan
 from graphgate.runner import fingerprints
-from graphgate.store.fingerprint import Fingerprint
+from graphgate.store.fingerprint import Fingerprint, differences
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import Manifest
 from graphgate.store.variant_folder import VariantFolder
@@ -46,10 +46,11 @@ def take_up(folder: RunFolder, manifest: Manifest, plan: Plan) -> list[str]:
     for name in fixed:
         for key in _FIXABLE:
             then["variants"][name][key] = now["variants"].get(name, {}).get(key)
-    changed = diff.describe(then, now)
-    for name in stored.keys() & earlier.servers.keys() & manifest.servers.keys() - set(fixed):
-        lines = _changes(plan, stored[name], earlier.servers[name], manifest.servers[name])
-        changed += [f"server of.{name}.{line}" for line in lines]
+    kept = {
+        name: earlier.servers[name] for name in earlier.servers.keys() & stored.keys() - {*fixed}
+    }
+    edited = _sort_out_new_files(folder, manifest, kept, plan)
+    changed = diff.describe(then, now) + differences(kept, manifest.servers) + edited
     if any(server.files is None for server in earlier.servers.values()) or not earlier.servers:
         manifest.notes.append("the run kept no record of the model's files before it was resumed")
     if changed:
@@ -66,21 +67,25 @@ def _flags(settings: dict[str, Any], name: str) -> list[Any]:
     return [settings["variants"].get(name, {}).get(key) for key in _FIXABLE]
 
 
-def _changes(plan: Plan, stored: VariantFolder, then: Fingerprint, now: Fingerprint) -> list[str]:
-    """A file that came into being while the run went on is the server's own, and leaves `now`."""
-    started = stored.manifest.started.timestamp() if stored.manifest.started else 0
-    logs = [*stored.run.path.glob("variants/*/server.log")]
-    ended = max((log.stat().st_mtime for log in logs), default=0)
-    variant = plan.variants[stored.name]
-    for label, path in fingerprints.read_by(plan.of(stored.name), variant).items():
-        if then.files is not None and label not in then.files and _is_from(path, started, ended):
-            (now.files or {}).pop(label, None)
-            (now.machine or {}).get("modified", {}).pop(label, None)
-    lines, engine = then.differences(now), plan.engine(variant)
-    if engine and then.sglang and then.sglang != now.sglang:
-        edited = [path.name for path in files.walk(engine.package) if _is_from(path, ended)]
-        lines += [f"sglang: {', '.join(edited[:5])} changed since"] if edited else []
-    return lines
+def _sort_out_new_files(
+    folder: RunFolder, manifest: Manifest, then: dict[str, Fingerprint], plan: Plan
+) -> list[str]:
+    """A file that came into being while the run went on is the server's own, and is left out.
+
+    Returns the names of SGLang's files that were edited since, which its hash can't tell.
+    """
+    logs = folder.path.glob("variants/*/server.log")
+    started = manifest.started.timestamp() if manifest.started else 0
+    ended, edited = max((log.stat().st_mtime for log in logs), default=0), set()
+    for name in then.keys() & plan.variants.keys():
+        now, engine = manifest.servers[name], plan.engine(plan.variants[name])
+        for label, path in fingerprints.read_by(plan.of(name), plan.variants[name]).items():
+            if label not in (then[name].files or {}) and _is_from(path, started, ended):
+                (now.files or {}).pop(label, None)
+                (now.machine or {})["modified"].pop(label, None)
+        if engine and then[name].sglang not in (None, now.sglang):
+            edited |= {path.name for path in files.walk(engine.package) if _is_from(path, ended)}
+    return [f"SGLang's {name} was edited" for name in sorted(edited)[:5]]
 
 
 def _is_from(path: Path, start: float, end: float = float("inf")) -> bool:

@@ -18,13 +18,19 @@ class Fingerprint(BaseModel):
     settings: dict[str, Any] | None = None  # as a server that was already running resolved them
     machine: dict[str, Any] | None = None  # the rest, which may differ between sound shards
 
-    def differences(self, now: "Fingerprint", *, between_machines: bool = False) -> list[str]:
-        """Two machines need not have the same files and packages, only the same versions."""
-        parts = self.model_dump(exclude_none=True).keys() & now.model_dump(exclude_none=True).keys()
-        parts -= {"machine"} if between_machines else set()
-        before, after = self.model_dump(include=parts), now.model_dump(include=parts)
-        for part in parts & (
-            {"files", "packages", "settings"} if between_machines else {"settings"}
-        ):
-            after[part] = before[part] | {k: v for k, v in after[part].items() if k in before[part]}
-        return diff.describe(before, after)
+
+def differences(
+    then: dict[str, Fingerprint], now: dict[str, Fingerprint], *, between_machines: bool = False
+) -> list[str]:
+    """For the variants that both have. Two machines need not have the same files and packages."""
+    optional = {"settings", "files", "packages"} if between_machines else {"settings"}
+    lines = []
+    for name in sorted(then.keys() & now.keys()):
+        before, after = then[name].model_dump(), now[name].model_dump()
+        for part, known in before.items():
+            if known is None or after[part] is None or (between_machines and part == "machine"):
+                after[part] = known
+            elif part in optional:
+                after[part] = {key: after[part].get(key, value) for key, value in known.items()}
+        lines += diff.describe({f"server of.{name}": before}, {f"server of.{name}": after})
+    return lines

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from graphgate.common import diff, files
 from graphgate.errors import InputError, Place, Problem
+from graphgate.store.fingerprint import differences
 from graphgate.store.folder import SIDES, RunFolder
 from graphgate.store.records import Manifest
 from graphgate.store.variant_folder import VariantFolder
@@ -79,50 +80,38 @@ def _add(shard: RunFolder, merged: Manifest, out: RunFolder) -> None:
     shared = merged.settings.evals.keys() & manifest.settings.evals.keys()
     conflicts = diff.describe(_shared_settings(merged, shared), _shared_settings(manifest, shared))
     conflicts += [f"{name} is in two shards" for name in manifest.steps if name in merged.steps]
-    conflicts += _other_servers(merged, manifest)
-    if shard.against.holds_a_run and out.against.holds_a_run:
-        conflicts += _other_servers(out.against.manifest(), shard.against.manifest())
+    theirs = shard.against.manifest() if shard.against.holds_a_run else None
+    earlier = out.against.manifest() if out.against.holds_a_run else None
+    for first, second in ((merged, manifest), (earlier, theirs)):
+        if first and second:
+            conflicts += differences(first.servers, second.servers, between_machines=True)
     if conflicts:
         merged.problems.append(f"the shard {shard.path.name} was left out: {'; '.join(conflicts)}")
         return
-    merged.steps |= manifest.steps
+    _take_in(shard, manifest, merged, out)
+    if theirs:
+        earlier = earlier or theirs.model_copy(update={"steps": {}})
+        _take_in(shard.against, theirs, earlier, out.against)
+        out.against.save_manifest(earlier)
+
+
+def _take_in(shard: RunFolder, manifest: Manifest, merged: Manifest, out: RunFolder) -> None:
+    """Its variants, but for those that the merged folder has already."""
+    new = [name for name in manifest.steps if name not in merged.steps]
+    for name in new:
+        merged.steps[name] = manifest.steps[name]
+        merged.settings.variants[name] = manifest.settings.variants[name]
+        merged.evals_of[name] = manifest.evals_of.get(name)
     merged.settings.evals |= manifest.settings.evals
-    merged.settings.variants |= {name: manifest.settings.variants[name] for name in manifest.steps}
-    merged.evals_of |= {name: manifest.evals_of.get(name) for name in manifest.steps}
     merged.servers |= manifest.servers
-    merged.compared += manifest.compared
-    _add_other_side(shard.against, out.against)
+    merged.compared = merged.compared + manifest.compared
     merged.borrowed |= manifest.borrowed
     merged.unfinished |= manifest.unfinished
     merged.gates = max(merged.gates, manifest.gates)
     merged.notes = list(dict.fromkeys(merged.notes + manifest.notes))
-    merged.problems += manifest.problems
-    for part in (*_SHARED_PARTS, *(f"variants/{name}" for name in manifest.steps)):
+    merged.problems = merged.problems + manifest.problems
+    for part in (*_SHARED_PARTS, *(f"variants/{name}" for name in new)):
         files.copy_plain(shard.path / part, out.path / part)
-
-
-def _other_servers(first: Manifest, second: Manifest) -> list[str]:
-    conflicts = []
-    for name in first.servers.keys() & second.servers.keys():
-        lines = first.servers[name].differences(second.servers[name], between_machines=True)
-        conflicts += [f"server of.{name}.{line}" for line in lines]
-    return conflicts
-
-
-def _add_other_side(shard: RunFolder, out: RunFolder) -> None:
-    if not shard.holds_a_run:
-        return
-    manifest, earlier = shard.manifest(), out.manifest() if out.holds_a_run else None
-    new = [name for name in manifest.steps if not (earlier and name in earlier.steps)]
-    for part in ("reference.json", *(f"variants/{name}" for name in new)):
-        files.copy_plain(shard.path / part, out.path / part)
-    if earlier:
-        manifest.steps |= earlier.steps
-        manifest.settings.evals |= earlier.settings.evals
-        manifest.settings.variants |= {
-            name: earlier.settings.variants[name] for name in earlier.steps
-        }
-    out.save_manifest(manifest)
 
 
 def _shared_settings(manifest: Manifest, evals: set[str]) -> dict[str, object]:

@@ -19,7 +19,6 @@ from graphgate.runner.stopping import before_deadline
 from graphgate.store.result import Result
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Suite
-from graphgate.tools import running
 
 _STARTED = time.monotonic()  # a deadline covers the whole file, not each class
 _baselines: dict[Path, VariantFolder] = {}  # by suite, for the classes that run later
@@ -49,7 +48,7 @@ class ClassRun:
             against=os.environ.get("GRAPHGATE_AGAINST") or None,
         )
         deadline = os.environ.get("GRAPHGATE_DEADLINE") or None
-        allowed = running.time_allowed(replace(request, deadline=deadline))
+        allowed = replace(request, deadline=deadline).seconds_allowed()
         allowed = allowed or (ci.STEP_DEADLINE_SECONDS if ci.is_in_ci() else None)
         self._deadline = _STARTED + allowed if allowed else None
         plan = before_deadline(lambda: preflight(request), self._deadline)

@@ -3,12 +3,14 @@
 from typing import Any
 
 from graphgate.plan import Plan
-from graphgate.steps.probes import examples, judge, measures, records, scenes
+from graphgate.steps.probes import examples, measures, records, scenes
 from graphgate.steps.probes.ask import Prober
+from graphgate.steps.probes.judge import ProbeJudge
+from graphgate.steps.probes.probe_replies import TheirReplies
 from graphgate.steps.probes.records import ProbeSettings, ProbeState
 from graphgate.steps.step import Context, Example, Judgement, Step
 from graphgate.store.result import Check, ProbeResult
-from graphgate.store.sides import Side
+from graphgate.store.sides import Side, resolve
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
@@ -41,10 +43,16 @@ class Probes(Step):
         await server.guard(Prober(context, server).run())
 
     def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        return judge.alone(own)
+        return ProbeJudge(own).all_probes()
 
     def compare(self, own: VariantFolder, other: Side) -> dict[str, Judgement]:
-        return judge.beside(own, other)
+        """The reference stands in for a baseline that is not there, or that has no replies."""
+        if other.role != "build":
+            able = [side for side in resolve(own).usable if side.read(TheirReplies, self.name)]
+            has_baseline = any(side.role == "baseline" for side in able)
+            if has_baseline != (other.role == "baseline"):
+                return {}
+        return ProbeJudge(own, other).all_probes()
 
     def examples(self, own: VariantFolder, checks: dict[str, Check]) -> list[Example]:
         return examples.of_failed_probes(own, checks)

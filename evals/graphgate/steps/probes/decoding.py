@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from graphgate.steps.probes import drift as drifts
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.drift import Limits
-from graphgate.steps.probes.probe_replies import ProbeReplies
+from graphgate.steps.probes.probe_replies import ProbeReplies, TheirReplies
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.store.result import Finding, finding
 
@@ -41,7 +41,9 @@ def findings(probe: ProbeReplies, limits: Limits) -> Iterator[Finding]:
     for reply in probe.asked:
         if reply.decoded and reply.prompt_tokens - reply.offset == prompts.get(reply.scene):
             sound.append(reply)
-    measured = ProbeReplies([reply for reply in sound if drift(reply) is not None], [])
+    measured = ProbeReplies(
+        NAME, [r for r in sound if drift(r) is not None], None, TheirReplies({})
+    )
     for found in drifts.findings(measured, limits, drift, None):
         yield found.model_copy(update={"kind": "decode_drift"})
     if len(measured.asked) < len(sound):

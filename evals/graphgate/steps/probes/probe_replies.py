@@ -40,9 +40,10 @@ class TheirReplies:
         tokenizer = reference.provenance.get("tokenizer", {})
         return cls(reference.probes.replies, sees_images, tokenizer=tokenizer)
 
-    def tokenizer_is_not(self, ours: dict[str, str]) -> bool:
+    def tokenizer_is_not(self, ours: ProbeState) -> bool:
         """Then no log-probabilities can be compared."""
-        return any(None not in both for both in diff.changes(self.tokenizer, ours).values())
+        changed = diff.changes(self.tokenizer, ours.tokenizer)
+        return any(None not in both for both in changed.values())
 
 
 @dataclass(frozen=True)
@@ -56,20 +57,17 @@ class Case:
 
 class ProbeReplies:
     def __init__(
-        self,
-        replies: list[ProbeReply],
-        of_all_probes: list[ProbeReply],
-        other: Side | None = None,
-        theirs: TheirReplies | None = None,
+        self, name: str, of_all_probes: list[ProbeReply], other: Side | None, theirs: TheirReplies
     ) -> None:
-        self.replies, self._of_all_probes, self._other = replies, of_all_probes, other
+        self._of_all_probes, self._other = of_all_probes, other
+        self.replies = replies = [reply for reply in of_all_probes if reply.probe == name]
         self.against = other.label if other else None
         self.attempts = measures.attempts(reply for reply in replies if not reply.error)
         firsts = [attempts[0] for attempts in self.attempts.values()]
         self.asked = [reply for reply in firsts if not reply.control]
         self.controls = [reply for reply in firsts if reply.control]
         self.own = measures.as_baseline("", replies).replies
-        self.theirs = theirs.replies if theirs else {}
+        self.theirs = theirs.replies
 
     @cached_property
     def legible(self) -> set[str]:
