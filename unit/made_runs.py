@@ -8,6 +8,7 @@ from graphgate.reports import sentences
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.records import REPLIES, ProbeReply, ProbeState
 from graphgate.store import answers as stored
+from graphgate.store import jsonfiles
 from graphgate.store.answers import Answer
 from graphgate.store.folder import RunFolder
 from graphgate.store.invocation import Invocation
@@ -104,15 +105,15 @@ def make(
     if reference:
         folder.save_reference(reference)
     for name, own in variants.items():
-        corner, scenes = VariantFolder(folder, manifest, name), {}
+        variant, scenes = VariantFolder(folder, manifest, name), {}
         for record in own:
             if isinstance(record, Answer):
-                stored.append(stored.file(corner, "e"), record)
+                stored.append(stored.file(variant, "e"), record)
             else:
-                corner.append(REPLIES, record)
+                jsonfiles.append(variant.path / REPLIES, record)
                 scenes[record.scene] = None
-        corner.state.done = listed
-        corner.write(ProbeState(probe_scenes=[*scenes]))
+        variant.state.done = listed
+        variant.write(ProbeState(probe_scenes=[*scenes]))
     return folder
 
 

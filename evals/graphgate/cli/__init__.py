@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from importlib import metadata
 from typing import Annotated, NoReturn
 
@@ -40,18 +41,20 @@ def _options(
     pass
 
 
-for command in (
-    *(running.run, running.check, running.plan, running.record, running.calibrate),
-    *(starting.init, starting.schema, searching.isolate, searching.bisect),
-    *(
-        analysis.compare,
-        analysis.report,
-        analysis.history,
-        analysis.memory,
-        pull_requests.rerun_test,
-    ),
-):
-    app.command()(command)
+app.command()(running.run)
+app.command()(running.check)
+app.command()(running.plan)
+app.command()(running.record)
+app.command()(running.calibrate)
+app.command()(starting.init)
+app.command()(starting.schema)
+app.command()(searching.isolate)
+app.command()(searching.bisect)
+app.command()(analysis.compare)
+app.command()(analysis.report)
+app.command()(analysis.history)
+app.command()(analysis.memory)
+app.command()(pull_requests.rerun_test)
 app.command("list")(starting.list_names)
 app.add_typer(presets.app, name="preset")
 

@@ -1,11 +1,11 @@
 """The commands that read what a run left behind."""
 
 import csv
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
 
+from pydantic_core import to_json
 from typer import Argument, Exit, Option
 
 from graphgate.cli.options import AsJson
@@ -20,26 +20,20 @@ def compare(run_a: Path, run_b: Path, as_json: AsJson = False) -> None:
 
     found = compare_runs(run_a, run_b)
     if as_json:
-        print(
-            json.dumps({e: {v: c.model_dump() for v, c in own.items()} for e, own in found.items()})
-        )
+        print(to_json(found).decode())
         return
     terminal.line(f"A: {run_a}: {describe(run_a)}\nB: {run_b}: {describe(run_b)}")
     pairs = [(name, variant, c) for name, own in found.items() for variant, c in own.items()]
     summary = []
     for name, variant, c in pairs:
         scores = [f"{score:.1%}" for score in c.scores] if c.scores else ["-", "-"]
-        change = (
-            f"{wording.difference(c)}, p={c.p_corrected:.2g}"  # here there is no gate to give one
-        )
+        change = f"{wording.difference(c)}, p={c.p_corrected:.2g}"  # there is no gate to give one
         flips = [str(len(ids)) for ids in (c.lost, c.gained)]
         summary.append([name, c.against, variant, *scores, change, *flips])
     titles = ["eval", "in A", "in B", "score A", "score B", "points (95% interval)"]
     terminal.table([*titles, "right to wrong", "wrong to right"], summary)
     for name, variant, c in pairs:
-        terminal.line(
-            f"{name}: {variant} in B against {c.against} in A, on {c.questions} questions"
-        )
+        terminal.line(f"{name}: {variant} in B against {c.against} in A, {c.questions} questions")
         terminal.line(f"  median tokens: {c.median_tokens[0]:g} to {c.median_tokens[1]:g}")
         terminal.line(f"  truncated: {c.truncated[0]} to {c.truncated[1]}")
         for label, ids in (("right to wrong", c.lost), ("wrong to right", c.gained)):
@@ -61,7 +55,7 @@ def report(
     ] = None,
 ) -> None:
     """Write a run's reports again, or merge shards and write theirs. Exits with the verdict."""
-    from graphgate.reports import append_step_summary, terminal, write_reports
+    from graphgate.reports import markdown, step_summary, terminal, write_reports
     from graphgate.store.folder import RUNS, RunFolder
     from graphgate.store.merge import merge
 
@@ -70,7 +64,7 @@ def report(
         folder = RunFolder(out or RUNS / "merged")
         merge([RunFolder(path) for path in runs], folder, variant or ())
     result = write_reports(folder)
-    append_step_summary(result)
+    step_summary(markdown.summary(result))
     terminal.line(f"run folder: {folder.path}", stderr=True)
     terminal.show(result)
     raise Exit(result.exit_code)
@@ -79,9 +73,7 @@ def report(
 def history(
     runs: Annotated[
         list[Path],
-        Argument(
-            metavar="RUN_OR_FOLDER...", help="Run folders, result.json files, or folders of either."
-        ),
+        Argument(metavar="RUN_OR_FOLDER...", help="Runs, result.json files, or folders of them."),
     ],
     out: Annotated[Path | None, Option(help="Write history.html and history.json here.")] = None,
     as_json: AsJson = False,
@@ -128,9 +120,8 @@ def memory(
             for part, label in sizes.items()
         ]
         by_part.append(["token capacity", *(_figure(r.token_capacity) for r in found.ranks)])
-        terminal.table(
-            ["", *(r.rank or "one rank" for r in found.ranks)], by_part if found.ranks else []
-        )
+        ranks = [rank.rank or "one rank" for rank in found.ranks]
+        terminal.table(["", *ranks], by_part if ranks else [])
         for label, text in (("failure", found.failure), ("advice", found.advice)):
             found.warnings += [f"{label}: {text}"] if text else []
         for line in found.warnings:

@@ -11,9 +11,7 @@ from graphgate.errors import InputError, Problem
 if TYPE_CHECKING:
     from graphgate.plan.request import Request
 
-SuiteName = Annotated[
-    str, Argument(metavar="SUITE", help="A YAML file, or a shipped suite's name.")
-]
+SuiteName = Annotated[str, Argument(metavar="SUITE", help="A YAML file, or a suite's name.")]
 Out = Annotated[Path | None, Option(help="The run folder. By default, a new one under runs/.")]
 Variants = Annotated[list[str] | None, Option("--variant", help="Only this variant. Repeatable.")]
 Evals = Annotated[list[str] | None, Option("--eval", help="Only this eval, or `none`. Repeatable.")]
@@ -24,9 +22,7 @@ Engine = Annotated[
     str | None,
     Option(metavar="REF", help="The SGLang to test: a git ref, a folder, or sglang==0.5.22."),
 ]
-Against = Annotated[
-    str | None, Option(metavar="REF", help="The SGLang to compare it with, or a run folder.")
-]
+Against = Annotated[str | None, Option(metavar="REF", help="The SGLang, or run, to compare with.")]
 Repo = Annotated[Path | None, Option(help="The SGLang checkout. By default, the one you are in.")]
 Overrides = Annotated[
     list[str] | None,

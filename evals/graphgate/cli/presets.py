@@ -9,9 +9,7 @@ from graphgate.common import files, project
 from graphgate.errors import InputError, Place, Problem
 from graphgate.model import files as model_files
 
-app = typer.Typer(
-    help="Model presets: the sampling that a model's makers recommend.", no_args_is_help=True
-)
+app = typer.Typer(help="The sampling that a model's makers recommend.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -20,9 +18,8 @@ def list_presets() -> None:
     from graphgate.model import presets
     from graphgate.reports import terminal
 
-    terminal.table(
-        ["preset", "from"], ([n, str(at)] for n, at in sorted(presets.available().items()))
-    )
+    known = presets.available()
+    terminal.table(["preset", "from"], [[name, str(known[name])] for name in sorted(known)])
 
 
 @app.command()

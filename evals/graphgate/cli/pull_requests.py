@@ -14,9 +14,7 @@ from graphgate.common import project
 def rerun_test(
     comment: Annotated[str, Argument(help='Such as "/rerun-test test_file.py::Class".')],
     changed_file: Annotated[list[Path] | None, Option(help="For --changed. Repeatable.")] = None,
-    base: Annotated[
-        str, Option(help="The branch that this one left, for --changed and --against-base.")
-    ] = "main",
+    base: Annotated[str, Option(help="The base branch of --changed and --against-base.")] = "main",
     run: Annotated[bool, Option("--run", help="Run the jobs here, one after another.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -48,8 +46,7 @@ def rerun_test(
     outcome = jobs.gather(selected, out)
     for result in outcome.results:
         terminal.show(result)
-    terminal.table(
-        ["job", "verdict", ""], ([n, c.verdict, c.reason] for n, c in outcome.jobs.items())
-    )
+    others = [[name, check.verdict, check.reason] for name, check in outcome.jobs.items()]
+    terminal.table(["job", "verdict", ""], others)
     terminal.line(f"{outcome.verdict.upper()}; the run folders are in {out}", outcome.verdict)
     raise Exit(EXIT_CODES[outcome.verdict])

@@ -25,30 +25,26 @@ def run(
     resume: options.Resume = False,
     fast: Annotated[bool, Option("--fast", help="Stop as soon as the verdict is settled.")] = False,
     reference: options.Reference = None,
-    reference_model: Annotated[
-        str | None, Option(help="Accept a reference or a run folder of this other model.")
-    ] = None,
+    reference_model: Annotated[str | None, Option(help="Accept a reference of this model.")] = None,
     engine: options.Engine = None,
     against: options.Against = None,
     repo: options.Repo = None,
     examples: Annotated[int | None, Option(min=1, help="Ask this many of each eval.")] = None,
     model: Annotated[str | None, Option(help="Serve this model, not the suite's.")] = None,
-    probes: Annotated[
-        list[str] | None, Option(help="Only these, as text,image; or `all`, or `none`.")
-    ] = None,
+    probes: Annotated[list[str] | None, Option(help="Such as text,image; or all, or none.")] = None,
     overrides: options.Overrides = None,
     as_json: Annotated[bool, Option("--json", help="Print result.json, not the tables.")] = False,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Print only the verdict.")] = False,
 ) -> None:
     """Launch each variant, ask it the probes and evals, and give a verdict."""
-    from graphgate.reports import append_step_summary, terminal
+    from graphgate.reports import markdown, step_summary, terminal
     from graphgate.suite.overrides import of_options
     from graphgate.tools import running
 
     HEARTBEAT.is_off = quiet
     overrides = [*of_options(examples, model, probes or ()), *(overrides or ())]
     result = running.execute(replace(options.request_of(context), overrides=overrides))
-    append_step_summary(result)
+    step_summary(markdown.summary(result))
     if as_json:
         print(result.model_dump_json())
     else:
@@ -83,9 +79,7 @@ def plan(
     context: Context,
     suite: options.SuiteName,
     variants: options.Variants = None,
-    sglang_version: Annotated[
-        str | None, Option(help="Plan for this release, not the installed one.")
-    ] = None,
+    sglang_version: Annotated[str | None, Option(help="In place of the installed release.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Print what would be launched. Each launch gets a free port in place of 30000."""

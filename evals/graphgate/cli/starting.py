@@ -13,9 +13,7 @@ Kind = Literal["suites", "evals", "probes"]
 
 def init(
     model: Annotated[str | None, Argument(help="A Hub id or a folder.")] = None,
-    gpus: Annotated[
-        int | None, Option(min=0, help="Plan for this many GPUs, not for this machine's.")
-    ] = None,
+    gpus: Annotated[int | None, Option(min=0, help="How many GPUs, if not this machine's.")] = None,
     ci: Annotated[bool, Option("--ci", help="Set up /rerun-test in this repository.")] = False,
 ) -> None:
     """Write a preset, a suite and a test for a model, or a CI set-up. It never overwrites."""

@@ -53,9 +53,7 @@ class Build:
         return env | {"PYTHONPATH": os.pathsep.join(path)}
 
     def why_not_imported(self, log: Iterable[str]) -> str | None:
-        origins = {
-            found[1] for line in log if (found := re.search("graphgate: SGLang is (.+)", line))
-        }
+        origins = re.findall("graphgate: SGLang is (.+)", "\n".join(log))
         if not origins:
             return "its command does not pass PYTHONPATH on to a Python that imports sglang"
         ours = (self.folder / "sglang").resolve()

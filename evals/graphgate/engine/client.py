@@ -15,8 +15,7 @@ from yarl import URL
 
 from graphgate.common import secrets
 from graphgate.engine import replies
-from graphgate.engine.lenient import OrNone
-from graphgate.engine.replies import Body, Reply
+from graphgate.engine.replies import Body, OrNone, Reply
 from graphgate.engine.server_info import Models, ServerInfo
 from graphgate.errors import RequestError
 

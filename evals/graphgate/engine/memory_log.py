@@ -77,9 +77,8 @@ def read(lines: Iterable[str], device_bytes: list[int] | None = None) -> MemoryR
         for rank, used in zip(ordered, device_bytes, strict=True):
             rank.remainder = used - sum(getattr(rank, part) or 0 for part in PARTS)
     failure = logs.first_cause(lines)
-    return MemoryReport(
-        ranks=ordered, warnings=_uneven(ordered), failure=failure, advice=_advice(failure, lines)
-    )
+    warnings, advice = _uneven(ordered), _advice(failure, lines)
+    return MemoryReport(ranks=ordered, warnings=warnings, failure=failure, advice=advice)
 
 
 def _sizes(label: str, text: str) -> int | None:
@@ -147,9 +146,8 @@ def _advice(failure: str | None, lines: list[str]) -> str | None:
     if shortage != "device memory":
         return None
     before = "\n".join(lines).partition(failure)[0]
-    if re.search(
-        r"Capturing prefill|(prefill|piecewise) CUDA graph begin", before.rpartition("graph end")[2]
-    ):
+    unfinished = before.rpartition("graph end")[2]
+    if re.search(r"Capturing prefill|(prefill|piecewise) CUDA graph begin", unfinished):
         fix = f"lower {MEMORY_FRACTION} or {PREFILL_GRAPH_SIZE}"
         return f"out of memory while capturing the prefill graph: {fix}"
     return f"out of memory outside the KV pool: lower {MEMORY_FRACTION}"
@@ -159,6 +157,5 @@ def shapes_used(lines: Iterable[str], captured: list[int]) -> list[int]:
     """The buckets that the prefill batches in these lines were padded to."""
     batch = re.compile(r"Prefill batch.*#new-token: (\d+).*cuda graph: True")
     sizes = {int(found[1]) for line in lines if (found := batch.search(line))}
-    return sorted(
-        {captured[i] for n in sizes if (i := bisect.bisect_left(captured, n)) < len(captured)}
-    )
+    places = {bisect.bisect_left(captured, size) for size in sizes}
+    return [shape for place, shape in enumerate(captured) if place in places]

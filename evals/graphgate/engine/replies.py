@@ -2,14 +2,14 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError, WrapValidator
 
 from graphgate.common import secrets, thinking
 from graphgate.engine import logs
-from graphgate.engine.lenient import AcceptLength, OrNone
 from graphgate.errors import RequestError
 
 # One generated token, and the log-probabilities of the likeliest tokens at its position.
@@ -23,6 +23,19 @@ VERBATIM = {"separate_reasoning": False, "skip_special_tokens": False}
 NO_THINKING = {"thinking": False, "enable_thinking": False}  # each template reads one of them
 GREEDY: Body = {"temperature": 0, "repetition_penalty": 1.0, "chat_template_kwargs": NO_THINKING}
 NO_LOGPROB = -100.0  # is stored for null, NaN and -inf, which measure nothing
+
+
+def _or_none(value: Any, validate: Callable[[Any], Any]) -> Any:
+    """For the parts of a reply that graphgate can do without: one that is odd is absent."""
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+T = TypeVar("T")
+OrNone = Annotated[T | None, WrapValidator(_or_none)]
+AcceptLength = Annotated[float, Field(gt=0, allow_inf_nan=False)]  # tokens for each verify pass
 
 
 @dataclass

@@ -54,9 +54,7 @@ def _positive(flag: str) -> Rule:
 
 
 def _divides_tp(flag: str) -> Rule:
-    return Rule(
-        flag, lambda s: s.size("tp-size") % s.size(flag), "must divide tp-size", "change one"
-    )
+    return Rule(flag, lambda s: s.size("tp-size") % s.size(flag), "must divide tp-size", "fix one")
 
 
 def _removed(flag: str, successor: str) -> Rule:
@@ -165,12 +163,10 @@ _DEEPSEEK_V41 = (
 def broken_rules(settings: Settings, version: str | None, model_type: str | None) -> list[Rule]:
     """The rules that these settings break. A release that the tables lack counts as the newest."""
     version = version if version in KNOWN_VERSIONS else KNOWN_VERSIONS[-1]
-    for_model = (
-        _DEEPSEEK_V41 if model_type == "deepseek_v41" else _OTHER_MODELS if model_type else ()
-    )
+    for_model = _DEEPSEEK_V41 if model_type == "deepseek_v41" else _OTHER_MODELS
     return [
         rule
-        for rule in (*_ANY_MODEL, *for_model)
+        for rule in (*_ANY_MODEL, *(for_model if model_type else ()))
         if version in rule.versions
         and (settings.on(rule.flag) or rule.flag in settings.env)
         and rule.broken(settings)

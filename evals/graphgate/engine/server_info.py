@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 
-from graphgate.engine.lenient import AcceptLength, OrNone
+from graphgate.engine.replies import AcceptLength, OrNone
 from graphgate.engine.settings import canonical
 
 # What differs from launch to launch, or follows the free memory, or changes no answer.

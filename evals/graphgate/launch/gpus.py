@@ -65,9 +65,8 @@ def busy(env: Mapping[str, str], count: int) -> str:
     for gpu in visible(env)[:count] if count else ():
         if not gpu.is_idle:
             by = ", ".join(_holders(gpu)) or "processes that can't be seen from here"
-            found.append(
-                f"GPU {gpu.index} has {(gpu.total - gpu.free) // MIB:,} MiB in use by {by}"
-            )
+            used = (gpu.total - gpu.free) // MIB
+            found.append(f"GPU {gpu.index} has {used:,} MiB in use by {by}")
     return "; ".join(found)
 
 

@@ -39,9 +39,8 @@ def judge_run(file: str, run: RegressionRun) -> Check:
 async def run_file(path: Path, env: Mapping[str, str], cwd: Path) -> RegressionRun:
     command = [sys.executable, "-P", "-m", "graphgate.launch.unittests", "run", str(path)]
     with tempfile.TemporaryDirectory() as scratch:
-        tree = await Tree.start(
-            command, {**env, "CUDA_VISIBLE_DEVICES": ""}, Path(scratch, "log"), cwd
-        )
+        without_gpus = {**env, "CUDA_VISIBLE_DEVICES": ""}
+        tree = await Tree.start(command, without_gpus, Path(scratch, "log"), cwd)
         try:
             await asyncio.wait_for(tree.wait(), _TIMEOUT_SECONDS)
         except TimeoutError:

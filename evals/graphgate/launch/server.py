@@ -123,9 +123,7 @@ class Server:
             if seen is None and await self.client.responds():
                 moved, limit = time.monotonic(), _TIMEOUTS_WITHOUT_COUNTERS * self._stall_timeout
                 if moved - max(started, self.client.last_reply) >= limit:
-                    what = (
-                        f"finished no answer for {limit:g} s, and has no /v1/loads to show progress"
-                    )
+                    what = f"finished no answer for {limit:g} s, and has no /v1/loads to watch"
                     raise self._failure(what, StalledError)
             elif seen is not None and seen != before:
                 moved = time.monotonic()

@@ -34,9 +34,7 @@ class Plan:
     evals: dict[str, EvalPlan]
     probes: list[str]
     unsupported: dict[str, str] = field(default_factory=dict)  # by variant: why SGLang can't run it
-    probes_of: str | None = (
-        None  # the variant whose probes all others answer, in place of their own
-    )
+    probes_of: str | None = None  # the variant whose probes all answer, in place of their own
     builds: Builds = field(default_factory=Builds)
     evals_of: dict[str, dict[str, EvalPlan]] = field(default_factory=dict)  # by variant, its own
     # Preflight fills these in.
@@ -54,9 +52,8 @@ class Plan:
             return self
         suite = self.suite.of(name)
         own = {name: suite.variants[name]}
-        return replace(
-            self, suite=suite, model=_locate(suite), variants=own, evals=self.evals_of[name]
-        )
+        evals = self.evals_of[name]
+        return replace(self, suite=suite, model=_locate(suite), variants=own, evals=evals)
 
     def parts(self) -> list["Plan"]:
         """Plans that share out the variants, each with one model, command and set of evals."""
@@ -199,9 +196,8 @@ def make_plan(request: Request, suite: Suite, problems: list[Problem]) -> Plan:
     asked = _chosen(wanted, list(dict.fromkeys(known)), "eval", problems)
 
     def evals_in(own: Suite) -> dict[str, EvalPlan]:
-        return plan_evals(
-            own, [key for key in own.spec.evals if key in asked or not evals], problems
-        )
+        chosen = [key for key in own.spec.evals if key in asked or not evals]
+        return plan_evals(own, chosen, problems)
 
     return Plan(
         request,

@@ -42,9 +42,8 @@ class Builds:
         if not isinstance(self.against, RunFolder):
             return self.against.record if self.against else None
         stored = self.against.manifest()
-        record = stored.engine or BuildRecord(
-            ref="", version=stored.settings.versions.get("sglang")
-        )
+        version = stored.settings.versions.get("sglang")
+        record = stored.engine or BuildRecord(ref="", version=version)
         return record.model_copy(update={"ref": self.against.path.resolve().name})
 
     @property

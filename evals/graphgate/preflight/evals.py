@@ -32,9 +32,8 @@ def _load(plan: Plan, name: str, problems: list[Problem], download: bool) -> Non
         return
     HEARTBEAT.doing = f"reading the questions of {name}"
     try:
-        plan.questions[name] = load.load(
-            planned.benchmark, planned.spec, planned.data, place, planned.set_name
-        )
+        source, spec, data = planned.benchmark, planned.spec, planned.data
+        plan.questions[name] = load.load(source, spec, data, place, planned.set_name)
     except InputError as error:
         problems += error.problems
         return
@@ -65,7 +64,7 @@ def check_gates(plan: Plan, problems: list[Problem]) -> None:
 
 
 def load_reference(plan: Plan, problems: list[Problem]) -> None:
-    suite, given, before = plan.suite, plan.request.reference, len(problems)
+    suite, given = plan.suite, plan.request.reference
     if not (given or suite.spec.reference):
         return
     path = Path(given) if given else suite.path_of(suite.spec.reference or "", "reference")
@@ -75,16 +74,15 @@ def load_reference(plan: Plan, problems: list[Problem]) -> None:
         problems += error.problems
         return
     model = secrets.hide(suite.of(suite.baseline).spec.model)
+    misfits, fix = [], "make a new one with `graphgate record`"
     if reference.model not in (model, suite.spec.reference_model):
-        why = f"the model was {reference.model}, and is {model}"
-        fix = f"record a new one, or allow it with --reference-model {reference.model}"
-        problems.append(Problem(f"the reference {path} does not fit: {why}", fix=fix))
+        misfits.append(f"the model was {reference.model}, and is {model}")
+        fix += f", or allow its model with --reference-model {reference.model}"
     for part in plan.parts():
-        for why in _misfits(part, reference, plan.of(suite.baseline)):
-            fix = "make a new one with `graphgate record`"
-            problems.append(Problem(f"the reference {path} does not fit: {why}", fix=fix))
+        misfits += _misfits(part, reference, plan.of(suite.baseline))
+    problems += [Problem(f"the reference {path} does not fit: {why}", fix=fix) for why in misfits]
     plan.reference = reference
-    if len(problems) == before:
+    if not misfits:
         from graphgate.preflight import risk  # it loads SciPy, which nothing else here needs
 
         plan.notes += risk.describe(suite, reference)

@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 from graphgate.common import cache, files
+from graphgate.engine import flags
 from graphgate.engine.settings import Settings
 from graphgate.errors import InputError, Problem
 from graphgate.launch import gpus
@@ -26,9 +27,7 @@ def check(plan: Plan, problems: list[Problem], notes: list[str], *, to_run: bool
         return None
     _check_caps(plan, problems)
     if not plan.runs_installed_sglang:
-        program = plan.command(next(iter(plan.variants.values() or plan.suite.variants.values())))[
-            0
-        ]
+        program = flags.command(plan.launcher, plan.model, {}, ())[0]
         program = str(plan.working_folder / program) if os.sep in program else program
         if to_run and not shutil.which(program):
             place = plan.suite.place("server", "command")

@@ -114,9 +114,8 @@ def read(path: Path) -> RegisteredFile:
         found.problems.append(Problem("is not registered", Place(path, 1), fix))
     elif not any(isinstance(n, ast.If) and "__main__" in ast.dump(n.test) for n in module.body):
         message = "has no `__main__` block, so running it would pass without testing"
-        found.problems.append(
-            Problem(message, Place(path, 1), "call unittest.main(testRunner=Runner) in one")
-        )
+        fix = "call unittest.main(testRunner=Runner) in one"
+        found.problems.append(Problem(message, Place(path, 1), fix))
     found.seconds = arguments.get("est_time", 0)
     found.runner = str(arguments.get("runner_config", CPU_RUNNER))
     return found

@@ -69,9 +69,8 @@ def _ask_parser(
             too_new.append(f"has no --{flag}")
         else:
             message = f"SGLang {engine.version}: `{flag}` {refusal.message}"
-            problems.append(
-                Problem(message, variant.places.get(flag, variant.places[""]), refusal.fix)
-            )
+            place = variant.places.get(flag, variant.places[""])
+            problems.append(Problem(message, place, refusal.fix))
     return too_new
 
 

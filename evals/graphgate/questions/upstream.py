@@ -87,9 +87,8 @@ def default_sampling() -> dict[str, Any]:
 @functools.cache
 def _alone(name: str) -> SimpleNamespace:
     """One module of `sgl_eval.evals`, without that package's start-up, which loads everything."""
-    return SimpleNamespace(
-        **runpy.run_path(str(Path(sgl_eval.__file__).parent / f"evals/{name}.py"))
-    )
+    path = Path(sgl_eval.__file__).parent / f"evals/{name}.py"
+    return SimpleNamespace(**runpy.run_path(str(path)))
 
 
 @functools.cache

@@ -24,10 +24,6 @@ def write_reports(folder: RunFolder) -> Result:
     return result
 
 
-def append_step_summary(result: Result) -> None:
-    step_summary(markdown.summary(result))
-
-
 def step_summary(text: str) -> None:
     """On GitHub Actions, show this Markdown on the job's page."""
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):

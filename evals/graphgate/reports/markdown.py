@@ -28,9 +28,8 @@ def code(command: str) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     body = ["| " + " | ".join(map(text, row)) + " |" for row in rows]
-    return (
-        ["| " + " | ".join(header) + " |", "|" + " --- |" * len(header), *body, ""] if body else []
-    )
+    head = ["| " + " | ".join(header) + " |", "|" + " --- |" * len(header)]
+    return [*head, *body, ""] if body else []
 
 
 def folded(label: str, lines: list[str]) -> list[str]:

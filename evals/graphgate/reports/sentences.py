@@ -65,13 +65,10 @@ def describe(result: Result) -> Result:
     for name, variant in result.variants.items():
         for _, _, check in variant.parts():
             joint = "; " if check.verdict == "pass" else " "
-            check.reason = joint.join(
-                filter(None, (in_full(name, one) for one in _most_telling(check)))
-            )
+            check.reason = joint.join(in_full(name, found) for found in _most_telling(check))
         variant.notes += [in_full(name, own) for own in variant.findings if own.verdict == "note"]
-        variant.reason = (
-            " ".join(_account(result, name)) if variant.verdict != "pass" else _held([variant])
-        )
+        passes = variant.verdict == "pass"
+        variant.reason = _held([variant]) if passes else " ".join(_account(result, name))
     if first := culprit(result):
         result.reason = " ".join([result.variants[first].reason, *_the_others(result, first)])
     elif doubt := _doubt(result):
@@ -145,9 +142,8 @@ def about_the_change(result: Result) -> list[str]:
     lines = [in_full("", found) for found in result.findings if found.verdict == "warn"]
     fixed = [name for name, variant in result.variants.items() if variant.origin == "fixed"]
     if fixed and result.against:
-        lines.insert(
-            0, f"The change fixed {', '.join(fixed)}, which fails on {result.against.ref}."
-        )
+        names, ref = ", ".join(fixed), result.against.ref
+        lines.insert(0, f"The change fixed {names}, which fails on {ref}.")
     return lines
 
 

@@ -82,9 +82,7 @@ def authorize() -> int:
     if words.intersection(command.CHANGED):
         order.changed = repository.changed_files(number)
         if pull["changed_files"] > github.MOST_FILES:
-            order.refusal = (
-                f"GitHub lists only {github.MOST_FILES} changed files; name the tests instead"
-            )
+            order.refusal = f"GitHub lists only {github.MOST_FILES} changed files; name the tests"
     if command.AGAINST in words:
         base = _commit_id(pull["base"]["sha"])
         order.base = _commit_id(repository.merge_base(base, order.commit))

@@ -30,9 +30,8 @@ def parse(comment: str) -> Command:
     # A path that is copied from a page comes with marks of direction, or is put in backticks.
     name, *words = re.sub("[`\u200e\u200f]", "", first_line(comment)).split() or [""]
     if name not in (RERUN_TEST, RERUN_GROUP):
-        raise InputError(
-            Problem(f"`{name}` is not a command", fix=suggest(name, [RERUN_TEST, RERUN_GROUP]))
-        )
+        fix = suggest(name, [RERUN_TEST, RERUN_GROUP])
+        raise InputError(Problem(f"`{name}` is not a command", fix=fix))
     against = AGAINST in words
     if not (words := [word for word in words if word != AGAINST]):
         raise InputError(Problem(f"{name} names no test", fix=_USAGE))

@@ -69,9 +69,8 @@ def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
                 outcome.results.append(result := write_reports(merged))
                 verdicts |= {(suite, name): v.verdict for name, v in result.variants.items()}
         except (InputError, ValueError, LookupError, ArithmeticError, TypeError) as error:
-            outcome.jobs[suite] = Check(
-                verdict="error", reason=f"its shards can't be read: {error}"
-            )
+            reason = f"its shards can't be read: {error}"
+            outcome.jobs[suite] = Check(verdict="error", reason=reason)
     for index, job in enumerate(jobs):
         check = _status(job, job_folder(out, index))
         in_table = verdicts.get((job.suite, job.variant))

@@ -18,9 +18,8 @@ _GRAVEST_FIRST = ("failure", "error", "pending", "success")
 
 
 def _run_url() -> str:
-    return "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}".format(
-        **os.environ
-    )
+    url = "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}"
+    return url.format(**os.environ)
 
 
 def _post(order: Order, lines: list[str], verdict: str | None = None, reason: str = "") -> None:

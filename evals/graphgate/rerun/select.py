@@ -47,9 +47,8 @@ class Job(BaseModel):
 
 def _tests(root: Path) -> dict[str, RegisteredFile]:
     folder = root / "registered"
-    return {
-        test.path.relative_to(folder).as_posix(): test for test in registered_files.under(folder)
-    }
+    tests = registered_files.under(folder)
+    return {test.path.relative_to(folder).as_posix(): test for test in tests}
 
 
 def own_part(command: Command, root: Path) -> Command:
@@ -79,9 +78,8 @@ def select(
     """Raises InputError for every spec that is unknown or ambiguous."""
     folder, tests = root / "registered", _tests(root)
     if not tests:
-        raise InputError(
-            Problem("holds no registered tests", Place(folder), "run this in the project")
-        )
+        fix = "run this in the project"
+        raise InputError(Problem("holds no registered tests", Place(folder), fix))
     picks: Picks = {}
     problems: list[Problem] = []
     paths = {path.resolve() for path in changed} if command.changed else set()

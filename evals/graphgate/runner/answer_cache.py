@@ -18,9 +18,9 @@ def cached(folder: RunFolder, manifest: Manifest, plan: Plan) -> Iterator[None]:
 
     Each run works on a copy, so none waits for another.
     """
-    servers = {name: server.model_dump() for name, server in manifest.servers.items()}
-    entry = cache.folder() / "answers" / files.digest_of([identity(manifest), servers])
-    if not folder.holds_a_run:
+    entry = cache.folder() / "answers" / _key(manifest)
+    if not (folder.holds_a_run and _key(folder.manifest()) == entry.name):
+        shutil.rmtree(folder.path, ignore_errors=True)
         with contextlib.suppress(OSError):  # another run may be replacing it
             files.copy_plain(entry, folder.path)
         if not cache.is_whole(folder.path):
@@ -33,3 +33,7 @@ def cached(folder: RunFolder, manifest: Manifest, plan: Plan) -> Iterator[None]:
         cache.mark_used(entry)
     for copy in ("questions", "images", *(f"variants/{name}/requests" for name in manifest.steps)):
         shutil.rmtree(folder.path / copy, ignore_errors=True)  # the run itself has them
+
+
+def _key(manifest: Manifest) -> str:
+    return files.digest_of([identity(manifest), manifest.model_dump(include={"servers"})])

@@ -30,12 +30,13 @@ def identity(manifest: Manifest) -> dict[str, Any]:
 
 def take_up(folder: RunFolder, manifest: Manifest, plan: Plan) -> list[str]:
     """Returns the variants whose flags were fixed, and which start afresh. Raises InputError."""
+    if not plan.request.resume:
+        fix = "add --resume, or use another --out"
+        raise InputError(Problem("already holds a run", Place(folder.path), fix))
     earlier = folder.manifest()
     stored = {name: VariantFolder(folder, earlier, name) for name in earlier.steps}
     if earlier.base_url and not any(variant.holds_replies for variant in stored.values()):
-        earlier.servers = (
-            manifest.servers
-        )  # it may have been down, and there is nothing of its to keep
+        earlier.servers = manifest.servers  # it may have been down, and has left nothing to keep
         earlier.settings.served_model = manifest.settings.served_model
         earlier.settings.versions["sglang"] = manifest.settings.versions["sglang"]
     manifest.started = earlier.started or manifest.started
@@ -46,9 +47,7 @@ def take_up(folder: RunFolder, manifest: Manifest, plan: Plan) -> list[str]:
     for name in fixed:
         for key in _FIXABLE:
             then["variants"][name][key] = now["variants"].get(name, {}).get(key)
-    kept = {
-        name: earlier.servers[name] for name in earlier.servers.keys() & stored.keys() - {*fixed}
-    }
+    kept = {n: server for n, server in earlier.servers.items() if n in stored and n not in fixed}
     edited = _sort_out_new_files(folder, manifest, kept, plan)
     changed = diff.describe(then, now) + differences(kept, manifest.servers) + edited
     if any(server.files is None for server in earlier.servers.values()) or not earlier.servers:

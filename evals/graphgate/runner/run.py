@@ -9,7 +9,6 @@ from pathlib import Path
 from graphgate.common import secrets
 from graphgate.engine.builds import Build
 from graphgate.engine.settings import Settings
-from graphgate.errors import InputError, Place, Problem
 from graphgate.launch import gpus
 from graphgate.plan import Plan
 from graphgate.preflight.other_build import on_build
@@ -71,7 +70,8 @@ class Run:
             if self.plan.base_url:
                 self._loop.run(self._identify(self.plan.base_url))
             if self.folder.holds_a_run:
-                self._check_resumable()
+                for name in resuming.take_up(self.folder, self.manifest, self.plan):
+                    self.progress.say(f"{name}: its flags have changed, so it is asked afresh")
             self.folder.remove_reports()
             if self.plan.reference:
                 self.folder.save_reference(self.plan.reference)
@@ -120,13 +120,6 @@ class Run:
         if not (run.launches or run.stopped or plan.unsupported):
             run.progress.say("its answers are in the cache, so nothing was launched")
 
-    def _check_resumable(self) -> None:
-        if not self.plan.request.resume:
-            fix = "add --resume, or use another --out"
-            raise InputError(Problem("already holds a run", Place(self.folder.path), fix))
-        for name in resuming.take_up(self.folder, self.manifest, self.plan):
-            self.progress.say(f"{name}: its flags have changed, so it is asked afresh")
-
     async def _identify(self, base_url: str) -> None:
         """Record what is really being tested. If nothing answers, the session will say so."""
         (variant,), settings = self.plan.variants.values(), self.manifest.settings
@@ -160,15 +153,15 @@ class Run:
     async def _one(self, name: str, pool: gpus.Pool, count: int, keep_server: bool) -> None:
         session, baseline = self._sessions[name], self._sessions.get(self.plan.suite.baseline)
         async with pool.lease(count) as placement:
+            if keep_server:
+                await session.do(self._steps, baseline, placement)
+                return
             try:
                 await session.do(self._steps, baseline, placement)
-                if not keep_server:
-                    await session.launcher.stop(gently=not session.folder.state.error)
+                await session.launcher.stop(gently=not session.folder.state.error)
             finally:
-                if not keep_server:
-                    await session.launcher.stop()
-            if not keep_server:
-                await session.launcher.wait_released()
+                await session.launcher.stop()
+            await session.launcher.wait_released()
 
     async def _close(self, preparing: list[asyncio.Task[None]]) -> None:
         try:

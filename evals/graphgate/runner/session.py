@@ -65,9 +65,8 @@ class Session:
         self._tried.update(untried)
         if todo := [name for name in untried if not step.is_done(name, self.folder)]:
             self._state.done = [name for name in self._state.done if name not in todo]
-            context = Context(
-                self._plan, self.variant, self.folder, self._up, self._say, self._score
-            )
+            plan, variant = self._plan, self.variant
+            context = Context(plan, variant, self.folder, self._up, self._say, self._score)
             await step.ask(todo, context)
             self._state.done += todo
             self.folder.save()
@@ -96,9 +95,7 @@ class Session:
         then = state.resolved or {"version": state.sglang_version or server.info.version}
         changed = diff.describe(then, {flag: resolved.get(flag) for flag in then})
         if changed and self.folder.holds_replies:
-            raise GraphgateError(
-                f"its stored answers are from another server: {'; '.join(changed)}"
-            )
+            raise GraphgateError(f"its stored answers are another server's: {'; '.join(changed)}")
         state.sglang_version, state.resolved = server.info.version, resolved
         state.kv_tokens = server.info.max_total_num_tokens
         self._say("ready")

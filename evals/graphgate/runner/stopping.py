@@ -77,6 +77,4 @@ def before_deadline(work: Callable[[], T], deadline: float | None) -> T:
         # even a hopeless deadline leaves a run folder that says what happened.
         return future.result((_left(deadline) or 0) + 4)
     except TimeoutError:
-        raise GraphgateError(
-            f"{_DEADLINE} during preflight, before anything was launched"
-        ) from None
+        raise GraphgateError(f"{_DEADLINE} during preflight, before any launch") from None

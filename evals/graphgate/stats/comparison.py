@@ -50,9 +50,8 @@ def compare(
     def group(members: list[int]) -> Group:
         then, now = right[:, members].sum(axis=1).round()
         change = (after - before)[members].mean()
-        return Group(
-            questions=len(members), correct_before=then, correct_after=now, difference=change
-        )
+        count = len(members)
+        return Group(questions=count, correct_before=then, correct_after=now, difference=change)
 
     return Comparison(
         against=against,

@@ -45,7 +45,6 @@ def holm(p_values: list[float]) -> list[float]:
     """P-values corrected for how many there are, in the order given."""
     corrected, highest = list(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        corrected[index] = highest = max(
-            highest, min(1.0, (len(p_values) - rank) * p_values[index])
-        )
+        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))
+        corrected[index] = highest
     return corrected

@@ -66,6 +66,5 @@ def threshold_risk(chance: Floats, threshold: float, budget: float) -> Threshold
         share = (low + high) / 2
         low, high = (low, share) if _below(chance * (1 - share))[need] >= _POWER else (share, high)
     suggested = int(np.flatnonzero(below[: total + 1] <= budget)[-1])
-    return ThresholdRisk(
-        mean, float(below[need]), high * mean if need else None, suggested * 10**4 // total / 10**4
-    )
+    visible_drop, rounded = high * mean if need else None, suggested * 10**4 // total / 10**4
+    return ThresholdRisk(mean, float(below[need]), visible_drop, rounded)

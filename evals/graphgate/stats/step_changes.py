@@ -32,9 +32,8 @@ def _explained(centred: Floats) -> Floats:
     """For each cut, along the last axis: the sum of squares that two levels explain."""
     count = centred.shape[-1]
     left = np.arange(1, count)
-    return np.asarray(
-        np.cumsum(centred, axis=-1)[..., :-1] ** 2 * (count / (left * (count - left)))
-    )
+    sums = np.cumsum(centred, axis=-1)[..., :-1]
+    return np.asarray(sums**2 * (count / (left * (count - left))))
 
 
 def find(values: Floats, least: float, false_alarm: float, offset: int = 0) -> list[StepChange]:

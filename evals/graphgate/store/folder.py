@@ -26,9 +26,8 @@ class RunFolder:
         return (self.path / "run.json").exists()
 
     def reports(self) -> list[Path]:
-        return [
-            self.path / name for name in ("result.json", "summary.md", "junit.xml", "report.html")
-        ]
+        names = ("result.json", "summary.md", "junit.xml", "report.html")
+        return [self.path / name for name in names]
 
     def remove_reports(self) -> None:
         """Before anything changes, so that an old verdict never outlives what it was made from."""

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
 from graphgate.common import diff, files
 from graphgate.errors import InputError, Place, Problem
@@ -41,7 +40,8 @@ def merge(
     with out.locked():
         out.remove_reports()
         for part in (*_SHARED_PARTS, "variants", "against") if out.holds_a_run else ():
-            _remove(out.path / part)  # an earlier merge's
+            shutil.rmtree(out.path / part, ignore_errors=True)  # an earlier merge's
+            (out.path / part).unlink(missing_ok=True)
         (out.path / ".merged").touch()
         for shard in present:
             _add(shard, merged, out)
@@ -121,9 +121,3 @@ def _shared_settings(manifest: Manifest, evals: set[str]) -> dict[str, object]:
         settings[side] = build and build.model_dump(include={"commit", "changes", "code"})
     settings["evals"] = {name: settings["evals"][name] for name in evals}
     return settings | {"commit": manifest.commit, "fast": manifest.fast}
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    path.unlink(missing_ok=True)

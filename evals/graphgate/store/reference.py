@@ -23,9 +23,8 @@ class _Recorded(Asked):
         if self.protocol != record.protocol:
             reasons.append(f"the protocol was {self.protocol}, and is {record.protocol}")
         elif self.content_hash != record.content_hash or self.questions.keys() != {*record.ids}:
-            reasons.append(
-                f"the questions differ ({len(self.questions)} then, {len(record.ids)} now)"
-            )
+            counts = f"{len(self.questions)} then, {len(record.ids)} now"
+            reasons.append(f"the questions differ ({counts})")
         both = map(legacy.comparable_sampling, (self.sampling, record.sampling))
         for key, (then, now) in diff.changes(*both).items():
             reasons.append(f"sampling differs: {key} was {then}, and is {now}")

@@ -106,7 +106,6 @@ def _add_other_build(own: VariantFolder, ref: str, sides: Sides) -> None:
     elif tuple(own.variant.launcher or flags.LAUNCHER) not in flags.LAUNCHERS:
         sides.problems.append(finding("warn", "own_environment", against=ref))
         return
-    verdict: Literal["warn", "error"] = "error"
-    if sides.baseline and sides.baseline.name in compared:
-        verdict = "warn"
-    sides.problems.append(finding(verdict, "not_on_other_build", against=ref, why=why))
+    is_covered = sides.baseline and sides.baseline.name in compared
+    facts = {"against": ref, "why": why}
+    sides.problems.append(finding("warn" if is_covered else "error", "not_on_other_build", **facts))

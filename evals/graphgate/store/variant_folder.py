@@ -1,7 +1,6 @@
 """One variant's part of a run folder: all that a step may store, and all that it judges."""
 
 import itertools
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -85,12 +84,6 @@ class VariantFolder:
         text = self.state.model_copy(update=hidden).model_dump_json(indent=1)
         files.write_atomic(self.state_file, text + "\n")
 
-    def lines(self, model: type[Model], file: str) -> Iterator[Model]:
-        return jsonfiles.lines(model, self.path / file)
-
-    def append(self, file: str, record: BaseModel) -> None:
-        jsonfiles.append(self.path / file, record)
-
     def lost_lines(self) -> dict[str, int]:
         """By file: how many fewer there are than when the state was last saved."""
         now = self._count_lines()
@@ -98,10 +91,8 @@ class VariantFolder:
         return {file: count for file, count in lost.items() if count > 0}
 
     def _count_lines(self) -> dict[str, int]:
-        counts = {}
-        for path in sorted(self.path.glob("*.jsonl")):
-            counts[path.name] = sum(1 for _ in jsonfiles.whole_lines(path))
-        return counts
+        paths = sorted(self.path.glob("*.jsonl"))
+        return {path.name: sum(1 for _ in jsonfiles.whole_lines(path)) for path in paths}
 
     def set_aside(self) -> None:
         """Its files move to replaced/, where nothing reads them."""

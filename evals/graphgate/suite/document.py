@@ -50,9 +50,8 @@ class Document:
 
     def place(self, *keys: str | int) -> Place:
         """The place of these keys, or of the nearest mapping around them."""
-        return next(
-            self.places[keys[:n]] for n in range(len(keys), -1, -1) if keys[:n] in self.places
-        )
+        around = (keys[:length] for length in range(len(keys), -1, -1))
+        return next(self.places[outer] for outer in around if outer in self.places)
 
     def places_moved(self, at: Keys, to: Keys = ()) -> dict[Keys, Place]:
         """The places of all that is written at these keys, as if it stood at those."""

@@ -175,10 +175,8 @@ class _Search:
         for stage, wanted in _STAGES.items():
             for variant in variants:
                 name, plan = variant.name, self.plan.of(variant.name)
-                has_tests = (
-                    stage == _NO_LAUNCH and plan.runs_installed_sglang and variant.regressions
-                )
-                if not (has_tests or planned(plan, wanted)[name]):
+                has_tests = plan.runs_installed_sglang and variant.regressions
+                if not (has_tests if stage == _NO_LAUNCH else planned(plan, wanted)[name]):
                     continue
                 trial, end = self._try(self.outcome.good, name, stage, stage), "good"
                 if trial.verdict == "pass":
@@ -203,9 +201,8 @@ class _Search:
             raise _SpentError
         terminal.line(f"trying {commit[:12]}: {name}, {check}", stderr=True)
         folder = str(self._folder(commit, name, stage))
-        trial = CommitTrial(
-            verdict="error", reason="", commit=commit, variant=name, check=check, folder=folder
-        )
+        about = {"commit": commit, "variant": name, "check": check, "folder": folder}
+        trial = CommitTrial(verdict="error", reason="", **about)
         try:
             run = self._run(commit, name, stage, check)
         except InputError as error:

@@ -79,9 +79,8 @@ def _reading(result: VariantResult, state: VariantState, fraction: float) -> Rea
 def next_fraction(trials: list[Reading], margin: int) -> float | None:
     """Where a line through the measured peak leaves just the margin. None when that is known."""
     floor = max((t.fraction for t in trials if t.passed or t.too_low), default=_LOWEST - _GRAIN)
-    ceiling = min(
-        (t.fraction for t in trials if not (t.passed or t.too_low)), default=_HIGHEST + _GRAIN
-    )
+    too_high = [t.fraction for t in trials if not (t.passed or t.too_low)]
+    ceiling = min(too_high, default=_HIGHEST + _GRAIN)
     if measured := [trial for trial in trials if trial.free is not None]:
         last = measured[-1]
         guess = last.fraction + ((last.free or 0) - margin) / _bytes_per_fraction(trials)

@@ -13,7 +13,7 @@ from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
 from graphgate.plan.request import Request, stamped_folder
 from graphgate.preflight import preflight
-from graphgate.reports import append_step_summary, sentences, terminal, write_reports
+from graphgate.reports import markdown, sentences, step_summary, terminal, write_reports
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
 from graphgate.store.result import Result
@@ -29,7 +29,7 @@ class NoVerdictError(GraphgateError):
 
 
 def _show(result: Result, run: Run) -> None:
-    append_step_summary(result)
+    step_summary(markdown.summary(result))
     terminal.show_with_logs(result, run.folder)
 
 

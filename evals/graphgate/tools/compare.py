@@ -77,9 +77,8 @@ def _shared_questions(
     for question in new:
         if (other := known.setdefault(question.id, question)).expected != question.expected:
             both = f"{other.expected} in one run and {question.expected} in the other"
-            raise InputError(
-                Problem(f"{name}: not the same questions: {question.id} expects {both}")
-            )
+            message = f"{name}: not the same questions: {question.id} expects {both}"
+            raise InputError(Problem(message))
         if question.text and not other.text:
             known[question.id] = question  # only graphgate's record has the subject and the images
     return list(known.values())
@@ -103,9 +102,7 @@ def _sgl_eval_run(path: Path) -> tuple[Path, _Metrics]:
     """Its first repeat. `path` is one of its run folders, or an --out-dir that holds just one."""
     candidates = [*path.glob("output-rs0.jsonl"), *path.glob("sgl_eval_*/output-rs0.jsonl")]
     if len(candidates) != 1:
-        message = (
-            "holds several runs of sgl-eval" if candidates else "is no run of graphgate or sgl-eval"
-        )
+        message = "holds several runs" if candidates else "is no run of graphgate or sgl-eval"
         raise InputError(Problem(message, Place(path), "give the folder of one run"))
     metrics = candidates[0].with_name("metrics.json")
     return candidates[0], jsonfiles.read(_Metrics, metrics, "sgl-eval's metrics")

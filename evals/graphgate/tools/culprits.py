@@ -37,12 +37,10 @@ class Search:
             if self._is_open(culprit)
         }
         half = sum(suspects.values()) / 2
-        trials = [
-            s for s in dict.fromkeys(self._smaller()) if self._is_open(s) and s not in self.unknown
-        ]
-        trials.sort(
-            key=lambda t: (abs(sum(w for s, w in suspects.items() if s <= t) - half), -len(t))
-        )
+        smaller = dict.fromkeys(self._smaller())
+        trials = [s for s in smaller if self._is_open(s) and s not in self.unknown]
+        chances = {t: sum(prior for s, prior in suspects.items() if s <= t) for t in trials}
+        trials.sort(key=lambda trial: (abs(chances[trial] - half), -len(trial)))
         return next(filter(self.allowed, trials), None)
 
     @property
@@ -60,6 +58,5 @@ class Search:
             yield from map(frozenset, itertools.combinations(items, size))
         if len(items) > _ALL_SUBSETS_UP_TO:
             rng = random.Random(len(self.passing))
-            yield from (
-                frozenset(rng.sample(items, rng.randrange(1, len(items)))) for _ in range(_SAMPLES)
-            )
+            for _ in range(_SAMPLES):
+                yield frozenset(rng.sample(items, rng.randrange(1, len(items))))

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from pydantic import BaseModel
-
 from graphgate.errors import ServerError
 from graphgate.steps.memory import judge, loads, sampler
 from graphgate.steps.memory.loads import MemoryState, Sweep
@@ -11,13 +9,8 @@ from graphgate.steps.step import UNFINISHED, WHOLE_VARIANT, Context, Judgement, 
 from graphgate.store.result import Headroom
 from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
-from graphgate.suite import schema
 
 _PROMPT_ALLOWANCE = 64  # tokens around an image, for the question and the chat template
-
-
-class _Settings(BaseModel):
-    largest_image: schema.LargestImage | None
 
 
 def _store(own: VariantFolder, **readings: Any) -> None:
@@ -85,10 +78,10 @@ class LargestImage(Step):
         _store(context.folder, headroom=headroom)
 
     def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        headroom, spec = own.read(MemoryState).headroom, own.settings(_Settings).largest_image
+        headroom, spec = own.read(MemoryState).headroom, getattr(own.manifest.settings, self.name)
         if not (headroom and headroom.loads and spec):
             return {self.name: Judgement([UNFINISHED])}
         return {
-            self.name: Judgement([judge.largest_image(headroom, spec.margin_mib)]),
+            self.name: Judgement([judge.largest_image(headroom, spec["margin_mib"])]),
             WHOLE_VARIANT: Judgement(figures={"headroom": headroom}),
         }

@@ -19,6 +19,7 @@ from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.prompts import READ, Filler, Ruler
 from graphgate.steps.step import Context
+from graphgate.store import jsonfiles
 
 # A model that knows no answers runs every reply to its cap, and drift needs only a few tokens.
 _DRIFT_ONLY_SHORTER = 5
@@ -35,9 +36,7 @@ class Prober:
         self._server, self._client, self._info = server, server.client, server.info
         self._room_to_think = 0
         self._ruler = Ruler(server.client)
-        self._stored = {
-            (reply.key, reply.attempt): reply for reply in records.replies(context.folder)
-        }
+        self._stored = {(r.key, r.attempt): r for r in records.replies(context.folder)}
 
     async def run(self) -> None:
         state = ProbeState(
@@ -154,9 +153,8 @@ class Prober:
         cap = ask.max_tokens if self._plan.known_answers else ask.max_tokens // _DRIFT_ONLY_SHORTER
         body = replies.greedy(content, cap + self._room_to_think, cache, rank)
         body = replies.with_logprobs(body, measures.TOP_TOKENS) | replies.WITH_ACCEPTANCE
-        return (
-            {"model": self._client.model} | body | (replies.WITH_CACHE_HITS if ask.cached else {})
-        )
+        body |= replies.WITH_CACHE_HITS if ask.cached else {}
+        return {"model": self._client.model} | body
 
     def _record(self, scene: Scene, index: int, attempt: int) -> ProbeReply:
         ask = scene.asks[index]
@@ -198,7 +196,7 @@ class Prober:
             record = record.model_copy(update=kept)
         earlier = self._stored.get((record.key, record.attempt))
         if not earlier or earlier.error:
-            self._folder.append(records.REPLIES, record)
+            jsonfiles.append(self._folder.path / records.REPLIES, record)
             self._stored[record.key, record.attempt] = record
         return self._stored[record.key, record.attempt]
 

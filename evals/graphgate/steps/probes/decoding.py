@@ -41,9 +41,8 @@ def findings(probe: ProbeReplies, limits: Limits) -> Iterator[Finding]:
     for reply in probe.asked:
         if reply.decoded and reply.prompt_tokens - reply.offset == prompts.get(reply.scene):
             sound.append(reply)
-    measured = ProbeReplies(
-        NAME, [r for r in sound if drift(r) is not None], None, TheirReplies({})
-    )
+    with_drift = [reply for reply in sound if drift(reply) is not None]
+    measured = ProbeReplies(NAME, with_drift, None, TheirReplies({}))
     for found in drifts.findings(measured, limits, drift, None):
         yield found.model_copy(update={"kind": "decode_drift"})
     if len(measured.asked) < len(sound):

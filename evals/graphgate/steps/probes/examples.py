@@ -50,9 +50,8 @@ def _example(name: str, asked: list[ProbeReply], own: VariantFolder, other: Side
     if other and (said := theirs(reply)):
         example.replies[other.label] = said[:2000]
     # A shard's request may be missing or damaged, and the verdict does not rest on it.
-    with contextlib.suppress(
-        OSError, ValueError, LookupError, TypeError, Image.DecompressionBombError
-    ):
+    damage = (OSError, ValueError, LookupError, TypeError, Image.DecompressionBombError)
+    with contextlib.suppress(*damage):
         request = own.path / records.request_file(reply.scene, reply.index)
         _add_prompt(example, json.loads(request.read_bytes())["messages"][0]["content"])
     return example

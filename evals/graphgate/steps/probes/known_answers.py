@@ -43,10 +43,8 @@ def _reader(probe: ProbeReplies, reply: ProbeReply) -> BaselineReply | None:
     if (theirs := probe.theirs.get(reply.key)) and (theirs.read or reply.like is None):
         return theirs if theirs.read else None
     for other in probe.asked:
-        same_prompt = other.index in (reply.echo, reply.like) or reply.index in (
-            other.echo,
-            other.like,
-        )
+        links = [(reply.echo, reply.like), (other.echo, other.like)]
+        same_prompt = other.index in links[0] or reply.index in links[1]
         if other.scene == reply.scene and same_prompt and probe.own[other.key].read:
             return probe.own[other.key]
     return None

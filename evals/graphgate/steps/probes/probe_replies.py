@@ -72,9 +72,8 @@ class ProbeReplies:
     @cached_property
     def legible(self) -> set[str]:
         """The words that this server reads from an image in some request."""
-        return {
-            r.shown[0] for r in self._of_all_probes if len(r.shown) == 1 and measures.is_read(r)
-        }
+        read = filter(measures.is_read, self._of_all_probes)
+        return {reply.shown[0] for reply in read if len(reply.shown) == 1}
 
     @property
     def theirs_are_older(self) -> bool:

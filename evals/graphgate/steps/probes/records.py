@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from graphgate.engine.replies import Token
 from graphgate.steps.probes.sizes import Sizes
+from graphgate.store import jsonfiles
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.values import Name
 
@@ -68,7 +69,7 @@ class ProbeReply(BaseModel):
 def replies(own: VariantFolder) -> list[ProbeReply]:
     """A scene that was cut short is asked again whole, but a reply once given stands."""
     latest: dict[tuple[str, int], ProbeReply] = {}
-    for reply in own.lines(ProbeReply, REPLIES):
+    for reply in jsonfiles.lines(ProbeReply, own.path / REPLIES):
         earlier = latest.get((reply.key, reply.attempt))
         if not earlier or earlier.error:
             latest[reply.key, reply.attempt] = reply

@@ -22,9 +22,8 @@ COLOURS = ("RED", "BLUE", "GREEN", "YELLOW")
 # Most probes share a few images, whose embeddings the server then caches. Those that are aimed at
 # the vision encoder itself get words of their own.
 _SHARED = [Picture((word,)) for word in WORDS[:8]]
-_SIZE_WORDS, _BATCH_WORDS, _SPLIT_WORDS, _LIST_WORDS = (
-    WORDS[8:13], WORDS[13:19], WORDS[19:23], WORDS[23:39],
-)  # fmt: skip
+_SIZE_WORDS, _BATCH_WORDS = WORDS[8:13], WORDS[13:19]
+_SPLIT_WORDS, _LIST_WORDS = WORDS[19:23], WORDS[23:39]
 
 
 def _read(picture: Picture, case: str, *before: Part, length: int | None = None) -> Ask:
@@ -41,9 +40,8 @@ def _read_each(case: str, *pictures: Picture) -> Ask:
 
 
 def _recall(word: str, case: str) -> Ask:
-    return Ask(
-        (f"The card says {word}. {READ.replace('in the image', 'on the card')}",), (word,), case
-    )
+    question = READ.replace("in the image", "on the card")
+    return Ask((f"The card says {word}. {question}",), (word,), case)
 
 
 def _twice(asks: list[Ask]) -> tuple[Ask, ...]:
@@ -71,9 +69,8 @@ def _recent(probe: str, *asks: Ask, controlled: bool = True) -> Scene:
 
 def text(_: Sizes) -> Iterator[Scene]:
     """Short enough that bounded replay is exact, so drift here is a fault."""
-    yield Scene(
-        "text", tuple(_recall(word, "text prompts") for word in WORDS[:6]), controlled=False
-    )
+    asks = tuple(_recall(word, "text prompts") for word in WORDS[:6])
+    yield Scene("text", asks, controlled=False)
 
 
 def image(sizes: Sizes) -> Iterator[Scene]:
@@ -116,10 +113,8 @@ def multi_image(_: Sizes) -> Iterator[Scene]:
     case = "prompts with several images"
     asks = [_read_each(case, *order) for order in ((a, b), (b, a), (c, a, b))]
     for widths, words in (((448, 448), _SPLIT_WORDS[:2]), ((224, 672), _SPLIT_WORDS[2:])):
-        pictures = (
-            Picture((word,), (width, 224)) for word, width in zip(words, widths, strict=True)
-        )
-        asks.append(_read_each(case, *pictures))
+        pair = (Picture((word,), (width, 224)) for word, width in zip(words, widths, strict=True))
+        asks.append(_read_each(case, *pair))
     yield Scene("multi-image", tuple(asks))
     # The same sizes in the other order are the one split that every processor counts alike.
     case, asks = "prompts with equal totals of image tokens, split differently", []
@@ -180,9 +175,7 @@ def window(sizes: Sizes) -> Iterator[Scene]:
 
 def image_sizes(_: Sizes) -> Iterator[Scene]:
     sides = (224, 1344, 224, 224, 448)
-    pictures = [
-        Picture((word,), (side, side)) for word, side in zip(_SIZE_WORDS, sides, strict=True)
-    ]
+    pictures = [Picture((word,), (n, n)) for word, n in zip(_SIZE_WORDS, sides, strict=True)]
     case = "small images around a large one"
     yield Scene("image-sizes", tuple(_read(picture, case) for picture in pictures))
 
@@ -254,9 +247,8 @@ def many_images(sizes: Sizes) -> Iterator[Scene]:
         for word in (word for word in WORDS if word not in _LOOK_ALIKES):
             picture = Picture((word,), (112, 112), f"rgb({shade},{shade},{shade})")
             # With pages, a prompt that is shorter than one would never be cached.
-            ask = (
-                _paged(sizes, case, picture) if sizes.page > _AFTER_IMAGE else _read(picture, case)
-            )
+            is_paged = sizes.page > _AFTER_IMAGE
+            ask = _paged(sizes, case, picture) if is_paged else _read(picture, case)
             asks.append(replace(ask, max_tokens=5, cache=0))
     yield _recent("many-images", *asks, controlled=False)
 

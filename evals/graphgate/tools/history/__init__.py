@@ -57,9 +57,8 @@ def history(paths: Sequence[Path]) -> History:
     found, left_out = _read(runs.stored_results(paths))
     if not found:
         message = f"no run could be read in {', '.join(map(str, paths))}"
-        raise InputError(
-            *map(Problem, left_out), Problem(message, fix="give run folders, or result.json files")
-        )
+        fix = "give run folders, or result.json files"
+        raise InputError(*map(Problem, left_out), Problem(message, fix=fix))
     searched = sum(kind in _LEAST for series in found for kind in series.figures().values())
     for series in found:
         _from_the_first_run(series)
@@ -78,9 +77,8 @@ def _read(files: list[Path]) -> tuple[list[Series], list[str]]:
             continue
         for name, variant in result.variants.items():
             about = Series(suite=result.suite, variant=name, model=variant.model or result.model)
-            entries.append(
-                (runs.point(path, result, date, variant), about, runs.settings(result, variant))
-            )
+            point = runs.point(path, result, date, variant)
+            entries.append((point, about, runs.settings(result, variant)))
     found: dict[str, Series] = {}
     first: dict[tuple[str, str], dict[str, str]] = {}
     for point, about, settings in sorted(entries, key=lambda entry: entry[0].date):

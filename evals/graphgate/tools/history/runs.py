@@ -107,9 +107,7 @@ def _figures(variant: VariantResult) -> Iterator[tuple[str, Figure]]:
             )
         elif scored.mean_likelihood is not None:
             yield f"{name}{SINCE}", Figure(kind="likelihood", value=100 * scored.mean_likelihood)
-    drifts = [
-        value for name, probe in variant.probes.items() if name != "decode" for value in probe.drift
-    ]
+    drifts = [drift for name, p in variant.probes.items() if name != "decode" for drift in p.drift]
     if drifts:
         yield "median drift", Figure(kind="drift", value=statistics.median(drifts))
     ranks = variant.memory.ranks if variant.memory else []
