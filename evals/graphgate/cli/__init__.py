@@ -1,10 +1,8 @@
 """The command line. Each command imports what it needs when it runs, so that all start quickly."""
 
 import io
-import os
 import sys
 import traceback
-from collections.abc import Callable
 from importlib import metadata
 from typing import Annotated, NoReturn
 
@@ -61,7 +59,7 @@ app.add_typer(presets.app, name="preset")
 
 def main() -> NoReturn:
     """Whatever goes wrong, the exit code is never 1: that one means wrong answers."""
-    secrets.learn_environment(os.environ)
+    secrets.learn_environment()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a model's text, in an ASCII locale
     try:

@@ -28,8 +28,7 @@ def compare(run_a: Path, run_b: Path, as_json: AsJson = False) -> None:
     for name, variant, c in pairs:
         scores = [f"{score:.1%}" for score in c.scores] if c.scores else ["-", "-"]
         change = f"{wording.difference(c)}, p={c.p_corrected:.2g}"  # there is no gate to give one
-        flips = [str(len(ids)) for ids in (c.lost, c.gained)]
-        summary.append([name, c.against, variant, *scores, change, *flips])
+        summary.append([name, c.against, variant, *scores, change, len(c.lost), len(c.gained)])
     titles = ["eval", "in A", "in B", "score A", "score B", "points (95% interval)"]
     terminal.table([*titles, "right to wrong", "wrong to right"], summary)
     for name, variant, c in pairs:
@@ -39,10 +38,7 @@ def compare(run_a: Path, run_b: Path, as_json: AsJson = False) -> None:
         for label, ids in (("right to wrong", c.lost), ("wrong to right", c.gained)):
             terminal.line(f"  {len(ids)} {label}" + (f": {', '.join(ids)}" if ids else ""))
         for title, groups in (("subject", c.by_subject), ("images", c.by_images)):
-            rows = [
-                [k, f"{g.questions}", f"{g.correct_before}", f"{g.correct_after}"]
-                for k, g in groups.items()
-            ]
+            rows = [[k, g.questions, g.correct_before, g.correct_after] for k, g in groups.items()]
             terminal.table([title, "questions", "right in A", "right in B"], rows)
 
 

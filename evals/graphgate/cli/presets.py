@@ -18,8 +18,7 @@ def list_presets() -> None:
     from graphgate.model import presets
     from graphgate.reports import terminal
 
-    known = presets.available()
-    terminal.table(["preset", "from"], [[name, str(known[name])] for name in sorted(known)])
+    terminal.table(["preset", "from"], sorted(presets.available().items()))
 
 
 @app.command()
@@ -30,12 +29,10 @@ def show(model: str) -> None:
     from graphgate.reports import terminal
 
     preset = presets.load_preset(model)
-    rows = {
-        key: [str(value), "sgl-eval's default"]
-        for key, value in upstream.default_sampling().items()
-    }
-    rows |= {k: [str(v), str(preset.origins[k])] for k, v in presets.given(preset.sampling).items()}
-    terminal.table(["key", "value", "from"], ([key, *row] for key, row in rows.items()))
+    given, rows = presets.given(preset.sampling), []
+    for key, value in (upstream.default_sampling() | given).items():
+        rows.append([key, value, preset.origins[key] if key in given else "sgl-eval's default"])
+    terminal.table(["key", "value", "from"], rows)
 
 
 @app.command()

@@ -75,8 +75,7 @@ def list_names(kind: Annotated[Kind | None, Argument()] = None) -> None:
     from graphgate.suite.schema import PROBES
 
     if kind in (None, "suites"):
-        named = project.named_suites()
-        terminal.table(["suite", "file"], ([name, str(named[name])] for name in sorted(named)))
+        terminal.table(["suite", "file"], sorted(project.named_suites().items()))
     if kind in (None, "evals"):
         terminal.table(["eval", "answers"], ([name, load.about(name)] for name in load.names()))
     if kind in (None, "probes"):

@@ -57,3 +57,8 @@ class Repository:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
             self.read(*whole, "read-tree", tree, **index)
             self.read(*whole, "checkout-index", "--all", f"--prefix={target}/", **index)
+
+
+def working_top() -> Path:
+    """The top of the repository around the working folder, or else that folder."""
+    return (Repository.around(Path.cwd()) or Repository(Path.cwd())).top

@@ -50,8 +50,8 @@ def named_suites(folders: list[Path] | None = None) -> dict[str, Path]:
 
 def yaml_files(folders: list[Path]) -> dict[str, Path]:
     """The YAML files in these folders, by name. An earlier folder wins."""
-    return {
-        file.stem: file
-        for folder in reversed(folders)
-        for file in sorted([*folder.glob("*.yml"), *folder.glob("*.yaml")])
-    }
+    files = {}
+    for folder in reversed(folders):
+        for file in sorted([*folder.glob("*.yml"), *folder.glob("*.yaml")]):
+            files[file.stem] = file
+    return files

@@ -5,6 +5,7 @@ Values are learned from the names that they are given under, then hidden whereve
 
 import contextlib
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -64,9 +65,9 @@ def learn(value: Any, name: str = "") -> None:
         add(_IN_URL.findall(value))
 
 
-def learn_environment(environ: Mapping[str, str]) -> None:
+def learn_environment() -> None:
     """The server inherits these. Short values there are switches, not keys."""
-    learn({name: value.strip() for name, value in environ.items() if len(value) >= 8})
+    learn({name: value.strip() for name, value in os.environ.items() if len(value) >= 8})
 
 
 def add(values: Iterable[str]) -> None:

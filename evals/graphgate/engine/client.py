@@ -112,12 +112,9 @@ class Client:
         if contexts and expected_model not in contexts:
             self.model = models[0].id
         resolved = await self._json("/server_info") or await self._json("/get_server_info")
-        ours = {
-            "model": self.model,
-            "model_context": contexts.get(self.model),
-            "resolved": resolved,
-        }
-        return ServerInfo.model_validate(resolved | await self._json("/model_info") | ours)
+        about = resolved | await self._json("/model_info") | {"resolved": resolved}
+        ours = {"model": self.model, "model_context": contexts.get(self.model)}
+        return ServerInfo.model_validate(about | ours)
 
     async def prefill_passes(self) -> tuple[int, int] | None:
         """Prefill batches so far, in a graph and eager. None without `--enable-metrics`."""

@@ -16,6 +16,8 @@ _SPECULATION = "speculative-algorithm"
 _ALGORITHMS = "DFLASH DFLY DSPARK EAGLE EAGLE3 FROZEN_KV_MTP NEXTN NGRAM NONE STANDALONE UNO"
 _ENGRAM_TABLE = "SGLANG_ENABLE_DSV41_ENGRAM_HOST_TABLE"
 _ATTENTION = "dsv4-attn-backend"
+_NOT_WITH_REPLAY = ("enable-lora", "lora-paths", "enable-mixed-chunk", "enable-prefill-cp")
+_NOT_FOR_V41 = "is refused for DeepSeek-V4.1"
 
 
 @dataclass(frozen=True)
@@ -101,15 +103,10 @@ _ANY_MODEL = (
 _OTHER_MODELS = (Rule(ENCODER_REPLAY, _always, "needs DeepSeek-V4.1", "remove it"),)
 
 _DEEPSEEK_V41 = (
-    Rule("pp-size", lambda s: s.size("pp-size") > 1, "is refused for DeepSeek-V4.1", "remove it"),
-    *(
-        Rule(flag, _always, "is refused for DeepSeek-V4.1", "remove it")
-        for flag in (
-            "enable-two-batch-overlap",
-            "enable-deterministic-inference",
-            "enable-hisparse",
-        )
-    ),
+    Rule("pp-size", lambda s: s.size("pp-size") > 1, _NOT_FOR_V41, "remove it"),
+    Rule("enable-two-batch-overlap", _always, _NOT_FOR_V41, "remove it"),
+    Rule("enable-deterministic-inference", _always, _NOT_FOR_V41, "remove it"),
+    Rule("enable-hisparse", _always, _NOT_FOR_V41, "remove it"),
     Rule(
         _SPECULATION,
         lambda s: _algorithm(s) != "DSPARK",
@@ -148,13 +145,7 @@ _DEEPSEEK_V41 = (
     _without_graph_or_dp(ENCODER_REPLAY, _UP_TO_22),
     Rule(
         ENCODER_REPLAY,
-        lambda s: (
-            _trtllm(s)
-            or s.size("attn-cp-size") > 1
-            or any(
-                map(s.on, ("enable-lora", "lora-paths", "enable-mixed-chunk", "enable-prefill-cp"))
-            )
-        ),
+        lambda s: _trtllm(s) or s.size("attn-cp-size") > 1 or any(map(s.on, _NOT_WITH_REPLAY)),
         "can't be combined with LoRA, mixed chunks, context parallelism or trtllm",
     ),
 )
@@ -164,13 +155,9 @@ def broken_rules(settings: Settings, version: str | None, model_type: str | None
     """The rules that these settings break. A release that the tables lack counts as the newest."""
     version = version if version in KNOWN_VERSIONS else KNOWN_VERSIONS[-1]
     for_model = _DEEPSEEK_V41 if model_type == "deepseek_v41" else _OTHER_MODELS
-    return [
-        rule
-        for rule in (*_ANY_MODEL, *(for_model if model_type else ()))
-        if version in rule.versions
-        and (settings.on(rule.flag) or rule.flag in settings.env)
-        and rule.broken(settings)
-    ]
+    rules = _ANY_MODEL + for_model if model_type else _ANY_MODEL
+    given = [rule for rule in rules if settings.on(rule.flag) or rule.flag in settings.env]
+    return [rule for rule in given if version in rule.versions and rule.broken(settings)]
 
 
 def model_type(model: str, config: dict[str, object] | None) -> str | None:

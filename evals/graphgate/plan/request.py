@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from graphgate.common import ci, project, secrets
-from graphgate.common.git import Repository
+from graphgate.common import ci, git, project, secrets
 from graphgate.errors import InputError, Problem
 from graphgate.store.folder import RUNS
 from graphgate.store.invocation import Invocation
@@ -52,19 +51,15 @@ class Request:
 
     def invocation(self, suite: Suite) -> Invocation:
         """Without secrets, and in words that work from the repository's root."""
-        repository = Repository.around(Path.cwd())
-        top = repository.top if repository else Path.cwd()
-        words = ["--fast"] if self.fast else []
+        top, words = git.working_top(), ["--fast"] if self.fast else []
         for name in self.evals:
             words += ["--eval", name]
         for name in ("base_url", "deadline", "reference", "engine", "against", "repo"):
             value = getattr(self, name)
             if value:
                 is_path = name != "deadline" and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
-                words += [
-                    f"--{name.replace('_', '-')}",
-                    _portable(value, top) if is_path else value,
-                ]
+                shown = _portable(value, top) if is_path else value
+                words += [f"--{name.replace('_', '-')}", shown]
         named = project.named_suites(project.roots_from(top))
         is_name = named.get(suite.path.stem) == suite.path and not (top / suite.path.stem).is_file()
         is_name &= not str(self.suite).endswith((".yaml", ".yml"))

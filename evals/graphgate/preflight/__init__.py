@@ -24,6 +24,7 @@ def preflight(
     Unless `to_run`, nothing is downloaded, optional variants are checked too, and a lack of GPUs
     is only a note. Tools that bring their own other side leave out the reference and its gates.
     """
+    secrets.learn_environment()
     builds = Builds.of(request)
     if builds.repository:  # so that a command which is printed means the same from anywhere
         request = replace(request, repo=builds.repository.top)

@@ -39,13 +39,13 @@ def check(plan: Plan, problems: list[Problem]) -> None:
     place, misfits = Place(stored.path), []
     if out and Path(out).resolve() == stored.path.resolve():
         problems.append(Problem("a run can't be compared with itself", fix="use another --out"))
-    result, manifest = verdict.judge(stored), stored.manifest()
+    result, theirs = verdict.judge(stored), VariantFolder.all_in(stored)
     for name in plan.compared:
         lead = result.variants[name].lead(result.variants[name].verdict)
         if lead and lead.kind in ("unfinished", "no_state"):
             fix = f"resume it: run its command again, with --resume --out {stored.path}"
             problems.append(Problem("that run did not finish", place, fix))
-        misfits += _misfits(plan.of(name), VariantFolder(stored, manifest, name))
+        misfits += _misfits(plan.of(name), theirs[name])
     if misfits:
         lines = ["can't be compared with, as these differ (then against now):", *misfits]
         problems.append(Problem("\n  ".join(lines), place, "run that side again"))

@@ -13,12 +13,9 @@ def describe(suite: Suite, reference: Reference) -> list[str]:
             continue
         chances = difficulty.chances(*recorded.columns(list(recorded.questions)), reference.repeats)
         risk = difficulty.threshold_risk(chances, spec.threshold, budget)
-        drop = risk.visible_drop
-        sight = (
-            "can see no drop"
-            if drop is None
-            else f"sees a drop of {100 * drop:.1f} points 95% of the time"
-        )
+        sight = "can see no drop"
+        if risk.visible_drop is not None:
+            sight = f"sees a drop of {100 * risk.visible_drop:.1f} points 95% of the time"
         lines.append(
             f"{name}: the estimated mean is {risk.mean:.1%}. The threshold {spec.threshold:g} has "
             f"a false-alarm rate of {risk.false_alarm:.2%}, and {sight}. "

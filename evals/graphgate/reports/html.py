@@ -45,11 +45,11 @@ def page(result: Result, folder: RunFolder) -> str:
             evals[key][name] = scored
     data: dict[str, Any] = {"baseline": result.baseline, "variants": list(result.variants)}
     data |= {"evals": {}, "opening": _opening(evals, result.baseline)}
-    manifest, lengths, thumbnails = folder.manifest(), {}, dict[str, Path]()
+    folders, lengths, thumbnails = VariantFolder.all_in(folder), {}, dict[str, Path]()
     for key, by_variant in evals.items():
         questions, shown = stored.questions(folder, key), {}
         for name, scored in by_variant.items():
-            answers = stored.read(stored.file(VariantFolder(folder, manifest, name), key))
+            answers = stored.read(stored.file(folders[name], key))
             shown[name] = {id_: _answer(answer) for id_, answer in answers.items()}
             cap = int(scored.sampling["max_tokens"])
             if scored.scoring == "answer":
@@ -63,10 +63,9 @@ def page(result: Result, folder: RunFolder) -> str:
     _, *headline = sentences.headline(result, sentences.culprit(result))
     headline = [line for line in headline if line not in result.reason]
     examples, logs = defaultdict[str, list[object]](list), {}
-    for name, variant in result.variants.items():
-        own = VariantFolder(folder, manifest, name)
+    for name, own in folders.items():
         for step in all_steps():
-            examples[name] += step.examples(own, getattr(variant, step.section))
+            examples[name] += step.examples(own, getattr(result.variants[name], step.section))
         logs[name] = wording.log_tail(own.log) if own.state.error else []
     return render(
         "report.html",

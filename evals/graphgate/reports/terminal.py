@@ -51,12 +51,12 @@ def line(text: str = "", verdict: str = "", stderr: bool = False) -> None:
     console(stderr).print(printable(text), style=_STYLES.get(verdict), soft_wrap=True)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     made = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for title in header:
         made.add_column(printable(title), overflow="fold")
     for row in rows:
-        made.add_row(*(Text(printable(cell), _STYLES.get(cell, "")) for cell in row))
+        made.add_row(*(Text(printable(cell), _STYLES.get(cell, "")) for cell in map(str, row)))
     if made.rows:
         console().print(made)
 
@@ -89,13 +89,9 @@ def show(result: Result, *, brief: bool = False) -> None:
 
 def show_with_logs(result: Result, folder: RunFolder) -> None:
     """For a job whose files are gone once it ends: all that it takes to act on the verdict."""
-    manifest = folder.manifest()
-    for name, variant in result.variants.items():
-        log = VariantFolder(folder, manifest, name).log
-        if variant.verdict == "error" and (tail := wording.log_tail(log)):
-            line(f"\nThe end of {name}'s server log:")
-            for text in tail:
-                line(f"| {text}")
+    for name, own in VariantFolder.all_in(folder).items():
+        if result.variants[name].verdict == "error" and (tail := wording.log_tail(own.log)):
+            line("\n| ".join([f"\nThe end of {name}'s server log:", *tail]))
     show(result)
 
 

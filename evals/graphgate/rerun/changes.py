@@ -84,12 +84,8 @@ def _suite_is_affected(case: CaseClass, changed: set[Path], root: Path) -> bool:
     if changed & {path.resolve() for path in inputs}:
         return True
     preset = presets.file_name(spec.preset if isinstance(spec.preset, str) else spec.model)
-    packages = [
-        "graphgate",
-        *(word for word in spec.server.command or () if word == "graphgate_cpu"),
-    ]
-    return any(
-        preset in (path.stem, path.name)  # by name too, as a deleted preset is in no list
-        or any(path.is_relative_to(root.resolve() / "evals" / package) for package in packages)
-        for path in changed
-    )
+    if any(preset in (path.stem, path.name) for path in changed):
+        return True  # by name too, as a deleted preset is in no list
+    packages = {"graphgate"} | {"graphgate_cpu"}.intersection(spec.server.command or ())
+    folders = {root.resolve() / "evals" / package for package in packages}
+    return any(folders.intersection(path.parents) for path in changed)

@@ -25,14 +25,8 @@ def _run_url() -> str:
 def _post(order: Order, lines: list[str], verdict: str | None = None, reason: str = "") -> None:
     """The job's own page gets it first, as GitHub's API may be out of reach for an hour."""
     on = f"on {order.commit} " if order.commit else ""
-    about = [
-        "In reply to",
-        "",
-        markdown.code(order.line),
-        "",
-        f"{on}([logs and reports]({_run_url()}))",
-    ]
-    body = "\n".join([*lines, "", *about])
+    about = f"In reply to\n\n{markdown.code(order.line)}\n\n{on}([logs and reports]({_run_url()}))"
+    body = "\n".join([*lines, "", about])
     step_summary(body)
     repository = github.repository()
     try:

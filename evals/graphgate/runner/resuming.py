@@ -34,7 +34,7 @@ def take_up(folder: RunFolder, manifest: Manifest, plan: Plan) -> list[str]:
         fix = "add --resume, or use another --out"
         raise InputError(Problem("already holds a run", Place(folder.path), fix))
     earlier = folder.manifest()
-    stored = {name: VariantFolder(folder, earlier, name) for name in earlier.steps}
+    stored = VariantFolder.all_in(folder, earlier)
     if earlier.base_url and not any(variant.holds_replies for variant in stored.values()):
         earlier.servers = manifest.servers  # it may have been down, and has left nothing to keep
         earlier.settings.served_model = manifest.settings.served_model

@@ -79,8 +79,7 @@ class Run:
                 self._baseline.run.copy_to(self.folder.borrowed, [self._baseline.name])
             for note in self.manifest.notes:
                 self.progress.say(f"note: {note}")
-            for name in self.manifest.steps:
-                folder = self.variant_folder(name)
+            for name, folder in VariantFolder.all_in(self.folder, self.manifest).items():
                 self._sessions[name] = Session(self.plan.of(name), folder, self.progress)
             start = self._loop.get_loop().create_task
             preparing = [start(step.prepare(self.plan, self.folder)) for step in self._steps]

@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from graphgate import starters
-from graphgate.common import project
-from graphgate.common.git import Repository
+from graphgate.common import git, project
 
 _WORKFLOW = ".github/workflows/graphgate.yml"  # SGLang has a rerun-test.yml of its own
 _CPU_SGLANG = "0.5.23"
@@ -27,18 +26,14 @@ def requirement() -> str:
 
 
 def files() -> dict[Path, str]:
-    repository = Repository.around(Path.cwd())
-    top = repository.top if repository else Path.cwd()
+    top = git.working_top()
     in_sglang = (top / "python/sglang").is_dir()
     folder = project.IN_SGLANG if in_sglang else "."
-    first = (
-        "e2e/models/test_deepseek_v41_flash_gb300.py"
-        if in_sglang
-        else "e2e/cpu/test_deepseek_v41_twin.py"
-    )
+    first = "e2e/cpu/test_deepseek_v41_twin.py"
     workflow = (project.SHIPPED / _WORKFLOW).read_text()
     workflow = workflow.replace("PROJECT_DIR: .", f"PROJECT_DIR: {folder}")
     if in_sglang:  # whether a command is ours is not known until its specs have been looked up
+        first = "e2e/models/test_deepseek_v41_flash_gb300.py"
         start, end = workflow.index("  react:\n"), workflow.index("  select:\n")
         workflow = workflow[:start] + workflow[end:]
     values = {"requirement": shlex.quote(requirement()), "cpu_sglang": _CPU_SGLANG}

@@ -59,8 +59,5 @@ def find(values: Floats, least: float, false_alarm: float, offset: int = 0) -> l
     after = later[0].before if later else after
     variance = max(0, float(centred @ centred) - best) / (len(values) - 2)
     likely = np.flatnonzero(explained >= best * (1 - 1e-9) - _PLACE * variance) + 1 + offset
-    return [
-        *earlier,
-        StepChange(offset + at, int(likely[0]), int(likely[-1]), before, after),
-        *later,
-    ]
+    step = StepChange(offset + at, int(likely[0]), int(likely[-1]), before, after)
+    return [*earlier, step, *later]

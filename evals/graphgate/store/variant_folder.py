@@ -3,6 +3,7 @@
 import itertools
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -27,12 +28,16 @@ class VariantFolder:
         self.evals = manifest.settings.evals if self.variant.evals is None else self.variant.evals
 
     @classmethod
-    def within(cls, run: RunFolder, name: str) -> "VariantFolder | None":
+    def all_in(cls, run: RunFolder, manifest: Manifest | None = None) -> dict[str, Self]:
+        manifest = manifest or run.manifest()
+        return {name: cls(run, manifest, name) for name in manifest.steps}
+
+    @classmethod
+    def within(cls, run: RunFolder, name: str) -> Self | None:
         """In a copy of another run, which comes without the build that it was compared with."""
         if not run.holds_a_run:
             return None
-        manifest = run.manifest().model_copy(update={"against": None})
-        return cls(run, manifest, name) if name in manifest.steps else None
+        return cls.all_in(run, run.manifest().model_copy(update={"against": None})).get(name)
 
     @property
     def listed(self) -> list[str]:

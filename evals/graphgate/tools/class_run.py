@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from graphgate import steps, verdict
-from graphgate.common import ci, secrets
+from graphgate.common import ci
 from graphgate.errors import GraphgateError
 from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
@@ -36,7 +36,6 @@ def _show(result: Result, run: Run) -> None:
 class ClassRun:
     def __init__(self, name: str, suite: Suite, variant: str, asks: list[str] | None) -> None:
         """`asks` has the steps that the class's tests will ask for, if that is known."""
-        secrets.learn_environment(os.environ)
         out = os.environ.get("GRAPHGATE_OUT") or stamped_folder(suite.path.stem)
         self._suite, self._variant, self.path = suite, variant, Path(out, name)
         request = Request(

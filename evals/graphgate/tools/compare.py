@@ -61,11 +61,11 @@ def describe(path: Path) -> str:
     if not (folder := RunFolder(path)).holds_a_run:
         model = _sgl_eval_run(path)[1].model or "an unnamed model"
         return f"{model}, by sgl-eval, which does not record the build"
-    manifest = folder.manifest()
-    models = dict.fromkeys(VariantFolder(folder, manifest, name).model for name in manifest.steps)
+    manifest, variants = folder.manifest(), VariantFolder.all_in(folder).values()
+    models = dict.fromkeys(variant.model for variant in variants)
     version = manifest.settings.versions.get("sglang")
-    for name in manifest.steps:
-        version = version or VariantFolder(folder, manifest, name).state.sglang_version
+    for variant in variants:
+        version = version or variant.state.sglang_version
     build = wording.build(manifest.engine) if manifest.engine else f"SGLang {version or 'unknown'}"
     return f"{' and '.join(models)}, on {build}"
 
@@ -87,10 +87,8 @@ def _shared_questions(
 def _read(path: Path) -> _Run:
     if not (folder := RunFolder(path)).holds_a_run:
         return _read_sgl_eval(path)
-    manifest = folder.manifest()
-    run = _Run(manifest.settings.baseline, {}, {})
-    for key in manifest.steps:
-        variant = VariantFolder(folder, manifest, key)
+    run = _Run(folder.manifest().settings.baseline, {}, {})
+    for key, variant in VariantFolder.all_in(folder).items():
         for name in variant.evals:
             if given := Answers.of_variant(variant, name):
                 run.answers.setdefault(name, {})[key] = given

@@ -1,11 +1,9 @@
 """`run`: the main job, from a suite to a verdict."""
 
-import os
 import time
 from pathlib import Path
 from typing import Any
 
-from graphgate.common import secrets
 from graphgate.plan.request import Request, with_folder
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
@@ -23,7 +21,6 @@ def run(suite: str | Path, **options: Any) -> Result:
 
 
 def execute(request: Request) -> Result:
-    secrets.learn_environment(os.environ)
     started, allowed, request = time.monotonic(), request.seconds_allowed(), with_folder(request)
     deadline = started + allowed if allowed else None
     return Run(before_deadline(lambda: preflight(request), deadline)).execute(deadline)

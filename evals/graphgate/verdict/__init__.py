@@ -15,8 +15,7 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
     """Raises InputError if a file is damaged."""
     manifest = manifest or folder.manifest()
     settings, variants, servers, families = manifest.settings, {}, [], defaultdict(list)
-    for name in manifest.steps:
-        own = VariantFolder(folder, manifest, name)
+    for name, own in VariantFolder.all_in(folder, manifest).items():
         sides = resolve(own)
         variants[name] = judge_variant(own, sides)
         servers += [sides.baseline, own] if sides.baseline else [own]

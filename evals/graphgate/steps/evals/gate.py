@@ -62,9 +62,9 @@ class Gate:
         if not self.own.is_baseline:
             return finding("error" if self.record.threshold is None else "skip", "not_compared")
         is_used = manifest.for_comparison
-        for name in manifest.steps.keys() - {self.own.name}:
-            other = VariantFolder(self.own.run, manifest, name)
-            is_used |= self.name in other.listed and other.evals[self.name].margin is not None
+        for other in VariantFolder.all_in(self.own.run, manifest).values():
+            if self.name in other.listed and not other.is_baseline:
+                is_used |= other.evals[self.name].margin is not None
         return finding("pass", "yardstick") if is_used else finding("skip", "not_compared")
 
     def read(self, other: Side) -> tuple[Answers | None, loss.Floats]:

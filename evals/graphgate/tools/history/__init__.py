@@ -71,13 +71,13 @@ def _read(files: list[Path]) -> tuple[list[Series], list[str]]:
     entries, left_out = [], []
     for path in files:
         try:
-            result, date = runs.read(path)
+            result = runs.read(path)
         except InputError as error:
             left_out.append(str(error.problems[0]).partition("\n")[0])
             continue
         for name, variant in result.variants.items():
             about = Series(suite=result.suite, variant=name, model=variant.model or result.model)
-            point = runs.point(path, result, date, variant)
+            point = runs.point(path, result, variant)
             entries.append((point, about, runs.settings(result, variant)))
     found: dict[str, Series] = {}
     first: dict[tuple[str, str], dict[str, str]] = {}

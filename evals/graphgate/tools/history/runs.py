@@ -60,13 +60,11 @@ def stored_results(paths: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
-def read(path: Path) -> tuple[Result, datetime]:
-    """With its date. Raises InputError if it is damaged."""
+def read(path: Path) -> Result:
+    """Raises InputError if it is damaged. A run that was killed has no reports, and is judged."""
     if path.exists():
-        result = jsonfiles.read(Result, path, "a run's result")
-    else:  # a run that was killed has no reports
-        result = verdict.judge(RunFolder(path.parent))
-    return result, (result.started or legacy.date_of(path.parent / "run.json")).astimezone(UTC)
+        return jsonfiles.read(Result, path, "a run's result")
+    return verdict.judge(RunFolder(path.parent))
 
 
 def settings(result: Result, variant: VariantResult) -> dict[str, str]:
@@ -78,13 +76,13 @@ def settings(result: Result, variant: VariantResult) -> dict[str, str]:
     return {key: json.dumps(value, sort_keys=True) for key, value in found.items()}
 
 
-def point(path: Path, result: Result, date: datetime, variant: VariantResult) -> Point:
+def point(path: Path, result: Result, variant: VariantResult) -> Point:
     engine, source = result.engine, result.versions.get("sglang_source")
     commit = engine.commit if engine and engine.commit else result.commit
     marks = [commit, engine and engine.changes, engine and engine.code, source]
     return Point(
         run=str(path.parent if path.name == "result.json" else path),
-        date=date,
+        date=(result.started or legacy.date_of(path.parent / "run.json")).astimezone(UTC),
         commit=commit,
         version=variant.sglang_version,
         build=repr([*marks, variant.sglang_version]) if any(marks) else None,
@@ -101,10 +99,8 @@ def _figures(variant: VariantResult) -> Iterator[tuple[str, Figure]]:
         if scored.score is not None and scored.interval:
             yield name, _in_points("score", scored.score, scored.interval)
         elif scored.scoring == "likelihood" and change and not change.partial:
-            yield (
-                f"{name}, against {change.against}",
-                _in_points("likelihood", change.difference, change.interval),
-            )
+            label = f"{name}, against {change.against}"
+            yield label, _in_points("likelihood", change.difference, change.interval)
         elif scored.mean_likelihood is not None:
             yield f"{name}{SINCE}", Figure(kind="likelihood", value=100 * scored.mean_likelihood)
     drifts = [drift for name, p in variant.probes.items() if name != "decode" for drift in p.drift]

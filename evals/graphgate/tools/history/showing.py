@@ -50,11 +50,9 @@ def headline(found: History) -> str:
     longest = max(len(series.runs) for series in found.series)
     if count:
         return f"{count} step change{'s' * (count > 1)}"
-    return (
-        f"No step change in {longest} runs"
-        if longest >= 12
-        else "Too few runs to be sure of seeing a step change"
-    )
+    if longest < 12:
+        return "Too few runs to be sure of seeing a step change"
+    return f"No step change in {longest} runs"
 
 
 def show(found: History) -> None:
