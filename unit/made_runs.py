@@ -4,7 +4,9 @@ import uuid
 
 from graphgate import verdict
 from graphgate.common.drawing import WORDS
+from graphgate.engine.builds import BuildRecord
 from graphgate.reports import sentences
+from graphgate.steps.memory.loads import Sweep
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.records import REPLIES, ProbeReply, ProbeState
 from graphgate.store import answers as stored
@@ -14,9 +16,12 @@ from graphgate.store.folder import RunFolder
 from graphgate.store.invocation import Invocation
 from graphgate.store.records import EvalRecord, Manifest, SuiteRecord, VariantRecord
 from graphgate.store.reference import Reference, ReferenceEval
+from graphgate.store.result import Headroom, ImageLoad
 from graphgate.store.variant_folder import VariantFolder
 
 REPLAY = {"enable-decoder-swa-bounded-replay": True}
+# Each record's step, and its key in state.json.
+MEMORY = {Sweep: ("long_prompts", "sweep"), Headroom: ("largest_image", "headroom")}
 
 
 def steps(word, drift=0.0):
@@ -48,6 +53,29 @@ def answers(right, total=20, **fields):
     return [Answer(id=f"q{n}", correct=n < right, **kept) for n in range(total)]
 
 
+def likelihoods(sure, total=60, babbles=()):
+    """`sure` is the right letter's probability, or a list of them. A babbler names no option."""
+    records = []
+    for n, chance in enumerate(sure if isinstance(sure, list) else [sure] * total):
+        right, wrong = "ABCD"[n % 4], "ABCD"[(n + 1) % 4]
+        scale = 0.001 if n in babbles else 1
+        options = dict.fromkeys("ABCD", 0.0) | {right: scale * chance, wrong: scale * (1 - chance)}
+        said = "!!!!!" if n in babbles else max(options, key=options.get)
+        records.append(Answer(id=f"q{n}", text=said).with_options(options, right))
+    return records
+
+
+def sweep(*speeds, **fields):
+    """Tokens a second on prompts of 1,000, 2,000, 4,000 tokens and so on."""
+    return [Sweep(speeds={1000 * 2**n: [speed] for n, speed in enumerate(speeds)}, **fields)]
+
+
+def headroom(free_mib, outcome="ok"):
+    loads = [ImageLoad(phase="one image", outcome=outcome)]
+    sizes = {"least_free_bytes": free_mib * 2**20, "peak_bytes": 2**30}
+    return [Headroom(size=(9, 9), tokens=9, loads=loads, source="NVML", **sizes)]
+
+
 def reference(right=None, total=20, probes=None):
     evals = {}
     if right is not None:
@@ -58,18 +86,31 @@ def reference(right=None, total=20, probes=None):
 
 
 def make(
-    path, variants, *, args=None, fast=False, reference=None, threshold=0.75, gated=None, **settings
+    path,
+    variants,
+    *,
+    args=None,
+    fast=False,
+    reference=None,
+    threshold=0.75,
+    gated=None,
+    other_build=None,
+    **settings,
 ):
-    """`variants` has each one's probe replies and answers, in one list. The baseline is `base`.
+    """`variants` has each one's records of all kinds, in one list. The baseline is `base`.
 
-    `gated` has more fields for the eval's record.
+    `gated` has more fields for the eval's record. `other_build` is like `variants`, for --against.
     """
-    names, ids = {}, {}
+    names, ids, memory = {}, {}, {}
     for record in (record for own in variants.values() for record in own):
         if isinstance(record, Answer):
             ids[record.id] = None
-        else:
+            if record.options:
+                threshold, gated = None, {"scoring": "likelihood"} | (gated or {})
+        elif isinstance(record, ProbeReply):
             names[record.probe] = None
+        else:
+            memory[MEMORY[type(record)][0]] = {"margin_mib": 512}
     plain = {"env": {}, "expect": {}, "regressions": [], "optional": False}
     asked_how = {"content_hash": "", "protocol": "", "sampling": {"max_tokens": 99}}
     evals = {}
@@ -78,7 +119,7 @@ def make(
         evals["e"] = EvalRecord(
             ids=[*ids], threshold=threshold, limits=limits, concurrency=1, **asked_how
         )
-    listed = ["probes"] * bool(names) + [*evals]
+    listed = ["probes"] * bool(names) + [*evals, *memory]
     manifest = Manifest(
         graphgate="0",
         suite="suite.yaml",
@@ -97,10 +138,16 @@ def make(
             false_alarm_budget=0.01,
             reference_hash=reference and reference.digest,
             versions={},
-            **{"probes": [*names], "drift_tolerance": None} | settings,
+            **{"probes": [*names], "drift_tolerance": None} | memory | settings,
         ),
     )
     folder = RunFolder(path)
+    if other_build:
+        options = {"args": args, "threshold": threshold, "gated": gated}
+        theirs = make(folder.against.path, other_build, **options, **settings)
+        theirs.save_manifest(theirs.manifest().model_copy(update={"for_comparison": True}))
+        manifest.engine, manifest.against = BuildRecord(ref="mine"), BuildRecord(ref="main")
+        manifest.compared = [*other_build]
     folder.save_manifest(manifest)
     if reference:
         folder.save_reference(reference)
@@ -109,9 +156,11 @@ def make(
         for record in own:
             if isinstance(record, Answer):
                 stored.append(stored.file(variant, "e"), record)
-            else:
+            elif isinstance(record, ProbeReply):
                 jsonfiles.append(variant.path / REPLIES, record)
                 scenes[record.scene] = None
+            else:
+                setattr(variant.state, MEMORY[type(record)][1], record.model_dump(mode="json"))
         variant.state.done = listed
         variant.write(ProbeState(probe_scenes=[*scenes]))
     return folder

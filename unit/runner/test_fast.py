@@ -69,6 +69,15 @@ def test_record_then_gate_against_the_reference(project):
         assert why in str(refused.value)
 
 
+def test_a_variant_stops_early_where_the_reference_is_like_the_baseline(project):
+    evals = {"gsm8k": project.math(200, 0.6, concurrency=4)}
+    project.suite({"base": scripted(), "v": scripted(delay=0.01)}, evals=evals)
+    assert project.cli("record", project.file, "--repeats", 2, "--to", "a.json").returncode == 0
+    result = project.run(fast=True, reference="a.json")
+    assert result.verdict == "pass"
+    assert result.variants["v"].evals["gsm8k"].answered < 150
+
+
 def test_record_writes_nothing_over_another_file_or_from_a_broken_run(project):
     project.suite({"base": scripted(failures={1: ["400"]})})
     assert project.cli("record", project.file, "--to", project.file).returncode == 2

@@ -18,7 +18,7 @@ class Command:
     specs: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     changed: bool = False
-    against_base: bool = False  # hold the head against the merge base
+    against_base: bool = False  # compare the head with the merge base
 
 
 def first_line(comment: str) -> str:

@@ -154,7 +154,7 @@ def test_two_sides_that_know_nothing_show_nothing(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_baseline_that_nothing_is_held_against_is_no_yardstick(project):
+def test_a_baseline_that_nothing_is_compared_with_has_no_gate(project):
     apart = scripted() | {"evals": {"gsm8k": {"margin": "off", "threshold": 0.5}}}
     project.suite({"base": scripted(right=0), "v": apart}, evals={"gsm8k": project.math(10, None)})
     assert project.run().variants["base"].verdict == "error"

@@ -19,7 +19,7 @@ from graphgate.store.records import EvalRecord
 from graphgate.store.result import finding
 
 _LETTER = re.compile(r"[\W_]*([A-Z])[\W_]*")
-_CERTAIN = math.log(0.99)  # a token that is less likely has rivals, which the server must list
+_CERTAIN = math.log(0.99)  # a token that is less likely has others, which the server must list
 
 
 class ByLikelihood(Scoring):
