@@ -1,6 +1,5 @@
 """Whether a folder's stored answers count for the run that is to go on in it."""
 
-import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from graphgate.store.variant_folder import VariantFolder
 
 _JUDGED_AGAIN = {"threshold", "margin", "limits", "known_answers"}
 _FIXABLE = ("args", "env", "expect")
+_FEW = 20
 
 
 def identity(manifest: Manifest) -> dict[str, Any]:
@@ -79,15 +79,11 @@ def _sort_out_new_files(
     for name in then.keys() & plan.variants.keys():
         now, engine = manifest.servers[name], plan.engine(plan.variants[name])
         for label, path in fingerprints.read_by(plan.of(name), plan.variants[name]).items():
-            if label not in (then[name].files or {}) and _is_from(path, started, ended):
+            if label not in (then[name].files or {}) and started <= path.stat().st_ctime <= ended:
                 (now.files or {}).pop(label, None)
                 (now.machine or {})["modified"].pop(label, None)
         if engine and then[name].sglang not in (None, now.sglang):
-            edited |= {path.name for path in files.walk(engine.package) if _is_from(path, ended)}
-    return [f"SGLang's {name} was edited" for name in sorted(edited)[:5]]
-
-
-def _is_from(path: Path, start: float, end: float = float("inf")) -> bool:
-    with contextlib.suppress(OSError):
-        return start <= path.stat().st_ctime <= end
-    return False
+            sources = filter(Path.exists, files.walk(engine.package))
+            edited |= {path.name for path in sources if path.stat().st_mtime > ended}
+    is_telling = len(edited) <= _FEW  # in another commit or release, all files are new
+    return [f"SGLang's {name} was edited" for name in sorted(edited)] if is_telling else []
