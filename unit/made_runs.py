@@ -58,7 +58,7 @@ def likelihoods(sure, total=60, babbles=()):
     records = []
     for n, chance in enumerate(sure if isinstance(sure, list) else [sure] * total):
         right, wrong = "ABCD"[n % 4], "ABCD"[(n + 1) % 4]
-        scale = 0.001 if n in babbles else 1
+        scale = 0.15 if n in babbles else 1
         options = dict.fromkeys("ABCD", 0.0) | {right: scale * chance, wrong: scale * (1 - chance)}
         said = "!!!!!" if n in babbles else max(options, key=options.get)
         records.append(Answer(id=f"q{n}", text=said).with_options(options, right))

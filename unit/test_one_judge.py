@@ -28,10 +28,10 @@ if __name__ == "__main__":
 """
 
 
-def verdict_of_classes(project, *names):
+def verdict_of_classes(project, *names, mixin="VariantMixin"):
     """To unittest, a failed gate is a failure, and no verdict is an error."""
     project.monkeypatch.setenv("GRAPHGATE_OUT", str(project.path / "classes"))
-    file = project.write("registered/test_it.py", TEST_FILE)
+    file = project.write("registered/test_it.py", TEST_FILE.replace("VariantMixin", mixin))
     done = subprocess.run([sys.executable, file, *names], capture_output=True, text=True)
     if done.returncode == 0:
         return "pass"
@@ -129,3 +129,11 @@ def test_one_comparison_shows_one_p_value(project, scoring):
         if len(p_values(text)) > 1:
             several[name] = p_values(text)
     assert several == {}
+
+
+def test_a_class_whose_baseline_fails_is_not_green(project):
+    project.suite(
+        {"base": scripted(right=0), "v": scripted()}, evals={"mmmu_pro": project.choice()}
+    )
+    assert project.run().verdict == "fail"
+    assert verdict_of_classes(project, "TestV", mixin="MMMUProMixin") == "error"

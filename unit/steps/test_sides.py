@@ -108,3 +108,9 @@ def test_a_side_that_should_be_there_and_is_not_is_an_error(tmp_path):
     sides = resolve(own)
     assert sides.usable == []
     assert [(found.verdict, found.kind) for found in sides.problems] == [("error", "file_lost")]
+
+
+def test_random_weights_diverge_if_all_options_lose_alike(tmp_path):
+    sides = {"base": likelihoods(0.8), "v": likelihoods(0.8, babbles=range(60))}
+    result = judged(tmp_path, sides, gated={"known_answers": False})
+    assert result.variants["v"].lead("fail").kind == "diverges"

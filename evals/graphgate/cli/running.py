@@ -93,9 +93,9 @@ def plan(
         fix = f"use one of: {', '.join(flags.KNOWN_VERSIONS)}"
         raise InputError(Problem(f"there is no table for SGLang {sglang_version}", fix=fix))
     loaded, problems = read_suite(suite)
-    planned, notes = make_plan(options.request_of(context), loaded, problems), list[str]()
+    planned = make_plan(options.request_of(context), loaded, problems)
     for part in planned.parts():
-        server_flags.check(part, problems, notes, to_run=False, version=sglang_version)
+        server_flags.check(part, problems, to_run=False, version=sglang_version)
     if problems:
         raise InputError(*problems)
     commands = {}
@@ -103,7 +103,7 @@ def plan(
         if name not in planned.unsupported:
             command = planned.of(name).command(variant, sglang_version)
             commands[name] = secrets.hide_in(flags.on_port(command, 30000))
-    for note in notes:
+    for note in planned.notes:
         terminal.line(f"note: {note}", stderr=True)
     if as_json:
         print(json.dumps({"include": [{"variant": v, "command": c} for v, c in commands.items()]}))

@@ -114,11 +114,8 @@ class Tree:
     async def stop(self, *, gently: bool = False) -> None:
         """The supervisor carries this through even if we are cancelled while waiting."""
         assert self._supervisor.stdin
-        if (
-            gently
-            and self._supervisor.returncode is None
-            and not self._supervisor.stdin.is_closing()
-        ):
+        is_running = self._supervisor.returncode is None
+        if gently and is_running and not self._supervisor.stdin.is_closing():
             self._supervisor.stdin.write(b"\n")
             with contextlib.closing(self._supervisor.stdin), contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._supervisor.wait(), GENTLE_SECONDS)

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from graphgate.launch.process import Tree
-from graphgate.store.result import Check, Verdict, finding
+from graphgate.store.result import Finding, Verdict, finding
 
 _TIMEOUT_SECONDS = 1200
 
@@ -27,13 +27,13 @@ class RegressionRun(BaseModel):
         return "pass" if self.passed > 0 and not self.errors else "error"
 
 
-def judge_run(file: str, run: RegressionRun) -> Check:
+def judge_run(file: str, run: RegressionRun) -> Finding:
     """A test that could not run says that SGLang's internals moved, not that it has the bug."""
     if run.verdict == "fail":
-        return Check.of(finding("fail", "regressions_red", file=file, failed=run.failed))
+        return finding("fail", "regressions_red", file=file, failed=run.failed)
     if run.verdict == "error":
-        return Check.of(finding("warn", "regressions_not_run", file=file, errors=run.errors))
-    return Check.of(finding("pass", "regressions_green", passed=run.passed))
+        return finding("warn", "regressions_not_run", file=file, errors=run.errors)
+    return finding("pass", "regressions_green", passed=run.passed)
 
 
 async def run_file(path: Path, env: Mapping[str, str], cwd: Path) -> RegressionRun:

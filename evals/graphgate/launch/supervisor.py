@@ -96,8 +96,8 @@ def _supervise(orders: dict[str, Any], stop: threading.Event) -> None:
         _report(f"exited with code {server.returncode}")
     _stop_descendants()
     copier.join(1)
-    with contextlib.suppress(OSError):
-        os.utime(orders["log"])  # marks the end of its life, which tells the files that it wrote
+    with contextlib.suppress(OSError):  # the end of its life tells the files that it wrote
+        Path(orders["log"]).with_name("ended.log").write_text(f"{time.time():.3f}\n")
 
 
 def main() -> None:

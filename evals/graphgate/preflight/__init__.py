@@ -43,8 +43,8 @@ def preflight(
     HEARTBEAT.doing = "checking the flags, the model and the registered tests"
     with registered.checking(plan, problems, every_file=not to_run):
         for part in plan.parts():
-            server_flags.check(part, problems, plan.notes, to_run=to_run)
-            weights = machine.check(part, problems, plan.notes, to_run=to_run)
+            server_flags.check(part, problems, to_run=to_run)
+            weights = machine.check(part, problems, to_run=to_run)
             plan.weights_estimate = plan.weights_estimate or weights
     if with_questions:
         evals_checks.load_questions(plan, problems, download=to_run and not problems)

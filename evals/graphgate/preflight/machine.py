@@ -17,7 +17,7 @@ from graphgate.model import tiny
 from graphgate.plan import Plan
 
 
-def check(plan: Plan, problems: list[Problem], notes: list[str], *, to_run: bool) -> int | None:
+def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> int | None:
     """Returns hf-mem's estimate of the weights, where there is one."""
     if plan.suite.spec.largest_image and not all(map(plan.largest_image, plan.variants.values())):
         message = f"the image processor of {plan.model} could not be read, or states no limit"
@@ -47,7 +47,7 @@ def check(plan: Plan, problems: list[Problem], notes: list[str], *, to_run: bool
         if to_run:
             problems.append(Problem(lack, plan.suite.place("server"), "run it on a larger machine"))
         else:
-            notes.append(lack)
+            plan.notes.append(lack)
     weights = _weights(plan.model) if plan.model_config and (to_run or gpus.visible()) else None
     if any(map(plan.gpus, plan.variants.values())) and not (weights and gpus.visible()):
         plan.unchecked.append("whether the weights fit the GPUs")
@@ -56,7 +56,9 @@ def check(plan: Plan, problems: list[Problem], notes: list[str], *, to_run: bool
         room = sum(gpu.total for gpu in gpus.visible(variant.env)[:one_copy])
         if weights and 0 < room < weights:
             sizes = f"{weights / 2**30:.1f} GiB by hf-mem, and its GPUs have {room / 2**30:.1f} GiB"
-            notes.append(f"{name}: the weights can't fit unless some stay on the host: {sizes}")
+            plan.notes.append(
+                f"{name}: the weights can't fit unless some stay on the host: {sizes}"
+            )
     return weights
 
 

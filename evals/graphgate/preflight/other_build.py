@@ -10,6 +10,7 @@ from graphgate.errors import Place, Problem
 from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
 from graphgate.preflight import server_flags
+from graphgate.steps import planned
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import Asked
 from graphgate.store.variant_folder import VariantFolder
@@ -22,8 +23,8 @@ def on_build(plan: Plan, build: Build, against: RunFolder | None = None) -> Plan
     other = dataclasses.replace(plan, builds=Builds(build, against), unsupported={}, notes=[])
     for name, variant in other.variants.items():
         problems: list[Problem] = []
-        alone = dataclasses.replace(other.of(name), variants={name: variant})
-        server_flags.check(alone, problems, [], to_run=True)
+        alone = dataclasses.replace(other.of(name), variants={name: variant}, notes=[])
+        server_flags.check(alone, problems, to_run=True)
         if problems:
             other.unsupported[name] = problems[0].message
     return other
@@ -55,7 +56,7 @@ def _misfits(plan: Plan, stored: VariantFolder) -> list[str]:
     misfits, model = [], secrets.hide(plan.suite.spec.model)
     if stored.model not in (model, plan.suite.spec.reference_model):
         misfits.append(f"the model of {stored.name}: {stored.model} against {model}")
-    for name in plan.evals:
+    for name in planned(plan, lambda step: step.compares)[stored.name]:
         if name not in stored.listed:
             misfits.append(f"{stored.name} was not asked {name}")
         elif name in plan.questions:

@@ -10,14 +10,7 @@ from graphgate.plan import Plan
 from graphgate.suite.load import Variant
 
 
-def check(
-    plan: Plan,
-    problems: list[Problem],
-    notes: list[str],
-    *,
-    to_run: bool,
-    version: str | None = None,
-) -> None:
+def check(plan: Plan, problems: list[Problem], *, to_run: bool, version: str | None = None) -> None:
     """Adds to `plan.unsupported` the variants that only a newer SGLang could run.
 
     With a `version`, our tables stand in for the installed parser.
@@ -46,10 +39,10 @@ def check(
             too_new = [f"has no --{f}" for f in variant.args if flags.ADDED_IN.get(f) in later]
         refused, doubts, for_now = broken_rules(plan, variant, known_as)
         problems += refused
-        notes += [f"{doubt} (on SGLang {flags.KNOWN_VERSIONS[-1]})" for doubt in doubts]
+        plan.notes += [f"{doubt} (on SGLang {flags.KNOWN_VERSIONS[-1]})" for doubt in doubts]
         if reasons := too_new + for_now:
             plan.unsupported[variant.name] = f"SGLang {known_as} can't run it: {'; '.join(reasons)}"
-            notes.append(f"{variant.name}: {plan.unsupported[variant.name]}")
+            plan.notes.append(f"{variant.name}: {plan.unsupported[variant.name]}")
 
 
 def _ask_parser(

@@ -7,15 +7,7 @@ from pathlib import Path
 import jinja2
 import yaml
 
-from graphgate.store.result import (
-    Check,
-    Comparison,
-    EvalResult,
-    Finding,
-    Result,
-    VariantResult,
-    finding,
-)
+from graphgate.store.result import Check, Comparison, EvalResult, Finding, Result, VariantResult
 
 _TEMPLATES = jinja2.Environment(undefined=jinja2.StrictUndefined)  # plain text; pages escape it
 _TEMPLATES.filters |= {
@@ -27,7 +19,7 @@ _TEMPLATES.filters |= {
 _TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro", "ocrbench": "OCRBench"}
 _ISOLATE = "isolate"
 _MOST_SETTINGS = 12  # report.html has them all
-_LOOK = finding("note", "look_at_the_report")
+_LOOK = Finding(verdict="note", kind="look_at_the_report")
 _ORIGINS = {
     "brought": "The change brought this: {} does not have it",
     "inherited": "The change did not bring this: {} already has it",

@@ -9,8 +9,12 @@ no_variant: {what: No variant ran}
 class_unfinished: {what: The test class did not run to its end, next: run it again}
 mixed_engines:
   what: The variants ran on different versions of SGLang
-  detail: "{% for name, version in versions.items() %}{{ name }}: {{ version }}{{ ', ' if not loop.last }}{% endfor %}"
+  detail: &versions "{% for name, version in versions.items() %}{{ name }}: {{ version }}{{ ', ' if not loop.last }}{% endfor %}"
   next: run them all on one build
+mixed_weights:
+  what: The variants ran on different revisions of the model
+  detail: *versions
+  next: pin one with the flag `revision`
 
 not_covered:
   what: "The two builds differ in {{ parts | join(', ') }}, which the overlay does not cover"

@@ -146,9 +146,9 @@ def preflight() -> int:
             found[f"graphgate check {suite}"] = Check(verdict="error", reason=done.stderr[:2000])
     for path in _paired(order, root) if not found else ():
         run = asyncio.run(regressions.run_file(path, {}, root))
-        check = regressions.judge_run(path.name, run)  # one that can't run only warns, as in a run
-        check.reason = sentences.in_full("Each variant that names it", check.findings[0])
-        found[path.name] = check
+        judged = regressions.judge_run(path.name, run)  # one that can't run only warns, as in a run
+        reason = sentences.in_full("Each variant that names it", judged)
+        found[path.name] = Check.of(judged, reason=reason)
     codes = [jobs.run_job(order.jobs[i], root, jobs.job_folder(_SHARDS, i)) for i in order.early]
     files.write_atomic(_PREFLIGHT, _CHECKS.dump_json(found))
     for name, found_there in found.items():

@@ -25,9 +25,11 @@ from graphgate.suite.load import Variant
 _SOURCES = (".py", ".cu", ".cuh", ".h", ".cpp")
 _ENGINE_VARIABLES = ("SGLANG_", "SGL_", "NCCL_", "FLASHINFER_", "TORCH_", "NVIDIA_TF32")
 # Words in the name of a flag or a variable that tells the server where to write.
-_WRITES = re.compile(r"\b(logs?|traces?|dump|export|output|save|profiler?|storage|offload|cache)\b")
+_WRITTEN = "logs?|traces?|dump|export|output|save|profiler?|recorder|storage|offload|cache|download"
+_WRITES = re.compile(rf"\b({_WRITTEN})\b")
 _READS = re.compile(r"\b(input|config)\b")
 _NOT_THE_MODELS = (".yaml", ".yml", ".jsonl", ".log", ".md")  # a suite may lie beside the weights
+_DEEPEST = 4  # levels of a folder; SGLang keeps its tuning files on the third
 _WHOLE_BYTES, _SAMPLES = 16 * 2**20, 64  # a larger file is hashed in so many even samples
 
 
@@ -71,27 +73,43 @@ def read_by(plan: Plan, variant: Variant) -> dict[str, Path]:
         if path.suffix not in _NOT_THE_MODELS:
             inputs[f"the model's {label}"] = path
     variables = {k: v for k, v in (os.environ | variant.env).items() if k.startswith("SGLANG_")}
-    for name, value in (variant.args | variables).items():
+    for name, value in (variant.args | variables).items() if not plan.base_url else ():
         words = name.lower().replace("_", "-")
-        if plan.base_url or (_WRITES.search(words) and not _READS.search(words)):
-            continue
-        for given in map(str, value if isinstance(value, list) else [value]):
-            # A path may be all of it, or lie within NAME=PATH or JSON.
-            for word in dict.fromkeys([given, *re.findall(r"""[^\s"'=,@{}\[\]]{2,}""", given)]):
-                for label, path in _files_at(model_files.locate(word, plan.working_folder), plan):
-                    inputs[f"{name}'s {label}"] = path
-    return {secrets.hide(label): path for label, path in inputs.items() if path.suffix != ".log"}
+        if _READS.search(words) or not _WRITES.search(words):
+            for label, path in _named_in(value, plan, follow=name == "config"):
+                while inputs.setdefault(f"{name}'s {label}", path) != path:
+                    label = f"other {label}"  # as each of two adapters has a file of this name
+    for entry in filter(None, variant.env.get("PYTHONPATH", "").split(os.pathsep)):
+        top = plan.working_folder / entry
+        inputs |= {f"PYTHONPATH's {path.relative_to(top)}": path for path in top.rglob("*.so")}
+    kept = {
+        label: path for label, path in inputs.items() if path.suffix != ".log" and path.exists()
+    }
+    return {secrets.hide(label): path for label, path in kept.items()}
+
+
+def _named_in(value: object, plan: Plan, follow: bool = False) -> Iterator[tuple[str, Path]]:
+    """A path may be all of a value, or lie within NAME=PATH, JSON, or a file of more flags."""
+    for given in map(str, value if isinstance(value, list) else [value]):
+        for word in dict.fromkeys([given, *re.findall(r"""[^\s"'=,@{}\[\]]{2,}""", given)]):
+            for label, path in _files_at(model_files.locate(word, plan.working_folder), plan):
+                yield label, path
+                if follow:
+                    yield from _named_in(path.read_text(errors="replace"), plan)
 
 
 def _files_at(word: str, plan: Plan | None = None) -> Iterator[tuple[str, Path]]:
-    """A file, or the top two levels of a folder or a cached model, but for runs that lie there."""
+    """A file, or those in a folder or a cached model, but for hidden ones and runs."""
     file = os.path.join(plan.working_folder if plan else "", os.path.expanduser(word))  # noqa: PTH111, PTH118
     if os.path.isfile(file):  # noqa: PTH113 - it takes any word
         yield Path(file).name, Path(file)
     elif "/" in word and (folder := model_files.local_copy(word)):
-        for path in sorted([*folder.glob("[!.]*"), *folder.glob("[!._]*/[!.]*")]):
-            if path.is_file() and not (path.parent / ".lock").exists():
-                yield str(path.relative_to(folder)), path
+        for depth in range(_DEEPEST):
+            for path in sorted(folder.glob("[!._]*/" * depth + "[!.]*")):
+                if path.is_file() and not any(
+                    (up / ".lock").exists() for up in path.parents[:depth]
+                ):
+                    yield str(path.relative_to(folder)), path
 
 
 def _hash_file(path: Path) -> str:

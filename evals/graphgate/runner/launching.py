@@ -61,8 +61,7 @@ class Launcher:
 
     def _may_go_offline(self, env: Mapping[str, str]) -> bool:
         """A fleet of runners shares one quota of requests to the Hub."""
-        is_chosen = _OFFLINE in env or _OFFLINE in os.environ
-        if is_chosen or any(map(_NEEDS_THE_HUB.search, self._variant.args)):
+        if _OFFLINE in {*env, *os.environ} or any(map(_NEEDS_THE_HUB.search, self._variant.args)):
             return False
         return ci.is_in_ci() and model_files.is_cached_whole(self._plan.model)
 

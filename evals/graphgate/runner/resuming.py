@@ -1,5 +1,6 @@
 """Whether a folder's stored answers count for the run that is to go on in it."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from graphgate.store.variant_folder import VariantFolder
 _JUDGED_AGAIN = {"threshold", "margin", "limits", "known_answers"}
 _FIXABLE = ("args", "env", "expect")
 _FEW = 20
+_UNSURE = "the run kept no record of the model's files before it was resumed"
 
 
 def identity(manifest: Manifest) -> dict[str, Any]:
@@ -50,8 +52,8 @@ def take_up(folder: RunFolder, manifest: Manifest, plan: Plan) -> list[str]:
     kept = {n: server for n, server in earlier.servers.items() if n in stored and n not in fixed}
     edited = _sort_out_new_files(folder, manifest, kept, plan)
     changed = diff.describe(then, now) + differences(kept, manifest.servers) + edited
-    if any(server.files is None for server in earlier.servers.values()) or not earlier.servers:
-        manifest.notes.append("the run kept no record of the model's files before it was resumed")
+    if _UNSURE in earlier.notes or all(old.files is None for old in earlier.servers.values()):
+        manifest.notes.append(_UNSURE)
     if changed:
         message = "\n  ".join(["can't be resumed, as these differ (then against now):", *changed])
         fix = "start afresh, without --resume and with another --out; or restore them"
@@ -73,9 +75,9 @@ def _sort_out_new_files(
 
     Returns the names of SGLang's files that were edited since, which its hash can't tell.
     """
-    logs = folder.path.glob("variants/*/server.log")
+    logs = b"".join(log.read_bytes() for log in folder.path.glob("variants/*/ended.log"))
     started = manifest.started.timestamp() if manifest.started else 0
-    ended, edited = max((log.stat().st_mtime for log in logs), default=0), set()
+    ended, edited = max(map(float, re.findall(rb"\d+\.\d+", logs)), default=started), set()
     for name in then.keys() & plan.variants.keys():
         now, engine = manifest.servers[name], plan.engine(plan.variants[name])
         for label, path in fingerprints.read_by(plan.of(name), plan.variants[name]).items():

@@ -66,6 +66,10 @@ class Answer(BaseModel):
         return float(self.correct) if self.likelihood is None else self.likelihood
 
     @property
+    def mass(self) -> float:
+        return sum((self.options or {}).values())
+
+    @property
     def truncated(self) -> bool:
         return self.finish_reason == "length"
 

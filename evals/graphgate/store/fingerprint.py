@@ -30,7 +30,12 @@ def differences(
         for part, known in before.items():
             if known is None or after[part] is None or (between_machines and part == "machine"):
                 after[part] = known
-            elif part in optional:
+            elif part in optional and not _share_no_weights(known, after[part]):
                 after[part] = {key: after[part].get(key, value) for key, value in known.items()}
         lines += diff.describe({f"server of.{name}": before}, {f"server of.{name}": after})
     return lines
+
+
+def _share_no_weights(*sides: dict[str, Any]) -> bool:
+    ours, theirs = ({n for n in side if n.endswith((".safetensors", ".bin"))} for side in sides)
+    return bool(ours and theirs and ours.isdisjoint(theirs))

@@ -77,7 +77,7 @@ class ClassRun:
         result = run.execute(self._deadline)
         if run.stopped and run.stopped.by_signal:
             raise KeyboardInterrupt
-        if result.verdict == "error":
+        if result.verdict != "pass":
             _show(result, run)
             raise NoVerdictError(f"{self._variant} has no baseline: {result.reason}")
         _baselines[self._suite.path] = run.variant_folder(name)

@@ -63,10 +63,9 @@ def describe(path: Path) -> str:
         return f"{model}, by sgl-eval, which does not record the build"
     manifest, variants = folder.manifest(), VariantFolder.all_in(folder).values()
     models = dict.fromkeys(variant.model for variant in variants)
-    version = manifest.settings.versions.get("sglang")
-    for variant in variants:
-        version = version or variant.state.sglang_version
-    build = wording.build(manifest.engine) if manifest.engine else f"SGLang {version or 'unknown'}"
+    live = (variant.state.sglang_version for variant in variants)
+    version = manifest.settings.versions.get("sglang") or next(filter(None, live), "unknown")
+    build = wording.build(manifest.engine) if manifest.engine else f"SGLang {version}"
     return f"{' and '.join(models)}, on {build}"
 
 

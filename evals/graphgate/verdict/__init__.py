@@ -24,7 +24,7 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
                 families[key, comparison.against].append(comparison)
     for family in families.values():
         correct_together(family)
-    findings = _about_the_run(manifest) + _mixed_engines(servers) + _about_the_builds(manifest)
+    findings = _about_the_run(manifest) + _mixed_servers(servers) + _about_the_builds(manifest)
     reference = folder.reference() if settings.reference_hash else None
     live = [variant.sglang_version for variant in variants.values() if variant.sglang_version]
     return Result(
@@ -50,15 +50,19 @@ def _about_the_run(manifest: Manifest) -> list[Finding]:
     return findings
 
 
-def _mixed_engines(variants: list[VariantFolder]) -> list[Finding]:
-    """Only its own PYTHONPATH or command says that a variant is meant to run another SGLang."""
-    by_path: dict[object, dict[str, str]] = defaultdict(dict)
-    for folder in variants:
-        if folder.state.sglang_version:
-            path = folder.variant.env.get("PYTHONPATH"), *(folder.variant.launcher or ())
-            by_path[path][folder.name] = folder.state.sglang_version
-    mixed = [versions for versions in by_path.values() if len(set(versions.values())) > 1]
-    return [finding("error", "mixed_engines", versions=versions) for versions in mixed]
+def _mixed_servers(variants: list[VariantFolder]) -> list[Finding]:
+    """Only its own PYTHONPATH, command or model says that a variant is meant to run another."""
+    groups: dict[tuple[object, ...], dict[str, str]] = defaultdict(dict)
+    for own in variants:
+        path = own.variant.env.get("PYTHONPATH"), *(own.variant.launcher or ())
+        if version := own.state.sglang_version:
+            groups["mixed_engines", path][own.name] = version
+        if revision := own.state.resolved.get("revision"):
+            groups["mixed_weights", own.model, own.variant.args.get("revision")][own.name] = (
+                revision
+            )
+    mixed = {key: seen for key, seen in groups.items() if len(set(seen.values())) > 1}
+    return [finding("error", str(key[0]), versions=seen) for key, seen in mixed.items()]
 
 
 def _about_the_builds(manifest: Manifest) -> list[Finding]:

@@ -3,6 +3,7 @@
 Each holds whatever the missing answers would say. Where that is not so yet, it is UNFINISHED.
 """
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -138,11 +139,14 @@ class Gate:
 
     def _divergence(self, other: Side, theirs: Answers) -> Finding:
         """With random weights the right option means nothing, but any change in them does."""
-        apart = comparison.compare("", theirs, Answers.of(self.tally.answers.values()), [])
+        ours, limits = Answers.of(self.tally.answers.values()), drift.limits(self.own)
+        apart = comparison.compare("", theirs, ours, [])
         assert apart and apart.divergence is not None
-        limits = drift.limits(self.own)
-        facts = {"against": other.label, "divergence": apart.divergence, "limit": limits.tolerance}
-        if apart.divergence > limits.tolerance:
+        # That is of the options' shares, which stay the same if all of them lose alike.
+        then, now = (side.means("mass", self.record.ids).sum() + 1e-9 for side in (theirs, ours))
+        divergence = max(apart.divergence, math.log(then / now) if then > 2 * now else 0)
+        facts = {"against": other.label, "divergence": divergence, "limit": limits.tolerance}
+        if divergence > limits.tolerance:
             return finding(limits.gated("fail"), "diverges", **facts, either_side=True)
         return finding("pass", "no_divergence", **facts)
 

@@ -42,7 +42,9 @@ class ByLikelihood(Scoring):
         mean = statistics.fmean(answer.credit for answer in answers)
         judgement = Judgement(figures={"mean_likelihood": mean})
         if not record.known_answers:
-            if not any(map(_mass, answers)):  # two such sides would not diverge at all
+            if not any(
+                answer.mass for answer in answers
+            ):  # two such sides would not diverge at all
                 judgement.findings.append(finding("error", "no_letters", count=len(answers)))
             return judgement
         wordless = sum(not _names_an_option(answer) for answer in answers)
@@ -58,14 +60,10 @@ class ByLikelihood(Scoring):
         """A reply that names no option counts only for the probability that it leaves on them."""
         counted = []
         for key, (answer,) in ours.by_id.items():
-            usual = _mass(theirs.by_id[key][0]) if key in theirs.by_id else 0
-            share = 1 if _names_an_option(answer) or not usual else min(1, _mass(answer) / usual)
+            usual = theirs.by_id[key][0].mass if key in theirs.by_id else 0
+            share = 1 if _names_an_option(answer) or not usual else min(1, answer.mass / usual)
             counted.append(answer.model_copy(update={"likelihood": answer.credit * share}))
         return Answers.of(counted)
-
-
-def _mass(answer: Answer) -> float:
-    return sum((answer.options or {}).values())
 
 
 def _names_an_option(answer: Answer) -> bool:
@@ -85,7 +83,7 @@ def _by_chance(answers: list[Answer]) -> loss.Floats:
     by_habit = np.zeros(len(answers))
     for index, answer in enumerate(answers):
         for letter, chance in (answer.options or {}).items():
-            by_habit[index] += chance / (_mass(answer) or 1) * key[letter] / key.total()
+            by_habit[index] += chance / (answer.mass or 1) * key[letter] / key.total()
     return by_habit if by_habit.mean() > even.mean() else even
 
 

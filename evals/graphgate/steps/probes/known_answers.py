@@ -19,9 +19,10 @@ def findings(probe: ProbeReplies, *, is_baseline: bool) -> Iterator[Finding]:
             continue
         twice = [reply for reply in missed if _missed_twice(probe.attempts[reply.key])]
         about = {"case": case.name, "scene": missed[0].scene, "total": len(case.asked)}
+        about["count"] = len(missed)
         is_alone = not (probe.against or is_baseline)
         if lost := _lost(probe, twice, len(case.asked)):
-            yield finding("fail", "misread", **about, **lost)
+            yield finding("fail", "misread", **about | lost)
         elif leak := _leak_on_both_attempts(probe, missed):
             yield finding("fail", "mixed_up", **about, leak=leak)
         elif swap := _swapped_colours(probe, twice):
@@ -29,9 +30,14 @@ def findings(probe: ProbeReplies, *, is_baseline: bool) -> Iterator[Finding]:
         elif is_alone and _is_blind(case, twice):
             yield finding("fail", "blind", total=len(case.asked), scene=missed[0].scene)
         elif 2 * sum(reply.cut_off_thinking for reply in missed) > len(case.asked):
-            yield finding("error", "cut_off_thinking", **about, count=len(missed))
+            yield finding("error", "cut_off_thinking", **about)
+        elif not is_baseline and any(reply.key not in probe.theirs for reply in twice):
+            # Only a baseline that misses it too can excuse a miss. Its own are the model's.
+            yield finding("error", "miss_unexplained", **about, against=probe.against)
+        elif _reader(probe, missed[0]):
+            yield finding("warn", "miss_by_chance", **about)
         else:
-            yield _doubt(probe, missed, twice, about, is_baseline)
+            yield finding("warn", "miss_shared", **about, shared=missed[0].key in probe.theirs)
 
 
 def _missed_twice(attempts: list[ProbeReply]) -> bool:
@@ -112,19 +118,3 @@ def _is_blind(case: Case, twice: list[ProbeReply]) -> bool:
     """It can do the task, as the text shows, and fails it on every plain image."""
     reads_text = 2 * sum(map(measures.is_read, case.controls)) > len(case.controls)
     return case.asked[0].probe == "image" and len(twice) == len(case.asked) and reads_text
-
-
-def _doubt(
-    probe: ProbeReplies,
-    missed: list[ProbeReply],
-    twice: list[ProbeReply],
-    about: dict[str, Any],
-    is_baseline: bool,
-) -> Finding:
-    """Only a baseline that misses it too can excuse a miss. The baseline's own are the model's."""
-    about = about | {"count": len(missed)}
-    if not is_baseline and any(reply.key not in probe.theirs for reply in twice):
-        return finding("error", "miss_unexplained", **about, against=probe.against)
-    if _reader(probe, missed[0]):
-        return finding("warn", "miss_by_chance", **about)
-    return finding("warn", "miss_shared", **about, shared=missed[0].key in probe.theirs)

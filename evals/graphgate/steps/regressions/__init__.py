@@ -48,6 +48,5 @@ class Regressions(Step):
             return {WHOLE_VARIANT: Judgement([finding("note", "regressions_left_out")])}
         runs, judged = own.read(_State).regressions, {}
         for file in own.variant.regressions:
-            findings = judge_run(file, runs[file]).findings if file in runs else [UNFINISHED]
-            judged[file] = Judgement(findings)
+            judged[file] = Judgement([judge_run(file, runs[file]) if file in runs else UNFINISHED])
         return judged
