@@ -5,12 +5,17 @@ entry points check that they were asked for, and this module imports nothing hea
 """
 
 import os
+import sys
 
 PLATFORM = "graphgate_cpu"
 # The launcher tells the server's processes which of these it serves, and so what to patch.
 NEEDS = "GRAPHGATE_CPU_NEEDS"
 ALWAYS, GRAPH, DEEPSEEK = "always", "graph", "deepseek-v41"
 DP_ATTENTION, DECODER_REPLAY, ENCODER_REPLAY = "dp-attention", "decoder-replay", "encoder-replay"
+TRITON, DECODE_GRAPH, SPECULATION = "triton", "decode-graph", "speculation"
+LINEAR_ATTENTION = "linear-attention"
+ARCHITECTURE = "GRAPHGATE_CPU_ARCHITECTURE"  # the one that is served
+NO_VERDICT = 3
 
 
 def _asked_for() -> bool:
@@ -25,6 +30,10 @@ def activate() -> str | None:
 def install_hooks() -> None:
     """Entry point of `sglang.srt.plugins`."""
     if _asked_for():
-        from graphgate_cpu import patches, patching
+        try:
+            from graphgate_cpu import patches, patching
 
-        patching.apply(patches.PATCHES, {ALWAYS, *os.environ.get(NEEDS, "").split()})
+            patching.apply(patches.PATCHES, {ALWAYS, *os.environ.get(NEEDS, "").split()})
+        except Exception as error:  # SGLang would only log it, and serve half patched
+            print(f"graphgate_cpu: error: its patches can't be loaded: {error!r}", file=sys.stderr)
+            sys.exit(NO_VERDICT)

@@ -1,23 +1,33 @@
 """`python -m graphgate_cpu`: SGLang's own launcher, set up for a CPU and for loopback only."""
 
 import argparse
+import gc
 import importlib.util
 import json
 import os
+import re
+import runpy
 import sys
 import tempfile
 from pathlib import Path
 
+from graphgate.model import tiny
 from graphgate_cpu import (
+    ARCHITECTURE,
+    DECODE_GRAPH,
     DECODER_REPLAY,
     DEEPSEEK,
     DP_ATTENTION,
     ENCODER_REPLAY,
     GRAPH,
+    LINEAR_ATTENTION,
     NEEDS,
     PLATFORM,
+    SPECULATION,
+    TRITON,
     checkpoint,
 )
+from graphgate_cpu.preload import ON_IMPORT
 
 # The caller's flags come after these, and so win.
 _DEFAULTS = [
@@ -26,17 +36,23 @@ _DEFAULTS = [
     # SGLang's own choice holds back so much for activations that it can go below zero.
     *("--mem-fraction-static", "0.9"),
 ]
-_GRAPH_DEFAULTS = ["--attention-backend", PLATFORM, "--disable-decode-cuda-graph"]
-_DEEPSEEK_DEFAULTS = [
-    *("--disable-prefill-cuda-graph", "--disable-decode-cuda-graph"),  # lose to a named backend
-    *("--max-running-requests", "16"),  # each has a window's worth of the KV pool set aside
-]
-# SGLang's own switches from a GPU kernel to PyTorch, or to the one kernel that has a stand-in.
-_DEEPSEEK_ENV = {
-    "SGLANG_OPT_USE_TILELANG_MHC_PRE": "0",
-    "SGLANG_OPT_USE_TILELANG_MHC_POST": "0",
-    "SGLANG_OPT_FP8_WO_A_GEMM": "0",
-    "SGLANG_OPT_FLASHMLA_SPARSE_PREFILL": "0",
+_NO_GRAPHS = ["--disable-prefill-cuda-graph", "--disable-decode-cuda-graph"]  # unless one is named
+_FLAGS = {
+    GRAPH: ["--attention-backend", PLATFORM, *_NO_GRAPHS],
+    TRITON: ["--triton-attention-num-kv-splits", "2", *_NO_GRAPHS],
+    LINEAR_ATTENTION: ["--max-mamba-cache-size", "64"],  # or it is sized from all free memory
+    # Each running request has a window's worth of the KV pool set aside.
+    DEEPSEEK: ["--max-running-requests", "16", *_NO_GRAPHS],
+}
+_ENV = {
+    LINEAR_ATTENTION: {"SGLANG_MAMBA_CONV_DTYPE": "float32"},  # whatever --dtype says, it is not
+    # SGLang's own switches from a GPU kernel to PyTorch, or to the one kernel that has a stand-in.
+    DEEPSEEK: {
+        "SGLANG_OPT_USE_TILELANG_MHC_PRE": "0",
+        "SGLANG_OPT_USE_TILELANG_MHC_POST": "0",
+        "SGLANG_OPT_FP8_WO_A_GEMM": "0",
+        "SGLANG_OPT_FLASHMLA_SPARSE_PREFILL": "0",
+    },
 }
 
 
@@ -44,15 +60,26 @@ def _needs(folder: Path, words: list[str]) -> list[str]:
     """Which groups of patches this launch needs. The flags stay SGLang's."""
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--cuda-graph-backend-prefill", default="disabled")
+    parser.add_argument("--cuda-graph-backend-decode", default="disabled")
     parser.add_argument("--cuda-graph-config", type=json.loads, default={})
     parser.add_argument("--attn-dp-size", "--attention-data-parallel-size", type=int, default=1)
     parser.add_argument("--enable-dp-attention", action="store_true")
     parser.add_argument("--enable-decoder-swa-bounded-replay", action="store_true")
     parser.add_argument("--enable-encoder-swa-bounded-replay", action="store_true")
+    parser.add_argument("--attention-backend")
+    parser.add_argument("--speculative-algorithm")
     flags = parser.parse_known_args(words)[0]
-    prefill = flags.cuda_graph_config.get("prefill", {})
+    graphs = {}
+    for phase in ("prefill", "decode"):
+        named = getattr(flags, f"cuda_graph_backend_{phase}")
+        graphs[phase] = flags.cuda_graph_config.get(phase, {}).get("backend", named) != "disabled"
+    is_linear = '"linear_attention"' in (folder / "config.json").read_text()
     needed = {
-        GRAPH: prefill.get("backend", flags.cuda_graph_backend_prefill) != "disabled",
+        GRAPH: any(graphs.values()),
+        DECODE_GRAPH: graphs["decode"],
+        SPECULATION: flags.speculative_algorithm,
+        TRITON: flags.attention_backend == "triton" or is_linear,
+        LINEAR_ATTENTION: is_linear,
         DEEPSEEK: checkpoint.is_deepseek_v41(folder),
         DP_ATTENTION: flags.attn_dp_size > 1 or flags.enable_dp_attention,
         DECODER_REPLAY: flags.enable_decoder_swa_bounded_replay,
@@ -61,24 +88,27 @@ def _needs(folder: Path, words: list[str]) -> list[str]:
     return [need for need in needed if needed[need]]
 
 
-def _other_models() -> list[str]:
+def _other_models(architecture: str) -> list[str]:
     """SGLang would spend a quarter of the start-up on importing these."""
     spec = importlib.util.find_spec("sglang")
     files = Path(spec.origin).parent.glob("srt/models/*.py") if spec and spec.origin else ()
-    return [file.stem for file in files if file.stem != "deepseek_v4"]
+    defines = re.compile(rf"^class {re.escape(architecture)}\b".encode(), re.MULTILINE)
+    is_ours = {file.stem: bool(defines.search(file.read_bytes())) for file in files}
+    return [name for name in is_ours if not is_ours[name]] if any(is_ours.values()) else []
 
 
-def _environment(folder: Path, ranks: int, needs: list[str]) -> dict[str, str]:
+def _environment(folder: Path, ranks: int, needs: list[str], *, is_tiny: bool) -> dict[str, str]:
     cores = [str(core) for core in sorted(os.sched_getaffinity(0))]
     share = max(1, len(cores) // ranks)
     bound = [",".join((cores * ranks)[rank * share :][:share]) for rank in range(ranks)]
-    threads = 1 if DEEPSEEK in needs else share  # so small a model only makes more of them spin
-    defaults = {"OMP_NUM_THREADS": str(threads), "SGLANG_CPU_OMP_THREADS_BIND": "|".join(bound)}
-    env = defaults | dict(os.environ)
+    threads = 1 if is_tiny else share  # so small a model only makes more of them spin
+    env = {"OMP_NUM_THREADS": str(threads), "SGLANG_CPU_OMP_THREADS_BIND": "|".join(bound)}
+    for need in needs:
+        env |= _ENV.get(need, {})
+    env = {name: value for name, value in env.items() if name not in os.environ} | ON_IMPORT
     env |= {
         "SGLANG_PLATFORM": PLATFORM,
         NEEDS: " ".join(needs),
-        "CUDA_VISIBLE_DEVICES": "",  # with a GPU in sight, SGLang would take its CUDA paths
         "GLOO_SOCKET_IFNAME": "lo",
         "SGLANG_HOST_IP": "127.0.0.1",
         # Otherwise torch's rendezvous store listens on every interface, whatever --host says.
@@ -90,10 +120,9 @@ def _environment(folder: Path, ranks: int, needs: list[str]) -> dict[str, str]:
             "SGLANG_EXTERNAL_MM_PROCESSOR_PACKAGE": "graphgate_cpu.models",
             "SGLANG_EXTERNAL_MM_MODEL_ARCH": checkpoint.VISION_ARCHITECTURE,
         }
-    if DEEPSEEK in needs:
-        env |= _DEEPSEEK_ENV | {"SGLANG_DISABLED_MODEL_ARCHS": ",".join(_other_models())}
-    env.pop("SGLANG_USE_CPU_ENGINE", None)
-    env.pop("PYTHONDONTWRITEBYTECODE", None)  # without cached bytecode, start-up takes 3x as long
+    elif is_tiny:
+        name = "DeepseekV4ForCausalLM" if DEEPSEEK in needs else checkpoint.architecture(folder)
+        env |= {ARCHITECTURE: name, "SGLANG_DISABLED_MODEL_ARCHS": ",".join(_other_models(name))}
     return env
 
 
@@ -104,20 +133,34 @@ def main() -> None:
     parser.add_argument("--dp-size", "--dp", "--data-parallel-size", type=int, default=1)
     known, rest = parser.parse_known_args()
     folder = checkpoint.local_folder(known.model_path, known.tp_size)
-    command = [sys.executable, "-m", "sglang.launch_server", *_DEFAULTS]
-    needs = _needs(folder, rest)
+    needs, is_tiny, words = _needs(folder, rest), tiny.is_tiny(known.model_path), list(_DEFAULTS)
+    for need in needs:
+        words += _FLAGS.get(need, [])
     # An idle rank would otherwise spin on a core that another needs. But under DP attention all
     # ranks step together, and one that is asleep would hold each request up for a second.
     if DP_ATTENTION not in needs:
-        command += ["--sleep-on-idle"]
-    if GRAPH in needs:
-        command += _GRAPH_DEFAULTS
-    if DEEPSEEK in needs:
-        command += _DEEPSEEK_DEFAULTS
-    command += ["--model-path", str(folder), "--served-model-name", known.model_path]
-    command += ["--tp-size", str(known.tp_size), "--dp-size", str(known.dp_size), *rest]
-    env = _environment(folder, known.tp_size * known.dp_size, needs)
-    os.execve(sys.executable, command, env)
+        words += ["--sleep-on-idle"]
+    if is_tiny:
+        words += ["--skip-server-warmup"]  # it only sleeps, and graphgate's first request does it
+    if tiny.is_twin(known.model_path) and checkpoint.config(folder).get("vision_config"):
+        words += ["--enable-multimodal"]  # or SGLang drops some families' images, with no error
+    words += ["--model-path", str(folder), "--served-model-name", known.model_path]
+    words += ["--tp-size", str(known.tp_size), "--dp-size", str(known.dp_size), *rest]
+    os.environ.update(_environment(folder, known.tp_size * known.dp_size, needs, is_tiny=is_tiny))
+    if is_tiny and not re.search("compile|piecewise", " ".join(rest)):
+        os.environ["TORCHDYNAMO_DISABLE"] = "1"  # or the first request waits for a C++ compiler
+    _serve(words)
+
+
+def _serve(words: list[str]) -> None:
+    """In this process, which may have been forked with torch imported already."""
+    for name in ("SGLANG_USE_CPU_ENGINE", "PYTHONDONTWRITEBYTECODE"):
+        os.environ.pop(name, None)
+    sys.dont_write_bytecode = False  # without cached bytecode, start-up takes three times as long
+    gc.set_threshold(100_000)  # imports make many objects, and little garbage
+    importlib.import_module("torch").set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+    sys.argv[1:] = words
+    runpy.run_module("sglang.launch_server", run_name="__main__", alter_sys=True)
 
 
 if __name__ == "__main__":

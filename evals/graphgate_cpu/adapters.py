@@ -4,12 +4,13 @@ import copy
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 
-from graphgate_cpu import PLATFORM, kernels
+from graphgate_cpu import ARCHITECTURE, PLATFORM, kernels
 
 Function = Callable[..., Any]
 
@@ -18,6 +19,21 @@ def forking(choose: Function) -> Function:
     """Only the launcher forks. The DP controller starts its ranks from threads, so it spawns."""
     os.register_at_fork(after_in_child=lambda: choose("spawn", force=True))
     return lambda method, force=False: choose("fork", force=True)
+
+
+def listing_only_ours(pkgutil: Any) -> Any:
+    """Of SGLang's processors, those whose file names the architecture that is served, if any do."""
+    architecture = os.environ.get(ARCHITECTURE, "")
+
+    def modules(path: list[str], prefix: str) -> list[Any]:
+        every, ours = list(pkgutil.iter_modules(path, prefix)), []
+        for module in every:
+            file = Path(module.module_finder.path, module.name.removeprefix(prefix) + ".py")
+            if module.ispkg or architecture in file.read_text():
+                ours.append(module)
+        return every if all(module.ispkg for module in ours) else ours
+
+    return SimpleNamespace(iter_modules=modules)
 
 
 def with_remote_experts(native: Function) -> Function:

@@ -40,6 +40,11 @@ _REPLAY_ALLOWED = Patch(
 PATCHES = {
     ALWAYS: [
         Patch(
+            "sglang.srt.managers.multimodal_processor:pkgutil",
+            "only for speed: importing every model's processor is a third of the start-up",
+            adapters.listing_only_ours,
+        ),
+        Patch(
             "multiprocessing:set_start_method",
             "a forked worker need not import SGLang again, and there is no CUDA to forbid it",
             adapters.forking,

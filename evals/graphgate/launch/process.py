@@ -4,13 +4,16 @@ import asyncio
 import contextlib
 import json
 import os
+import socket
 import sys
-from collections.abc import Callable, Mapping
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 import psutil
 
 from graphgate.common import secrets
+from graphgate.launch.forks import FORKS
 from graphgate.launch.supervisor import GRACE_SECONDS
 
 GENTLE_SECONDS = 60  # as long as SGLang's own tests wait for a server to end by itself
@@ -40,13 +43,52 @@ async def wait_until(condition: Callable[[], bool], timeout: float) -> bool:
     return condition()
 
 
+def warm_up() -> socket.socket:
+    """Start the fork server, if a CPU server or one of its tools is going to be needed."""
+    return FORKS.start(environment({}))
+
+
+async def _new_supervisor(forked: bool) -> tuple[int, asyncio.StreamReader, asyncio.StreamWriter]:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        if forked:
+            with contextlib.suppress(OSError):
+                socket.send_fds(warm_up(), [b"!"], [theirs.fileno()])
+        else:
+            command = sys.executable, "-P", "-m", "graphgate.launch.supervisor"
+            await asyncio.create_subprocess_exec(
+                *command, stdin=theirs, stdout=theirs, start_new_session=True
+            )
+    reader, writer = await asyncio.open_unix_connection(sock=ours)
+    try:
+        return int(await reader.readline()), reader, writer
+    except BaseException as error:
+        writer.close()
+        if forked and isinstance(error, ValueError):  # an import killed the fork server
+            return await _new_supervisor(forked=False)
+        raise
+
+
+async def run_to_end(
+    command: list[str], env: Mapping[str, str], cwd: Path | None = None
+) -> list[str]:
+    """Returns the lines that it printed."""
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = await Tree.start(command, env, Path(scratch, "log"), cwd)
+        try:
+            await tree.wait()
+        finally:
+            await tree.stop()
+        return [line for line in tree.lines() if line.strip()] or [f"it {tree.ending}"]
+
+
 class Tree:
-    def __init__(self, supervisor: asyncio.subprocess.Process, log: Path) -> None:
-        assert supervisor.stdout
-        self._supervisor = supervisor
-        self._handle = psutil.Process(supervisor.pid)
-        self._ending = asyncio.ensure_future(supervisor.stdout.readline())
-        self._log = log
+    def __init__(
+        self, pid: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, log: Path
+    ) -> None:
+        self._handle, self._orders, self._log = psutil.Process(pid), writer, log
+        self._ending = asyncio.ensure_future(_last_words(reader.readline()))
+        self._gone = asyncio.ensure_future(self._until_gone(reader))
         self._seen: set[psutil.Process] = set()  # each knows its start time, so no id is mistaken
         self._census = asyncio.ensure_future(self._keep_count())
 
@@ -56,14 +98,7 @@ class Tree:
     ) -> "Tree":
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_bytes(b"")
-        supervisor = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "graphgate.launch.supervisor"),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            start_new_session=True,
-        )
-        assert supervisor.stdin
-        tree = cls(supervisor, log)
+        tree = cls(*await _new_supervisor(FORKS.suits(command, env)), log)
         orders = {
             "command": command,
             "env": environment(env),
@@ -71,8 +106,12 @@ class Tree:
             "log": str(log.absolute()),
             "secrets": secrets.known(),
         }
-        supervisor.stdin.write(json.dumps(orders).encode() + b"\n")
+        tree._orders.write(json.dumps(orders).encode() + b"\n")
         return tree
+
+    async def _until_gone(self, reader: asyncio.StreamReader) -> None:
+        await self.wait()
+        await _last_words(reader.read())
 
     @property
     def ending(self) -> str | None:
@@ -113,20 +152,27 @@ class Tree:
 
     async def stop(self, *, gently: bool = False) -> None:
         """The supervisor carries this through even if we are cancelled while waiting."""
-        assert self._supervisor.stdin
-        is_running = self._supervisor.returncode is None
-        if gently and is_running and not self._supervisor.stdin.is_closing():
-            self._supervisor.stdin.write(b"\n")
-            with contextlib.closing(self._supervisor.stdin), contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._supervisor.wait(), GENTLE_SECONDS)
-        self._supervisor.stdin.close()
-        self._census.cancel()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._supervisor.wait(), GRACE_SECONDS + 2)
+        try:
+            if gently and not (self._gone.done() or self._census.cancelling()):
+                self._orders.write(b"\n")
+                await asyncio.wait([self._gone], timeout=GENTLE_SECONDS)
+        finally:
+            self._census.cancel()
+            with contextlib.suppress(OSError):
+                self._orders.write_eof()
+        await asyncio.wait([self._gone], timeout=GRACE_SECONDS + 2)
+        self._orders.close()
         for orphan in filter(psutil.Process.is_running, self._seen):
             for process in [*_descendants(orphan), orphan]:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
+
+
+async def _last_words(reading: Awaitable[bytes]) -> bytes:
+    """A supervisor that is killed with orders unread resets the connection."""
+    with contextlib.suppress(ConnectionError):
+        return await reading
+    return b""
 
 
 def _descendants(process: psutil.Process) -> list[psutil.Process]:

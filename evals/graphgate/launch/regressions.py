@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import sys
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from graphgate.launch.process import Tree
+from graphgate.launch.process import run_to_end
 from graphgate.store.result import Finding, Verdict, finding
 
 _TIMEOUT_SECONDS = 1200
@@ -38,16 +37,11 @@ def judge_run(file: str, run: RegressionRun) -> Finding:
 
 async def run_file(path: Path, env: Mapping[str, str], cwd: Path) -> RegressionRun:
     command = [sys.executable, "-P", "-m", "graphgate.launch.unittests", "run", str(path)]
-    with tempfile.TemporaryDirectory() as scratch:
-        without_gpus = {**env, "CUDA_VISIBLE_DEVICES": ""}
-        tree = await Tree.start(command, without_gpus, Path(scratch, "log"), cwd)
-        try:
-            await asyncio.wait_for(tree.wait(), _TIMEOUT_SECONDS)
-        except TimeoutError:
-            return RegressionRun(passed=0, errors=[f"it took over {_TIMEOUT_SECONDS} s"])
-        finally:
-            await tree.stop()
-        lines = [line for line in tree.lines() if line.strip()] or ["no output"]
+    try:
+        running = run_to_end(command, {**env, "CUDA_VISIBLE_DEVICES": ""}, cwd)
+        lines = await asyncio.wait_for(running, _TIMEOUT_SECONDS)
+    except TimeoutError:
+        return RegressionRun(passed=0, errors=[f"it took over {_TIMEOUT_SECONDS} s"])
     for line in reversed(lines):
         with contextlib.suppress(ValidationError):
             return RegressionRun.model_validate_json(line)

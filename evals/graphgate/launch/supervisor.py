@@ -1,6 +1,6 @@
 """The process between graphgate and a server, which outlives either to clean up.
 
-It reads its orders as one JSON line and then holds its standard input open. That pipe closes when
+It says its process id, reads its orders as one JSON line, and holds its input open. That closes when
 graphgate asks for a stop, and equally when graphgate is killed. A second line asks for a gentle
 stop, in which nothing is killed until the pipe closes. As a subreaper it inherits every orphan
 below it, so its descendants are exactly the processes that this launch started. It copies the
@@ -17,8 +17,9 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NoReturn, cast
 
 import psutil
 
@@ -27,6 +28,38 @@ from graphgate.common import secrets
 GRACE_SECONDS = 3  # SGLang drains for ever on SIGTERM
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _prctl = ctypes.CDLL(None).prctl
+Orders = dict[str, Any]
+RunHere = Callable[[Orders], NoReturn]  # carries out the command without a new interpreter
+
+
+class _Forked:
+    """As much of Popen as is needed, for a command that runs in a copy of this process."""
+
+    def __init__(self, orders: Orders, run: RunHere) -> None:
+        output, theirs = os.pipe()
+        self._pid, self.returncode = os.fork(), cast(int | None, None)
+        if not self._pid:
+            _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            os.setpgid(0, 0)
+            os.chdir(orders["cwd"])
+            for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (theirs, 1), (theirs, 2)):
+                os.dup2(source, target)
+            os.close(output)
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)
+            run(orders)
+        os.close(theirs)
+        self.stdout = os.fdopen(output, "rb")
+
+    def poll(self) -> int | None:
+        if self.returncode is None:
+            ended, status = os.waitpid(self._pid, os.WNOHANG)
+            self.returncode = os.waitstatus_to_exitcode(status) if ended else None
+        return self.returncode
+
+    def terminate(self) -> None:
+        os.kill(self._pid, signal.SIGTERM)
 
 
 def _copy(output: IO[bytes], log: Path) -> None:
@@ -64,15 +97,15 @@ def _report(ending: str) -> None:
         os.write(1, f"{ending}\n".encode())
 
 
-def _wait(server: subprocess.Popen[bytes], stop: threading.Event) -> None:
+def _wait(server: subprocess.Popen[bytes] | _Forked, stop: threading.Event) -> None:
     """Until it ends, or there is word from graphgate."""
     while server.poll() is None and not (stop.is_set() or select.select([0], [], [], 0.05)[0]):
         pass
 
 
-def _supervise(orders: dict[str, Any], stop: threading.Event) -> None:
+def _execute(orders: Orders) -> subprocess.Popen[bytes] | None:
     try:
-        server = subprocess.Popen(
+        return subprocess.Popen(
             orders["command"],
             env=orders["env"],
             cwd=orders["cwd"],
@@ -84,6 +117,12 @@ def _supervise(orders: dict[str, Any], stop: threading.Event) -> None:
         )
     except (OSError, ValueError) as error:
         _report(f"could not be started ({error})")
+        return None
+
+
+def _supervise(orders: Orders, run: RunHere | None, stop: threading.Event) -> None:
+    server = _Forked(orders, run) if run else _execute(orders)
+    if not server:
         return
     copier = threading.Thread(target=_copy, args=(server.stdout, Path(orders["log"])), daemon=True)
     copier.start()
@@ -100,15 +139,16 @@ def _supervise(orders: dict[str, Any], stop: threading.Event) -> None:
         Path(orders["log"]).with_name("ended.log").write_text(f"{time.time():.3f}\n")
 
 
-def main() -> None:
+def main(way_to_run: Callable[[Orders], RunHere | None] = lambda _: None) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    _report(str(os.getpid()))
     if (line := sys.stdin.readline()).endswith("\n"):
         orders = json.loads(line)
         secrets.add(orders["secrets"])
-        _supervise(orders, stop)
+        _supervise(orders, way_to_run(orders), stop)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import Any
 
 from graphgate.common import files, project, secrets
 from graphgate.errors import InputError, Place, Problem, suggest
+from graphgate.model import tiny
 from graphgate.questions import upstream
 from graphgate.suite import document as documents
 from graphgate.suite.document import Document
@@ -49,7 +50,7 @@ def load_preset(name: str, place: Place | None = None) -> Preset:
 
 def preset_of(suite: Suite) -> Preset:
     chosen = suite.spec.preset
-    if chosen in ("none", "false"):
+    if chosen in ("none", "false") or (chosen is None and tiny.is_tiny(suite.spec.model)):
         return Preset()
     if not isinstance(chosen, dict):
         return load_preset(chosen or suite.spec.model, suite.place("preset" if chosen else "model"))

@@ -85,7 +85,8 @@ class Plan:
 
     @property
     def launcher(self) -> tuple[str, ...]:
-        return tuple(self.suite.spec.server.command or flags.LAUNCHER)
+        usual = flags.CPU_LAUNCHER if tiny.is_tiny(self.model) else flags.LAUNCHER
+        return tuple(self.suite.spec.server.command or usual)
 
     @property
     def runs_installed_sglang(self) -> bool:
@@ -115,7 +116,7 @@ class Plan:
         if self.suite.spec.drift_tolerance == "warn":
             return True  # nothing else could be evidence
         flags_of_baseline = Settings(self.suite.variants[self.suite.baseline].args)
-        return self.model not in tiny.CONFIGS and flags_of_baseline.text("load-format") != "dummy"
+        return not tiny.is_tiny(self.model) and flags_of_baseline.text("load-format") != "dummy"
 
     def eval_record(self, name: str) -> EvalRecord:
         planned, chosen = self.evals[name], self.questions[name]

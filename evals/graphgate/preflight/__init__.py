@@ -11,7 +11,7 @@ from graphgate.plan import Plan, make_plan
 from graphgate.plan.builds import Builds
 from graphgate.plan.request import Request
 from graphgate.preflight import evals as evals_checks
-from graphgate.preflight import machine, other_build, registered, server_flags
+from graphgate.preflight import machine, other_build, registered, server_flags, twins
 from graphgate.steps import all_steps
 from graphgate.suite.load import read_suite
 
@@ -33,6 +33,8 @@ def preflight(
         request = replace(request, variants=list(suite.variants))
     plan = replace(make_plan(request, suite, problems), builds=builds)
     _check_names(plan, problems)
+    for part in plan.parts():
+        twins.check(part, problems, to_run=to_run)
     if not (problems or any(map(_checks_something, plan.parts()))):
         fix = "add an eval, or turn the probes on"
         problems.append(Problem("this suite would check nothing", suite.place("probes"), fix))

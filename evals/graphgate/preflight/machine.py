@@ -33,7 +33,11 @@ def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> int | None:
             place = plan.suite.place("server", "command")
             problems.append(Problem(f"there is no program `{program}`", place, "check its path"))
         return None
-    if not (Path(plan.model).is_dir() or model_files.is_hub_id(plan.model)):
+    if tiny.is_tiny(plan.model):
+        if plan.launcher != flags.CPU_LAUNCHER:
+            message, fix = f"only graphgate_cpu serves {plan.model}", "remove `command`"
+            problems.append(Problem(message, plan.suite.place("server", "command"), fix))
+    elif not (Path(plan.model).is_dir() or model_files.is_hub_id(plan.model)):
         fix = "give a folder, relative to the suite, or a Hub id"
         problems.append(Problem(f"there is no folder {plan.model}", plan.suite.place("model"), fix))
     elif plan.model_config is None:
@@ -83,7 +87,7 @@ def _check_caps(plan: Plan, problems: list[Problem]) -> None:
 
 def _weights(model: str) -> int | None:
     """hf-mem reads only the Hub. Its KV figure is for one sequence, and is of no use here."""
-    if Path(model).is_dir() or model in tiny.CONFIGS or not importlib.util.find_spec("hf_mem"):
+    if Path(model).is_dir() or tiny.is_tiny(model) or not importlib.util.find_spec("hf_mem"):
         return None
     cached = cache.folder() / "weights" / model.replace("/", "--")
     with contextlib.suppress(OSError, ValueError):

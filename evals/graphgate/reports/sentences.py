@@ -9,9 +9,16 @@ import yaml
 
 from graphgate.store.result import Check, Comparison, EvalResult, Finding, Result, VariantResult
 
+
+def nats(value: float) -> str:
+    """A twin's limit is 0.001, which two decimals would show as 0."""
+    return f"{value:.4f}".rstrip("0") if 0.0005 <= value < 0.0095 else f"{value:.2f}"
+
+
 _TEMPLATES = jinja2.Environment(undefined=jinja2.StrictUndefined)  # plain text; pages escape it
 _TEMPLATES.filters |= {
     "fixed": "{:.2f}".format,
+    "nats": nats,
     "percent": "{:.1%}".format,
     "points": lambda share: f"{100 * share:.1f}",
     "count": "{:,.0f}".format,

@@ -103,21 +103,33 @@ no_baseline: {detail: "no baseline at hand, so the probes were not compared with
 drift:
   what: "answers {{ case }} unlike {{ against or 'itself, asked another way' }}"
   detail: &drift >-
-    Its log-probabilities drift {{ drift | fixed }} nats (the median of {{ requests }} requests; the
-    largest is {{ largest | fixed }}). The limit is {{ limit | fixed }}
-    {%- if text is not none %}. Text of the same length drifts {{ text | fixed }}{% endif %}
+    Its log-probabilities drift {{ drift | nats }} nats (the median of {{ requests }} requests; the
+    largest is {{ largest | nats }}). The limit is {{ limit | nats }}
+    {%- if gap is defined %}, or {{ gap | nats }} with SGLang's known gap{% endif %}
+    {%- if text is not none %}. Text of the same length drifts {{ text | nats }}{% endif %}
   next: isolate
+other_prompt:
+  what: "makes other tokens of {{ case }} than {{ against }}"
+  detail: "The same request has {{ ours }} prompt tokens on the server, and {{ theirs }} in {{ against }}"
+  next: look at how SGLang applies this model's chat template and processor
+within_gap: {what: "drifts {{ largest | nats }} nats, which a known gap explains"}
+known_gap:
+  what: "differs from {{ against }} by up to {{ largest | nats }} nats, within a known gap of {{ nats | nats }}"
+  detail: &gaps "{{ reasons | join('. ') }}"
+gap_gone:
+  what: "agrees with {{ against }}, so a known gap is gone and can be removed from the suite"
+  detail: *gaps
 drift_in_general:
   what: "drifts a little from {{ against or 'itself' }} on all image prompts, and fails harder ones"
   detail: *drift
   next: isolate
 too_noisy:
   what: "drifts on {{ case }}, but the baseline is too noisy to tell"
-  detail: "{{ drift | fixed }} nats, with a limit of {{ limit | fixed }}. The baseline drifts {{ noise | fixed }} from itself"
+  detail: "{{ drift | nats }} nats, with a limit of {{ limit | nats }}. The baseline drifts {{ noise | nats }} from itself"
   next: &tolerance "if that noise is normal for this model, raise `drift_tolerance`"
 unsteady:
   what: "does not repeat its own answers to {{ case }}"
-  detail: "Asked twice, it drifts {{ noise | fixed }} nats"
+  detail: "Asked twice, it drifts {{ noise | nats }} nats"
   next: *tolerance
 logprobs_not_finite:
   what: "returns log-probabilities that are null, NaN or infinite, so drift was not measured"

@@ -23,7 +23,14 @@ from graphgate.store.result import (
 EVAL_COLUMNS = ("variant", "eval", "score", "right", "95% interval", "truncated", "tokens", "time")
 PROBE_COLUMNS = ("probe", "read", "drift", "largest", "text control", "noise", "verdict")
 # Kinds of finding that need no line, and those that need one whatever their check's verdict.
-_PLAIN = ("setting_held", "threshold_held", "yardstick", "cache_hit", "hit_not_reported")
+_PLAIN = (
+    "setting_held",
+    "threshold_held",
+    "yardstick",
+    "cache_hit",
+    "hit_not_reported",
+    "within_gap",
+)
 _ALWAYS = ("no_worse", "not_compared", "few_cuts", "few_images")
 _LOG_LINES = 60
 _CONTROL = re.compile(
@@ -125,8 +132,8 @@ def findings(variant: VariantResult, but: Finding | None = None) -> list[tuple[s
 def probe_row(name: str, probe: ProbeResult) -> list[str]:
     medians = []
     for values in (probe.drift, probe.control, probe.noise):
-        medians.append(f"{statistics.median(values):.2f}" if values else "-")
-    largest = f"{max(probe.drift):.2f}" if probe.drift else "-"
+        medians.append(sentences.nats(statistics.median(values)) if values else "-")
+    largest = sentences.nats(max(probe.drift)) if probe.drift else "-"
     return [name, f"{probe.read}/{probe.asked}", medians[0], largest, *medians[1:], probe.verdict]
 
 

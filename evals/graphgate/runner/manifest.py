@@ -68,6 +68,8 @@ def settings_of(plan: Plan) -> SuiteRecord:
             "sglang_source": engine.source_hash if engine else None,
             "sgl_eval": upstream.VERSION,
         },
+        oracle=spec.oracle,
+        known_gaps=spec.known_gaps or None,
         **of_steps,
     )
 
@@ -89,4 +91,5 @@ def _variant_record(plan: Plan, variant: Variant) -> VariantRecord:
         regressions=list(variant.regressions),
         optional=variant.optional,
         drift_tolerance=variant.drift_tolerance,
+        known_gaps=list(variant.known_gaps) or None,
     )

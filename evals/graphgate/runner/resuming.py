@@ -21,7 +21,7 @@ _UNSURE = "the run kept no record of the model's files before it was resumed"
 
 def identity(manifest: Manifest) -> dict[str, Any]:
     """What must be the same, beside the fingerprints, for stored answers to count."""
-    gates: Any = {"evals": {"__all__": _JUDGED_AGAIN}}
+    gates: Any = {"evals": {"__all__": _JUDGED_AGAIN}, "known_gaps": True}
     return manifest.settings.model_dump(exclude=gates | {"variants": {"__all__": gates}}) | {
         "against": manifest.against and manifest.against.model_dump(include={"commit", "version"}),
         "variants run": list(manifest.steps),

@@ -14,7 +14,7 @@ from graphgate.engine.replies import Token
 from graphgate.errors import Shortage
 from graphgate.store.fingerprint import Fingerprint
 from graphgate.store.invocation import Invocation
-from graphgate.suite.schema import Expect
+from graphgate.suite.schema import Expect, KnownGap
 from graphgate.suite.values import ArgValue, Name
 
 FORMAT = 1
@@ -27,6 +27,8 @@ class BaselineReply(BaseModel):
     noise: float | None  # its drift from itself, when asked again
     steps: list[Token]
     accept_length: float | None = None
+    # Only an oracle gives this. Runs hold a hash of their reference, so it is left out if unset.
+    prompt_tokens: int | None = Field(None, exclude_if=lambda count: count is None)
 
 
 class Baseline(BaseModel):
@@ -83,6 +85,7 @@ class VariantRecord(BaseModel):
     regressions: list[str]
     optional: bool
     drift_tolerance: float | Literal["warn"] | None = None  # in place of the suite's
+    known_gaps: list[KnownGap] | None = None
     # Each of these is None where the variant has the suite's.
     model: str | None = None
     launcher: list[str] | None = None
@@ -103,6 +106,8 @@ class SuiteRecord(BaseModel):
     false_alarm_budget: float
     reference_hash: str | None
     versions: dict[str, str | None]
+    oracle: str | None = None
+    known_gaps: list[KnownGap] | None = None
 
 
 class AboutRun(BaseModel):

@@ -1,14 +1,16 @@
-"""What a variant is compared with: the baseline, a reference, and itself on another build."""
+"""What a variant is compared with: the baseline, a reference, another build, an oracle."""
 
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, Self, TypeVar
 
 from graphgate.engine import flags
+from graphgate.store import jsonfiles
 from graphgate.store.reference import Reference
 from graphgate.store.result import Finding, finding
 from graphgate.store.variant_folder import VariantFolder
 
-Role = Literal["baseline", "reference", "build"]
+Role = Literal["baseline", "reference", "build", "oracle"]
+OF_BASELINE: tuple[Role, ...] = ("baseline", "reference")  # the sides that speak for the baseline
 
 
 class Readable(Protocol):
@@ -66,7 +68,11 @@ def resolve(own: VariantFolder) -> Sides:
         _add_baseline(own, sides)
     if own.reference:
         sides.usable.append(ReferenceSide(own.reference))
-    if own.manifest.against:
+    oracle = own.manifest.settings.oracle
+    if oracle and own.oracle_file.exists():  # the step that asks it says if it is missing
+        recorded = jsonfiles.read(Reference, own.oracle_file, "an oracle's replies")
+        sides.usable.append(ReferenceSide(recorded, "oracle", oracle))
+    if own.manifest.against:  # last, as the others tell which of the two builds is wrong
         _add_other_build(own, own.manifest.against.ref, sides)
     return sides
 

@@ -21,6 +21,7 @@ class VariantFolder:
         self.run, self.manifest, self.name = run, manifest, name
         self.path = run.path / "variants" / name
         self.state_file, self.log = self.path / "state.json", self.path / "server.log"
+        self.oracle_file = self.path / "oracle.json"  # its replies, in the form of a reference
         self.variant = manifest.settings.variants[name]
         self.is_baseline = name == manifest.settings.baseline
         self.model = self.variant.model or manifest.settings.model

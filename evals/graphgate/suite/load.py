@@ -12,7 +12,7 @@ from graphgate.suite import document as documents
 from graphgate.suite import overrides as overriding
 from graphgate.suite import variant_suites
 from graphgate.suite.document import Document, Keys, without_nulls
-from graphgate.suite.schema import Expect, Layer, SuiteSpec
+from graphgate.suite.schema import Expect, KnownGap, Layer, SuiteSpec
 from graphgate.suite.validation import validate
 from graphgate.suite.values import ArgValue, Tolerance
 
@@ -35,6 +35,7 @@ class Variant:
     drift_tolerance: Tolerance | None = None  # its own; None leaves it to the suite
     guards: tuple[str, ...] = ()  # patterns of SGLang's files, the suite's among them
     has_own_command: bool = False
+    known_gaps: tuple[KnownGap, ...] = ()  # its own, and those of the variants that it extends
 
 
 @dataclass(frozen=True)
@@ -171,4 +172,5 @@ def _resolve(ancestry: list[str], spec: SuiteSpec, document: Document) -> Varian
         inherited.get("drift_tolerance"),
         (*spec.guards, *(guard for key in ancestry for guard in spec.variants[key].guards)),
         any(spec.variants[key].command for key in ancestry),
+        tuple(gap for key in ancestry for gap in spec.variants[key].known_gaps),
     )

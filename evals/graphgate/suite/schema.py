@@ -183,7 +183,21 @@ class ServerSpec(Layer):
     stall_timeout: v.Seconds = _key(300, "How long the server may generate nothing.")
 
 
+class KnownGap(Section):
+    """A fault that SGLang is known to have. Drift within it is a warning that names it."""
+
+    reason: v.Text
+    """What is wrong in SGLang."""
+    releases: Annotated[v.Texts, Field(min_length=1)]
+    """The releases that have it. A checkout counts as the release that it started from."""
+    nats: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    """The largest drift that it causes. More than this fails."""
+    prompts: Literal["images", "all"] = _key("images", "The prompts that it affects.")
+
+
 class _OfSuiteOrVariant(Section):
+    known_gaps: list[KnownGap] = []
+    """A suite's excuse drift from the oracle. A variant's also excuse drift from the baseline."""
     preset: v.Text | dict[str, Any] | None = None
     """How answers are sampled. A preset's name, a file, a mapping, or `none`."""
     drift_tolerance: v.Tolerance | None = None
@@ -216,7 +230,7 @@ class LongPrompts(Section):
 
 class SuiteSpec(_OfSuiteOrVariant):
     model: v.Text
-    """A model's id on the Hugging Face Hub, or its folder."""
+    """A Hub id, a folder, or a twin: tiny-random-TYPE, or tiny-random-of-MODEL."""
     server: ServerSpec = _key(ServerSpec(), "What all variants share.")
     baseline: v.Name | None = _key(None, "The variant to compare with. By default, the first.")
     variants: Annotated[dict[v.Name, VariantSpec], Field(min_length=1)] = {"default": VariantSpec()}
@@ -224,6 +238,8 @@ class SuiteSpec(_OfSuiteOrVariant):
     probes: v.Texts = ["all"]
     """Short requests with known answers. `all`, `none`, or names from `graphgate list probes`."""
     known_answers: bool | None = _key(None, "False for random weights: only drift is evidence.")
+    oracle: Literal["transformers"] | None = None
+    """Also compare every variant's probes with transformers' own forward pass, on the CPU."""
     evals: dict[v.Name, EvalSpec] = _key({}, "Sets of questions. See `graphgate list evals`.")
     margin: v.Margin = _key(DEFAULT_MARGIN, "The loss too small to matter, such as 1%. Or `off`.")
     deadline: v.Seconds | None = _key(None, "When the run stops itself, such as 55m.")

@@ -1,9 +1,11 @@
 """`run`: the main job, from a suite to a verdict."""
 
+import contextlib
 import time
 from pathlib import Path
 from typing import Any
 
+from graphgate.launch.forks import FORKS
 from graphgate.plan.request import Request, with_folder
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
@@ -23,4 +25,5 @@ def run(suite: str | Path, **options: Any) -> Result:
 def execute(request: Request) -> Result:
     started, allowed, request = time.monotonic(), request.seconds_allowed(), with_folder(request)
     deadline = started + allowed if allowed else None
-    return Run(before_deadline(lambda: preflight(request), deadline)).execute(deadline)
+    with contextlib.closing(FORKS):
+        return Run(before_deadline(lambda: preflight(request), deadline)).execute(deadline)

@@ -19,11 +19,16 @@ def judge_step(step: Step, own: VariantFolder, sides: Sides) -> dict[str, Judgem
         if comparisons and side.role == "build" and sides.other_build:
             excused = _broken_there(step, own, sides.other_build)
         for name, part in comparisons.items():
-            if name in excused and alone[name].combined(compared[name]).verdict in ("pass", "warn"):
+            so_far = alone[name].combined(compared[name])
+            if name in excused and so_far.verdict != "error" and not _is_broken(so_far):
                 fixed = finding("pass", "unlike_a_broken_build", against=side.label)
                 part.findings = [fixed if f.facts.get("either_side") else f for f in part.findings]
             compared[name].append(part)
     return {name: part.combined(compared[name]) for name, part in alone.items()}
+
+
+def _is_broken(part: Judgement) -> bool:
+    return part.verdict == "fail" or any(found.facts.get("is_known") for found in part.findings)
 
 
 def _broken_there(step: Step, own: VariantFolder, theirs: VariantFolder) -> list[str]:
@@ -33,7 +38,7 @@ def _broken_there(step: Step, own: VariantFolder, theirs: VariantFolder) -> list
     there is enough to rule out all of the step's checks.
     """
     there = judge_step(step, theirs, resolve(theirs)) if step.listed(theirs) else {}
-    failed = [name for name, part in there.items() if part.verdict == "fail"]
+    failed = [name for name, part in there.items() if _is_broken(part)]
     has_baseline = not own.is_baseline and own.manifest.settings.baseline in own.manifest.compared
     return list(there) if failed and has_baseline else failed
 

@@ -16,7 +16,7 @@ from graphgate.steps.step import UNFINISHED, Judgement
 from graphgate.store import answers
 from graphgate.store.answers import Answers
 from graphgate.store.result import Finding, Verdict, finding
-from graphgate.store.sides import Side, resolve
+from graphgate.store.sides import OF_BASELINE, Side, resolve
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.schema import DEFAULT_MARGIN
 
@@ -94,7 +94,7 @@ class Gate:
     def _false_alarm(self, role: str) -> float:
         if role == "build":
             return self._budget
-        others = sum(side.role != "build" for side in self.sides.usable)
+        others = sum(side.role in OF_BASELINE for side in self.sides.usable)
         return self._budget * (_BESIDE_SEQUENTIAL if self._recorded else 1) / max(1, others)
 
     def _paired(self, other: Side, theirs: Answers) -> Finding:
@@ -206,7 +206,7 @@ class Gate:
     def is_awaited(self) -> bool:
         """Whether another side has yet to be compared with these answers."""
         has_others = len(self.own.manifest.settings.variants) > 1
-        is_alone = all(side.role == "build" for side in self.sides.usable)
+        is_alone = all(side.role not in OF_BASELINE for side in self.sides.usable)
         is_needed = has_others and (self.own.is_baseline or is_alone)
         return is_needed and self.record.margin is not None and self.so_far().verdict != "fail"
 

@@ -3,14 +3,14 @@
 from typing import Any
 
 from graphgate.plan import Plan
-from graphgate.steps.probes import examples, measures, records, scenes
+from graphgate.steps.probes import examples, measures, oracle, records, scenes
 from graphgate.steps.probes.ask import Prober
 from graphgate.steps.probes.judge import ProbeJudge
 from graphgate.steps.probes.probe_replies import TheirReplies
 from graphgate.steps.probes.records import ProbeSettings, ProbeState
 from graphgate.steps.step import Context, Example, Judgement, Step
 from graphgate.store.result import Check, ProbeResult
-from graphgate.store.sides import Side, resolve
+from graphgate.store.sides import OF_BASELINE, Side, resolve
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
@@ -36,18 +36,23 @@ class Probes(Step):
                 needed, _ = scenes.for_probe(probe, all_sizes, state.sees_images)
                 if any(scene.key not in state.probe_scenes for scene in needed):
                     return False
+        if own.manifest.settings.oracle and not own.oracle_file.exists():
+            return False
         return name in own.state.done and not any(r.error for r in records.current_replies(own))
 
     async def ask(self, names: list[str], context: Context) -> None:
         server = await context.server()
+        context.folder.oracle_file.unlink(missing_ok=True)  # it may lack what is asked now
         await server.guard(Prober(context, server).run())
+        if context.plan.suite.spec.oracle:
+            await oracle.ask(context)
 
     def judge(self, own: VariantFolder) -> dict[str, Judgement]:
         return ProbeJudge(own).all_probes()
 
     def compare(self, own: VariantFolder, other: Side) -> dict[str, Judgement]:
         """The reference stands in for a baseline that is not there, or that has no replies."""
-        if other.role != "build":
+        if other.role in OF_BASELINE:
             able = [side for side in resolve(own).usable if side.read(TheirReplies, self.name)]
             has_baseline = any(side.role == "baseline" for side in able)
             if has_baseline != (other.role == "baseline"):

@@ -178,7 +178,8 @@ class Prober:
 
     async def _send(self, record: ProbeReply, body: replies.Body) -> ProbeReply:
         """Returns the reply that stands: an earlier attempt's, if that gave one."""
-        if not (record.attempt or record.control):
+        is_needed = self._plan.suite.spec.oracle or not record.control
+        if is_needed and not record.attempt:
             request = self._folder.path / records.request_file(record.scene, record.index)
             files.write_atomic(request, json.dumps(body | {"model": secrets.hide(body["model"])}))
         try:

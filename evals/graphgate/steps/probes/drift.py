@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from graphgate.engine.replies import is_measured
 from graphgate.engine.settings import ENCODER_REPLAY, REPLAY_WINDOW, Settings
+from graphgate.model import tiny
 from graphgate.steps.probes.probe_replies import Case, ProbeReplies
 from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
 from graphgate.store.result import Finding, Verdict, finding
@@ -16,6 +17,7 @@ from graphgate.store.variant_folder import VariantFolder
 
 # Measured on CPU models only; docs/probes.md has the figures.
 DEFAULT_TOLERANCE = 0.6
+TWIN_TOLERANCE = 0.001  # twins run in float32, and healthy ones agree to 0.0001
 _UNDER_REPLAY = 4  # in tolerances: the limit for a prompt that bounded replay makes inexact
 _GROSS = 4  # in tolerances past its limit: then one request is enough to fail
 _TIMES_NOISE = 3  # drift within this multiple of the baseline's own noise may be only noise
@@ -30,11 +32,14 @@ class Limits:
     gates: bool = True  # if not, drift only warns
     replays: bool = False  # on either side of the comparison
     replays_hits: bool = False  # encoder replay, which makes a cache hit inexact once more
+    on_images: float = 0  # known gaps, which take the limit's place where they are larger
+    on_all: float = 0
 
     def of(self, reply: ProbeReply) -> float:
         is_inexact = self.replays and reply.prompt_tokens > REPLAY_WINDOW
         times = 2 if self.replays_hits and reply.must_be_cached else 1
-        return self.tolerance * (times * _UNDER_REPLAY if is_inexact else 1)
+        usual = self.tolerance * (times * _UNDER_REPLAY if is_inexact else 1)
+        return max(usual, self.on_all, self.on_images if reply.shown else 0)
 
     def share(self, replies: list[ProbeReply], measure: Measure) -> float:
         """The median of a measure, each value as a share of its request's limit."""
@@ -49,7 +54,8 @@ def limits(own: VariantFolder, other_side_replays: bool = False) -> Limits:
     settings = own.manifest.settings
     flags = [Settings(settings.variants[name].args) for name in (own.name, settings.baseline)]
     replays = other_side_replays or own.read(ProbeState).replays or any(f.replays for f in flags)
-    tolerance = chosen if isinstance(chosen, float) else DEFAULT_TOLERANCE
+    usual = TWIN_TOLERANCE if tiny.is_twin(own.model) else DEFAULT_TOLERANCE
+    tolerance = chosen if isinstance(chosen, float) else usual
     return Limits(tolerance, chosen != "warn", replays, any(f.on(ENCODER_REPLAY) for f in flags))
 
 
@@ -145,6 +151,17 @@ def unmeasured(probe: ProbeReplies, limits: Limits, *, is_baseline: bool) -> Ite
         is_partly_new = is_baseline and 0 < on_record < len(firsts)
         verdict = "warn" if is_partly_new else limits.gated("error")
         yield finding(verdict, "nothing_to_compare", count=count, **facts)
+
+
+def prompt_lengths(probe: ProbeReplies) -> Iterator[Finding]:
+    """An oracle makes its own tokens from the request, and must come to as many."""
+    for reply in [*probe.asked, *probe.controls]:
+        other = probe.theirs.get(reply.key)
+        if other and other.prompt_tokens not in (None, reply.prompt_tokens):
+            counts = {"ours": reply.prompt_tokens, "theirs": other.prompt_tokens}
+            about = {"case": reply.case, "scene": reply.scene, "against": probe.against}
+            yield finding("fail", "other_prompt", **counts, **about)
+            return
 
 
 def acceptance(probe: ProbeReplies) -> Iterator[Finding]:

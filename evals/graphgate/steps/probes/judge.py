@@ -4,12 +4,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphgate.engine.settings import REPLAY_WINDOW
-from graphgate.steps.probes import decoding, drift, known_answers, many_images, measures, records
+from graphgate.steps.probes import (
+    decoding,
+    drift,
+    known_answers,
+    known_gaps,
+    many_images,
+    measures,
+    records,
+)
 from graphgate.steps.probes.probe_replies import NEED_NO_IMAGES, ProbeReplies, TheirReplies
 from graphgate.steps.probes.records import STEP, ProbeReply, ProbeSettings, ProbeState
 from graphgate.steps.step import HELD, UNFINISHED, WHOLE_VARIANT, Judgement
 from graphgate.store.result import Finding, finding, gravest
-from graphgate.store.sides import Side
+from graphgate.store.sides import OF_BASELINE, Side
 from graphgate.store.variant_folder import VariantFolder
 
 # One large word or one colour in one image. A model that sees at all gets some of these.
@@ -26,7 +34,8 @@ class ProbeJudge:
         self._replies = records.current_replies(own)
         self._limits = drift.limits(own, self._theirs.replays)
         self._is_across_builds = bool(other and other.role == "build")
-        self._is_baseline = own.is_baseline and not self._is_across_builds
+        self._is_baseline = own.is_baseline and (not other or other.role in OF_BASELINE)
+        self._gaps = known_gaps.applying(own, other)
         is_other_model = other and other.model != own.model
         self._has_drift = not (is_other_model and self._theirs.tokenizer_is_not(self._state))
 
@@ -42,6 +51,7 @@ class ProbeJudge:
             whole.figures["probes_against"] = self._other.label
         if self._is_done and self._other:
             whole.findings += self._lack_of_comparison(self._other.label)
+            whole.findings += known_gaps.account(self._gaps, judged.values(), self._other.label)
         elif self._is_done:
             self._add_lack_of_evidence(whole)
         return judged
@@ -89,7 +99,8 @@ class ProbeJudge:
             yield from many_images.findings(probe, limits, knows_answers)
             return
         if self._has_drift and not (self._is_across_builds and _reads_better(probe)):
-            yield from drift.findings(probe, limits, probe.drift, probe.against)
+            yield from drift.prompt_lengths(probe)
+            yield from known_gaps.findings(probe, limits, probe.drift, probe.against, self._gaps)
         if knows_answers:
             yield from known_answers.findings(probe, is_baseline=self._is_baseline)
         elif not (self._is_baseline or self._other):
@@ -97,7 +108,8 @@ class ProbeJudge:
         elif not self._other and None in map(probe.noise, probe.asked):  # its only evidence
             total = len(probe.asked)
             yield finding("error", "no_logprobs", count=total, total=total, against=None)
-        yield from drift.findings(probe, limits, probe.drift_from_self, None)
+        own_gaps = known_gaps.applying(self._own, None)
+        yield from known_gaps.findings(probe, limits, probe.drift_from_self, None, own_gaps)
         if self._is_baseline:
             yield from drift.unsteady(probe, limits)
         if self._has_drift:
@@ -147,6 +159,8 @@ class ProbeJudge:
         settings, state, excusable = self._settings, self._state, whole.if_uncompared
         if set(state.probe_scenes) - {reply.scene for reply in self._replies}:
             whole.findings.append(finding("error", "scenes_missing"))
+        if self._own.manifest.settings.oracle and not self._own.oracle_file.exists():
+            whole.findings.append(finding("error", "file_lost", file=self._own.oracle_file.name))
         needs_images = set(settings.probes) - set(NEED_NO_IMAGES)
         if state.model_has_images and needs_images and not state.sees_images:
             whole.findings.append(finding("error", "lost_images", against=None))

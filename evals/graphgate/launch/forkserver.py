@@ -1,0 +1,77 @@
+"""Imports a CPU server's slow packages once, and forks each launch's supervisor from that.
+
+It never imports SGLang and never serves, so no build or variant can leave anything in it.
+"""
+
+import importlib
+import os
+import pkgutil
+import runpy
+import select
+import signal
+import socket
+import sys
+import threading
+from pathlib import Path
+from typing import Any, NoReturn
+
+from graphgate.launch import supervisor
+
+
+def _new_path(orders: dict[str, Any]) -> list[str]:
+    """What a fresh `python -m` would have in front of this process's path."""
+    entries = [orders["cwd"], *orders["env"].get("PYTHONPATH", "").split(os.pathsep)]
+    return [str(Path(orders["cwd"], entry)) for entry in entries if entry and entry not in sys.path]
+
+
+def _can_run(orders: dict[str, Any]) -> bool:
+    """Not if its path has another copy of a package that is imported already."""
+    names = {module.name for module in pkgutil.iter_modules(_new_path(orders))}
+    return (names - {"sitecustomize"}).isdisjoint(sys.modules)
+
+
+def _run(orders: dict[str, Any]) -> NoReturn:
+    """Go on as `python -m MODULE ...` would."""
+    os.environ.clear()
+    os.environ.update(orders["env"])
+    _, _, module, *arguments = orders["command"]
+    sys.argv, first = [module, *arguments], _new_path(orders)
+    sys.path[:0] = first
+    importlib.invalidate_caches()
+    if any(Path(folder, "sitecustomize.py").exists() for folder in first[1:]):
+        sys.modules.pop("sitecustomize", None)
+        importlib.import_module("sitecustomize")
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
+    sys.exit(0)
+
+
+def _exit_with_graphgate(channel: socket.socket) -> None:
+    """Even in the middle of an import."""
+    hang_up = select.poll()
+    hang_up.register(channel, select.POLLHUP)
+    hang_up.poll()
+    os._exit(0)
+
+
+def main() -> None:
+    """Each message on its standard input brings the socket of one supervisor."""
+    channel = socket.socket(fileno=os.dup(0))
+    threading.Thread(target=_exit_with_graphgate, args=(channel,), daemon=True).start()
+    importlib.import_module("graphgate_cpu.preload").import_all()
+    assert "sglang" not in sys.modules, "each server must import its own build"
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that nothing needs to wait for them
+    while sockets := socket.recv_fds(channel, 1, 1)[1]:
+        if not os.fork():
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            os.setsid()
+            channel.close()
+            os.dup2(sockets[0], 0)
+            os.dup2(sockets[0], 1)
+            os.close(sockets[0])
+            supervisor.main(lambda orders: _run if _can_run(orders) else None)
+            os._exit(0)
+        os.close(sockets[0])
+
+
+if __name__ == "__main__":
+    main()

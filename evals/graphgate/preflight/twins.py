@@ -1,0 +1,33 @@
+"""Is there such a twin, and can the oracle be asked?"""
+
+from graphgate.engine import flags
+from graphgate.errors import Problem
+from graphgate.launch import twins
+from graphgate.launch.forks import FORKS
+from graphgate.launch.process import warm_up
+from graphgate.model import tiny
+from graphgate.plan import Plan
+
+
+def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> None:
+    spec, place = plan.suite.spec, plan.suite.place
+    if to_run and plan.launcher == flags.CPU_LAUNCHER and not (plan.base_url or problems):
+        if any(
+            FORKS.suits(flags.command(plan.launcher, "", {}, ()), v.env)
+            for v in plan.variants.values()
+        ):
+            warm_up()  # it imports while the rest is checked
+    if not (to_run or twins.has_torch()):
+        if spec.oracle or tiny.is_twin(plan.model):
+            plan.unchecked.append(f"the twin and the oracle, as {twins.NEEDS_TORCH}")
+    elif tiny.is_twin(plan.model) and (why_not := twins.make(plan.model)):
+        problems.append(Problem(f"{spec.model} can't be made: {why_not}", place("model")))
+    elif spec.oracle and not twins.has_torch():
+        problems.append(Problem(f"the oracle can't run: {twins.NEEDS_TORCH}", place("oracle")))
+    if spec.oracle and not plan.probes:
+        message = "the oracle is compared on probes, and there are none"
+        problems.append(Problem(message, place("oracle"), "turn them on, or set `oracle: null`"))
+    if spec.known_gaps and not spec.oracle:
+        message = "a suite's own `known_gaps` are gaps from the oracle, and there is none"
+        fix = "add `oracle: transformers`, or move them to a variant"
+        problems.append(Problem(message, place("known_gaps"), fix))

@@ -1,0 +1,63 @@
+"""Faults that SGLang is known to have. Each is a warning that names it, as long as it is no larger."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from graphgate.steps.probes import drift
+from graphgate.steps.probes.drift import Limits, Measure
+from graphgate.steps.probes.probe_replies import ProbeReplies
+from graphgate.steps.step import Judgement
+from graphgate.store.result import Finding, finding
+from graphgate.store.sides import Side
+from graphgate.store.variant_folder import VariantFolder
+from graphgate.suite.schema import KnownGap
+
+
+def applying(own: VariantFolder, other: Side | None) -> list[KnownGap]:
+    """Only those that the other side lacks. Another build of the same release has them too."""
+    if other and other.role == "build":
+        return []
+    gaps = list(own.variant.known_gaps or ())
+    if other and other.role == "oracle":
+        gaps += own.manifest.settings.known_gaps or ()
+    built = own.manifest.engine.version if own.manifest.engine else None
+    version = own.state.sglang_version or ""
+    version = built if built and version.startswith("0.0.0") else version  # a checkout has a tag
+    release = re.match(r"[\d.]*\d|", version)
+    return [gap for gap in gaps if release and release[0] in gap.releases]
+
+
+def findings(
+    probe: ProbeReplies, limits: Limits, measure: Measure, against: str | None, gaps: list[KnownGap]
+) -> Iterator[Finding]:
+    """Those of drift, less what the gaps explain."""
+    on_all = sum(gap.nats for gap in gaps if gap.prompts == "all")
+    wider = replace(limits, on_all=on_all, on_images=sum(gap.nats for gap in gaps))
+    for found in drift.findings(probe, limits, measure, against):
+        (case,) = (case for case in probe.cases() if case.name == found.facts["case"])
+        drifts = [(measure(reply) or 0, reply) for reply in [*case.asked, *case.controls]]
+        covered = [(value, reply) for value, reply in drifts if wider.of(reply) > limits.of(reply)]
+        if covered and all(value <= wider.of(reply) for value, reply in drifts):
+            largest = max(value for value, _ in drifts)
+            yield finding(
+                "warn", "within_gap", largest=largest, scene=case.asked[0].scene, is_known=True
+            )
+        else:
+            found.facts |= {"gap": wider.on_images} if covered else {}
+            yield found
+
+
+def account(gaps: list[KnownGap], probes: Iterable[Judgement], against: str) -> Iterator[Finding]:
+    """What became of the gaps, over all probes. Where one fails, that says enough."""
+    compared = [part for part in probes if part.figures.get("drift")]
+    if not gaps or any(part.verdict in ("fail", "error") for part in compared):
+        return
+    seen = [found for part in compared for found in part.findings if found.kind == "within_gap"]
+    facts = {"reasons": [gap.reason for gap in gaps], "against": against}
+    could_show = any(gap.prompts == "all" for gap in gaps)
+    if seen:
+        largest = max(found.facts["largest"] for found in seen)
+        yield finding("warn", "known_gap", **facts, largest=largest, nats=sum(g.nats for g in gaps))
+    elif any(could_show or part.figures["on_images"] for part in compared):
+        yield finding("warn", "gap_gone", **facts)

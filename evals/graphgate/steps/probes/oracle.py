@@ -1,0 +1,87 @@
+"""Asks transformers the probe requests that a server has answered. See docs/twins.md."""
+
+import contextlib
+import importlib.util
+import json
+import sys
+import tempfile
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from graphgate.common import cache, files
+from graphgate.engine import flags
+from graphgate.errors import GraphgateError
+from graphgate.launch.process import run_to_end
+from graphgate.model import tiny
+from graphgate.steps.probes import decoding, many_images, measures, records
+from graphgate.steps.step import Context
+from graphgate.store.records import Baseline, BaselineReply
+from graphgate.store.reference import Reference
+
+_MODULE = "graphgate_cpu.oracle"
+_NOT_COMPARED = (decoding.NAME, many_images.NAME)  # with any side
+
+
+async def ask(context: Context) -> None:
+    """Raises GraphgateError if transformers can't run the model."""
+    own, requests, asked = context.folder, {}, {}
+    for reply in records.current_replies(own):
+        if reply.steps and not (reply.attempt or reply.probe in _NOT_COMPARED):
+            file = own.path / records.request_file(reply.scene, reply.index)
+            sent = json.loads(file.read_bytes())
+            body = {key: sent[key] for key in ("messages", "chat_template_kwargs")}
+            request = body, [token for token, _ in reply.steps]
+            key = files.digest_of(request)
+            requests[key], asked[reply.key] = request, (key, measures.is_read(reply))
+    answers = await _cached_answers(context, requests)
+    replies = {}
+    for name, (key, is_read) in asked.items():
+        replies[name] = BaselineReply(read=is_read, noise=None, **answers[key])
+    probes = Baseline(name=context.plan.suite.spec.oracle or "", replies=replies)
+    recorded = Reference(
+        model=own.model, repeats=2, provenance=_versions(), evals={}, probes=probes
+    )
+    files.write_atomic(own.oracle_file, recorded.text())
+
+
+def _versions() -> dict[str, Any]:
+    installed = {name: metadata.version(name) for name in ("torch", "transformers", "pillow")}
+    return {"versions": installed}
+
+
+async def _cached_answers(context: Context, requests: dict[str, Any]) -> dict[str, Any]:
+    """Healthy variants generate the same tokens, so most of their requests are there already."""
+    server = context.folder.manifest.servers[context.variant.name]
+    weights = {k: v for k, v in (server.files or {}).items() if k.startswith("the model's")}
+    spec, on_cpu = importlib.util.find_spec(_MODULE), context.plan.launcher == flags.CPU_LAUNCHER
+    assert spec and spec.origin
+    code = files.digest([Path(spec.origin), Path(spec.origin).with_name("checkpoint.py")])
+    modified = (server.machine or {}).get("modified")
+    key = files.digest_of([weights, modified, on_cpu, code, _versions()])
+    entry, known = cache.folder() / "oracle" / key, dict[str, Any]()
+    with contextlib.suppress(OSError):  # another run may be replacing it
+        if weights and cache.is_whole(entry):
+            known = json.loads((entry / "answers.json").read_bytes())
+    missing = {key: request for key, request in requests.items() if key not in known}
+    if missing:
+        context.say(f"asking transformers {len(missing)} requests")
+        model = context.plan.model
+        orders = {"model": model, "on_cpu": on_cpu, "is_tiny": tiny.is_tiny(model)}
+        known |= await _run(orders | {"requests": missing})
+    with contextlib.suppress(OSError):  # a cache that can't be written only costs time
+        if weights and missing:
+            text = json.dumps(known)
+            cache.store(entry, lambda draft: files.write_atomic(draft / "answers.json", text))
+        cache.mark_used(entry)
+    return known
+
+
+async def _run(orders: dict[str, Any]) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch:
+        given, answers = Path(scratch, "orders.json"), Path(scratch, "answers.json")
+        given.write_text(json.dumps(orders))
+        lines = await run_to_end([sys.executable, "-m", _MODULE, str(given), str(answers)], {})
+        if not answers.exists():
+            raise GraphgateError(f"transformers could not answer for it: {lines[-1][:400]}")
+        return dict(json.loads(answers.read_bytes()))
