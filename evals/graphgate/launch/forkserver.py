@@ -58,7 +58,8 @@ def main() -> None:
     channel = socket.socket(fileno=os.dup(0))
     threading.Thread(target=_exit_with_graphgate, args=(channel,), daemon=True).start()
     importlib.import_module("graphgate_cpu.preload").import_all()
-    assert "sglang" not in sys.modules, "each server must import its own build"
+    # Each server imports its own build, which sets the second up through the environment.
+    assert {"sglang", "prometheus_client"}.isdisjoint(sys.modules)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that nothing needs to wait for them
     while sockets := socket.recv_fds(channel, 1, 1)[1]:
         if not os.fork():

@@ -1,6 +1,6 @@
 """The process between graphgate and a server, which outlives either to clean up.
 
-It says its process id, reads its orders as one JSON line, and holds its input open. That closes when
+It says its process id, reads its orders as one JSON line, and holds its input open. That ends when
 graphgate asks for a stop, and equally when graphgate is killed. A second line asks for a gentle
 stop, in which nothing is killed until the pipe closes. As a subreaper it inherits every orphan
 below it, so its descendants are exactly the processes that this launch started. It copies the

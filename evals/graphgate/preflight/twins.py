@@ -11,12 +11,10 @@ from graphgate.plan import Plan
 
 def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> None:
     spec, place = plan.suite.spec, plan.suite.place
-    if to_run and plan.launcher == flags.CPU_LAUNCHER and not (plan.base_url or problems):
-        if any(
-            FORKS.suits(flags.command(plan.launcher, "", {}, ()), v.env)
-            for v in plan.variants.values()
-        ):
-            warm_up()  # it imports while the rest is checked
+    command = flags.command(plan.launcher, plan.model, {}, ())
+    is_forked = any(FORKS.suits(command, variant.env) for variant in plan.variants.values())
+    if to_run and is_forked and not (plan.base_url or problems):
+        warm_up()  # it imports while the rest is checked
     if not (to_run or twins.has_torch()):
         if spec.oracle or tiny.is_twin(plan.model):
             plan.unchecked.append(f"the twin and the oracle, as {twins.NEEDS_TORCH}")

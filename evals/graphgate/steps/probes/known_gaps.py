@@ -1,4 +1,4 @@
-"""Faults that SGLang is known to have. Each is a warning that names it, as long as it is no larger."""
+"""Faults that SGLang is known to have. Each is a warning that names it, unless it has grown."""
 
 import re
 from collections.abc import Iterable, Iterator
