@@ -61,6 +61,6 @@ variants:
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
          window, image-sizes, concurrent, dp-ranks, long-answer]
 known_answers: false  # the weights are random, so drift is the only evidence
-drift_tolerance: 0.02
+drift_tolerance: 0.001
 evals:
   quick: {benchmark: drawn, scoring: likelihood, examples: 32, threshold: 0}

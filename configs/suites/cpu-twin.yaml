@@ -20,6 +20,35 @@ variants:
     expect: {prefill_graph: true}
     guards: [srt/model_executor/runner*, "*cuda_graph*"]
 
+  # The rest run only when --variant names them. Each is compared with transformers.
+  decode-graph:
+    extends: eager
+    optional: true
+    args: {attention-backend: triton, cuda-graph-backend-decode: full, cuda-graph-bs-decode: [1, 2, 4, 8]}
+    expect: {decode_graph: true}
+
+  ngram:
+    extends: eager
+    optional: true
+    args: {attention-backend: triton, speculative-algorithm: NGRAM, speculative-num-draft-tokens: 4}
+    expect: {draft_acceptance: true}
+
+  retraction:
+    extends: eager
+    optional: true
+    env: {SGLANG_TEST_RETRACT: 1}  # SGLang's own switch, which retracts every few steps
+    expect: {retraction: true}
+
+  mixed-chunks:
+    extends: eager
+    optional: true
+    args: {enable-mixed-chunk: true, chunked-prefill-size: 64}
+    expect: {mixed_chunks: true}
+
+  paged: {extends: eager, optional: true, args: &paged {page-size: 16}, expect: {settings: *paged}}
+  tp2: {extends: eager, optional: true, args: &tp {tp-size: 2}, expect: {settings: *tp}}
+  dp2: {extends: eager, optional: true, args: &dp {dp-size: 2}, expect: {settings: *dp}}
+
 # All but `decode`, which needs answers that are real text, and `many-images`, which takes a minute.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
          window, image-sizes, concurrent, dp-ranks, long-answer]

@@ -44,6 +44,10 @@ def _init_model(model: str, gpus: int | None) -> None:
         terminal.line(f"graphgate has no preset for it: check {preset} against its card.", "warn")
     if found.has_own_code:
         terminal.line("The suite lets SGLang run the model's own Python files.", "warn")
+    if made.why_no_twin:
+        terminal.line(f"It has no twin to check on a CPU first: {made.why_no_twin}.", "warn")
+    if made.twin:
+        terminal.line(f"Check its tiny twin first, with no GPU: graphgate run {made.twin}")
     if not made.runs_here:
         terminal.line("This machine lacks those GPUs, so here it can only be checked.")
     terminal.line(f"Next: graphgate {'run' if made.runs_here else 'check'} {made.name}")

@@ -5,16 +5,15 @@ import contextlib
 import json
 import time
 import uuid
-from collections import Counter
 from typing import Any
 
 import aiohttp
-from prometheus_client.parser import text_string_to_metric_families
 from pydantic import BaseModel
 from yarl import URL
 
 from graphgate.common import secrets
-from graphgate.engine import replies
+from graphgate.engine import metrics, replies
+from graphgate.engine.metrics import Metrics
 from graphgate.engine.replies import Body, OrNone, Reply
 from graphgate.engine.server_info import Models, ServerInfo
 from graphgate.errors import RequestError
@@ -116,21 +115,10 @@ class Client:
         ours = {"model": self.model, "model_context": contexts.get(self.model)}
         return ServerInfo.model_validate(about | ours)
 
-    async def prefill_passes(self) -> tuple[int, int] | None:
-        """Prefill batches so far, in a graph and eager. None without `--enable-metrics`."""
+    async def metrics(self) -> Metrics | None:
+        """None without `--enable-metrics`."""
         status, raw = await self._try("/metrics")
-        if status != 200:
-            return None
-        lines = raw.decode(errors="replace").splitlines()
-        ours = "\n".join(line for line in lines if "cuda_graph_passes_total" in line)
-        passes: Counter[str | None] = Counter()
-        try:
-            for family in text_string_to_metric_families(ours):
-                for sample in family.samples:
-                    passes[sample.labels.get("mode")] += int(sample.value)
-        except (ValueError, OverflowError):
-            return None
-        return passes["prefill_cuda_graph"], passes["prefill_none"]
+        return metrics.parse(raw.decode(errors="replace")) if status == 200 else None
 
     async def counters(self) -> list[_Load] | None:
         """Figures that change while the server generates. None if it publishes none."""

@@ -71,6 +71,16 @@ class Installed:
         """Every checkout may call itself 0.0.0.dev0, so the version can't be the key."""
         return files.digest(sorted((self.package / "srt").rglob("*.py")))
 
+    def graphs_images_of(self, architecture: str) -> bool:
+        """Whether it is among the image models for which SGLang leaves its prefill graph on."""
+        with contextlib.suppress(OSError):
+            source = (self.package / "srt/configs/model_config.py").read_text()
+            listed = source.partition("multimodal_breakable_cuda_graph_supported_model_archs = [")[
+                2
+            ]
+            return f'"{architecture}"' in listed.partition("]")[0]
+        return False
+
     @cached_property
     def _cache(self) -> Path:
         return cache.folder() / "parsers" / f"{self.source_hash}.json"

@@ -11,6 +11,7 @@ PREFILL_BACKEND = "cuda-graph-backend-prefill"
 PREFILL_GRAPH_SIZE = "cuda-graph-max-bs-prefill"
 DECODER_REPLAY = "enable-decoder-swa-bounded-replay"
 ENCODER_REPLAY = "enable-encoder-swa-bounded-replay"
+MIXED_CHUNKS = "enable-mixed-chunk"
 METRICS = "enable-metrics"
 REPLAY_WINDOW = 128  # bounded replay is exact up to this many prompt tokens
 # Flags that make a server another configuration altogether, and that SGLang reports as given.
@@ -112,6 +113,17 @@ class Settings:
         return self.on(DECODER_REPLAY) or self.on(ENCODER_REPLAY)
 
     @property
+    def depends_on_logprobs(self) -> bool:
+        """Whether a request that wants log-probabilities takes another path than one without."""
+        joins_the_graph = self.attention_dp > 1 and self.prefill_graph  # a rank that is decoding
+        is_dflash = (self.text("speculative-algorithm") or "").upper() == "DFLASH"
+        return self.on(MIXED_CHUNKS) or joins_the_graph or is_dflash
+
+    @property
+    def ranks(self) -> int:
+        return self.size("tp-size") * self.size("pp-size") * self.replicas
+
+    @property
     def layout(self) -> tuple[int, ...]:
         """What decides how many GPUs work on one prompt."""
         return self.size("tp-size"), self.size("pp-size"), self.attention_dp
@@ -121,8 +133,7 @@ class Settings:
         """How many of this machine's NVIDIA GPUs the server takes."""
         if self.text("device") not in (None, "cuda"):
             return 0
-        ranks = self.size("tp-size") * self.size("pp-size") * self.replicas
-        return max(1, ranks // self.size("nnodes"))
+        return max(1, self.ranks // self.size("nnodes"))
 
     @property
     def on_later_gpus(self) -> bool:

@@ -100,12 +100,17 @@ async def memory_returned(before: list[Gpu], env: Mapping[str, str], timeout: fl
 
 
 class Pool:
-    """Lets variants run side by side, where idle GPUs suffice for two of them or more."""
+    """Lets variants run side by side, where idle GPUs or cores suffice for two of them or more."""
 
-    def __init__(self, needs: list[int]) -> None:
-        """`needs` has each variant's GPU count: 0 for one that we can't place."""
-        shareable = len(needs) > 1 and all(needs)
-        self._free = [g.index for g in visible() if g.is_idle] if shareable else []
+    def __init__(self, needs: list[int], cores: int = 0) -> None:
+        """`needs` has each variant's count of GPUs, or of `cores`: 0 if we can't place it."""
+        shareable, self._free, self._has_gpus = (
+            len(needs) > 1 and all(needs),
+            [*range(cores)],
+            not cores,
+        )
+        if shareable and not cores:
+            self._free = [gpu.index for gpu in visible() if gpu.is_idle]
         self._shared = shareable and max(sum(sorted(needs)[:2]), *needs) <= len(self._free)
         self._queue = asyncio.Lock()  # fair, so variants start in the suite's order
         self._returned = asyncio.Event()
@@ -123,7 +128,8 @@ class Pool:
             mine, self._free = self._free[:count], self._free[count:]
         try:
             devices = ",".join(map(str, mine))
-            yield {"CUDA_VISIBLE_DEVICES": devices, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+            placement = {"CUDA_VISIBLE_DEVICES": devices, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+            yield placement if self._has_gpus else {}
         finally:
             self._free = sorted(self._free + mine)
             self._returned.set()

@@ -15,6 +15,8 @@ _SWITCH = re.compile(r"\benable_thinking\b|\{%[^%]*\bif\b[^%]*(?<![.\w'\"])think
 @dataclass(frozen=True)
 class Traits:
     model_type: str
+    architecture: str
+    has_kda: bool  # a kind of linear attention
     sees_images: bool
     experts: int
     heads: int
@@ -35,6 +37,8 @@ def read(model: str) -> Traits:
     opens_a_thought = thinking.OPEN.search(template.rpartition("add_generation_prompt")[2])
     return Traits(
         model_type=str(config.get("model_type")),
+        architecture=str(next(iter(config.get("architectures") or []), "")),
+        has_kda="kda_layers" in str(config),
         sees_images=bool(config.get("vision_config")),
         experts=max(files.text_setting(config, key) or 0 for key in _EXPERTS),
         heads=files.text_setting(config, "num_attention_heads") or 0,

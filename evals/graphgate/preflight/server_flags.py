@@ -9,6 +9,9 @@ from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan
 from graphgate.suite.load import Variant
 
+_IN_METRICS = {"prefill_graph": "a prefill graph", "decode_graph": "a decode graph"}
+_IN_METRICS |= {"mixed_chunks": "mixed chunks", "retraction": "retraction"}
+
 
 def check(plan: Plan, problems: list[Problem], *, to_run: bool, version: str | None = None) -> None:
     """Adds to `plan.unsupported` the variants that only a newer SGLang could run.
@@ -23,9 +26,10 @@ def check(plan: Plan, problems: list[Problem], *, to_run: bool, version: str | N
         plan.unchecked.append("the flags, the model and the GPUs of a command of the suite's own")
         return
     for variant in plan.variants.values():
-        if variant.expect.prefill_graph and not Settings(variant.args).on(METRICS):
-            message = f"{variant.name} expects a prefill graph, which only the metrics can show"
-            problems.append(Problem(message, variant.places[""], f"add `{METRICS}: true`"))
+        for key, feature in _IN_METRICS.items():
+            if getattr(variant.expect, key) and not Settings(variant.args).on(METRICS):
+                message = f"{variant.name} expects {feature}, which only the metrics can show"
+                problems.append(Problem(message, variant.places[""], f"add `{METRICS}: true`"))
         engine = None if version else plan.engine(variant)
         if not (engine or version):
             fix = "install it (the extra `cpu` for a CPU), or use --base-url"

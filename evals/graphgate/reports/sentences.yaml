@@ -87,6 +87,16 @@ graph_fell_back:
 no_metrics:
   what: has no metrics to show that its prefill graph ran
   next: start the server with --enable-metrics
+feature_ran: {detail: "{{ feature }} ran, {{ count }} times"}
+feature_idle:
+  what: "shows no sign that {{ feature }} ran, so that was not tested"
+  next: "{% if has_metrics %}check the variant's flags{% else %}start the server with --enable-metrics{% endif %}"
+same_tokens: {detail: "{{ alike }} tokens were the same without log-probabilities"}
+other_tokens:
+  what: generates other tokens when requests run at once and ask for no log-probabilities
+  detail: "One was {{ gap | nats }} nats less likely than the token that it gives alone. The limit is {{ limit | nats }}"
+  next: isolate
+few_tokens: {what: "gave only {{ alike }} tokens that could be compared without log-probabilities"}
 tokens_replayed: {detail: "{{ count }} tokens were replayed on a repeated prompt"}
 nothing_replayed: {what: "replayed 0 tokens on a repeated prompt, so encoder replay was not tested"}
 replay_log_not_ours: {detail: "only configured: the proof is in the server's own log"}

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from graphgate.common import secrets
 from graphgate.engine.builds import Build
 from graphgate.engine.settings import Settings
 from graphgate.launch import gpus
+from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.preflight.other_build import on_build
 from graphgate.reports import write_reports
@@ -23,6 +25,8 @@ from graphgate.steps import Names, all_steps, planned
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result
 from graphgate.store.variant_folder import VariantFolder
+
+_MOST_CORES = 4  # so that the servers fit the memory of a free CI runner
 
 
 class Run:
@@ -136,11 +140,12 @@ class Run:
             self.manifest.notes.append(f"the server answers as {served}, not {settings.model}")
 
     async def _all(self, keep_servers: bool) -> None:
-        needs = {}
+        needs, cores = {}, self._cores()
         for name, session in self._sessions.items():
-            is_placed = Settings(session.variant.args, session.variant.env).picks_own_gpus
-            needs[name] = 0 if is_placed else self.plan.of(name).gpus(session.variant)
-        pool = gpus.Pool(list(needs.values()))
+            flags = Settings(session.variant.args, session.variant.env)
+            needs[name] = 0 if flags.picks_own_gpus else self.plan.of(name).gpus(session.variant)
+            needs[name] = min(flags.ranks, cores) if cores else needs[name]
+        pool = gpus.Pool(list(needs.values()), cores)
         tasks = []
         for name, count in needs.items():
             tasks.append(asyncio.create_task(self._one(name, pool, count, keep_servers)))
@@ -148,6 +153,13 @@ class Run:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
         finally:
             await _cancel(tasks)
+
+    def _cores(self) -> int:
+        """A tiny model's rank uses one core. Checks of time and memory need the machine alone."""
+        spec, models = self.plan.suite.spec, [self.plan.of(name).model for name in self._sessions]
+        if spec.long_prompts or spec.largest_image or not all(map(tiny.is_tiny, models)):
+            return 0
+        return min(len(os.sched_getaffinity(0)), _MOST_CORES)
 
     async def _one(self, name: str, pool: gpus.Pool, count: int, keep_server: bool) -> None:
         session, baseline = self._sessions[name], self._sessions.get(self.plan.suite.baseline)

@@ -10,9 +10,10 @@ import yaml
 
 from graphgate import starters
 from graphgate.common import project
-from graphgate.launch import gpus
+from graphgate.engine.installed import Installed
+from graphgate.launch import gpus, twins
 from graphgate.model import files as model_files
-from graphgate.model import presets, traits
+from graphgate.model import presets, tiny, traits
 from graphgate.model.traits import Traits
 from graphgate.preflight.runners import read_runners
 from graphgate.suite import json_schema
@@ -30,6 +31,8 @@ class Start:
     traits: Traits
     gpus: int  # that its largest variant takes; 0 on a CPU
     runs_here: bool
+    twin: str | None  # the name of its twin's suite
+    why_no_twin: str | None
 
 
 def start(model: str, gpu_count: int | None) -> Start:
@@ -46,10 +49,19 @@ def start(model: str, gpu_count: int | None) -> Start:
     name = re.sub(r"[^a-z0-9.]+", "-", last.lower()).strip("-.") or "model"
     suites, preset = root / "configs/suites", f"{presets.file_name(model)}.yaml"
     is_folder = source != model and model_files.is_folder(project.written_path(model, Path()))
+    written, stem = (
+        os.path.relpath(source, suites) if is_folder else model,
+        re.sub(r"[.-]", "_", name),
+    )
+    why_no_twin = _why_no_twin(source, found) if needed else None
+    twin = f"{name}-twin" if needed and not why_no_twin else None
+    twin_test, has_graph = f"e2e/cpu/test_{stem}_twin.py", _has_graph(found)
     suite = starters.render(
         "suite",
         name=name,
-        model=json.dumps(os.path.relpath(source, suites) if is_folder else model),
+        model=json.dumps(written),
+        first_stage=twin and twin_test,
+        has_graph=has_graph or not needed,
         preset=json.dumps(f"../presets/{preset}"),
         traits=found,
         guard=json.dumps(f"*{found.model_type}*"),
@@ -62,7 +74,7 @@ def start(model: str, gpu_count: int | None) -> Start:
     test = starters.render("test", name=name, suite=yaml.safe_load(suite), runner=runner)
     sampling = presets.starter(model, model_files.needed_json(source, "generation_config.json"))
     pointer = "# yaml-language-server: $schema=../preset.schema.json\n"
-    test_name = f"{'models' if needed else 'cpu'}/test_{re.sub(r'[.-]', '_', name)}.py"
+    test_name = f"{'models' if needed else 'cpu'}/test_{stem}.py"
     files = {
         root / "configs/presets" / preset: pointer + sampling,
         suites / f"{name}.yaml": suite,
@@ -70,7 +82,37 @@ def start(model: str, gpu_count: int | None) -> Start:
         root / "configs/suite.schema.json": json_schema.text("suite"),
         root / "configs/preset.schema.json": json_schema.text("preset"),
     }
-    return Start(name, files, found, needed, needed <= len(visible))
+    if twin:
+        shipped = f"cpu-{tiny.type_of(found.model_type)}"  # which has SGLang's known gaps
+        is_shipped = shipped in project.named_suites([project.SHIPPED])
+        variants = ["eager", "bcg"] if has_graph or is_shipped else ["eager"]
+        files[suites / f"{twin}.yaml"] = starters.render(
+            "twin",
+            name=twin,
+            shipped=shipped if is_shipped else "cpu-twin",
+            model=json.dumps(tiny.OF_MODEL + written),
+            guard=json.dumps(f"*{found.model_type}*"),
+            has_graph="bcg" in variants,
+        )
+        test = starters.render("twin_test", name=twin, variants=variants)
+        files[root / "registered" / twin_test] = test
+    return Start(name, files, found, needed, needed <= len(visible), twin, why_no_twin)
+
+
+def _has_graph(found: Traits) -> bool:
+    """Whether SGLang itself would use a prefill graph. Naming one skips its rules for that."""
+    if found.has_kda or found.model_type.startswith("deepseek_v4"):
+        return False
+    engine = Installed.find([])
+    return not found.sees_images or bool(engine and engine.graphs_images_of(found.architecture))
+
+
+def _why_no_twin(model: str, found: Traits) -> str | None:
+    if not found.architecture:
+        return "its config.json names no architecture"
+    if not model_files.needed_bytes(model, "tokenizer_config.json"):
+        return "it has no tokenizer"
+    return twins.make(tiny.OF_MODEL + model)
 
 
 def _root() -> Path:

@@ -9,6 +9,7 @@ from graphgate.steps.memory import LargestImage, LongPrompts, Throughput
 from graphgate.steps.probes import Probes
 from graphgate.steps.regressions import Regressions
 from graphgate.steps.step import Step
+from graphgate.steps.without_logprobs import WithoutLogprobs
 
 Names = dict[str, list[str]]  # by variant: the names of what it is to do
 
@@ -19,6 +20,7 @@ def all_steps() -> list[Step]:
         Regressions(),
         Features(),
         Probes(),
+        WithoutLogprobs(),
         Evals("likelihood"),
         Evals("answer"),
         LongPrompts(),

@@ -161,6 +161,9 @@ class Expect(Section):
     prefill_graph: bool = _key(False, "Images must run in the prefill graph. Needs enable-metrics.")
     draft_acceptance: bool = _key(False, "Speculation must get a draft accepted in each eval.")
     replayed_tokens: bool = _key(False, "The server's log must show encoder replay.")
+    decode_graph: bool = _key(False, "Decoding must run in its graph. Needs enable-metrics.")
+    mixed_chunks: bool = _key(False, "A prefill must be mixed with decoding. Needs enable-metrics.")
+    retraction: bool = _key(False, "A running request must be retracted. Needs enable-metrics.")
 
 
 class Layer(Section):

@@ -7,7 +7,8 @@ from graphgate.steps.step import UNFINISHED, Context, Judgement, Step
 from graphgate.store.result import Verdict
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
-from graphgate.suite.schema import Expect
+
+_PROVED_ELSEWHERE = {"mixed_chunks", "retraction"}  # on the requests without log-probabilities
 
 
 class Features(Step):
@@ -16,7 +17,8 @@ class Features(Step):
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
         """Someone else's server was not launched with the variant's flags, so those need proof."""
         has_flags = variant.args or plan.suite.variants[plan.suite.baseline].args
-        needs_proof = variant.expect != Expect() or (plan.base_url and has_flags)
+        expected = variant.expect.model_dump(exclude_defaults=True).keys()
+        needs_proof = expected - _PROVED_ELSEWHERE or (plan.base_url and has_flags)
         return [self.name] if needs_proof else []
 
     def ends_variant(self, fast: bool) -> set[Verdict]:
@@ -25,7 +27,9 @@ class Features(Step):
     async def ask(self, names: list[str], context: Context) -> None:
         server, variant, suite = await context.server(), context.variant, context.plan.suite
         flags = suite.variants[suite.baseline].args | variant.args
-        evidence = await server.guard(ask.gather(server, variant.expect, flags))
+        config = context.plan.model_config
+        with_images = server.info.sees_images or not config or "vision_config" in config
+        evidence = await server.guard(ask.gather(server, variant.expect, flags, with_images))
         context.folder.write(FeatureState(evidence=evidence))
 
     def judge(self, own: VariantFolder) -> dict[str, Judgement]:

@@ -25,6 +25,8 @@ class Evidence(BaseModel):
     served: dict[str, Any] | None = None  # with --base-url: what the variant's flags are set to
     graph_passes: tuple[int, int] | None = None  # prefills in a graph and eager, on image traffic
     graph_requests: int | None = None  # how many requests that traffic was
+    with_images: bool = True  # it is text, for a model that takes no images
+    decode_passes: tuple[int, int] | None = None  # the same for decode batches
     replayed_tokens: int | None = None  # None where the log is not ours to read
     accept_length: float | None = None
 
@@ -33,13 +35,17 @@ class FeatureState(BaseModel):
     evidence: Evidence | None = None
 
 
-async def gather(server: Server, expect: Expect, args: dict[str, ArgValue]) -> Evidence:
-    evidence = Evidence(settings=_live(server, expect.settings))
+async def gather(
+    server: Server, expect: Expect, args: dict[str, ArgValue], with_images: bool
+) -> Evidence:
+    evidence = Evidence(settings=_live(server, expect.settings), with_images=with_images)
     if not server.tree:
         evidence.served = _live(server, args)
     if expect.prefill_graph:
-        evidence.graph_passes = await _graph_passes(server)
+        evidence.graph_passes = await _graph_passes(server, "prefill", with_images)
         evidence.graph_requests = len(_GRAPH_WORDS) * server.info.dp_ranks
+    if expect.decode_graph:
+        evidence.decode_passes = await _graph_passes(server, "decode", with_images, tokens=8)
     if expect.replayed_tokens:
         evidence.replayed_tokens = await _replayed_tokens(server)
     if expect.draft_acceptance:
@@ -60,21 +66,24 @@ def _live(server: Server, wanted: dict[str, ArgValue]) -> dict[str, Any]:
     return dict(hidden)
 
 
-async def _graph_passes(server: Server) -> tuple[int, int] | None:
-    """Only image requests are in flight between the two readings, some on every DP rank."""
-    await asyncio.sleep(0.2)  # for the count of the last text request to land first
-    if (before := await server.client.prefill_passes()) is None:
+async def _graph_passes(
+    server: Server, phase: str, with_images: bool, tokens: int = 1
+) -> tuple[int, int] | None:
+    """Only these requests are in flight between the two readings, some on every DP rank."""
+    await asyncio.sleep(0.2)  # for the count of the last request to land first
+    if not (before := await server.client.metrics()):
         return None
     ranks = range(server.info.dp_ranks) if server.info.dp_ranks > 1 else [None]
     for word in _GRAPH_WORDS:
-        bodies = [cold(Picture((word,)), READ, rank=rank) for rank in ranks]
-        await asyncio.gather(*map(server.client.chat, bodies))
+        shown = Picture((word,)) if with_images else Filler(word, 40)
+        bodies = [cold(shown, READ, max_tokens=tokens, rank=rank) for rank in ranks]
+        await asyncio.gather(*(server.client.chat(replies.of_fixed_length(b)) for b in bodies))
     for _ in range(_LOOKS):
-        after = await server.client.prefill_passes() or before
-        if sum(after) - sum(before) >= len(_GRAPH_WORDS) * len(ranks):
+        then, now = getattr(before, phase), getattr(await server.client.metrics() or before, phase)
+        if sum(now) - sum(then) >= len(_GRAPH_WORDS) * len(ranks):
             break
         await asyncio.sleep(0.1)
-    return after[0] - before[0], after[1] - before[1]
+    return now[0] - then[0], now[1] - then[1]
 
 
 async def _replayed_tokens(server: Server) -> int | None:

@@ -18,6 +18,8 @@ def expected(own: VariantFolder, seen: Evidence) -> dict[str, Finding]:
         findings[flag] = _setting(flag, wanted, seen.settings)
     if expect.prefill_graph:
         findings["prefill_graph"] = _prefill_graph(seen)
+    if expect.decode_graph:
+        findings["decode_graph"] = _decode_graph(seen.decode_passes)
     if expect.replayed_tokens:
         findings["replayed_tokens"] = _replayed_tokens(seen.replayed_tokens)
     if expect.draft_acceptance:
@@ -75,8 +77,14 @@ def _prefill_graph(seen: Evidence) -> Finding:
     # A prompt's last chunk may be short, and hold no image. So one request must have had no eager
     # batch at all, which it has if there are fewer of those than requests.
     if graph > 0 and eager < (seen.graph_requests or math.inf):
-        return finding("pass", "graph_ran", graph=graph, eager=eager)
+        return finding("pass", "graph_ran", graph=graph, eager=eager, on_text=not seen.with_images)
     return finding("error", "graph_fell_back", graph=graph, eager=eager)
+
+
+def _decode_graph(passes: tuple[int, int] | None) -> Finding:
+    if passes and passes[0] > passes[1]:
+        return finding("pass", "feature_ran", feature="the decode graph", count=passes[0])
+    return finding("error", "feature_idle", feature="the decode graph", has_metrics=bool(passes))
 
 
 def _replayed_tokens(count: int | None) -> Finding:

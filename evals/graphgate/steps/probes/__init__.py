@@ -1,5 +1,6 @@
 """Short, aimed requests that expose graph, cache and chunk faults. See docs/probes.md."""
 
+import asyncio
 from typing import Any
 
 from graphgate.plan import Plan
@@ -17,6 +18,9 @@ from graphgate.suite.load import Variant
 
 class Probes(Step):
     name, section, result, is_quick = records.STEP, "probes", ProbeResult, True
+
+    def __init__(self) -> None:
+        self._oracle_turn = asyncio.Lock()
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
         return [self.name] if plan.probes else []
@@ -45,7 +49,8 @@ class Probes(Step):
         context.folder.oracle_file.unlink(missing_ok=True)  # it may lack what is asked now
         await server.guard(Prober(context, server).run())
         if context.plan.suite.spec.oracle:
-            await oracle.ask(context)
+            async with self._oracle_turn:  # the first variant's answers serve the next
+                await oracle.ask(context)
 
     def judge(self, own: VariantFolder) -> dict[str, Judgement]:
         return ProbeJudge(own).all_probes()

@@ -41,6 +41,10 @@ class Limits:
         usual = self.tolerance * (times * _UNDER_REPLAY if is_inexact else 1)
         return max(usual, self.on_all, self.on_images if reply.shown else 0)
 
+    @property
+    def of_long_prompts(self) -> float:
+        return self.tolerance * (_UNDER_REPLAY if self.replays else 1)
+
     def share(self, replies: list[ProbeReply], measure: Measure) -> float:
         """The median of a measure, each value as a share of its request's limit."""
         return _median([value / self.of(reply) for reply, value in _pairs(replies, measure)])

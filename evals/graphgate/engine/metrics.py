@@ -1,0 +1,35 @@
+"""The counters of SGLang's /metrics that show which paths ran."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from prometheus_client.parser import text_string_to_metric_families
+
+_PASSES, _TOKENS = "sglang:cuda_graph_passes_total", "sglang:realtime_tokens_total"
+_RETRACTIONS = "sglang:num_retracted_requests_total"
+
+
+@dataclass(frozen=True)
+class Metrics:
+    prefill: tuple[int, int]  # batches so far, in a graph and eager
+    decode: tuple[int, int]
+    decode_tokens: int
+    retractions: int
+
+
+def parse(text: str) -> Metrics | None:
+    """Summed over the ranks. None if those lines are malformed."""
+    ours = [line for line in text.splitlines() if line.startswith((_PASSES, _TOKENS, _RETRACTIONS))]
+    counts: Counter[tuple[str, str | None]] = Counter()
+    try:
+        for family in text_string_to_metric_families("\n".join(ours)):
+            for sample in family.samples:
+                counts[sample.name, sample.labels.get("mode")] += int(sample.value)
+    except (ValueError, OverflowError):
+        return None
+    return Metrics(
+        prefill=(counts[_PASSES, "prefill_cuda_graph"], counts[_PASSES, "prefill_none"]),
+        decode=(counts[_PASSES, "decode_cuda_graph"], counts[_PASSES, "decode_none"]),
+        decode_tokens=counts[_TOKENS, "decode"],
+        retractions=counts[_RETRACTIONS, None],
+    )
