@@ -79,15 +79,16 @@ setting_of_baseline:
 setting_not_reported:
   what: can't be shown to be the configuration that was asked for
   detail: "The server does not report {{ flag }}"
-graph_ran: {detail: "{{ graph }} of {{ graph + eager }} prefill batches of image traffic ran in the graph"}
+graph_ran:
+  detail: &batches "{{ graph }} of {{ graph + eager }} prefill batches of {{ 'text' if on_text is defined else 'image' }} traffic ran in the graph"
 graph_fell_back:
-  what: "fell back to eager on images, so its prefill graph was not tested"
-  detail: "{{ graph }} of {{ graph + eager }} prefill batches of image traffic ran in the graph"
+  what: "fell back to eager on {{ 'text' if on_text is defined else 'images' }}, so its prefill graph was not tested"
+  detail: *batches
   next: check that a graph bucket holds a whole image prompt, and is at most twice as long
 no_metrics:
   what: has no metrics to show that its prefill graph ran
   next: start the server with --enable-metrics
-feature_ran: {detail: "{{ feature }} ran, {{ count }} times"}
+feature_ran: {detail: "the server's metrics show {{ feature }}, with a count of {{ count }}"}
 feature_idle:
   what: "shows no sign that {{ feature }} ran, so that was not tested"
   next: "{% if has_metrics %}check the variant's flags{% else %}start the server with --enable-metrics{% endif %}"

@@ -76,9 +76,10 @@ def _prefill_graph(seen: Evidence) -> Finding:
     graph, eager = seen.graph_passes
     # A prompt's last chunk may be short, and hold no image. So one request must have had no eager
     # batch at all, which it has if there are fewer of those than requests.
+    facts = {"graph": graph, "eager": eager} | ({} if seen.with_images else {"on_text": True})
     if graph > 0 and eager < (seen.graph_requests or math.inf):
-        return finding("pass", "graph_ran", graph=graph, eager=eager, on_text=not seen.with_images)
-    return finding("error", "graph_fell_back", graph=graph, eager=eager)
+        return finding("pass", "graph_ran", **facts)
+    return finding("error", "graph_fell_back", **facts)
 
 
 def _decode_graph(passes: tuple[int, int] | None) -> Finding:
