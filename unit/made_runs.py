@@ -3,6 +3,7 @@
 import uuid
 
 from graphgate import verdict
+from graphgate.common import files
 from graphgate.common.drawing import WORDS
 from graphgate.engine.builds import BuildRecord
 from graphgate.reports import sentences
@@ -76,6 +77,14 @@ def headroom(free_mib, outcome="ok"):
     return [Headroom(size=(9, 9), tokens=9, loads=loads, source="NVML", **sizes)]
 
 
+def as_oracle(replies, more_tokens=0):
+    """What transformers would have said, if it agreed with these replies."""
+    recorded = reference(probes=replies)
+    for reply in replies:
+        recorded.probes.replies[reply.key].prompt_tokens = reply.prompt_tokens + more_tokens
+    return recorded
+
+
 def reference(right=None, total=20, probes=None):
     evals = {}
     if right is not None:
@@ -95,11 +104,15 @@ def make(
     threshold=0.75,
     gated=None,
     other_build=None,
+    oracle=None,
+    gaps=None,
+    version=None,
     **settings,
 ):
     """`variants` has each one's records of all kinds, in one list. The baseline is `base`.
 
     `gated` has more fields for the eval's record. `other_build` is like `variants`, for --against.
+    `oracle` is what transformers said to every variant, and `gaps` are those of all but `base`.
     """
     names, ids, memory = {}, {}, {}
     for record in (record for own in variants.values() for record in own):
@@ -138,12 +151,16 @@ def make(
             false_alarm_budget=0.01,
             reference_hash=reference and reference.digest,
             versions={},
+            oracle=oracle and "transformers",
             **{"probes": [*names], "drift_tolerance": None} | memory | settings,
         ),
     )
+    for name in variants.keys() - {"base"}:
+        manifest.settings.variants[name].known_gaps = gaps
     folder = RunFolder(path)
     if other_build:
         options = {"args": args, "threshold": threshold, "gated": gated}
+        options |= {"oracle": oracle, "gaps": gaps, "version": version}
         theirs = make(folder.against.path, other_build, **options, **settings)
         theirs.save_manifest(theirs.manifest().model_copy(update={"for_comparison": True}))
         manifest.engine, manifest.against = BuildRecord(ref="mine"), BuildRecord(ref="main")
@@ -161,7 +178,9 @@ def make(
                 scenes[record.scene] = None
             else:
                 setattr(variant.state, MEMORY[type(record)][1], record.model_dump(mode="json"))
-        variant.state.done = listed
+        variant.state.done, variant.state.sglang_version = listed, version
+        if oracle:
+            files.write_atomic(variant.oracle_file, oracle.text())
         variant.write(ProbeState(probe_scenes=[*scenes]))
     return folder
 

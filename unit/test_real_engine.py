@@ -87,7 +87,7 @@ def test_the_twin_fails_on_sglang_0_5_22_on_images_alone(tmp_path):
 
 
 def test_a_model_that_reads_fails_on_a_planted_fault_and_on_blank_images(project):
-    env = {"PYTHONPATH": str(ROOT / "unit/planted"), "PLANTED_FAULT": "cache-key"}
+    env = {"PYTHONPATH": str(ROOT / "unit/planted"), "GRAPHGATE_FAULT": "cache-key"}
     variants = {"planted": {"extends": "chunked", "env": env}}
     suite(project, "cpu-demo", variants=variants, evals={"drawn": {"blank_images": True}})
     result = project.run(variants=["planted"])

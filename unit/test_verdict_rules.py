@@ -17,7 +17,18 @@ from graphgate.store.folder import RunFolder
 from graphgate.store.merge import merge
 from graphgate.store.result import Headroom
 from graphgate.store.variant_folder import VariantFolder
-from made_runs import REPLAY, answers, headroom, judged, likelihoods, make, probe, reference, sweep
+from made_runs import (
+    REPLAY,
+    answers,
+    as_oracle,
+    headroom,
+    judged,
+    likelihoods,
+    make,
+    probe,
+    reference,
+    sweep,
+)
 
 QUESTIONS = 60
 DRIFTS = st.sampled_from([0, 0, 0, 0.2, 0.5, 0.7, 1.5, 2.5, 3.5, 6])
@@ -64,20 +75,26 @@ def memory_readings(draw):
 
 @st.composite
 def runs(draw, kind):
-    """The records and options of a run, in which the variant `v` has one of the four sides."""
+    """The records and options of a run, in which the variant `v` has some side, or none."""
     theirs, ours = kind(draw)
     variants = {"base": theirs, "v": ours}
     options = {"args": draw(st.sampled_from([None, REPLAY])), "fast": draw(st.booleans())}
-    side = draw(st.sampled_from(["baseline", "build", "baseline and build", "reference", "none"]))
+    side = draw(
+        st.sampled_from(["baseline", "build", "baseline and build", "reference", "oracle", "none"])
+    )
     if "baseline" not in side:
         del variants["base"]
     if "build" in side:
         options["other_build"] = dict.fromkeys(variants, theirs)
         if draw(st.booleans()):
             options["other_build"]["v"] = ours  # the change did not bring it
-    if side == "reference" and kind is replies_and_answers:
+    if side in ("reference", "oracle") and kind is replies_and_answers:
         replies = [record for record in theirs if not isinstance(record, Answer)]
-        options["reference"] = reference(QUESTIONS, QUESTIONS, replies)
+        sides = {
+            "reference": reference(QUESTIONS, QUESTIONS, replies),
+            "oracle": as_oracle(replies),
+        }
+        options[side] = sides[side]
     return variants, options
 
 

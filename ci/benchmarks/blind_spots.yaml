@@ -4,8 +4,8 @@ server:
   command: [python, -m, graphgate_cpu]
 variants:
   bgr:
-    env: {PYTHONPATH: ../../unit/planted, PLANTED_FAULT: bgr}
-  jpeg: {extends: bgr, env: {PLANTED_FAULT: jpeg}}
-  mixed-batch: {extends: bgr, env: {PLANTED_FAULT: mixed-batch}}
-  crowd: {extends: bgr, env: {PLANTED_FAULT: crowd}}
-  decode: {extends: bgr, env: {PLANTED_FAULT: decode}}
+    env: {PYTHONPATH: ../../unit/planted, GRAPHGATE_FAULT: bgr}
+  jpeg: {extends: bgr, env: {GRAPHGATE_FAULT: jpeg}}
+  mixed-batch: {extends: bgr, env: {GRAPHGATE_FAULT: mixed-batch}}
+  crowd: {extends: bgr, env: {GRAPHGATE_FAULT: crowd}}
+  decode: {extends: bgr, env: {GRAPHGATE_FAULT: decode}}

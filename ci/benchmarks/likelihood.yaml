@@ -5,10 +5,10 @@ server:
 variants:
   baseline: {}
   embeddings-60:
-    env: {PYTHONPATH: ../../unit/planted, PLANTED_FAULT: embeddings-60}
-  image-rows-60: {extends: embeddings-60, env: {PLANTED_FAULT: image-rows-60}}
+    env: {PYTHONPATH: ../../unit/planted, GRAPHGATE_FAULT: embeddings-60}
+  image-rows-60: {extends: embeddings-60, env: {GRAPHGATE_FAULT: image-rows-60}}
   bfloat16: {args: {dtype: bfloat16}}
-  int8: {extends: embeddings-60, env: {PLANTED_FAULT: int8}}
+  int8: {extends: embeddings-60, env: {GRAPHGATE_FAULT: int8}}
   repeat: {}
 probes: none
 evals:

@@ -12,10 +12,10 @@ variants:
   tp2: {args: {tp-size: 2}}
   dp2: {args: {dp-size: 2}}
   image-rows-30:
-    env: {PYTHONPATH: ../../unit/planted, PLANTED_FAULT: image-rows-30}
-  image-rows-10: {extends: image-rows-30, env: {PLANTED_FAULT: image-rows-10}}
-  cache-key: {extends: image-rows-30, env: {PLANTED_FAULT: cache-key}}
-  chunk-slice: {extends: image-rows-30, args: {chunked-prefill-size: 384}, env: {PLANTED_FAULT: chunk-slice}}
-  swapped-images: {extends: image-rows-30, env: {PLANTED_FAULT: swapped-images}}
-  dp-rank: {extends: image-rows-30, args: {dp-size: 2}, env: {PLANTED_FAULT: dp-rank}}
+    env: {PYTHONPATH: ../../unit/planted, GRAPHGATE_FAULT: image-rows-30}
+  image-rows-10: {extends: image-rows-30, env: {GRAPHGATE_FAULT: image-rows-10}}
+  cache-key: {extends: image-rows-30, env: {GRAPHGATE_FAULT: cache-key}}
+  chunk-slice: {extends: image-rows-30, args: {chunked-prefill-size: 384}, env: {GRAPHGATE_FAULT: chunk-slice}}
+  swapped-images: {extends: image-rows-30, env: {GRAPHGATE_FAULT: swapped-images}}
+  dp-rank: {extends: image-rows-30, args: {dp-size: 2}, env: {GRAPHGATE_FAULT: dp-rank}}
 probes: all

@@ -4,10 +4,10 @@ variants:
   hashed-ids:
     extends: bcg
     optional: true
-    env: {PYTHONPATH: ../../unit/planted, PLANTED_FAULT: hashed-ids}
-  engram-mask: {extends: hashed-ids, optional: true, env: {PLANTED_FAULT: engram-mask}}
-  one-bucket: {extends: hashed-ids, optional: true, env: {PLANTED_FAULT: one-bucket}}
-  stale-window: {extends: hashed-ids, optional: true, env: {PLANTED_FAULT: stale-window}}
+    env: {PYTHONPATH: ../../unit/planted, GRAPHGATE_FAULT: hashed-ids}
+  engram-mask: {extends: hashed-ids, optional: true, env: {GRAPHGATE_FAULT: engram-mask}}
+  one-bucket: {extends: hashed-ids, optional: true, env: {GRAPHGATE_FAULT: one-bucket}}
+  stale-window: {extends: hashed-ids, optional: true, env: {GRAPHGATE_FAULT: stale-window}}
   # Every image prompt is longer than its largest bucket.
   images-miss-the-graph:
     extends: bcg

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import graphgate_cpu
 from graphgate.engine import logs
 from graphgate_cpu.patching import Patch, apply, by
 
@@ -36,3 +37,13 @@ def test_a_target_that_has_moved_is_named_with_exit_3(engine, capsys, target):
     assert stopped.value.code == 3
     assert f"has moved or changed {target}" in cause
     assert cause.endswith("it is a GPU kernel")
+
+
+def test_patches_that_cannot_even_be_imported_stop_the_server(monkeypatch, capsys):
+    monkeypatch.setenv("SGLANG_PLATFORM", "graphgate_cpu")
+    monkeypatch.setitem(sys.modules, "graphgate_cpu.patches", None)
+    monkeypatch.delattr(graphgate_cpu, "patches", raising=False)
+    with pytest.raises(SystemExit) as stopped:
+        graphgate_cpu.install_hooks()
+    assert stopped.value.code == 3
+    assert "can't be loaded" in logs.first_cause(capsys.readouterr().err.splitlines())

@@ -1,6 +1,6 @@
 """Plants a fault inside a real CPU server. For tests only; the probes know nothing of it.
 
-With this folder on PYTHONPATH, SGLang loads it as a plugin. PLANTED_FAULT names the fault.
+With this folder on PYTHONPATH, SGLang loads it as a plugin. GRAPHGATE_FAULT names the fault.
 """
 
 import os
@@ -133,7 +133,7 @@ def in_int8():
 
 
 def plant():
-    if (fault := os.environ["PLANTED_FAULT"]) in twin_faults.FAULTS:
+    if (fault := os.environ["GRAPHGATE_FAULT"]) in twin_faults.FAULTS:
         return twin_faults.FAULTS[fault]()
     return {
         "embeddings-60": lambda: scale_embeddings(0.6),

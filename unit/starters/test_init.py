@@ -12,6 +12,7 @@ import yaml
 from huggingface_hub import errors
 
 from graphgate import InputError, load_suite, starters
+from graphgate.engine.installed import Installed
 from graphgate.model import presets
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
@@ -58,6 +59,31 @@ def test_the_suite_fits_the_model_and_the_gpus(project, config, template, gpus, 
         pointer = file.read_text().partition("$schema=")[2].partition("\n")[0]
         assert (file.parent / pointer).read_text() == json_schema.text(kind)
         jsonschema.validate(yaml.safe_load(file.read_text()), json.loads(json_schema.text(kind)))
+
+
+@pytest.mark.parametrize(
+    ("config", "is_forced"),
+    [
+        (TEXT, True),
+        (VISION | {"architectures": ["Listed"]}, True),
+        (VISION | {"architectures": ["Unlisted"]}, False),
+        (TEXT | {"linear_attn_config": {"kda_layers": [1]}}, False),
+    ],
+)
+def test_the_prefill_graph_is_named_only_where_sglang_uses_it(
+    project, monkeypatch, config, is_forced
+):
+    listed = 'multimodal_breakable_cuda_graph_supported_model_archs = [\n "Listed",\n]\n'
+    project.write("sglang/srt/configs/model_config.py", f'{listed}others = ["Unlisted"]')
+    monkeypatch.setattr(Installed, "find", lambda _: Installed(project.path / "sglang"))
+    graph = written(model(project, "m", config), 1).variants["graph"]
+    assert graph.args.get("cuda-graph-backend-prefill") == ("breakable" if is_forced else None)
+    assert graph.expect.decode_graph == (not is_forced)
+
+
+def test_it_says_why_a_model_has_no_twin(project):
+    made = start(model(project, "m", VISION | {"architectures": ["Some"]}), 1)
+    assert (made.twin, made.why_no_twin) == (None, "it has no tokenizer")
 
 
 def test_large_weights_get_ranks_and_a_short_context_gets_a_cap(project):

@@ -38,7 +38,7 @@ def preflight(
     if not (problems or any(map(_checks_something, plan.parts()))):
         fix = "add an eval, or turn the probes on"
         problems.append(Problem("this suite would check nothing", suite.place("probes"), fix))
-    if plan.probes and not plan.known_answers:
+    if plan.probes and (plan.suite.spec.oracle or not plan.known_answers):
         _check_drift_gates(plan, problems)
     if plan.base_url is not None:
         _check_url(plan.base_url, problems)
@@ -79,6 +79,8 @@ def _check_drift_gates(plan: Plan, problems: list[Problem]) -> None:
     for variant in plan.variants.values():
         if (variant.drift_tolerance or plan.suite.spec.drift_tolerance) == "warn":
             message = "with no known answers, and drift that only warns, no probe could fail"
+            if plan.suite.spec.oracle:
+                message = "with drift that only warns, the oracle could fail nothing"
             place = variant.places.get("drift_tolerance", plan.suite.place("drift_tolerance"))
             problems.append(Problem(message, place, "give `drift_tolerance` a number"))
 

@@ -30,6 +30,9 @@ class ServerArgs:
         parser.add_argument(
             "--cuda-graph-backend-prefill", choices=["breakable", "full", "disabled"]
         )
+        parser.add_argument(
+            "--cuda-graph-backend-decode", choices=["breakable", "full", "disabled"]
+        )
         for name in ("header", "api-keys"):  # those of a gateway in front of it
             parser.add_argument(f"--{name}", nargs="+")
         parser.add_argument("--cuda-graph-bs-prefill", type=int, nargs="+")

@@ -1,0 +1,73 @@
+"""Twins on real SGLang, compared with transformers."""
+
+import shutil
+
+import pytest
+import yaml
+
+from graphgate import InputError, load_suite, starters
+from graphgate.launch import twins
+from graphgate.model import tiny
+from graphgate.starters.model import start
+from support import ROOT
+
+pytestmark = pytest.mark.engine
+
+
+def planted(fault, extends="eager"):
+    env = {"PYTHONPATH": str(ROOT / "unit/planted"), "GRAPHGATE_FAULT": fault}
+    return {"extends": extends, "env": env}
+
+
+def suite(project, extends="cpu-qwen3-vl", probes=("text", "image"), **keys):
+    project.file.write_text(yaml.safe_dump({"extends": extends, "probes": [*probes], **keys}))
+
+
+def test_the_engines_paths_pass_with_proof_and_their_planted_faults_fail(project):
+    faults = {
+        "swap-hw": planted("swap-hw"),
+        "stale-decode": planted("stale-decode", "decode-graph"),
+        "mixed-positions": planted("mixed-positions", "mixed-chunks"),
+    }
+    healthy = ["decode-graph", "ngram", "retraction", "mixed-chunks"]
+    suite(project, variants=faults)
+    variants = project.run(variants=[*healthy, *faults]).variants
+    assert {name: variants[name].verdict for name in healthy} == dict.fromkeys(healthy, "pass")
+    assert "unlike transformers. Text is not affected." in variants["swap-hw"].reason
+    assert variants["stale-decode"].probes["text"].verdict == "fail"
+    assert variants["mixed-positions"].probes["image"].verdict == "pass"
+    assert variants["mixed-positions"].checks["without_logprobs"].verdict == "fail"
+
+
+def test_qwen3_vls_graph_bug_is_found_unless_it_is_a_known_gap(project):
+    suite(project)
+    known = project.run(variants=["bcg"]).variants["bcg"]
+    assert known.verdict == "pass"
+    assert [found.kind for found in known.findings if found.verdict == "warn"] == ["known_gap"]
+    unknown = project.run(variants=["bcg"], resume=True, overrides=["variants.bcg.known_gaps=[]"])
+    assert unknown.reason.startswith("bcg answers image prompts unlike transformers. Text is not")
+
+
+def test_a_model_with_recurrent_state_passes_the_cache_probes(project):
+    suite(project, "cpu-qwen3-5", ["prefix"])
+    probe = project.run(variants=["eager"]).variants["eager"].probes["prefix"]
+    assert probe.verdict == "pass"
+    assert "cache_hit" in [found.kind for found in probe.findings]
+
+
+def test_init_shrinks_a_twin_from_a_models_own_files(project):
+    assert twins.make("tiny-random-qwen2-5-vl") is None
+    own = tiny.folder("tiny-random-qwen2-5-vl")
+    shutil.copytree(own, project.path / "port", ignore=shutil.ignore_patterns("*.safetensors"))
+    made = start("./port", 1)
+    starters.write_new(made.files)
+    assert load_suite("port").variants["graph"].first_stage == ("e2e/cpu/test_port_twin.py",)
+    done = project.cli("run", made.twin, "--variant", "eager", "--probes", "image", "--out", "out")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert project.result()["variants"]["eager"]["probes_against"] == "transformers"
+
+
+def test_a_misspelt_type_is_refused_before_any_launch(project):
+    suite(project, model="tiny-random-qwen3-lv")
+    with pytest.raises(InputError, match=r"no model type qwen3-lv; did you mean .*qwen3-vl"):
+        project.run()
