@@ -30,7 +30,7 @@ def _watch_memory(process: subprocess.Popen[str], readings: list[int]) -> None:
 
 def measure(python: str, suite: str, out: Path) -> str:
     command = [python, "-m", "graphgate", "run", suite, "--out", str(out)]
-    started, began, launches, readings = time.monotonic(), {}, [], [0]
+    started, began, launches, readings = time.monotonic(), dict[str, float](), [], [0]
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as run:
