@@ -39,6 +39,8 @@ _DEFAULTS = [
 _NO_GRAPHS = ["--disable-prefill-cuda-graph", "--disable-decode-cuda-graph"]  # unless one is named
 _FLAGS = {
     GRAPH: ["--attention-backend", PLATFORM, *_NO_GRAPHS],
+    DECODE_GRAPH: ["--attention-backend", "triton"],  # `torch_native` can do neither of these
+    SPECULATION: ["--attention-backend", "triton"],
     TRITON: ["--triton-attention-num-kv-splits", "2", *_NO_GRAPHS],
     LINEAR_ATTENTION: ["--max-mamba-cache-size", "64"],  # or it is sized from all free memory
     # Each running request has a window's worth of the KV pool set aside.
@@ -74,11 +76,12 @@ def _needs(folder: Path, words: list[str]) -> list[str]:
         named = getattr(flags, f"cuda_graph_backend_{phase}")
         graphs[phase] = flags.cuda_graph_config.get(phase, {}).get("backend", named) != "disabled"
     is_linear = '"linear_attention"' in (folder / "config.json").read_text()
+    implies_triton = is_linear or graphs["decode"] or flags.speculative_algorithm
     needed = {
         GRAPH: any(graphs.values()),
         DECODE_GRAPH: graphs["decode"],
         SPECULATION: flags.speculative_algorithm,
-        TRITON: flags.attention_backend == "triton" or is_linear,
+        TRITON: flags.attention_backend == "triton" or implies_triton,
         LINEAR_ATTENTION: is_linear,
         DEEPSEEK: checkpoint.is_deepseek_v41(folder),
         DP_ATTENTION: flags.attn_dp_size > 1 or flags.enable_dp_attention,
@@ -158,7 +161,9 @@ def _serve(words: list[str]) -> None:
         os.environ.pop(name, None)
     sys.dont_write_bytecode = False  # without cached bytecode, start-up takes three times as long
     gc.set_threshold(100_000)  # imports make many objects, and little garbage
-    importlib.import_module("torch").set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+    torch, threads = importlib.import_module("torch"), int(os.environ["OMP_NUM_THREADS"])
+    if torch.get_num_threads() != threads:  # only in the workers: its pool does not survive a fork
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(threads))
     sys.argv[1:] = words
     runpy.run_module("sglang.launch_server", run_name="__main__", alter_sys=True)
 

@@ -13,6 +13,7 @@ from graphgate_cpu import (
     GRAPH,
     adapters,
     kernels,
+    triton_patches,
 )
 from graphgate_cpu.patching import Patch, by
 from graphgate_cpu.recorder import RecordedGraph
@@ -80,6 +81,7 @@ PATCHES = {
         ),
         _STATIC_MOE,
     ],
+    **triton_patches.PATCHES,
     DEEPSEEK: [
         _STATIC_MOE,
         Patch(

@@ -6,13 +6,13 @@ is the same list, of PyTorch operators. No Python of the model runs on replay.
 
 import contextlib
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 
@@ -84,6 +84,11 @@ class _Recording(TorchDispatchMode):
         offset, shape = tensor.storage_offset(), tuple(tensor.shape)
         return _Address(memory, tensor.dtype, offset, shape, tensor.stride())
 
+    def keep(self, kernel: Callable[..., None], args: Any, kwargs: Any) -> None:
+        leaves, structure = tree_flatten((args, kwargs))
+        inputs = [self._address(x) if torch.is_tensor(x) else x for x in leaves]
+        self._kernels.append(_Kernel(kernel, inputs, structure, {}))
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _needs_values(func, args):
             raise CaptureError(f"{func} reads a tensor's values, which a capture does not have")
@@ -102,7 +107,7 @@ class _Recording(TorchDispatchMode):
 def _launches_a_kernel(operator: Any, *, makes_memory: bool) -> bool:
     """Views and bare allocations launch none."""
     if operator.namespace not in ("aten", "prim"):
-        return True
+        return bool(operator.namespace != "profiler")  # `record_function` runs on the host
     writes = operator._schema.is_mutable and torch.Tag.inplace_view not in operator.tags
     return (makes_memory or writes) and "empty" not in operator.__name__
 
@@ -142,3 +147,33 @@ class RecordedGraph:
         with torch.no_grad():
             for kernel in self._kernels:
                 kernel.launch(scratch)
+
+
+@contextlib.contextmanager
+def capture(cuda_graph: RecordedGraph, **_where: Any) -> Iterator[None]:
+    """In the place of `torch.cuda.graph`."""
+    cuda_graph.capture_begin()
+    try:
+        yield
+    finally:
+        cuda_graph.capture_end()
+
+
+def is_capturing() -> bool:
+    return isinstance(_get_current_dispatch_mode(), _Recording)
+
+
+def kept_whole(kernel: Callable[..., None]) -> Callable[..., None]:
+    """For a kernel that is no PyTorch operator, and writes its results into its arguments.
+
+    A capture notes the call and does not run it. So, as on a GPU, it may read tensors' values.
+    """
+
+    def launch(*args: Any, **kwargs: Any) -> None:
+        recording = _get_current_dispatch_mode()
+        if isinstance(recording, _Recording):
+            recording.keep(kernel, args, kwargs)
+        else:
+            kernel(*args, **kwargs)
+
+    return launch

@@ -1,4 +1,10 @@
-"""Faults for the tiny DeepSeek-V4.1 on SGLang 0.5.23. The first two undo half of the fix each."""
+"""Faults for twins on SGLang 0.5.23.
+
+The first four are for the tiny DeepSeek-V4.1, where two undo half of the fix each. The rest are for
+a model with mRoPE, such as Qwen3-VL.
+"""
+
+import torch
 
 FAULTY_BUCKET, PAGE = 256, 256
 
@@ -57,9 +63,41 @@ def window_stays_where_the_cache_hit_ended():
     BuildCausalSwaPageIndices.execute = stale
 
 
+def height_and_width_swapped():
+    """In every variant alike, so that only an oracle can see it."""
+    from sglang.srt.layers.rotary_embedding.mrope import MRotaryEmbedding
+
+    rotate = MRotaryEmbedding.forward_native
+
+    def swapped(self, positions, *args, **kwargs):
+        if positions.ndim == 2:
+            time, height, width = positions
+            positions = torch.stack([time, width, height])
+        return rotate(self, positions, *args, **kwargs)
+
+    MRotaryEmbedding.forward_native = swapped
+
+
+def decode_graph_keeps_its_positions():
+    """Its buffer of mRoPE positions stays as it was at the capture."""
+    from sglang.srt.model_executor.runner_backend.full_cuda_graph_backend import (
+        FullCudaGraphBackend,
+    )
+
+    replay = FullCudaGraphBackend.replay
+
+    def stale(self, *args, **kwargs):
+        self._cuda_graph_runner.buffers.mrope_positions.zero_()
+        return replay(self, *args, **kwargs)
+
+    FullCudaGraphBackend.replay = stale
+
+
 FAULTS = {
     "hashed-ids": replay_keeps_the_hashed_ids,
     "engram-mask": engram_masks_only_batches_with_images,
     "one-bucket": one_bucket_misses_its_last_row,
     "stale-window": window_stays_where_the_cache_hit_ended,
+    "swap-hw": height_and_width_swapped,
+    "stale-decode": decode_graph_keeps_its_positions,
 }

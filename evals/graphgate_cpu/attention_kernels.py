@@ -1,0 +1,120 @@
+"""Plain PyTorch in the place of the two kernels of SGLang's Triton attention backend.
+
+Argument names are the kernels' own. Which cache rows a request reads, and under which mask, is
+still worked out by that backend. A graph keeps each of these whole, as it would a GPU kernel.
+"""
+
+import itertools
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from graphgate_cpu.recorder import kept_whole
+
+
+@kept_whole
+def extend(
+    q_extend: Tensor,
+    k_extend: Tensor,
+    v_extend: Tensor,
+    o_extend: Tensor,
+    k_buffer: Tensor,
+    v_buffer: Tensor,
+    qo_indptr: Tensor,
+    kv_indptr: Tensor,
+    kv_indices: Tensor,
+    custom_mask: Tensor | None,
+    is_causal: bool,
+    mask_indptr: Tensor,
+    max_len_extend: int,
+    k_scale: float,
+    v_scale: float,
+    sm_scale: float,
+    *,
+    logit_cap: float = 0.0,
+    sliding_window_size: int = -1,
+    sinks: Tensor | None = None,
+    window_kv_offsets: Tensor | None = None,
+    **others: Any,
+) -> None:
+    """A request's new tokens attend to its cached rows, and to each other as a mask allows."""
+    _refuse_unusual(k_scale, v_scale, others)
+    has_window = sliding_window_size > 0
+    for request, (start, end) in enumerate(itertools.pairwise(qo_indptr.tolist())):
+        slots = kv_indices[kv_indptr[request] : kv_indptr[request + 1]]
+        cached, new = len(slots), end - start
+        behind = torch.arange(cached, cached + new)[:, None] - torch.arange(cached + new)
+        visible = torch.ones_like(behind, dtype=torch.bool)
+        if custom_mask is not None:
+            # A row of the mask also covers the cached tokens that have left the window.
+            left = window_kv_offsets[request] if has_window and window_kv_offsets is not None else 0
+            width = int(left) + cached + new
+            mask = custom_mask[mask_indptr[request] :][: new * width].view(new, width)
+            visible[:, cached:] = mask[:, width - new :]
+        elif is_causal:
+            visible = behind >= 0
+        if has_window:
+            visible &= behind.abs() <= sliding_window_size
+        keys = torch.cat([_rows(k_buffer, slots), k_extend[start:end]])
+        values = torch.cat([_rows(v_buffer, slots), v_extend[start:end]])
+        scores = _scores(q_extend[start:end], keys, sm_scale, logit_cap)
+        o_extend[start:end] = _mix(scores.masked_fill(~visible, -torch.inf), values, sinks)
+
+
+@kept_whole
+def decode(
+    q: Tensor,
+    k_buffer: Tensor,
+    v_buffer: Tensor,
+    o: Tensor,
+    kv_indptr: Tensor,
+    kv_indices: Tensor,
+    attn_logits: Tensor,
+    attn_lse: Tensor,
+    num_kv_splits: Tensor,
+    max_kv_splits: int,
+    sm_scale: float,
+    k_scale: float,
+    v_scale: float,
+    *,
+    logit_cap: float = 0.0,
+    sinks: Tensor | None = None,
+    **others: Any,
+) -> None:
+    """A request's one token attends to all the cached rows that are listed for it."""
+    _refuse_unusual(k_scale, v_scale, others)
+    for request in range(len(q)):
+        slots = kv_indices[kv_indptr[request] : kv_indptr[request + 1]]
+        scores = _scores(q[request, None], _rows(k_buffer, slots), sm_scale, logit_cap)
+        o[request, None] = _mix(scores, _rows(v_buffer, slots), sinks)
+
+
+def _refuse_unusual(k_scale: float, v_scale: float, others: dict[str, Any]) -> None:
+    """The rest of `others` only says how to spread the work over a GPU."""
+    assert k_scale == v_scale == 1, "there is no stand-in for attention to a quantised cache"
+    assert others.get("xai_temperature_len", -1) <= 0, "there is no stand-in for Grok's attention"
+    for name in ("score_mod", "lse_extend"):
+        assert others.get(name) is None, f"there is no stand-in for attention with {name}"
+
+
+def _rows(cache: Tensor, slots: Tensor) -> Tensor:
+    """[slot, head, cell], from a cache that may be laid out in pages."""
+    return cache.flatten(0, -3)[slots]
+
+
+def _for_heads(rows: Tensor, heads: int) -> Tensor:
+    return rows.repeat_interleave(heads // rows.shape[1], dim=1)
+
+
+def _scores(queries: Tensor, keys: Tensor, scale: float, cap: float) -> Tensor:
+    scores = scale * torch.einsum("qhd,khd->hqk", queries, _for_heads(keys, queries.shape[1]))
+    return cap * (scores / cap).tanh() if cap > 0 else scores
+
+
+def _mix(scores: Tensor, values: Tensor, sinks: Tensor | None) -> Tensor:
+    """A sink takes its share of the weight, and has no value."""
+    total = scores.logsumexp(-1, keepdim=True)
+    if sinks is not None:
+        total = total.logaddexp(sinks[:, None, None])
+    return torch.einsum("hqk,khd->qhd", (scores - total).exp(), _for_heads(values, len(scores)))
