@@ -17,7 +17,7 @@ from graphgate_cpu.recorder import kept_whole
 _CHUNK = 64  # the prefill kernel hands back the state before every so many tokens
 
 
-def gates(A_log: Tensor, a: Tensor, b: Tensor, dt_bias: Tensor) -> tuple[Tensor, Tensor]:  # noqa: N803
+def gates(A_log: Tensor, a: Tensor, b: Tensor, dt_bias: Tensor) -> tuple[Tensor, Tensor]:
     """For [1, token, head]: the log of the share of the state that stays, and the step size."""
     return -A_log.exp() * functional.softplus(a + dt_bias)[None], b.sigmoid()[None]
 
@@ -62,7 +62,7 @@ def decode(
     mixed_qkv: Tensor,
     a: Tensor,
     b: Tensor,
-    A_log: Tensor,  # noqa: N803
+    A_log: Tensor,
     dt_bias: Tensor,
     scale: float,
     initial_state: Tensor,
@@ -95,7 +95,7 @@ def _unit(vectors: Tensor, heads: int) -> Tensor:
 def _advance(
     state: Tensor, queries: Tensor, keys: Tensor, values: Tensor, g: Tensor, beta: Tensor
 ) -> Tensor:
-    """The state, [head, value, key], fades at each token, and learns to map its key to its value."""
+    """At each token the state, [head, value, key], fades, and learns the value of its key."""
     columns = queries[..., None], keys[..., None], values[..., None]
     tokens = zip(*columns, g.exp()[..., None, None], beta[..., None, None], strict=True)
     outputs = []
