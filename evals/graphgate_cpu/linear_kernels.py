@@ -173,3 +173,19 @@ def gated_norm(norm: Any, x: Tensor, z: Tensor) -> Tensor:
     assert norm.group_size is None
     gate = z.sigmoid() if norm.activation == "sigmoid" else functional.silu(z)
     return torch.rms_norm(x, norm.weight.shape, norm.weight, norm.eps) * gate.reshape(x.shape)
+
+
+def split_projections(
+    qkvz: Tensor, ba: Tensor, key_heads: int, value_heads: int, key_size: int, value_size: int
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Into what is convolved, the output's gate, and the two inputs of `gates`."""
+    gate_size = value_heads * value_size
+    qkv, z = qkvz.split([2 * key_heads * key_size + gate_size, gate_size], dim=1)
+    b, a = ba.chunk(2, dim=1)
+    z = z.unflatten(1, (value_heads, value_size))
+    return qkv.contiguous(), z.contiguous(), b.contiguous(), a.contiguous()
+
+
+def gate_attention(attn_output: Tensor, gate: Tensor, inplace: bool = False) -> Tensor:
+    gated = attn_output * gate.sigmoid().reshape(attn_output.shape)
+    return attn_output.copy_(gated) if inplace else gated

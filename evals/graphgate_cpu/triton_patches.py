@@ -96,6 +96,16 @@ PATCHES = {
         Patch("torch:tensor", "pinning memory needs a GPU's driver", adapters.never_pinned),
         Patch("torch:cpu", "the CPU has no context that selects it", _with_device_context),
         Patch(
+            f"{_KERNELS}.attention.triton_gdn_fused_proj:fused_qkvzba_split_reshape_cat_contiguous",
+            _SLOW,
+            by(linear_kernels.split_projections),
+        ),
+        Patch(
+            f"{_KERNELS}.elementwise.elementwise:fused_sigmoid_mul",
+            _SLOW,
+            by(linear_kernels.gate_attention),
+        ),
+        Patch(
             f"{_DELTA_KERNELS}:chunk_gated_delta_rule",
             f"{_SLOW}. It also refuses float32",
             by(linear_kernels.prefill),
