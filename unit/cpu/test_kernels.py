@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 torch = pytest.importorskip("torch", reason="needs the extra `cpu`")
-from graphgate_cpu import kernels  # noqa: E402
+from graphgate_cpu import attention_kernels, kernels, linear_kernels  # noqa: E402
 
 pytestmark = pytest.mark.engine
 
@@ -80,3 +80,121 @@ def test_a_window_commits_the_rows_that_it_keeps():
     )
     kernels.commit_rows(source, ring, tags, window, page_size=2, capacity=2, layout=None)
     assert (ring.flatten().tolist(), tags.tolist()) == ([0, 0, 0, 4], [-1, -1, -1, 5])
+
+
+def attention_of(query, keys, values, cap=0.0, sinks=None):
+    """One token, with 4 heads that share 2."""
+    heads = []
+    for head in range(4):
+        scores = 0.5 * keys[:, head // 2] @ query[head]
+        scores = cap * (scores / cap).tanh() if cap else scores
+        scores = scores if sinks is None else torch.cat([scores, sinks[head, None]])
+        heads.append(scores.softmax(0)[: len(keys)] @ values[:, head // 2])
+    return torch.stack(heads)
+
+
+@pytest.mark.parametrize(
+    ("mask", "window", "seen"),
+    [
+        (None, -1, [[0, 1, 2], [0, 1, 2, 3], [0, 1, 2, 3, 4]]),
+        (None, 2, [[0, 1, 2], [1, 2, 3], [2, 3, 4]]),
+        (
+            "11100 11110 11101",
+            -1,
+            [[0, 1, 2], [0, 1, 2, 3], [0, 1, 2, 4]],
+        ),  # two drafts of one root
+    ],
+)
+def test_new_tokens_attend_to_what_the_mask_and_the_window_leave(mask, window, seen):
+    """The second request of two, with two cached tokens and three new ones."""
+    queries, found = torch.randn(4, 4, 3), torch.zeros(4, 4, 3)
+    new, cache, slots = torch.randn(2, 4, 2, 3), torch.randn(2, 8, 2, 3), torch.tensor([6, 1])
+    bits = torch.tensor([bit == "1" for bit in "1" + mask.replace(" ", "")]) if mask else None
+    spans = torch.tensor([0, 1, 4]), torch.tensor([0, 0, 2]), slots
+    masking = bits, True, torch.tensor([0, 1])
+    attention_kernels.extend(
+        queries, *new, found, *cache, *spans, *masking, 3, 1, 1, 0.5, sliding_window_size=window
+    )
+    keys, values = torch.cat([cache[:, slots], new[:, 1:]], dim=1)
+    for token, rows in enumerate(seen, 1):
+        expected = attention_of(queries[token], keys[rows], values[rows])
+        torch.testing.assert_close(found[token], expected)
+
+
+def test_a_decoded_token_attends_to_its_own_rows_and_a_sink():
+    queries, found, sinks = torch.randn(2, 4, 3), torch.zeros(2, 4, 3), torch.randn(4)
+    keys, values = torch.randn(2, 8, 2, 3)
+    listed, splits = (torch.tensor([0, 1, 4]), torch.tensor([5, 7, 0, 2])), [None] * 4
+    attention_kernels.decode(
+        queries, keys, values, found, *listed, *splits, 0.5, 1, 1, logit_cap=2.0, sinks=sinks
+    )
+    for request, rows in enumerate([[5], [7, 0, 2]]):
+        expected = attention_of(queries[request], keys[rows], values[rows], 2.0, sinks)
+        torch.testing.assert_close(found[request], expected)
+
+
+def delta_rule(inputs, states, slots, starts):
+    return linear_kernels.prefill(
+        **inputs,
+        initial_state=states,
+        initial_state_indices=torch.tensor(slots),
+        cu_seqlens=torch.tensor(starts),
+        head_first=False,
+        use_qk_l2norm_in_kernel=True,
+    )
+
+
+def test_the_delta_rule_hands_back_the_state_before_each_chunk_of_each_request():
+    inputs = {"q": torch.randn(1, 70, 1, 3), "k": torch.randn(1, 70, 1, 3)}
+    inputs |= {"v": torch.randn(1, 70, 2, 5), "g": -torch.rand(1, 70, 2) / 20}
+    inputs |= {"beta": torch.rand(1, 70, 2)}
+    before = torch.randn(3, 2, 5, 3)
+    after, at_the_chunk = before.clone(), before.clone()
+    _, _, passed = delta_rule(inputs, after, [2, 0], [0, 3, 70])
+    delta_rule(inputs, at_the_chunk, [0], [3, 67])
+    torch.testing.assert_close(passed[0], torch.stack([before[2], before[0], at_the_chunk[0]]))
+    delta_rule(inputs, at_the_chunk, [0], [67, 70])
+    torch.testing.assert_close(after[:2], at_the_chunk[:2])
+
+
+def test_a_decode_step_of_the_delta_rule_leaves_padding_alone():
+    packed, before, found = torch.randn(2, 11), torch.randn(2, 1, 5, 3), torch.ones(2, 1, 1, 5)
+    a, b, after = torch.randn(2, 1), torch.randn(2, 1), before.clone()
+    linear_kernels.decode(
+        mixed_qkv=packed,
+        a=a,
+        b=b,
+        A_log=torch.zeros(1),
+        dt_bias=torch.ones(1),
+        scale=0.5,
+        initial_state=after,
+        out=found,
+        ssm_state_indices=torch.tensor([0, -1]),
+        use_qk_l2norm_in_kernel=True,
+    )
+    query, key, value = packed[0].split([3, 3, 5])
+    query, key = query / query.norm(), key / key.norm()
+    faded = before[0, 0] / (1 + (a[0] + 1).exp())
+    state = faded + b[0].sigmoid() * torch.outer(value - faded @ key, key)
+    torch.testing.assert_close(after[:, 0], torch.stack([state, before[1, 0]]))
+    torch.testing.assert_close(found[:, 0, 0], torch.stack([0.5 * state @ query, torch.zeros(5)]))
+
+
+def test_a_convolution_starts_afresh_and_goes_on_in_decode():
+    inputs, weight, states = torch.randn(2, 6), torch.randn(2, 4), torch.ones(2, 2, 3)
+    first = linear_kernels.convolve_prefill(
+        inputs[:, :5],
+        weight,
+        None,
+        activation="silu",
+        conv_states=states,
+        has_initial_state=torch.tensor([False]),
+        cache_indices=torch.tensor([0]),
+        query_start_loc=torch.tensor([0, 5]),
+        seq_lens_cpu=[5],
+    )
+    step, padded = linear_kernels.convolving_one_token(None), inputs[:, 5].expand(2, -1)
+    last = step(padded, states, weight, None, "silu", conv_state_indices=torch.tensor([0, -1]))
+    whole = torch.conv1d(inputs, weight[:, None], padding=3, groups=2)[:, :6]
+    torch.testing.assert_close(torch.cat([first, last[0, :, None]], 1), whole * whole.sigmoid())
+    assert states[1].eq(1).all()

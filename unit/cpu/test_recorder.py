@@ -6,19 +6,15 @@ import weakref
 import pytest
 
 torch = pytest.importorskip("torch", reason="needs the extra `cpu`")
-from graphgate_cpu.recorder import CaptureError, RecordedGraph  # noqa: E402
+from graphgate_cpu.recorder import CaptureError, RecordedGraph, capture, is_capturing, kept_whole  # noqa: E402
 
 pytestmark = pytest.mark.engine
 
 
 @contextlib.contextmanager
 def captured():
-    graph = RecordedGraph()
-    graph.capture_begin()
-    try:
+    with capture(graph := RecordedGraph()):
         yield graph
-    finally:
-        graph.capture_end()
 
 
 def test_a_replay_reads_and_writes_the_memory_of_the_capture():
@@ -108,3 +104,33 @@ def test_nothing_is_recorded_after_the_capture():
 def test_reading_values_during_a_capture_is_refused(mode, read):
     with getattr(torch, mode)(), pytest.raises(CaptureError), captured():
         read(torch.ones(1))
+
+
+def test_a_kernel_that_is_kept_whole_reads_values_on_each_replay():
+    @kept_whole
+    def sum_of_first(count, rows, *, out):
+        out.fill_(sum(rows.tolist()[: int(count)]))
+
+    count, rows = torch.tensor(1), torch.tensor([1.0, 2.0, 4.0])
+    with captured() as graph:
+        total = torch.zeros(1)
+        sum_of_first(count, rows * 2, out=total)
+        made = total + 1
+    count.fill_(3)
+    graph.replay()
+    assert made.item() == 15
+
+
+def test_a_profiler_range_is_not_replayed():
+    given = torch.ones(1)
+    with captured() as graph, torch.profiler.record_function("step"):
+        made = given * 2
+    given.fill_(2)
+    graph.replay()
+    assert made.item() == 4
+
+
+def test_code_can_tell_that_it_is_captured():
+    with captured():
+        assert is_capturing()
+    assert not is_capturing()
