@@ -51,6 +51,7 @@ class ServerInfo(_Lenient):
     chunked_prefill_size: OrNone[int] = None
     page_size: OrNone[PositiveInt] = None
     disable_radix_cache: OrNone[bool] = None
+    uses_mamba_radix_cache: OrNone[bool] = None
     enable_cache_report: OrNone[bool] = None
     max_req_input_len: OrNone[PositiveInt] = None
     max_total_num_tokens: OrNone[PositiveInt] = None

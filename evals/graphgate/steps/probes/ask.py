@@ -16,7 +16,7 @@ from graphgate.steps import prompts
 from graphgate.steps.probes import decoding, many_images, measures, records, scenes
 from graphgate.steps.probes.records import ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
-from graphgate.steps.probes.sizes import Sizes
+from graphgate.steps.probes.sizes import Sizes, is_recurrent
 from graphgate.steps.prompts import READ, Filler, Ruler
 from graphgate.steps.step import Context
 from graphgate.store import jsonfiles
@@ -129,6 +129,7 @@ class Prober:
             context=info.context or 2**20,
             page=info.page_size or 1,
             on_cpu=info.on_cpu,
+            recurrent=is_recurrent(info, self._plan.model_config),
         )
 
     def _needs_asking_again(self, reply: ProbeReply) -> bool:

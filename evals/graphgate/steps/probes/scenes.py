@@ -125,13 +125,18 @@ def multi_image(_: Sizes) -> Iterator[Scene]:
 
 
 def prefix(sizes: Sizes) -> Iterator[Scene]:
-    a, b, c = _SHARED[:3]
+    a, b, c, d = _SHARED[:4]
     case = "prompts that hit part of the prefix cache"
     asks = [_read(a, case), *(_read_each(case, *order) for order in ((a, b), (b, a), (a, c)))]
     yield Scene("prefix", tuple(replace(ask, cache=0) for ask in asks))
     case = "prompts that hit a whole page of the prefix cache"
     cold = [_paged(sizes, case, *order) for order in ((a, b), (b, a))]
-    yield _recent("prefix", *cold, _paged(sizes, case, a, c, hits=True))
+    yield _recent("prefix", *cold, _paged(sizes, case, a, c, hits=not sizes.recurrent))
+    if sizes.recurrent:
+        # A state is saved where the second prompt leaves the first, so only a third can hit it.
+        case = "prompts that go on from a cached recurrent state"
+        first, second = _paged(sizes, case, a, b), _paged(sizes, case, a, c)
+        yield _recent("prefix", first, second, _paged(sizes, case, a, d, hits=True))
 
 
 def repeat(sizes: Sizes) -> Iterator[Scene]:

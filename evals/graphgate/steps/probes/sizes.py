@@ -1,7 +1,9 @@
 """The sizes, in tokens, that probes are aimed at: a live server's, and a variant's own."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+from graphgate.engine.server_info import ServerInfo
 from graphgate.engine.settings import Settings
 from graphgate.store.variant_folder import VariantFolder
 
@@ -17,6 +19,7 @@ class Sizes:
     page: int = 1  # of the prefix cache, which keeps only whole ones
     buckets: tuple[int, ...] = ()
     on_cpu: bool = False
+    recurrent: bool = False  # the prefix cache is hit only where a layer's state was saved
 
     def for_probes_of(self, own: VariantFolder, name: str | None = None) -> list["Sizes"]:
         """The baseline answers every variant's probes, so that any can be compared later."""
@@ -32,3 +35,10 @@ class Sizes:
             )
             sizes.append(aimed)
         return sizes
+
+
+def is_recurrent(info: ServerInfo, config: dict[str, Any] | None) -> bool:
+    """With its cache off, a baseline does not say so, yet must answer what the others are asked."""
+    text = (config or {}).get("text_config") or config or {}
+    kinds = text.get("layer_types") or []
+    return bool(info.uses_mamba_radix_cache) or "linear_attention" in kinds or "mamba" in kinds
