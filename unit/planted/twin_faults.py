@@ -63,6 +63,20 @@ def window_stays_where_the_cache_hit_ended():
     BuildCausalSwaPageIndices.execute = stale
 
 
+def mixed_batches_lose_their_positions():
+    """No request that wants log-probabilities is ever in such a batch."""
+    from sglang.srt.models.qwen3_vl import Qwen3VLForConditionalGeneration as Model
+
+    forward = Model.forward
+
+    def losing(self, input_ids, positions, forward_batch, **kwargs):
+        if forward_batch.forward_mode.is_mixed():
+            forward_batch.mrope_positions.zero_()
+        return forward(self, input_ids, positions, forward_batch, **kwargs)
+
+    Model.forward = losing
+
+
 def height_and_width_swapped():
     """In every variant alike, so that only an oracle can see it."""
     from sglang.srt.layers.rotary_embedding.mrope import MRotaryEmbedding
@@ -98,6 +112,7 @@ FAULTS = {
     "engram-mask": engram_masks_only_batches_with_images,
     "one-bucket": one_bucket_misses_its_last_row,
     "stale-window": window_stays_where_the_cache_hit_ended,
+    "mixed-positions": mixed_batches_lose_their_positions,
     "swap-hw": height_and_width_swapped,
     "stale-decode": decode_graph_keeps_its_positions,
 }
