@@ -65,16 +65,16 @@ def window_stays_where_the_cache_hit_ended():
 
 def mixed_batches_lose_their_positions():
     """No request that wants log-probabilities is ever in such a batch."""
-    from sglang.srt.models.qwen3_vl import Qwen3VLForConditionalGeneration as Model
+    from sglang.srt.model_executor.model_runner import ModelRunner
 
-    forward = Model.forward
+    forward = ModelRunner.forward
 
-    def losing(self, input_ids, positions, forward_batch, **kwargs):
+    def losing(self, forward_batch, *args, **kwargs):
         if forward_batch.forward_mode.is_mixed():
             forward_batch.mrope_positions.zero_()
-        return forward(self, input_ids, positions, forward_batch, **kwargs)
+        return forward(self, forward_batch, *args, **kwargs)
 
-    Model.forward = losing
+    ModelRunner.forward = losing
 
 
 def height_and_width_swapped():
