@@ -48,6 +48,7 @@ _FLAGS = {
 }
 _ENV = {
     LINEAR_ATTENTION: {"SGLANG_MAMBA_CONV_DTYPE": "float32"},  # whatever --dtype says, it is not
+    SPECULATION: {"SGLANG_NATIVE_MOVE_KV_CACHE": "1"},  # in the interpreter, half of each step
     # SGLang's own switches from a GPU kernel to PyTorch, or to the one kernel that has a stand-in.
     DEEPSEEK: {
         "SGLANG_OPT_USE_TILELANG_MHC_PRE": "0",

@@ -17,21 +17,22 @@ RECURRENT = replace(ATTENDING, recurrent=True)
 GRID = 64
 
 
-def tokens_of(ask):
+def tokens_of(ask, ending):
     """A word is a token, and the first filler stretches to the ask's length."""
     tokens = []
     for part in ask.parts:
         is_image = isinstance(part, Picture)
         tokens += [repr(part)] * RECURRENT.image if is_image else str(part).split()
+    tokens += ["ending"] * ending
     is_stretched = ask.length and isinstance(ask.parts[0], Filler)
     return ["filler"] * (ask.length - len(tokens) if is_stretched else 0) + tokens
 
 
-def hits(scene):
+def hits(scene, ending):
     """As in SGLang, a prefill saves one state: where it branched, or else near its end."""
     caches = defaultdict(dict)  # each has its prompts, and after how many tokens each saved
     for ask in scene.asks:
-        prompt, cache = tuple(tokens_of(ask)), caches[ask.cache]
+        prompt, cache = tuple(tokens_of(ask, ending)), caches[ask.cache]
         hit = branch = 0
         for earlier, saved in cache.items():
             shared = sum(takewhile(bool, map(str.__eq__, prompt, earlier)))
@@ -45,9 +46,10 @@ def scenes_of(probe, sizes):
     return scenes.for_probe(probe, [sizes], sees_images=True)[0]
 
 
+@pytest.mark.parametrize("ending", [5, 40])  # of the chat template, in tokens
 @pytest.mark.parametrize("probe", ["same-text", "prefix", "repeat"])
-def test_a_hit_is_demanded_and_only_where_a_healthy_server_has_one(probe):
-    asked = [pair for scene in scenes_of(probe, RECURRENT) for pair in hits(scene)]
+def test_a_hit_is_demanded_and_only_where_a_healthy_server_has_one(probe, ending):
+    asked = [pair for scene in scenes_of(probe, RECURRENT) for pair in hits(scene, ending)]
     assert any(ask.cached for ask, _ in asked)
     assert [(ask.cached, hit) for ask, hit in asked if hit < ask.cached] == []
 

@@ -14,6 +14,7 @@ _READ_EACH = "What word is written in each image? List them in order, with no ot
 _AFTER_IMAGE = 18  # about as many tokens as READ and a chat template's ending take
 _MOST_BUCKETS = 6
 _LARGE_PAGE = 256  # smaller pages divide it, so all their servers are asked the same
+_STATE_EVERY = 64  # a recurrent state is saved only at a multiple of so many tokens
 _SPACER = str(Filler("spacer", 24))
 _SHORT = 8  # a cap that one word fits in
 _CROWD = 24
@@ -61,6 +62,13 @@ def _paged(sizes: Sizes, case: str, first: Picture, *second: Picture, hits: bool
     # The page ends in the question, or before the second image.
     length, cap = edge + (sizes.image + 38 if second else 12), _SHORT * len(ask.expected)
     return Ask(parts, ask.expected, case, length, cap, cache=0, cached=(edge - 32) * hits)
+
+
+def _with_room_for_a_state(paged: Ask) -> Ask:
+    """So that one can be saved between its two images, however long the question is in tokens."""
+    *shared, second, question = paged.parts
+    parts = (*shared, str(Filler("state", _STATE_EVERY)), second, question)
+    return replace(paged, parts=parts, length=(paged.length or 0) + _STATE_EVERY)
 
 
 def _recent(probe: str, *asks: Ask, controlled: bool = True) -> Scene:
@@ -135,8 +143,8 @@ def prefix(sizes: Sizes) -> Iterator[Scene]:
     if sizes.recurrent:
         # A state is saved where the second prompt leaves the first, so only a third can hit it.
         case = "prompts that go on from a cached recurrent state"
-        first, second = _paged(sizes, case, a, b), _paged(sizes, case, a, c)
-        yield _recent("prefix", first, second, _paged(sizes, case, a, d, hits=True))
+        asks = [_paged(sizes, case, a, second, hits=second == d) for second in (b, c, d)]
+        yield _recent("prefix", *map(_with_room_for_a_state, asks))
 
 
 def repeat(sizes: Sizes) -> Iterator[Scene]:
