@@ -94,7 +94,7 @@ def _refuse_unusual(k_scale: float, v_scale: float, others: dict[str, Any]) -> N
     """The rest of `others` only says how to spread the work over a GPU."""
     assert k_scale == v_scale == 1, "there is no stand-in for attention to a quantised cache"
     assert others.get("xai_temperature_len", -1) <= 0, "there is no stand-in for Grok's attention"
-    for name in ("score_mod", "lse_extend"):
+    for name in ("score_mod", "lse_extend", "lse_out", "gate_sink", "block_boundaries"):
         assert others.get(name) is None, f"there is no stand-in for attention with {name}"
 
 

@@ -35,18 +35,27 @@ def prefill(
     head_first: bool,
     use_qk_l2norm_in_kernel: bool,
     inplace_update: bool = True,
+    track_state: Tensor | None = None,
+    track_chunk_idx: Tensor | None = None,
 ) -> tuple[Tensor, None, Tensor]:
-    """The outputs, and the state at the start of each chunk of each request."""
+    """The outputs, and the state at the start of each chunk of each request.
+
+    From 1.0.1, it also writes each request's state before one chunk into `track_state`.
+    """
     assert use_qk_l2norm_in_kernel
     assert not head_first
     heads = v.shape[2]
     queries, keys = _unit(q[0], heads) * k.shape[-1] ** -0.5, _unit(k[0], heads)
     outputs, passed = torch.zeros_like(v), []
     spans = itertools.pairwise(cu_seqlens.tolist())
-    for slot, (start, end) in zip(initial_state_indices.tolist(), spans, strict=True):
+    for request, (start, end) in enumerate(spans):
+        slot = int(initial_state_indices[request])
+        tracked = -1 if track_chunk_idx is None else int(track_chunk_idx[request])
         state = initial_state[slot].clone()
-        for first in range(start, end, _CHUNK):
+        for number, first in enumerate(range(start, end, _CHUNK)):
             passed.append(state.clone())
+            if track_state is not None and number == tracked:
+                track_state[request] = state
             chunk = slice(first, min(first + _CHUNK, end))
             outputs[0, chunk] = _advance(
                 state, queries[chunk], keys[chunk], v[0, chunk], g[0, chunk], beta[0, chunk]

@@ -150,9 +150,11 @@ def test_the_delta_rule_hands_back_the_state_before_each_chunk_of_each_request()
     inputs |= {"beta": torch.rand(1, 70, 2)}
     before = torch.randn(3, 2, 5, 3)
     after, at_the_chunk = before.clone(), before.clone()
-    _, _, passed = delta_rule(inputs, after, [2, 0], [0, 3, 70])
+    tracking = {"track_state": torch.zeros(2, 2, 5, 3), "track_chunk_idx": torch.tensor([-1, 1])}
+    _, _, passed = delta_rule(inputs | tracking, after, [2, 0], [0, 3, 70])
     delta_rule(inputs, at_the_chunk, [0], [3, 67])
     torch.testing.assert_close(passed[0], torch.stack([before[2], before[0], at_the_chunk[0]]))
+    torch.testing.assert_close(tracking["track_state"][1], at_the_chunk[0])
     delta_rule(inputs, at_the_chunk, [0], [67, 70])
     torch.testing.assert_close(after[:2], at_the_chunk[:2])
 
