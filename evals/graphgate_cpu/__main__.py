@@ -158,7 +158,9 @@ def _serve(words: list[str]) -> None:
         os.environ.pop(name, None)
     sys.dont_write_bytecode = False  # without cached bytecode, start-up takes three times as long
     gc.set_threshold(100_000)  # imports make many objects, and little garbage
-    importlib.import_module("torch").set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+    torch, threads = importlib.import_module("torch"), int(os.environ["OMP_NUM_THREADS"])
+    if torch.get_num_threads() != threads:  # only in the workers: its pool does not survive a fork
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(threads))
     sys.argv[1:] = words
     runpy.run_module("sglang.launch_server", run_name="__main__", alter_sys=True)
 

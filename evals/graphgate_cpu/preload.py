@@ -17,7 +17,8 @@ _PACKAGES = """torch torchvision torch._inductor.compile_fx torch._dynamo.repro.
     transformers.modeling_gguf_pytorch_utils transformers.models.auto.processing_auto
     transformers.models.auto.modeling_auto tvm_ffi flashinfer flashinfer.comm xgrammar gguf
     compressed_tensors.config torchcodec.decoders triton_kernels.tensor openai.types.responses
-    openai.types.realtime aiohttp.web fastapi uvicorn requests zmq msgspec tabulate IPython.display"""
+    openai.types.realtime aiohttp.web fastapi uvicorn requests zmq msgspec tabulate
+    IPython.display"""
 
 
 def import_all() -> None:

@@ -30,7 +30,12 @@ class Forks:
             quiet = subprocess.DEVNULL
             with theirs:
                 process = subprocess.Popen(
-                    command, env=env, stdin=theirs, stdout=quiet, stderr=quiet, process_group=0
+                    command,
+                    env=env,
+                    stdin=theirs.fileno(),
+                    stdout=quiet,
+                    stderr=quiet,
+                    process_group=0,
                 )
             self._running, self._env = (process, ours), env
         return self._running[1]

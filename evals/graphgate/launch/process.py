@@ -57,7 +57,7 @@ async def _new_supervisor(forked: bool) -> tuple[int, asyncio.StreamReader, asyn
         else:
             command = sys.executable, "-P", "-m", "graphgate.launch.supervisor"
             await asyncio.create_subprocess_exec(
-                *command, stdin=theirs, stdout=theirs, start_new_session=True
+                *command, stdin=theirs.fileno(), stdout=theirs.fileno(), start_new_session=True
             )
     reader, writer = await asyncio.open_unix_connection(sock=ours)
     try:

@@ -8,7 +8,9 @@ qwen2_5_vl: &qwen
     video_token_id: <|video_pad|>
     vision_start_token_id: <|vision_start|>
     vision_end_token_id: <|vision_end|>
-  config: {text_config: {rope_parameters: {mrope_section: [16, 24, 24]}}}
+  config: &sections {text_config: {rope_parameters: {mrope_section: [16, 24, 24]}}}
+
+qwen2_vl: {<<: *qwen, also_saved: {vision_config: {in_chans: 3}}}
 
 qwen3_vl: &qwen3
   <<: *qwen
@@ -22,11 +24,10 @@ qwen3_5:
   config:
     text_config:
       rope_parameters: {mrope_section: [11, 11, 10], mrope_interleaved: true}
-      layer_types: [linear_attention, linear_attention, linear_attention, full_attention]
     vision_config: {deepstack_visual_indexes: []}
   also_saved: {text_config: {full_attention_interval: 4}}
 
-glm4v:
+glm4v: &glm
   image: <|begin_of_image|><|image|><|end_of_image|>
   tokens:
     image_token_id: <|image|>
@@ -37,6 +38,11 @@ glm4v:
     video_end_token_id: <|end_of_video|>
   config: {text_config: {rope_parameters: {mrope_section: [8, 12, 12], partial_rotary_factor: 0.5}}}
 
+glm4v_moe: {<<: *glm, processor_of: glm4v}
+
+glm_ocr: {<<: *glm, processor_of: glm46v,
+          config: {text_config: {rope_parameters: {mrope_section: [16, 24, 24], partial_rotary_factor: 1.0}}}}
+
 gemma3:
   image: <start_of_image>
   tokens: {boi_token_index: <start_of_image>, eoi_token_index: <end_of_image>, image_token_index: <image_soft_token>}
@@ -44,4 +50,64 @@ gemma3:
   pixels: {size: {height: 224, width: 224}}
   processor: {image_seq_length: 64}
   config: {mm_tokens_per_image: 64, vision_config: {image_size: 224, patch_size: 14, vision_use_head: false}}
-  renamed: {'vision_tower\.(?!vision_model)': vision_tower.vision_model.}
+  renamed: &tower {'vision_tower\.(?!vision_model)': vision_tower.vision_model.}
+
+gemma4: &gemma4
+  image: <|image|>
+  tokens: {boi_token_id: <|image>, eoi_token_id: <image|>, image_token_id: <|image|>, video_token_id: <|video|>,
+           boa_token_id: <|audio>, eoa_token_index: <audio|>, audio_token_id: <|audio|>}
+  named: {boi_token: <|image>, eoi_token: <image|>, image_token: <|image|>,
+          boa_token: <|audio>, eoa_token: <audio|>, audio_token: <|audio|>}
+  pixels: {max_soft_tokens: 70}
+  config: {vision_config: {patch_size: 16}}
+
+gemma4_unified: *gemma4
+
+paddleocr_vl:
+  image: <|IMAGE_START|><|IMAGE_PLACEHOLDER|><|IMAGE_END|>
+  tokens: {image_token_id: <|IMAGE_PLACEHOLDER|>, video_token_id: <|video_pad|>,
+           vision_start_token_id: <|IMAGE_START|>, vision_end_token_id: <|IMAGE_END|>}
+  named: {image_token: <|IMAGE_PLACEHOLDER|>}
+  config: *sections
+  also_saved: {vision_config: {tokens_per_second: 2}}
+
+mistral3:
+  image: "[IMG]"
+  tokens: {image_token_index: "[IMG]"}
+  named: {image_break_token: "[IMG_BREAK]", image_end_token: "[IMG_END]"}
+  pixels: {patch_size: 14, size: {longest_edge: 224}}
+  processor: {patch_size: 14, spatial_merge_size: 2}
+  config: {vision_config: {image_size: 224}}
+
+llava:
+  image: <image>
+  tokens: {image_token_index: <image>}
+  pixels: {size: {shortest_edge: 112}, crop_size: 112}
+  processor: {patch_size: 14, num_additional_image_tokens: 1, vision_feature_select_strategy: default}
+  config: {image_seq_length: 64, vision_config: {image_size: 112}}
+  renamed: *tower
+
+llama4:
+  image: <|image|>
+  tokens: {boi_token_index: <|image_start|>, eoi_token_index: <|image_end|>, image_token_index: <|patch|>}
+  named: {image_token: <|image|>, x_token: <|tile_x_separator|>, y_token: <|tile_y_separator|>}
+  pixels: {size: {height: 112, width: 112}, max_patches: 4}
+  # With that norm, SGLang casts queries and keys to bfloat16, and can't run in float32.
+  config: {text_config: {use_qk_norm: false}, vision_config: {image_size: 112}}
+
+cohere2_vision:
+  image: <|IMG_PATCH|>
+  tokens: {image_token_id: <|IMG_PATCH|>}
+  named: {image_token: <|IMG_PATCH|>, boi_token: <|START_OF_IMG|>, eoi_token: <|END_OF_IMG|>,
+          img_line_break_token: <|IMG_LINE_BREAK|>}
+  pixels: {size: {height: 128, width: 128}, patch_size: 4, max_patches: 2}
+  config: {text_config: {model_type: cohere2_moe}, vision_config: {image_size: 128, vision_use_head: false}}
+
+lfm2_vl:
+  image: <image>
+  tokens: {image_token_id: <image>}
+  named: {image_start_token: <|image_start|>, image_end_token: <|image_end|>}
+  pixels: {do_image_splitting: false, min_image_tokens: 4, max_image_tokens: 64}
+  config: {text_config: {layer_types: [conv, conv, full_attention, conv], num_hidden_layers: 4},
+           vision_config: {vision_use_head: false}}
+  renamed: *tower

@@ -45,12 +45,14 @@ def _of_type(written: str) -> tuple[Any, Any]:
     if written not in known:
         raise GraphgateError(f"transformers has no model type {written}; {suggest(written, known)}")
     family, kind = families.of(known[written]), transformers.CONFIG_MAPPING[known[written]]
-    settings, tokenizer = (
-        shrink.shrunk(merge(kind().to_dict(), family.config)),
-        tokens.tokenizer(family),
-    )
+    full_size = kind.from_dict(merge(kind().to_dict(), family.config))
+    settings, tokenizer = shrink.shrunk(full_size.to_dict()), tokens.tokenizer(family)
     text = settings.get("text_config", settings)
     text["vocab_size"] = -(-len(tokenizer) // 64) * 64  # SGLang pads it so in any case
+    if text.get("head_dim", 0) is None:  # a default of transformers, which not all its models take
+        text["head_dim"] = text["hidden_size"] // text["num_attention_heads"]
+    if "vocab_size_per_layer_input" in text:
+        text["vocab_size_per_layer_input"] = text["vocab_size"]
     tokenizer.add_tokens([f"<{number}>" for number in range(len(tokenizer), text["vocab_size"])])
     for role in ("bos", "eos", "pad"):
         for section in (settings, text):
@@ -108,6 +110,22 @@ def _randomise(model: Any) -> None:
             else:
                 inputs = weight.shape[-1] if weight.ndim <= 3 else weight[0].numel()
                 weight.normal_(std=inputs**-0.5)
+        saved = model.state_dict()
+        for name, buffer in model.named_buffers():  # such as a router's bias
+            if name in saved and buffer.is_floating_point() and buffer.ndim == 1:
+                buffer.add_(0.1 * torch.randn_like(buffer))
+        if id(head) in tables:
+            _stop_echo(model.get_decoder())
+
+
+def _stop_echo(decoder: Any) -> None:
+    """A tied head would repeat the last token so surely that no fault could show.
+
+    So half of the last norm's gains go from 1 to -1, whether it stores them as 1 or as 0.
+    """
+    norms = [part for part in decoder.children() if "Norm" in type(part).__name__]
+    if norms and getattr(norms[-1], "weight", None) is not None:
+        norms[-1].weight[::2] -= 2
 
 
 def _as_published(folder: Path, config: Any, family: Family) -> None:

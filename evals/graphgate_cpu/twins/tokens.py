@@ -50,4 +50,6 @@ def processor(model_type: str, family: Family, text: Any) -> Any:
     if "video_processor" in kind.get_attributes():
         videos = video_processing_auto.VIDEO_PROCESSOR_MAPPING[config]
         parts["video_processor"] = (videos["torchvision"] if isinstance(videos, dict) else videos)()
+    if "feature_extractor" in kind.get_attributes():  # for audio, which no probe sends
+        parts["feature_extractor"] = transformers.FEATURE_EXTRACTOR_MAPPING[config]()
     return kind(**parts, chat_template=text.chat_template, **family.processor)
