@@ -31,9 +31,10 @@ def install_hooks() -> None:
     """Entry point of `sglang.srt.plugins`."""
     if _asked_for():
         try:
-            from graphgate_cpu import patches, patching
+            from graphgate_cpu import family_patches, patches, patching
 
             patching.apply(patches.PATCHES, {ALWAYS, *os.environ.get(NEEDS, "").split()})
+            patching.apply({ALWAYS: family_patches.PATCHES}, {ALWAYS})
         except Exception as error:  # SGLang would only log it, and serve half patched
             print(f"graphgate_cpu: error: its patches can't be loaded: {error!r}", file=sys.stderr)
             sys.exit(NO_VERDICT)

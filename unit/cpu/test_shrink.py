@@ -49,7 +49,7 @@ def test_a_list_of_all_layers_numbers_is_still_one() -> None:
 
 def test_a_layers_own_settings_move_with_its_kind() -> None:
     config = {"layer_types": [LOCAL] * 5 + [FULL], "per_layer_config": {"05": {"head_dim": 512}}}
-    assert shrunk(config)["per_layer_config"] == {"3": {"head_dim": 64}}
+    assert shrunk(config)["per_layer_config"] == {"3": {"head_dim": 32}}
 
 
 def test_no_layer_shares_keys_with_a_kind_that_is_gone() -> None:

@@ -10,7 +10,10 @@ qwen2_5_vl: &qwen
     vision_end_token_id: <|vision_end|>
   config: &sections {text_config: {rope_parameters: {mrope_section: [16, 24, 24]}}}
 
-qwen2_vl: {<<: *qwen, also_saved: {vision_config: {in_chans: 3}}}
+qwen2_vl:
+  <<: *qwen
+  pixels: {size: {shortest_edge: 3136, longest_edge: 1003520}}  # SGLang takes no other
+  also_saved: {vision_config: {in_chans: 3}}
 
 qwen3_vl: &qwen3
   <<: *qwen
@@ -65,11 +68,13 @@ gemma4_unified: *gemma4
 
 paddleocr_vl:
   image: <|IMAGE_START|><|IMAGE_PLACEHOLDER|><|IMAGE_END|>
+  template: "<|begin_of_sentence|>{% for m in messages %}{{ m.role | title }}: {% for p in m.content %}\
+    {% if p.type == 'text' %}{{ p.text }}{% else %}IMAGE{% endif %}{% endfor %}{{ '\\n' }}{% endfor %}Assistant: "
   tokens: {image_token_id: <|IMAGE_PLACEHOLDER|>, video_token_id: <|video_pad|>,
            vision_start_token_id: <|IMAGE_START|>, vision_end_token_id: <|IMAGE_END|>}
   named: {image_token: <|IMAGE_PLACEHOLDER|>}
   config: *sections
-  also_saved: {vision_config: {tokens_per_second: 2}}
+  also_saved: {text_config: {rope_is_neox_style: true}, vision_config: {tokens_per_second: 2}}
 
 mistral3:
   image: "[IMG]"

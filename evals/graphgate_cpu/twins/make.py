@@ -23,13 +23,14 @@ def write(folder: Path, name: str) -> None:
     """Raises GraphgateError, or whatever transformers raises, if there can be no such twin."""
     original = tiny.original_of(name)
     config, processor = _of_model(original) if original else _of_type(tiny.type_of(name))
-    if images := getattr(processor, "image_processor", None):
+    family, images = families.of(config.model_type), getattr(processor, "image_processor", None)
+    if images and (original or "size" not in family.pixels):
         _limit_area(images)
     model = _model(config)
     _randomise(model)
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
-    _as_published(folder, config, families.of(config.model_type))
+    _as_published(folder, config, family)
 
 
 def _of_model(model: str) -> tuple[Any, Any]:
@@ -46,7 +47,7 @@ def _of_type(written: str) -> tuple[Any, Any]:
         raise GraphgateError(f"transformers has no model type {written}; {suggest(written, known)}")
     family, kind = families.of(known[written]), transformers.CONFIG_MAPPING[known[written]]
     full_size = kind.from_dict(merge(kind().to_dict(), family.config))
-    settings, tokenizer = shrink.shrunk(full_size.to_dict()), tokens.tokenizer(family)
+    settings, tokenizer = shrink.shrunk(full_size.to_dict()), tokens.tokenizer(known[written], family)
     text = settings.get("text_config", settings)
     text["vocab_size"] = -(-len(tokenizer) // 64) * 64  # SGLang pads it so in any case
     if text.get("head_dim", 0) is None:  # a default of transformers, which not all its models take
@@ -57,6 +58,8 @@ def _of_type(written: str) -> tuple[Any, Any]:
     for role in ("bos", "eos", "pad"):
         for section in (settings, text):
             section[f"{role}_token_id"] = getattr(tokenizer, f"{role}_token_id")
+    if "tie_word_embeddings" in text.keys() & settings.keys():  # their defaults may disagree
+        text["tie_word_embeddings"] = settings["tie_word_embeddings"]
     for key, token in family.tokens.items():
         settings[key] = tokenizer.convert_tokens_to_ids(token)
     if not settings.get("vision_config"):

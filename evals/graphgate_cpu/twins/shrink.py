@@ -16,9 +16,9 @@ _TEXT: Sizes = [
     (WIDTH, "ffn_hidden_size"),
     (_HEAD, "moe_intermediate_size expert_ffn_hidden_size shared_expert_intermediate_size"),
     (_HEAD, "shared_intermediate_size moe_shared_expert_intermediate_size share_expert_dim"),
-    (_HEAD, "head_dim v_head_dim qk_nope_head_dim query_pre_attn_scalar q_lora_rank kv_lora_rank"),
+    (_HEAD, "head_dim global_head_dim v_head_dim qk_nope_head_dim query_pre_attn_scalar"),
+    (_HEAD, "q_lora_rank kv_lora_rank"),
     (_HEAD, "linear_key_head_dim linear_value_head_dim hidden_size_per_layer_input"),
-    (_HEAD * 2, "global_head_dim"),
     (_HEAD // 2, "qk_rope_head_dim rotary_dim"),
     (_LAYERS, f"{_DEPTHS} max_window_layers"),
     (_WINDOW, "sliding_window attention_chunk_size"),
@@ -45,6 +45,8 @@ _VISION: Sizes = [
     (_HEAD, "head_dim global_head_dim"),
     (2, "num_heads num_attention_heads num_key_value_heads"),
 ]
+# A layer's own heads become like the others', so that one KV pool can hold all layers.
+_OWN: Sizes = [(_HEAD, "head_dim"), (2, "num_key_value_heads")]
 _PROJECTOR: Sizes = [(WIDTH, "projector_hidden_size alignment_intermediate_size")]
 
 
@@ -121,10 +123,7 @@ def _own_settings(config: Config, kinds: list[str]) -> Config:
     """A layer keeps the settings that layers of its kind had of their own."""
     by_kind = {}
     for number, own in config["per_layer_config"].items():
-        wider = {"head_dim": _HEAD * 2} if "head_dim" in own else {}
-        by_kind[config["layer_types"][int(number)]] = (
-            _sized(own, _TEXT_AT_MOST, at_most=True) | wider
-        )
+        by_kind[config["layer_types"][int(number)]] = _sized(own, _OWN)
     return {str(number): by_kind[kind] for number, kind in enumerate(kinds) if kind in by_kind}
 
 

@@ -20,8 +20,10 @@ _TEMPLATE = (
 )
 
 
-def tokenizer(family: Family) -> Any:
+def tokenizer(model_type: str, family: Family) -> Any:
     """A few hundred tokens, each with a text of its own."""
+    if model_type == "qwen2":
+        return _spelling_qwen2()
     words = _WORDS.split()
     tokens = [_PAD, _END, "\ufffd", *string.printable, *words, *(f" {word}" for word in words)]
     vocabulary = {token: number for number, token in enumerate(tokens)}
@@ -36,7 +38,22 @@ def tokenizer(family: Family) -> Any:
         bos_token=_START,
         eos_token=_END,
         extra_special_tokens=family.named,
-        chat_template=_TEMPLATE.replace("IMAGE", family.image),
+        chat_template=(family.template or _TEMPLATE).replace("IMAGE", family.image),
+    )
+
+
+def _spelling_qwen2() -> Any:
+    """For this type transformers builds its own tokenizer from a vocabulary of bytes."""
+    as_bytes = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokens = [_PAD, _END, _START, *as_bytes.pre_tokenize_str(string.printable)[0][0]]
+    return transformers.Qwen2Tokenizer(
+        vocab={token: number for number, token in enumerate(tokens)},
+        merges=[],
+        unk_token=_PAD,
+        pad_token=_PAD,
+        bos_token=_START,
+        eos_token=_END,
+        chat_template=_TEMPLATE,
     )
 
 
