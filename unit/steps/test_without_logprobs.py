@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from graphgate.engine.settings import Settings
@@ -20,8 +22,8 @@ SAME, OTHER = ["The cat sat"] * 8, ["The cat sat"] * 7 + ["The cat ran"]
         (" The cat sat", 3, 0),
         ("The dog sat", 1, 2),
         ("The cats sat", 2, 0.25),  # it went another way one token before that shows
-        ("The cow", 1, 2),  # at least as unlikely as the last that is listed
-        ("", 0, 3),
+        ("The cow", 1, math.inf),  # it is not even listed
+        ("", 0, math.inf),
     ],
 )
 def test_how_unlikely_the_first_other_token_was(text, alike, gap):
@@ -34,6 +36,8 @@ def test_how_unlikely_the_first_other_token_was(text, alike, gap):
         ([SAME, SAME], 9, True, "pass"),
         ([OTHER, OTHER], 9, True, "fail"),
         ([SAME, OTHER], 9, True, "warn"),
+        ([["The cats"] * 8, ["!"] * 8], 9, True, "error"),
+        ([["The cat !!!"] * 8] * 2, 9, True, "fail"),
         ([], 9, True, "error"),
         ([SAME, SAME], 0, True, "error"),
         ([SAME, SAME], None, True, "error"),

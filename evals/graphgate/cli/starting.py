@@ -45,7 +45,7 @@ def _init_model(model: str, gpus: int | None) -> None:
     if found.has_own_code:
         terminal.line("The suite lets SGLang run the model's own Python files.", "warn")
     if made.why_no_twin:
-        terminal.line(f"It has no twin to check on a CPU first: {made.why_no_twin}.", "warn")
+        terminal.line(f"It has no tiny twin: {made.why_no_twin}.", "warn")
     if made.twin:
         terminal.line(f"Check its tiny twin first, with no GPU: graphgate run {made.twin}")
     if not made.runs_here:

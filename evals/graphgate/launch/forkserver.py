@@ -18,15 +18,15 @@ from typing import Any, NoReturn
 from graphgate.launch import supervisor
 
 
-def _new_path(orders: dict[str, Any]) -> list[str]:
-    """What a fresh `python -m` would have in front of this process's path."""
-    entries = [orders["cwd"], *orders["env"].get("PYTHONPATH", "").split(os.pathsep)]
-    return [str(Path(orders["cwd"], entry)) for entry in entries if entry and entry not in sys.path]
+def _python_path(orders: dict[str, Any]) -> list[str]:
+    entries = orders["env"].get("PYTHONPATH", "").split(os.pathsep)
+    return [str(Path(orders["cwd"], entry)) for entry in entries if entry]
 
 
 def _can_run(orders: dict[str, Any]) -> bool:
     """Not if its path has another copy of a package that is imported already."""
-    names = {module.name for module in pkgutil.iter_modules(_new_path(orders))}
+    new = {orders["cwd"], *_python_path(orders)}.difference(sys.path)
+    names = {module.name for module in pkgutil.iter_modules(new)}
     return (names - {"sitecustomize"}).isdisjoint(sys.modules)
 
 
@@ -35,12 +35,13 @@ def _run(orders: dict[str, Any]) -> NoReturn:
     os.environ.clear()
     os.environ.update(orders["env"])
     _, _, module, *arguments = orders["command"]
-    sys.argv, first = [module, *arguments], _new_path(orders)
+    sys.argv, first = [module, *arguments], _python_path(orders)
     sys.path[:0] = first
     importlib.invalidate_caches()
-    if any(Path(folder, "sitecustomize.py").exists() for folder in first[1:]):
+    if any(Path(folder, "sitecustomize.py").exists() for folder in first):
         sys.modules.pop("sitecustomize", None)
         importlib.import_module("sitecustomize")
+    sys.path.insert(0, orders["cwd"])
     runpy.run_module(module, run_name="__main__", alter_sys=True)
     sys.exit(0)
 

@@ -50,7 +50,7 @@ def load_preset(name: str, place: Place | None = None) -> Preset:
 
 def preset_of(suite: Suite) -> Preset:
     chosen = suite.spec.preset
-    if chosen in ("none", "false") or (chosen is None and tiny.is_tiny(suite.spec.model)):
+    if chosen in ("none", "false") or tiny.is_tiny(str(chosen or suite.spec.model)):
         return Preset()
     if not isinstance(chosen, dict):
         return load_preset(chosen or suite.spec.model, suite.place("preset" if chosen else "model"))

@@ -49,7 +49,7 @@ def original_of(twin: str) -> str | None:
 
 
 def folder(twin: str) -> Path:
-    """In the cache, under all that it is made from, so that no upgrade serves an old one."""
+    """In the cache, under its recipe and a folder's files. A Hub model counts by its name."""
     sources = []
     if original := original_of(twin):
         sources = sorted([*Path(original).glob("*.json"), *Path(original).glob("*.jinja")])

@@ -95,7 +95,9 @@ feature_idle:
 same_tokens: {detail: "{{ alike }} tokens were the same without log-probabilities"}
 other_tokens:
   what: generates other tokens when requests run at once and ask for no log-probabilities
-  detail: "One was {{ gap | nats }} nats less likely than the token that it gives alone. The limit is {{ limit | nats }}"
+  detail: >-
+    {% if gap is none %}One is not even among the likeliest tokens that it lists alone
+    {%- else %}One was {{ gap | nats }} nats less likely than the token that it gives alone. The limit is {{ limit | nats }}{% endif %}
   next: isolate
 few_tokens: {what: "gave only {{ alike }} tokens that could be compared without log-probabilities"}
 tokens_replayed: {detail: "{{ count }} tokens were replayed on a repeated prompt"}
@@ -123,6 +125,10 @@ other_prompt:
   what: "makes other tokens of {{ case }} than {{ against }}"
   detail: "The same request has {{ ours }} prompt tokens on the server, and {{ theirs }} in {{ against }}"
   next: look at how SGLang applies this model's chat template and processor
+not_greedy:
+  what: "does not choose its likeliest token on {{ case }}, though the requests are greedy"
+  detail: "By its own log-probabilities, one was {{ behind | nats }} nats less likely"
+  next: isolate
 within_gap: {what: "drifts {{ largest | nats }} nats, which a known gap explains"}
 known_gap:
   what: "differs from {{ against }} by up to {{ largest | nats }} nats, within a known gap of {{ nats | nats }}"

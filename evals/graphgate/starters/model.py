@@ -22,6 +22,7 @@ _CPU_BYTES = 2 * 2**30  # of weights: a larger model is too slow on a CPU
 _USUAL_GPU_BYTES = 80 * 2**30
 _FOR_WEIGHTS = 0.7  # of a GPU's memory
 _DEFAULT_CAP = 4096
+_SMALL = "it runs on the CPU itself; add `oracle: transformers` to its suite for the same check"
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ def start(model: str, gpu_count: int | None) -> Start:
         os.path.relpath(source, suites) if is_folder else model,
         re.sub(r"[.-]", "_", name),
     )
-    why_no_twin = _why_no_twin(source, found) if needed else None
-    twin = f"{name}-twin" if needed and not why_no_twin else None
+    why_no_twin = _why_no_twin(source, found) if needed else _SMALL
+    twin = f"{name}-twin" if not why_no_twin else None
     twin_test, has_graph = f"e2e/cpu/test_{stem}_twin.py", _has_graph(found)
     suite = starters.render(
         "suite",

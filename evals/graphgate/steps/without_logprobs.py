@@ -4,6 +4,7 @@ So the same prompts are asked alone with them, and then at once without, and the
 """
 
 import asyncio
+import math
 import time
 
 from pydantic import BaseModel
@@ -14,7 +15,7 @@ from graphgate.engine.replies import Token
 from graphgate.engine.settings import MIXED_CHUNKS, Settings
 from graphgate.launch.server import Server
 from graphgate.plan import Plan
-from graphgate.steps.probes import drift, measures
+from graphgate.steps.probes import drift
 from graphgate.steps.prompts import Filler, Part, cold
 from graphgate.steps.step import UNFINISHED, Context, Judgement, Step
 from graphgate.store.result import Finding, Verdict, finding
@@ -22,6 +23,7 @@ from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
 _REQUESTS, _TOKENS, _ROUNDS = 8, 24, 2
+_LISTED = 20  # no rounding makes a greedy server choose a token beyond these
 _STORY = "Write a long story about the word."
 
 
@@ -73,10 +75,10 @@ async def _ask(server: Server) -> Crowd:
         await asyncio.sleep(number * pause)  # so that its prefill meets the others' decoding
         return await server.client.chat(body(number))
 
-    crowd, pause = Crowd(alone=[], together=[]), float("inf")
+    crowd, pause = Crowd(alone=[], together=[]), math.inf
     for number in range(_REQUESTS):
         started = time.monotonic()
-        reply = await server.client.chat(replies.with_logprobs(body(number), measures.TOP_TOKENS))
+        reply = await server.client.chat(replies.with_logprobs(body(number), _LISTED))
         crowd.alone.append(reply.steps)
         pause = min(pause, (time.monotonic() - started) / 4)
     await asyncio.sleep(0.2)  # counters trail a reply by a moment
@@ -105,7 +107,7 @@ def first_difference(steps: list[Token], text: str) -> tuple[int, float]:
         others = [top[other] for other in top if other != token and text.startswith(other.strip())]
         if not text.startswith(token.strip()):
             # The token before may have been only the start of the one that was said.
-            return count, min([top[token] - max(others, default=min(top.values())), *gaps])
+            return count, min([top[token] - max(others, default=-math.inf), *gaps])
         gaps = [top[token] - value for value in others]
         text = text.removeprefix(token.strip())
     return len(steps), 0
@@ -120,12 +122,13 @@ def _tokens(crowd: Crowd, limits: drift.Limits) -> Finding:
         counts, gaps = zip(*map(first_difference, crowd.alone, texts), strict=True)
         worst.append(max(gaps))
         alike += sum(counts)
-    facts = {"gap": max(worst), "limit": limit, "alike": alike}
-    if max(worst) > limit:
-        is_lasting = min(worst) > limit
-        return finding(limits.gated("fail") if is_lasting else "warn", "other_tokens", **facts)
+    facts = {"gap": max(worst) if max(worst) < math.inf else None, "limit": limit, "alike": alike}
+    if min(worst) > limit:
+        return finding(limits.gated("fail"), "other_tokens", **facts)
     if alike < 2 * _REQUESTS * _ROUNDS:  # each first token comes from a prefill
         return finding(limits.gated("error"), "few_tokens", **facts)
+    if max(worst) > limit:
+        return finding("warn", "other_tokens", **facts)
     return finding("pass", "same_tokens", **facts)
 
 

@@ -28,7 +28,7 @@ _NO_LAUNCH = "regressions"
 # From the cheapest on, each with the steps that it asks.
 _STAGES: dict[str, Callable[[Step], bool]] = {
     _NO_LAUNCH: lambda step: False,
-    "probes and likelihoods": lambda step: step.compares and step.is_quick,
+    "probes and likelihoods": lambda step: step.is_quick,
     "evals": lambda step: step.compares and not step.is_quick,
 }
 

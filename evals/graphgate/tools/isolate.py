@@ -95,6 +95,7 @@ class _Trials:
         if subset:
             tolerance = self.target.drift_tolerance
             variant = Variant(f"trial-{number}", args, env, drift_tolerance=tolerance)
+        variant = replace(variant, known_gaps=(self.target if subset else self.base).known_gaps)
         plan = self._plan.of(self.target.name if subset else self.base.name)
         ends = {one.name: one for one in (self.base, self.target)}
         suite = replace(plan.suite, variants=ends, of_variants={})

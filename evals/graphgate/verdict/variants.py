@@ -15,32 +15,33 @@ def judge_step(step: Step, own: VariantFolder, sides: Sides) -> dict[str, Judgem
     compared: dict[str, list[Judgement]] = {name: [] for name in alone}
     for side in sides.usable:
         comparisons = step.compare(own, side)
-        excused = []
+        theirs: dict[str, int] = {}
         if comparisons and side.role == "build" and sides.other_build:
-            excused = _broken_there(step, own, sides.other_build)
+            theirs = _broken_there(step, own, sides.other_build)
         for name, part in comparisons.items():
             so_far = alone[name].combined(compared[name])
-            if name in excused and so_far.verdict != "error" and not _is_broken(so_far):
+            if so_far.verdict != "error" and _how_broken(so_far) < theirs.get(name, 0):
                 fixed = finding("pass", "unlike_a_broken_build", against=side.label)
                 part.findings = [fixed if f.facts.get("either_side") else f for f in part.findings]
             compared[name].append(part)
     return {name: part.combined(compared[name]) for name, part in alone.items()}
 
 
-def _is_broken(part: Judgement) -> bool:
-    return part.verdict == "fail" or any(found.facts.get("is_known") for found in part.findings)
+def _how_broken(part: Judgement) -> int:
+    """2 if it fails, 1 if it has only a fault that SGLang is known to have, or else 0."""
+    return 2 if part.verdict == "fail" else any(one.facts.get("is_known") for one in part.findings)
 
 
-def _broken_there(step: Step, own: VariantFolder, theirs: VariantFolder) -> list[str]:
-    """The checks on which the other build is no measure. Drift can't tell which side is wrong.
+def _broken_there(step: Step, own: VariantFolder, theirs: VariantFolder) -> dict[str, int]:
+    """How far the other build is no measure on each check. Drift can't tell which side is wrong.
 
     If our baseline is compared with that build, and this variant with our baseline, then one fail
     there is enough to rule out all of the step's checks.
     """
     there = judge_step(step, theirs, resolve(theirs)) if step.listed(theirs) else {}
-    failed = [name for name, part in there.items() if _is_broken(part)]
+    broken = {name: _how_broken(part) for name, part in there.items()}
     has_baseline = not own.is_baseline and own.manifest.settings.baseline in own.manifest.compared
-    return list(there) if failed and has_baseline else failed
+    return dict.fromkeys(there, max(broken.values(), default=0)) if has_baseline else broken
 
 
 def ends_variant(step: Step, own: VariantFolder, judged: dict[str, Judgement]) -> bool:

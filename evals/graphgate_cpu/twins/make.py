@@ -47,7 +47,10 @@ def _of_type(written: str) -> tuple[Any, Any]:
         raise GraphgateError(f"transformers has no model type {written}; {suggest(written, known)}")
     family, kind = families.of(known[written]), transformers.CONFIG_MAPPING[known[written]]
     full_size = kind.from_dict(merge(kind().to_dict(), family.config))
-    settings, tokenizer = shrink.shrunk(full_size.to_dict()), tokens.tokenizer(known[written], family)
+    settings, tokenizer = (
+        shrink.shrunk(full_size.to_dict()),
+        tokens.tokenizer(known[written], family),
+    )
     text = settings.get("text_config", settings)
     text["vocab_size"] = -(-len(tokenizer) // 64) * 64  # SGLang pads it so in any case
     if text.get("head_dim", 0) is None:  # a default of transformers, which not all its models take

@@ -2,10 +2,13 @@
 
 import pytest
 
-from graphgate import InputError, verdict
+from checkout import Checkout, suite
+from graphgate import GraphgateError, InputError, load_suite, verdict
 from graphgate.launch import twins
+from graphgate.model import presets
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
+from graphgate.steps.probes import oracle
 from graphgate.suite.schema import KnownGap
 from made_runs import as_oracle, judged, make, probe
 
@@ -41,6 +44,29 @@ def test_another_count_of_prompt_tokens_fails(tmp_path):
     assert "80 prompt tokens on the server, and 81 in transformers" in result.reason
 
 
+def test_a_server_that_does_not_choose_its_likeliest_token_fails(tmp_path):
+    records = probe("text", steps=[("cat", {"cat": -4.0, "dog": -0.05})])
+    result = judged(tmp_path, {"base": records}, **TWIN | {"oracle": as_oracle(records)})
+    assert result.variants["base"].lead("fail").kind == "not_greedy"
+
+
+def test_a_variant_of_a_twin_can_have_its_own_model(project):
+    file = project.write("s.yaml", "extends: cpu-twin\nvariants: {v: {model: tiny-random-olmo2}}")
+    assert presets.preset_of(load_suite(file).of("v")) == presets.Preset()
+
+
+def test_a_change_that_brings_a_fault_back_within_its_gap_passes(tmp_path):
+    ours, main = ({"base": HEALTHY, "v": drifting(images)} for images in (0.5, 3))
+    result = judged(tmp_path, ours, other_build=main, gaps=GAPS, version="0.5.23", **TWIN)
+    assert result.variants["v"].origin == "fixed"
+
+
+def test_a_gap_is_not_gone_while_any_drift_is_left(tmp_path):
+    records, options = drifting([0] * 7 + [2.5]), TWIN | {"drift_tolerance": 0.6}
+    result = judged(tmp_path, {"base": records}, known_gaps=GAPS, version="0.5.23", **options)
+    assert kinds(result, "base") == []
+
+
 def test_there_is_no_pass_without_its_replies(tmp_path):
     folder = make(tmp_path / "lost", {"base": HEALTHY}, **TWIN)
     (folder.path / "variants/base/oracle.json").unlink()
@@ -54,6 +80,8 @@ def test_there_is_no_pass_without_its_replies(tmp_path):
     [
         (drifting(0.9), "0.5.23", "pass", ["known_gap"]),
         (drifting(0.9), "0.5.23-14-gabcdef", "pass", ["known_gap"]),
+        (drifting(0.9), "0.5.24.dev14+gabcdef", "pass", ["known_gap"]),
+        (drifting(0.9), "0.5.23.post1", "fail", []),
         (drifting(1.1), "0.5.23", "fail", []),
         (drifting([0.5] * 7 + [1.1]), "0.5.23", "fail", []),
         (drifting(0.9, text=0.1), "0.5.23", "fail", []),
@@ -85,6 +113,23 @@ def test_against_a_build_with_the_same_gap_only_its_fix_may_differ(tmp_path, min
     ours, main = ({"base": HEALTHY, "v": drifting(images)} for images in (mine, 0.5))
     result = judged(tmp_path, ours, other_build=main, gaps=GAPS, version="0.5.23", **TWIN)
     assert result.verdict == expected
+
+
+@pytest.mark.slow
+def test_an_oracle_that_failed_once_is_asked_again_from_a_cached_run(project, monkeypatch):
+    async def failing(orders):
+        asked.append(len(orders["requests"]))
+        raise GraphgateError("it ran out of memory")
+
+    asked, checkout = [], Checkout(project)
+    suite(project, {"base": {}}, probes=["text"], oracle="transformers")
+    monkeypatch.setattr(twins, "has_torch", lambda: True)
+    monkeypatch.setattr(oracle, "_run", failing)
+    for out in ("first", "second"):
+        assert (
+            "ran out of memory" in project.run(against="main", repo=checkout.path, out=out).reason
+        )
+    assert asked == [6] * 4
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,9 @@
 import asyncio
 from typing import Any
 
+from graphgate.model import tiny
 from graphgate.plan import Plan
-from graphgate.steps.probes import examples, measures, oracle, records, scenes
+from graphgate.steps.probes import drift, examples, measures, oracle, records, scenes
 from graphgate.steps.probes.ask import Prober
 from graphgate.steps.probes.judge import ProbeJudge
 from graphgate.steps.probes.probe_replies import TheirReplies
@@ -26,9 +27,10 @@ class Probes(Step):
         return [self.name] if plan.probes else []
 
     def settings(self, plan: Plan) -> dict[str, Any]:
+        usual = drift.TWIN_TOLERANCE if tiny.is_twin(plan.model) else None
         return ProbeSettings(
             probes=plan.probes,
-            drift_tolerance=plan.suite.spec.drift_tolerance,
+            drift_tolerance=plan.suite.spec.drift_tolerance or usual,
             known_answers=plan.known_answers,
         ).model_dump(exclude_defaults=True)
 

@@ -138,7 +138,10 @@ class Prober:
 
     async def _play(self, scene: Scene, attempt: int) -> list[ProbeReply]:
         keys = [(f"{scene.key}-{index}", attempt) for index in range(len(scene.asks))]
-        if any(key not in self._stored or self._stored[key].error for key in keys):
+        # A cached run has no requests, which the oracle needs.
+        first = self._folder.path / records.request_file(scene.key, 0)
+        is_lost = self._plan.suite.spec.oracle and not first.exists()
+        if is_lost or any(key not in self._stored or self._stored[key].error for key in keys):
             # Every prompt is sized first, so that no measuring request comes between two of them.
             salt = _salt()
             bodies = [await self._body(scene, index, salt) for index in range(len(keys))]

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from graphgate.engine.replies import is_measured
 from graphgate.engine.settings import ENCODER_REPLAY, REPLAY_WINDOW, Settings
-from graphgate.model import tiny
 from graphgate.steps.probes.probe_replies import Case, ProbeReplies
 from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
 from graphgate.store.result import Finding, Verdict, finding
@@ -58,8 +57,7 @@ def limits(own: VariantFolder, other_side_replays: bool = False) -> Limits:
     settings = own.manifest.settings
     flags = [Settings(settings.variants[name].args) for name in (own.name, settings.baseline)]
     replays = other_side_replays or own.read(ProbeState).replays or any(f.replays for f in flags)
-    usual = TWIN_TOLERANCE if tiny.is_twin(own.model) else DEFAULT_TOLERANCE
-    tolerance = chosen if isinstance(chosen, float) else usual
+    tolerance = chosen if isinstance(chosen, float) else DEFAULT_TOLERANCE
     return Limits(tolerance, chosen != "warn", replays, any(f.on(ENCODER_REPLAY) for f in flags))
 
 
@@ -157,14 +155,20 @@ def unmeasured(probe: ProbeReplies, limits: Limits, *, is_baseline: bool) -> Ite
         yield finding(verdict, "nothing_to_compare", count=count, **facts)
 
 
-def prompt_lengths(probe: ProbeReplies) -> Iterator[Finding]:
-    """An oracle makes its own tokens from the request, and must come to as many."""
+def beside_an_oracle(probe: ProbeReplies, limits: Limits) -> Iterator[Finding]:
+    """It must count as many prompt tokens. Being told the output, it can't show a bad choice."""
     for reply in [*probe.asked, *probe.controls]:
         other = probe.theirs.get(reply.key)
-        if other and other.prompt_tokens not in (None, reply.prompt_tokens):
+        if not (other and other.prompt_tokens and is_measured(reply.steps)):
+            continue
+        about = {"case": reply.case, "scene": reply.scene, "against": probe.against}
+        if other.prompt_tokens != reply.prompt_tokens:
             counts = {"ours": reply.prompt_tokens, "theirs": other.prompt_tokens}
-            about = {"case": reply.case, "scene": reply.scene, "against": probe.against}
             yield finding("fail", "other_prompt", **counts, **about)
+            return
+        behind = max(max(top.values()) - top[token] for token, top in reply.steps)
+        if behind > limits.tolerance:
+            yield finding("fail", "not_greedy", behind=behind, **about)
             return
 
 

@@ -99,7 +99,7 @@ class ProbeJudge:
             yield from many_images.findings(probe, limits, knows_answers)
             return
         if self._has_drift and not (self._is_across_builds and _reads_better(probe)):
-            yield from drift.prompt_lengths(probe)
+            yield from drift.beside_an_oracle(probe, limits)
             yield from known_gaps.findings(probe, limits, probe.drift, probe.against, self._gaps)
         if knows_answers:
             yield from known_answers.findings(probe, is_baseline=self._is_baseline)
@@ -147,10 +147,11 @@ class ProbeJudge:
             yield finding("error", "lost_images", against=against)
         asked = [r for r in self._replies if r.expected and r.probe != many_images.NAME]
         keys = {reply.key for reply in asked if not reply.error}
+        is_oracle = self._other and self._other.role == "oracle"
         if not self._has_drift:
             has_answers = self._settings.known_answers
             yield finding("note" if has_answers else "error", "other_tokenizer", against=against)
-        elif keys and keys.isdisjoint(self._theirs.replies):
+        elif (keys or is_oracle) and keys.isdisjoint(self._theirs.replies):
             facts = {"count": len(keys), "total": len(keys), "against": against}
             yield finding(self._limits.gated("error"), "nothing_to_compare", **facts)
 

@@ -18,14 +18,23 @@ def applying(own: VariantFolder, other: Side | None) -> list[KnownGap]:
     """Only those that the other side lacks. Another build of the same release has them too."""
     if other and other.role == "build":
         return []
-    gaps = list(own.variant.known_gaps or ())
+    settings, gaps = own.manifest.settings, list(own.variant.known_gaps or ())
     if other and other.role == "oracle":
-        gaps += own.manifest.settings.known_gaps or ()
-    built = own.manifest.engine.version if own.manifest.engine else None
-    version = own.state.sglang_version or ""
-    version = built if built and version.startswith("0.0.0") else version  # a checkout has a tag
-    release = re.match(r"[\d.]*\d|", version)
-    return [gap for gap in gaps if release and release[0] in gap.releases]
+        gaps += settings.known_gaps or ()
+    elif other:
+        shared = settings.variants[settings.baseline].known_gaps or ()
+        gaps = [gap for gap in gaps if gap not in shared]
+    return [gap for gap in gaps if _release(own) in gap.releases]
+
+
+def _release(own: VariantFolder) -> str:
+    """The one that it is, or that its checkout started from."""
+    version, built = own.state.sglang_version or "", own.manifest.engine
+    if version.startswith("0.0.0") and built and built.version:
+        version = built.version  # from its nearest tag
+    if upcoming := re.match(r"(\d+\.\d+)\.([1-9]\d*)\.dev", version):  # as pip names a checkout
+        return f"{upcoming[1]}.{int(upcoming[2]) - 1}"
+    return re.sub(r"-\d+-g[0-9a-f]+$", "", version)
 
 
 def findings(
@@ -55,9 +64,10 @@ def account(gaps: list[KnownGap], probes: Iterable[Judgement], against: str) -> 
         return
     seen = [found for part in compared for found in part.findings if found.kind == "within_gap"]
     facts = {"reasons": [gap.reason for gap in gaps], "against": against}
+    is_clean = all(found.kind != "drift" for part in compared for found in part.findings)
     could_show = any(gap.prompts == "all" for gap in gaps)
     if seen:
         largest = max(found.facts["largest"] for found in seen)
         yield finding("warn", "known_gap", **facts, largest=largest, nats=sum(g.nats for g in gaps))
-    elif any(could_show or part.figures["on_images"] for part in compared):
+    elif is_clean and any(could_show or part.figures["on_images"] for part in compared):
         yield finding("warn", "gap_gone", **facts)

@@ -6,6 +6,7 @@ import json
 import sys
 import tempfile
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from graphgate.store.records import Baseline, BaselineReply
 from graphgate.store.reference import Reference
 
 _MODULE = "graphgate_cpu.oracle"
+_PACKAGES = ("torch", "torchvision", "transformers", "tokenizers", "pillow")
 _NOT_COMPARED = (decoding.NAME, many_images.NAME)  # with any side
 
 
@@ -46,8 +48,8 @@ async def ask(context: Context) -> None:
 
 
 def _versions() -> dict[str, Any]:
-    installed = {name: metadata.version(name) for name in ("torch", "transformers", "pillow")}
-    return {"versions": installed}
+    copies = (metadata.distributions(name=name) for name in _PACKAGES)
+    return {"versions": {package.name: package.version for package in chain(*copies)}}
 
 
 async def _cached_answers(context: Context, requests: dict[str, Any]) -> dict[str, Any]:
@@ -57,6 +59,8 @@ async def _cached_answers(context: Context, requests: dict[str, Any]) -> dict[st
     spec, on_cpu = importlib.util.find_spec(_MODULE), context.plan.launcher == flags.CPU_LAUNCHER
     assert spec and spec.origin
     code = files.digest([Path(spec.origin), Path(spec.origin).with_name("checkpoint.py")])
+    if not any(name.endswith((".safetensors", ".bin")) for name in weights):
+        weights = {}  # they were not there to be hashed, so nothing is cached
     modified = (server.machine or {}).get("modified")
     key = files.digest_of([weights, modified, on_cpu, code, _versions()])
     entry, known = cache.folder() / "oracle" / key, dict[str, Any]()
