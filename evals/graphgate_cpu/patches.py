@@ -1,7 +1,8 @@
-"""Every change that a CPU server makes to SGLang and PyTorch, with its reason.
+"""Every change that a CPU server makes to SGLang and PyTorch, here and in triton_patches.py.
 
-Only GPU kernels, and checks for a GPU, are replaced. Whatever touches token ids, images, masks,
-buckets, padding or scheduling must stay SGLang's own, or a test on this server proves nothing.
+Each has its reason. Only GPU kernels, and checks for a GPU, are replaced. Whatever touches token
+ids, images, masks, buckets, padding or scheduling must stay SGLang's own, or a test on this server
+proves nothing.
 """
 
 from graphgate_cpu import (
