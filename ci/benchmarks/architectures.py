@@ -16,6 +16,9 @@ import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import transformers
+from transformers.models.auto import modeling_auto as auto
+
 from graphgate.errors import InputError
 from graphgate.launch.forks import FORKS
 from graphgate.plan.request import Request
@@ -23,7 +26,7 @@ from graphgate.preflight import preflight
 from graphgate.runner.run import Run
 from graphgate.store.result import VariantResult
 
-SETTINGS = ["probes=[text, image, window]", "server.startup_timeout=60", "server.stall_timeout=30"]
+SETTINGS = ["server.startup_timeout=60", "server.stall_timeout=30"]
 # With a pool of its own for windowed layers, `torch_native` reads other slots than it wrote.
 SETTINGS += ["server.args.disable-hybrid-swa-memory=true"]
 # No download, and no wait for a GPU's diagnostics when a server ends.
@@ -58,8 +61,6 @@ def _served_classes() -> set[str]:
 
 def shared_types() -> list[str]:
     """One model type for each class: that of its text alone if there is one, or the shortest."""
-    from transformers.models.auto import modeling_auto as auto
-
     served, types_of = _served_classes(), dict[str, list[str]]()
     for names in (
         auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
@@ -72,6 +73,14 @@ def shared_types() -> list[str]:
         min(types, key=lambda name: (not name.endswith("_text"), len(name)))
         for types in types_of.values()
     ]
+
+
+def _probes(model_type: str) -> str:
+    """The probe `window` needs images. Without them, a long answer goes past a twin's window."""
+    config = transformers.CONFIG_MAPPING[model_type]()
+    return (
+        "[text, long-answer]" if getattr(config, "sliding_window", 0) else "[text, image, window]"
+    )
 
 
 def _judged(model_type: str, variant: VariantResult) -> Row:
@@ -90,7 +99,7 @@ def _judged(model_type: str, variant: VariantResult) -> Row:
 def measure(model_type: str, out: Path) -> Row:
     """Not with `graphgate.run`, which would start the fork server anew for each type."""
     shutil.rmtree(out, ignore_errors=True)
-    overrides = [f"model=tiny-random-{model_type}", *SETTINGS]
+    overrides = [f"model=tiny-random-{model_type}", f"probes={_probes(model_type)}", *SETTINGS]
     try:
         ready = preflight(Request("cpu-twin", out, variants=["eager"], overrides=overrides))
     except InputError as error:

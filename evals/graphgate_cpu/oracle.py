@@ -49,6 +49,9 @@ class Oracle:
             return_tensors="pt",
             **body.get("chat_template_kwargs", {}),
         )
+        for key, value in inputs.items():  # Llama 4's pixels come as bfloat16
+            if torch.is_tensor(value) and value.is_floating_point():
+                inputs[key] = value.float()
         steps: list[tuple[str, dict[str, float]]] = []
 
         def force(_so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:

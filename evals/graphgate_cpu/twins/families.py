@@ -21,6 +21,7 @@ class Family:
     # These undo what transformers saves unlike the published checkpoints, which SGLang expects.
     renamed: dict[str, str] = field(default_factory=dict)  # weights, by a pattern
     transposed: str = ""  # a pattern of weights
+    has_index: bool = False  # of its weights, as if there were several files
     also_saved: dict[str, Any] = field(default_factory=dict)  # keys of config.json
 
 

@@ -47,7 +47,10 @@ def _of_type(written: str) -> tuple[Any, Any]:
         raise GraphgateError(f"transformers has no model type {written}; {suggest(written, known)}")
     family, kind = families.of(known[written]), transformers.CONFIG_MAPPING[known[written]]
     full_size = kind.from_dict(merge(kind().to_dict(), family.config))
-    settings, tokenizer = shrink.shrunk(full_size.to_dict()), tokens.tokenizer(known[written], family)
+    settings, tokenizer = (
+        shrink.shrunk(full_size.to_dict()),
+        tokens.tokenizer(known[written], family),
+    )
     text = settings.get("text_config", settings)
     text["vocab_size"] = -(-len(tokenizer) // 64) * 64  # SGLang pads it so in any case
     if text.get("head_dim", 0) is None:  # a default of transformers, which not all its models take
@@ -138,6 +141,8 @@ def _as_published(folder: Path, config: Any, family: Family) -> None:
     for alias, key in config.get_text_config().attribute_map.items():
         if key in text:
             text[alias] = text[key]
+    if "hidden_activation" in text:  # published configs give it under both names
+        text.setdefault("hidden_act", text["hidden_activation"])
     (folder / "config.json").write_text(json.dumps(saved, indent=1))
     weights = {}
     for name, weight in load_file(folder / "model.safetensors").items():
@@ -146,3 +151,6 @@ def _as_published(folder: Path, config: Any, family: Family) -> None:
             name = re.sub(pattern, replacement, name)
         weights[name] = weight.mT.contiguous() if is_turned else weight.clone()
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    if family.has_index:
+        index = {"metadata": {}, "weight_map": dict.fromkeys(weights, "model.safetensors")}
+        (folder / "model.safetensors.index.json").write_text(json.dumps(index))
