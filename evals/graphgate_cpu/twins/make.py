@@ -141,6 +141,8 @@ def _as_published(folder: Path, config: Any, family: Family) -> None:
     for alias, key in config.get_text_config().attribute_map.items():
         if key in text:
             text[alias] = text[key]
+    if "hidden_activation" in text:  # published configs give it under both names
+        text.setdefault("hidden_act", text["hidden_activation"])
     (folder / "config.json").write_text(json.dumps(saved, indent=1))
     weights = {}
     for name, weight in load_file(folder / "model.safetensors").items():
@@ -149,3 +151,6 @@ def _as_published(folder: Path, config: Any, family: Family) -> None:
             name = re.sub(pattern, replacement, name)
         weights[name] = weight.mT.contiguous() if is_turned else weight.clone()
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    if family.has_index:
+        index = {"metadata": {}, "weight_map": dict.fromkeys(weights, "model.safetensors")}
+        (folder / "model.safetensors.index.json").write_text(json.dumps(index))
