@@ -41,7 +41,7 @@ class Oracle:
             self._numbers[text].append(number)
 
     def answer(self, body: dict[str, Any], said: list[str]) -> dict[str, Any]:
-        inputs = self._processor.apply_chat_template(
+        inputs: Any = self._processor.apply_chat_template(
             [self._message(message) for message in body["messages"]],
             add_generation_prompt=True,
             tokenize=True,
