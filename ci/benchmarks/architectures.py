@@ -16,7 +16,6 @@ import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import transformers
 from transformers.models.auto import modeling_auto as auto
 
 from graphgate.errors import InputError
@@ -26,7 +25,7 @@ from graphgate.preflight import preflight
 from graphgate.runner.run import Run
 from graphgate.store.result import VariantResult
 
-SETTINGS = ["server.startup_timeout=60", "server.stall_timeout=30"]
+SETTINGS = ["probes=[text, image, window]", "server.startup_timeout=60", "server.stall_timeout=30"]
 # With a pool of its own for windowed layers, `torch_native` reads other slots than it wrote.
 SETTINGS += ["server.args.disable-hybrid-swa-memory=true"]
 # No download, and no wait for a GPU's diagnostics when a server ends.
@@ -75,14 +74,6 @@ def shared_types() -> list[str]:
     ]
 
 
-def _probes(model_type: str) -> str:
-    """The probe `window` needs images. Without them, a long answer goes past a twin's window."""
-    config = transformers.CONFIG_MAPPING[model_type]()
-    return (
-        "[text, long-answer]" if getattr(config, "sliding_window", 0) else "[text, image, window]"
-    )
-
-
 def _judged(model_type: str, variant: VariantResult) -> Row:
     text, images = list[float](), list[float]()
     for probe in variant.probes.values():
@@ -99,7 +90,7 @@ def _judged(model_type: str, variant: VariantResult) -> Row:
 def measure(model_type: str, out: Path) -> Row:
     """Not with `graphgate.run`, which would start the fork server anew for each type."""
     shutil.rmtree(out, ignore_errors=True)
-    overrides = [f"model=tiny-random-{model_type}", f"probes={_probes(model_type)}", *SETTINGS]
+    overrides = [f"model=tiny-random-{model_type}", *SETTINGS]
     try:
         ready = preflight(Request("cpu-twin", out, variants=["eager"], overrides=overrides))
     except InputError as error:
