@@ -95,7 +95,10 @@ def measure(model_type: str, out: Path) -> Row:
         ready = preflight(Request("cpu-twin", out, variants=["eager"], overrides=overrides))
     except InputError as error:
         return Row(model_type, NO_TWIN, why=error.problems[0].message)
-    return _judged(model_type, Run(ready).execute().variants["eager"])
+    variant = Run(ready).execute().variants["eager"]
+    if "interrupted by" in variant.reason:  # a run absorbs the signal, and this is no outcome
+        sys.exit(variant.reason)
+    return _judged(model_type, variant)
 
 
 def _print_table(rows: list[Row]) -> None:

@@ -73,8 +73,9 @@ class Oracle:
         content = message["content"]
         if not self._sees_images:
             return message
+        given: Any = [{"type": "text", "text": content}] if isinstance(content, str) else content
         parts = []
-        for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+        for part in given:
             if part["type"] == "image_url":
                 data = base64.b64decode(part["image_url"]["url"].partition(",")[2])
                 part = {"type": "image", "image": Image.open(io.BytesIO(data)).convert("RGB")}
