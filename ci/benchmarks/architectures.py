@@ -26,8 +26,6 @@ from graphgate.runner.run import Run
 from graphgate.store.result import VariantResult
 
 SETTINGS = ["probes=[text, image, window]", "server.startup_timeout=60", "server.stall_timeout=30"]
-# With a pool of its own for windowed layers, `torch_native` reads other slots than it wrote.
-SETTINGS += ["server.args.disable-hybrid-swa-memory=true"]
 # No download, and no wait for a GPU's diagnostics when a server ends.
 ENV = {
     "HF_HUB_OFFLINE": "1",

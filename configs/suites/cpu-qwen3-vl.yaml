@@ -7,4 +7,4 @@ variants:
     known_gaps:
       - reason: Under the prefill graph, SGLang leaves out Qwen3-VL's DeepStack image features
         releases: [0.5.23]
-        nats: 7.7
+        nats: 3.8

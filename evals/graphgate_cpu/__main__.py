@@ -36,6 +36,8 @@ _DEFAULTS = [
     # SGLang's own choice holds back so much for activations that it can go below zero.
     *("--mem-fraction-static", "0.9"),
 ]
+# These find their parts among SGLang's other models and processors, so none may be left out.
+_COMPOSED = ("LlavaForConditionalGeneration", "Mistral3ForConditionalGeneration")
 _NO_GRAPHS = ["--disable-prefill-cuda-graph", "--disable-decode-cuda-graph"]  # unless one is named
 _FLAGS = {
     GRAPH: ["--attention-backend", PLATFORM, *_NO_GRAPHS],
@@ -124,7 +126,7 @@ def _environment(folder: Path, ranks: int, needs: list[str], *, is_tiny: bool) -
             "SGLANG_EXTERNAL_MM_PROCESSOR_PACKAGE": "graphgate_cpu.models",
             "SGLANG_EXTERNAL_MM_MODEL_ARCH": checkpoint.VISION_ARCHITECTURE,
         }
-    elif is_tiny:
+    elif is_tiny and checkpoint.architecture(folder) not in _COMPOSED:
         name = "DeepseekV4ForCausalLM" if DEEPSEEK in needs else checkpoint.architecture(folder)
         env |= {ARCHITECTURE: name, "SGLANG_DISABLED_MODEL_ARCHS": ",".join(_other_models(name))}
     return env
@@ -148,6 +150,8 @@ def main() -> None:
         words += ["--skip-server-warmup"]  # it only sleeps, and graphgate's first request does it
     if tiny.is_twin(known.model_path) and checkpoint.config(folder).get("vision_config"):
         words += ["--enable-multimodal"]  # or SGLang drops some families' images, with no error
+    if tiny.is_twin(known.model_path) and TRITON not in needs:
+        words += ["--disable-hybrid-swa-memory"]  # torch_native reads the wrong slots of that pool
     words += ["--model-path", str(folder), "--served-model-name", known.model_path]
     words += ["--tp-size", str(known.tp_size), "--dp-size", str(known.dp_size), *rest]
     os.environ.update(_environment(folder, known.tp_size * known.dp_size, needs, is_tiny=is_tiny))
