@@ -76,8 +76,8 @@ def _copy(output: IO[bytes], log: Path) -> None:
             return
 
 
-def _stop_descendants() -> None:
-    deadline, asked = time.monotonic() + GRACE_SECONDS, set()
+def _stop_descendants(grace: float) -> None:
+    deadline, asked = time.monotonic() + grace, set()
     while children := psutil.Process().children(recursive=True):
         for child in children:
             with contextlib.suppress(psutil.Error):
@@ -133,7 +133,7 @@ def _supervise(orders: Orders, run: RunHere | None, stop: threading.Event) -> No
     if server.returncode is not None:
         copier.join(0.5)  # its last words may be the cause
         _report(f"exited with code {server.returncode}")
-    _stop_descendants()
+    _stop_descendants(0 if run else GRACE_SECONDS)  # a CPU server has no device to give back
     copier.join(1)
     with contextlib.suppress(OSError):  # the end of its life tells the files that it wrote
         Path(orders["log"]).with_name("ended.log").write_text(f"{time.time():.3f}\n")

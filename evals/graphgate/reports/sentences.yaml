@@ -266,7 +266,7 @@ not_compared:
 yardstick: {detail: "the others are compared with these {{ total }} answers"}
 diverges:
   what: "answers {{ name }} unlike {{ against }}"
-  detail: &divergence "Its probabilities over the options diverge by {{ '%.3f' % divergence }} nats on average. The limit is {{ limit | fixed }}"
+  detail: &divergence "Its probabilities over the options diverge by {{ '%.3f' % divergence }} nats on average. The limit is {{ limit | nats }}"
   next: isolate
 no_divergence: {detail: *divergence}
 no_letters:
