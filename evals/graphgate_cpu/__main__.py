@@ -109,9 +109,9 @@ def _environment(folder: Path, ranks: int, needs: list[str], *, is_tiny: bool) -
     bound = [",".join((cores * ranks)[rank * share :][:share]) for rank in range(ranks)]
     threads = 1 if is_tiny else share  # so small a model only makes more of them spin
     env = {"OMP_NUM_THREADS": str(threads), "SGLANG_CPU_OMP_THREADS_BIND": "|".join(bound)}
+    env = {name: value for name, value in env.items() if name not in os.environ} | ON_IMPORT
     for need in needs:
         env |= _ENV.get(need, {})
-    env = {name: value for name, value in env.items() if name not in os.environ} | ON_IMPORT
     env |= {
         "SGLANG_PLATFORM": PLATFORM,
         NEEDS: " ".join(needs),
