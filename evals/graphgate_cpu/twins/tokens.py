@@ -20,17 +20,21 @@ _TEMPLATE = (
 )
 
 
-def tokenizer(model_type: str, family: Family) -> Any:
-    """A few hundred tokens, each with a text of its own."""
-    if model_type == "qwen2":
-        return _spelling_qwen2()
-    words = _WORDS.split()
-    tokens = [_PAD, _END, "\ufffd", *string.printable, *words, *(f" {word}" for word in words)]
+def spelling_out(first: list[str], words: list[str]) -> Any:
+    """A few hundred tokens, each with a text of its own: these, and single characters."""
+    tokens = [*first, "\ufffd", *string.printable, *words, *(f" {word}" for word in words)]
     vocabulary = {token: number for number, token in enumerate(tokens)}
     model = tokenizers.models.BPE(vocabulary, [], unk_token="\ufffd", ignore_merges=True)
     plain = tokenizers.Tokenizer(model)
     plain.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(r" ?\w+"), "isolated")
     plain.decoder = tokenizers.decoders.Fuse()
+    return plain
+
+
+def tokenizer(model_type: str, family: Family) -> Any:
+    if model_type == "qwen2":
+        return _spelling_qwen2()
+    plain = spelling_out([_PAD, _END], _WORDS.split())
     plain.add_special_tokens([_START, *family.tokens.values(), *family.named.values()])
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=plain,
