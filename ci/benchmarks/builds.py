@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 
 import graphgate
-from graphgate.engine import builds
+from graphgate.engine import builds, overlays
 from graphgate.plan.request import Request
 from graphgate.reports import terminal
 from graphgate.tools.bisect import bisect
@@ -35,24 +35,30 @@ def get_embedding_and_mask(*args, **kwargs):
 
 
 class Checkout:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, release: str = "0.5.23") -> None:
         self.path, self.package = path, path / "python/sglang"
         shutil.rmtree(path, ignore_errors=True)
-        wheel = builds.resolve("sglang==0.5.23", None).folder / "sglang"
+        wheel = builds.resolve(f"sglang=={release}", None).package
         shutil.copytree(wheel, self.package, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
-        self._git("init", "-q", "-b", "main")
-        self.first = self.append("README.md", "", "SGLang 0.5.23")
+        self.git("init", "-q", "-b", "main")
+        self.first = self.append("README.md", "", f"SGLang {release}")
+        # The packages that this release needs, and the installed one does not.
+        self.also_needed = path / ".git/also-needed"
+        self.also_needed.mkdir()
+        for other in wheel.parent.iterdir() if not overlays.is_installed(wheel.parent) else ():
+            if not other.name.startswith("sglang"):
+                (self.also_needed / other.name).symlink_to(other)
 
-    def _git(self, *args: str) -> str:
+    def git(self, *args: str) -> str:
         who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
         return subprocess.check_output(["git", "-C", self.path, *who, *args], text=True).strip()
 
     def append(self, name: str, text: str, subject: str) -> str:
         with (self.package / name).open("a") as file:
             file.write(text)
-        self._git("add", "-A")
-        self._git("commit", "-qm", subject)
-        return self._git("rev-parse", "HEAD")
+        self.git("add", "-A")
+        self.git("commit", "-qm", subject)
+        return self.git("rev-parse", "HEAD")
 
 
 def releases(out: Path) -> Iterator[str]:

@@ -38,6 +38,7 @@ _ASKED_BY = {
     "test_zz_memory": ["long_prompts", "largest_image"],
 }
 _loaded: dict[type, list[str]] = defaultdict(list)  # by class: the tests that are about to run
+_begun: set[type] = set()
 _judged: list[Finding] = []  # one for each test that the judge has turned red
 
 
@@ -120,6 +121,7 @@ class VariantMixin:
 
     @classmethod
     def setUpClass(cls) -> None:
+        _begun.add(cls)
         if problems := cls.problems():
             raise InputError(*problems)
         if lack := machine.lack_of_gpus(cls._plan()):
@@ -130,7 +132,11 @@ class VariantMixin:
 
     @classmethod
     def tearDownClass(cls) -> None:
-        cls._live.close()
+        """The file is red if its last class ends, and none of the changed code has run."""
+        result, is_last = cls._live.close(), all(one in _begun for one in _loaded if _loaded[one])
+        if result and result.change is not None and is_last and (lead := result.doubt):
+            _judged.append(lead)
+            raise NoVerdictError(secrets.hide(f"{result.reason}\nrun folder: {cls._live.path}"))
 
     def assert_eval(self, name: str) -> None:
         """Run any eval of the suite, and fail unless it passes."""

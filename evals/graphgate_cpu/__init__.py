@@ -15,6 +15,7 @@ DP_ATTENTION, DECODER_REPLAY, ENCODER_REPLAY = "dp-attention", "decoder-replay",
 TRITON, DECODE_GRAPH, SPECULATION = "triton", "decode-graph", "speculation"
 LINEAR_ATTENTION = "linear-attention"
 ARCHITECTURE = "GRAPHGATE_CPU_ARCHITECTURE"  # the one that is served
+TAPS, TAPS_FOLDER = "taps", "GRAPHGATE_CPU_TAPS"  # where to save each module's output, if at all
 NO_VERDICT = 3
 
 
@@ -31,10 +32,9 @@ def install_hooks() -> None:
     """Entry point of `sglang.srt.plugins`."""
     if _asked_for():
         try:
-            from graphgate_cpu import family_patches, patches, patching
+            from graphgate_cpu import patches, patching
 
             patching.apply(patches.PATCHES, {ALWAYS, *os.environ.get(NEEDS, "").split()})
-            patching.apply({ALWAYS: family_patches.PATCHES}, {ALWAYS})
         except Exception as error:  # SGLang would only log it, and serve half patched
             print(f"graphgate_cpu: error: its patches can't be loaded: {error!r}", file=sys.stderr)
             sys.exit(NO_VERDICT)

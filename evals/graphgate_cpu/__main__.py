@@ -1,6 +1,7 @@
 """`python -m graphgate_cpu`: SGLang's own launcher, set up for a CPU and for loopback only."""
 
 import argparse
+import ctypes
 import gc
 import importlib.util
 import json
@@ -24,11 +25,14 @@ from graphgate_cpu import (
     NEEDS,
     PLATFORM,
     SPECULATION,
+    TAPS,
+    TAPS_FOLDER,
     TRITON,
     checkpoint,
 )
 from graphgate_cpu.preload import ON_IMPORT
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # The caller's flags come after these, and so win.
 _DEFAULTS = [
     *("--device", "cpu", "--dtype", "float32"),
@@ -89,6 +93,7 @@ def _needs(folder: Path, words: list[str]) -> list[str]:
         DEEPSEEK: checkpoint.is_deepseek_v41(folder),
         DP_ATTENTION: flags.attn_dp_size > 1 or flags.enable_dp_attention,
         DECODER_REPLAY: flags.enable_decoder_swa_bounded_replay,
+        TAPS: os.environ.get(TAPS_FOLDER),
         ENCODER_REPLAY: flags.enable_encoder_swa_bounded_replay,
     }
     return [need for need in needed if needed[need]]
@@ -166,6 +171,9 @@ def _serve(words: list[str]) -> None:
         os.environ.pop(name, None)
     sys.dont_write_bytecode = False  # without cached bytecode, start-up takes three times as long
     gc.set_threshold(100_000)  # imports make many objects, and little garbage
+    os.register_at_fork(before=gc.freeze)  # or each of a worker's collections walks all of those
+    for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):  # or each tensor faults its pages in anew
+        ctypes.CDLL(None).mallopt(option, 32 << 20)
     torch, threads = importlib.import_module("torch"), int(os.environ["OMP_NUM_THREADS"])
     if torch.get_num_threads() != threads:  # only in the workers: its pool does not survive a fork
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(threads))

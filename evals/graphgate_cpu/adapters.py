@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 
 from graphgate_cpu import ARCHITECTURE, PLATFORM, kernels
@@ -130,7 +131,8 @@ def float_buffer(pool: Any, *, num_pages: int) -> torch.Tensor:
     pool.dtype = pool.store_dtype = torch.float32
     pool.kv_cache_total_dim = pool.get_bytes_per_token()
     pool.bytes_per_page_padded = pool.page_size * pool.kv_cache_total_dim
-    return torch.zeros(num_pages, pool.bytes_per_page_padded, dtype=torch.float32)
+    # NumPy's zeros take no memory until they are written, and most of these never are.
+    return torch.from_numpy(np.zeros((num_pages, pool.bytes_per_page_padded), np.float32))
 
 
 def widening(load: Function) -> Function:

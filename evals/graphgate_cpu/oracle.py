@@ -18,12 +18,13 @@ import transformers
 from PIL import Image
 
 from graphgate_cpu import checkpoint
+from graphgate_cpu.taps import Taps
 
 _LISTED = 8  # more than a server lists, so that a near tie for its last place does no harm
 
 
 class Oracle:
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, taps: str | None = None) -> None:
         config = transformers.AutoConfig.from_pretrained(model, trust_remote_code=False)
         self._sees_images = bool(getattr(config, "vision_config", None))
         auto = transformers.AutoModelForCausalLM
@@ -37,10 +38,11 @@ class Oracle:
         count = self._model.get_output_embeddings().weight.shape[0]
         self._texts = tokenizer.batch_decode([[number] for number in range(count)])
         self._numbers = defaultdict(list)
+        self._taps = (Taps(self._model), Path(taps)) if taps else None
         for number, text in enumerate(self._texts):
             self._numbers[text].append(number)
 
-    def answer(self, body: dict[str, Any], said: list[str]) -> dict[str, Any]:
+    def answer(self, name: str, body: dict[str, Any], said: list[str]) -> dict[str, Any]:
         inputs: Any = self._processor.apply_chat_template(
             [self._message(message) for message in body["messages"]],
             add_generation_prompt=True,
@@ -54,8 +56,12 @@ class Oracle:
                 inputs[key] = value.float()
         steps: list[tuple[str, dict[str, float]]] = []
 
-        def force(_so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        def force(so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
             logprobs, text = logits[0].log_softmax(-1), said[len(steps)]
+            if self._taps:
+                positions = range(so_far.shape[1] - 1 if steps else 0, so_far.shape[1])
+                about = {"positions": list(positions), "is_image": [], "is_decode": bool(steps)}
+                self._taps[0].save(self._taps[1] / name, **about)
             if text not in self._numbers:
                 raise ValueError(f"the server said {text!r}, which is no token of this model")
             # Pieces of a character all read alike. A greedy server took the likeliest of them.
@@ -90,8 +96,8 @@ def main() -> None:
     )
     transformers.logging.set_verbosity_error()
     torch.set_num_threads(1 if orders["is_tiny"] else len(os.sched_getaffinity(0)))
-    oracle = Oracle(model)
-    answers = {key: oracle.answer(*request) for key, request in orders["requests"].items()}
+    oracle = Oracle(model, orders["taps"])
+    answers = {key: oracle.answer(key, *request) for key, request in orders["requests"].items()}
     Path(sys.argv[2]).write_text(json.dumps(answers))
 
 

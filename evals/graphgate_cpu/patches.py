@@ -1,4 +1,4 @@
-"""Every change that a CPU server makes to SGLang and PyTorch, here and in triton_patches.py.
+"""Every change that a CPU server makes to SGLang and PyTorch, here and in the files that it names.
 
 Each has its reason. Only GPU kernels, and checks for a GPU, are replaced. Whatever touches token
 ids, images, masks, buckets, padding or scheduling must stay SGLang's own, or a test on this server
@@ -12,8 +12,11 @@ from graphgate_cpu import (
     DP_ATTENTION,
     ENCODER_REPLAY,
     GRAPH,
+    TAPS,
     adapters,
+    family_patches,
     kernels,
+    taps,
     triton_patches,
 )
 from graphgate_cpu.patching import Patch, by
@@ -56,7 +59,9 @@ PATCHES = {
             "the native MoE knows nothing of experts on other ranks",
             adapters.with_remote_experts,
         ),
+        *family_patches.PATCHES,
     ],
+    TAPS: taps.PATCHES,
     GRAPH: [
         Patch("torch.cuda:CUDAGraph", "a CUDA graph needs a GPU", by(RecordedGraph)),
         Patch("torch:cpu", "the CPU has no memory pool for graphs", adapters.with_graph_pool),

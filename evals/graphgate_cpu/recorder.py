@@ -47,6 +47,16 @@ class _Address:
             storage = scratch[self.memory]
         return torch.empty(0, dtype=self.dtype).set_(storage, self.offset, self.shape, self.stride)
 
+    def fill(self, scratch: _Scratch, value: torch.Tensor) -> None:
+        """Scratch that nobody has written yet may as well be the value's own memory."""
+        storage, is_free = value.untyped_storage(), self.memory.storage() is None
+        layout = storage.nbytes(), value.storage_offset(), value.stride()
+        if is_free and layout == (self.memory.size, self.offset, self.stride):
+            storage = scratch.setdefault(self.memory, storage)
+            if storage is value.untyped_storage():
+                return
+        self.tensor(scratch).copy_(value)
+
 
 @dataclass(frozen=True)
 class _Kernel:
@@ -60,7 +70,7 @@ class _Kernel:
         args, kwargs = tree_unflatten(leaves, self.structure)
         for place, value in enumerate(tree_leaves(self.operator(*args, **kwargs))):
             if place in self.outputs:
-                self.outputs[place].tensor(scratch).copy_(value)
+                self.outputs[place].fill(scratch, value)
             elif isinstance(value, torch.ScriptObject):  # a collective, still under way
                 torch.distributed.Work.unbox(value).wait()
 

@@ -33,6 +33,7 @@ def jobs(root, comment, *changed):
 
 def variants(found):
     twins = [job for job in found if job.suite == "cpu-deepseek-v41"]
+    found = [job for job in found if not job.is_for_the_change]
     return {TWIN if job in twins else job.variant or job.file.rpartition("/")[2] for job in found}
 
 
@@ -164,6 +165,16 @@ def test_a_suites_path_selects_what_uses_it(root):
         "one-rank",
         "ep2",
     }
+
+
+@pytest.mark.parametrize(
+    ("changed", "expected"),
+    [("models/olmo2.py", True), ("managers/scheduler.py", True), ("layers/README.md", False)],
+)
+def test_changed_has_twins_chosen_for_the_engines_lines_before_any_gpu(root, changed, expected):
+    found = jobs(root, "/rerun-test -c", f"{ENGINE}/{changed}")
+    commands = [job.command[-3:] for job in found if job.is_for_the_change and not job.gpus]
+    assert commands == ([["run", "--against", "main"]] if expected else [])
 
 
 def test_an_engine_change_that_no_suite_guards_is_said_to_be_that(root, project):

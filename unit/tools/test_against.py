@@ -66,7 +66,7 @@ def test_a_fault_that_is_brought_inherited_or_fixed(project, checkout):
     checkout.behave(**GRAPH_FAULT, comment="only")
     later = checkout.commit("A comment")
     for ours, theirs, expected, says in (
-        (broken, checkout.first, ("fail", "brought"), "graphgate bisect"),
+        (broken, checkout.first, ("fail", "brought"), "look at \\_\\_init\\_\\_.py:2"),
         (later, broken, ("fail", "inherited"), "already has it"),
         (checkout.first, broken, ("pass", "fixed"), "The change fixed graph"),
     ):

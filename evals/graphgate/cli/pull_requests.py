@@ -27,7 +27,8 @@ def rerun_test(
 
     root, asked = project.own_root(), command.parse(comment)
     changed = changed_file or (changes.from_git(base) if asked.changed else [])
-    selected = select.select(asked, root, changed, read_runners(root))
+    start = base if changed_file or not asked.changed else changes.merge_base(base)[1][:12]
+    selected = select.select(asked, root, changed, read_runners(root), start)
     if as_json:
         print(json.dumps({"include": [job.model_dump() for job in selected]}))
     if not selected:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from graphgate.cli import options
 from graphgate.common import secrets
@@ -16,7 +16,10 @@ from graphgate.errors import GraphgateError, InputError, Problem
 
 def run(
     context: Context,
-    suite: options.SuiteName,
+    suite: Annotated[
+        str | None,
+        Argument(help="A YAML file, or a suite's name. With --against and none, twins are chosen."),
+    ] = None,
     out: options.Out = None,
     variants: options.Variants = None,
     evals: options.Evals = None,
@@ -36,7 +39,10 @@ def run(
     as_json: Annotated[bool, Option("--json", help="Print result.json, not the tables.")] = False,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Print only the verdict.")] = False,
 ) -> None:
-    """Launch each variant, ask it the probes and evals, and give a verdict."""
+    """Launch each variant, ask it the probes and evals, and give a verdict.
+
+    Before a push, in your SGLang checkout and with no GPU: graphgate run --against main
+    """
     from graphgate.reports import markdown, step_summary, terminal
     from graphgate.suite.overrides import of_options
     from graphgate.tools import running

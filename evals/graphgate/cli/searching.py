@@ -1,4 +1,4 @@
-"""The commands that search for what is to blame: a flag, or a commit."""
+"""The commands that search for what is to blame: a flag, or a commit and its hunk."""
 
 from typing import Annotated
 
@@ -6,6 +6,7 @@ from typer import Context, Exit, Option
 
 from graphgate.cli import options
 
+_MOST_ROWS = 20  # of a hunk
 Budget = Annotated[int, Option(min=2, help="The launch budget.")]
 
 
@@ -47,7 +48,7 @@ def bisect(
     context: Context,
     suite: options.SuiteName,
     good: Annotated[str, Option(metavar="REF", help="A git ref at which SGLang was healthy.")],
-    bad: Annotated[str, Option(metavar="REF", help="A later one at which it is not.")],
+    bad: Annotated[str, Option(metavar="REF", help="A later one that fails, or . for your edits.")],
     repo: options.Repo = None,
     variants: Annotated[str | None, Option("--variant", help="By default, any that fails.")] = None,
     max_launches: Budget = 16,
@@ -56,20 +57,33 @@ def bisect(
     overrides: options.Overrides = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Find the first commit of SGLang at which a variant fails against the good end."""
+    """Find the first commit of SGLang that fails against the good end, and the hunk in it."""
     from graphgate.reports import terminal
     from graphgate.tools import bisect as tool
+    from graphgate.tools.bisect.launches import short
 
     outcome = tool.bisect(options.request_of(context, "bisect.json"), good, bad, max_launches)
     if as_json:
         print(outcome.model_dump_json())
         raise Exit(0 if outcome.conclusive else 3)
-    rows = [[t.commit[:12], t.variant, t.check, t.verdict, t.reason[:100]] for t in outcome.table]
-    terminal.table(["commit", "variant", "check", "verdict", "reason"], rows)
+    rows = []
+    for t in outcome.table:
+        hunks = "all" if t.hunks is None else len(t.hunks)
+        rows.append([short(t.commit), hunks, t.variant, t.check, t.verdict, t.reason[:100]])
+    terminal.table(["commit", "hunks", "variant", "check", "verdict", "reason"], rows)
     if outcome.conclusive:
-        terminal.line(f"The first commit to fail is {outcome.commit}", "fail")
-        terminal.line(f"  {outcome.subject}\n\n{outcome.reason}")
-        terminal.line(f"Launches: {outcome.launches}. To repeat it: {outcome.repeat}")
+        if outcome.commit:
+            terminal.line(f"The first commit to fail is {outcome.commit}", "fail")
+            terminal.line(f"  {outcome.subject}")
+        else:
+            terminal.line("The uncommitted change is the first to fail.", "fail")
+        terminal.line(f"\n{outcome.reason}\n\n{outcome.about_hunks}")
+        if outcome.hunks:
+            terminal.line("These fail together:" if outcome.hunks[1:] else "This one fails:")
+        for hunk in outcome.hunks:
+            terminal.line(f"\n{hunk.file}:{hunk.line}", "fail")
+            terminal.line("\n".join(f"  {row}" for row in hunk.text[:_MOST_ROWS]))
+        terminal.line(f"\nLaunches: {outcome.launches}. To repeat it: {outcome.repeat}")
     else:
         terminal.line(f"No answer: {outcome.reason}", "error")
         if outcome.suspects:

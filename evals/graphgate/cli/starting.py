@@ -57,12 +57,14 @@ def _init_ci() -> None:
     from graphgate.reports import terminal
     from graphgate.starters import ci, write_new
 
-    _, runners, install, test = write_new(ci.files())
+    _, runners, install, test, *on_each = write_new(ci.files())
     if (source := ci.requirement()).startswith("/") or "file:" in source:
         advice = "Change that to a place that the runners can reach."
         terminal.line(f"\n{install} gets graphgate from {source}. {advice}", "warn")
     terminal.line(f"\nNext: check the runner labels in {runners}, and merge these files.")
     terminal.line(f"Then comment on a pull request: /rerun-test {Path(test).name}")
+    if on_each:
+        terminal.line(f"{on_each[0]} tests each pull request's changed lines, with no comment.")
 
 
 def schema(kind: Annotated[Literal["suite", "preset"], Argument()] = "suite") -> None:

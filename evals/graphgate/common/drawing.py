@@ -4,8 +4,9 @@ import base64
 import functools
 import io
 from dataclasses import dataclass
+from typing import Any
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 # Nouns that no model would say by chance when asked what an image shows.
 WORDS = tuple(
@@ -24,6 +25,7 @@ class Picture:
     size: tuple[int, int] = (448, 448)
     background: str = "white"
     as_jpeg: bool = False
+    is_turned: bool = False  # a JPEG that lies on its side, with the tag that sets it upright
 
 
 @functools.lru_cache(maxsize=64)
@@ -44,7 +46,7 @@ def png(picture: Picture) -> bytes:
     return encode(image, "PNG")
 
 
-def encode(image: Image.Image, kind: str, **options: int) -> bytes:
+def encode(image: Image.Image, kind: str, **options: Any) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, kind, **options)
     return buffer.getvalue()
@@ -54,7 +56,12 @@ def encoded(picture: Picture) -> tuple[bytes, str]:
     """As it is sent, with its type."""
     if not picture.as_jpeg:
         return png(picture), "image/png"
-    return encode(Image.open(io.BytesIO(png(picture))), "JPEG", quality=90), "image/jpeg"
+    image: Image.Image = Image.open(io.BytesIO(png(picture)))
+    if not picture.is_turned:
+        return encode(image, "JPEG", quality=90), "image/jpeg"
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = 6  # to be turned clockwise
+    return encode(image.rotate(90, expand=True), "JPEG", quality=90, exif=tags), "image/jpeg"
 
 
 def data_url(data: bytes, mime: str = "image/png") -> str:

@@ -1,6 +1,7 @@
 """Runs in a process of its own, as importing SGLang takes 20 s and 800 MB.
 
 Reads lists of command-line words as JSON, and writes the parser's flags and its verdict on each.
+It also names the files of SGLang that this took, as an edit to any other changes nothing here.
 """
 
 import argparse
@@ -40,10 +41,14 @@ def main() -> None:
 
     parser = _Parser()
     ServerArgs.add_cli_args(parser)
-    answer = {
+    answer: dict[str, object] = {
         "options": [_describe(action) for action in parser._actions],
         "refusals": [_refusal(parser, words) for words in json.load(sys.stdin)],
     }
+    package = Path(sys.modules["sglang"].__path__[0])
+    paths = (Path(vars(one).get("__file__") or "") for one in list(sys.modules.values()))
+    paths_in_srt = (path for path in paths if path.is_relative_to(package / "srt"))
+    answer["sources"] = [str(path.relative_to(package)) for path in paths_in_srt]
     Path(sys.argv[1]).write_text(json.dumps(answer))
 
 

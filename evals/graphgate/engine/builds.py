@@ -46,6 +46,10 @@ class Build:
     record: BuildRecord
     folder: Path  # holds the package
 
+    @property
+    def package(self) -> Path:
+        return self.folder / "sglang"
+
     def over(self, env: dict[str, str]) -> dict[str, str]:
         """These variables, for a process that is to import this build and to log that it did."""
         first = [] if overlays.is_installed(self.folder) else [str(self.folder)]
@@ -56,7 +60,7 @@ class Build:
         origins = re.findall("graphgate: SGLang is (.+)", "\n".join(log))
         if not origins:
             return "its command does not pass PYTHONPATH on to a Python that imports sglang"
-        ours = (self.folder / "sglang").resolve()
+        ours = self.package.resolve()
         others = [origin for origin in origins if Path(origin).parent.resolve() != ours]
         return f"it imported {others[0]}" if others else None
 
@@ -119,6 +123,26 @@ def of_commit(ref: str, repository: Repository, commit: str) -> Build:
     record.version = _version(folder / "sglang", repository, commit)
     record.compiled = _pins(_requirements(project)) | _compiled_sources(repository, commit, [])
     return _overlaid(record, folder)
+
+
+def edits_in(repository: Repository) -> str | None:
+    """A hash of the uncommitted edits to the package, if it has any."""
+    return _hash_edits(repository, repository.edited(), _PACKAGES)
+
+
+def edited(build: Build, contents: dict[str, bytes | None]) -> Build:
+    """The build with these files in the place of its own. None removes one."""
+
+    def write(package: Path) -> None:
+        overlays.copy(build.package, package)
+        for name, content in contents.items():
+            (package / name).unlink(missing_ok=True)
+            if content is not None:
+                files.write_atomic(package / name, content)
+
+    key = files.digest_of([str(build.folder), repr(sorted(contents.items()))])
+    record = build.record.model_copy(update={"changes": key}, deep=True)
+    return _overlaid(record, overlays.made(key, write, build.package))
 
 
 def _version(package: Path, repository: Repository, commit: str) -> str:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from graphgate.common import cache, files
 from graphgate.engine import flags
@@ -44,7 +44,7 @@ class Refusal:
 
 
 class Installed:
-    """One copy of SGLang. What is learned from its parser is cached under a hash of its source."""
+    """One copy of SGLang. What its parser says is cached under a hash of the files that it took."""
 
     def __init__(self, package: Path) -> None:
         self.package = package
@@ -81,16 +81,18 @@ class Installed:
             return f'"{architecture}"' in listed.partition("]")[0]
         return False
 
-    @cached_property
-    def _cache(self) -> Path:
-        return cache.folder() / "parsers" / f"{self.source_hash}.json"
+    def _cache(self, sources: list[str]) -> Path:
+        paths = [self.package / name for name in sources]
+        return cache.folder() / "parsers" / f"{files.digest(paths, self.package)}.json"
 
     @cached_property
     def _learned(self) -> _Learned:
-        try:
-            return _Learned.model_validate_json(self._cache.read_bytes())
-        except (OSError, ValidationError):
-            return _Learned()
+        """From any copy whose parser was made from the same files."""
+        for entry in (cache.folder() / "parsers").glob("*.sources"):
+            with contextlib.suppress(OSError, ValueError):
+                stored = self._cache(entry.read_text().split("\n"))
+                return _Learned.model_validate_json(stored.read_bytes())
+        return _Learned()
 
     def learn(self, all_args: list[dict[str, ArgValue]]) -> None:
         """Ask the real parser, once, about everything in these that the cache can't answer."""
@@ -110,7 +112,10 @@ class Installed:
             if any(option.type is None for option in self._matches(words[0][2:])):
                 learned.refusals[files.digest_of(words)] = refusal
         with contextlib.suppress(OSError):  # a read-only home only costs time
-            files.write_atomic(self._cache, learned.model_dump_json())
+            sources = sorted(answer["sources"])
+            files.write_atomic(stored := self._cache(sources), learned.model_dump_json())
+            listing = stored.with_name(f"{files.digest_of(sources)}.sources")
+            files.write_atomic(listing, "\n".join(sources))
 
     def _ask(self, questions: list[list[str]]) -> dict[str, list]:  # type: ignore[type-arg]
         path = os.pathsep.join([str(self.package.parent), os.environ.get("PYTHONPATH", "")])

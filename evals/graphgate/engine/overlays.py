@@ -1,9 +1,11 @@
 """Copies of SGLang's package in the cache, to be laid over the installed dependencies."""
 
+import contextlib
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from graphgate.engine.installed import Installed
 from graphgate.errors import InputError, Problem
 
 _ALSO_NEEDED = {"1.0.1": ["meteorjson", "blake3"]}  # beyond what 0.5.23 depends on
+_SHARED_WITH = 3  # of the builds that were used last
+_TAG = sys.implementation.cache_tag
 
 
 def is_installed(folder: Path) -> bool:
@@ -40,17 +44,18 @@ def of_release(version: str) -> Path:
             cause = (done.stderr.strip().splitlines() or ["no message"])[-1]
             raise InputError(Problem(f"pip could not get sglang=={version}: {cause}"))
 
-    return _cached(f"{version}-{sys.implementation.cache_tag}", install)
+    return _cached(f"{version}-{_TAG}", install)
+
+
+def copy(package: Path, target: Path) -> None:
+    ignore = shutil.ignore_patterns(*files.NOT_SOURCE, "*.so")
+    shutil.copytree(package, target, ignore=ignore, ignore_dangling_symlinks=True)
 
 
 def of_folder(package: Path) -> Path:
-    def copy(target: Path) -> None:
-        ignore = shutil.ignore_patterns(*files.NOT_SOURCE, "*.so")
-        shutil.copytree(package, target, ignore=ignore, ignore_dangling_symlinks=True)
-
     if is_installed(package.parent):
         return package.parent
-    return made(files.digest_of_folder(package, skip=["*.so"]), copy, package)
+    return made(files.digest_of_folder(package, skip=["*.so"]), partial(copy, package), package)
 
 
 def made(key: str, write_package: Callable[[Path], None], *sources: Path) -> Path:
@@ -66,12 +71,42 @@ def made(key: str, write_package: Callable[[Path], None], *sources: Path) -> Pat
 
     def write(folder: Path) -> None:
         write_package(folder / "sglang")
+        _share_with_earlier_builds(folder)
         for name, library in libraries.items():
             link = folder / "sglang" / name
             if link.parent.is_dir() and not link.exists():
                 link.symlink_to(library)
 
     return _cached(files.digest_of([key, libraries]), write)
+
+
+def _share_with_earlier_builds(folder: Path) -> None:
+    """Each file that an earlier build has too becomes a link to that, with its bytecode.
+
+    An edit then costs little room, and its server need not compile all of SGLang again.
+    """
+    entries = [package.parent for package in (cache.folder() / "builds").glob("*/sglang")]
+    with contextlib.suppress(OSError):  # another run may remove one, and then it is only slower
+        entries.sort(key=lambda entry: -entry.stat().st_mtime)
+        for file in files.walk(folder):
+            twins = [entry / file.relative_to(folder) for entry in entries[:_SHARED_WITH]]
+            twins.sort(key=lambda twin: not _bytecode(twin).exists())
+            twin = next((one for one in twins if _is_same(one, file)), None)
+            if twin:
+                (draft := folder / "link").hardlink_to(twin)
+                draft.replace(file)
+            if twin and file.suffix == ".py" and _bytecode(twin).exists():
+                _bytecode(file).parent.mkdir(exist_ok=True)
+                _bytecode(file).hardlink_to(_bytecode(twin))
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    is_plain = first.is_file() and not (first.is_symlink() or second.is_symlink())
+    return is_plain and first.read_bytes() == second.read_bytes()
+
+
+def _bytecode(file: Path) -> Path:
+    return file.parent / "__pycache__" / f"{file.stem}.{_TAG}.pyc"
 
 
 def _cached(key: str, write: Callable[[Path], None]) -> Path:

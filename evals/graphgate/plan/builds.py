@@ -1,8 +1,11 @@
 """What --engine, --against and --repo come to."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from graphgate.change import lines
+from graphgate.change.lines import Change
 from graphgate.common.git import Repository
 from graphgate.engine import builds
 from graphgate.engine.builds import Build, BuildRecord
@@ -16,6 +19,7 @@ class Builds:
     engine: Build | None = None  # None leaves the choice of SGLang to Python
     against: Build | RunFolder | None = None
     repository: Repository | None = None
+    base: Build | None = None  # what the change was made to, if not the other build or the fork
 
     @classmethod
     def of(cls, request: Request) -> "Builds":
@@ -54,3 +58,29 @@ class Builds:
         ours, theirs = self.engine.record.commit, self.against.record.commit
         base = self.repository.attempt("merge-base", ours, theirs) if ours and theirs else None
         return base if base != theirs else None
+
+    @cached_property
+    def start(self) -> Build | None:
+        """The code that the change started from. Main's later commits are no part of it."""
+        other, record, repository = self.base or self.against, self.other_record, self.repository
+        if repository and self.engine and (fork := self.fork) and not self.base:
+            at_fork = builds.of_commit(fork[:12], repository, fork)
+            if at_fork.record.code != self.engine.record.code:
+                return at_fork
+        if isinstance(other, Build):
+            return other
+        if repository and record and record.commit and not record.changes:
+            commit = repository.commit(record.commit)
+            return builds.of_commit(record.ref, repository, commit) if commit else None
+        return None
+
+    @cached_property
+    def change(self) -> Change | None:
+        if not (record := self.other_record):
+            return None
+        if not self.engine:
+            return Change(why_unknown="the server's own code is not at hand")
+        if not self.start:
+            is_same = record.code == self.engine.record.code
+            return Change(why_unknown=None if is_same else f"the run {record.ref} keeps no code")
+        return lines.between(self.start.package, self.engine.package)

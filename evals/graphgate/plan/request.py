@@ -19,7 +19,7 @@ from graphgate.suite.values import seconds
 class Request:
     """Each field is the option of `graphgate run` of that name."""
 
-    suite: str | Path
+    suite: str | Path = ""  # with none, twins are chosen for the change
     out: str | Path | None = None
     variants: Sequence[str] = ()
     evals: Sequence[str] = ()
@@ -42,7 +42,7 @@ class Request:
 
     def seconds_allowed(self) -> float | None:
         if self.deadline is None:
-            return read_suite(self.suite, self.overrides)[0].spec.deadline
+            return read_suite(self.suite, self.overrides)[0].spec.deadline if self.suite else None
         try:
             return seconds(self.deadline)
         except ValueError as error:
@@ -78,10 +78,10 @@ def with_folder(request: Request, mark: str = "run.json") -> Request:
     """If it names none: a new one, or to resume, the suite's latest that holds this file."""
     if request.out:
         return request
-    stem = find_suite(str(request.suite)).stem
+    stem = find_suite(str(request.suite)).stem if request.suite else "change"
     if not request.resume:
         return replace(request, out=stamped_folder(stem))
-    runs = [file.parent for file in RUNS.glob(f"*/{mark}")]
+    runs = [file.parent for file in RUNS.glob(f"*/{mark if request.suite else 'parts'}")]
     runs = [path for path in runs if path.name.rsplit("-", 3)[0] == stem]
     if not runs:
         message = f"{RUNS}/ has no run of {stem} to resume"

@@ -17,7 +17,12 @@ from graphgate.suite.load import read_suite
 
 
 def preflight(
-    request: Request, *, to_run: bool = True, with_questions: bool = True, with_gates: bool = True
+    request: Request,
+    *,
+    to_run: bool = True,
+    with_questions: bool = True,
+    with_gates: bool = True,
+    builds: Builds | None = None,
 ) -> Plan:
     """Raises InputError with every problem found.
 
@@ -25,7 +30,7 @@ def preflight(
     is only a note. Tools that bring their own other side leave out the reference and its gates.
     """
     secrets.learn_environment()
-    builds = Builds.of(request)
+    builds = builds or Builds.of(request)
     if builds.repository:  # so that a command which is printed means the same from anywhere
         request = replace(request, repo=builds.repository.top)
     suite, problems = read_suite(request.suite, request.all_overrides)

@@ -18,9 +18,12 @@ from graphgate.store.variant_folder import VariantFolder
 _ASKED_HOW = {*Asked.model_fields, "scoring"}
 
 
-def on_build(plan: Plan, build: Build, against: RunFolder | None = None) -> Plan:
+def on_build(
+    plan: Plan, build: Build, against: RunFolder | None = None, start: Build | None = None
+) -> Plan:
     """The same plan on another build. What that build's own parser refuses is not launched."""
-    other = dataclasses.replace(plan, builds=Builds(build, against), unsupported={}, notes=[])
+    builds = Builds(build, against, base=start)
+    other = dataclasses.replace(plan, builds=builds, unsupported={}, notes=[])
     for name, variant in other.variants.items():
         problems: list[Problem] = []
         alone = dataclasses.replace(other.of(name), variants={name: variant}, notes=[])

@@ -74,6 +74,7 @@ def page(result: Result, folder: RunFolder) -> str:
         evals={key: list(by_variant.values()) for key, by_variant in evals.items()},
         data=data,
         examples=examples,
+        change=_diffs(result, folder),
         logs=logs,
         lengths=lengths,
         wording=wording,
@@ -81,6 +82,23 @@ def page(result: Result, folder: RunFolder) -> str:
         GIB=GIB,
         log10=math.log10,
     )
+
+
+def _diffs(result: Result, folder: RunFolder) -> dict[str, list[tuple[str, int, str, str]]]:
+    """By file, those with lines that did not run first. Each row also says whether it ran."""
+    if not result.change:
+        return {}
+    left = result.fact("left") or {}
+    changed, diffs = folder.change(folder.manifest()).files, dict[str, list[Any]]()
+    for name in sorted(changed, key=lambda name: name not in left):
+        counted, diffs[name] = (
+            changed[name].lines if result.change[name].ran is not None else {},
+            [],
+        )
+        for sign, line, text in changed[name].diff:
+            state = "did not run" if line in left.get(name, ()) else "ran"
+            diffs[name].append((sign, line, text, state if sign != "-" and line in counted else ""))
+    return diffs
 
 
 def _opening(evals: dict[str, dict[str, EvalResult]], baseline: str) -> tuple[str, str] | None:

@@ -15,17 +15,39 @@ def nats(value: float) -> str:
     return f"{value:.4f}".rstrip("0") if 0.0005 <= value < 0.0095 else f"{value:.2f}"
 
 
+def _some(items: list[str], joint: str = ", ") -> str:
+    more = f", and {len(items) - _MOST_ITEMS} more" if items[_MOST_ITEMS:] else ""
+    return joint.join(items[:_MOST_ITEMS]) + more
+
+
+def _lines(by_file: dict[str, list[int]]) -> str:
+    """Such as `a.py:3-5,9; b.py:1`."""
+    places = []
+    for name, lines in by_file.items():
+        spans: list[list[int]] = []
+        for line in lines:
+            if spans and spans[-1][-1] == line - 1:
+                spans[-1][1:] = [line]
+            else:
+                spans.append([line])
+        places.append(f"{name}:{_some(['-'.join(map(str, span)) for span in spans], ',')}")
+    return _some(places, "; ")
+
+
 _TEMPLATES = jinja2.Environment(undefined=jinja2.StrictUndefined)  # plain text; pages escape it
 _TEMPLATES.filters |= {
     "fixed": "{:.2f}".format,
     "nats": nats,
+    "some": _some,
+    "lines": _lines,
     "percent": "{:.1%}".format,
     "points": lambda share: f"{100 * share:.1f}",
     "count": "{:,.0f}".format,
 }
 _TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro", "ocrbench": "OCRBench"}
+_SAID_BY_A_PASS = ("change_ran",)
 _ISOLATE = "isolate"
-_MOST_SETTINGS = 12  # report.html has them all
+_MOST_ITEMS = 12  # result.json has them all
 _LOOK = Finding(verdict="note", kind="look_at_the_report")
 _ORIGINS = {
     "brought": "The change brought this: {} does not have it",
@@ -70,10 +92,10 @@ def describe(result: Result) -> Result:
         variant.reason = _held([variant]) if passes else " ".join(_account(result, name))
     if first := culprit(result):
         result.reason = " ".join([result.variants[first].reason, *_the_others(result, first)])
-    elif doubt := _doubt(result):
+    elif doubt := result.doubt:
         result.reason = in_full("", doubt)
     else:
-        result.reason = _held(result.variants.values(), len(result.findings))
+        result.reason = _held(result.variants.values(), result.findings)
     return result
 
 
@@ -87,13 +109,9 @@ def _most_telling(check: Check) -> list[Finding]:
     return (firsts + repeats)[:3] + _causes(check)
 
 
-def _doubt(result: Result) -> Finding | None:
-    return next((found for found in result.findings if found.verdict == "error"), None)
-
-
 def culprit(result: Result) -> str | None:
     """The first variant that the verdict is due to, unless the run as a whole is in doubt."""
-    if result.verdict == "pass" or (result.verdict == "error" and _doubt(result)):
+    if result.verdict == "pass" or (result.verdict == "error" and result.doubt):
         return None
     return next(name for name, own in result.variants.items() if own.verdict == result.verdict)
 
@@ -101,7 +119,7 @@ def culprit(result: Result) -> str | None:
 def headline(result: Result, name: str | None) -> list[str]:
     """The verdict of a variant, or of the whole run: what is wrong, how sure, and what to do."""
     if not name:
-        advice = _part(doubt, "next") if (doubt := _doubt(result)) else ""
+        advice = _part(doubt, "next") if (doubt := result.doubt) else ""
         return [result.reason, *about_the_change(result), *([f"Next: {advice}"] if advice else [])]
     variant, lines = result.variants[name], _account(result, name)
     lead = variant.lead(variant.verdict)
@@ -115,8 +133,13 @@ def headline(result: Result, name: str | None) -> list[str]:
     calibrate = result.command("calibrate", "--variant", name)
     advice = _template(lead.kind, "next").render(lead.facts, calibrate=calibrate)
     if advice == _ISOLATE:
-        advice = _bisect_command(result, name)
-        if is_flags_fault and not {"model", "command"} & variant.differs.keys():
+        advice = _finding_the_line(result, name)
+        # One flag is named already.
+        if (
+            is_flags_fault
+            and len(variant.differs) > 1
+            and {"model", "command"}.isdisjoint(variant.differs)
+        ):
             by_eval = ["--eval", lead.facts["name"]] if "name" in lead.facts else []
             advice = result.command(_ISOLATE, "--variant", name, *by_eval)
     lines += about_the_change(result) if name == culprit(result) else []
@@ -138,7 +161,15 @@ def _causes(check: Check | None) -> list[Finding]:
 
 def about_the_change(result: Result) -> list[str]:
     """What it fixed, and what of it was not tested."""
-    lines = [in_full("", found) for found in result.findings if found.verdict == "warn"]
+    lines = []
+    for found in result.findings:
+        is_said = result.verdict == "pass" and found.kind in _SAID_BY_A_PASS
+        if found.verdict != "error" and _part(found, "what") and not is_said:
+            lines.append(in_full("", found))
+    if result.guarded_by:
+        lines.append(f"These GPU suites guard what is left: {', '.join(result.guarded_by)}.")
+    elif result.guarded_by is not None:
+        lines.append("No GPU suite guards what is left.")
     fixed = [name for name, variant in result.variants.items() if variant.origin == "fixed"]
     if fixed and result.against:
         names, ref = ", ".join(fixed), result.against.ref
@@ -189,25 +220,41 @@ def _spares_text(variant: VariantResult, check: Check, lead: Finding) -> bool:
 def resolved_too(settings: dict[str, object]) -> str:
     """A flag may change other settings, and one of those may be the cause."""
     shown = [f"{flag} ({str(value)[:40]})" for flag, value in settings.items()]
-    more = f", and {len(shown) - _MOST_SETTINGS} more" if shown[_MOST_SETTINGS:] else ""
-    return f"SGLang also resolved these differently: {', '.join(shown[:_MOST_SETTINGS])}{more}."
+    return f"SGLang also resolved these differently: {_some(shown)}."
 
 
-def _bisect_command(result: Result, name: str) -> str:
+def _finding_the_line(result: Result, name: str) -> str:
     ours, theirs = result.engine, result.against
-    if not (ours and theirs and ours.commit and theirs.commit) or ours.commit == theirs.commit:
+    if not (ours and theirs):
         return ""
     if result.fork:
         behind = f"{theirs.ref} has commits that this build lacks, and one may have fixed it"
         return f"{behind}. Rebase, or run with --against {result.fork[:12]}"
-    ends = ["--good", theirs.commit[:12], "--bad", ours.commit[:12]]
-    if result.variants[name].origin != "brought" or ours.changes:
+    if result.variants[name].origin != "brought":
         return ""
+    places = result.fact("places") or []
+    if len(places) == 1 and not result.fact("parts"):
+        return f"look at {places[0]}, the only changed code that ran"
+    # The edits of another folder than the checkout are out of bisect's reach.
+    is_in_reach = not ours.changes or "--engine" not in result.invocation.options
+    if not (ours.commit and theirs.commit and is_in_reach) or theirs.changes:
+        return ""
+    ends = ["--good", theirs.commit[:12], "--bad", "." if ours.changes else ours.commit[:12]]
     return result.command("bisect", *ends, "--variant", name)
 
 
-def _held(variants: Iterable[VariantResult], count: int = 0) -> str:
+def _held(variants: Iterable[VariantResult], of_the_run: Iterable[Finding] = ()) -> str:
+    """The line of a pass, which says how far it reaches."""
+    count, reach, limits = 0, list[str](), list[str]()
+    for found in of_the_run:
+        if text := _part(found, "reach"):
+            (limits if found.verdict == "warn" else reach).append(text)
+        else:
+            count += found.verdict == "warn"
     for variant in variants:
         count += sum(found.verdict == "warn" for found in variant.findings)
         count += sum(check.verdict == "warn" for _, _, check in variant.parts())
-    return "every gate held" + (f", with {count} warning{'s' * (count > 1)}" if count else "")
+    parts = ["every gate held", *(f"and {text}" for text in reach)]
+    parts[1:1] = [f"with {count} warning{'s' * (count > 1)}"] if count else []
+    parts += [f"but {' and '.join(limits)}"] if limits else []
+    return ", ".join(parts)

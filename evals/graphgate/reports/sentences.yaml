@@ -22,6 +22,36 @@ not_covered:
   next: "install each build in an environment of its own, and give a variant a `command` that uses the other"
 same_code:
   what: "The build under test has the same code as {{ against }}, so no change was tested"
+unable_on_both:
+  what: "{{ variant }} of {{ model }} was left out, as neither build can run it"
+  detail: "{{ why }}"
+
+# The changed lines. `reach` goes on the line of a pass.
+no_line_changed: {reach: no executable line changed}
+change_ran:
+  reach: &ran "{{ ran }} of {{ changed }} changed lines ran"
+  what: *ran
+change_partly_ran:
+  reach: "only {{ ran }} of {{ changed }} changed lines ran"
+  what: *ran
+  detail: &left "These did not run: {{ left | lines }}"
+change_not_run:
+  reach: "0 of {{ changed }} changed lines ran"
+  what: "The change was not tested: 0 of {{ changed }} changed lines ran"
+  detail: *left
+  next: run a suite whose model and flags reach these lines. With no suite, `graphgate run --against REF` looks for one
+change_not_checked:
+  reach: kernels or other files were not checked
+  what: "Not checked: {{ parts | some }}"
+  detail: Only Python that runs on the host can be recorded, and a CPU server runs no GPU kernel
+  next: run a suite on a GPU that uses them
+lines_not_recorded:
+  reach: changed lines could not be recorded
+  what: "Which of the {{ changed }} changed lines ran could not be recorded for {{ variants | join(', ') }}"
+  detail: Its server must get the variable GRAPHGATE_WATCH, and be able to write to the run folder
+change_unknown:
+  reach: changed lines could not be recorded
+  what: "Which lines changed is not known, as {{ why }}"
 
 # Any variant
 look_at_the_report: {next: open report.html in the run folder}
@@ -41,9 +71,10 @@ nothing_checked:
   next: add an eval, or a probe that applies to this model. An eval with no threshold needs another variant in the run
 not_on_other_build:
   what: "was not compared with itself on {{ against }}, which can't run it"
-  detail: "{{ why or 'That side does not have this variant' }}. Only its baseline in this run can stand in"
+  detail: "{{ why or 'That side does not have this variant' }}. Only its baseline in this run, or an oracle, can stand in"
   next: run it with a baseline that both builds can run
 own_environment: {what: "has a command of its own, so neither build was laid over it"}
+fails_alike: {what: "has a fault that {{ against }} has too, so the change did not bring it"}
 unlike_a_broken_build: {detail: "it differs from {{ against }}, which fails"}
 earlier_error: {what: "was resumed after an error: {{ cause }}"}
 ended_early: {detail: "the run ended early: {{ why }}"}
@@ -121,6 +152,17 @@ drift:
     {%- if gap is defined %}, or {{ gap | nats }} with SGLang's known gap{% endif %}
     {%- if text is not none %}. Text of the same length drifts {{ text | nats }}{% endif %}
   next: isolate
+first_difference:
+  detail: >-
+    The first output that differs from {{ against }} is that of {{ module }},
+    {% if generated %}at generated token {{ generated }}. The prompt's rows are all alike
+    {%- elif on_image %}on the image's {{ rows }} rows
+    {%- elif of_patches %}on {{ rows }} of its {{ total }} rows
+    {%- else %}on {{ rows }} of the prompt's {{ total }} rows, from {{ first }} to {{ last }}{% endif %}
+no_module_differs:
+  detail: >-
+    With the requests sent one at a time, no module that could be compared differs from {{ against }}.
+    So look at batching, or at the logits and the sampling
 other_prompt:
   what: "makes other tokens of {{ case }} than {{ against }}"
   detail: "The same request has {{ ours }} prompt tokens on the server, and {{ theirs }} in {{ against }}"

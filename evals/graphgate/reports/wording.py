@@ -9,6 +9,7 @@ from pathlib import Path
 
 from graphgate.engine.builds import BuildRecord
 from graphgate.reports import sentences
+from graphgate.store.records import Chosen
 from graphgate.store.result import (
     RANKING,
     Check,
@@ -144,10 +145,15 @@ def build(record: BuildRecord) -> str:
     return f"{record.ref} ({', '.join(about)})"
 
 
+def chosen(run: Chosen) -> str:
+    return f"{run.suite} ({run.model}), as {', '.join(run.variants)}, {run.why}"
+
+
 def sides(result: Result) -> list[str]:
     """The builds and the models, where a run has more than one of either."""
     lines = [f"Tested: {build(result.engine)}"] if result.engine else []
     lines += [f"Against: {build(result.against)}"] if result.against else []
+    lines += [f"Chosen: {chosen(run)}" for run in result.chosen]
     models = {name: variant.model for name, variant in result.variants.items() if variant.model}
     models |= {"the reference": result.reference_model} if result.reference_model else {}
     if len({result.model, *models.values()}) > 1:

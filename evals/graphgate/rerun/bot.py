@@ -6,7 +6,7 @@ runner labels from the trusted table become outputs, so nothing else can reach a
     authorize   trusted   may this commenter run tests? Pins the head commit
     select      trusted   reads the pull request's files as data, and lists the jobs
     announce    trusted   says so in the command's reply
-    preflight   PR code   `graphgate check` and the CPU regressions
+    preflight   PR code   `graphgate check`, the CPU regressions, and the twins for the change
     job         PR code   the job that JOB_INDEX names
     report      trusted   merges the run folders, as data, and posts the verdict
 """
@@ -83,7 +83,8 @@ def authorize() -> int:
         order.changed = repository.changed_files(number)
         if pull["changed_files"] > github.MOST_FILES:
             order.refusal = f"GitHub lists only {github.MOST_FILES} changed files; name the tests"
-    if command.AGAINST in words:
+    order.against_base = command.AGAINST in words
+    if order.against_base or changes.twins_may_reach(map(Path, order.changed)):
         base = _commit_id(pull["base"]["sha"])
         order.base = _commit_id(repository.merge_base(base, order.commit))
     order.save()
@@ -106,13 +107,13 @@ def select_jobs() -> int:
     is_shared = Path("python/sglang").is_dir()
     runners = read_runners(_project())  # ours, so that a pull request can't pick a runner
     changed = [top / name for name in order.changed]
-    is_ours = not is_shared
+    is_ours, base = not is_shared, os.path.relpath(_MERGE_BASE, _project())
     try:
         asked = command.parse(order.line)
         asked = select.own_part(asked, root) if is_shared else asked
         is_ours |= bool(asked.specs or asked.groups)
         with contextlib.chdir(root if root.is_dir() else top):  # its suites are found by name
-            chosen = select.select(asked, root, changed, runners)
+            chosen = select.select(asked, root, changed, runners, base)
         is_ours |= bool(chosen)
         order.jobs, order.nothing = chosen, changes.nothing_selected(changed)
     except InputError as error:
@@ -138,7 +139,7 @@ def announce() -> int:
 def preflight() -> int:
     order, root = Order.load(), _project().absolute()
     found: dict[str, Check] = {}
-    against = ["--against", str(_MERGE_BASE.absolute())] if order.base else []
+    against = ["--against", str(_MERGE_BASE.absolute())] if order.against_base else []
     for suite in dict.fromkeys(job.suite for job in order.jobs if job.suite):
         words = [sys.executable, "-m", "graphgate", "check", *against, "--", suite]
         done = subprocess.run(words, cwd=root, capture_output=True, text=True)
@@ -149,7 +150,11 @@ def preflight() -> int:
         judged = regressions.judge_run(path.name, run)  # one that can't run only warns, as in a run
         reason = sentences.in_full("Each variant that names it", judged)
         found[path.name] = Check.of(judged, reason=reason)
-    codes = [jobs.run_job(order.jobs[i], root, jobs.job_folder(_SHARDS, i)) for i in order.early]
+    codes = []
+    for index in order.early:
+        code = jobs.run_job(order.jobs[index], root, jobs.job_folder(_SHARDS, index))
+        # What no twin can test is just what the GPUs are for.
+        codes.append(code == EXIT_CODES["fail"] if order.jobs[index].is_for_the_change else code)
     files.write_atomic(_PREFLIGHT, _CHECKS.dump_json(found))
     for name, found_there in found.items():
         terminal.line(f"{name}: {found_there.verdict}: {found_there.reason}")
@@ -172,7 +177,7 @@ def job() -> int:
     if started := os.environ.get("JOB_STARTED"):
         ends = int(started) + 60 * own.limit_minutes - _AFTER_DEADLINE_SECONDS
         own.deadline = f"{max(1, ends - time.time()):.0f}s"
-    against = str(_MERGE_BASE.absolute()) if order.base else None
+    against = str(_MERGE_BASE.absolute()) if order.against_base else None
     return jobs.run_job(own, _project(), jobs.job_folder(_SHARDS, index), against)
 
 

@@ -3,9 +3,9 @@
 import contextlib
 import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from pathlib import Path
 
+from graphgate.change import coverage
 from graphgate.common.git import Repository
 from graphgate.errors import InputError, Problem
 from graphgate.model import presets
@@ -37,25 +37,26 @@ def of_the_engine(changed: Iterable[Path]) -> list[str]:
     return [match[0].lstrip("/") for match in found if match]
 
 
+def twins_may_reach(changed: Iterable[Path]) -> bool:
+    names = [source.removeprefix("python/sglang/") for source in of_the_engine(changed)]
+    return any(coverage.shipped().may_reach(name) for name in names)
+
+
 def nothing_selected(changed: Iterable[Path]) -> str:
     if not (sources := of_the_engine(changed)):
         return "no registered test depends on the changed files"
     more = f" and {len(sources) - 1} more of SGLang's files" if sources[1:] else ""
     advice = "Name a test, or add the path to a suite's `guards`"
-    return f"the engine changed, but no suite guards {sources[0]}{more}. {advice}"
+    return (
+        f"the engine changed, but no suite guards {sources[0]}{more}, and no twin runs it. {advice}"
+    )
 
 
 def is_guarding(case: CaseClass, sources: list[str]) -> bool:
     """Whether this class's variant names one of these files of SGLang."""
     suite = case.loaded_suite
-    if not (suite and case.variant in suite.variants):
-        return False
-    for pattern in suite.variants[case.variant].guards:
-        for source in sources:
-            for name in (source, source.removeprefix("python/sglang/")):
-                if fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern.rstrip('/')}/*"):
-                    return True
-    return False
+    variant = suite.variants.get(case.variant or "") if suite else None
+    return bool(variant and variant.guards_any(sources))
 
 
 def is_affected(test: RegisteredFile, changed: set[Path], root: Path) -> bool:

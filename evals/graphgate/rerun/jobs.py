@@ -1,8 +1,10 @@
 """Runs selected jobs, each into a folder of its own, and gathers what they left."""
 
+import contextlib
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,6 +36,9 @@ def run_job(job: Job, root: Path, folder: Path, against: str | None = None) -> i
     env |= {"GRAPHGATE_BASELINE_ELSEWHERE": "1"} if job.has_baseline else {}
     env.setdefault("GRAPHGATE_DEADLINE", job.deadline)
     python = [sys.executable]
+    if job.is_for_the_change:
+        more = ["--out", str(folder.absolute() / "change"), "--deadline", env["GRAPHGATE_DEADLINE"]]
+        return subprocess.run([*python, *job.command[1:], *more], cwd=root).returncode
     if not job.variant:
         python += ["-P", "-m", unittests.__name__, "main"]
         env[unittests.RECORD] = str(folder.absolute() / _TESTS)
@@ -46,6 +51,7 @@ def run_job(job: Job, root: Path, folder: Path, against: str | None = None) -> i
 class Outcome:
     results: list[Result] = field(default_factory=list)  # one for each suite, its shards merged
     jobs: dict[str, Check] = field(default_factory=dict)  # those that no merged result speaks for
+    unreached: Result | None = None  # that of the twins, if they left the change to the GPUs
 
     @property
     def verdict(self) -> Verdict:
@@ -54,24 +60,27 @@ class Outcome:
 
 def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
     """The folders are only data: they may be missing, damaged, or from another commit."""
-    outcome = Outcome()
+    outcome, merged = Outcome(), dict[str, RunFolder]()
     verdicts: dict[tuple[str | None, str | None], Verdict] = {}
-    for number, suite in enumerate(dict.fromkeys(job.suite for job in jobs if job.suite), 1):
-        own = {index: job for index, job in enumerate(jobs) if job.suite == suite}
-        paths = [path.parent for i in own for path in job_folder(out, i).glob("*/run.json")]
-        expected = [job.variant for job in own.values() if job.variant]
-        try:
-            if paths:
-                merged = RunFolder(out / f"merged-{number}")
-                # Each job lists what its comment selected, and says if it did not get to the end.
-                shards = [RunFolder(path) for path in paths]
-                merge(shards, merged, expected, commit, same_checks=False)
-                outcome.results.append(result := write_reports(merged))
-                verdicts |= {(suite, name): v.verdict for name, v in result.variants.items()}
-        except (InputError, ValueError, LookupError, ArithmeticError, TypeError) as error:
-            reason = f"its shards can't be read: {error}"
-            outcome.jobs[suite] = Check(verdict="error", reason=reason)
+    groups = [job.name if job.is_for_the_change else job.suite for job in jobs]
+    for number, name in enumerate(dict.fromkeys(filter(None, groups)), 1):
+        own = {index: job for index, job in enumerate(jobs) if groups[index] == name}
+        with _reading(name, outcome):
+            if _merge(own, out, folder := RunFolder(out / f"merged-{number}"), commit):
+                merged[name] = folder
+    _count_lines_together(list(merged.values()))
+    results = {}
+    for name, folder in merged.items():
+        with _reading(name, outcome):
+            results[name] = result = write_reports(folder)
+            verdicts |= {(name, key): own.verdict for key, own in result.variants.items()}
+    outcome.results = list(results.values())
     for index, job in enumerate(jobs):
+        if twins := results.get(job.name):
+            is_unreached = twins.verdict == "error" and twins.guarded_by is not None
+            if is_unreached and any(other.gpus and other.variant for other in jobs):
+                outcome.unreached = outcome.results.pop(outcome.results.index(twins))
+            continue
         check = _status(job, job_folder(out, index))
         in_table = verdicts.get((job.suite, job.variant))
         if in_table and (job_folder(out, index) / ONLY_VERDICTS).exists():
@@ -81,6 +90,43 @@ def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
         if not in_table or (in_table == "pass" and check.verdict != "pass"):
             outcome.jobs[job.name] = check
     return outcome
+
+
+@contextlib.contextmanager
+def _reading(name: str, outcome: Outcome) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, ValueError, LookupError, ArithmeticError, TypeError) as error:
+        outcome.jobs[name] = Check(verdict="error", reason=f"its shards can't be read: {error}")
+
+
+def _merge(jobs: dict[int, Job], out: Path, merged: RunFolder, commit: str | None) -> bool:
+    """Those of one suite, or the one job for the change. Returns whether any left a run."""
+    shards = [
+        RunFolder(path.parent) for i in jobs for path in job_folder(out, i).glob("*/run.json")
+    ]
+    if not shards:
+        return False
+    if any(job.is_for_the_change for job in jobs.values()):
+        if commit not in (None, shards[0].manifest().commit):
+            raise ValueError("they are from another commit")
+        files.copy_plain(shards[0].path, merged.path)
+    else:
+        # Each job lists what its comment selected, and says if it did not get to the end.
+        expected = [job.variant for job in jobs.values() if job.variant]
+        merge(shards, merged, expected, commit, same_checks=False)
+    return True
+
+
+def _count_lines_together(folders: list[RunFolder]) -> None:
+    """A changed line has run if any suite ran it."""
+    every = []
+    for folder in folders:
+        parts = sorted(folder.path.glob("parts/*"))
+        every += [f"../{path.relative_to(folder.path.parent)}" for path in (folder.path, *parts)]
+    for folder in folders:
+        beside = [name for name in every if name != f"../{folder.path.name}"]
+        folder.save_manifest(folder.manifest().model_copy(update={"beside": beside}))
 
 
 def _status(job: Job, folder: Path) -> Check:

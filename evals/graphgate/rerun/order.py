@@ -15,7 +15,8 @@ class Order(BaseModel):
     number: int
     comment_id: int | None = None
     commit: str | None = None  # None if the commenter may not run tests
-    base: str | None = None  # the merge base, if the head is to be compared with it
+    base: str | None = None  # the merge base, if any job needs it
+    against_base: bool = False  # each variant is compared with itself there
     line: str
     changed: list[str] = []
     jobs: list[Job] = []

@@ -45,7 +45,7 @@ def _set_status(order: Order, state: str, reason: str) -> None:
     """One for the command, and one over all commands: a pass must not hide an earlier fail."""
     assert order.commit
     repository, commit, url = github.repository(), order.commit, _run_url()
-    selection = repr([[job.command for job in order.jobs], bool(order.base)])
+    selection = repr([[job.command for job in order.jobs], order.against_base])
     first = order.jobs[-1].name.rpartition("/")[2][:150]
     own = f"{_CONTEXT}: {first} ({hashlib.sha256(selection.encode()).hexdigest()[:6]})"
     repository.set_status(commit, own, state, reason, url)
@@ -90,6 +90,8 @@ def report(order: Order, outcome: Outcome) -> None:
         if stoppers:
             again = shlex.join(["graphgate", "rerun-test", "--run", order.line])
             lines += ["To repeat it on your machine:", "", markdown.code(again), ""]
+    if twins := outcome.unreached:
+        lines += [f"{markdown.text(f'On the CPU twins: {twins.reason}')}\n"]
     for result in results:
         lines += markdown.folded(f"{result.suite}: {result.verdict}", [markdown.summary(result)])
     _post(order, lines, outcome.verdict, reason)

@@ -12,17 +12,18 @@ from pydantic import BaseModel
 
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.preflight import registered_files
-from graphgate.preflight.registered_files import CaseClass, RegisteredFile
+from graphgate.preflight.registered_files import CPU_RUNNER, CaseClass, RegisteredFile
 from graphgate.preflight.runners import SETUP_MINUTES, Runner, unknown_runner
 from graphgate.rerun import changes
 from graphgate.rerun.command import Command
 
 _MOST_JOBS = 256  # in one matrix, on GitHub Actions
+_THE_CHANGE, _ITS_SECONDS = "the changed lines, on twins", 180
 Picks = dict[CaseClass, list[str]]  # the methods to run, or none for all
 
 
 class Job(BaseModel):
-    """One test class with its server, or one file that needs none."""
+    """One test class with its server, one file that needs none, or the twins for the change."""
 
     file: str
     tests: list[str]
@@ -35,6 +36,10 @@ class Job(BaseModel):
     deadline: str
     command: list[str]
     has_baseline: bool = False  # another job runs it, so this one need not
+
+    @property
+    def is_for_the_change(self) -> bool:
+        return self.file == _THE_CHANGE
 
     @property
     def class_name(self) -> str:
@@ -73,7 +78,11 @@ def _input_file(spec: str, root: Path) -> Path | None:
 
 
 def select(
-    command: Command, root: Path, changed: Iterable[Path], runners: dict[str, Runner]
+    command: Command,
+    root: Path,
+    changed: Iterable[Path],
+    runners: dict[str, Runner],
+    base: str = "main",
 ) -> list[Job]:
     """Raises InputError for every spec that is unknown or ambiguous."""
     folder, tests = root / "registered", _tests(root)
@@ -110,6 +119,8 @@ def select(
             job = _job(case, picks[case], runner, seconds, root)
             job.has_baseline = bool(case.variant) and case in with_baselines
             jobs.append(job)
+    if command.changed and changes.twins_may_reach(paths) and CPU_RUNNER in runners:
+        jobs.append(_job_for_the_change(runners[CPU_RUNNER], base))
     first: dict[tuple[str | None, str], Job] = {}
     for job in jobs:
         if job.variant and (other := first.setdefault((job.suite, job.variant), job)) is not job:
@@ -222,4 +233,20 @@ def _job(case: CaseClass, methods: list[str], runner: Runner, seconds: float, ro
         limit_minutes=runner.limit_minutes,
         deadline=f"{runner.limit_minutes - SETUP_MINUTES}m",
         command=["python3", file, *tests],
+    )
+
+
+def _job_for_the_change(runner: Runner, base: str) -> Job:
+    """It chooses its twins itself, as only it has both sides' code."""
+    return Job(
+        file=_THE_CHANGE,
+        tests=[],
+        suite=None,
+        variant=None,
+        runner=runner.label,
+        gpus=runner.gpus,
+        est_time=_ITS_SECONDS,
+        limit_minutes=runner.limit_minutes,
+        deadline=f"{runner.limit_minutes - SETUP_MINUTES}m",
+        command=["python3", "-P", "-m", "graphgate", "run", "--against", base],
     )

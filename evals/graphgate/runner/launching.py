@@ -1,10 +1,11 @@
 """Starts a variant's server the way that SGLang's own tests start theirs."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Mapping
 
-from graphgate.common import ci
+from graphgate.common import ci, files
 from graphgate.engine import flags
 from graphgate.engine.client import Client
 from graphgate.engine.settings import Settings
@@ -38,6 +39,8 @@ class Launcher:
         self._gpus_before: list[gpus.Gpu] = []
         self.server: Server | None = None
         self.launches = 0
+        change = plan.builds.change if plan.build_of(self._variant) else None
+        self._watched = change.watched() if change else {}
 
     async def start(self, placement: Mapping[str, str]) -> Server:
         """`placement` has the variables that confine it to its GPUs. Raises GraphgateError."""
@@ -79,16 +82,32 @@ class Launcher:
         self._say(f"launching; its log is {folder.log}")
         folder.save()
         self.launches += 1
-        tree = await Tree.start(command, env, folder.fresh_log(), plan.working_folder)
+        tree = await Tree.start(
+            command, env | self._start_recording(), folder.fresh_log(), plan.working_folder
+        )
         client = client_for(f"http://{flags.HOST}:{port}", variant)
         self.server = server = Server(client, self._spec.stall_timeout, tree, port)
         server.env, may_detach = env, not plan.runs_installed_sglang
         await server.wait_ready(plan.model, self._spec.startup_timeout, may_detach=may_detach)
         if (build := plan.build_of(variant)) and (why := build.why_not_imported(tree.lines())):
             raise ServerError(f"the server does not run {build.record.ref}: {why}")
+        folder.state.records_lines |= folder.lines_log.exists()
         taken = gpus.taken_since(self._gpus_before, env)
         server.devices, folder.state.device_bytes = list(taken), list(taken.values())
         return server
+
+    def _start_recording(self) -> dict[str, str]:
+        """Gives the variable that tells the server's processes which lines to watch."""
+        if not self._watched:
+            return {}
+        orders = {"log": str(self._folder.lines_log.absolute()), "marks": self._watched}
+        files.write_atomic(self._folder.watched, json.dumps(orders))
+        return {"GRAPHGATE_WATCH": str(self._folder.watched.absolute())}
+
+    def stop_recording(self) -> None:
+        """For good, in this launch and in any later one."""
+        self._watched = {}
+        self._folder.watched.unlink(missing_ok=True)
 
     async def _wait_for_idle(self, env: Mapping[str, str], count: int) -> None:
         """A leftover process would show as this variant's out-of-memory error."""
@@ -105,6 +124,7 @@ class Launcher:
     async def stop(self, *, gently: bool = False) -> None:
         """Memory can be held for minutes after a kill, so a GPU server that is done gets time."""
         if self.server:
+            self._folder.watched.unlink(missing_ok=True)  # what runs in a shutdown is not tested
             await self.server.stop(gently=gently and bool(self.server.devices))
 
     async def wait_released(self) -> None:

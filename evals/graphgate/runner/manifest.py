@@ -40,6 +40,7 @@ def make_manifest(plan: Plan, names: Names, for_comparison: bool, borrowed: bool
         against=plan.builds.other_record,
         fork=plan.builds.fork,
         compared=plan.compared,
+        change=plan.builds.change.digest if plan.builds.change else None,
         base_url=secrets.hide(plan.base_url) if plan.base_url else None,
         servers=fingerprints.take(plan),
         borrowed=borrowed,

@@ -14,8 +14,8 @@ from graphgate.launch import gpus
 from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.preflight.other_build import on_build
-from graphgate.reports import write_reports
-from graphgate.runner import answer_cache, resuming
+from graphgate.reports import sentences, write_reports
+from graphgate.runner import answer_cache, inquiry, resuming
 from graphgate.runner.launching import client_for
 from graphgate.runner.manifest import make_manifest
 from graphgate.runner.progress import Progress
@@ -59,13 +59,26 @@ class Run:
     def variant_folder(self, name: str) -> VariantFolder:
         return VariantFolder(self.folder, self.manifest, name)
 
-    def execute(self, deadline: float | None = None) -> Result:
+    def execute(self, deadline: float | None = None, *, explain: bool = False) -> Result:
         """Do each variant's steps, and write the reports however that ends."""
         with self.opened():
             self.advance(deadline)
             result = write_reports(self.folder)
+            if explain and self.explain(result, deadline):
+                result = write_reports(self.folder)
         self.progress.say(f"run folder: {self.folder.path}")
         return result
+
+    def explain(self, result: Result, deadline: float | None) -> bool:
+        """Looks for the cause of the first fail. Returns whether anything more was stored."""
+        name = sentences.culprit(result)
+        if self.stopped or not name or result.verdict != "fail":
+            return False
+        folder = self._sessions[name].folder
+        before = folder.state.model_copy()
+        work = inquiry.explain(self.plan, folder, result.variants[name], self.progress)
+        self._loop.run(until_stopped(work, deadline))
+        return folder.state != before
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
@@ -79,6 +92,8 @@ class Run:
             self.folder.remove_reports()
             if self.plan.reference:
                 self.folder.save_reference(self.plan.reference)
+            if self.plan.builds.change:
+                self.folder.save_change(self.plan.builds.change)
             if self._baseline:
                 self._baseline.run.copy_to(self.folder.borrowed, [self._baseline.name])
             for note in self.manifest.notes:

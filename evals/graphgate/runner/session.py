@@ -65,6 +65,8 @@ class Session:
         self._tried.update(untried)
         if todo := [name for name in untried if not step.is_done(name, self.folder)]:
             self._state.done = [name for name in self._state.done if name not in todo]
+            if step.is_timed:
+                self.launcher.stop_recording()
             plan, variant = self._plan, self.variant
             context = Context(plan, variant, self.folder, self._up, self._say, self._score)
             await step.ask(todo, context)

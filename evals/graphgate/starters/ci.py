@@ -1,4 +1,4 @@
-"""`graphgate init --ci`: the workflow behind `/rerun-test`, and what it needs."""
+"""`graphgate init --ci`: the workflows for pull requests, and what they need."""
 
 import json
 import shlex
@@ -11,6 +11,7 @@ from graphgate import starters
 from graphgate.common import git, project
 
 _WORKFLOW = ".github/workflows/graphgate.yml"  # SGLang has a rerun-test.yml of its own
+_ON_EACH_CHANGE = ".github/workflows/graphgate-change.yml"
 _CPU_SGLANG = "0.5.23"
 
 
@@ -37,9 +38,12 @@ def files() -> dict[Path, str]:
         start, end = workflow.index("  react:\n"), workflow.index("  select:\n")
         workflow = workflow[:start] + workflow[end:]
     values = {"requirement": shlex.quote(requirement()), "cpu_sglang": _CPU_SGLANG}
-    return {
+    written = {
         top / _WORKFLOW: workflow,
         top / folder / "ci/runners.yaml": (project.SHIPPED / "ci/runners.yaml").read_text(),
         top / folder / "ci/install": starters.render("install", in_sglang=in_sglang, **values),
         top / folder / "registered" / first: (project.SHIPPED / "registered" / first).read_text(),
     }
+    if in_sglang:
+        written[top / _ON_EACH_CHANGE] = starters.render("change_workflow", folder=folder)
+    return written

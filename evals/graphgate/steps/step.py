@@ -1,6 +1,6 @@
 """What a kind of check must offer, and what it is given."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -27,6 +27,17 @@ class Context:
     server: Callable[[], Awaitable[Server]]  # launches it, unless it is up
     say: Callable[[str], None]
     score: Callable[[str, int | None, int, int], None]  # progress: a name, right, answered, planned
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """What a step gets for finding out why a variant failed, once the run's servers are gone."""
+
+    plan: Plan
+    folder: VariantFolder
+    launch: Callable[[Side | None, Mapping[str, str]], Awaitable[Server]]  # None is the variant
+    can_launch: Callable[[Side], bool]
+    say: Callable[[str], None]
 
 
 @dataclass
@@ -77,6 +88,7 @@ class Step(Protocol):
     result: type[Check] = Check  # and their type
     supporting: bool = False  # it only qualifies the others, and is no evidence for a pass
     is_quick: bool = False  # searches try it first, and under --fast its fail ends the variant
+    is_timed: bool = False  # the recording of changed lines ends before it
 
     async def ask(self, names: list[str], context: Context) -> None:
         """Store what the server says. Raises GraphgateError if the variant can't go on."""
@@ -111,6 +123,10 @@ class Step(Protocol):
     def ends_variant(self, fast: bool) -> set[Verdict]:
         """The verdicts after which the later steps are not worth their time."""
         return {"fail"} if fast and self.is_quick else set()
+
+    async def explain(self, inquiry: Inquiry, checks: dict[str, Check]) -> None:
+        """Store what may explain a fail. `judge` can then give that as a follow-up."""
+        return
 
     def examples(self, own: VariantFolder, checks: dict[str, Check]) -> list[Example]:
         return []

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from graphgate.change.lines import Change
 from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
 from graphgate.store import jsonfiles, legacy
@@ -14,7 +15,8 @@ from graphgate.store.records import Baseline, Manifest
 from graphgate.store.reference import Reference
 
 RUNS = Path("runs")  # where run folders go by default
-SIDES = ("reference.json", "baseline", legacy.BORROWED_PROBES)  # what all its variants share
+# What all of a run's variants share.
+SIDES = ("reference.json", "change.json", "baseline", legacy.BORROWED_PROBES)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,20 @@ class RunFolder:
 
     def save_reference(self, reference: Reference) -> None:
         files.write_atomic(self.path / "reference.json", reference.text())
+
+    def change(self, manifest: Manifest) -> Change:
+        path = self.path / "change.json"
+        change = jsonfiles.read(Change, path, "a change") if path.exists() else None
+        if not change or change.digest != manifest.change:
+            message, fix = (
+                "is missing, or is not this run's change",
+                "restore it, or resume the run",
+            )
+            raise InputError(Problem(message, Place(path), fix))
+        return change
+
+    def save_change(self, change: Change) -> None:
+        files.write_atomic(self.path / "change.json", change.model_dump_json() + "\n")
 
     @property
     def borrowed(self) -> "RunFolder":

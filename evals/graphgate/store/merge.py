@@ -35,6 +35,7 @@ def merge(
     if any(shard.path.resolve() == out.path.resolve() for shard in shards):
         raise InputError(Problem("is one of the shards", Place(out.path), "choose another --out"))
     merged = present[0].manifest().model_copy(update={"steps": {}, "problems": [], "compared": []})
+    merged.beside, merged.chosen, merged.guarded_by = [], [], None
     merged.commit = commit or merged.commit
     merged.problems += [f"the shard {s.path.name} holds no run" for s in shards if s not in present]
     with out.locked():
@@ -105,6 +106,7 @@ def _take_in(shard: RunFolder, manifest: Manifest, merged: Manifest, out: RunFol
     merged.settings.evals |= manifest.settings.evals
     merged.servers |= manifest.servers
     merged.compared = merged.compared + manifest.compared
+    merged.only_the_change &= manifest.only_the_change
     merged.borrowed |= manifest.borrowed
     merged.unfinished |= manifest.unfinished
     merged.gates = max(merged.gates, manifest.gates)
@@ -120,4 +122,4 @@ def _shared_settings(manifest: Manifest, evals: set[str]) -> dict[str, object]:
     for side, build in (("engine", manifest.engine), ("against", manifest.against)):
         settings[side] = build and build.model_dump(include={"commit", "changes", "code"})
     settings["evals"] = {name: settings["evals"][name] for name in evals}
-    return settings | {"commit": manifest.commit, "fast": manifest.fast}
+    return settings | {"commit": manifest.commit, "fast": manifest.fast, "change": manifest.change}

@@ -54,6 +54,7 @@ class VariantState(BaseModel):
     kv_tokens: int | None = None
     resolved: dict[str, Any] = {}  # the live server's settings, by flag
     seconds: float = 0  # from its launch to its last answer
+    records_lines: bool = False  # whether its server could record the changed lines that ran
 
 
 class Asked(BaseModel):
@@ -110,6 +111,17 @@ class SuiteRecord(BaseModel):
     known_gaps: list[KnownGap] | None = None
 
 
+class Chosen(BaseModel):
+    """One of the runs that graphgate chose for a change."""
+
+    folder: str
+    suite: str
+    model: str
+    variants: list[str]
+    why: str
+    left_out: dict[str, str] = {}  # the variants that neither build can run, with the cause
+
+
 class AboutRun(BaseModel):
     """What run.json and result.json both say."""
 
@@ -122,6 +134,8 @@ class AboutRun(BaseModel):
     engine: BuildRecord | None = None  # the SGLang under test
     against: BuildRecord | None = None  # the build that it is compared with, in against/
     fork: str | None = None  # where the two parted, if that one has commits which this one lacks
+    chosen: list[Chosen] = []  # if no suite was named
+    guarded_by: list[str] | None = None  # then, the GPU suites that guard what did not run
     weights_estimate: int | None = None  # bytes, from hf-mem
     notes: list[str] = []
 
@@ -141,6 +155,9 @@ class Manifest(AboutRun):
     borrowed: bool = False  # whether it holds the baseline's replies from another run
     for_comparison: bool = False  # it is made for later runs to be compared with
     unfinished: bool = False  # a test class may still add steps
+    change: str | None = None  # a hash of change.json
+    beside: list[str] = []  # other runs' folders, from this one. Their changed lines count too
+    only_the_change: bool = False  # if so, a failure that the other build shares only warns
     problems: list[str] = []  # why shards could not be merged
 
     @model_validator(mode="after")

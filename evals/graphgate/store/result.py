@@ -205,13 +205,28 @@ class VariantResult(Check):
         return None
 
 
+class LineCount(BaseModel):
+    changed: int  # executable lines
+    ran: int | None  # None where that could not be recorded
+
+
 class Result(AboutRun, Check):
+    change: dict[str, LineCount] | None = None  # by file, under --against
     has_baseline: bool = True  # whether the baseline's answers were at hand
     model: str
     baseline: str
     reference_model: str | None = None
     versions: dict[str, str | None]
     variants: dict[str, VariantResult]
+
+    @property
+    def doubt(self) -> Finding | None:
+        """What leaves the run as a whole without a verdict."""
+        return next((found for found in self.findings if found.verdict == "error"), None)
+
+    def fact(self, name: str) -> Any:
+        """From the first of the run's own findings that has it."""
+        return next((found.facts[name] for found in self.findings if name in found.facts), None)
 
     def command(self, name: str, *words: str) -> str:
         """A command of graphgate's on the same suite and servers. Empty if there can be none."""

@@ -61,6 +61,11 @@ class Sides:
     other_build: VariantFolder | None = None  # even if it is of no use, as when it crashed
 
 
+def on_build(variant: str, ref: str) -> str:
+    """The label of a variant on the other build."""
+    return f"{variant} on {ref}"
+
+
 def resolve(own: VariantFolder) -> Sides:
     """As they are now, for another variant may still be running."""
     sides = Sides()
@@ -95,7 +100,7 @@ def _add_baseline(own: VariantFolder, sides: Sides) -> None:
 
 
 def _add_other_build(own: VariantFolder, ref: str, sides: Sides) -> None:
-    """Only the baseline can stand in for a variant that the other build did not run."""
+    """Only the baseline or an oracle can stand in for a variant that it did not run."""
     compared, why = own.manifest.compared, None
     if own.name in compared:
         theirs = sides.other_build = VariantFolder.within(own.run.against, own.name)
@@ -106,12 +111,13 @@ def _add_other_build(own: VariantFolder, ref: str, sides: Sides) -> None:
         done, state = set(theirs.state.done), theirs.state
         has_answers = bool(state.stopped or done.intersection(theirs.listed))
         if done.issuperset(theirs.listed) or (has_answers and not state.error):
-            sides.usable.append(VariantSide("build", f"{own.name} on {ref}", theirs))
+            sides.usable.append(VariantSide("build", on_build(own.name, ref), theirs))
             return
         why = state.error or ("It failed before its launch" if done else "Its run did not finish")
     elif tuple(own.variant.launcher or flags.LAUNCHER) not in flags.LAUNCHERS:
         sides.problems.append(finding("warn", "own_environment", against=ref))
         return
-    is_covered = sides.baseline and sides.baseline.name in compared
+    has_oracle = any(side.role == "oracle" for side in sides.usable)
+    is_covered = has_oracle or (sides.baseline and sides.baseline.name in compared)
     facts = {"against": ref, "why": why}
     sides.problems.append(finding("warn" if is_covered else "error", "not_on_other_build", **facts))

@@ -1,6 +1,8 @@
 """One variant's part of a run folder: all that a step may store, and all that it judges."""
 
 import itertools
+import re
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -22,6 +24,7 @@ class VariantFolder:
         self.path = run.path / "variants" / name
         self.state_file, self.log = self.path / "state.json", self.path / "server.log"
         self.oracle_file = self.path / "oracle.json"  # its replies, in the form of a reference
+        self.lines_log, self.watched = self.path / "lines.log", self.path / "watched.json"
         self.variant = manifest.settings.variants[name]
         self.is_baseline = name == manifest.settings.baseline
         self.model = self.variant.model or manifest.settings.model
@@ -48,7 +51,7 @@ class VariantFolder:
     @property
     def holds_replies(self) -> bool:
         stored = (path for path in self.path.glob("*") if path.suffix != ".log")
-        return bool(self.state.done) or any(path != self.state_file for path in stored)
+        return bool(self.state.done) or not {self.state_file, self.watched}.issuperset(stored)
 
     @property
     def is_whole(self) -> bool:
@@ -99,6 +102,12 @@ class VariantFolder:
     def _count_lines(self) -> dict[str, int]:
         paths = sorted(self.path.glob("*.jsonl"))
         return {path.name: sum(1 for _ in jsonfiles.whole_lines(path)) for path in paths}
+
+    def marks(self) -> Iterator[tuple[str, int]]:
+        """What its server recorded of the changed files: each file's name, and a mark."""
+        for _, line in jsonfiles.whole_lines(self.lines_log):
+            if found := re.fullmatch(r"(-?[0-9]{1,9}) (.+)\n", line.decode(errors="replace")):
+                yield found[2], int(found[1])
 
     def set_aside(self) -> None:
         """Its files move to replaced/, where nothing reads them."""

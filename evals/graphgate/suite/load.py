@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,16 @@ class Variant:
     guards: tuple[str, ...] = ()  # patterns of SGLang's files, the suite's among them
     has_own_command: bool = False
     known_gaps: tuple[KnownGap, ...] = ()  # its own, and those of the variants that it extends
+
+    def guards_any(self, sources: Iterable[str]) -> bool:
+        """Of SGLang's files, each from the root of its checkout or of its package."""
+        for source in sources:
+            inside = source.removeprefix("python/sglang/")
+            for pattern in self.guards:
+                for name in (source, inside, f"python/sglang/{inside}"):
+                    if fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern.rstrip('/')}/*"):
+                        return True
+        return False
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from graphgate.suite.load import Suite
 
 _STARTED = time.monotonic()  # a deadline covers the whole file, not each class
 _baselines: dict[Path, VariantFolder] = {}  # by suite, for the classes that run later
+_closed: list[Path] = []  # the folders of the classes so far, whose changed lines count too
 
 
 class NoVerdictError(GraphgateError):
@@ -54,6 +55,7 @@ class ClassRun:
         self.planned = steps.planned(plan)[variant]
         baseline = None if variant == suite.baseline else self._baseline(plan, asks)
         self._run = Run(plan, {variant: []}, baseline=baseline)
+        self._run.manifest.beside = [os.path.relpath(path, self.path) for path in _closed]
         self._exits = contextlib.ExitStack()
         self._exits.enter_context(self._run.opened())
 
@@ -84,22 +86,28 @@ class ClassRun:
         return _baselines[self._suite.path]
 
     def do(self, names: list[str]) -> Result:
-        """Add these, and judge all that the class has asked so far, as if that were all."""
+        """Add these, and judge all that the class has asked so far, as if that were all.
+
+        Only whether the changed lines ran is left open, as a later test may run them.
+        """
         run = self._run
         run.advance(self._deadline, more={self._variant: names})
         if run.stopped and run.stopped.by_signal:
             raise KeyboardInterrupt
         if self._variant == self._suite.baseline:
             _baselines[self._suite.path] = run.variant_folder(self._variant)
-        finished = run.manifest.model_copy(update={"unfinished": False})
+        finished = run.manifest.model_copy(update={"unfinished": False, "change": None})
         return sentences.describe(verdict.judge(run.folder, finished))
 
     def say(self, text: str) -> None:
         self._run.progress.say(text)
 
-    def close(self) -> None:
+    def close(self) -> Result | None:
         """Only now is there a verdict on the whole class, and so only now are there reports."""
         with self._exits:
-            if self._run.manifest.steps[self._variant]:
-                self._run.advance(self._deadline)
-                _show(write_reports(self._run.folder), self._run)
+            if not self._run.manifest.steps[self._variant]:
+                return None
+            self._run.advance(self._deadline)
+            _show(result := write_reports(self._run.folder), self._run)
+            _closed.append(self.path.absolute())
+            return result

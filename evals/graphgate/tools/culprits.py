@@ -1,6 +1,7 @@
 """Which subset of the differences to try next, so that few launches find the smallest that fails.
 
-It assumes that a set which fails still fails with more added.
+The differences are flags for `isolate`, and hunks for `bisect`. It assumes that a set which fails
+still fails with more added.
 """
 
 import itertools
@@ -12,7 +13,7 @@ from dataclasses import dataclass, field
 Subset = frozenset[str]
 _PRIOR = {1: 0.8, 2: 0.15, 3: 0.05}  # how likely a culprit of each size is
 _ALL_SUBSETS_UP_TO = 10
-_SAMPLES = 300
+_SAMPLES, _MOST_SUSPECTS = 300, 5000
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Search:
     allowed: Callable[[Subset], bool]
     passing: list[Subset] = field(default_factory=lambda: [frozenset()])
     unknown: list[Subset] = field(default_factory=list)  # their servers crashed
+    has_refused: bool = False  # at the end: whether a smaller set was left that is not allowed
 
     def learn(self, subset: Subset, verdict: str) -> None:
         if verdict == "fail":
@@ -33,6 +35,7 @@ class Search:
         suspects = {
             culprit: prior / math.comb(len(self.failing), size)
             for size, prior in _PRIOR.items()
+            if size == 1 or math.comb(len(self.failing), size) <= _MOST_SUSPECTS
             for culprit in map(frozenset, itertools.combinations(sorted(self.failing), size))
             if self._is_open(culprit)
         }
@@ -41,7 +44,9 @@ class Search:
         trials = [s for s in smaller if self._is_open(s) and s not in self.unknown]
         chances = {t: sum(prior for s, prior in suspects.items() if s <= t) for t in trials}
         trials.sort(key=lambda trial: (abs(chances[trial] - half), -len(trial)))
-        return next(filter(self.allowed, trials), None)
+        trial = next(filter(self.allowed, trials), None)
+        self.has_refused = bool(trials) and not trial
+        return trial
 
     @property
     def has_doubts(self) -> bool:
@@ -57,6 +62,11 @@ class Search:
         for size in sizes:
             yield from map(frozenset, itertools.combinations(items, size))
         if len(items) > _ALL_SUBSETS_UP_TO:
+            for parts in (2, 4, 8):  # neighbours are likely to need each other
+                size = math.ceil(len(items) / parts)
+                for start in range(0, len(items), size):
+                    part = frozenset(items[start : start + size])
+                    yield from (part, self.failing - part)
             rng = random.Random(len(self.passing))
             for _ in range(_SAMPLES):
                 yield frozenset(rng.sample(items, rng.randrange(1, len(items))))

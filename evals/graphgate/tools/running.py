@@ -11,19 +11,27 @@ from graphgate.preflight import preflight
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
 from graphgate.store.result import Result
+from graphgate.tools import change_run, failures
 
 
-def run(suite: str | Path, **options: Any) -> Result:
+def run(suite: str | Path | None = None, **options: Any) -> Result:
     """Run a suite, and write its run folder. On bad input, raises InputError before any launch.
 
+    With `against` and no suite, twins are chosen for the change.
     The options are those of `graphgate run`, as `Request` lists them: out, variants, evals,
     base_url, deadline, resume, fast, reference, reference_model, engine, against, repo, overrides.
     """
-    return execute(Request(suite, **options))
+    return execute(Request(suite or "", **options))
 
 
 def execute(request: Request) -> Result:
     started, allowed, request = time.monotonic(), request.seconds_allowed(), with_folder(request)
     deadline = started + allowed if allowed else None
     with contextlib.closing(FORKS):
-        return Run(before_deadline(lambda: preflight(request), deadline)).execute(deadline)
+        if request.suite:
+            run = Run(before_deadline(lambda: preflight(request), deadline))
+            result = run.execute(deadline, explain=True)
+        else:
+            result = change_run.execute(request, deadline)
+    failures.remember(result, Path(request.out or ""))
+    return result

@@ -8,6 +8,7 @@ from graphgate.store.records import AboutRun, Manifest
 from graphgate.store.result import Finding, Result, finding, overall
 from graphgate.store.sides import resolve
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.verdict import changed_lines
 from graphgate.verdict.variants import judge_variant
 
 
@@ -25,11 +26,16 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
     for family in families.values():
         correct_together(family)
     findings = _about_the_run(manifest) + _mixed_servers(servers) + _about_the_builds(manifest)
+    reach = changed_lines.reach(folder, manifest, variants) if manifest.change else None
+    if reach:
+        all_pass = overall([*findings, *variants.values()]) == "pass"
+        findings += changed_lines.findings(reach, all_pass=all_pass)
     reference = folder.reference() if settings.reference_hash else None
     live = [variant.sglang_version for variant in variants.values() if variant.sglang_version]
     return Result(
         verdict=overall([*findings, *variants.values()]),
         findings=findings,
+        change=reach.counts() if reach else None,
         has_baseline=settings.baseline in manifest.steps or manifest.borrowed,
         model=settings.model,
         baseline=settings.baseline,
@@ -47,6 +53,11 @@ def _about_the_run(manifest: Manifest) -> list[Finding]:
         findings.append(finding("error", "no_variant"))
     if manifest.unfinished:
         findings.append(finding("error", "class_unfinished"))
+    for run in manifest.chosen:
+        for name, why in run.left_out.items():
+            findings.append(
+                finding("warn", "unable_on_both", variant=name, model=run.model, why=why)
+            )
     return findings
 
 

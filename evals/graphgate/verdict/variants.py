@@ -6,13 +6,16 @@ from graphgate.engine.settings import canonical
 from graphgate.steps import all_steps
 from graphgate.steps.step import HELD, UNFINISHED, WHOLE_VARIANT, Judgement, Step
 from graphgate.store.result import Check, Finding, VariantResult, finding, gravest, overall
-from graphgate.store.sides import Sides, resolve
+from graphgate.store.sides import Sides, on_build, resolve
 from graphgate.store.variant_folder import VariantFolder
+
+_FAILS = 2
 
 
 def judge_step(step: Step, own: VariantFolder, sides: Sides) -> dict[str, Judgement]:
     alone = step.judge(own)
     compared: dict[str, list[Judgement]] = {name: [] for name in alone}
+    shared: dict[str, str] = {}  # the checks that fail on the other build in the very same way
     for side in sides.usable:
         comparisons = step.compare(own, side)
         theirs: dict[str, int] = {}
@@ -23,13 +26,24 @@ def judge_step(step: Step, own: VariantFolder, sides: Sides) -> dict[str, Judgem
             if so_far.verdict != "error" and _how_broken(so_far) < theirs.get(name, 0):
                 fixed = finding("pass", "unlike_a_broken_build", against=side.label)
                 part.findings = [fixed if f.facts.get("either_side") else f for f in part.findings]
+            elif part.verdict == "pass" and theirs.get(name) == _FAILS:
+                shared[name] = side.label
             compared[name].append(part)
-    return {name: part.combined(compared[name]) for name, part in alone.items()}
+    judged = {name: part.combined(compared[name]) for name, part in alone.items()}
+    for name, label in shared.items() if own.manifest.only_the_change else ():
+        if judged[name].verdict == "fail":
+            others = [found for found in judged[name].findings if found.verdict != "fail"]
+            judged[name].findings = [*others, finding("warn", "fails_alike", against=label)]
+    return judged
 
 
 def _how_broken(part: Judgement) -> int:
-    """2 if it fails, 1 if it has only a fault that SGLang is known to have, or else 0."""
-    return 2 if part.verdict == "fail" else any(one.facts.get("is_known") for one in part.findings)
+    """Between 0 and _FAILS lies one that has only a fault which SGLang is known to have."""
+    return (
+        _FAILS
+        if part.verdict == "fail"
+        else any(one.facts.get("is_known") for one in part.findings)
+    )
 
 
 def _broken_there(step: Step, own: VariantFolder, theirs: VariantFolder) -> dict[str, int]:
@@ -93,7 +107,7 @@ def judge_variant(own: VariantFolder, sides: Sides) -> VariantResult:
         result.findings.append(finding("error", "nothing_checked"))
     if sides.other_build and own.manifest.against:
         before = judge_variant(sides.other_build, resolve(sides.other_build))
-        result.origin = _origin(result, before, f"{own.name} on {own.manifest.against.ref}")
+        result.origin = _origin(result, before, on_build(own.name, own.manifest.against.ref))
     return result
 
 

@@ -22,13 +22,18 @@ qwen3_vl: &qwen3
 
 qwen3_vl_moe: {<<: *qwen3, processor_of: qwen3_vl, transposed: '\.experts\.'}
 
-qwen3_5:
+qwen3_5: &qwen35
   <<: *qwen3
   config:
     text_config:
       rope_parameters: {mrope_section: [11, 11, 10], mrope_interleaved: true}
     vision_config: {deepstack_visual_indexes: []}
-  also_saved: {text_config: {full_attention_interval: 4}}
+  also_saved: {text_config: &interval {full_attention_interval: 4}}
+
+qwen3_5_moe: {<<: *qwen35, processor_of: qwen3_5}
+qwen3_5_text: {also_saved: *interval}
+qwen3_5_moe_text: {also_saved: *interval}
+qwen3_next: {also_saved: *interval}
 
 glm4v: &glm
   image: <|begin_of_image|><|image|><|end_of_image|>
@@ -52,7 +57,10 @@ gemma3:
   named: {boi_token: <start_of_image>, eoi_token: <end_of_image>, image_token: <image_soft_token>}
   pixels: {size: {height: 224, width: 224}}
   processor: {image_seq_length: 64}
-  config: {mm_tokens_per_image: 64, vision_config: {image_size: 224, patch_size: 14, vision_use_head: false}}
+  config:
+    mm_tokens_per_image: 64
+    text_config: {rope_parameters: {full_attention: {rope_type: linear, factor: 8.0}}}
+    vision_config: {image_size: 224, patch_size: 14, vision_use_head: false}
   renamed: &tower {'vision_tower\.(?!vision_model)': vision_tower.vision_model.}
 
 gemma4: &gemma4

@@ -18,7 +18,7 @@ def _store(own: VariantFolder, **readings: Any) -> None:
 
 
 class LongPrompts(Step):
-    name = "long_prompts"
+    name, is_timed = "long_prompts", True
 
     async def ask(self, names: list[str], context: Context) -> None:
         server, spec, sweep = await context.server(), context.plan.suite.spec.long_prompts, Sweep()
@@ -49,7 +49,7 @@ class LongPrompts(Step):
 class Throughput(Step):
     """A reading for `calibrate`, which no suite asks for and nothing is gated on."""
 
-    name = "throughput"
+    name, is_timed = "throughput", True
 
     async def ask(self, names: list[str], context: Context) -> None:
         server = await context.server()

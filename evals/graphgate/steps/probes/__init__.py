@@ -5,12 +5,12 @@ from typing import Any
 
 from graphgate.model import tiny
 from graphgate.plan import Plan
-from graphgate.steps.probes import drift, examples, measures, oracle, records, scenes
+from graphgate.steps.probes import drift, examples, measures, oracle, records, scenes, tracing
 from graphgate.steps.probes.ask import Prober
 from graphgate.steps.probes.judge import ProbeJudge
 from graphgate.steps.probes.probe_replies import TheirReplies
 from graphgate.steps.probes.records import ProbeSettings, ProbeState
-from graphgate.steps.step import Context, Example, Judgement, Step
+from graphgate.steps.step import Context, Example, Inquiry, Judgement, Step
 from graphgate.store.result import Check, ProbeResult
 from graphgate.store.sides import OF_BASELINE, Side, resolve
 from graphgate.store.variant_folder import VariantFolder
@@ -55,7 +55,10 @@ class Probes(Step):
                 await oracle.ask(context)
 
     def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        return ProbeJudge(own).all_probes()
+        judged = ProbeJudge(own).all_probes()
+        if traced := tracing.cause(own):
+            judged.get(traced[0], Judgement()).follow_ups["fail"] = [traced[1]]
+        return judged
 
     def compare(self, own: VariantFolder, other: Side) -> dict[str, Judgement]:
         """The reference stands in for a baseline that is not there, or that has no replies."""
@@ -65,6 +68,9 @@ class Probes(Step):
             if has_baseline != (other.role == "baseline"):
                 return {}
         return ProbeJudge(own, other).all_probes()
+
+    async def explain(self, inquiry: Inquiry, checks: dict[str, Check]) -> None:
+        await tracing.trace(inquiry, checks)
 
     def examples(self, own: VariantFolder, checks: dict[str, Check]) -> list[Example]:
         return examples.of_failed_probes(own, checks)

@@ -130,6 +130,7 @@ class Prober:
             page=info.page_size or 1,
             on_cpu=info.on_cpu,
             recurrent=is_recurrent(info, self._plan.model_config),
+            drift_only=not self._plan.known_answers,
         )
 
     def _needs_asking_again(self, reply: ProbeReply) -> bool:
@@ -174,6 +175,7 @@ class Prober:
             echo=ask.echo,
             like=ask.like,
             is_recent=scene.is_recent,
+            is_advisory=scene.is_advisory,
             must_be_cached=ask.cached,
         )
 

@@ -86,7 +86,7 @@ def findings(
             continue
         controls = values(case.controls, measure)
         yield finding(
-            limits.gated(verdict),
+            "warn" if case.asked[0].is_advisory else limits.gated(verdict),
             "too_noisy" if verdict == "error" else "drift",
             case=case.name,
             scene=case.asked[0].scene,
@@ -136,7 +136,7 @@ def unsteady(probe: ProbeReplies, limits: Limits) -> Iterator[Finding]:
 
 def unmeasured(probe: ProbeReplies, limits: Limits, *, is_baseline: bool) -> Iterator[Finding]:
     """Drift that was to gate, and could not be measured, leaves no verdict."""
-    firsts = [*probe.asked, *probe.controls]
+    firsts = [reply for reply in [*probe.asked, *probe.controls] if not reply.is_advisory]
     if probe.theirs_are_older and any(reply.is_recent for reply in firsts):
         firsts = [reply for reply in firsts if not reply.is_recent]
         yield finding("warn", "older_reference", against=probe.against)

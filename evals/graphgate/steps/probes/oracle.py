@@ -15,6 +15,7 @@ from graphgate.engine import flags
 from graphgate.errors import GraphgateError
 from graphgate.launch.process import run_to_end
 from graphgate.model import tiny
+from graphgate.plan import Plan
 from graphgate.steps.probes import decoding, many_images, measures, records
 from graphgate.steps.step import Context
 from graphgate.store.records import Baseline, BaselineReply
@@ -29,7 +30,7 @@ async def ask(context: Context) -> None:
     """Raises GraphgateError if transformers can't run the model."""
     own, requests, asked = context.folder, {}, {}
     for reply in records.current_replies(own):
-        if reply.steps and not (reply.attempt or reply.probe in _NOT_COMPARED):
+        if reply.steps and not (reply.attempt or reply.is_advisory or reply.probe in _NOT_COMPARED):
             file = own.path / records.request_file(reply.scene, reply.index)
             sent = json.loads(file.read_bytes())
             body = {key: sent[key] for key in ("messages", "chat_template_kwargs")}
@@ -70,9 +71,7 @@ async def _cached_answers(context: Context, requests: dict[str, Any]) -> dict[st
     missing = {key: request for key, request in requests.items() if key not in known}
     if missing:
         context.say(f"asking transformers {len(missing)} requests")
-        model = context.plan.model
-        orders = {"model": model, "on_cpu": on_cpu, "is_tiny": tiny.is_tiny(model)}
-        known |= await _run(orders | {"requests": missing})
+        known |= await run(context.plan, missing)
     with contextlib.suppress(OSError):  # a cache that can't be written only costs time
         if weights and missing:
             text = json.dumps(known)
@@ -81,7 +80,14 @@ async def _cached_answers(context: Context, requests: dict[str, Any]) -> dict[st
     return known
 
 
-async def _run(orders: dict[str, Any]) -> dict[str, Any]:
+async def run(plan: Plan, requests: dict[str, Any], taps: Path | None = None) -> dict[str, Any]:
+    """With `taps`, it saves its modules' outputs there, in a folder for each request."""
+    orders: dict[str, object] = {
+        "model": plan.model,
+        "requests": requests,
+        "taps": taps and str(taps),
+    }
+    orders |= {"on_cpu": plan.launcher == flags.CPU_LAUNCHER, "is_tiny": tiny.is_tiny(plan.model)}
     with tempfile.TemporaryDirectory() as scratch:
         given, answers = Path(scratch, "orders.json"), Path(scratch, "answers.json")
         given.write_text(json.dumps(orders))

@@ -43,6 +43,7 @@ class Scene:
     controlled: bool = True  # whether a text copy of it is asked too
     is_control: bool = False
     is_recent: bool = False  # references from the first releases lack it
+    is_advisory: bool = False  # it has no one right answer, so drift warns, and a side may lack it
 
     @cached_property
     def key(self) -> str:
@@ -93,7 +94,8 @@ def _as_text(part: Part) -> tuple[Part, ...]:
 def spelling(part: Part) -> str:
     if isinstance(part, Picture):
         fields = f"words={part.words!r}, size={part.size!r}, background={part.background!r}"
-        return f"Picture({fields}{', as_jpeg=True' * part.as_jpeg})"
+        fields += ", as_jpeg=True" if part.as_jpeg else ""
+        return f"Picture({fields}{', is_turned=True' if part.is_turned else ''})"
     if isinstance(part, Filler):
         return f"Filler(seed={part.seed!r}, words={part.words})"
     return repr(part)

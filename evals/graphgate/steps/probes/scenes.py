@@ -96,7 +96,7 @@ def colours(_: Sizes) -> Iterator[Scene]:
     yield _recent("colours", *asks, controlled=False)
 
 
-def jpeg(_: Sizes) -> Iterator[Scene]:
+def jpeg(sizes: Sizes) -> Iterator[Scene]:
     """SGLang decodes these apart from other formats, on the GPU."""
     as_png = [_read(picture, "PNG images") for picture in _SHARED[:4]]
     as_jpeg = []
@@ -104,6 +104,10 @@ def jpeg(_: Sizes) -> Iterator[Scene]:
         as_jpeg.append(replace(_read(replace(picture, as_jpeg=True), "JPEG images"), like=index))
     asks = [replace(ask, max_tokens=_SHORT) for ask in as_png + as_jpeg]
     yield _recent("jpeg", *asks, controlled=False)
+    if sizes.drift_only:  # a model that reads would be at a loss wherever the tag is ignored
+        turned = Picture(_SHARED[0].words, (448, 224), as_jpeg=True, is_turned=True)
+        ask = _read(turned, "a JPEG with an EXIF rotation")
+        yield Scene("jpeg", (ask,), controlled=False, is_advisory=True)
 
 
 def same_text(sizes: Sizes) -> Iterator[Scene]:

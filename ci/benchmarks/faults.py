@@ -1,0 +1,111 @@
+"""What `graphgate run --against main` says of real bugs, random mutants and harmless refactors.
+
+    python ci/benchmarks/faults.py OUT [NAME_PATTERN...]
+
+Each is an uncommitted edit in a git repository made from SGLang's wheel. It resumes, and prints a
+table of all that OUT holds. Those that are named are run again.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections import Counter
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+import mutants
+from builds import Checkout
+
+EDITS = Path(__file__).with_suffix(".yaml")
+MUTANTS_EACH, RELEASE = 8, "0.5.23"
+SOON = [
+    "--set",
+    "server.stall_timeout=30",
+    "--set",
+    "server.startup_timeout=180",
+]  # a mutant may hang
+
+
+def _apply(package: Path, fault: dict[str, Any]) -> None:
+    for edit in fault["edits"]:
+        lines = (file := package / edit["file"]).read_text().splitlines(True)
+        start = edit.get("line", 1) - 1
+        rest = "".join(lines[start:])
+        assert edit["old"] in rest, f"{edit['file']} has no {edit['old']!r}"
+        file.write_text("".join(lines[:start]) + rest.replace(edit["old"], edit["new"], 1))
+
+
+def _graphgate(checkout: Checkout, *words: str) -> tuple[dict[str, Any], int]:
+    started, command = time.monotonic(), [sys.executable, "-P", "-m", "graphgate", *words, "--json"]
+    env = os.environ | {"PYTHONPATH": str(checkout.also_needed)}
+    done = subprocess.run(command, cwd=checkout.path, env=env, capture_output=True, text=True)
+    said = json.loads(done.stdout) if done.stdout else {"verdict": "refused", "reason": done.stderr}
+    return said, round(time.monotonic() - started)
+
+
+def _outcome(result: dict[str, Any]) -> str:
+    kinds = {finding["kind"] for finding in result.get("findings", ())}
+    if result["verdict"] == "pass":
+        checks = [check for own in result["variants"].values() for check in own["probes"].values()]
+        drifts = [one for check in checks for one in check["findings"] if one["kind"] == "drift"]
+        if "change_partly_ran" in kinds:
+            return "partly run"
+        return "pass, with a warning" if drifts else "pass"
+    if result["verdict"] == "fail":
+        return "fail"
+    is_alive = all(own["verdict"] == "pass" for own in result.get("variants", {}).values())
+    return (
+        "not run"
+        if "change_not_run" in kinds and (is_alive or "unable_on_both" in kinds)
+        else "crash"
+    )
+
+
+def measure(name: str, fault: dict[str, Any], checkout: Checkout, out: Path) -> dict[str, Any]:
+    _apply(checkout.package, fault)
+    try:
+        folder = out / f"{name}-{time.strftime('%H%M%S')}"
+        result, seconds = _graphgate(
+            checkout, "run", "--against", "main", "--out", str(folder), *SOON
+        )
+        row = {"name": name, "outcome": _outcome(result), "seconds": seconds}
+        row["chosen"] = [f"{run['model']} {run['variants']}" for run in result.get("chosen", ())]
+        row["reason"] = result["reason"]
+        if fault.get("bisect"):
+            ends = ["--good", "main", "--bad", ".", "--out", f"{folder}-bisect"]
+            found, seconds = _graphgate(checkout, "bisect", result["suite"], *ends)
+            row["bisect"] = f"{found['hunks']} in {found['launches']} launches and {seconds} s"
+    finally:
+        checkout.git("checkout", "-q", ".")
+    return row
+
+
+def main(out: Path, patterns: list[str]) -> None:
+    checkouts = {RELEASE: Checkout(out / RELEASE, RELEASE)}
+    faults = yaml.safe_load(EDITS.read_text())
+    for name, one in mutants.pick(checkouts[RELEASE].package, MUTANTS_EACH).items():
+        edit = {"file": one.file, "line": one.line, "old": one.before, "new": one.after}
+        faults[f"mutant-{name}"] = {"edits": [edit]}
+    (file := out / "rows.jsonl").touch()
+    rows = {row["name"]: row for row in map(json.loads, file.read_text().splitlines())}
+    for name, fault in faults.items():
+        if any(fnmatch(name, one) for one in patterns) if patterns else name not in rows:
+            release = fault.get("release", RELEASE)
+            if release not in checkouts:
+                checkouts[release] = Checkout(out / release, release)
+            rows[name] = measure(name, fault, checkouts[release], out) | {"edit": fault["edits"][0]}
+            with file.open("a") as lines:
+                print(json.dumps(rows[name]), file=lines)
+    for name, row in rows.items():
+        print(f"| {name} | {row['outcome']} | {row['seconds']} s | {row.get('bisect', '')} |")
+    print(Counter((name.partition("-")[0], row["outcome"]) for name, row in rows.items()))
+
+
+if __name__ == "__main__":
+    (folder := Path(sys.argv[1]).absolute()).mkdir(parents=True, exist_ok=True)
+    main(folder, sys.argv[2:])

@@ -1,0 +1,75 @@
+# The edits of faults.py. Each replaces the first `old` from `line` on, in 0.5.23 unless it names a
+# release. A `bug` brings back a fault that SGLang has had, under its number there.
+
+warm-up:  # main's answers are cached after this one, and the next is timed
+  edits: [{file: srt/models/qwen3_vl.py, old: "for t, h, w in grid_thw:", new: "for t, h, w in list(grid_thw):"}]
+
+refactor-model:
+  edits:
+    - {file: srt/models/qwen3_vl.py, old: "base if t == 1 else base.repeat(t, 1)", new: "base.repeat(t, 1)"}
+refactor-scheduler:
+  edits:
+    - {file: srt/managers/schedule_batch.py, old: "self.retraction_count += 1", new: "self.retraction_count = self.retraction_count + 1"}
+refactor-engram:
+  edits:
+    - {file: srt/layers/engram.py, old: "torch.bitwise_xor(rolling, products[..., i])", new: "rolling ^ products[..., i]"}
+refactor-text-model:  # one with no shipped suite, whose twin differs from transformers on main too
+  edits:
+    - {file: srt/models/phi.py, old: "hidden_states = self.act(hidden_states)", new: "hidden_states = self.act(hidden_states.contiguous())"}
+
+trial-height-and-width:
+  edits: [{file: srt/models/qwen3_vl.py, old: "self.rot_pos_ids(h, w, self.spatial_merge_size)", new: "self.rot_pos_ids(h, w, self.spatial_merge_size).flip(-1)"}]
+trial-retraction:
+  edits:
+    - {file: srt/managers/schedule_batch.py, old: "        self.is_retracted = True\n", new: "        self.is_retracted = True\n        self.output_ids[0] += 1\n"}
+trial-engram-among-six:
+  bisect: true
+  edits:
+    - {file: srt/layers/engram.py, old: "tokens >= MM_PAD_SHIFT_VALUE, self.image_token_id", new: "tokens >= MM_PAD_SHIFT_VALUE, self.image_token_id + 1"}
+    - {file: srt/layers/engram.py, old: "torch.bitwise_xor(rolling, products[..., i])", new: "rolling ^ products[..., i]"}
+    - {file: srt/layers/engram.py, old: "compressed.unsqueeze(1) * multipliers", new: "multipliers * compressed.unsqueeze(1)"}
+    - {file: srt/layers/engram.py, old: "blocked = positions.unsqueeze(-1) < shifts", new: "blocked = shifts > positions.unsqueeze(-1)"}
+    - {file: srt/layers/engram.py, old: "torch.cat(hashes, dim=-1) + offsets", new: "offsets + torch.cat(hashes, dim=-1)"}
+    - {file: srt/managers/schedule_batch.py, old: "device = prefix_len - host - storage", new: "device = prefix_len - (host + storage)"}
+
+bug-33726-deepstack-not-replayed:
+  release: 1.0.1
+  edits:
+    - {file: srt/model_executor/runner/prefill_cuda_graph_runner.py, line: 2595, old: 'if self.buffer_registry.has_slot("input_deepstack_embeds"):', new: "if False:"}
+bug-30872-graph-without-embeddings:
+  edits:
+    - {file: srt/model_executor/runner/prefill_cuda_graph_runner.py, line: 1600, old: '_slot("input_embeds") if registry.has_slot("input_embeds") else None', new: None}
+    - {file: srt/model_executor/runner/prefill_cuda_graph_runner.py, line: 1930, old: '_slot("input_embeds") if registry.has_slot("input_embeds") else None', new: None}
+bug-21537-gemma-rope-scaling:
+  edits:
+    - {file: srt/models/gemma3_causal.py, line: 590, old: '**rope_params["full_attention"],', new: '"rope_type": "default",'}
+bug-22052-position-interpolation:
+  edits:
+    - {file: srt/models/qwen3_vl.py, line: 958, old: "self.fast_pos_embed_interpolate_from_list(grid_thw_list)", new: "self.fast_pos_embed_interpolate(torch.tensor(grid_thw_list))"}
+bug-10375-own-statistics:
+  edits:
+    - {file: srt/multimodal/processors/internvl.py, line: 455, old: "(tensor - mean) / std", new: "(tensor - tensor.mean()) / tensor.std()"}
+bug-33464-exif-rotation:
+  release: 1.0.1
+  edits:
+    - {file: srt/multimodal/media_io.py, line: 1005, old: "_apply_exif_orientation(image) if apply_exif_orientation else image", new: image}
+bug-31200-frames-sampled-twice:
+  edits:
+    - {file: srt/multimodal/processors/qwen_vl.py, line: 126, old: "if video_metadata and all(metadata is not None for metadata in video_metadata):", new: "if False:"}
+bug-11758-video-without-metadata:
+  edits:
+    - {file: srt/multimodal/processors/qwen_vl.py, line: 1050, old: "                video_metadata=video_metadata,\n", new: ""}
+bug-21347-tied-head-not-loaded:
+  edits:
+    - {file: srt/models/qwen3_vl.py, line: 1709, old: "                    weight_loader(lm_head_param, loaded_weight)\n", new: ""}
+bug-37199-experts-summed-twice:
+  edits:
+    - file: srt/models/gpt_oss.py
+      old: "            final_hidden_states = self.experts(hidden_states, topk_output)\n"
+      new: "            final_hidden_states = tensor_model_parallel_all_reduce(self.experts(hidden_states, topk_output))\n"
+bug-2256-image-hashes-collide:
+  edits:
+    - {file: srt/managers/schedule_batch.py, line: 270, old: "& _MM_WIDE_PAD_MASK)", new: "& 15)"}
+bug-35345-mrope-without-height-and-width:
+  edits:
+    - {file: srt/model_executor/forward_batch_info.py, line: 1710, old: "[batch_idx] = mrope_positions\n", new: "[batch_idx] = mrope_positions[:1].repeat(3, 1)\n"}

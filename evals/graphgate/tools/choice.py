@@ -1,0 +1,157 @@
+"""Which twin, and which of its variants, to run next for the changed lines that have not run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from graphgate.change import coverage
+from graphgate.change.coverage import Candidate, Guess
+from graphgate.change.lines import Change
+from graphgate.change.statements import Source, source_if_sound
+from graphgate.common import project
+from graphgate.engine import architectures
+from graphgate.model import tiny
+from graphgate.suite.load import Suite, read_suite
+
+_ANY_TWIN = "cpu-twin"
+_MOST_TYPES = 2  # that are tried for one file; a helper may have dozens of users
+Left = dict[str, list[int]]  # by file, the changed lines that have not run
+
+
+@dataclass
+class Pick:
+    suite: str
+    variants: list[str]
+    why: str
+    model: str | None = None  # in place of the suite's
+
+
+@dataclass
+class _Need:
+    file: str
+    mask: int  # any of these candidates would do
+
+
+@dataclass
+class Chooser:
+    """Each call of `next` gives a pick that no earlier one gave."""
+
+    change: Change
+    start: Path  # the package before the change
+    package: Path
+    _tried: int = 0
+    _types_tried: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._map = coverage.shipped()
+        self._bits = {one: 1 << index for index, one in enumerate(self._map.candidates)}
+        names = dict.fromkeys(one.suite for one in self._bits)
+        self._suites = {name: _shipped(name) for name in names}
+        self._guesses: dict[str, dict[int, Guess]] = {}
+        for name, file in self.change.files.items():
+            source = Source((self.package / name).read_bytes())
+            self._guesses[name] = self._map.guesses(name, source, set(file.lines))
+        self._replaced = list(self._needs_of_the_old_code())
+
+    def _needs_of_the_old_code(self) -> Iterator[_Need]:
+        """A deleted branch, or a changed condition, is tested where the branch used to run."""
+        for name, file in self.change.files.items():
+            if removed := [line for sign, line, _ in file.diff if sign == "-"]:
+                old = source_if_sound((self.start / name).read_bytes())
+                guesses = self._map.guesses(name, old, set())
+                for guess in filter(None, map(guesses.get, removed)):
+                    yield from (_Need(name, mask) for mask in (guess.likely, *guess.governed))
+
+    def next(self, left: Left) -> Pick | None:
+        """The model's own twin, then what should reach the lines, then what might."""
+        likely, near = [need for need in self._replaced if not need.mask & self._tried], []
+        for name, lines in left.items():
+            for guess in filter(None, map(self._guesses[name].get, lines)):
+                if guess.likely and not guess.likely & self._tried:
+                    likely.append(_Need(name, guess.likely))
+                else:
+                    near += [_Need(name, m) for m in guess.others if m and not m & self._tried]
+        return (
+            self._own_twin(likely)
+            or self._cheapest(likely, "as it should run the changes in")
+            or self._other_twin(left)
+            or self._cheapest(near, "as it runs code near the changes in")
+            or self._any()
+        )
+
+    def _own_twin(self, likely: list[_Need]) -> Pick | None:
+        for name in self.change.files:
+            for model in _twins(architectures.served_by(self.package / name)):
+                for suite in self._suites:
+                    if self._suites[suite].spec.model == model and model not in self._types_tried:
+                        return self._pick(suite, likely, f"as it serves the model in {name}")
+        return None
+
+    def _other_twin(self, left: Left) -> Pick | None:
+        for name in left:
+            for model in _twins(architectures.touched_by(self.package, name))[:_MOST_TYPES]:
+                if model in self._types_tried:
+                    continue
+                why = f"as it serves a model that uses {name}"
+                for suite in self._suites:
+                    if self._suites[suite].spec.model == model:
+                        return self._pick(suite, [], why)
+                self._types_tried.add(model)
+                return Pick(_ANY_TWIN, _usual(_shipped(_ANY_TWIN)), why, model)
+        return None
+
+    def _cheapest(self, needs: list[_Need], why: str) -> Pick | None:
+        best = self._best(needs, list(self._bits))
+        if not best:
+            return None
+        of_suite = sum(bit for one, bit in self._bits.items() if one.suite == best.suite)
+        files = dict.fromkeys(need.file for need in needs if need.mask & of_suite)
+        more = f" and {len(files) - 1} more" if len(files) > 1 else ""
+        return self._pick(best.suite, needs, f"{why} {next(iter(files))}{more}")
+
+    def _any(self) -> Pick | None:
+        """The map may be out of date, so one twin always runs."""
+        if self._tried or self._types_tried:
+            return None
+        first = self._map.candidates[0]
+        self._tried |= self._bits[first]
+        self._types_tried.add(self._suites[first.suite].spec.model)
+        return Pick(first.suite, [first.variant], "as no twin is known to run the change")
+
+    def _best(self, needs: list[_Need], among: list[Candidate]) -> Candidate | None:
+        """The one that meets the most needs for its minutes, or else the first of those."""
+        worth: dict[Candidate, float] = defaultdict(float)
+        for one in among:
+            for need in needs:
+                if need.mask & self._bits[one] & ~self._tried:
+                    worth[one] += 1 / max(1, round(one.seconds / 60))
+        return max(worth, key=worth.__getitem__, default=None)
+
+    def _pick(self, suite: str, needs: list[_Need], why: str) -> Pick:
+        """A line that the plain server runs may go wrong only under the graph, so both run."""
+        own = [one for one in self._bits if one.suite == suite]
+        usual = [one for one in own if one.variant in _usual(self._suites[suite])]
+        if not any(need.mask & self._bits[one] for need in needs for one in own):
+            chosen = usual
+        else:
+            chosen = [one for one in usual if self._best(needs, [one])]
+        chosen = [one for one in chosen if not self._bits[one] & self._tried]
+        self._tried |= sum(self._bits[one] for one in chosen)
+        while best := self._best([need for need in needs if not need.mask & self._tried], own):
+            chosen.append(best)
+            self._tried |= self._bits[best]
+        self._types_tried.add(self._suites[suite].spec.model)
+        return Pick(suite, [one.variant for one in chosen], why)
+
+
+def _shipped(name: str) -> Suite:
+    return read_suite(project.named_suites([project.SHIPPED])[name])[0]
+
+
+def _usual(suite: Suite) -> list[str]:
+    return [name for name, variant in suite.variants.items() if not variant.optional]
+
+
+def _twins(types: list[str]) -> list[str]:
+    return [tiny.PREFIX + tiny.type_of(one) for one in types]

@@ -1,0 +1,117 @@
+"""What is chosen for an edit, from the shipped coverage and the installed SGLang's own files."""
+
+import shutil
+
+import pytest
+
+from graphgate.change import coverage, lines
+from graphgate.engine.installed import Installed
+from graphgate.tools.choice import Chooser
+
+pytestmark = pytest.mark.engine
+
+BATCH, QWEN = "srt/managers/schedule_batch.py", "srt/models/qwen3_vl.py"
+RETRACTED = "self.is_retracted = True"
+
+
+def picks(tmp_path, *edits, moved=None):
+    """All of them, as if no changed line ever ran. `moved` renames the file on both sides."""
+    package = Installed.find([]).package
+    for name, old, new in edits:
+        before = (package / name).read_text() if old else ""
+        assert old in before
+        for side, text in (("old", before), ("new", before.replace(old, new, 1))):
+            file = tmp_path / side / (moved or name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if text:
+                file.write_text(text)
+    for side in ("old", "new"):
+        (tmp_path / side / "srt/models").mkdir(parents=True, exist_ok=True)
+        shutil.copy(package / "srt/models/llava.py", tmp_path / side / "srt/models")
+    change = lines.between(tmp_path / "old", tmp_path / "new")
+    chooser, chosen = Chooser(change, tmp_path / "old", tmp_path / "new"), []
+    while pick := chooser.next(change.not_run({})):
+        chosen.append((pick.model or pick.suite, *pick.variants))
+    return chosen
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "expected"),
+    [
+        (QWEN, "x = self.patch_embed(x)", ("cpu-qwen3-vl", "eager", "bcg")),
+        (BATCH, RETRACTED, ("cpu-qwen3-vl", "retraction")),
+        (
+            "srt/layers/engram.py",
+            "rolling, hashes = products[..., 0], []",
+            ("cpu-deepseek-v41", "eager", "bcg"),
+        ),
+        (
+            "srt/models/gemma3_mm.py",
+            "self.vision_tower = SiglipVisionModel(",
+            ("cpu-gemma3", "eager", "bcg"),
+        ),
+        ("srt/models/olmo2.py", "self.config = config", ("tiny-random-olmo2", "eager", "bcg")),
+        (
+            "srt/managers/scheduler.py",
+            "new_batch.mix_with_running(",
+            ("cpu-qwen3-vl", "mixed-chunks"),
+        ),
+    ],
+)
+def test_an_edit_gets_the_twin_and_variants_that_run_it(tmp_path, name, old, expected):
+    assert picks(tmp_path, (name, old, f"_ = 0; {old}"))[0] == expected
+
+
+def test_a_new_branch_that_has_not_run_goes_on_to_the_variants_of_its_function(tmp_path):
+    old = "        # Create a new batch\n"
+    edit = "srt/managers/scheduler.py", old, "        if self.is_mixed_chunk:\n            pass\n"
+    first, *later = picks(tmp_path, edit)
+    assert first == ("cpu-qwen3-vl", "eager", "bcg")
+    assert any("mixed-chunks" in pick for pick in later)
+
+
+def test_two_edits_share_a_suite(tmp_path):
+    edits = (QWEN, "x += pos_embeds", "x -= pos_embeds"), (BATCH, RETRACTED, "pass")
+    assert picks(tmp_path, *edits)[0] == ("cpu-qwen3-vl", "eager", "bcg", "retraction")
+
+
+def test_a_changed_condition_is_tested_where_its_block_used_to_run(tmp_path):
+    edit = (
+        "srt/managers/scheduler.py",
+        "            self.is_mixed_chunk\n            and not",
+        "            False\n            and not",
+    )
+    assert any("mixed-chunks" in pick for pick in picks(tmp_path, edit))
+
+
+def test_a_new_model_file_gets_a_twin_of_its_own(tmp_path):
+    text = "class OlmoForCausalLM:\n    pass\n\n\nEntryClass = [OlmoForCausalLM]\n"
+    assert picks(tmp_path, ("srt/models/brand_new.py", "", text)) == [
+        ("tiny-random-olmo", "eager", "bcg")
+    ]
+
+
+def test_a_file_that_the_recorded_release_lacks_is_tried_where_its_folder_ran(tmp_path):
+    edit = "srt/speculative/ngram_worker.py", "self.draft_token_num", "self.other"
+    assert any("ngram" in pick for pick in picks(tmp_path, edit, moved="srt/speculative/moved.py"))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("srt/layers/attention/flashinfer_backend.py", "self.max_context_len", "self.other"),
+        (BATCH, "class BaseFinishReason:", "def helper():\n    pass\n\n\nclass BaseFinishReason:"),
+    ],
+)
+def test_code_that_no_twin_runs_costs_one_launch(tmp_path, edit):
+    assert picks(tmp_path, edit) == [("cpu-qwen3-vl", "eager")]
+
+
+def test_the_recorded_coverage_is_that_of_the_shipped_twins():
+    import record_coverage
+
+    recorded = {}
+    for one in coverage.shipped().candidates:
+        recorded.setdefault(one.suite, []).append(one.variant)
+    assert recorded == record_coverage.variants_to_record()
+    assert coverage.shipped().sglang == Installed.find([]).version
