@@ -22,10 +22,13 @@ trial-height-and-width:
 trial-retraction:
   edits:
     - {file: srt/managers/schedule_batch.py, old: "        self.is_retracted = True\n", new: "        self.is_retracted = True\n        self.output_ids[0] += 1\n"}
+trial-engram-history:  # it matters only where a chunk or a cache hit ends just after an image
+  edits:
+    - {file: srt/layers/engram.py, old: "tokens >= MM_PAD_SHIFT_VALUE, self.image_token_id", new: "tokens >= MM_PAD_SHIFT_VALUE, self.image_token_id + 1"}
 trial-engram-among-six:
   bisect: true
   edits:
-    - {file: srt/layers/engram.py, old: "tokens >= MM_PAD_SHIFT_VALUE, self.image_token_id", new: "tokens >= MM_PAD_SHIFT_VALUE, self.image_token_id + 1"}
+    - {file: srt/layers/engram.py, old: "(blocked | (tokens == self.image_token_id))", new: "(blocked & (tokens == self.image_token_id))"}
     - {file: srt/layers/engram.py, old: "torch.bitwise_xor(rolling, products[..., i])", new: "rolling ^ products[..., i]"}
     - {file: srt/layers/engram.py, old: "compressed.unsqueeze(1) * multipliers", new: "multipliers * compressed.unsqueeze(1)"}
     - {file: srt/layers/engram.py, old: "blocked = positions.unsqueeze(-1) < shifts", new: "blocked = shifts > positions.unsqueeze(-1)"}

@@ -48,6 +48,8 @@ class Builds:
         stored = self.against.manifest()
         version = stored.settings.versions.get("sglang")
         record = stored.engine or BuildRecord(ref="", version=version)
+        if stored.for_comparison:  # graphgate named its folder, which would say nothing
+            return record
         return record.model_copy(update={"ref": self.against.path.resolve().name})
 
     @property

@@ -253,7 +253,10 @@ def _held(variants: Iterable[VariantResult], of_the_run: Iterable[Finding] = ())
             count += found.verdict == "warn"
     for variant in variants:
         count += sum(found.verdict == "warn" for found in variant.findings)
-        count += sum(check.verdict == "warn" for _, _, check in variant.parts())
+        for _, _, check in variant.parts():  # a known gap counts once, and not for each probe
+            count += any(
+                one.verdict == "warn" and one.kind != "within_gap" for one in check.findings
+            )
     parts = ["every gate held", *(f"and {text}" for text in reach)]
     parts[1:1] = [f"with {count} warning{'s' * (count > 1)}"] if count else []
     parts += [f"but {' and '.join(limits)}"] if limits else []

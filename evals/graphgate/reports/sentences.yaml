@@ -29,8 +29,8 @@ unable_on_both:
 # The changed lines. `reach` goes on the line of a pass.
 no_line_changed: {reach: no executable line changed}
 change_ran:
-  reach: &ran "{{ ran }} of {{ changed }} changed lines ran"
-  what: *ran
+  reach: "{{ ran }} of {{ changed }} changed lines ran"
+  what: &ran "{{ ran }} of {{ changed }} changed lines ran, at {{ places | some }}"
 change_partly_ran:
   reach: "only {{ ran }} of {{ changed }} changed lines ran"
   what: *ran

@@ -146,7 +146,7 @@ def build(record: BuildRecord) -> str:
 
 
 def chosen(run: Chosen) -> str:
-    return f"{run.suite} ({run.model}), as {', '.join(run.variants)}, {run.why}"
+    return f"{run.suite} with {run.model} ({', '.join(run.variants)}), {run.why}"
 
 
 def sides(result: Result) -> list[str]:
