@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # The cores are all in use, so NumPy's own threads would only spin.
 PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
 # The tiny models need one core, so two files run at once. SmolVLM's ranks need the machine alone.
-REAL_ENGINE := unit/test_real_engine.py unit/test_real_twins.py
+REAL_ENGINE := unit/test_real_engine.py unit/test_real_twins.py unit/test_real_change.py
 SMOLVLM := registered/e2e/cpu/test_smolvlm_parallel.py
 
 .PHONY: demo test quick lint

@@ -34,6 +34,7 @@ def test_the_engines_paths_pass_with_proof_and_their_planted_faults_fail(project
     variants = project.run(variants=[*healthy, *faults]).variants
     assert {name: variants[name].verdict for name in healthy} == dict.fromkeys(healthy, "pass")
     assert "unlike transformers. Text is not affected." in variants["swap-hw"].reason
+    assert "transformers is that of layers.0.self_attn, on" in variants["swap-hw"].reason
     assert variants["stale-decode"].probes["text"].verdict == "fail"
     assert variants["mixed-positions"].probes["image"].verdict == "pass"
     assert variants["mixed-positions"].checks["without_logprobs"].verdict == "fail"
@@ -46,6 +47,7 @@ def test_qwen3_vls_graph_bug_is_found_unless_it_is_a_known_gap(project):
     assert [found.kind for found in known.findings if found.verdict == "warn"] == ["known_gap"]
     unknown = project.run(variants=["bcg"], resume=True, overrides=["variants.bcg.known_gaps=[]"])
     assert unknown.reason.startswith("bcg answers image prompts unlike transformers. Text is not")
+    assert "that of layers.1.input_layernorm, on the image's 64 rows" in unknown.reason
 
 
 def test_a_model_with_recurrent_state_passes_the_cache_probes(project):

@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 
 import graphgate
-from graphgate.engine import builds, overlays
+from graphgate.engine import builds
 from graphgate.plan.request import Request
 from graphgate.reports import terminal
 from graphgate.tools.bisect import bisect
@@ -40,14 +40,9 @@ class Checkout:
         shutil.rmtree(path, ignore_errors=True)
         wheel = builds.resolve(f"sglang=={release}", None).package
         shutil.copytree(wheel, self.package, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
+        self.installed = wheel.parent  # the release, with its compiled modules
         self.git("init", "-q", "-b", "main")
         self.first = self.append("README.md", "", f"SGLang {release}")
-        # The packages that this release needs, and the installed one does not.
-        self.also_needed = path / ".git/also-needed"
-        self.also_needed.mkdir()
-        for other in wheel.parent.iterdir() if not overlays.is_installed(wheel.parent) else ():
-            if not other.name.startswith("sglang"):
-                (self.also_needed / other.name).symlink_to(other)
 
     def git(self, *args: str) -> str:
         who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]

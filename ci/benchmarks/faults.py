@@ -20,6 +20,7 @@ import yaml
 
 import mutants
 from builds import Checkout
+from graphgate.engine import overlays
 
 EDITS = Path(__file__).with_suffix(".yaml")
 MUTANTS_EACH, RELEASE = 8, "0.5.23"
@@ -42,7 +43,9 @@ def _apply(package: Path, fault: dict[str, Any]) -> None:
 
 def _graphgate(checkout: Checkout, *words: str) -> tuple[dict[str, Any], int]:
     started, command = time.monotonic(), [sys.executable, "-P", "-m", "graphgate", *words, "--json"]
-    env = os.environ | {"PYTHONPATH": str(checkout.also_needed)}
+    env = os.environ | (
+        {} if overlays.is_installed(checkout.installed) else {"PYTHONPATH": str(checkout.installed)}
+    )
     done = subprocess.run(command, cwd=checkout.path, env=env, capture_output=True, text=True)
     said = json.loads(done.stdout) if done.stdout else {"verdict": "refused", "reason": done.stderr}
     return said, round(time.monotonic() - started)

@@ -21,7 +21,7 @@ trial-height-and-width:
   edits: [{file: srt/models/qwen3_vl.py, old: "self.rot_pos_ids(h, w, self.spatial_merge_size)", new: "self.rot_pos_ids(h, w, self.spatial_merge_size).flip(-1)"}]
 trial-retraction:
   edits:
-    - {file: srt/managers/schedule_batch.py, old: "        self.is_retracted = True\n", new: "        self.is_retracted = True\n        self.output_ids[0] += 1\n"}
+    - {file: srt/managers/schedule_batch.py, old: "        self.is_retracted = True\n", new: "        self.is_retracted = True\n        self.origin_input_ids[-1] += 1\n"}
 trial-engram-history:  # it matters only where a chunk or a cache hit ends just after an image
   edits:
     - {file: srt/layers/engram.py, old: "tokens >= MM_PAD_SHIFT_VALUE, self.image_token_id", new: "tokens >= MM_PAD_SHIFT_VALUE, self.image_token_id + 1"}

@@ -1,7 +1,6 @@
 # A twin of Gemma 3 on real SGLang, on a CPU, compared with transformers. See docs/twins.md.
 extends: cpu-twin
 model: tiny-random-gemma3
-guards: ["*gemma3*", srt/models/siglip.py, srt/managers/mm_*.py]
 known_gaps:
   - reason: On every attention backend but Triton, Gemma 3's image tokens do not attend to later ones
     releases: [0.5.23, 1.0.1]

@@ -1,4 +1,3 @@
 # A twin of Qwen2.5-VL on real SGLang, on a CPU, compared with transformers. See docs/twins.md.
 extends: cpu-twin
 model: tiny-random-qwen2-5-vl
-guards: ["*qwen2_5_vl*", "*qwen_vl*", "*rotary_embedding*", srt/models/qwen2.py, srt/managers/mm_*.py]

@@ -1,4 +1,3 @@
 # A twin of Qwen3-VL-MoE on real SGLang, on a CPU, compared with transformers. See docs/twins.md.
 extends: cpu-qwen3-vl
 model: tiny-random-qwen3-vl-moe
-guards: ["*qwen3_vl*", "*qwen_vl*", "*rotary_embedding*", srt/models/qwen3_moe.py, srt/managers/mm_*.py]

@@ -1,7 +1,6 @@
 # A twin of Qwen3-VL on real SGLang, on a CPU, compared with transformers. See docs/twins.md.
 extends: cpu-twin
 model: tiny-random-qwen3-vl
-guards: ["*qwen3_vl*", "*qwen_vl*", "*rotary_embedding*", srt/models/qwen3.py, srt/managers/mm_*.py]
 variants:
   bcg:
     known_gaps:

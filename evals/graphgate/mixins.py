@@ -25,7 +25,7 @@ from graphgate.preflight.registered_files import suite_of
 from graphgate.reports import sentences
 from graphgate.rerun.jobs import ONLY_VERDICTS
 from graphgate.steps import planned
-from graphgate.store.result import Finding, gravest
+from graphgate.store.result import Finding, Result, gravest
 from graphgate.suite.load import Suite, read_suite
 from graphgate.tools.class_run import ClassRun, NoVerdictError
 
@@ -39,7 +39,18 @@ _ASKED_BY = {
 }
 _loaded: dict[type, list[str]] = defaultdict(list)  # by class: the tests that are about to run
 _begun: set[type] = set()
+_latest: list[Result] = []  # of the last class that ran, with the changed lines of all so far
 _judged: list[Finding] = []  # one for each test that the judge has turned red
+
+
+def _check_the_change_ran() -> None:
+    """Under GRAPHGATE_AGAINST, the file is red if none of the changed code has run by its end."""
+    to_come = [cls for cls in _loaded if _loaded[cls] and cls not in _begun]
+    if _latest and all(getattr(cls, "__unittest_skip__", False) for cls in to_come):
+        result = _latest.pop()
+        if result.change is not None and result.doubt:
+            _judged.append(result.doubt)
+            raise NoVerdictError(secrets.hide(result.reason))
 
 
 class _IfNeeded:
@@ -127,16 +138,15 @@ class VariantMixin:
         if lack := machine.lack_of_gpus(cls._plan()):
             if ci.is_in_ci():
                 raise NoVerdictError(f"this runner is meant to have the GPUs: {lack}")
+            _check_the_change_ran()
             raise unittest.SkipTest(lack)
         cls._live = ClassRun(cls.__name__, cls._read_suite(), cls.variant, cls._about_to_ask())
 
     @classmethod
     def tearDownClass(cls) -> None:
-        """The file is red if its last class ends, and none of the changed code has run."""
-        result, is_last = cls._live.close(), all(one in _begun for one in _loaded if _loaded[one])
-        if result and result.change is not None and is_last and (lead := result.doubt):
-            _judged.append(lead)
-            raise NoVerdictError(secrets.hide(f"{result.reason}\nrun folder: {cls._live.path}"))
+        if result := cls._live.close():
+            _latest[:] = [result]
+        _check_the_change_ran()
 
     def assert_eval(self, name: str) -> None:
         """Run any eval of the suite, and fail unless it passes."""

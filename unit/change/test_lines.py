@@ -100,6 +100,12 @@ def record(tmp_path, change, python=sys.executable, script="from sglang import m
         ("    y = x + 1\n", "", [23], [23]),
         ("    else:\n        y -= 1\n", "", [13], []),
         ("        y,\n", "", [15], []),
+        (
+            "    return y\n\n\n@triton.jit\ndef kernel(x):",
+            "\n\ndef other(x=1):",
+            [23, 26],
+            [23, 26],
+        ),
     ],
 )
 def test_only_lines_that_execute_count(tmp_path, python, before, after, changed, not_run):
@@ -130,6 +136,12 @@ def test_an_import_alone_is_no_use_of_a_file_that_has_functions(tmp_path):
     assert change.not_run(record(tmp_path, change, script="import sglang.m")) == {"m.py": [4]}
 
 
+@pytest.mark.parametrize("gone", ["@staticmethod\n", "def before():\n    pass\n"])
+def test_a_deleted_decorator_or_function_needs_a_call_beside_it(tmp_path, gone):
+    change = lines.between(*packages(tmp_path, OLD.replace("def unused", f"{gone}def unused"), OLD))
+    assert change.not_run(record(tmp_path, change)) == {"m.py": [22]}
+
+
 def test_a_file_of_constants_runs_on_import(tmp_path):
     change = lines.between(*packages(tmp_path, None, "A = [x for x in (1, 2)]\n"))
     assert change.not_run(record(tmp_path, change, script="import sglang.m")) == {}
@@ -141,8 +153,6 @@ def test_a_file_of_constants_runs_on_import(tmp_path):
         ("m.py", OLD, OLD.replace("return x + 1", "return x"), "the kernel kernel"),
         ("jit/add.cuh", "a", "b", "not Python"),
         ("m.py", OLD, None, "deleted"),
-        ("m.py", OLD, "def f(:", "not valid Python"),
-        ("m.py", OLD, b"x = '\xff'", "not valid Python"),
         ("README.md", "a", "b", None),
         ("test/test_m.py", "a = 1", "a = 2", None),
     ],

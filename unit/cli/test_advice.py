@@ -51,6 +51,14 @@ def isolated(done):
 # Each kind of printed command
 
 
+def test_isolate_is_not_offered_for_the_one_flag_that_the_verdict_names(project, checkout):
+    suite(project, {"base": {}, "graph": {"args": GRAPH}}, probes=["image"])
+    broken = commit(checkout, "broken", **GRAPH_FAULT)
+    failed = project.cli("run", project.file, "--engine", broken, "--repo", checkout.path)
+    assert "It differs from base in: cuda-graph-backend-prefill." in failed.stdout
+    assert "isolate" not in failed.stdout
+
+
 def test_isolate_tests_the_engine_that_failed(project, checkout):
     broken = commit(checkout, "broken", **GRAPH_FAULT)
     commit(checkout, "fixed")

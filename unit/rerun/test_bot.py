@@ -125,7 +125,7 @@ def test_from_a_comment_through_two_shards_to_the_posted_table(project, github):
     assert "    graphgate run suite.yaml --variant base --variant blind" in body
     on_a_phone = body.partition("<details>")[0]
     assert on_a_phone.index("graphgate: fail") < on_a_phone.index("**blind answers image prompts")
-    assert (on_a_phone.count("| --- | --- | --- |\n"), "    graphgate isolate" in on_a_phone) == (
+    assert (on_a_phone.count("| --- | --- | --- |\n"), "    graphgate run" in on_a_phone) == (
         1,
         True,
     )

@@ -92,7 +92,8 @@ def test_a_rehearsal(project):
         assert "/rerun-test test_deepseek_v41_flash_gb300.py" in stage.said
         for linter in (["actionlint"], ["zizmor", "--offline", "--quiet"]):
             assert shutil.which(linter[0]), f"{linter[0]} is not on the PATH; .ci/run installs it"
-            from_wheel.run(*linter, stage.workflow, cwd=stage.checkout.path)
+            on_each = stage.workflow.with_name("graphgate-change.yml")
+            from_wheel.run(*linter, stage.workflow, on_each, cwd=stage.checkout.path)
 
         stage.push(comment="only")
         for line in ("test_theirs.py", "test/registered/test_small.py", "--changed", "--odd"):

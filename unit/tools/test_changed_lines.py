@@ -9,7 +9,11 @@ import pytest
 
 from checkout import Checkout, suite
 from graphgate import InputError, verdict
+from graphgate.preflight.runners import read_runners
+from graphgate.rerun import jobs, select
 from graphgate.store.folder import RunFolder
+from graphgate.store.variant_folder import VariantFolder
+from support import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -87,7 +91,7 @@ def test_the_line_of_a_pass_says_how_far_it_reaches(project, checkout):
     checkout.write("python/sglang/jit/add.cu", "// new\n")
     done = run(project)
     (line,) = (line for line in done.stdout.splitlines() if line.startswith("PASS"))
-    assert "but only 1 of 2 changed lines ran and kernels or other files were not checked" in line
+    assert "but only 1 of 2 changed lines ran, and jit/add.cu (not Python) could not be" in line
     summary = (project.out / "summary.md").read_text()
     assert f"These did not run: {FILE}:20" in summary
     assert "jit/add.cu" in summary
@@ -98,6 +102,36 @@ def test_a_kernel_alone_has_no_verdict_on_a_cpu(project, checkout):
     done = run(project)
     assert done.returncode == 3
     assert "Not checked: jit/add.cu" in done.stdout
+
+
+def test_an_import_for_code_that_never_ran_is_no_evidence(project, checkout):
+    edit(checkout, ("import sys", "import sys, math"), ("x = 0", "x = math.e"))
+    assert "not tested: 1 of 2 changed lines ran, and those only import" in run(project).stdout
+
+
+def test_a_gpu_is_trusted_with_a_kernel_and_not_with_python_that_never_ran(project, checkout):
+    checkout.write("python/sglang/jit/add.cu", "// new\n")
+    for name, expected in (("kernel", "pass"), ("both", "error")):
+        project.run(against="main", out=project.path / name)
+        own = VariantFolder.all_in(RunFolder(project.path / name))["base"]
+        own.state.device_bytes = [2**30]
+        own.save()
+        assert verdict.judge(own.run).verdict == expected
+        edit(checkout, ("x = 0", "x = 1"))
+
+
+@pytest.mark.parametrize("content", [b"def f(:\n", b"x = '\xff'\n"])
+def test_a_file_that_does_not_compile_is_refused_before_any_launch(project, checkout, content):
+    (checkout.package / "srt/unused.py").write_bytes(content)
+    with pytest.raises(InputError, match=r"srt/unused.py does not compile: .*line 1"):
+        project.run(against="main")
+
+
+def test_with_no_suite_the_run_of_one_is_left_alone(project, checkout):
+    run(project)
+    done = project.cli("run", "--against", "main", "--resume", "--out", project.out)
+    assert "holds the run of a suite" in done.stderr
+    assert project.result()["verdict"] == "pass"
 
 
 def test_shards_count_their_lines_together(project, checkout):
@@ -154,6 +188,7 @@ def test_a_file_of_classes_is_red_only_if_none_of_them_ran_the_change(
         for name in GRAPH
     )
     start = "import unittest\nfrom graphgate.mixins import Runner, VariantMixin\n"
+    classes += "@unittest.skip('off')\nclass TestLast(Testbase): pass\n"
     file = project.write("test_it.py", f"{start}{classes}unittest.main(testRunner=Runner)\n")
     project.monkeypatch.setenv("GRAPHGATE_AGAINST", "main")
     done = subprocess.run([sys.executable, file], capture_output=True, text=True)
@@ -211,6 +246,16 @@ def test_bisect_goes_on_inside_the_commit(project, checkout, edits, expected):
     assert "error" not in [trial["verdict"] for trial in found["table"]]
 
 
+@pytest.mark.parametrize("line", ["_ = 1", "_ = 2", "_ = 3"])
+def test_half_of_a_harmless_move_is_not_blamed(project, checkout, line):
+    edit(checkout, ("a = 0", "a = 2"), ("    d = 0\n", "    d = 0\n    a -= 2\n"))
+    checkout.commit("Two that cancel")
+    edit(checkout, ("a = 0\n", "a = 2\n    a -= 2\n    _ = 0\n"), (line, "a += 3"))
+    found_lines, _ = hunks(project, "bisect", project.file, "--good", "main", "--bad", ".")
+    text = (checkout.package / FILE).read_text().splitlines()
+    assert any("a += 3" in "".join(text[at - 1 : at + 2]) for at in found_lines)
+
+
 def test_a_hunk_that_seemed_not_to_run_is_still_found(project, checkout):
     """Its file's functions never ran, but another file reads its constant."""
     constants = "BIAS = {}\n\n\ndef never():\n    pass\n"
@@ -233,3 +278,57 @@ def test_with_no_suite_there_must_be_a_change_to_go_by(project, checkout, words,
     done = project.cli("run", *words)
     assert done.returncode == 2
     assert says in done.stderr
+
+
+def twins_job(project, shards, guarded_by):
+    """What the job for the change leaves, but from the scripted server."""
+    folder = RunFolder(jobs.job_folder(shards, 0) / "change")
+    project.run(against="main", variants=["base"], out=folder.path)
+    folder.save_manifest(folder.manifest().model_copy(update={"guarded_by": guarded_by}))
+    return select.job_for_the_change(read_runners(ROOT)["cpu"], "main")
+
+
+@pytest.mark.parametrize(
+    ("against", "says"),
+    [("main", "1 of 1 changed lines ran"), (None, "0 of 1 changed lines ran")],
+)
+def test_the_bot_leaves_to_the_gpus_what_no_twin_ran(project, checkout, against, says):
+    suite(project, GRAPH, probes=["text"])
+    edit(checkout, ("d += 0", "d -= 0"))
+    shards = project.path / "shards"
+    twins = twins_job(project, shards, ["big"])
+    assert jobs.gather([twins], shards).verdict == "error"
+    project.run(against=against, engine=".", out=jobs.job_folder(shards, 1) / "TestGraph")
+    (jobs.job_folder(shards, 1) / jobs.ONLY_VERDICTS).touch()
+    about = {"file": "t.py", "tests": ["TestGraph"], "suite": "big", "variant": "graph"}
+    outcome = jobs.gather([twins, twins.model_copy(update=about | {"gpus": True})], shards)
+    assert outcome.verdict == "pass"
+    assert says in (outcome.unreached or outcome.results[0]).reason
+    other = twins.model_copy(update=about | {"gpus": True, "suite": "guards-nothing"})
+    assert jobs.gather([twins, other], shards).verdict == ("pass" if against else "error")
+    assert jobs.gather([twins], shards, "b" * 40).verdict == "error"
+
+
+def test_a_fault_that_main_has_too_only_warns_where_twins_were_chosen(project, checkout):
+    suite(project, GRAPH)
+    edit(checkout, ("d += 0", "d += 2"))
+    checkout.commit("Break the graph")
+    edit(checkout, ("d += 0", "d += 2"), ("b = 0", "b = 1"))
+    assert project.run(against="main").variants["graph"].origin == "inherited"
+    assert chosen_verdict(project.out) == "pass"
+    edit(checkout, ("d += 0", "d += 4"))
+    project.run(against="main", out=project.path / "worse")
+    assert chosen_verdict(project.path / "worse") == "fail"
+
+
+def chosen_verdict(path):
+    manifest = RunFolder(path).manifest().model_copy(update={"only_the_change": True})
+    return verdict.judge(RunFolder(path), manifest).verdict
+
+
+def test_main_is_asked_only_for_the_variants_that_the_cache_lacks(project, checkout):
+    suite(project, GRAPH, probes=["text"])
+    project.run(against="main", variants=["base"])
+    project.forget()
+    project.run(against="main", out=project.path / "both")
+    assert len(project.events("launch")) == 3

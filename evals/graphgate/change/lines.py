@@ -6,11 +6,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from graphgate.change.statements import Source, Statement, source_if_sound
+from graphgate.change.statements import ANY_CALL, Source, Statement, source_if_sound
 from graphgate.common import files
 
 # No server's answers depend on these. The builds' records cover the wheel of kernels.
 _NOT_CODE = ("*.md", "*.rst", "test/*", "kernels/aot/*", "*.so", "*.pyc", "_version.py")
+DELETED = "deleted"
 _CONTEXT = 2
 _MOST_ROWS = 5000  # of the diff in report.html; two releases differ in a hundred times as many
 Marks = dict[str, set[int]]  # by file
@@ -19,6 +20,7 @@ Hunk = dict[int, list[int]]  # its lines in the new file, each with the marks wh
 
 class FileChange(BaseModel):
     hunks: list[Hunk] = []
+    imports: list[int] = []  # those of the lines that only import, or stand for a deleted import
     diff: list[tuple[str, int, str]] = []  # each row's sign, line number and text
 
     @property
@@ -32,6 +34,7 @@ class FileChange(BaseModel):
 class Change(BaseModel):
     files: dict[str, FileChange] = {}
     unchecked: dict[str, str] = {}  # by file: what in it can't be recorded, such as a kernel
+    broken: dict[str, str] = {}  # by file: why it does not compile
     why_unknown: str | None = None  # the code of one side is not at hand
 
     @property
@@ -70,25 +73,25 @@ def between(old: Path, new: Path) -> Change:
     change, rows = Change(), 0
     for name, before, after in differing_files(old, new) if old != new else ():
         if after is None or not name.endswith(".py"):
-            change.unchecked[name] = "deleted" if after is None else "not Python"
+            change.unchecked[name] = DELETED if after is None else "not Python"
             continue
         try:
-            hunks, kernels = _hunks(source_if_sound(before), Source(after))
-        except (SyntaxError, ValueError):
-            change.unchecked[name] = "not valid Python"
+            file, kernels = _compared(source_if_sound(before), Source(after))
+        except (SyntaxError, ValueError) as error:
+            change.broken[name] = str(error).replace("(, ", "(")
             continue
         if kernels:
             change.unchecked[name] = f"the kernel {', '.join(kernels)}"
-        if hunks:
-            diff = list(_diff(before or b"", after))[: max(0, _MOST_ROWS - rows)]
-            change.files[name] = FileChange(hunks=hunks, diff=diff)
-            rows += len(diff)
+        if file.hunks:
+            file.diff = list(_diff(before or b"", after))[: max(0, _MOST_ROWS - rows)]
+            change.files[name] = file
+            rows += len(file.diff)
     return change
 
 
-def _hunks(old: Source, new: Source) -> tuple[list[Hunk], list[str]]:
+def _compared(old: Source, new: Source) -> tuple[FileChange, list[str]]:
     """And the names of the kernels that changed."""
-    hunks, kernels = [], dict[str, None]()
+    file, kernels = FileChange(), dict[str, None]()
     for kind, i1, i2, j1, j2 in SequenceMatcher(None, old.code, new.code).get_opcodes():
         if kind == "equal":
             continue
@@ -98,13 +101,19 @@ def _hunks(old: Source, new: Source) -> tuple[list[Hunk], list[str]]:
                 kernels[statement.function.name] = None
         removed = [statement for statement in removed if not statement.is_in_kernel]
         added = [statement for statement in added if not statement.is_in_kernel]
+        if removed and (not added or added[0].depth < removed[0].depth):
+            hunk = _deletion(new, removed, j1)
+            file.imports += hunk if all(map(_is_import, removed)) else ()
         for statement in added:
-            hunk |= _new_lines(new, statement, removed)
-        if removed and not added:
-            hunk = _deletion(new, removed[0], j2)
+            hunk |= (lines := _new_lines(new, statement, removed))
+            file.imports += lines if _is_import(statement) else ()
         if hunk:
-            hunks.append(hunk)
-    return hunks, list(kernels)
+            file.hunks.append(hunk)
+    return file, list(kernels)
+
+
+def _is_import(statement: Statement) -> bool:
+    return statement.words[0] in ("import", "from") and not statement.function
 
 
 def _new_lines(source: Source, statement: Statement, removed: list[Statement]) -> Hunk:
@@ -118,8 +127,9 @@ def _new_lines(source: Source, statement: Statement, removed: list[Statement]) -
     return hunk or {lines[0] if lines else statement.line: source.marks(statement)}
 
 
-def _deletion(source: Source, gone: Statement, index: int) -> Hunk:
+def _deletion(source: Source, removed: list[Statement], index: int) -> Hunk:
     """It counts as one line: the next of its block, or the one before, or the block's header."""
+    gone = removed[0]
     following = source.statements[index] if index < len(source.statements) else None
     place = source.statements[index - 1] if index else following
     if following and following.depth == gone.depth and not following.is_later_clause:
@@ -127,9 +137,9 @@ def _deletion(source: Source, gone: Statement, index: int) -> Hunk:
     while place and place.depth > gone.depth:
         place = place.parent
     if not place:  # nothing is left of the file
-        return {1: [1]}
-    is_header = place.depth < gone.depth
-    return {place.line: source.marks(place) if is_header else source.marks_of_place(place)}
+        return {1: [ANY_CALL]}
+    needs_a_call = place.depth < gone.depth or any(statement.defines for statement in removed)
+    return {place.line: source.marks(place) if needs_a_call else source.marks_of_place(place)}
 
 
 def _diff(before: bytes, after: bytes) -> Iterator[tuple[str, int, str]]:

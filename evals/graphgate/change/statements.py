@@ -14,6 +14,7 @@ from types import CodeType
 ANY_CALL = 0
 _LAYOUT = (tokenize.COMMENT, tokenize.NL, tokenize.ENCODING, tokenize.ENDMARKER)
 _KERNEL_DECORATORS = {"jit", "njit", "kernel", "prim_func"}  # Triton, TileLang, CuTe and Numba
+_FOR_TYPES = ("ifTYPE_CHECKING:", "iftyping.TYPE_CHECKING:")
 _LATER_CLAUSES = ("else", "elif", "except", "finally")
 
 
@@ -113,7 +114,9 @@ class Source:
         line = line or next(filter(self.is_executable, statement.words_by_line), None)
         if not line:  # such as `else:`
             neighbour = statement.body[0] if statement.body else statement.after
-            return self.marks_of_place(neighbour) if neighbour else [statement.line]
+            if neighbour:
+                return self.marks_of_place(neighbour)
+            return self.marks(statement.parent) if statement.parent else [ANY_CALL]
         # A server imports many files that it has no use for.
         is_on_import = not (statement.parent and statement.parent.function)
         return [line, ANY_CALL] if is_on_import and self._has_functions else [line]
@@ -136,29 +139,26 @@ def _lines_of(code: CodeType) -> set[int]:
 
 
 def _statements(content: bytes) -> list[Statement]:
+    """Without docstrings, and what is there only for a type checker."""
     statements, tokens = list[Statement](), list[tokenize.TokenInfo]()
     parents, latest = list[Statement | None]([None]), dict[Statement | None, Statement]()
+    statement, for_types = None, set[Statement | None]()
     for token in tokenize.tokenize(io.BytesIO(content).readline):
         if token.type == tokenize.INDENT:
-            parents.append(statements[-1])
+            parents.append(statement)
         elif token.type == tokenize.DEDENT:
             parents.pop()
         elif token.type == tokenize.NEWLINE:
-            parent = parents[-1]
-            if any(own.type != tokenize.STRING for own in tokens):  # or it is a docstring
-                statement = Statement(tokens, parent, latest.get(parent))
+            statement, tokens = Statement(tokens, parents[-1], latest.get(parents[-1])), []
+            if statement.parent in for_types or "".join(statement.words) in _FOR_TYPES:
+                for_types.add(statement)
+            elif any(own.type != tokenize.STRING for own in statement.tokens):
                 if statement.before:
                     statement.before.after = statement
-                if parent:
-                    parent.body.append(statement)
+                if statement.parent:
+                    statement.parent.body.append(statement)
                 statements.append(statement)
-                latest[parent] = statement
-            tokens = []
+                latest[statement.parent] = statement
         elif token.type not in _LAYOUT:
             tokens.append(token)
-    return [statement for statement in statements if not _is_only_for_types(statement)]
-
-
-def _is_only_for_types(statement: Statement) -> bool:
-    header = statement.parent or statement
-    return header.words == ("if", "TYPE_CHECKING", ":")
+    return statements

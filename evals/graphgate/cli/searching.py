@@ -78,8 +78,6 @@ def bisect(
         else:
             terminal.line("The uncommitted change is the first to fail.", "fail")
         terminal.line(f"\n{outcome.reason}\n\n{outcome.about_hunks}")
-        if outcome.hunks:
-            terminal.line("These fail together:" if outcome.hunks[1:] else "This one fails:")
         for hunk in outcome.hunks:
             terminal.line(f"\n{hunk.file}:{hunk.line}", "fail")
             terminal.line("\n".join(f"  {row}" for row in hunk.text[:_MOST_ROWS]))

@@ -47,8 +47,9 @@ def main() -> None:
     }
     package = Path(sys.modules["sglang"].__path__[0])
     paths = (Path(vars(one).get("__file__") or "") for one in list(sys.modules.values()))
-    paths_in_srt = (path for path in paths if path.is_relative_to(package / "srt"))
-    answer["sources"] = [str(path.relative_to(package)) for path in paths_in_srt]
+    # The files at the top hold the version, which differs between copies of the same code.
+    inside = (path for path in paths if path.parent.parent.is_relative_to(package))
+    answer["sources"] = [str(path.relative_to(package)) for path in inside]
     Path(sys.argv[1]).write_text(json.dumps(answer))
 
 

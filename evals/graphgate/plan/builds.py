@@ -61,6 +61,17 @@ class Builds:
         base = self.repository.attempt("merge-base", ours, theirs) if ours and theirs else None
         return base if base != theirs else None
 
+    @property
+    def commits(self) -> int | None:
+        ends = [
+            record and record.commit
+            for record in (self.other_record, self.engine and self.engine.record)
+        ]
+        if not (self.repository and all(ends)):
+            return None
+        count = self.repository.attempt("rev-list", "--count", f"{ends[0]}..{ends[1]}")
+        return int(count) if count else None
+
     @cached_property
     def start(self) -> Build | None:
         """The code that the change started from. Main's later commits are no part of it."""

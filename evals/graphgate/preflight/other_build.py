@@ -38,6 +38,8 @@ def check(plan: Plan, problems: list[Problem]) -> None:
     if stored and not plan.compared:
         message = f"none of {', '.join(plan.variants)} can be compared with {plan.request.against}"
         problems.append(Problem(message, fix="choose a variant that both sides run"))
+    for name, why in plan.builds.change.broken.items() if plan.builds.change else ():
+        problems.append(Problem(f"SGLang's {name} does not compile: {why}", fix="fix that file"))
     if not isinstance(stored, RunFolder):
         return
     place, misfits = Place(stored.path), []

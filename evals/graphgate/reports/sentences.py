@@ -233,7 +233,8 @@ def _finding_the_line(result: Result, name: str) -> str:
     if result.variants[name].origin != "brought":
         return ""
     places = result.fact("places") or []
-    if len(places) == 1 and not result.fact("parts"):
+    is_one_step = (result.commits or 0) + bool(ours.changes) <= 1  # or bisect can tell which commit
+    if len(places) == 1 and is_one_step and not result.fact("parts"):
         return f"look at {places[0]}, the only changed code that ran"
     # The edits of another folder than the checkout are out of bisect's reach.
     is_in_reach = not ours.changes or "--engine" not in result.invocation.options
@@ -259,5 +260,5 @@ def _held(variants: Iterable[VariantResult], of_the_run: Iterable[Finding] = ())
             )
     parts = ["every gate held", *(f"and {text}" for text in reach)]
     parts[1:1] = [f"with {count} warning{'s' * (count > 1)}"] if count else []
-    parts += [f"but {' and '.join(limits)}"] if limits else []
+    parts += [f"but {', and '.join(limits)}"] if limits else []
     return ", ".join(parts)

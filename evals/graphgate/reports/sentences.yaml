@@ -36,15 +36,14 @@ change_partly_ran:
   what: *ran
   detail: &left "These did not run: {{ left | lines }}"
 change_not_run:
-  reach: "0 of {{ changed }} changed lines ran"
-  what: "The change was not tested: 0 of {{ changed }} changed lines ran"
+  what: "The change was not tested: {{ ran }} of {{ changed }} changed lines ran{{ ', and those only import' if ran }}"
   detail: *left
   next: run a suite whose model and flags reach these lines. With no suite, `graphgate run --against REF` looks for one
 change_not_checked:
-  reach: kernels or other files were not checked
+  reach: "{{ parts[0] }}{% if parts[1:] %} and {{ parts | length - 1 }} more{% endif %} could not be checked"
   what: "Not checked: {{ parts | some }}"
-  detail: Only Python that runs on the host can be recorded, and a CPU server runs no GPU kernel
-  next: run a suite on a GPU that uses them
+  detail: graphgate can record only the Python that runs on the host
+  next: for a kernel, run a GPU suite that uses it. Check any other file yourself
 lines_not_recorded:
   reach: changed lines could not be recorded
   what: "Which of the {{ changed }} changed lines ran could not be recorded for {{ variants | join(', ') }}"

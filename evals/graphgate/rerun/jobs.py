@@ -51,7 +51,9 @@ def run_job(job: Job, root: Path, folder: Path, against: str | None = None) -> i
 class Outcome:
     results: list[Result] = field(default_factory=list)  # one for each suite, its shards merged
     jobs: dict[str, Check] = field(default_factory=dict)  # those that no merged result speaks for
-    unreached: Result | None = None  # that of the twins, if they left the change to the GPUs
+    unreached: Result | None = (
+        None  # that of the twins, if they left it to a GPU suite that guards it
+    )
 
     @property
     def verdict(self) -> Verdict:
@@ -77,8 +79,8 @@ def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
     outcome.results = list(results.values())
     for index, job in enumerate(jobs):
         if twins := results.get(job.name):
-            is_unreached = twins.verdict == "error" and twins.guarded_by is not None
-            if is_unreached and any(other.gpus and other.variant for other in jobs):
+            on_gpus = {Path(other.suite).stem for other in jobs if other.gpus and other.suite}
+            if twins.verdict == "error" and on_gpus.intersection(twins.guarded_by or ()):
                 outcome.unreached = outcome.results.pop(outcome.results.index(twins))
             continue
         check = _status(job, job_folder(out, index))

@@ -120,7 +120,7 @@ def select(
             job.has_baseline = bool(case.variant) and case in with_baselines
             jobs.append(job)
     if command.changed and changes.twins_may_reach(paths) and CPU_RUNNER in runners:
-        jobs.append(_job_for_the_change(runners[CPU_RUNNER], base))
+        jobs.append(job_for_the_change(runners[CPU_RUNNER], base))
     first: dict[tuple[str | None, str], Job] = {}
     for job in jobs:
         if job.variant and (other := first.setdefault((job.suite, job.variant), job)) is not job:
@@ -236,7 +236,7 @@ def _job(case: CaseClass, methods: list[str], runner: Runner, seconds: float, ro
     )
 
 
-def _job_for_the_change(runner: Runner, base: str) -> Job:
+def job_for_the_change(runner: Runner, base: str) -> Job:
     """It chooses its twins itself, as only it has both sides' code."""
     return Job(
         file=_THE_CHANGE,

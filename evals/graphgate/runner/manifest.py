@@ -39,6 +39,7 @@ def make_manifest(plan: Plan, names: Names, for_comparison: bool, borrowed: bool
         engine=build.record if build else builds.describe(engine) if engine else None,
         against=plan.builds.other_record,
         fork=plan.builds.fork,
+        commits=plan.builds.commits,
         compared=plan.compared,
         change=plan.builds.change.digest if plan.builds.change else None,
         base_url=secrets.hide(plan.base_url) if plan.base_url else None,

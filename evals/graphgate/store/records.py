@@ -134,6 +134,7 @@ class AboutRun(BaseModel):
     engine: BuildRecord | None = None  # the SGLang under test
     against: BuildRecord | None = None  # the build that it is compared with, in against/
     fork: str | None = None  # where the two parted, if that one has commits which this one lacks
+    commits: int | None = None  # how many this build has that the other lacks
     chosen: list[Chosen] = []  # if no suite was named
     guarded_by: list[str] | None = None  # then, the GPU suites that guard what did not run
     weights_estimate: int | None = None  # bytes, from hf-mem

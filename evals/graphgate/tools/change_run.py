@@ -46,12 +46,22 @@ def execute(request: Request, deadline: float | None) -> Result:
     builds = before_deadline(lambda: Builds.of(request), deadline)
     if not (builds.engine and builds.change and builds.start and isinstance(builds.against, Build)):
         raise InputError(Problem("a stored run can be compared only with its suite", fix="name it"))
+    if builds.start is not builds.against:
+        fork = builds.start.record.ref
+        Progress().say(
+            f"note: {request.against} has moved on, so this compares with the merge base, {fork}"
+        )
+        request, builds = replace(request, against=fork), replace(builds, against=builds.start)
+    assert builds.engine and builds.change and builds.start
     top = RunFolder(Path(request.out or ""))
     with top.locked():
-        if (top.holds_a_run or (top.path / _PARTS).exists()) and not request.resume:
+        has_parts = (top.path / _PARTS).exists()
+        if top.holds_a_run and not has_parts:
+            fix = "name that suite, or use another --out"
+            raise InputError(Problem("holds the run of a suite", Place(top.path), fix))
+        if has_parts and not request.resume:
             fix = "add --resume, or use another --out"
             raise InputError(Problem("already holds a run", Place(top.path), fix))
-        _clear(top)
         parts, chooser = (
             _Parts(request, builds, deadline),
             Chooser(builds.change, builds.start.package, builds.engine.package),
@@ -73,14 +83,6 @@ def _check(request: Request) -> None:
         raise InputError(Problem(f"{given[0]} needs a suite", fix="name one, or leave it out"))
 
 
-def _clear(top: RunFolder) -> None:
-    for path in top.path.iterdir() if top.holds_a_run else ():
-        if path.name in ("variants", "against", "questions", "images"):
-            shutil.rmtree(path)
-    top.remove_reports()
-    (top.path / "run.json").unlink(missing_ok=True)
-
-
 class _Parts:
     def __init__(self, request: Request, builds: Builds, deadline: float | None) -> None:
         assert builds.change
@@ -95,7 +97,9 @@ class _Parts:
     def run(self, pick: Pick) -> None:
         name = f"{_PARTS}/{len(self._chosen) + 1}-{pick.model or pick.suite}"
         try:
-            plan = before_deadline(lambda: self._plan(pick, name), self._deadline)
+            # Once there are answers, a run that stops at once is what reports the deadline.
+            deadline = None if self._chosen else self._deadline
+            plan = before_deadline(lambda: self._plan(pick, name), deadline)
         except InputError as error:
             if not pick.model:
                 raise
@@ -138,6 +142,9 @@ class _Parts:
             assert self._refusal, "there is always a pick"
             raise self._refusal
         lead = self._lead or self._chosen[-1]
+        top.remove_reports()
+        for name in ("variants", "against", "questions", "images"):  # copies, from before a resume
+            shutil.rmtree(top.path / name, ignore_errors=True)
         files.copy_plain(top.path / lead.folder, top.path, but=".lock")
         manifest = _without_those_left_out(top.manifest(), lead) if self._lead else top.manifest()
         manifest.chosen = self._chosen

@@ -22,7 +22,6 @@ class Search:
     allowed: Callable[[Subset], bool]
     passing: list[Subset] = field(default_factory=lambda: [frozenset()])
     unknown: list[Subset] = field(default_factory=list)  # their servers crashed
-    has_refused: bool = False  # at the end: whether a smaller set was left that is not allowed
 
     def learn(self, subset: Subset, verdict: str) -> None:
         if verdict == "fail":
@@ -44,9 +43,7 @@ class Search:
         trials = [s for s in smaller if self._is_open(s) and s not in self.unknown]
         chances = {t: sum(prior for s, prior in suspects.items() if s <= t) for t in trials}
         trials.sort(key=lambda trial: (abs(chances[trial] - half), -len(trial)))
-        trial = next(filter(self.allowed, trials), None)
-        self.has_refused = bool(trials) and not trial
-        return trial
+        return next(filter(self.allowed, trials), None)
 
     @property
     def has_doubts(self) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graphgate.change.lines import Change, Marks
+from graphgate.change.lines import DELETED, Change, Marks
 from graphgate.change.statements import ANY_CALL
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import Manifest
@@ -30,6 +30,15 @@ class Reach:
             ran = len(file.ran(self.marks[name])) if self.is_recorded else None
             counts[name] = LineCount(changed=len(file.lines), ran=ran)
         return counts
+
+    def has_run(self) -> bool:
+        """An import that ran says nothing of the code for which it was added."""
+        ran, ran_itself, others = 0, 0, 0
+        for name, file in self.change.files.items():
+            ran += len(lines := file.ran(self.marks[name]))
+            ran_itself += len(lines.difference(file.imports))
+            others += len(file.lines.keys() - file.imports)
+        return bool(ran_itself if others else ran)
 
     def places(self) -> list[str]:
         """One for each hunk that ran, if only on import: another file may read its constant."""
@@ -73,14 +82,19 @@ def findings(found: Reach, *, all_pass: bool) -> Iterator[Finding]:
         yield finding("warn", "change_unknown", why=change.why_unknown)
         return
     changed, ran = sum(one.changed for one in counts), sum(one.ran or 0 for one in counts)
-    # Only a GPU may have run a kernel. If nothing was recorded, any line may have run.
-    may_have_run = (found.on_gpus and change.unchecked) or (changed and not found.is_recorded)
-    is_untested = all_pass and not (ran or may_have_run)
+    # A GPU may have run a changed kernel. If nothing was recorded, any line may have run.
+    has_kernels = set(change.unchecked.values()) - {DELETED}
+    may_have_run = not found.is_recorded if changed else found.on_gpus and has_kernels
+    has_run = found.has_run()
+    is_untested = all_pass and not (has_run or may_have_run)
     if changed and found.is_recorded:
-        facts = {"ran": ran, "changed": changed, "places": found.places()}
+        facts: dict[str, object] = {"ran": ran, "changed": changed, "places": found.places()}
         if left := change.not_run(found.marks):
-            kind = "change_partly_ran" if ran else "change_not_run"
-            yield finding("error" if is_untested else "warn", kind, **facts, left=left)
+            facts["left"] = left
+            if has_run:
+                yield finding("warn", "change_partly_ran", **facts)
+            else:
+                yield finding("error" if is_untested else "warn", "change_not_run", **facts)
         else:
             yield finding("note", "change_ran", **facts)
     if changed and found.unrecorded and ran < changed:

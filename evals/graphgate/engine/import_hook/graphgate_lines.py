@@ -32,7 +32,7 @@ class _Log:
         return (wanted is None or mark in wanted) and (name, mark) not in self._seen
 
     def note(self, name: str, mark: int) -> None:
-        if self.wants(name, mark):
+        if self.wants(name, mark) and self._orders.exists():
             self._seen.add((name, mark))
             os.write(self._file, f"{mark} {name}\n".encode())
 

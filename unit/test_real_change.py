@@ -1,0 +1,42 @@
+"""From an edit in a checkout of real SGLang to the line that broke it, with no suite named."""
+
+import json
+import shlex
+
+import pytest
+
+from builds import Checkout
+
+pytestmark = pytest.mark.engine
+
+MODEL, BATCH = "srt/models/qwen3_vl.py", "srt/managers/schedule_batch.py"
+
+
+def edit(checkout, name, old, new):
+    """Gives the line."""
+    text = (checkout.package / name).read_text()
+    (checkout.package / name).write_text(text.replace(old, new, 1))
+    return text[: text.index(old)].count("\n") + 1
+
+
+def test_from_an_edit_to_its_line(project):
+    checkout = Checkout(project.path / "sglang")
+    project.monkeypatch.chdir(checkout.path)
+    edit(checkout, MODEL, "base if t == 1 else base.repeat(t, 1)", "base.repeat(t, 1)")
+    edit(checkout, BATCH, "self.retraction_count += 1", "self.retraction_count -= -1")
+    on_an_npu = edit(checkout, MODEL, "self.forward_with_npu_graph(x, grid_thw)", "None")
+    words = ["run", "--against", "main", "--probes", "colours", "--out"]
+    done = project.cli(*words, project.out)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "but only 2 of 3 changed lines ran" in done.stdout
+    assert f"These did not run: {MODEL}:{on_an_npu}" in done.stdout
+    assert list(project.result()["variants"]) == ["eager", "bcg", "retraction"]
+
+    checkout.git("checkout", "-q", f"python/sglang/{BATCH}")
+    wrong = edit(checkout, MODEL, "x += pos_embeds", "x -= pos_embeds")
+    done = project.cli(*words, project.path / "wrong")
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert "differs from eager on main is that of visual.blocks.0.norm1" in done.stdout
+    advice = [line for line in done.stdout.splitlines() if "Next:" in line][-1]
+    found = json.loads(project.cli(*shlex.split(advice)[2:], "--json").stdout)
+    assert found["hunks"] == [{"file": MODEL, "line": wrong}]
