@@ -59,6 +59,11 @@ PATCHES = {
             "the native MoE knows nothing of experts on other ranks",
             adapters.with_remote_experts,
         ),
+        Patch(
+            "torch:Tensor.pin_memory",
+            "a video's frames are pinned, by a GPU's driver",
+            by(lambda frames: frames),
+        ),
         *family_patches.PATCHES,
     ],
     TAPS: taps.PATCHES,

@@ -28,6 +28,22 @@ class Picture:
     is_turned: bool = False  # a JPEG that lies on its side, with the tag that sets it upright
 
 
+@dataclass(frozen=True)
+class Clip:
+    """A video of one word a frame, at two frames a second."""
+
+    words: tuple[str, ...]
+
+
+def video_part(clip: Clip) -> dict[str, object]:
+    """As one part of a chat message. It is a GIF, which Pillow can write and FFmpeg can read."""
+    first, *rest = (
+        Image.open(io.BytesIO(png(Picture((word,), (448, 224))))) for word in clip.words
+    )
+    data = encode(first, "GIF", save_all=True, append_images=rest, duration=500)
+    return {"type": "video_url", "video_url": {"url": data_url(data, "video/gif")}}
+
+
 @functools.lru_cache(maxsize=64)
 def png(picture: Picture) -> bytes:
     width, height = picture.size

@@ -245,6 +245,7 @@ cache_missed:
   what: "did not reuse a repeated image from its prefix cache, so that cache was not tested"
   detail: "{{ cached }} of the prompt's {{ tokens }} tokens were cached"
   next: "if this model can't cache images, leave same-text, prefix and repeat out of `probes`"
+refused: {detail: "the server refuses {{ case }}, so that was not tested. To read a video, SGLang needs FFmpeg"}
 older_reference:
   what: "was not compared on the newer requests of this probe, as {{ against }} lacks them"
   next: record it again

@@ -32,7 +32,7 @@ _PLAIN = (
     "hit_not_reported",
     "within_gap",
 )
-_ALWAYS = ("no_worse", "not_compared", "few_cuts", "few_images")
+_ALWAYS = ("no_worse", "not_compared", "few_cuts", "few_images", "refused")
 _LOG_LINES = 60
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from graphgate.common import drawing
-from graphgate.common.drawing import Picture
+from graphgate.common.drawing import Clip, Picture
 from graphgate.engine import replies
 from graphgate.engine.client import Client
 from graphgate.errors import RequestError
@@ -34,18 +34,21 @@ class Filler:
         return "".join(f" {word}" for word in words) + "\n"
 
 
-Part = str | Picture | Filler
+Part = str | Picture | Clip | Filler
 
 
 def content(parts: tuple[Part, ...]) -> Any:
     """Neighbouring texts are joined here, as each chat template would join them its own way."""
     found: list[dict[str, object]] = []
-    for is_picture, group in itertools.groupby(parts, lambda part: isinstance(part, Picture)):
-        if is_picture:
-            pictures = [part for part in group if isinstance(part, Picture)]
-            found += [drawing.image_part(*drawing.encoded(picture)) for picture in pictures]
-        else:
+    for is_text, group in itertools.groupby(parts, lambda part: isinstance(part, str | Filler)):
+        if is_text:
             found.append({"type": "text", "text": "".join(map(str, group))})
+            continue
+        for part in group:
+            if isinstance(part, Picture):
+                found.append(drawing.image_part(*drawing.encoded(part)))
+            elif isinstance(part, Clip):
+                found.append(drawing.video_part(part))
     return found[0]["text"] if len(found) == 1 and "text" in found[0] else found
 
 

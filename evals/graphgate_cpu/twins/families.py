@@ -11,6 +11,7 @@ import yaml
 class Family:
     # These stand in for a model's own small files, where the twin is made from a type alone.
     image: str = ""  # what the chat template writes for an image
+    video: str = ""  # and for a video
     template: str = ""  # the whole of it, where SGLang would put a built-in one in its place
     tokens: dict[str, str] = field(default_factory=dict)  # special ones, by their key in the config
     named: dict[str, str] = field(default_factory=dict)  # those that the tokenizer knows by name

@@ -3,6 +3,7 @@
 
 qwen2_5_vl: &qwen
   image: <|vision_start|><|image_pad|><|vision_end|>
+  video: <|vision_start|><|video_pad|><|vision_end|>
   tokens:
     image_token_id: <|image_pad|>
     video_token_id: <|video_pad|>
@@ -37,6 +38,7 @@ qwen3_next: {also_saved: *interval}
 
 glm4v: &glm
   image: <|begin_of_image|><|image|><|end_of_image|>
+  video: <|begin_of_video|><|video|><|end_of_video|>
   tokens:
     image_token_id: <|image|>
     video_token_id: <|video|>

@@ -15,6 +15,7 @@ _WORDS = """the of and to in is it on as at by we or be What word words written 
 _TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{% if m.content is string %}{{ m.content }}"
     "{% else %}{% for p in m.content %}{% if p.type in ('image', 'image_url') %}IMAGE"
+    "{% elif p.type in ('video', 'video_url') %}VIDEO"
     "{% else %}{{ p.text }}{% endif %}{% endfor %}{% endif %}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
@@ -35,6 +36,7 @@ def tokenizer(model_type: str, family: Family) -> Any:
     if model_type == "qwen2":
         return _spelling_qwen2()
     plain = spelling_out([_PAD, _END], _WORDS.split())
+    template = (family.template or _TEMPLATE).replace("VIDEO", family.video)
     plain.add_special_tokens([_START, *family.tokens.values(), *family.named.values()])
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=plain,
@@ -42,7 +44,7 @@ def tokenizer(model_type: str, family: Family) -> Any:
         bos_token=_START,
         eos_token=_END,
         extra_special_tokens=family.named,
-        chat_template=(family.template or _TEMPLATE).replace("IMAGE", family.image),
+        chat_template=template.replace("IMAGE", family.image),
     )
 
 

@@ -76,8 +76,9 @@ class Prober:
         """The scene, again if need be, and its text control. Returns the scenes' keys."""
         first = await self._play(scene, 0)
         was_begun = (f"{scene.key}-0", 1) in self._stored
-        # The baseline answers everything twice, to show its own noise.
-        if self._folder.is_baseline or was_begun or any(map(self._needs_asking_again, first)):
+        # The baseline answers nearly everything twice, to show its own noise.
+        shows_noise = self._folder.is_baseline and not scene.is_optional
+        if shows_noise or was_begun or any(map(self._needs_asking_again, first)):
             await self._play(scene, 1)
         if not scene.controlled or any(reply.error for reply in first):
             return [scene.key]
@@ -130,6 +131,7 @@ class Prober:
             page=info.page_size or 1,
             on_cpu=info.on_cpu,
             recurrent=is_recurrent(info, self._plan.model_config),
+            has_video="video_token_id" in (self._plan.model_config or {}),
             drift_only=not self._plan.known_answers,
         )
 
@@ -175,7 +177,9 @@ class Prober:
             echo=ask.echo,
             like=ask.like,
             is_recent=scene.is_recent,
-            is_advisory=scene.is_advisory,
+            is_optional=scene.is_optional,
+            for_oracle=scene.for_oracle,
+            only_warns=scene.only_warns,
             must_be_cached=ask.cached,
         )
 
@@ -192,7 +196,9 @@ class Prober:
             reply = await self._client.chat(body)
         except RequestError as error:
             # A server that can't continue a reply is not broken. It just can't be measured so.
-            if not (record.decoded and error.status == 400):
+            # Nor is one that lacks a decoder for video, as long as the other side lacks it too.
+            is_refused = error.status == 400 and "video_url" in json.dumps(body["messages"])
+            if not (is_refused or (record.decoded and error.status == 400)):
                 record.error = str(error)
         else:
             is_closed = reply.reasoning or thinking.CLOSE.search(reply.text)

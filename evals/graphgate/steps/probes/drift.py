@@ -86,7 +86,7 @@ def findings(
             continue
         controls = values(case.controls, measure)
         yield finding(
-            "warn" if case.asked[0].is_advisory else limits.gated(verdict),
+            "warn" if case.asked[0].only_warns else limits.gated(verdict),
             "too_noisy" if verdict == "error" else "drift",
             case=case.name,
             scene=case.asked[0].scene,
@@ -136,7 +136,13 @@ def unsteady(probe: ProbeReplies, limits: Limits) -> Iterator[Finding]:
 
 def unmeasured(probe: ProbeReplies, limits: Limits, *, is_baseline: bool) -> Iterator[Finding]:
     """Drift that was to gate, and could not be measured, leaves no verdict."""
-    firsts = [reply for reply in [*probe.asked, *probe.controls] if not reply.is_advisory]
+    firsts = []
+    for reply in [*probe.asked, *probe.controls]:
+        other = probe.theirs.get(reply.key)
+        if not reply.is_optional or (other and other.steps):
+            firsts.append(reply)
+        elif not reply.prompt_tokens:
+            yield finding("pass", "refused", case=reply.case)
     if probe.theirs_are_older and any(reply.is_recent for reply in firsts):
         firsts = [reply for reply in firsts if not reply.is_recent]
         yield finding("warn", "older_reference", against=probe.against)

@@ -101,11 +101,12 @@ class ProbeJudge:
         if self._has_drift and not (self._is_across_builds and _reads_better(probe)):
             yield from drift.beside_an_oracle(probe, limits)
             yield from known_gaps.findings(probe, limits, probe.drift, probe.against, self._gaps)
+        needed = [reply for reply in probe.asked if not reply.is_optional]
         if knows_answers:
             yield from known_answers.findings(probe, is_baseline=self._is_baseline)
         elif not (self._is_baseline or self._other):
             yield finding("error", "needs_baseline")
-        elif not self._other and None in map(probe.noise, probe.asked):  # its only evidence
+        elif not self._other and None in map(probe.noise, needed):  # its only evidence
             total = len(probe.asked)
             yield finding("error", "no_logprobs", count=total, total=total, against=None)
         own_gaps = known_gaps.applying(self._own, None)

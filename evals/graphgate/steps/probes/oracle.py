@@ -30,7 +30,7 @@ async def ask(context: Context) -> None:
     """Raises GraphgateError if transformers can't run the model."""
     own, requests, asked = context.folder, {}, {}
     for reply in records.current_replies(own):
-        if reply.steps and not (reply.attempt or reply.is_advisory or reply.probe in _NOT_COMPARED):
+        if reply.steps and reply.for_oracle and not (reply.attempt or reply.probe in _NOT_COMPARED):
             file = own.path / records.request_file(reply.scene, reply.index)
             sent = json.loads(file.read_bytes())
             body = {key: sent[key] for key in ("messages", "chat_template_kwargs")}

@@ -48,7 +48,9 @@ class ProbeReply(BaseModel):
     echo: int | None = None  # the index of the same prompt, asked another way
     like: int | None = None  # the index of a prompt with the same answer, and other pixels
     is_recent: bool = False  # references from the first releases lack it
-    is_advisory: bool = False
+    is_optional: bool = False  # these three are its scene's
+    for_oracle: bool = True
+    only_warns: bool = False
     must_be_cached: int = 0
     cached_tokens: int = 0
     decoded: list[Token] = []  # for `decode`: the same position, as it was first generated

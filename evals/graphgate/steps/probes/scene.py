@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from graphgate.common.drawing import Picture
+from graphgate.common.drawing import Clip, Picture
 from graphgate.steps.prompts import Filler, Part
 
 
@@ -31,6 +31,8 @@ class Ask:
         for part in self.parts:
             if isinstance(part, Picture):
                 found += part.words or [part.background.upper()]
+            elif isinstance(part, Clip):
+                found += part.words
         return found
 
 
@@ -43,7 +45,11 @@ class Scene:
     controlled: bool = True  # whether a text copy of it is asked too
     is_control: bool = False
     is_recent: bool = False  # references from the first releases lack it
-    is_advisory: bool = False  # it has no one right answer, so drift warns, and a side may lack it
+    is_optional: bool = False  # it is compared only with a side that has answered it
+    for_oracle: bool = (
+        True  # not if it would take long, or transformers prepares its input otherwise
+    )
+    only_warns: bool = False  # it has no one right answer
 
     @cached_property
     def key(self) -> str:
@@ -57,7 +63,7 @@ class Scene:
 
     @property
     def has_images(self) -> bool:
-        return any(isinstance(part, Picture) for ask in self.asks for part in ask.parts)
+        return any(isinstance(part, Picture | Clip) for ask in self.asks for part in ask.parts)
 
     @property
     def longest(self) -> int:
@@ -96,6 +102,8 @@ def spelling(part: Part) -> str:
         fields = f"words={part.words!r}, size={part.size!r}, background={part.background!r}"
         fields += ", as_jpeg=True" if part.as_jpeg else ""
         return f"Picture({fields}{', is_turned=True' if part.is_turned else ''})"
+    if isinstance(part, Clip):
+        return f"Clip(words={part.words!r})"
     if isinstance(part, Filler):
         return f"Filler(seed={part.seed!r}, words={part.words})"
     return repr(part)

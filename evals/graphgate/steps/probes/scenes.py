@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from graphgate.common.drawing import WORDS, Picture
+from graphgate.common.drawing import WORDS, Clip, Picture
 from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes.scene import Ask, Scene, spelling
 from graphgate.steps.probes.sizes import Sizes
@@ -12,6 +12,7 @@ from graphgate.steps.prompts import READ, Filler, Part
 
 _READ_EACH = "What word is written in each image? List them in order, with no other text."
 _AFTER_IMAGE = 18  # about as many tokens as READ and a chat template's ending take
+_TEMPLATE_END = 8  # more tokens than most chat templates put after the user's turn
 _MOST_BUCKETS = 6
 _LARGE_PAGE = 256  # smaller pages divide it, so all their servers are asked the same
 _STATE_EVERY = 64  # a recurrent state is saved only at a multiple of so many tokens
@@ -75,6 +76,11 @@ def _recent(probe: str, *asks: Ask, controlled: bool = True) -> Scene:
     return Scene(probe, asks, controlled, is_recent=True)
 
 
+def _optional(probe: str, *asks: Ask, for_oracle: bool = True, only_warns: bool = False) -> Scene:
+    """For a model with random weights, of which drift is all that can be asked."""
+    return Scene(probe, asks, False, is_optional=True, for_oracle=for_oracle, only_warns=only_warns)
+
+
 def text(_: Sizes) -> Iterator[Scene]:
     """Short enough that bounded replay is exact, so drift here is a fault."""
     asks = tuple(_recall(word, "text prompts") for word in WORDS[:6])
@@ -107,7 +113,7 @@ def jpeg(sizes: Sizes) -> Iterator[Scene]:
     if sizes.drift_only:  # a model that reads would be at a loss wherever the tag is ignored
         turned = Picture(_SHARED[0].words, (448, 224), as_jpeg=True, is_turned=True)
         ask = _read(turned, "a JPEG with an EXIF rotation")
-        yield Scene("jpeg", (ask,), controlled=False, is_advisory=True)
+        yield _optional("jpeg", ask, for_oracle=False, only_warns=True)
 
 
 def same_text(sizes: Sizes) -> Iterator[Scene]:
@@ -118,9 +124,14 @@ def same_text(sizes: Sizes) -> Iterator[Scene]:
     asks = [_paged(sizes, f"{case}, a page long", picture) for picture in _SHARED[:5]]
     again = _paged(sizes, asks[0].case, _SHARED[0], hits=True)
     yield _recent("same-text", *asks, replace(again, echo=0))
+    if sizes.drift_only:  # two of so many are likely to share a hash of up to 10 bits
+        asks = [_read(Picture((word,), (64, 64)), f"{case}, of {len(WORDS)}") for word in WORDS]
+        yield _optional(
+            "same-text", *(replace(ask, cache=0, max_tokens=5) for ask in asks), for_oracle=False
+        )
 
 
-def multi_image(_: Sizes) -> Iterator[Scene]:
+def multi_image(sizes: Sizes) -> Iterator[Scene]:
     a, b, c = _SHARED[:3]
     case = "prompts with several images"
     asks = [_read_each(case, *order) for order in ((a, b), (b, a), (c, a, b))]
@@ -134,6 +145,9 @@ def multi_image(_: Sizes) -> Iterator[Scene]:
         pair = (Picture((word,), (width, 224)) for word, width in zip(words, widths, strict=True))
         asks.append(_read_each(case, *pair))
     yield _recent("multi-image", *asks)
+    if sizes.drift_only and sizes.has_video:
+        clip = Clip(WORDS[:8])
+        yield _optional("multi-image", Ask((clip, READ), clip.words, "a video"), for_oracle=False)
 
 
 def prefix(sizes: Sizes) -> Iterator[Scene]:
@@ -167,6 +181,11 @@ def chunk_edge(sizes: Sizes) -> Iterator[Scene]:
     case = f"prompts with an image across the chunk edge at {edge} tokens"
     lengths = [edge + round(share * sizes.image) + _AFTER_IMAGE for share in (0.35, 0.5, 0.65)]
     yield Scene("chunk-edge", tuple(map(_padded, _SHARED, [case] * 3, lengths)))
+    if sizes.drift_only:  # the image comes last, so only the template's few tokens follow it
+        case = f"prompts with an image that ends near the chunk edge at {edge} tokens"
+        ask = Ask((Filler("edge"), _SHARED[0]), _SHARED[0].words, case, max_tokens=5)
+        lengths = [edge + past for past in range(1, _TEMPLATE_END)]
+        yield _optional("chunk-edge", *(replace(ask, length=length) for length in lengths))
 
 
 def buckets(sizes: Sizes) -> Iterator[Scene]:

@@ -21,6 +21,7 @@ class Sizes:
     on_cpu: bool = False
     recurrent: bool = False  # the prefix cache is hit only where a layer's state was saved
     drift_only: bool = False  # the model knows no answers
+    has_video: bool = False
 
     def for_probes_of(self, own: VariantFolder, name: str | None = None) -> list["Sizes"]:
         """The baseline answers every variant's probes, so that any can be compared later."""
