@@ -22,6 +22,8 @@ jobs:
         include:
           - {suite: deepseek-v41-flash-gb300, runner: 4-gpu-gb300, engine: gpu}
           - {suite: cpu-deepseek-v41, runner: ubuntu-latest, engine: cpu}
+          - {suite: cpu-deepseek-v41-matrix, runner: ubuntu-latest, engine: cpu}
+          - {suite: cpu-qwen3-vl-matrix, runner: ubuntu-latest, engine: cpu}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 180
     permissions:

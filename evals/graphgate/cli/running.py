@@ -91,15 +91,18 @@ def plan(
     """Print what would be launched. Each launch gets a free port in place of 30000."""
     from graphgate.engine import flags
     from graphgate.plan import make_plan
+    from graphgate.plan.builds import Builds
     from graphgate.preflight import server_flags
+    from graphgate.preflight.matrix import read_with_matrix
     from graphgate.reports import terminal
-    from graphgate.suite.load import read_suite
 
     if sglang_version not in (None, *flags.KNOWN_VERSIONS):
         fix = f"use one of: {', '.join(flags.KNOWN_VERSIONS)}"
         raise InputError(Problem(f"there is no table for SGLang {sglang_version}", fix=fix))
-    loaded, problems = read_suite(suite)
-    planned = make_plan(options.request_of(context), loaded, problems)
+    request = options.request_of(context)
+    loaded, problems, notes = read_with_matrix(request, Builds(), sglang_version)
+    planned = make_plan(request, loaded, problems)
+    planned.notes += notes
     for part in planned.parts():
         server_flags.check(part, problems, to_run=False, version=sglang_version)
     if problems:

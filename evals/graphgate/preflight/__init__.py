@@ -12,8 +12,8 @@ from graphgate.plan.builds import Builds
 from graphgate.plan.request import Request
 from graphgate.preflight import evals as evals_checks
 from graphgate.preflight import machine, other_build, registered, server_flags, twins
+from graphgate.preflight.matrix import read_with_matrix
 from graphgate.steps import all_steps
-from graphgate.suite.load import read_suite
 
 
 def preflight(
@@ -33,10 +33,10 @@ def preflight(
     builds = builds or Builds.of(request)
     if builds.repository:  # so that a command which is printed means the same from anywhere
         request = replace(request, repo=builds.repository.top)
-    suite, problems = read_suite(request.suite, request.all_overrides)
+    suite, problems, notes = read_with_matrix(request, builds)
     if not (request.variants or to_run):
         request = replace(request, variants=list(suite.variants))
-    plan = replace(make_plan(request, suite, problems), builds=builds)
+    plan = replace(make_plan(request, suite, problems), builds=builds, notes=notes)
     _check_names(plan, problems)
     for part in plan.parts():
         twins.check(part, problems, to_run=to_run)

@@ -39,14 +39,20 @@ def check(plan: Plan, problems: list[Problem], *, to_run: bool, version: str | N
         too_new = _ask_parser(plan, engine, variant, problems) if engine else []
         known_as = version or (engine.version if engine else None)
         if version:
-            later = flags.KNOWN_VERSIONS[flags.KNOWN_VERSIONS.index(version) + 1 :]
-            too_new = [f"has no --{f}" for f in variant.args if flags.ADDED_IN.get(f) in later]
+            too_new = lacking(variant, version)
         refused, doubts, for_now = broken_rules(plan, variant, known_as)
         problems += refused
         plan.notes += [f"{doubt} (on SGLang {flags.KNOWN_VERSIONS[-1]})" for doubt in doubts]
         if reasons := too_new + for_now:
             plan.unsupported[variant.name] = f"SGLang {known_as} can't run it: {'; '.join(reasons)}"
             plan.notes.append(f"{variant.name}: {plan.unsupported[variant.name]}")
+
+
+def lacking(variant: Variant, version: str | None) -> list[str]:
+    """The flags that came after this release, by our tables."""
+    known = flags.KNOWN_VERSIONS
+    later = known[known.index(version) + 1 :] if version in known else ()
+    return [f"has no --{flag}" for flag in variant.args if flags.ADDED_IN.get(flag) in later]
 
 
 def _ask_parser(

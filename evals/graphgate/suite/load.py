@@ -13,7 +13,7 @@ from graphgate.suite import document as documents
 from graphgate.suite import overrides as overriding
 from graphgate.suite import variant_suites
 from graphgate.suite.document import Document, Keys, without_nulls
-from graphgate.suite.schema import Expect, KnownGap, Layer, SuiteSpec
+from graphgate.suite.schema import Expect, KnownGap, Layer, SuiteSpec, is_variable
 from graphgate.suite.validation import validate
 from graphgate.suite.values import ArgValue, Tolerance
 
@@ -86,9 +86,11 @@ def _spelling(keys: Keys, key: str) -> str:
     section = keys[2:] if keys[:1] == ("variants",) else keys[1:]
     if keys[:1] in (("server",), ("variants",)) and section in (("args",), ("expect", "settings")):
         return key.lstrip("-").replace("_", "-")
+    if keys == ("matrix",):
+        return key if is_variable(key) else key.lstrip("-").replace("_", "-")
     if documents.is_evals(keys):
         return eval_name(key)
-    verbatim = {"args", "env", "chat_template_kwargs", "extra_body"}
+    verbatim = {"args", "env", "chat_template_kwargs", "extra_body", "matrix"}
     names_are_the_users = keys == ("variants",) or verbatim & {*keys}
     return key if names_are_the_users else key.replace("-", "_")
 
@@ -112,6 +114,10 @@ def read_suite(name: str | Path, overrides: Sequence[str] = ()) -> tuple[Suite, 
         path, lambda parent, place: find_suite(parent, place.file, place), _spelling
     )
     document = overriding.applied(document, overrides, _spelling)
+    return resolved(str(name), path, document)
+
+
+def resolved(name: str, path: Path, document: Document) -> tuple[Suite, list[Problem]]:
     secrets.learn(document.data)
     spec, problems = validate(SuiteSpec, document)
     ancestries = {key: _ancestry(key, spec, document, problems) for key in spec.variants}
@@ -122,7 +128,7 @@ def read_suite(name: str | Path, overrides: Sequence[str] = ()) -> tuple[Suite, 
         problems.append(Problem(message, document.place("baseline"), suggest(baseline, variants)))
         baseline = next(iter(variants))
     secrets.learn([spec.server.command, *([v.args, v.env] for v in variants.values())])  # as sent
-    suite = Suite(str(name), path, spec, variants, baseline, document)
+    suite = Suite(name, path, spec, variants, baseline, document)
     if problems:
         return suite, problems
     for key, line in ancestries.items():

@@ -41,6 +41,11 @@ def _key(default: Any, description: str) -> Any:
     return Field(default, description=description)
 
 
+def is_variable(key: str) -> bool:
+    """Of a matrix's keys, those in capitals are environment variables, and the rest are flags."""
+    return key.isupper()
+
+
 def _switch(value: Any) -> Any:
     if value is None or value is True:
         return {}
@@ -238,6 +243,8 @@ class SuiteSpec(_OfSuiteOrVariant):
     baseline: v.Name | None = _key(None, "The variant to compare with. By default, the first.")
     variants: Annotated[dict[v.Name, VariantSpec], Field(min_length=1)] = {"default": VariantSpec()}
     """The ways to launch the server, by name."""
+    matrix: dict[str, list[v.Arg]] = {}
+    """Values for flags and VARIABLES. Adds variants in which every two of them meet."""
     probes: v.Texts = ["all"]
     """Short requests with known answers. `all`, `none`, or names from `graphgate list probes`."""
     known_answers: bool | None = _key(None, "False for random weights: only drift is evidence.")
@@ -253,3 +260,13 @@ class SuiteSpec(_OfSuiteOrVariant):
     """How often the comparisons of a whole healthy run may fail it."""
     largest_image: Switchable[LargestImage] = _key(None, "Check GPU memory on the largest images.")
     long_prompts: Switchable[LongPrompts] = _key(None, "Check how prefill time grows with length.")
+
+    @field_validator("matrix", mode="before")
+    @classmethod
+    def _each_value_once(cls, matrix: Any) -> Any:
+        for key, values in matrix.items() if isinstance(matrix, dict) else ():
+            if not (values and isinstance(values, list)):
+                raise BadValueError(f"`{key}` has no list of values", f"write `{key}: [a, b]`")
+            if len(set(map(str, values))) < len(values):
+                raise BadValueError(f"`{key}` has a value twice", "keep one of the two")
+        return matrix
