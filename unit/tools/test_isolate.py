@@ -4,7 +4,7 @@ import json
 import pytest
 import yaml
 
-from graphgate.tools.culprits import Search
+from graphgate.common.culprits import Search
 from support import scripted
 
 SIX = {

@@ -3,10 +3,11 @@
 import base64
 import functools
 import io
+import random
 from dataclasses import dataclass
 from typing import Any
 
-from PIL import ExifTags, Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont, ImageOps
 
 # Nouns that no model would say by chance when asked what an image shows.
 WORDS = tuple(
@@ -17,49 +18,77 @@ WORDS = tuple(
 )
 
 
+SECONDS_A_WORD = 2  # in a clip
+_FRAMES_A_SECOND, _BLOCKS, _PATCHES = 2, 6, 8
+
+
 @dataclass(frozen=True)
 class Picture:
-    """Words in large black letters, one on each line, on a plain background."""
+    """Words in large black letters, on a light background."""
 
     words: tuple[str, ...]
     size: tuple[int, int] = (448, 448)
     background: str = "white"
-    as_jpeg: bool = False
+    saved_as: str = "PNG"  # Pillow's name of a format, and after a space that of a mode
     is_turned: bool = False  # a JPEG that lies on its side, with the tag that sets it upright
+    columns: int = 1
+    texture: int = 0  # the seed of pale blocks of colour, which take the background's place
+    patch: int | None = None  # which of 8 by 8 cells is inverted
 
 
 @dataclass(frozen=True)
 class Clip:
-    """A video of one word a frame, at two frames a second."""
+    """A video of one word after another, above a bar that grows with the time."""
 
     words: tuple[str, ...]
+    size: tuple[int, int] = (448, 224)
+    texture: int = 0
 
 
 def video_part(clip: Clip) -> dict[str, object]:
     """As one part of a chat message. It is a GIF, which Pillow can write and FFmpeg can read."""
-    first, *rest = (
-        Image.open(io.BytesIO(png(Picture((word,), (448, 224))))) for word in clip.words
-    )
-    data = encode(first, "GIF", save_all=True, append_images=rest, duration=500)
+    (width, height), frames = clip.size, []
+    shown = [word for word in clip.words for _ in range(SECONDS_A_WORD * _FRAMES_A_SECOND)]
+    for number, word in enumerate(shown, 1):
+        frames.append(frame := _drawn(Picture((word,), clip.size, texture=clip.texture)))
+        # Pillow would make one frame of two that are alike.
+        frame.paste("gray", (0, height - 4, width * number // len(shown), height))
+    timing = {"append_images": frames[1:], "duration": 1000 // _FRAMES_A_SECOND}
+    data = encode(frames[0], "GIF", save_all=True, **timing)
     return {"type": "video_url", "video_url": {"url": data_url(data, "video/gif")}}
 
 
 @functools.lru_cache(maxsize=64)
 def png(picture: Picture) -> bytes:
+    return encode(_drawn(picture), "PNG")
+
+
+def _drawn(picture: Picture) -> Image.Image:
     width, height = picture.size
     image = Image.new("RGB", picture.size, picture.background)
-    if picture.words:
-        points = min(width / 4.2, height / len(picture.words) / 1.5)
+    if picture.texture:
+        shades = random.Random(picture.texture).choices(range(170, 256), k=3 * _BLOCKS**2)
+        blocks = Image.frombytes("RGB", (_BLOCKS, _BLOCKS), bytes(shades))
+        image = blocks.resize(picture.size, Image.Resampling.NEAREST)
+    for column in range(picture.columns if picture.words else 0):
+        words, room = picture.words[column :: picture.columns], width / picture.columns
+        points = min(room / 4.2, height / len(words) / 1.5)
         ImageDraw.Draw(image).multiline_text(
-            (width / 2, height / 2),
-            "\n".join(picture.words),
+            (room * (column + 0.5), height / 2),
+            "\n".join(words),
             fill="black",
             font=ImageFont.load_default(max(1, points)),
             anchor="mm",
             align="center",
+            spacing=4 if picture.columns == 1 else height / len(words) - points,
             stroke_width=int(points / 45),
         )
-    return encode(image, "PNG")
+    if picture.patch is not None:
+        row, column = divmod(picture.patch, _PATCHES)
+        left, top = width * column // _PATCHES, height * row // _PATCHES
+        box = left, top, left + max(1, width // _PATCHES), top + max(1, height // _PATCHES)
+        image.paste(ImageOps.invert(image.crop(box)), box)
+    return image
 
 
 def encode(image: Image.Image, kind: str, **options: Any) -> bytes:
@@ -70,14 +99,14 @@ def encode(image: Image.Image, kind: str, **options: Any) -> bytes:
 
 def encoded(picture: Picture) -> tuple[bytes, str]:
     """As it is sent, with its type."""
-    if not picture.as_jpeg:
+    if picture.saved_as == "PNG":
         return png(picture), "image/png"
-    image: Image.Image = Image.open(io.BytesIO(png(picture)))
-    if not picture.is_turned:
-        return encode(image, "JPEG", quality=90), "image/jpeg"
-    tags = Image.Exif()
-    tags[ExifTags.Base.Orientation] = 6  # to be turned clockwise
-    return encode(image.rotate(90, expand=True), "JPEG", quality=90, exif=tags), "image/jpeg"
+    kind, _, mode = picture.saved_as.partition(" ")
+    image, options = _drawn(picture).convert(mode or "RGB"), dict[str, Any](quality=90)
+    if picture.is_turned:
+        image, options["exif"] = image.rotate(90, expand=True), Image.Exif()
+        options["exif"][ExifTags.Base.Orientation] = 6  # to be turned clockwise
+    return encode(image, kind, **options), f"image/{kind.lower()}"
 
 
 def data_url(data: bytes, mime: str = "image/png") -> str:

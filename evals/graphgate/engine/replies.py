@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AliasPath, BaseModel, Field, ValidationError, WrapValidator
 
 from graphgate.common import secrets, thinking
-from graphgate.engine import logs
+from graphgate.engine import logs, stream
 from graphgate.errors import RequestError
 
 # One generated token, and the log-probabilities of the likeliest tokens at its position.
@@ -19,6 +19,8 @@ Body = dict[str, Any]
 HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
 WITH_ACCEPTANCE = {"return_spec_tokens_details": True}
 WITH_CACHE_HITS = {"return_cached_tokens_details": True}
+WITH_PROMPT_IDS = {"return_prompt_token_ids": True}
+STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 VERBATIM = {"separate_reasoning": False, "skip_special_tokens": False}
 NO_THINKING = {"thinking": False, "enable_thinking": False}  # each template reads one of them
 GREEDY: Body = {"temperature": 0, "repetition_penalty": 1.0, "chat_template_kwargs": NO_THINKING}
@@ -49,6 +51,7 @@ class Reply:
     lists_candidates: bool = False  # `top_logprobs` came with every one of them
     accept_length: float | None = None  # tokens for each verify pass, under speculation
     cached_tokens: int = 0  # also 0 where the server does not say
+    prompt_ids: list[int] = field(default_factory=list)  # only WITH_PROMPT_IDS
     retries: int = 0
 
     @property
@@ -79,6 +82,7 @@ class _Choice(BaseModel):
     message: _Message
     finish_reason: str | None
     logprobs: _Logprobs | None = None
+    prompt_token_ids: OrNone[list[int]] = None
 
 
 class _Drafts(BaseModel):
@@ -143,6 +147,17 @@ def continuing(body: Body, start: str) -> Body:
     return body | {"messages": messages, "continue_final_message": True}
 
 
+def following(body: Body, earlier: Body, answer: str) -> Body:
+    """The next turn of the earlier request's conversation, after the server's answer to it."""
+    said = {"role": "assistant", "content": answer}
+    return body | {"messages": [*earlier["messages"], said, *body["messages"]]}
+
+
+def sampled(body: Body, seed: int, top_k: int) -> Body:
+    """Every limit is set, so that none comes from the model's own generation config."""
+    return body | {"temperature": 1.0, "top_k": top_k, "top_p": 1.0, "min_p": 0.0, "seed": seed}
+
+
 def of_fixed_length(body: Body) -> Body:
     return body | {"ignore_eos": True}
 
@@ -158,9 +173,8 @@ def is_measured(steps: list[Token]) -> bool:
 def parse(status: int, raw: bytes) -> Reply:
     """Raises RequestError for anything but a whole answer."""
     try:
-        # An error that follows the 200 arrives as one event of a stream.
-        data = json.loads(raw.removeprefix(b"data:").partition(b"\ndata:")[0])
-    except (ValueError, RecursionError):
+        data = stream.folded(stream.events(raw)) if raw.startswith(b"data:") else json.loads(raw)
+    except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
         kind = "malformed JSON" if status == 200 else f"HTTP {status}"
         raise _refusal(kind, _excerpt(raw.decode(errors="replace")), status) from None
     if status != 200:
@@ -195,6 +209,7 @@ def _reply(completion: _Completion) -> Reply:
         lists_candidates=all(position.top_logprobs for position in positions or []),
         accept_length=(completion.drafts or _Drafts()).accept_length(usage.completion_tokens or 0),
         cached_tokens=usage.cached_tokens or completion.cached or 0,
+        prompt_ids=choice.prompt_token_ids or [],
     )
 
 

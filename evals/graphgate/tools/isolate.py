@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from graphgate.common import diff, secrets
+from graphgate.common.culprits import Search, Subset
 from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan
 from graphgate.plan.request import Request
@@ -15,7 +16,6 @@ from graphgate.runner.run import Run
 from graphgate.steps import planned
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant, read_suite
-from graphgate.tools.culprits import Search, Subset
 from graphgate.tools.trials import Budget, Trial
 
 

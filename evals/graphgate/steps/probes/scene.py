@@ -9,6 +9,8 @@ from functools import cached_property
 from graphgate.common.drawing import Clip, Picture
 from graphgate.steps.prompts import Filler, Part
 
+_AS_JPEG = "saved_as='JPEG'", "as_jpeg=True"
+
 
 @dataclass(frozen=True)
 class Ask:
@@ -23,6 +25,12 @@ class Ask:
     echo: int | None = None  # the index of the same prompt, asked another way
     like: int | None = None  # the index of a prompt with the same answer, and other pixels
     cached: int = 0  # the tokens that must come from the prefix cache, or it tested nothing
+    after: int | None = None  # the index of the request whose conversation it goes on with
+    delay: float = 0  # seconds after the start of its wave
+    streams: bool = False
+    has_logprobs: bool = True
+    gives_up: float | None = None  # the seconds after which it is cancelled
+    seed: int | None = None  # it is sampled, and not greedy
 
     @property
     def shown(self) -> list[str]:
@@ -100,10 +108,10 @@ def _as_text(part: Part) -> tuple[Part, ...]:
 def spelling(part: Part) -> str:
     if isinstance(part, Picture):
         fields = f"words={part.words!r}, size={part.size!r}, background={part.background!r}"
-        fields += ", as_jpeg=True" if part.as_jpeg else ""
-        return f"Picture({fields}{', is_turned=True' if part.is_turned else ''})"
+        later = _where_set(part, "saved_as is_turned columns texture patch")
+        return f"Picture({fields}{later.replace(*_AS_JPEG)})"
     if isinstance(part, Clip):
-        return f"Clip(words={part.words!r})"
+        return f"Clip(words={part.words!r}, size={part.size!r}, texture={part.texture})"
     if isinstance(part, Filler):
         return f"Filler(seed={part.seed!r}, words={part.words})"
     return repr(part)
@@ -113,8 +121,15 @@ def _spell_ask(ask: Ask) -> str:
     return (
         f"Ask(parts={_spell_tuple(map(spelling, ask.parts))}, expected={ask.expected!r}, "
         f"case={ask.case!r}, length={ask.length}, max_tokens={ask.max_tokens}, "
-        f"cache={ask.cache}, wave={ask.wave}, rank={ask.rank}, echo={ask.echo})"
+        f"cache={ask.cache}, wave={ask.wave}, rank={ask.rank}, echo={ask.echo}"
+        f"{_where_set(ask, 'after delay streams has_logprobs gives_up seed')})"
     )
+
+
+def _where_set(item: Ask | Picture, names: str) -> str:
+    values = {name: getattr(item, name) for name in names.split()}
+    changed = [name for name, value in values.items() if value != getattr(type(item), name)]
+    return "".join(f", {name}={values[name]!r}" for name in changed)
 
 
 def _spell_tuple(items: Iterable[str]) -> str:

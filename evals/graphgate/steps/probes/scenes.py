@@ -107,11 +107,11 @@ def jpeg(sizes: Sizes) -> Iterator[Scene]:
     as_png = [_read(picture, "PNG images") for picture in _SHARED[:4]]
     as_jpeg = []
     for index, picture in enumerate(_SHARED[:4]):
-        as_jpeg.append(replace(_read(replace(picture, as_jpeg=True), "JPEG images"), like=index))
+        as_jpeg.append(replace(_read(replace(picture, saved_as="JPEG"), "JPEG images"), like=index))
     asks = [replace(ask, max_tokens=_SHORT) for ask in as_png + as_jpeg]
     yield _recent("jpeg", *asks, controlled=False)
     if sizes.drift_only:  # a model that reads would be at a loss wherever the tag is ignored
-        turned = Picture(_SHARED[0].words, (448, 224), as_jpeg=True, is_turned=True)
+        turned = Picture(_SHARED[0].words, (448, 224), saved_as="JPEG", is_turned=True)
         ask = _read(turned, "a JPEG with an EXIF rotation")
         yield _optional("jpeg", ask, for_oracle=False, only_warns=True)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from graphgate.change import lines
 from graphgate.change.hunks import Hunk, Hunks, never_ran
 from graphgate.change.lines import Change, Marks
+from graphgate.common.culprits import Search, Subset
 from graphgate.engine import builds
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Verdict
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.tools.bisect.launches import NO_LAUNCH, Launches, Part, Question, SpentError
 from graphgate.tools.bisect.records import Culprit
-from graphgate.tools.culprits import Search, Subset
 
 _WORTH_RECORDING = 3  # with fewer hunks, a launch to see which of them run would save none
 _MOST_HUNKS = 500

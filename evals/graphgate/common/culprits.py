@@ -1,7 +1,7 @@
 """Which subset of the differences to try next, so that few launches find the smallest that fails.
 
-The differences are flags for `isolate`, and hunks for `bisect`. It assumes that a set which fails
-still fails with more added.
+The differences are flags for `isolate`, hunks for `bisect` and requests for `traffic`. It assumes
+that a set which fails still fails with more added.
 """
 
 import itertools
