@@ -57,9 +57,12 @@ class BadValueError(ValueError):
 class ServerError(GraphgateError):
     """The server did not start, died, or stopped making progress."""
 
-    def __init__(self, message: str, shortage: Shortage | None = None) -> None:
+    def __init__(
+        self, message: str, shortage: Shortage | None = None, has_raised: bool = False
+    ) -> None:
         super().__init__(message)
         self.shortage = shortage
+        self.has_raised = has_raised  # its log names an exception as the cause
 
 
 class StalledError(ServerError):

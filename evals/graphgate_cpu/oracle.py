@@ -43,17 +43,12 @@ class Oracle:
             self._numbers[text].append(number)
 
     def answer(self, name: str, body: dict[str, Any], said: list[str]) -> dict[str, Any]:
-        inputs: Any = self._processor.apply_chat_template(
-            [self._message(message) for message in body["messages"]],
-            add_generation_prompt=True,
-            tokenize=True,
-            return_dict=True,
-            return_tensors="pt",
-            **body.get("chat_template_kwargs", {}),
-        )
-        for key, value in inputs.items():  # Llama 4's pixels come as bfloat16
-            if torch.is_tensor(value) and value.is_floating_point():
-                inputs[key] = value.float()
+        try:
+            inputs = self._inputs(body)
+        except ValueError:  # as for an image of a shape that this processor does not take
+            if body.get("may_refuse"):
+                return {"steps": []}
+            raise
         steps: list[tuple[str, dict[str, float]]] = []
 
         def force(so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
@@ -72,8 +67,23 @@ class Oracle:
             steps.append((text, top))
             return torch.full_like(logits, -torch.inf).index_fill(1, torch.tensor(chosen), 0)
 
-        self._model.generate(**inputs, max_new_tokens=len(said), logits_processor=[force])
+        if said:
+            self._model.generate(**inputs, max_new_tokens=len(said), logits_processor=[force])
         return {"steps": steps, "prompt_tokens": inputs["input_ids"].shape[1]}
+
+    def _inputs(self, body: dict[str, Any]) -> Any:
+        inputs: Any = self._processor.apply_chat_template(
+            [self._message(message) for message in body["messages"]],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            **body.get("chat_template_kwargs", {}),
+        )
+        for key, value in inputs.items():  # Llama 4's pixels come as bfloat16
+            if torch.is_tensor(value) and value.is_floating_point():
+                inputs[key] = value.float()
+        return inputs
 
     def _message(self, message: dict[str, Any]) -> dict[str, Any]:
         content = message["content"]

@@ -3,7 +3,8 @@ import math
 import pytest
 
 from graphgate.engine.settings import Settings
-from graphgate.steps.without_logprobs import Crowd, WithoutLogprobs, first_difference
+from graphgate.steps.probes.measures import first_difference
+from graphgate.steps.without_logprobs import Crowd, WithoutLogprobs
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.schema import Expect
 from made_runs import make, probe

@@ -70,6 +70,13 @@ def first_cause(lines: Iterable[str]) -> str | None:
     return next(iter(real + killed + causes), dying)
 
 
+def is_exception(cause: str) -> bool:
+    """One of the server's own, and not the loss of a process that may have been killed."""
+    return bool(_EXCEPTION.search(cause)) and not (
+        _LOST_PEER.match(cause) or _EXIT_CODE.search(cause)
+    )
+
+
 def shortage(text: str) -> Shortage | None:
     """What one of SGLang's own error messages says ran short."""
     if _NO_ROOM_FOR_POOL.search(text):

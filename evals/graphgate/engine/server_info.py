@@ -78,6 +78,12 @@ class ServerInfo(_Lenient):
         return (self.dp_size or 1) * (self.attn_dp_size or 1)
 
     @property
+    def prefill_buckets(self) -> tuple[int, ...]:
+        config = (self.cuda_graph_config or {}).get("prefill") or {}
+        listed = config.get("bs") if config.get("backend") != "disabled" else None
+        return tuple(n for n in listed if isinstance(n, int)) if isinstance(listed, list) else ()
+
+    @property
     def on_cpu(self) -> bool:
         return self.device == "cpu"
 

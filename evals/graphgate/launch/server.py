@@ -137,7 +137,8 @@ class Server:
             cause = next((line for line in reversed(lines) if line.strip()), None)
         if not cause:
             return kind(f"the server {what}")
-        return kind(f"the server {what}: {cause.strip()[:500]}", logs.shortage(cause))
+        message = f"the server {what}: {cause.strip()[:500]}"
+        return kind(message, logs.shortage(cause), logs.is_exception(cause))
 
     async def stop(self, *, gently: bool = False) -> None:
         try:

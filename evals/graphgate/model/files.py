@@ -129,6 +129,12 @@ def text_setting(config: dict[str, Any] | None, key: str) -> int | None:
     return next((value for value in values if isinstance(value, int)), None)
 
 
+def has_vision(config: dict[str, Any] | None) -> bool:
+    """Some models, such as Qwen3-Omni, keep their `vision_config` inside another section."""
+    sections = [value for value in (config or {}).values() if isinstance(value, dict)]
+    return bool((config or {}).get("vision_config")) or any(map(has_vision, sections))
+
+
 def sliding_window(config: dict[str, Any] | None) -> int | None:
     is_off = text_setting(config, "use_sliding_window") is False
     return None if is_off else text_setting(config, "sliding_window")

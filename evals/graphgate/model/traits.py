@@ -39,7 +39,7 @@ def read(model: str) -> Traits:
         model_type=str(config.get("model_type")),
         architecture=str(next(iter(config.get("architectures") or []), "")),
         has_kda="kda_layers" in str(config),
-        sees_images=bool(config.get("vision_config")),
+        sees_images=files.has_vision(config),
         experts=max(files.text_setting(config, key) or 0 for key in _EXPERTS),
         heads=files.text_setting(config, "num_attention_heads") or 0,
         context=files.context_length(config),

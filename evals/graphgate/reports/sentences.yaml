@@ -249,6 +249,52 @@ refused: {detail: "the server refuses {{ case }}, so that was not tested. To rea
 older_reference:
   what: "was not compared on the newer requests of this probe, as {{ against }} lacks them"
   next: record it again
+beyond_top_k:
+  what: samples tokens that its `top_k` of {{ top_k }} rules out
+  detail: "By its own log-probabilities, one was {{ behind | nats }} nats less likely than any that is allowed"
+  next: isolate
+never_varies:
+  what: gives the same reply to every sampled request
+  detail: "All {{ total }} are alike. By its own log-probabilities, the chance of that is under one in a million"
+  next: isolate
+sampling_unseen:
+  what: was not shown to sample, as its replies have no log-probabilities, or are so sure that none varied
+traffic_drift:
+  what: "answers {{ case }} unlike {{ against or 'the same request sent alone and cold' }}"
+  detail: >-
+    Its log-probabilities drift {{ drift | nats }} nats, and the limit is {{ limit | nats }}.
+    {{ 'Every reply to that request shows it' if against else 'It went wrong again when the requests were replayed' }}
+    {%- if count > 1 %}. {{ count }} generated requests drift{% endif %}
+  next: isolate
+traffic_refused:
+  what: "refuses {{ case }}, which {{ against ~ ' takes' if against else 'it takes when asked another way' }}"
+  detail: "It says: {{ refusal }}"
+traffic_other_text:
+  what: "gives other text for the same tokens, on {{ case }}"
+  next: look at the detokenizer, and at streaming
+traffic_crash:
+  what: crashed on generated requests
+  detail: "{{ crash }}. It was being sent {{ requests | length }} of them, and the first was {{ requests[0] }}"
+traffic_patch_unseen:
+  what: "gives the very same log-probabilities for two images that differ in one patch"
+  detail: "The second was {{ case }}"
+  next: look at the hash by which images are cached
+traffic_once:
+  what: "answered {{ case }} unlike the same request sent alone and cold, but not when it was replayed"
+traffic_in_gap:
+  what: "differs from {{ against or 'itself' }} on {{ count }} generated requests, which were not judged as a known gap covers their kind"
+traffic_never_answered:
+  what: "refuses {{ count }} generated requests even when they are sent alone, such as {{ case }}"
+  detail: "It says: {{ refusal }}"
+traffic_unmeasured:
+  what: "answered only {{ count }} of {{ total }} generated requests in a way that could be compared"
+traffic_not_in_reference:
+  what: "was compared only with itself on generated requests, as {{ against }} lacks them"
+  next: record it again, with the same `traffic.seed`
+traffic_held:
+  detail: "{{ count }} generated requests lie within {{ largest | nats }} nats of their copies, sent alone and cold"
+traffic_shrunk:
+  detail: "The least that still goes wrong is {{ requests | join(', and then ') }}"
 decode_drift:
   what: "generates long answers unlike it reads them, so decoding or prefill is wrong"
   detail: *drift

@@ -127,4 +127,4 @@ def _verdict(result: Result, name: str | None) -> None:
     if failed := [probe for probe in probes.values() if probe.verdict == "fail"]:
         asked = [wording.probe_row(key, probe) for key, probe in probes.items() if probe.asked]
         table(wording.PROBE_COLUMNS, asked)
-        line(f"To send it again, in the run folder: {wording.curl_command(failed[0].requests)}")
+        line(f"To send it again, in the run folder: {wording.curl_command(failed[0])}")

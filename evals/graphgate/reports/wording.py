@@ -168,8 +168,11 @@ def log_tail(log: Path) -> list[str]:
         return [text.rstrip()[:400] for text in deque(filter(str.strip, file), _LOG_LINES)]
 
 
-def curl_command(requests: list[str]) -> str:
+def curl_command(probe: ProbeResult) -> str:
     """Sends a failed probe's stored requests again, from the run folder."""
-    pattern = shlex.quote(requests[0].rpartition("-")[0])
+    if probe.script:
+        return f"sh {shlex.quote(probe.script)}"
+    first, *others = probe.requests
+    names = f"{shlex.quote(first.rpartition('-')[0])}-*.json" if others else shlex.quote(first)
     send = 'curl -s "$URL/v1/chat/completions" -H "Content-Type: application/json" -d "@$f"'
-    return f"for f in {pattern}-*.json; do {send}; done"
+    return f"for f in {names}; do {send}; done"

@@ -16,6 +16,7 @@ from graphgate.engine.settings import MIXED_CHUNKS, Settings
 from graphgate.launch.server import Server
 from graphgate.plan import Plan
 from graphgate.steps.probes import drift
+from graphgate.steps.probes.measures import first_difference
 from graphgate.steps.prompts import Filler, Part, cold
 from graphgate.steps.step import UNFINISHED, Context, Judgement, Step
 from graphgate.store.result import Finding, Verdict, finding
@@ -95,22 +96,6 @@ async def _ask(server: Server) -> Crowd:
         in_decode = after.decode_tokens - before.decode_tokens
         crowd.mixed_tokens = max(0, decoded - in_decode - crowd.retractions) if in_decode else 0
     return crowd
-
-
-def first_difference(steps: list[Token], text: str) -> tuple[int, float]:
-    """How many of these tokens the text starts with, and how much less likely its next one was."""
-    gaps: list[float] = []
-    for count, (token, top) in enumerate(steps):
-        if "\ufffd" in token:  # a piece of a character, which the text does not show by itself
-            return count, 0
-        text = text.lstrip()
-        others = [top[other] for other in top if other != token and text.startswith(other.strip())]
-        if not text.startswith(token.strip()):
-            # The token before may have been only the start of the one that was said.
-            return count, min([top[token] - max(others, default=-math.inf), *gaps])
-        gaps = [top[token] - value for value in others]
-        text = text.removeprefix(token.strip())
-    return len(steps), 0
 
 
 def _tokens(crowd: Crowd, limits: drift.Limits) -> Finding:

@@ -29,6 +29,7 @@ class BaselineReply(BaseModel):
     accept_length: float | None = None
     # Only an oracle gives this. Runs hold a hash of their reference, so it is left out if unset.
     prompt_tokens: int | None = Field(None, exclude_if=lambda count: count is None)
+    history: str | None = Field(None, exclude_if=lambda turns: turns is None)  # as in a probe reply
 
 
 class Baseline(BaseModel):

@@ -151,6 +151,7 @@ class ProbeResult(Check):
     limits: list[float] = []  # of drift; under bounded replay, long prompts have their own
     completion_tokens: int = 0
     requests: list[str] = []  # files in the run folder that repeat the finding, in order
+    script: str | None = None  # a shell script there that sends them, where their timing matters
 
 
 class VariantResult(Check):

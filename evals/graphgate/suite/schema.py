@@ -30,7 +30,13 @@ PROBES = {
     "dp-ranks": "one bad data-parallel rank",
     "long-answer": "speculation that freezes",
     "decode": "decoding that disagrees with prefill",
+    "second-turn": "a later turn that goes wrong on a cache hit",
+    "sampling": "sampling that ignores its settings",
+    "place": "image patches in the wrong place",
+    "long-prompt": "faults past 16,000 prompt tokens",
+    "video": "frames in the wrong order, or at the wrong times",
     "many-images": "an image hash that is too short",
+    "traffic": "what nobody thought of, with generated requests",
 }
 DEFAULT_MARGIN = 0.01
 _NOT_EXTRA = {"model", "messages", "stream", "n", "rid", "max_tokens", "max_completion_tokens"}
@@ -236,6 +242,11 @@ class LongPrompts(Section):
     repeats: v.Count = _key(3, "How often each length is timed.")
 
 
+class Traffic(Section):
+    requests: Annotated[v.Count, Field(le=10_000)] = _key(100, "About how many to make up.")
+    seed: v.Integer = _key(0, "The same seed gives the same requests.")
+
+
 class SuiteSpec(_OfSuiteOrVariant):
     model: v.Text
     """A Hub id, a folder, or a twin: tiny-random-TYPE, or tiny-random-of-MODEL."""
@@ -247,6 +258,7 @@ class SuiteSpec(_OfSuiteOrVariant):
     """Values for flags and VARIABLES. Adds variants in which every two of them meet."""
     probes: v.Texts = ["all"]
     """Short requests with known answers. `all`, `none`, or names from `graphgate list probes`."""
+    traffic: Traffic = _key(Traffic(), "The generated requests of the probe `traffic`.")
     known_answers: bool | None = _key(None, "False for random weights: only drift is evidence.")
     oracle: Literal["transformers"] | None = None
     """Also compare every variant's probes with transformers' own forward pass, on the CPU."""

@@ -1,5 +1,6 @@
 """Proof that the features which a variant expects really ran. If not, it tested nothing."""
 
+from graphgate.model.files import has_vision
 from graphgate.plan import Plan
 from graphgate.steps.features import ask, judge
 from graphgate.steps.features.ask import FeatureState
@@ -28,7 +29,7 @@ class Features(Step):
         server, variant, suite = await context.server(), context.variant, context.plan.suite
         flags = suite.variants[suite.baseline].args | variant.args
         config = context.plan.model_config
-        with_images = server.info.sees_images or not config or "vision_config" in config
+        with_images = server.info.sees_images or not config or has_vision(config)
         evidence = await server.guard(ask.gather(server, variant.expect, flags, with_images))
         context.folder.write(FeatureState(evidence=evidence))
 

@@ -3,13 +3,17 @@
 import asyncio
 from typing import Any
 
+from graphgate.engine.flags import CPU_LAUNCHER
+from graphgate.errors import ServerError
 from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.steps.probes import drift, examples, measures, oracle, records, scenes, tracing
 from graphgate.steps.probes.ask import Prober
 from graphgate.steps.probes.judge import ProbeJudge
 from graphgate.steps.probes.probe_replies import TheirReplies
-from graphgate.steps.probes.records import ProbeSettings, ProbeState
+from graphgate.steps.probes.records import TRAFFIC, ProbeSettings, ProbeState
+from graphgate.steps.probes.traffic.ask import note_crash
+from graphgate.steps.probes.traffic.explain import shrink_failure
 from graphgate.steps.step import Context, Example, Inquiry, Judgement, Step
 from graphgate.store.result import Check, ProbeResult
 from graphgate.store.sides import OF_BASELINE, Side, resolve
@@ -32,6 +36,7 @@ class Probes(Step):
             probes=plan.probes,
             drift_tolerance=plan.suite.spec.drift_tolerance or usual,
             known_answers=plan.known_answers,
+            traffic=plan.suite.spec.traffic,
         ).model_dump(exclude_defaults=True)
 
     def is_done(self, name: str, own: VariantFolder) -> bool:
@@ -49,7 +54,11 @@ class Probes(Step):
     async def ask(self, names: list[str], context: Context) -> None:
         server = await context.server()
         context.folder.oracle_file.unlink(missing_ok=True)  # it may lack what is asked now
-        await server.guard(Prober(context, server).run())
+        try:
+            await server.guard(Prober(context, server).run())
+        except ServerError as error:
+            note_crash(context.folder, error)
+            raise
         if context.plan.suite.spec.oracle:
             async with self._oracle_turn:  # the first variant's answers serve the next
                 await oracle.ask(context)
@@ -57,7 +66,7 @@ class Probes(Step):
     def judge(self, own: VariantFolder) -> dict[str, Judgement]:
         judged = ProbeJudge(own).all_probes()
         if traced := tracing.cause(own):
-            judged.get(traced[0], Judgement()).follow_ups["fail"] = [traced[1]]
+            judged.get(traced[0], Judgement()).follow_ups.setdefault("fail", []).append(traced[1])
         return judged
 
     def compare(self, own: VariantFolder, other: Side) -> dict[str, Judgement]:
@@ -70,7 +79,17 @@ class Probes(Step):
         return ProbeJudge(own, other).all_probes()
 
     async def explain(self, inquiry: Inquiry, checks: dict[str, Check]) -> None:
-        await tracing.trace(inquiry, checks)
+        """Only for a tiny model, whose servers cost seconds."""
+        name = next((name for name, check in checks.items() if check.verdict == "fail"), None)
+        if not (
+            name and tiny.is_tiny(inquiry.plan.model) and inquiry.plan.launcher == CPU_LAUNCHER
+        ):
+            return
+        probe = checks[name]
+        assert isinstance(probe, ProbeResult)
+        if name == TRAFFIC:
+            await shrink_failure(inquiry, next(f for f in probe.findings if f.verdict == "fail"))
+        await tracing.trace(inquiry, name, probe)
 
     def examples(self, own: VariantFolder, checks: dict[str, Check]) -> list[Example]:
         return examples.of_failed_probes(own, checks)

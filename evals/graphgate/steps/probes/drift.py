@@ -44,6 +44,11 @@ class Limits:
     def of_long_prompts(self) -> float:
         return self.tolerance * (_UNDER_REPLAY if self.replays else 1)
 
+    @property
+    def gross(self) -> float:
+        """So far past its limit, one request is enough to fail."""
+        return _GROSS * self.tolerance
+
     def share(self, replies: list[ProbeReply], measure: Measure) -> float:
         """The median of a measure, each value as a share of its request's limit."""
         return _median([value / self.of(reply) for reply, value in _pairs(replies, measure)])
@@ -110,7 +115,7 @@ def _verdict(probe: ProbeReplies, case: Case, limits: Limits, measure: Measure) 
     for reply, drift in _pairs([*case.asked, *case.controls], measure):
         # A request that was asked twice must have gone wrong both times.
         lasting = min(values(probe.attempts[reply.key], measure))
-        gross = limits.of(reply) + _GROSS * limits.tolerance
+        gross = limits.of(reply) + limits.gross
         if lasting > gross + _TIMES_NOISE * (probe.noise(reply) or 0):
             return "fail"
         is_doubtful |= lasting > gross
@@ -139,12 +144,14 @@ def unmeasured(probe: ProbeReplies, limits: Limits, *, is_baseline: bool) -> Ite
     firsts = []
     for reply in [*probe.asked, *probe.controls]:
         other = probe.theirs.get(reply.key)
-        if not reply.is_optional or (other and other.steps):
+        if not reply.is_optional or (other and other.steps and other.history == reply.history):
             firsts.append(reply)
         elif not reply.prompt_tokens:
-            yield finding("pass", "refused", case=reply.case)
-    if probe.theirs_are_older and any(reply.is_recent for reply in firsts):
+            yield finding("warn", "refused", case=reply.case)
+    is_older = probe.theirs_are_older and any(reply.is_recent for reply in firsts)
+    if is_older:
         firsts = [reply for reply in firsts if not reply.is_recent]
+    if is_older or probe.reference_lacks_some:
         yield finding("warn", "older_reference", against=probe.against)
     facts = {"total": len(firsts), "against": probe.against}
     lacking = [reply for reply in firsts if not is_measured(reply.steps)]

@@ -27,6 +27,7 @@ def of_failed_probes(own: VariantFolder, checks: dict[str, Check]) -> list[Examp
         facts = next(one.facts for one in check.findings if one.verdict == "fail")
         replies = records.current_replies(own)
         asked = [r for r in replies if r.scene == facts.get("scene") and not r.attempt]
+        asked = [r for r in asked if r.index == facts.get("index")] or asked
         sides = sorted(resolve(own).usable, key=lambda side: side.label != facts.get("against"))
         if asked:
             examples.append(_example(name, asked, own, sides[0] if sides else None))
@@ -53,7 +54,8 @@ def _example(name: str, asked: list[ProbeReply], own: VariantFolder, other: Side
     damage = (OSError, ValueError, LookupError, TypeError, Image.DecompressionBombError)
     with contextlib.suppress(*damage):
         request = own.path / records.request_file(reply.scene, reply.index)
-        _add_prompt(example, json.loads(request.read_bytes())["messages"][0]["content"])
+        for message in json.loads(request.read_bytes())["messages"]:
+            _add_prompt(example, message["content"])
     return example
 
 
@@ -63,6 +65,9 @@ def _add_prompt(example: Example, content: str | list[dict[str, dict[str, str]]]
         if "image_url" in part:
             data = base64.b64decode(part["image_url"]["url"].partition(",")[2])
             example.images.append(drawing.data_url(images.thumbnail(data), "image/jpeg"))
-        text += str(part["text"]) if "text" in part else "[image]"
+        text += (
+            str(part["text"]) if "text" in part else f"[{str(part['type']).removesuffix('_url')}]"
+        )
     is_long = len(text) > 3 * _PROMPT_KEPT
-    example.prompt = f"{text[:_PROMPT_KEPT]} […] {text[-_PROMPT_KEPT:]}" if is_long else text
+    text = f"{text[:_PROMPT_KEPT]} […] {text[-_PROMPT_KEPT:]}" if is_long else text
+    example.prompt += f"\n\n{text}" if example.prompt else text

@@ -12,9 +12,12 @@ from graphgate.steps.probes import (
     many_images,
     measures,
     records,
+    sampling,
 )
 from graphgate.steps.probes.probe_replies import NEED_NO_IMAGES, ProbeReplies, TheirReplies
-from graphgate.steps.probes.records import STEP, ProbeReply, ProbeSettings, ProbeState
+from graphgate.steps.probes.records import STEP, TRAFFIC, ProbeReply, ProbeSettings, ProbeState
+from graphgate.steps.probes.traffic import judge as traffic
+from graphgate.steps.probes.traffic.mismatches import Rule
 from graphgate.steps.step import HELD, UNFINISHED, WHOLE_VARIANT, Judgement
 from graphgate.store.result import Finding, finding, gravest
 from graphgate.store.sides import OF_BASELINE, Side
@@ -61,7 +64,7 @@ class ProbeJudge:
         part = Judgement(list(self._depending_on_a_side(name, probe)) or [HELD])
         if not self._other:
             # Only the baseline's misses are the model's own. Any other's need a side to tell.
-            part = Judgement(list(self._in_any_case(probe)), if_uncompared=part.findings)
+            part = Judgement(list(self._in_any_case(name, probe)), if_uncompared=part.findings)
             if self._is_baseline:
                 part.findings += part.if_uncompared
                 part.if_uncompared = []
@@ -70,9 +73,23 @@ class ProbeJudge:
             part.if_uncompared = [one for one in part.if_uncompared if one.verdict == "fail"]
         if probe.replies:
             part.figures = self._figures(name, probe, part.findings + part.if_uncompared)
+        if name == TRAFFIC:
+            self._add_traffic_figures(probe, part)
         return part
 
-    def _in_any_case(self, probe: ProbeReplies) -> Iterator[Finding]:
+    def _add_traffic_figures(self, probe: ProbeReplies, part: Judgement) -> None:
+        part.figures |= {"noise": traffic.from_copies(probe), "requests": []}
+        if self._other and self._has_drift:
+            part.figures["drift"] = [round(drift, 4) for _, drift in traffic.from_side(probe)]
+        if failed := [found for found in part.findings if found.verdict == "fail"]:
+            figures, notes = traffic.to_repeat(self._own, failed[0])
+            part.figures, part.findings = part.figures | figures, part.findings + notes
+
+    def _in_any_case(self, name: str, probe: ProbeReplies) -> Iterator[Finding]:
+        if name == TRAFFIC:
+            yield from traffic.by_itself(self._own, probe)
+        if name == sampling.NAME:
+            yield from sampling.findings(probe, self._limits)
         failed = [reply.error for reply in probe.replies if reply.error]
         if failed:
             facts = {"count": len(failed), "total": len(probe.replies), "first": failed[0]}
@@ -94,6 +111,10 @@ class ProbeJudge:
         limits, knows_answers = self._limits, self._settings.known_answers
         if name == decoding.NAME:
             yield from decoding.findings(probe, limits)
+            return
+        if name == TRAFFIC:
+            if self._other and self._has_drift:
+                yield from traffic.beside(self._other, probe, Rule(limits, self._gaps))
             return
         if name == many_images.NAME:
             yield from many_images.findings(probe, limits, knows_answers)
@@ -146,7 +167,7 @@ class ProbeJudge:
     def _lack_of_comparison(self, against: str) -> Iterator[Finding]:
         if self._theirs.sees_images and not self._state.sees_images:
             yield finding("error", "lost_images", against=against)
-        asked = [r for r in self._replies if r.expected and r.probe != many_images.NAME]
+        asked = [r for r in self._replies if r.probe not in (decoding.NAME, many_images.NAME)]
         keys = {reply.key for reply in asked if not reply.error}
         is_oracle = self._other and self._other.role == "oracle"
         if not self._has_drift:
@@ -196,7 +217,7 @@ def _name_a_general_fault_first(judged: dict[str, Judgement]) -> None:
     """A slight fault in all images may fail only a harder probe, and seem to be of its kind."""
     plain = judged.get("image")
     failed = next((part for part in judged.values() if part.verdict == "fail"), None)
-    if plain and plain.verdict == "warn" and failed and failed.figures["on_images"]:
+    if plain and plain.verdict == "warn" and failed and failed.figures.get("on_images"):
         for slight in plain.findings:
             if slight.kind == "drift":
                 failed.findings.insert(0, finding("fail", "drift_in_general", **slight.facts))

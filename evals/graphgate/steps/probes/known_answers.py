@@ -14,7 +14,7 @@ from graphgate.store.result import Finding, finding
 
 def findings(probe: ProbeReplies, *, is_baseline: bool) -> Iterator[Finding]:
     for case in probe.cases():
-        missed = [reply for reply in case.asked if not probe.own[reply.key].read]
+        missed = [r for r in case.asked if r.expected and not probe.own[r.key].read]
         if not missed:
             continue
         twice = [reply for reply in missed if _missed_twice(probe.attempts[reply.key])]
@@ -31,7 +31,7 @@ def findings(probe: ProbeReplies, *, is_baseline: bool) -> Iterator[Finding]:
             yield finding("fail", "blind", total=len(case.asked), scene=missed[0].scene)
         elif 2 * sum(reply.cut_off_thinking for reply in missed) > len(case.asked):
             yield finding("error", "cut_off_thinking", **about)
-        elif not is_baseline and any(reply.key not in probe.theirs for reply in twice):
+        elif not is_baseline and any(not (r.key in probe.theirs or r.is_optional) for r in twice):
             # Only a baseline that misses it too can excuse a miss. Its own are the model's.
             yield finding("error", "miss_unexplained", **about, against=probe.against)
         elif _reader(probe, missed[0]):

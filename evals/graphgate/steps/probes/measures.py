@@ -12,6 +12,7 @@ from graphgate.steps.probes.records import ProbeReply
 from graphgate.store.records import Baseline, BaselineReply
 
 TOP_TOKENS = 5
+SAMPLED_FROM = 3  # the `top_k` of sampled requests
 # Below this, a log-probability is noise that no sampler acts on: one draw in 3,000.
 _FLOOR = -8.0
 _WORST_POSITIONS = 3
@@ -76,6 +77,32 @@ def is_near_tie(first: list[Token], second: list[Token]) -> bool:
     return False
 
 
+def first_difference(steps: list[Token], text: str) -> tuple[int, float]:
+    """How many of these tokens the text starts with, and how much less likely its next one was."""
+    gaps: list[float] = []
+    for count, (token, top) in enumerate(steps):
+        if "\ufffd" in token:  # a piece of a character, which the text does not show by itself
+            return count, 0
+        text = text.lstrip()
+        others = [top[other] for other in top if other != token and text.startswith(other.strip())]
+        if not text.startswith(token.strip()):
+            # The token before may have been only the start of the one that was said.
+            return count, min([top[token] - max(others, default=-math.inf), *gaps])
+        gaps = [top[token] - value for value in others]
+        text = text.removeprefix(token.strip())
+    return len(steps), 0
+
+
+def least_lead(steps: list[Token], text: str, tokens: int) -> float:
+    """At least how much less likely the text's first other token was, even if it is not listed."""
+    count, gap = first_difference(steps, text)
+    if gap < math.inf:
+        return gap
+    best, *others = sorted(steps[count][1].values(), reverse=True)
+    # The token that ends a reply is not in its text, so it may be any of those listed.
+    return best - (max if count >= tokens - 1 else min)(others, default=best)
+
+
 def attempts(replies: Iterable[ProbeReply]) -> dict[str, list[ProbeReply]]:
     """Each request's replies, the first attempt first."""
     found: dict[str, list[ProbeReply]] = {}
@@ -87,9 +114,11 @@ def attempts(replies: Iterable[ProbeReply]) -> dict[str, list[ProbeReply]]:
 def as_baseline(name: str, replies: Iterable[ProbeReply]) -> Baseline:
     summary = {}
     for key, (first, *again) in attempts(reply for reply in replies if not reply.error).items():
+        is_repeated = again and again[0].history == first.history
         summary[key] = BaselineReply(
             read=all(map(is_read, (first, *again))),
-            noise=drift(first.steps, again[0].steps) if again else None,
+            noise=drift(first.steps, again[0].steps) if is_repeated else None,
+            history=first.history,
             steps=first.steps,
             accept_length=first.accept_length,
         )

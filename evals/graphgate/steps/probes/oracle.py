@@ -12,11 +12,13 @@ from typing import Any
 
 from graphgate.common import cache, files
 from graphgate.engine import flags
+from graphgate.engine.replies import Body
 from graphgate.errors import GraphgateError
 from graphgate.launch.process import run_to_end
 from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.steps.probes import decoding, many_images, measures, records
+from graphgate.steps.probes.records import TRAFFIC, ProbeReply
 from graphgate.steps.step import Context
 from graphgate.store.records import Baseline, BaselineReply
 from graphgate.store.reference import Reference
@@ -25,27 +27,56 @@ _MODULE = "graphgate_cpu.oracle"
 _PACKAGES = ("torch", "torchvision", "transformers", "tokenizers", "pillow")
 _NOT_COMPARED = (decoding.NAME, many_images.NAME)  # with any side
 
+Request = tuple[Body, list[str]]  # with the tokens that the server generated
+Asked = list[tuple[ProbeReply, Request]]
+
 
 async def ask(context: Context) -> None:
     """Raises GraphgateError if transformers can't run the model."""
-    own, requests, asked = context.folder, {}, {}
+    own, asked = context.folder, []
     for reply in records.current_replies(own):
-        if reply.steps and reply.for_oracle and not (reply.attempt or reply.probe in _NOT_COMPARED):
+        if _is_asked(reply):
             file = own.path / records.request_file(reply.scene, reply.index)
-            sent = json.loads(file.read_bytes())
-            body = {key: sent[key] for key in ("messages", "chat_template_kwargs")}
-            request = body, [token for token, _ in reply.steps]
-            key = files.digest_of(request)
-            requests[key], asked[reply.key] = request, (key, measures.is_read(reply))
-    answers = await _cached_answers(context, requests)
-    replies = {}
-    for name, (key, is_read) in asked.items():
-        replies[name] = BaselineReply(read=is_read, noise=None, **answers[key])
+            asked.append((reply, _request(reply, json.loads(file.read_bytes()))))
+    replies = _as_replies(asked, await _cached_answers(context, _by_digest(asked)))
     probes = Baseline(name=context.plan.suite.spec.oracle or "", replies=replies)
     recorded = Reference(
         model=own.model, repeats=2, provenance=_versions(), evals={}, probes=probes
     )
     files.write_atomic(own.oracle_file, recorded.text())
+
+
+async def answers_to(
+    plan: Plan, replies: list[ProbeReply], bodies: list[Body]
+) -> dict[str, BaselineReply]:
+    """For requests that are not stored."""
+    pairs = zip(replies, bodies, strict=True)
+    asked = [(reply, _request(reply, body)) for reply, body in pairs if _is_asked(reply)]
+    return _as_replies(asked, await run(plan, _by_digest(asked)))
+
+
+def _is_asked(reply: ProbeReply) -> bool:
+    """Of a request that the server refused, it says only whether it would take it."""
+    is_compared = reply.for_oracle and not (reply.attempt or reply.probe in _NOT_COMPARED)
+    return is_compared and bool(reply.steps or (reply.refusal and reply.probe == TRAFFIC))
+
+
+def _request(reply: ProbeReply, sent: Body) -> Request:
+    body = {key: sent[key] for key in ("messages", "chat_template_kwargs")}
+    body |= {"may_refuse": True} if reply.probe == TRAFFIC else {}
+    return body, [token for token, _ in reply.steps]
+
+
+def _by_digest(asked: Asked) -> dict[str, Request]:
+    return {files.digest_of(request): request for _, request in asked}
+
+
+def _as_replies(asked: Asked, answers: dict[str, Any]) -> dict[str, BaselineReply]:
+    replies = {}
+    for reply, request in asked:
+        answer = answers[files.digest_of(request)] | {"history": reply.history}
+        replies[reply.key] = BaselineReply(read=measures.is_read(reply), noise=None, **answer)
+    return replies
 
 
 def _versions() -> dict[str, Any]:

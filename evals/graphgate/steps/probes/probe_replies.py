@@ -6,13 +6,21 @@ from typing import Self
 
 from graphgate.common import diff
 from graphgate.steps.probes import measures, records
-from graphgate.steps.probes.records import ProbeReply, ProbeState
+from graphgate.steps.probes.records import TRAFFIC, ProbeReply, ProbeState
 from graphgate.store.records import BaselineReply
 from graphgate.store.reference import Reference
 from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
 
-NEED_NO_IMAGES = ("text", "dp-ranks", "long-answer")
+NEED_NO_IMAGES = (
+    "text",
+    "dp-ranks",
+    "long-answer",
+    "second-turn",
+    "sampling",
+    "long-prompt",
+    TRAFFIC,
+)
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,12 @@ class ProbeReplies:
             return False
         return not any(r.key in self.theirs for r in self._of_all_probes if r.is_recent)
 
+    @property
+    def reference_lacks_some(self) -> bool:
+        if not (self._other and self._other.role == "reference"):
+            return False
+        return any(reply.is_optional and reply.key not in self.theirs for reply in self.asked)
+
     def cases(self) -> list[Case]:
         cases = []
         for name in dict.fromkeys(reply.case for reply in self.asked):
@@ -91,15 +105,19 @@ class ProbeReplies:
         return cases
 
     def drift(self, reply: ProbeReply) -> float | None:
-        other = self.theirs.get(reply.key)
-        return measures.drift(other.steps, reply.steps) if other else None
+        return _drift(self.theirs.get(reply.key), reply)
 
     def drift_from_self(self, reply: ProbeReply) -> float | None:
         """From this server's reply to the same prompt, asked another way."""
-        other = self.own.get(f"{reply.scene}-{reply.echo}")
-        return measures.drift(other.steps, reply.steps) if other else None
+        return _drift(self.own.get(f"{reply.scene}-{reply.echo}"), reply)
 
     def noise(self, reply: ProbeReply) -> float | None:
         """The baseline's drift from itself, when it was asked this again."""
         other = (self.theirs or self.own).get(reply.key)
         return other.noise if other else None
+
+
+def _drift(other: BaselineReply | None, reply: ProbeReply) -> float | None:
+    """Later turns are the same request only if the earlier ones were answered alike."""
+    is_same_request = other and other.history == reply.history
+    return measures.drift(other.steps, reply.steps) if other and is_same_request else None

@@ -8,16 +8,20 @@ from graphgate.engine.replies import Token
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.store import jsonfiles
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.suite.schema import Traffic
 from graphgate.suite.values import Name
 
 STEP = "probes"
 REPLIES = "probes.jsonl"
+TRAFFIC = "traffic"
+CANCELLED, TOO_LONG = "cancelled", "too long"  # in place of a finish reason
 
 
 class ProbeSettings(BaseModel):
     probes: list[str]
     drift_tolerance: float | Literal["warn"] | None
     known_answers: bool = True
+    traffic: Traffic = Traffic()
 
 
 class ProbeState(BaseModel):
@@ -55,7 +59,10 @@ class ProbeReply(BaseModel):
     cached_tokens: int = 0
     decoded: list[Token] = []  # for `decode`: the same position, as it was first generated
     offset: int = 0  # and how many tokens came before it
+    has_logprobs: bool = True  # they were asked for
+    history: str | None = None  # a hash of what the server said in the earlier turns
     error: str | None = None
+    refusal: str | None = None  # of a request that a sound server might refuse
     text: str = ""
     finish_reason: str = ""
     cut_off_thinking: bool = False

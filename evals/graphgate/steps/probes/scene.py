@@ -54,9 +54,8 @@ class Scene:
     is_control: bool = False
     is_recent: bool = False  # references from the first releases lack it
     is_optional: bool = False  # it is compared only with a side that has answered it
-    for_oracle: bool = (
-        True  # not if it would take long, or transformers prepares its input otherwise
-    )
+    # Not if it would take long, or if transformers prepares its input otherwise.
+    for_oracle: bool = True
     only_warns: bool = False  # it has no one right answer
 
     @cached_property
@@ -77,6 +76,11 @@ class Scene:
     def longest(self) -> int:
         """In tokens, the answer included, as far as lengths are set."""
         return max((ask.length or 0) + ask.max_tokens for ask in self.asks)
+
+    def shown(self, index: int) -> list[str]:
+        """What a request shows, in its own turn and in those before it."""
+        ask = self.asks[index]
+        return ([] if ask.after is None else self.shown(ask.after)) + ask.shown
 
     def waves(self) -> list[list[int]]:
         """The requests' indices, in the groups that are sent at once."""

@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from graphgate.common.drawing import WORDS, Clip, Picture
+from graphgate.common.drawing import SECONDS_A_WORD, WORDS, Clip, Picture
 from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes.scene import Ask, Scene, spelling
-from graphgate.steps.probes.sizes import Sizes
+from graphgate.steps.probes.sizes import AFTER_IMAGE, Sizes
+from graphgate.steps.probes.traffic import generate
 from graphgate.steps.prompts import READ, Filler, Part
 
 _READ_EACH = "What word is written in each image? List them in order, with no other text."
-_AFTER_IMAGE = 18  # about as many tokens as READ and a chat template's ending take
 _TEMPLATE_END = 8  # more tokens than most chat templates put after the user's turn
 _MOST_BUCKETS = 6
 _LARGE_PAGE = 256  # smaller pages divide it, so all their servers are asked the same
@@ -19,6 +19,7 @@ _STATE_EVERY = 64  # a recurrent state is saved only at a multiple of so many to
 _SPACER = str(Filler("spacer", 24))
 _SHORT = 8  # a cap that one word fits in
 _CROWD = 24
+_LONG = 20_000  # tokens
 _LOOK_ALIKES = ("HOUSE", "MOUSE", "NURSE", "PEACH", "MELON", "TRUCK", "WHEEL", "FENCE")
 COLOURS = ("RED", "BLUE", "GREEN", "YELLOW")
 # Most probes share a few images, whose embeddings the server then caches. Those that are aimed at
@@ -77,7 +78,6 @@ def _recent(probe: str, *asks: Ask, controlled: bool = True) -> Scene:
 
 
 def _optional(probe: str, *asks: Ask, for_oracle: bool = True, only_warns: bool = False) -> Scene:
-    """For a model with random weights, of which drift is all that can be asked."""
     return Scene(probe, asks, False, is_optional=True, for_oracle=for_oracle, only_warns=only_warns)
 
 
@@ -131,7 +131,7 @@ def same_text(sizes: Sizes) -> Iterator[Scene]:
         )
 
 
-def multi_image(sizes: Sizes) -> Iterator[Scene]:
+def multi_image(_: Sizes) -> Iterator[Scene]:
     a, b, c = _SHARED[:3]
     case = "prompts with several images"
     asks = [_read_each(case, *order) for order in ((a, b), (b, a), (c, a, b))]
@@ -145,9 +145,6 @@ def multi_image(sizes: Sizes) -> Iterator[Scene]:
         pair = (Picture((word,), (width, 224)) for word, width in zip(words, widths, strict=True))
         asks.append(_read_each(case, *pair))
     yield _recent("multi-image", *asks)
-    if sizes.drift_only and sizes.has_video:
-        clip = Clip(WORDS[:8])
-        yield _optional("multi-image", Ask((clip, READ), clip.words, "a video"), for_oracle=False)
 
 
 def prefix(sizes: Sizes) -> Iterator[Scene]:
@@ -179,7 +176,7 @@ def chunk_edge(sizes: Sizes) -> Iterator[Scene]:
         return
     edge = -(-sizes.plain // sizes.chunk) * sizes.chunk
     case = f"prompts with an image across the chunk edge at {edge} tokens"
-    lengths = [edge + round(share * sizes.image) + _AFTER_IMAGE for share in (0.35, 0.5, 0.65)]
+    lengths = [edge + round(share * sizes.image) + AFTER_IMAGE for share in (0.35, 0.5, 0.65)]
     yield Scene("chunk-edge", tuple(map(_padded, _SHARED, [case] * 3, lengths)))
     if sizes.drift_only:  # the image comes last, so only the template's few tokens follow it
         case = f"prompts with an image that ends near the chunk edge at {edge} tokens"
@@ -256,7 +253,7 @@ def dp_ranks(sizes: Sizes) -> Iterator[Scene]:
         yield Scene("dp-ranks", (*alone, *loaded), controlled=False)
 
 
-def long_answer(_: Sizes) -> Iterator[Scene]:
+def long_answer(sizes: Sizes) -> Iterator[Scene]:
     numbers = tuple(str(number) for number in range(1, 21))
     count = "Count from 1 to 20, separated by commas."
     copy = f"Repeat these words exactly: {' '.join(_LIST_WORDS[:12]).lower()}"
@@ -266,6 +263,9 @@ def long_answer(_: Sizes) -> Iterator[Scene]:
     question, case = "List all the words in the image, in order.", "long answers about an image"
     asks = [Ask((picture, question), picture.words, case, max_tokens=64) for picture in lists]
     yield Scene("long-answer", tuple(asks))
+    if not sizes.drift_only:
+        numbers, count = tuple(map(str, range(1, 101))), count.replace("20", "100")
+        yield _optional("long-answer", Ask((count,), numbers, "very long answers", max_tokens=420))
 
 
 def decode(_: Sizes) -> Iterator[Scene]:
@@ -276,6 +276,56 @@ def decode(_: Sizes) -> Iterator[Scene]:
         yield _recent("decode", ask, controlled=False)
 
 
+def second_turn(_: Sizes) -> Iterator[Scene]:
+    """The first turn is longer than a page, so the second hits the cache. Its copy is cold."""
+    cards = [_recall(word, "text") for word in WORDS[:2]]
+    for openings in (cards, [_read(picture, "an image") for picture in _SHARED[:2]]):
+        asks = list[Ask]()
+        for opening in openings:
+            parts, at = (Filler("turn", _LARGE_PAGE), *opening.parts), len(asks)
+            asks.append(replace(opening, parts=parts, case="first turns", cache=at))
+            case = f"second turns about {opening.case}"
+            again = Ask(("Say that word again.",), opening.expected, case, after=at)
+            asks += [replace(again, cache=at, echo=at + 2), replace(again, case=f"cold {case}")]
+        yield _optional("second-turn", *asks)
+
+
+def sampling(_: Sizes) -> Iterator[Scene]:
+    greedy = Ask(("Write a story about a tiger.",), (), "sampled replies", max_tokens=24)
+    sampled = [replace(greedy, seed=seed, echo=0) for seed in range(1, 9)]
+    yield _optional("sampling", greedy, *sampled, for_oracle=False)
+
+
+def place(_: Sizes) -> Iterator[Scene]:
+    picture, asks = Picture(WORDS[:4], (672, 448), columns=2), []
+    corners = ("top left", "top right", "bottom left", "bottom right")
+    for word, corner in zip(picture.words, corners, strict=True):
+        question = f"What word is in the {corner} corner of the image? Answer with the word only."
+        asks.append(Ask((picture, question), (word,), "places in an image", max_tokens=_SHORT))
+    yield _optional("place", *asks)
+
+
+def long_prompt(_: Sizes) -> Iterator[Scene]:
+    """The word to recall stands at the start of one prompt, and near the end of the other."""
+    case, question = "very long prompts", READ.replace("in the image", "on the card")
+    early = Ask((f"The card says {WORDS[0]}.", Filler("long"), question), WORDS[:1], case, _LONG)
+    late = Ask((Filler("long"), f"The card says {WORDS[1]}.", question), WORDS[1:2], case, _LONG)
+    yield _optional("long-prompt", early, late, for_oracle=False)
+
+
+def video(sizes: Sizes) -> Iterator[Scene]:
+    if not sizes.has_video:
+        return
+    asks, order = [], "List the words in the video, in order, with no other text."
+    for clip in (Clip(WORDS[:3]), Clip(WORDS[2::-1])):
+        asks.append(Ask((clip, order), clip.words, "the order of a video", max_tokens=24))
+    for number, word in enumerate(clip.words):
+        second = number * SECONDS_A_WORD + SECONDS_A_WORD // 2
+        question = f"What word does the video show at {second} seconds? Answer with the word only."
+        asks.append(Ask((clip, question), (word,), "the timing of a video", max_tokens=_SHORT))
+    yield _optional("video", *asks, for_oracle=False)
+
+
 def many_images(sizes: Sizes) -> Iterator[Scene]:
     """No two are alike, and all share one prefix cache. Each word comes in 20 shades."""
     case, asks = "one of many distinct images", []
@@ -283,7 +333,7 @@ def many_images(sizes: Sizes) -> Iterator[Scene]:
         for word in (word for word in WORDS if word not in _LOOK_ALIKES):
             picture = Picture((word,), (112, 112), f"rgb({shade},{shade},{shade})")
             # With pages, a prompt that is shorter than one would never be cached.
-            is_paged = sizes.page > _AFTER_IMAGE
+            is_paged = sizes.page > AFTER_IMAGE
             ask = _paged(sizes, case, picture) if is_paged else _read(picture, case)
             asks.append(replace(ask, max_tokens=5, cache=0))
     yield _recent("many-images", *asks, controlled=False)
@@ -307,7 +357,13 @@ SCENES: dict[str, tuple[Callable[[Sizes], Iterator[Scene]], str]] = {
     "dp-ranks": (dp_ranks, "there is one DP rank"),
     "long-answer": (long_answer, ""),
     "decode": (decode, ""),
+    "second-turn": (second_turn, ""),
+    "sampling": (sampling, ""),
+    "place": (place, ""),
+    "long-prompt": (long_prompt, ""),
+    "video": (video, "the model's config names no video token"),
     "many-images": (many_images, ""),
+    "traffic": (generate.scenes, ""),
 }
 
 

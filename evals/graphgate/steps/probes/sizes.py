@@ -1,11 +1,29 @@
 """The sizes, in tokens, that probes are aimed at: a live server's, and a variant's own."""
 
+import operator
+import statistics
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
+from graphgate.common.drawing import Picture
+from graphgate.engine import replies
+from graphgate.engine.client import Client
 from graphgate.engine.server_info import ServerInfo
 from graphgate.engine.settings import Settings
+from graphgate.steps.prompts import READ, Filler, Part, cold
 from graphgate.store.variant_folder import VariantFolder
+
+AFTER_IMAGE = 18  # about as many tokens as READ and a chat template's ending take
+
+
+@dataclass(frozen=True)
+class Layout:
+    """In a prompt of a filler, an image and READ: how many tokens follow each of these places."""
+
+    filler_end: int = 0
+    image_start: int = 0
+    image_end: int = 0
 
 
 @dataclass(frozen=True)
@@ -22,6 +40,10 @@ class Sizes:
     recurrent: bool = False  # the prefix cache is hit only where a layer's state was saved
     drift_only: bool = False  # the model knows no answers
     has_video: bool = False
+    layout: Layout = Layout()
+    live_buckets: tuple[int, ...] = ()  # for a server whose flags name none
+    requests: int = 0  # these two are those of `traffic`
+    seed: int = 0
 
     def for_probes_of(self, own: VariantFolder, name: str | None = None) -> list["Sizes"]:
         """The baseline answers every variant's probes, so that any can be compared later."""
@@ -37,6 +59,20 @@ class Sizes:
             )
             sizes.append(aimed)
         return sizes
+
+
+async def layout(client: Client, image: int) -> Layout:
+    """From the server's own token ids. Where it gives none, from the image's count of tokens."""
+    rest: tuple[Part, ...] = (Picture(("RULER",)), READ) if image else (READ,)
+    asked = [cold(Filler("", words), *rest) | replies.WITH_PROMPT_IDS for words in (1, 2)]
+    short, longer = [await client.chat(body) for body in asked]
+    ids = short.prompt_ids
+    if not (ids and len(ids) == short.prompt_tokens):
+        return Layout(image + AFTER_IMAGE + 1, image + AFTER_IMAGE, AFTER_IMAGE)
+    shared = sum(1 for _ in takewhile(bool, map(operator.eq, ids, longer.prompt_ids)))
+    after = ids[shared:]
+    of_image = statistics.mode(after)
+    return Layout(len(after), len(after) - after.index(of_image), after[::-1].index(of_image))
 
 
 def is_recurrent(info: ServerInfo, config: dict[str, Any] | None) -> bool:

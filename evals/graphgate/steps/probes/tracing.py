@@ -10,15 +10,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from graphgate.engine import flags
 from graphgate.engine.replies import Body
 from graphgate.engine.settings import Settings
 from graphgate.launch.server import Server
-from graphgate.model import tiny
 from graphgate.steps.probes import modules, oracle
 from graphgate.steps.probes.modules import Difference, Outputs
 from graphgate.steps.step import Inquiry
-from graphgate.store.result import Check, Finding, ProbeResult, finding
+from graphgate.store.result import Finding, ProbeResult, finding
 from graphgate.store.sides import Side, resolve
 from graphgate.store.variant_folder import VariantFolder
 
@@ -46,13 +44,8 @@ def cause(own: VariantFolder) -> tuple[str, Finding] | None:
     return trace.probe, finding("note", "first_difference", against=trace.against, **facts)
 
 
-async def trace(inquiry: Inquiry, checks: dict[str, Check]) -> None:
-    own, plan = inquiry.folder, inquiry.plan
-    failed = [name for name, check in checks.items() if check.verdict == "fail"]
-    if not (failed and tiny.is_tiny(plan.model) and plan.launcher == flags.CPU_LAUNCHER):
-        return
-    probe = checks[failed[0]]
-    assert isinstance(probe, ProbeResult)
+async def trace(inquiry: Inquiry, name: str, probe: ProbeResult) -> None:
+    own = inquiry.folder
     blamed = [one.facts.get("against") for one in probe.findings if one.verdict == "fail"]
     sides = [side for side in resolve(own).usable if side.label in blamed]
     sides = [side for side in sides if side.role == "oracle" or inquiry.can_launch(side)]
@@ -64,7 +57,7 @@ async def trace(inquiry: Inquiry, checks: dict[str, Check]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         compare = _with_the_oracle if side.role == "oracle" else _with_a_server
         difference = await compare(inquiry, side, bodies, Path(scratch))
-    own.write(_State(trace=Trace(probe=failed[0], against=side.label, difference=difference)))
+    own.write(_State(trace=Trace(probe=name, against=side.label, difference=difference)))
 
 
 async def _outputs(server: Server, body: Body, folder: Path) -> tuple[Outputs, list[str]]:

@@ -1,0 +1,109 @@
+"""Where a reply of `traffic` lies far from its copy's, or from another side's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from graphgate.engine.replies import is_measured
+from graphgate.steps.probes import measures
+from graphgate.steps.probes.drift import Limits
+from graphgate.steps.probes.records import ProbeReply
+from graphgate.store.records import BaselineReply
+from graphgate.suite.schema import KnownGap
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    reply: ProbeReply
+    kind: str  # of the finding
+    drift: float | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    limits: Limits
+    gaps: list[KnownGap]  # these were sized on fixed requests, so they bound no generated one
+
+    def limit(self, reply: ProbeReply) -> float:
+        """Any request of `traffic` may have hit the cache."""
+        return self.limits.of(reply.model_copy(update={"must_be_cached": 1}))
+
+    def is_gross(self, reply: ProbeReply, drift: float | None) -> bool:
+        return (drift or 0) > self.limit(reply) + self.limits.gross
+
+    def excuses(self, mismatch: Mismatch) -> bool:
+        on_it = any(gap.prompts == "all" or mismatch.reply.shown for gap in self.gaps)
+        return on_it and mismatch.drift is not None
+
+
+def pairs(replies: list[ProbeReply]) -> Iterator[tuple[ProbeReply, ProbeReply]]:
+    """Of one attempt at a scene: each reply, with that of its copy."""
+    by_index = {reply.index: reply for reply in replies}
+    for reply in replies:
+        if reply.echo in by_index and reply.history == by_index[reply.echo].history:
+            yield reply, by_index[reply.echo]
+
+
+def drift_from_copy(reply: ProbeReply, copy: ProbeReply) -> float | None:
+    if reply.has_logprobs:
+        return measures.drift(copy.steps, reply.steps)
+    if not (is_measured(copy.steps) and reply.completion_tokens):
+        return None
+    if reply.text == copy.text:
+        return 0
+    # Each of two tokens may have drifted half of the way towards the other.
+    return measures.least_lead(copy.steps, reply.text, reply.completion_tokens) / 2
+
+
+def from_copies(replies: list[ProbeReply], rule: Rule) -> Iterator[Mismatch]:
+    for reply, copy in pairs(replies):
+        drift = drift_from_copy(reply, copy)
+        tokens, copied = ([token for token, _ in one.steps] for one in (reply, copy))
+        if reply.refusal and copy.completion_tokens:
+            yield Mismatch(reply, "traffic_refused")
+        elif copy.refusal and reply.completion_tokens:
+            yield Mismatch(copy, "traffic_refused")
+        elif rule.is_gross(reply, drift):
+            yield Mismatch(reply, "traffic_drift", drift)
+        elif tokens and tokens == copied and _spelt(reply.text) != _spelt(copy.text):
+            yield Mismatch(reply, "traffic_other_text")
+
+
+def _spelt(text: str) -> str:
+    """A stream holds back a character that the cap cut in two, and all that might join it."""
+    return text.partition("\ufffd")[0].strip()
+
+
+def drift_from_side(ours: list[ProbeReply], theirs: list[BaselineReply]) -> float | None:
+    """The least between any two replies to one request, so that no one odd reply counts."""
+    drifts = []
+    for reply in ours:
+        alike = [other for other in theirs if other.history == reply.history]
+        drifts += [measures.drift(other.steps, reply.steps) for other in alike]
+    return min((drift for drift in drifts if drift is not None), default=None)
+
+
+def beside_a_side(
+    replies: list[ProbeReply], theirs: dict[str, BaselineReply]
+) -> Iterator[tuple[list[ProbeReply], list[BaselineReply]]]:
+    """For each request of a scene: our replies to it, the copy's first, and the other side's."""
+    groups: dict[int, list[ProbeReply]] = {}
+    for reply, copy in pairs(replies):
+        groups.setdefault(copy.index, [copy]).append(reply)
+    for ours in groups.values():
+        yield ours, [theirs[reply.key] for reply in ours if reply.key in theirs]
+
+
+def from_a_side(
+    replies: list[ProbeReply], theirs: dict[str, BaselineReply], rule: Rule
+) -> Iterator[Mismatch]:
+    """These show alone and cold too, so each is given as the copy."""
+    for ours, others in beside_a_side(replies, theirs):
+        copy, drift = ours[0], drift_from_side(ours, others)
+        alike = [other for other in others if other.history == copy.history]
+        counts = {other.prompt_tokens for other in alike if other.prompt_tokens}  # an oracle's
+        if all(reply.refusal for reply in ours) and (counts or any(o.steps for o in alike)):
+            yield Mismatch(copy, "traffic_refused")
+        elif counts and copy.prompt_tokens and copy.prompt_tokens not in counts:
+            yield Mismatch(copy, "other_prompt", drift or 0)
+        elif rule.is_gross(copy, drift):
+            yield Mismatch(copy, "traffic_drift", drift)
