@@ -192,7 +192,7 @@ def _account(result: Result, name: str) -> list[str]:
             lines.insert(0, f"{title}: {_loss(comparison)}")
     lines += [_part(cause, "detail") for cause in _causes(check)]
     first = _stop(f"{name} {what}")
-    if lead.verdict == "fail" and check and _spares_text(variant, check, lead):
+    if lead.verdict == "fail" and check and _spares_text(variant, check):
         first += " Text is not affected."
     if result.against and variant.origin:
         lines.append(_ORIGINS[variant.origin].format(result.against.ref))
@@ -208,13 +208,15 @@ def _loss(comparison: Comparison) -> str:
     return f"{comparison.scores[1]:.1%} against {comparison.scores[0]:.1%} ({interval})"
 
 
-def _spares_text(variant: VariantResult, check: Check, lead: Finding) -> bool:
+def _spares_text(variant: VariantResult, check: Check) -> bool:
     """Only where text was asked too, and all of it came out clean."""
     on_text = [other for _, _, other in variant.parts() if other.on_images is False]
     for other in on_text:
         if other.verdict != "pass" or (isinstance(other, EvalResult) and other.is_worse):
             return False
-    return bool(check.on_images and on_text and not lead.facts.get("text_drifts"))
+    findings = [found for _, _, other in variant.parts() for found in other.findings]
+    text_drifts = any(found.facts.get("text_drifts") for found in findings)
+    return bool(check.on_images and on_text and not text_drifts)
 
 
 def resolved_too(settings: dict[str, object]) -> str:

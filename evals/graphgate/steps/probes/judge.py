@@ -78,7 +78,7 @@ class ProbeJudge:
         return part
 
     def _add_traffic_figures(self, probe: ProbeReplies, part: Judgement) -> None:
-        part.figures |= {"noise": traffic.from_copies(probe), "requests": []}
+        part.figures |= {"noise": traffic.from_copies(probe), "requests": [], "on_images": None}
         if self._other and self._has_drift:
             part.figures["drift"] = [round(drift, 4) for _, drift in traffic.from_side(probe)]
         if failed := [found for found in part.findings if found.verdict == "fail"]:

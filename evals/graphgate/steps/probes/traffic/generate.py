@@ -98,7 +98,7 @@ def _ends_around(rng: random.Random, sizes: Sizes, edge: int, name: str) -> list
         to_the_end["whose image ends"] = sizes.layout.image_end
     for what, tokens in to_the_end.items():
         for offset, where in _AROUND.items():
-            parts = (_filler(rng), *_measured_picture(rng, sizes), READ)
+            parts: tuple[Part, ...] = (_filler(rng), *_measured_picture(rng, sizes), READ)
             case, length = f"a prompt {what} {where} {name}", edge + offset + tokens
             asks.append(Ask(parts, (), case, length, SHORT, wave=0))
     return rng.sample(asks, len(asks))
@@ -106,11 +106,12 @@ def _ends_around(rng: random.Random, sizes: Sizes, edge: int, name: str) -> list
 
 def _hits_around(rng: random.Random, sizes: Sizes, edge: int, name: str) -> list[Ask]:
     """The first prompt fills the cache. The others leave its words near the edge."""
-    shared, asks = (*_measured_picture(rng, sizes), _filler(rng)), []
+    shared: tuple[Part, ...] = (*_measured_picture(rng, sizes), _filler(rng))
+    asks = []
     cases = {8: f"a prompt that reaches past {name}"}
     cases |= {n: f"a prompt that leaves a cached one {at} {name}" for n, at in _AROUND.items()}
     for offset, case in cases.items():
-        parts = (*shared, *_measured_picture(rng, sizes), READ)
+        parts: tuple[Part, ...] = (*shared, *_measured_picture(rng, sizes), READ)
         asks.append(Ask(parts, (), case, edge + offset + sizes.layout.filler_end, SHORT, cache=0))
     return asks
 

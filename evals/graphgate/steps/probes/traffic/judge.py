@@ -145,7 +145,6 @@ def _facts(found: list[Mismatch], rule: Rule, probe: ProbeReplies) -> dict[str, 
         "refusal": reply.refusal,
         "ours": reply.prompt_tokens,
         "theirs": other and other.prompt_tokens,
-        "text_drifts": not all(one.reply.shown for one in found),
     }
 
 
