@@ -47,6 +47,11 @@ class Faults:
                 return None if small and self.saw_large and len(urls) == 1 else urls
         return None if self._garbles(prompt, body) else urls
 
+    def is_upset_by(self, prompt, fault):
+        """By an image that is over twice as wide as it is high, and no probe's but `traffic`'s."""
+        sights = map(look, prompt.urls if self.name == fault else ())
+        return any(not words and width > 2 * height for words, (width, height) in sights)
+
     def _cached(self, prompt, earlier):
         """Whole pages, up to the first image that differs."""
         shared = 0
@@ -78,6 +83,14 @@ class Faults:
                 )
             case "window":
                 return any(prompt.tokens - start > 256 for start in prompt.image_starts)
+            case "second-turn":
+                return prompt.turns > 1 and prompt.cached
+            case "long-prompt":
+                return prompt.tokens > 16_000
+            case "odd-shape":
+                return self.is_upset_by(prompt, "odd-shape")
+            case "odd-hit":
+                return prompt.cached and self.is_upset_by(prompt, "odd-hit")
             case "rank-1":
                 return body.get("routed_dp_rank") == 1
         return False

@@ -12,7 +12,9 @@ import signal
 import subprocess
 import sys
 import time
+import zlib
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from aiohttp import web
@@ -147,6 +149,12 @@ async def encode_images(prompt):
 async def answer_probe(body, prompt):
     if refusal := await encode_images(prompt):
         return refusal
+    if prompt.urls and script.get("text_only") and not script.get("sees_all_the_same"):
+        return refuse(400, "Model only supports text input")
+    if faults.is_upset_by(prompt, "odd-refusal"):
+        return refuse(400, "scripted 400")
+    if faults.is_upset_by(prompt, "odd-crash"):
+        die("IndexError: index 9 is out of bounds")
     asked["probes"] += bool(body.get("logprobs"))
     turn = asked["probes"] if body.get("logprobs") else 0
     if turn in script.get("refused_probes", ()):
@@ -171,6 +179,10 @@ async def answer_probe(body, prompt):
         words = [script["always"]]
     if faults.name == "frozen":
         words[8:] = words[7:8] * len(words[8:])
+    if faults.name == "late-nonsense":
+        words[90:] = ["blah"] * len(words[90:])
+    if faults.name == "mirrored" and "corner" in prompt.text:
+        words = model.probe_answer(replace(prompt, text=prompt.text.replace("left", "right")), urls)
     if (thoughts := script.get("thoughts", 0)) and not prompt.begun:
         words = [*script.get("opening", ["<think>"]), *["hmm"] * thoughts, "</think>", *words]
     if script.get("rambles") or script.get("thinks") or body.get("ignore_eos"):
@@ -180,8 +192,11 @@ async def answer_probe(body, prompt):
     shift += script.get("replay_drift", 0) if prompt.tokens > 128 else 0
     shift += script.get("image_drift_at", {}).get(str(prompt.tokens), 0) * bool(prompt.urls)
     shift += script.get("decode_drift", 0) * bool(prompt.begun)
+    shift += sum(zlib.crc32(url.encode()) % 50 for url in urls or ()) / 10**4  # every pixel counts
     wanted = body.get("logprobs") and not script.get("no_logprobs")
     logprobs = model.logprobs(words, shift, script.get("noise", 0)) if wanted else None
+    if logprobs and body.get("top_k") and faults.name != "never-samples":
+        words = model.sample(logprobs, body["seed"])
     if logprobs and "logprob" in script:
         for position in logprobs["content"]:
             for entry in [position, *position["top_logprobs"]]:
@@ -199,6 +214,22 @@ async def answer_probe(body, prompt):
     if body.get("return_cached_tokens_details") and prompt.cached:
         reply["sglext"] = {"cached_tokens_details": {"device": prompt.cached, "host": 0}}
     return reply
+
+
+def streamed(reply):
+    """As SGLang streams: the role, the text, the finish reason, and then the usage."""
+    (choice,) = reply["choices"]
+    text = choice["message"]["content"] or ""
+    text = text[1:] if faults.name == "stream-drops" else text
+    chunks = [
+        {"delta": {"role": "assistant", "content": ""}},
+        {"delta": {"content": text}, "logprobs": choice.get("logprobs")},
+        {"delta": {}, "finish_reason": choice["finish_reason"]},
+    ]
+    events = [{"choices": [{"index": 0, "finish_reason": None} | chunk]} for chunk in chunks]
+    events.append({"choices": [], "usage": reply["usage"]})
+    lines = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    return web.Response(text=f"{lines}data: [DONE]\n\n", content_type="text/event-stream")
 
 
 async def chat(request):
@@ -239,6 +270,8 @@ async def chat(request):
                 "spec_num_correct_drafts": tokens - 1 - verified,
                 "spec_verify_ct": verified,
             }
+    if body.get("stream"):
+        return streamed(reply)
     return web.json_response(reply | script.get("odd_reply", {}))
 
 

@@ -13,9 +13,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from PIL import Image, ImageChops, ImageColor, ImageOps
+from PIL import Image, ImageChops, ImageColor, ImageOps, ImageSequence
 
-from graphgate.common.drawing import WORDS, Picture, png
+from graphgate.common.drawing import WORDS, Picture, encode, png
 from graphgate.common.files import write_atomic
 
 IMAGE_TOKENS = 64
@@ -48,19 +48,39 @@ def look(url):
     return tuple(map(tuple, json.loads(file.read_text())))
 
 
+def nearest(data, size):
+    own, known = sketch(data), sketches(size)
+    gaps = {word: sum(ImageChops.difference(own, known[word]).tobytes()) for word in WORDS}
+    return min(gaps, key=gaps.get)
+
+
+def frames(video):
+    for frame in ImageSequence.Iterator(video):
+        yield "nothing" if is_textured(frame) else nearest(encode(frame, "PNG"), frame.size)
+
+
+def is_textured(image):
+    """Such images are `traffic`'s, which has no known answers."""
+    return image.convert("RGB").getpixel((0, 0)) != image.convert("RGB").getpixel((-1, 0))
+
+
 def recognise(url):
     """By drawing the candidates again."""
     data = base64.b64decode(url.partition(",")[2])
     image = Image.open(io.BytesIO(data))
     size = image.size
+    if getattr(image, "is_animated", False):
+        return tuple(word for word, _ in itertools.groupby(frames(image))), size
+    if is_textured(image):
+        return (), size
     if size == (448, 448) and (colour := COLOURS.get(image.getpixel((0, 0)))):
         return (colour.upper(),), size
     if image.format == "JPEG" or size == (112, 112):
-        own, known = sketch(data), sketches(size)
-        gaps = {word: sum(ImageChops.difference(own, known[word]).tobytes()) for word in WORDS}
-        return (min(gaps, key=gaps.get),), size
+        return (nearest(data, size),), size
     lists = (WORDS[start : start + 6] for start in range(len(WORDS)))
     numbers = ((str(number),) for number in DRAWN_NUMBERS)
+    if data == draw(Picture(WORDS[:4], (672, 448), columns=2)):
+        return WORDS[:4], size
     candidates = itertools.chain(((word,) for word in WORDS), lists, numbers)
     candidates = candidates if 200 < size[0] < 1400 else ()
     return next((words for words in candidates if draw(Picture(words, size)) == data), ()), size
@@ -73,19 +93,21 @@ class Prompt:
     image_starts: list
     tokens: int
     cached: int = field(default=0, compare=False)
+    turns: int = 0
     begun: list = ()  # the words of the reply that it is to continue
 
     @classmethod
     def of(cls, body):
-        content = next(m["content"] for m in body["messages"] if m["role"] == "user")
-        parts = [{"text": content}] if isinstance(content, str) else content
-        prompt = cls("", [], [], tokens=4)
+        parts, prompt = [], cls("", [], [], tokens=4)
+        for content in (m["content"] for m in body["messages"] if m["role"] == "user"):
+            parts += [{"text": content}] if isinstance(content, str) else content
+            prompt.turns += 1
         for part in parts:
             if "text" in part:
                 prompt.text += part["text"]
                 prompt.tokens += len(part["text"].split())
             else:
-                prompt.urls.append(part["image_url"]["url"])
+                prompt.urls.append(part[part["type"]]["url"])
                 prompt.image_starts.append(prompt.tokens)
                 prompt.tokens += IMAGE_TOKENS
         prompt.tokens += 4
@@ -101,8 +123,14 @@ class Prompt:
 
 
 def probe_answer(prompt, urls):
-    if "Count from" in prompt.text:
-        return [str(number) for number in range(1, 21)]
+    if count := re.search(r"Count from 1 to (\d+)", prompt.text):
+        return [str(number + 1) for number in range(int(count[1]))]
+    if urls and (corner := re.search(r"(top|bottom) (left|right) corner", prompt.text)):
+        return list(look(urls[0])[0][2 * (corner[1] == "bottom") + (corner[2] == "right") :][:1])
+    if urls and (second := re.search(r"at (\d+) seconds", prompt.text)):
+        return list(look(urls[0])[0][int(second[1]) // 2 :][:1])
+    if "a story" in prompt.text:
+        return [f"word{number}" for number in range(24)]
     if "long story" in prompt.text:
         return [f"word{number}" for number in range(150)][len(prompt.begun) :]
     if urls:
@@ -141,6 +169,14 @@ def likely_answer(prompt, script):
         entries = [{"token": token, "logprob": value} for token, value in top]
         content.append(entries[0] | {"top_logprobs": [] if script.get("no_top") else entries})
     return content
+
+
+def sample(logprobs, seed):
+    """Each word gives way to one of its runners-up now and then."""
+    rng = random.Random(seed)
+    for position in logprobs["content"]:
+        position |= rng.choices(position["top_logprobs"], (0.8, 0.1, 0.1))[0]
+    return [position["token"] for position in logprobs["content"]]
 
 
 def logprobs(words, shift, noise):

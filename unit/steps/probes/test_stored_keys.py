@@ -48,7 +48,7 @@ RECENT = {
 def keys_and_words(name, recent):
     found, words = [], ""
     for scene in scenes.for_probe(name, [SHAPE], sees_images=True)[0]:
-        if scene.is_recent == recent:
+        if scene.is_recent == recent and not scene.is_optional:
             found += (
                 [scene, scene.control([200] * len(scene.asks))] if scene.controlled else [scene]
             )

@@ -101,7 +101,9 @@ def beside(side: Side, probe: ProbeReplies, rule: Rule) -> Iterator[Finding]:
         found += mismatches.from_a_side(first, probe.theirs, rule)
     if excused := sum(map(rule.excuses, found)):
         yield finding("warn", "traffic_in_gap", count=excused, against=side.label, is_known=True)
-    yield from _report("fail", [one for one in found if not rule.excuses(one)], rule, probe)
+    if found := [one for one in found if not rule.excuses(one)]:
+        yield from _report("fail", found, rule, probe)
+        return
     drifts = [Mismatch(reply, "traffic_drift", drift) for reply, drift in from_side(probe)]
     if not drifts:
         is_older = side.role == "reference"
