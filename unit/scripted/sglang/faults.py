@@ -11,7 +11,7 @@ class Faults:
     def __init__(self, name, args):
         self.name, self.args = name, args
         self.by_text, self.by_salt, self.in_flight = {}, {}, []
-        self.saw_large = False
+        self.saw_large = self.was_odd = False
 
     def seen(self, prompt, body):
         """The images that reach the model. None means that its output is garbage."""
@@ -91,6 +91,9 @@ class Faults:
                 return self.is_upset_by(prompt, "odd-shape")
             case "odd-hit":
                 return prompt.cached and self.is_upset_by(prompt, "odd-hit")
+            case "odd-once" if self.is_upset_by(prompt, "odd-once") and not self.was_odd:
+                self.was_odd = True
+                return True
             case "rank-1":
                 return body.get("routed_dp_rank") == 1
         return False

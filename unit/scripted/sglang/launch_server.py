@@ -179,6 +179,8 @@ async def answer_probe(body, prompt):
         words = [script["always"]]
     if faults.name == "frozen":
         words[8:] = words[7:8] * len(words[8:])
+    if faults.name == "backwards" and "video" in prompt.text:
+        words = words[::-1]
     if faults.name == "late-nonsense":
         words[90:] = ["blah"] * len(words[90:])
     if faults.name == "mirrored" and "corner" in prompt.text:
@@ -192,11 +194,14 @@ async def answer_probe(body, prompt):
     shift += script.get("replay_drift", 0) if prompt.tokens > 128 else 0
     shift += script.get("image_drift_at", {}).get(str(prompt.tokens), 0) * bool(prompt.urls)
     shift += script.get("decode_drift", 0) * bool(prompt.begun)
-    shift += sum(zlib.crc32(url.encode()) % 50 for url in urls or ()) / 10**4  # every pixel counts
+    if faults.name != "coarse-hash":  # every pixel counts
+        shift += sum(zlib.crc32(url.encode()) % 50 for url in urls or ()) / 10**4
     wanted = body.get("logprobs") and not script.get("no_logprobs")
     logprobs = model.logprobs(words, shift, script.get("noise", 0)) if wanted else None
     if logprobs and body.get("top_k") and faults.name != "never-samples":
         words = model.sample(logprobs, body["seed"])
+    if logprobs and body.get("top_k") and faults.name == "no-top-k":
+        logprobs["content"][0] |= {"token": "rare", "logprob": -9}
     if logprobs and "logprob" in script:
         for position in logprobs["content"]:
             for entry in [position, *position["top_logprobs"]]:

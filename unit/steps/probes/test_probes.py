@@ -66,11 +66,13 @@ def test_each_fault_is_caught_first_by_its_own_probe(project, fault, first, says
 
 def test_a_healthy_variant_passes_and_requests_are_as_promised(project):
     variant = probed(project, args=SHAPED)
-    assert ([*variant.probes], verdicts(variant)) == ([*NAMES], {"pass"})
+    assert (variant.probes.pop("video").verdict, verdicts(variant)) == ("skip", {"pass"})
+    assert [*variant.probes] == [name for name in NAMES if name != "video"]
     for body in (
         event["body"] for event in project.events("chat") if "cache_salt" in event["body"]
     ):
-        assert (body["temperature"], body["chat_template_kwargs"]["thinking"]) == (0, False)
+        assert body["temperature"] == ("seed" in body)
+        assert body["chat_template_kwargs"]["thinking"] is False
         assert not {"logprob_start_len", "prompt_logprobs", "echo"} & body.keys()
     replies = [json.loads(line) for line in (project.out / "variants/v/probes.jsonl").open()]
     lengths = {control: [] for control in (True, False)}
@@ -85,7 +87,7 @@ def test_drift_fails_on_images_alone_and_the_stored_request_repeats_it(project):
     if not shutil.which("curl"):
         pytest.skip("needs curl")
     with project.serving() as (url, _):
-        command = f"URL={url}; {wording.curl_command(probe.requests)}"
+        command = f"URL={url}; {wording.curl_command(probe)}"
         output = subprocess.check_output(["sh", "-c", command], cwd=project.out, text=True)
     assert (output.count("chat.completion"), "MUSIC" in output) == (8, True)
 
@@ -156,11 +158,11 @@ def test_a_text_model_skips_the_image_probes_and_a_variant_with_none_left_is_an_
     assert project.run(out="none-left").verdict == "error"
 
 
-def test_the_worst_case_for_the_deepseek_suite_is_within_10000_tokens(project):
+def test_the_worst_case_for_the_deepseek_suite_is_within_20000_tokens(project):
     """A baseline that answers every variant's probes twice, each to its cap."""
     shipped = load_suite("deepseek-v41-flash-gb300").variants
     project.suite(
         {name: scripted(v.args, rambles=True) for name, v in shipped.items()}, probes="all"
     )
     project.run(variants=["tp4-ep4"])
-    assert 5000 < sum(event["body"]["max_tokens"] for event in project.events("chat")) <= 10_000
+    assert 10_000 < sum(event["body"]["max_tokens"] for event in project.events("chat")) <= 20_000

@@ -78,8 +78,9 @@ def _evidence(probe: ProbeReplies, rule: Rule) -> Iterator[Finding]:
             yield finding(rule.limits.gated("error"), "logprobs_not_finite", **counts)
         else:
             yield finding("warn", "no_logprobs", **counts)
-    elif 2 * len(drifts) <= len(pairs):
-        yield finding("error", "traffic_unmeasured", count=len(drifts), total=len(pairs))
+    if 2 * len(drifts) <= len(pairs):
+        facts = {"count": len(drifts), "total": len(pairs)}
+        yield finding(rule.limits.gated("error"), "traffic_unmeasured", **facts)
     else:
         yield finding("pass", "traffic_held", count=len(drifts), largest=max(drifts))
 

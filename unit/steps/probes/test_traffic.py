@@ -1,0 +1,157 @@
+"""Generated requests: what they cover, and what comes of a server that mishandles one."""
+
+import json
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from graphgate.common.drawing import Clip, Picture
+from graphgate.reports import wording
+from graphgate.steps.probes import measures
+from graphgate.steps.probes.sizes import Layout, Sizes
+from graphgate.steps.probes.traffic import generate
+from support import scripted
+
+SIZES = Sizes(
+    plain=90,
+    image=66,
+    chunk=512,
+    window=128,
+    ranks=2,
+    context=4096,
+    page=16,
+    buckets=(32, 256),
+    has_video=True,
+    layout=Layout(86, 84, 20),
+    requests=100,
+)
+
+
+def asks(sizes=SIZES):
+    return [ask for scene in generate.scenes(sizes) for ask in generate.without_copies(scene)]
+
+
+def keys(sizes):
+    return {scene.key for scene in generate.scenes(sizes)}
+
+
+def test_the_default_has_every_kind_of_request():
+    made = asks()
+    parts = [part for ask in made for part in ask.parts]
+    pictures = [part for part in parts if isinstance(part, Picture)]
+    assert {len(ask.shown) for ask in made} >= {0, 1, 2, 3}
+    assert len({picture.saved_as for picture in pictures}) > 5
+    assert any(max(picture.size) > 10 * min(picture.size) for picture in pictures)
+    assert any(picture.patch is not None for picture in pictures)
+    assert any(isinstance(part, Clip) for part in parts)
+    for field in ("after", "like", "gives_up"):
+        assert any(getattr(ask, field) is not None for ask in made), field
+    for field in ("streams", "has_logprobs", "delay", "max_tokens", "rank"):
+        assert len({getattr(ask, field) for ask in made}) > 1, field
+
+
+def test_each_end_falls_before_on_and_after_each_kind_of_edge():
+    places = {"that ends": 0, "image starts": 84, "image ends": 20, "leaves a cached": 86}
+    for kind, period in (("chunk", 512), ("page", 16), ("window", 128), ("bucket", 256)):
+        for words, to_the_end in places.items():
+            aimed = [ask for ask in asks() if words in ask.case and f"{kind} edge" in ask.case]
+            assert {(ask.length - to_the_end + 1) % period for ask in aimed} == {0, 1, 2}
+
+
+def test_a_seed_fixes_the_requests_and_a_flag_changes_only_those_aimed_at_it():
+    assert keys(SIZES) == keys(replace(SIZES))
+    assert keys(SIZES).isdisjoint(keys(replace(SIZES, seed=1)))
+    assert len(keys(replace(SIZES, chunk=400)) - keys(SIZES)) == 2
+    assert keys(SIZES) < keys(replace(SIZES, requests=300))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_conversation_is_valid(seed):
+    for scene in generate.scenes(replace(SIZES, seed=seed, image=66 * (seed % 4 > 0))):
+        assert scene.has_images <= (seed % 4 > 0)
+        wave_of = {index: n for n, wave in enumerate(scene.waves()) for index in wave}
+        for index, ask in enumerate(scene.asks):
+            if ask.after is not None:
+                assert wave_of[ask.after] < wave_of[index]
+                assert scene.asks[ask.after].gives_up is None
+            if ask.echo is not None:
+                copy = scene.asks[ask.echo]
+                assert (copy.parts, copy.cache, copy.wave) == (ask.parts, None, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens", "lead"), [("a", 2, 0.5), ("a c", 5, 0.5), ("a z", 5, 4.0), ("a b", 5, 0)]
+)
+def test_a_reply_without_logprobs_is_given_the_benefit_of_the_doubt(text, tokens, lead):
+    steps = [("a", {"a": -0.1}), (" b", {" b": -1.0, " c": -1.5, " d": -5.0})]
+    assert measures.least_lead(steps, text, tokens) == lead
+
+
+def alone(project, args=None, **script):
+    project.suite({"base": scripted(args, **script)}, probes=["traffic"])
+    return project.run().variants["base"]
+
+
+def kinds(check):
+    return {found.kind: found.verdict for found in check.findings}
+
+
+@pytest.mark.slow
+def test_a_fault_on_a_cache_hit_is_replayed_shrunk_and_repeated_by_its_script(project):
+    variant = alone(project, fault="odd-hit")
+    probe = variant.probes["traffic"]
+    assert variant.verdict == "fail"
+    assert "unlike the same request sent alone and cold" in variant.reason
+    (shrunk,) = (found.facts["requests"] for found in probe.findings if "shrunk" in found.kind)
+    assert len(shrunk) == 2 and all("sharing the prefix cache" in words for words in shrunk)
+    assert "streamed" not in str(shrunk) and len(probe.requests) == 4
+    with project.serving(fault="odd-hit") as (url, _):
+        command = f"export URL={url}; {wording.curl_command(probe)}"
+        sent = subprocess.run(command, shell=True, cwd=project.out, capture_output=True, check=True)
+    said = [
+        json.loads(line)["choices"][0]["message"]["content"] for line in sent.stdout.splitlines()
+    ]
+    assert [text == "garbage" for text in said] == [False, True, False, False]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "verdict", "kind"),
+    [
+        ({"fault": "odd-crash"}, "fail", "traffic_crash"),
+        ({"fault": "stream-drops"}, "fail", "traffic_other_text"),
+        ({"fault": "odd-once"}, "warn", "traffic_once"),
+        ({"fault": "odd-refusal"}, "warn", "traffic_never_answered"),
+        ({"fault": "coarse-hash"}, "warn", "traffic_patch_unseen"),
+        ({"logprob": None}, "error", "logprobs_not_finite"),
+        ({"no_logprobs": True}, "error", "traffic_unmeasured"),
+        ({"refused_probes": list(range(1, 400))}, "error", "traffic_unmeasured"),
+        ({"text_only": True}, "pass", "traffic_held"),
+    ],
+)
+def test_with_no_other_side(project, script, verdict, kind):
+    probe = alone(project, **script).probes["traffic"]
+    assert (probe.verdict, kinds(probe)[kind]) == (verdict, verdict)
+
+
+@pytest.mark.slow
+def test_what_goes_wrong_even_alone_fails_beside_the_baseline_and_names_one_request(project):
+    faults = {"odd-shape": "traffic_drift", "odd-refusal": "traffic_refused"}
+    variants = {"base": scripted()} | {fault: scripted(fault=fault) for fault in faults}
+    project.suite(variants | {"shifted": scripted(image_drift=1)}, probes=["traffic"])
+    result = project.run()
+    for fault, kind in (faults | {"shifted": "traffic_drift"}).items():
+        probe = result.variants[fault].probes["traffic"]
+        assert (kinds(probe)[kind], len(probe.requests)) == ("fail", 1)
+        assert "Text is not affected" not in result.variants[fault].reason
+    assert result.variants["base"].verdict == "pass"
+
+
+@pytest.mark.slow
+def test_a_reference_made_with_another_seed_only_warns(project):
+    project.suite(probes=["text", "traffic"], traffic={"requests": 5})
+    assert project.cli("record", project.file, "--to", "ref.json").returncode == 0
+    result = project.run(reference="ref.json", overrides=["traffic.seed=1"])
+    assert result.verdict == "pass"
+    assert kinds(result.variants["base"].probes["traffic"])["traffic_not_in_reference"] == "warn"
