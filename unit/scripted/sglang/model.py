@@ -130,7 +130,7 @@ def probe_answer(prompt, urls):
     if urls and (second := re.search(r"at (\d+) seconds", prompt.text)):
         return list(look(urls[0])[0][int(second[1]) // 2 :][:1])
     if "a story" in prompt.text:
-        return [f"word{number}" for number in range(24)]
+        return [f"word{number}" for number in range(32)]
     if "long story" in prompt.text:
         return [f"word{number}" for number in range(150)][len(prompt.begun) :]
     if urls:

@@ -126,7 +126,7 @@ def test_a_fault_on_a_cache_hit_is_replayed_shrunk_and_repeated_by_its_script(pr
         ({"fault": "coarse-hash"}, "warn", "traffic_patch_unseen"),
         ({"logprob": None}, "error", "logprobs_not_finite"),
         ({"no_logprobs": True}, "error", "traffic_unmeasured"),
-        ({"refused_probes": list(range(1, 400))}, "error", "traffic_unmeasured"),
+        ({"refused_probes": list(range(1, 400))}, "fail", "traffic_refused"),
         ({"text_only": True}, "pass", "traffic_held"),
     ],
 )

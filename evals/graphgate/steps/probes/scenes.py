@@ -291,7 +291,7 @@ def second_turn(_: Sizes) -> Iterator[Scene]:
 
 
 def sampling(_: Sizes) -> Iterator[Scene]:
-    greedy = Ask(("Write a story about a tiger.",), (), "sampled replies", max_tokens=24)
+    greedy = Ask(("Write a story about a tiger.",), (), "sampled replies", max_tokens=32)
     sampled = [replace(greedy, seed=seed, echo=0) for seed in range(1, 9)]
     yield _optional("sampling", greedy, *sampled, for_oracle=False)
 
