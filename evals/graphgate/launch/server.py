@@ -94,11 +94,13 @@ class Server:
 
     async def _watch_life(self, serving: bool = False) -> NoReturn:
         while True:
-            if self.tree and self.tree.ending:
-                raise self._failure(self.tree.ending)
+            ending = self.tree and self.tree.ending
+            # The log comes first, so that one crash has one name, however soon the process ends.
             if self.tree and self._logged_its_death(self.tree):
                 await asyncio.sleep(0.5)  # for the rest of the traceback
                 raise self._failure("crashed")
+            if ending:
+                raise self._failure(ending)
             refused = self.client.refused_since
             if serving and refused and time.monotonic() - refused > _REFUSED_SECONDS:
                 raise self._failure("stopped accepting connections")

@@ -12,7 +12,8 @@ from graphgate.steps.prompts import READ, Filler, Part
 
 SHORT, _LONG = 10, 60  # caps of answers
 _STORY = "Describe what you were shown, and then write a long story about it."
-_FORMATS = ("PNG", "PNG", "PNG L", "PNG P", "PNG RGBA", "JPEG", "JPEG L", "WEBP", "BMP", "GIF")
+# Those that the OpenAI API names. Some of SGLang's models refuse any other.
+_FORMATS = ("PNG", "PNG", "PNG L", "PNG P", "PNG RGBA", "JPEG", "JPEG L", "WEBP", "WEBP", "GIF")
 _SMALLEST_SIDE, _LARGEST_SIDE, _MOST_PIXELS = 8, 1024, 400_000
 _EDGE_SHARE = 7  # each of the four kinds of edge gets one request in so many
 _NEAREST_EDGES = 3
