@@ -69,6 +69,14 @@ def _outcome(result: dict[str, Any]) -> str:
     )
 
 
+def _is_by_traffic_alone(result: dict[str, Any]) -> bool:
+    failed = set()
+    for variant in result.get("variants", {}).values():
+        checks = variant["probes"] | variant["evals"] | variant["checks"]
+        failed |= {name for name, check in checks.items() if check["verdict"] == "fail"}
+    return failed == {"traffic"}
+
+
 def measure(name: str, fault: dict[str, Any], checkout: Checkout, out: Path) -> dict[str, Any]:
     _apply(checkout.package, fault)
     try:
@@ -79,6 +87,7 @@ def measure(name: str, fault: dict[str, Any], checkout: Checkout, out: Path) -> 
         row = {"name": name, "outcome": _outcome(result), "seconds": seconds}
         row["chosen"] = [f"{run['model']} {run['variants']}" for run in result.get("chosen", ())]
         row["reason"] = result["reason"]
+        row["by_traffic_alone"] = _is_by_traffic_alone(result)
         if fault.get("bisect"):
             ends = ["--good", "main", "--bad", ".", "--out", f"{folder}-bisect"]
             found, seconds = _graphgate(checkout, "bisect", result["suite"], *ends)
@@ -105,7 +114,8 @@ def main(out: Path, patterns: list[str]) -> None:
             with file.open("a") as lines:
                 print(json.dumps(rows[name]), file=lines)
     for name, row in rows.items():
-        print(f"| {name} | {row['outcome']} | {row['seconds']} s | {row.get('bisect', '')} |")
+        outcome = row["outcome"] + ", by traffic alone" * row.get("by_traffic_alone", False)
+        print(f"| {name} | {outcome} | {row['seconds']} s | {row.get('bisect', '')} |")
     print(Counter((name.partition("-")[0], row["outcome"]) for name, row in rows.items()))
 
 

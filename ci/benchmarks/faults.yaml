@@ -76,3 +76,20 @@ bug-2256-image-hashes-collide:
 bug-35345-mrope-without-height-and-width:
   edits:
     - {file: srt/model_executor/forward_batch_info.py, line: 1710, old: "[batch_idx] = mrope_positions\n", new: "[batch_idx] = mrope_positions[:1].repeat(3, 1)\n"}
+
+# Each of these shows only on images of some shape or content.
+odd-grid-one-row-too-many:
+  edits:
+    - file: srt/multimodal/deepseek_v41_image_processing.py
+      old: math.ceil((best_height // patch_size) / downsample_ratio)
+      new: (best_height // patch_size) // downsample_ratio + 1
+odd-tall-image-refused:
+  edits:
+    - file: srt/multimodal/deepseek_v41_image_processing.py
+      old: "best_width = math.ceil(width / p) * p"
+      new: "best_width = math.ceil(width / p) * p * min(1, 8 * width // height)"
+odd-hash-of-the-top-half:
+  edits:
+    - file: srt/multimodal/processors/deepseek_v41.py
+      old: "feature=patches,"
+      new: "feature=patches, hash=hash(patches[: len(patches) * 5 // 8].float().sum().item()),"

@@ -114,3 +114,13 @@ def test_random_weights_diverge_if_all_options_lose_alike(tmp_path):
     sides = {"base": likelihoods(0.8), "v": likelihoods(0.8, babbles=range(60))}
     result = judged(tmp_path, sides, gated={"known_answers": False})
     assert result.variants["v"].lead("fail").kind == "diverges"
+
+
+@pytest.mark.parametrize(("tokens", "verdict"), [(128, "fail"), (129, "pass")])
+def test_bounded_replay_may_diverge_more_only_where_it_is_inexact(tmp_path, tokens, verdict):
+    babbling = likelihoods(0.8, babbles=range(60))
+    ours = [answer.model_copy(update={"prompt_tokens": tokens}) for answer in babbling]
+    replay = {"enable-decoder-swa-bounded-replay": True}
+    sides = {"base": likelihoods(0.8), "v": ours}
+    result = judged(tmp_path, sides, args=replay, gated={"known_answers": False})
+    assert result.variants["v"].verdict == verdict

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.stats import comparison, loss
 from graphgate.steps.evals.tally import Tally
 from graphgate.steps.probes import drift
@@ -145,8 +146,10 @@ class Gate:
         # That is of the options' shares, which stay the same if all of them lose alike.
         then, now = (side.means("mass", self.record.ids).sum() + 1e-9 for side in (theirs, ours))
         divergence = max(apart.divergence, math.log(then / now) if then > 2 * now else 0)
-        facts = {"against": other.label, "divergence": divergence, "limit": limits.tolerance}
-        if divergence > limits.tolerance:
+        are_long = all(one.prompt_tokens > REPLAY_WINDOW for one in self.tally.answers.values())
+        limit = limits.of_long_prompts if are_long else limits.tolerance
+        facts = {"against": other.label, "divergence": divergence, "limit": limit}
+        if divergence > limit:
             return finding(limits.gated("fail"), "diverges", **facts, either_side=True)
         return finding("pass", "no_divergence", **facts)
 
