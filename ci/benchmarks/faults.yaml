@@ -78,11 +78,11 @@ bug-35345-mrope-without-height-and-width:
     - {file: srt/model_executor/forward_batch_info.py, line: 1710, old: "[batch_idx] = mrope_positions\n", new: "[batch_idx] = mrope_positions[:1].repeat(3, 1)\n"}
 
 # Each of these shows only on images of some shape or content.
-odd-grid-one-row-too-many:
+odd-narrow-image-miscounted:
   edits:
     - file: srt/multimodal/deepseek_v41_image_processing.py
-      old: math.ceil((best_height // patch_size) / downsample_ratio)
-      new: (best_height // patch_size) // downsample_ratio + 1
+      old: "[IMAGE] * n_llm_w + [IMAGE_NEW_LINE]) * n_llm_h\n    types"
+      new: "[IMAGE] * max(2, n_llm_w) + [IMAGE_NEW_LINE]) * n_llm_h\n    types"
 odd-tall-image-refused:
   edits:
     - file: srt/multimodal/deepseek_v41_image_processing.py
@@ -92,4 +92,4 @@ odd-hash-of-the-top-half:
   edits:
     - file: srt/multimodal/processors/deepseek_v41.py
       old: "feature=patches,"
-      new: "feature=patches, hash=hash(patches[: len(patches) * 5 // 8].float().sum().item()),"
+      new: "feature=patches, hash=hash(patches[: len(patches) * 5 // 8].float().numpy().tobytes()),"
