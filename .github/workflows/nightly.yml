@@ -43,7 +43,8 @@ jobs:
           python-version: "3.11"
       - run: ci/install "$ENGINE"
         timeout-minutes: 25
-      - run: python3 -m graphgate run "$SUITE" --deadline 145m --out "runs/$SUITE"
+      - name: Run the suite, with requests that no other night has sent
+        run: python3 -m graphgate run "$SUITE" --set "traffic.seed=$(date -u +%Y%m%d)" --deadline 145m --out "runs/$SUITE"
       - if: always()
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:

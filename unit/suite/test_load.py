@@ -148,7 +148,8 @@ def test_a_suite_that_would_check_nothing_is_refused_without_a_traceback(project
     assert not (project.path / "runs").exists()
 
 
-KEYS = """model preset server command args env expect settings variants extends optional evals gsm8k
+KEYS = """matrix traffic seed requests
+model preset server command args env expect settings variants extends optional evals gsm8k
     threshold examples probes baseline deadline largest_image long_prompts lengths regressions
     drift_tolerance reasoning_effort max_tokens data""".split()  # noqa: SIM905
 VALUES = st.recursive(

@@ -129,8 +129,8 @@ def _spec(suite: Suite, variant: Variant) -> dict[str, Any]:
             gaps = [gap.model_dump() for gap in named.known_gaps if gap not in base.known_gaps]
             spec["known_gaps"] += [gap for gap in gaps if gap not in spec["known_gaps"]]
             spec["drift_tolerance"] = named.drift_tolerance or spec.get("drift_tolerance")
-    stale = {key: None for key in base.expect.settings if key in changes}
-    spec["expect"]["settings"] = stale | spec["expect"].get("settings", {})
+    # A flag that SGLang overrides would leave its pairs untested. None drops the baseline's value.
+    spec["expect"]["settings"] = spec["args"] | spec["expect"].get("settings", {})
     return spec
 
 

@@ -4,6 +4,7 @@ If one changes, every stored probe is orphaned.
 """
 
 import hashlib
+from dataclasses import replace
 
 import pytest
 
@@ -68,3 +69,11 @@ def test_keys_and_words_are_as_they_were_released(name):
 
 def test_the_suite_knows_every_probe():
     assert list(scenes.SCENES) == list(PROBES)
+
+
+def test_the_optional_scenes_keep_their_keys_too():
+    """References hold these. A change to the generator of `traffic` leaves them uncompared."""
+    shape = replace(SHAPE, context=32_768, has_video=True, requests=100)
+    chosen = [scene for name in PROBES for scene in scenes.for_probe(name, [shape], True)[0]]
+    keys = " ".join(scene.key for scene in chosen if scene.is_optional)
+    assert hashlib.sha256(keys.encode()).hexdigest()[:8] == "XXXX"

@@ -1,0 +1,81 @@
+"""`matrix:`: every two values meet, in variants that SGLang accepts and whose names last."""
+
+import itertools
+import random
+
+import pytest
+import yaml
+
+import graphgate
+from graphgate.errors import InputError
+from graphgate.suite import matrix
+from graphgate.suite.load import read_suite
+from support import scripted
+
+
+def expanded(project, factors, refusals=lambda _: set(), **keys):
+    spec = {"model": "org/model", "matrix": factors, **keys}
+    project.file.write_text(yaml.safe_dump(spec, sort_keys=False))
+    suite, problems, notes = matrix.expanded(read_suite(project.file)[0], refusals)
+    assert problems == []
+    return suite.variants, notes
+
+
+def pairs(rows):
+    return {pair for row in rows for pair in itertools.combinations(row.items(), 2)}
+
+
+def rows_of(variants, factors):
+    return [{key: one.args.get(key) for key in factors} for one in variants.values()]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_two_values_meet_but_those_that_are_refused(project, seed):
+    rng = random.Random(seed)
+    factors = {f"flag-{n}": [None, *range(1, rng.randint(2, 4))] for n in range(5)}
+
+    def refusals(variant):
+        return (
+            {"not both"} if variant.args.get("flag-0") == variant.args.get("flag-3") == 1 else set()
+        )
+
+    variants, notes = expanded(project, factors, refusals)
+    every = [dict(zip(factors, row, strict=True)) for row in itertools.product(*factors.values())]
+    assert pairs(every) - pairs(rows_of(variants, factors)) == {(("flag-0", 1), ("flag-3", 1))}
+    assert len(variants) < 25
+    assert notes == ["the matrix leaves out what SGLang refuses: not both"]
+
+
+def test_a_name_says_how_a_variant_differs_whatever_the_order(project):
+    factors = {"page-size": [None, 16], "SGLANG_TEST_RETRACT": [None, 1]}
+    names = {"default", "page-16", "test-retract-1", "page-16+test-retract-1"}
+    assert set(expanded(project, factors)[0]) == names
+    assert set(expanded(project, dict(reversed(factors.items())))[0]) == names
+
+
+def test_a_variant_must_prove_its_flags_and_what_a_named_one_proves(project):
+    named = {"optional": True, "env": {"RETRACT": 1}, "expect": {"retraction": True}}
+    variants = {"base": {}, "retraction": named}
+    made, _ = expanded(project, {"page-size": [None, 16], "RETRACT": [None, 1]}, variants=variants)
+    expect = made["page-16+retract-1"].expect
+    assert (expect.retraction, expect.settings) == (True, {"page-size": 16})
+    assert not made["page-16"].expect.retraction
+
+
+def test_a_matrix_that_is_too_large_is_refused(project):
+    with pytest.raises(InputError, match="needs 10,000 variants or more"):
+        expanded(project, {"a": list(range(100)), "b": list(range(100))})
+
+
+@pytest.mark.slow
+def test_a_fault_of_two_flags_fails_where_they_meet_and_goes_to_isolate(project):
+    both = ["page-size", "chunked-prefill-size"]
+    factors = {"page-size": [None, 16], "chunked-prefill-size": [None, 400]}
+    variants = {"base": scripted(fault="blind", fault_needs=both)}
+    result = graphgate.run(
+        project.suite(variants, probes=["image"], matrix=factors), out=project.out
+    )
+    failed = [name for name, variant in result.variants.items() if variant.verdict != "pass"]
+    assert failed == ["chunked-prefill-400+page-16"]
+    assert f"--variant {failed[0]}" in (project.out / "summary.md").read_text()
+    assert "graphgate isolate" in (project.out / "summary.md").read_text()
