@@ -32,16 +32,18 @@ def rows_of(variants, factors):
 @pytest.mark.parametrize("seed", range(5))
 def test_every_two_values_meet_but_those_that_are_refused(project, seed):
     rng = random.Random(seed)
-    factors = {f"flag-{n}": [None, *range(1, rng.randint(2, 4))] for n in range(5)}
+    factors = {f"flag-{n}": [None, *"123"[: rng.randint(1, 3)]] for n in range(5)}
 
     def refusals(variant):
         return (
-            {"not both"} if variant.args.get("flag-0") == variant.args.get("flag-3") == 1 else set()
+            {"not both"}
+            if variant.args.get("flag-0") == variant.args.get("flag-3") == "1"
+            else set()
         )
 
     variants, notes = expanded(project, factors, refusals)
     every = [dict(zip(factors, row, strict=True)) for row in itertools.product(*factors.values())]
-    assert pairs(every) - pairs(rows_of(variants, factors)) == {(("flag-0", 1), ("flag-3", 1))}
+    assert pairs(every) - pairs(rows_of(variants, factors)) == {(("flag-0", "1"), ("flag-3", "1"))}
     assert len(variants) < 25
     assert notes == ["the matrix leaves out what SGLang refuses: not both"]
 
@@ -58,7 +60,7 @@ def test_a_variant_must_prove_its_flags_and_what_a_named_one_proves(project):
     variants = {"base": {}, "retraction": named}
     made, _ = expanded(project, {"page-size": [None, 16], "RETRACT": [None, 1]}, variants=variants)
     expect = made["page-16+retract-1"].expect
-    assert (expect.retraction, expect.settings) == (True, {"page-size": 16})
+    assert (expect.retraction, expect.settings) == (True, {"page-size": "16"})
     assert not made["page-16"].expect.retraction
 
 

@@ -76,4 +76,4 @@ def test_the_optional_scenes_keep_their_keys_too():
     shape = replace(SHAPE, context=32_768, has_video=True, requests=100)
     chosen = [scene for name in PROBES for scene in scenes.for_probe(name, [shape], True)[0]]
     keys = " ".join(scene.key for scene in chosen if scene.is_optional)
-    assert hashlib.sha256(keys.encode()).hexdigest()[:8] == "XXXX"
+    assert hashlib.sha256(keys.encode()).hexdigest()[:8] == "55c0adcf"
