@@ -226,6 +226,8 @@ def streamed(reply):
     (choice,) = reply["choices"]
     text = choice["message"]["content"] or ""
     text = text[1:] if faults.name == "stream-drops" else text
+    if script.get("holds_back") and choice.get("logprobs"):  # as for a piece of a character
+        del choice["logprobs"]["content"][0]
     chunks = [
         {"delta": {"role": "assistant", "content": ""}},
         {"delta": {"content": text}, "logprobs": choice.get("logprobs")},

@@ -127,6 +127,7 @@ def test_a_fault_on_a_cache_hit_is_replayed_shrunk_and_repeated_by_its_script(pr
         ({"logprob": None}, "error", "logprobs_not_finite"),
         ({"no_logprobs": True}, "error", "traffic_unmeasured"),
         ({"refused_probes": list(range(1, 400))}, "fail", "traffic_refused"),
+        ({"holds_back": True}, "pass", "traffic_held"),
         ({"text_only": True}, "pass", "traffic_held"),
     ],
 )

@@ -146,6 +146,9 @@ class Player:
         kept = {k: v for k, v in vars(reply).items() if k in ProbeReply.model_fields}
         is_cut_off = reply.cut_off_thinking or bool(may_be_thinking and not is_closed)
         kept |= {"text": secrets.hide(reply.text), "cut_off_thinking": is_cut_off}
+        if body.get("stream") and len(reply.steps) != reply.completion_tokens:
+            # SGLang streams none for a token whose text it holds back, so the rest are misplaced.
+            kept |= {"steps": [], "has_logprobs": False}
         return record.model_copy(update=kept)
 
 

@@ -59,7 +59,7 @@ class ProbeReply(BaseModel):
     cached_tokens: int = 0
     decoded: list[Token] = []  # for `decode`: the same position, as it was first generated
     offset: int = 0  # and how many tokens came before it
-    has_logprobs: bool = True  # they were asked for
+    has_logprobs: bool = True  # they were asked for, and a stream left none out
     history: str | None = None  # a hash of what the server said in the earlier turns
     error: str | None = None
     refusal: str | None = None  # of a request that a sound server might refuse
