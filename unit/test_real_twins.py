@@ -1,5 +1,7 @@
 """Twins on real SGLang, compared with transformers."""
 
+import json
+import re
 import shutil
 
 import pytest
@@ -55,6 +57,21 @@ def test_a_model_with_recurrent_state_passes_the_cache_probes(project):
     probe = project.run(variants=["eager"]).variants["eager"].probes["prefix"]
     assert probe.verdict == "pass"
     assert "cache_hit" in [found.kind for found in probe.findings]
+
+
+def test_traffic_lands_on_the_edges_that_it_names(project):
+    suite(project, probes=["traffic"], traffic={"requests": 14})
+    assert project.run(variants=["eager"]).variants["eager"].probes["traffic"].verdict == "pass"
+    landed = {"that ends": set(), "leaves a cached one": set()}
+    for line in (project.out / "variants/eager/probes.jsonl").open():
+        reply = json.loads(line)
+        found = re.search(
+            r"(that ends|leaves a cached one) .*?(before|at|after) .* (\d+)", reply["case"]
+        )
+        if found and "echo" in reply:
+            tokens = reply["prompt_tokens" if found[1] == "that ends" else "cached_tokens"]
+            landed[found[1]].add((found[2], tokens - int(found[3])))
+    assert list(landed.values()) == [{("before", -1), ("at", 0), ("after", 1)}] * 2
 
 
 def test_init_shrinks_a_twin_from_a_models_own_files(project):

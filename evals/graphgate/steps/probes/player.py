@@ -90,7 +90,8 @@ class Player:
             body = replies.sampled(body, ask.seed, measures.SAMPLED_FROM)
         body |= replies.STREAMED if ask.streams else replies.WITH_ACCEPTANCE
         body |= replies.WITH_CACHE_HITS if ask.cached else {}
-        body |= replies.VERBATIM if scene.probe == TRAFFIC else {}  # so that text matches tokens
+        if scene.probe == TRAFFIC:  # verbatim, so that its text can be matched with tokens
+            body |= replies.VERBATIM | replies.WITH_CACHE_HITS
         return {"model": self._client.model} | body
 
     def record(self, scene: Scene, index: int, attempt: int) -> ProbeReply:
