@@ -64,6 +64,16 @@ def test_a_variant_must_prove_its_flags_and_what_a_named_one_proves(project):
     assert not made["page-16"].expect.retraction
 
 
+def test_a_negative_value_has_a_name_of_its_own(project):
+    names = {"default", "chunked-prefill-minus1", "chunked-prefill-0", "chunked-prefill-1"}
+    assert set(expanded(project, {"chunked-prefill-size": [-1, 0, 1]})[0]) == names
+
+
+def test_the_chunk_that_dp_attention_divides_is_not_expected_whole(project):
+    made, _ = expanded(project, {"chunked-prefill-size": [512], "attn-dp-size": [2]})
+    assert made["attn-dp-2+chunked-prefill-512"].expect.settings == {"attn-dp-size": "2"}
+
+
 def test_a_matrix_that_is_too_large_is_refused(project):
     with pytest.raises(InputError, match="needs 10,000 variants or more"):
         expanded(project, {"a": list(range(100)), "b": list(range(100))})

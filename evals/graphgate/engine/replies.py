@@ -173,7 +173,7 @@ def is_measured(steps: list[Token]) -> bool:
 def parse(status: int, raw: bytes) -> Reply:
     """Raises RequestError for anything but a whole answer."""
     try:
-        data = stream.folded(stream.events(raw)) if raw.startswith(b"data:") else json.loads(raw)
+        data = stream.folded(events) if (events := stream.events(raw)) else json.loads(raw)
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
         kind = "malformed JSON" if status == 200 else f"HTTP {status}"
         raise _refusal(kind, _excerpt(raw.decode(errors="replace")), status) from None

@@ -12,6 +12,7 @@ from graphgate.store.fingerprint import Fingerprint, differences
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import Manifest
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.suite.schema import PROBES
 
 _JUDGED_AGAIN = {"threshold", "margin", "limits", "known_answers"}
 _FIXABLE = ("args", "env", "expect")
@@ -43,6 +44,8 @@ def take_up(folder: RunFolder, manifest: Manifest, plan: Plan) -> list[str]:
         earlier.settings.versions["sglang"] = manifest.settings.versions["sglang"]
     manifest.started = earlier.started or manifest.started
     then, now = identity(earlier), identity(manifest)
+    if now["probes"] == list(PROBES) and then.get("probes"):  # `all` grows with each release
+        then["probes"] = now["probes"]
     fixed = [name for name in stored if _flags(then, name) != _flags(now, name)]
     if len(fixed) == len(stored) and any(variant.state.done for variant in stored.values()):
         fixed = []  # nothing would be kept, so this is another run

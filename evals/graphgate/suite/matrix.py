@@ -130,7 +130,10 @@ def _spec(suite: Suite, variant: Variant) -> dict[str, Any]:
             spec["known_gaps"] += [gap for gap in gaps if gap not in spec["known_gaps"]]
             spec["drift_tolerance"] = named.drift_tolerance or spec.get("drift_tolerance")
     # A flag that SGLang overrides would leave its pairs untested. None drops the baseline's value.
-    spec["expect"]["settings"] = spec["args"] | spec["expect"].get("settings", {})
+    given = dict(spec["args"])
+    if {"attn-dp-size", "enable-dp-attention"} & variant.args.keys():  # SGLang divides it then
+        given["chunked-prefill-size"] = None
+    spec["expect"]["settings"] = given | spec["expect"].get("settings", {})
     return spec
 
 
@@ -139,10 +142,10 @@ def _name(changes: Row, taken: set[str]) -> str:
     labels = []
     for key, value in sorted(secrets.hide_in(changes).items(), key=lambda item: item[0].lower()):
         words = [word for word in re.split("[-_]", key.lower()) if word not in _FILLER] or [key]
-        if value in (None, False):
+        if value is None or value is False:
             words.insert(0, "no")
         elif value is not True:
-            words += re.findall(r"[\w.]+", str(value).lower())
+            words += re.findall(r"[\w.]+", re.sub("^-", "minus", str(value).lower()))
         labels.append("-".join(words))
     name = re.sub(r"[^\w.+-]", "", "+".join(labels))
     if len(name) <= _LONGEST_NAME and name not in taken:

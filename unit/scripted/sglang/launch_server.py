@@ -152,8 +152,12 @@ async def answer_probe(body, prompt):
     if prompt.urls and script.get("text_only") and not script.get("sees_all_the_same"):
         return refuse(400, "Model only supports text input")
     if faults.is_upset_by(prompt, "odd-refusal"):
-        return refuse(400, "scripted 400")
-    if faults.is_upset_by(prompt, "odd-crash"):
+        return refuse(400, script.get("refusal", "scripted 400"))
+    if len(prompt.urls) > script.get("most_images", 99):
+        return refuse(400, "Image count exceeds limit")
+    if script.get("no_ffmpeg") and "video_url" in json.dumps(body):
+        return refuse(500, "No module named 'decord'")
+    if faults.is_upset_by(prompt, "odd-crash") and not Path("mended").exists():
         die("IndexError: index 9 is out of bounds")
     asked["probes"] += bool(body.get("logprobs"))
     turn = asked["probes"] if body.get("logprobs") else 0
@@ -236,7 +240,7 @@ def streamed(reply):
     events = [{"choices": [{"index": 0, "finish_reason": None} | chunk]} for chunk in chunks]
     events.append({"choices": [], "usage": reply["usage"]})
     lines = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
-    return web.Response(text=f"{lines}data: [DONE]\n\n", content_type="text/event-stream")
+    return web.Response(text=f": ping\n\n{lines}data: [DONE]\n\n", content_type="text/event-stream")
 
 
 async def chat(request):

@@ -61,3 +61,10 @@ def test_text_is_not_called_unaffected_where_its_controls_drift(project):
     project.suite(variants, probes=["text", "colours", "window"])
     result = project.run()
     assert (result.verdict, "Text is not affected" in result.reason) == ("fail", False)
+
+
+def test_a_server_that_cannot_decode_video_only_warns(project):
+    named = model(project, {"video_token_id": 1})
+    project.suite({"base": scripted(no_ffmpeg=True)}, probes=["image", "video"], model=named)
+    result = project.run()
+    assert (result.verdict, result.variants["base"].probes["video"].verdict) == ("pass", "warn")

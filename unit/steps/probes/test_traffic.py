@@ -9,8 +9,9 @@ import pytest
 from graphgate.common.drawing import Clip, Picture
 from graphgate.reports import wording
 from graphgate.steps.probes import measures
+from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.probes.sizes import Layout, Sizes
-from graphgate.steps.probes.traffic import generate
+from graphgate.steps.probes.traffic import generate, mismatches
 from support import scripted
 
 SIZES = Sizes(
@@ -88,6 +89,19 @@ def test_a_reply_without_logprobs_is_given_the_benefit_of_the_doubt(text, tokens
     assert measures.least_lead(steps, text, tokens) == lead
 
 
+@pytest.mark.parametrize(
+    ("said", "drift"), [(["a", "b"], 0), (["junk"], 2), (["a"], 1), ([], 1), (["a", "b", "c"], 1)]
+)
+def test_another_choice_among_the_same_logprobs_counts_as_drift(said, drift):
+    def reply(tokens):
+        steps = [(t, {t: -20.0} | {t.replace("junk", "a"): 0, "x": -2, "y": -4}) for t in tokens]
+        about = {"probe": "traffic", "scene": "s", "index": 0, "case": ""}
+        return ProbeReply(**about, steps=steps, text=" ".join(tokens), completion_tokens=len(steps))
+
+    assert mismatches.drift_from_copy(reply(said), reply(["a", "b"])) >= drift
+    assert bool(mismatches.drift_from_copy(reply(said), reply(["a", "b"]))) == bool(drift)
+
+
 def alone(project, args=None, **script):
     project.suite({"base": scripted(args, **script)}, probes=["traffic"])
     return project.run().variants["base"]
@@ -127,6 +141,7 @@ def test_a_fault_on_a_cache_hit_is_replayed_shrunk_and_repeated_by_its_script(pr
         ({"logprob": None}, "error", "logprobs_not_finite"),
         ({"no_logprobs": True}, "error", "traffic_unmeasured"),
         ({"refused_probes": list(range(1, 400))}, "fail", "traffic_refused"),
+        ({"most_images": 1}, "warn", "traffic_never_answered"),
         ({"holds_back": True}, "pass", "traffic_held"),
         ({"text_only": True}, "pass", "traffic_held"),
     ],
@@ -150,8 +165,33 @@ def test_what_goes_wrong_even_alone_fails_beside_the_baseline_and_names_one_requ
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("args", "verdict"), [({}, "fail"), ({"context-length": 9000}, "warn")])
+def test_too_long_is_no_excuse_where_the_baseline_has_no_more_room(project, args, verdict):
+    refusing = scripted(args, fault="odd-refusal", refusal="The prompt is too long")
+    project.suite({"base": scripted(), "v": refusing}, probes=["traffic"])
+    assert project.run().variants["v"].probes["traffic"].verdict == verdict
+
+
+@pytest.mark.slow
+def test_a_crash_stands_through_a_resume_in_which_it_does_not_come_again(project):
+    assert alone(project, fault="odd-crash").verdict == "fail"
+    project.write("mended", "")
+    resumed = project.run(resume=True).variants["base"].probes["traffic"]
+    assert kinds(resumed) == {"traffic_crash": "fail", "traffic_held": "pass"}
+
+
+@pytest.mark.slow
+def test_a_run_with_fewer_probes_resumes_under_all_and_asks_the_rest(project):
+    project.suite(probes=["text"], traffic={"requests": 5})
+    project.run()
+    resumed = project.run(resume=True, overrides=["probes=all"])
+    assert resumed.verdict == "pass"
+    assert resumed.variants["base"].probes["traffic"].asked
+
+
+@pytest.mark.slow
 def test_a_reference_made_with_another_seed_only_warns(project):
-    project.suite(probes=["text", "traffic"], traffic={"requests": 5})
+    project.suite(probes=["traffic"], traffic={"requests": 5})
     assert project.cli("record", project.file, "--to", "ref.json").returncode == 0
     result = project.run(reference="ref.json", overrides=["traffic.seed=1"])
     assert result.verdict == "pass"

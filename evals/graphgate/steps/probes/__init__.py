@@ -49,7 +49,10 @@ class Probes(Step):
                     return False
         if own.manifest.settings.oracle and not own.oracle_file.exists():
             return False
-        return name in own.state.done and not any(r.error for r in records.current_replies(own))
+        replies = records.current_replies(own)
+        seen = {reply.probe for reply in replies}.union(state.probes_left_out)
+        is_whole = seen.issuperset(own.settings(ProbeSettings).probes)
+        return name in own.state.done and is_whole and not any(reply.error for reply in replies)
 
     async def ask(self, names: list[str], context: Context) -> None:
         server = await context.server()

@@ -15,7 +15,7 @@ from graphgate.steps.probes.player import Player, salt
 from graphgate.steps.probes.records import TRAFFIC, ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.sizes import Layout, Sizes
-from graphgate.steps.probes.traffic.ask import Driver
+from graphgate.steps.probes.traffic.ask import Driver, Flight
 from graphgate.steps.prompts import READ, Filler
 from graphgate.steps.step import Context
 
@@ -55,6 +55,7 @@ class Prober:
             TRAFFIC: self._traffic.play,
         }
         self._folder.write(state)
+        self._folder.write(Flight())  # an earlier run may have been killed in one
         for name in self._plan.probes:
             chosen, why_none = scenes.for_probe(name, all_sizes, state.sees_images)
             if not chosen:

@@ -114,7 +114,9 @@ class ProbeJudge:
             return
         if name == TRAFFIC:
             if self._other and self._has_drift:
-                yield from traffic.beside(self._other, probe, Rule(limits, self._gaps))
+                context = self._state.sizes.context if self._state.sizes else 0
+                rule = Rule(limits, self._gaps, context, self._theirs.context)
+                yield from traffic.beside(self._other, probe, rule)
             return
         if name == many_images.NAME:
             yield from many_images.findings(probe, limits, knows_answers)
@@ -167,13 +169,14 @@ class ProbeJudge:
     def _lack_of_comparison(self, against: str) -> Iterator[Finding]:
         if self._theirs.sees_images and not self._state.sees_images:
             yield finding("error", "lost_images", against=against)
-        asked = [r for r in self._replies if r.probe not in (decoding.NAME, many_images.NAME)]
-        keys = {reply.key for reply in asked if not reply.error}
+        asked = [r for r in self._replies if r.expected and r.probe != many_images.NAME]
+        keys = {reply.key for reply in asked if not (reply.error or reply.is_optional)}
+        theirs = self._theirs.replies
         is_oracle = self._other and self._other.role == "oracle"
         if not self._has_drift:
             has_answers = self._settings.known_answers
             yield finding("note" if has_answers else "error", "other_tokenizer", against=against)
-        elif (keys or is_oracle) and keys.isdisjoint(self._theirs.replies):
+        elif (keys and keys.isdisjoint(theirs)) or (is_oracle and not theirs):
             facts = {"count": len(keys), "total": len(keys), "against": against}
             yield finding(self._limits.gated("error"), "nothing_to_compare", **facts)
 

@@ -1,5 +1,6 @@
 """The two ways in which a probe reply is measured: its known answer, and its drift."""
 
+import itertools
 import math
 import re
 import statistics
@@ -91,6 +92,20 @@ def first_difference(steps: list[Token], text: str) -> tuple[int, float]:
         gaps = [top[token] - value for value in others]
         text = text.removeprefix(token.strip())
     return len(steps), 0
+
+
+def lead_at_parting(first: list[Token], second: list[Token]) -> float:
+    """At least how much likelier the first finds its own token, where the second has another.
+
+    Drift alone would not show a wrong choice among the same log-probabilities, or an early end.
+    """
+    for (token, top), other in itertools.zip_longest(first, second[: len(first)]):
+        rest = [value for listed, value in top.items() if listed != token] or [top[token]]
+        if not other:
+            return top[token] - max(rest)
+        if other[0] != token:
+            return top[token] - top.get(other[0], min(rest))
+    return 0
 
 
 def least_lead(steps: list[Token], text: str, tokens: int) -> float:

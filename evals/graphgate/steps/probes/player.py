@@ -15,7 +15,7 @@ from graphgate.launch.server import Server
 from graphgate.plan import Plan
 from graphgate.steps import prompts
 from graphgate.steps.probes import measures, records
-from graphgate.steps.probes.records import CANCELLED, TOO_LONG, TRAFFIC, ProbeReply
+from graphgate.steps.probes.records import CANCELLED, TOO_LONG, TRAFFIC, VIDEO, ProbeReply
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.prompts import Ruler
 from graphgate.store import jsonfiles
@@ -23,7 +23,7 @@ from graphgate.store.variant_folder import VariantFolder
 
 # A model that knows no answers runs every reply to its cap, and drift needs only a few tokens.
 _DRIFT_ONLY_SHORTER = 5
-# SGLang's words for a request that does not fit, which is no fault of the server.
+# SGLang's words for a request that does not fit, which may be no fault of the server.
 _DOES_NOT_FIT = re.compile(r"context length|maximum allowed length|too long")
 
 Send = Callable[[ProbeReply, Body, float | None], Awaitable[ProbeReply]]
@@ -79,7 +79,12 @@ class Player:
 
     async def body(self, scene: Scene, index: int, salt: str) -> Body:
         ask = scene.asks[index]
-        content = prompts.content(await self.ruler.fit(ask.parts, ask.length))
+        try:
+            content = prompts.content(await self.ruler.fit(ask.parts, ask.length))
+        except RequestError:
+            if not scene.is_optional:
+                raise
+            content = prompts.content(ask.parts)  # which it will refuse too, on the record
         cache = f"{salt}-cold-{index}" if ask.cache is None else f"{salt}-{ask.cache}"
         rank = ask.rank % self._ranks if self._ranks > 1 else None
         cap = ask.max_tokens if self._plan.known_answers else ask.max_tokens // _DRIFT_ONLY_SHORTER
@@ -136,7 +141,8 @@ class Player:
     async def _exchange(self, record: ProbeReply, body: Body, gives_up: float | None) -> ProbeReply:
         try:
             async with asyncio.timeout(gives_up):
-                reply = await self._client.chat(body, abortable=gives_up is not None)
+                abortable, retry = gives_up is not None, record.probe != VIDEO
+                reply = await self._client.chat(body, abortable=abortable, retry=retry)
         except TimeoutError:
             await self._client.abort_cancelled()
             return record.model_copy(update={"finish_reason": CANCELLED})
@@ -158,12 +164,11 @@ def _failure(record: ProbeReply, error: RequestError) -> dict[str, str]:
 
     So a refusal is an answer of a kind, to be compared with that of the other side.
     """
-    statuses = (200, 400, 500) if record.probe == TRAFFIC else (400,)
+    statuses = (200, 400, 500) if record.probe in (TRAFFIC, VIDEO) else (400,)
     if not (record.is_optional or record.decoded) or error.status not in statuses or error.shortage:
         return {"error": str(error)}
-    if _DOES_NOT_FIT.search(str(error)):
-        return {"finish_reason": TOO_LONG}
-    return {"refusal": str(error)}
+    is_too_long = _DOES_NOT_FIT.search(str(error))
+    return {"refusal": str(error), "finish_reason": TOO_LONG if is_too_long else ""}
 
 
 def salt() -> str:

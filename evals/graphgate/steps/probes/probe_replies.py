@@ -31,6 +31,7 @@ class TheirReplies:
     sees_images: bool = False
     replays: bool = False
     tokenizer: dict[str, str] = field(default_factory=dict)
+    context: int | None = None
 
     @classmethod
     def of_variant(cls, variant: VariantFolder, name: str) -> Self | None:
@@ -38,7 +39,8 @@ class TheirReplies:
             return None
         state = variant.read(ProbeState)
         replies = measures.as_baseline(variant.name, records.replies(variant)).replies
-        return cls(replies, state.sees_images, state.replays, state.tokenizer)
+        context = state.sizes.context if state.sizes else None
+        return cls(replies, state.sees_images, state.replays, state.tokenizer, context)
 
     @classmethod
     def of_reference(cls, reference: Reference, name: str) -> Self | None:

@@ -13,7 +13,7 @@ from graphgate.suite.values import Name
 
 STEP = "probes"
 REPLIES = "probes.jsonl"
-TRAFFIC = "traffic"
+TRAFFIC, VIDEO = "traffic", "video"
 CANCELLED, TOO_LONG = "cancelled", "too long"  # in place of a finish reason
 
 

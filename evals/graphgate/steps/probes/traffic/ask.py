@@ -18,11 +18,17 @@ _ATTEMPTS = 3
 class InFlight(BaseModel):
     scene: str
     requests: list[str]  # in words
-    crash: str | None = None
 
 
 class Flight(BaseModel):
     in_flight: InFlight | None = None
+
+
+class Crash(BaseModel):
+    """It stands through a resume, in which a race may not come again."""
+
+    crashed_on: InFlight | None = None
+    crash: str | None = None
 
 
 def own_rule(own: VariantFolder) -> Rule:
@@ -63,7 +69,7 @@ def note_crash(own: VariantFolder, error: ServerError) -> None:
     """Only if the server named a fault of its own. It may also have been killed, or starved."""
     in_flight = own.read(Flight).in_flight
     if in_flight and is_crash(error):
-        own.write(Flight(in_flight=in_flight.model_copy(update={"crash": str(error)})))
+        own.write(Crash(crashed_on=in_flight, crash=str(error)))
 
 
 def is_crash(error: ServerError) -> bool:

@@ -49,9 +49,10 @@ def _crashes(inquiry: Inquiry, first: Server) -> shrink.Test:
 
 async def _unlike(inquiry: Inquiry, server: Server, side: Side) -> shrink.Test:
     own, plan = inquiry.folder, inquiry.plan
-    rule = Rule(drift.limits(own), known_gaps.applying(own, side))
     player = Player(plan, server, own)
     other = None if side.role == "oracle" else await inquiry.launch(side, {})
+    contexts = server.info.context or 0, other.info.context if other else None
+    rule = Rule(drift.limits(own), known_gaps.applying(own, side), *contexts)
     their_player = Player(plan, other or server, own)
 
     async def differs(scene: Scene) -> Played | None:

@@ -10,7 +10,7 @@ from graphgate.steps.probes.scene import Ask, Scene
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.prompts import READ, Filler, Part
 
-SHORT, _LONG = 10, 60  # caps of answers
+SHORT, LONG = 10, 60  # caps of answers
 _STORY = "Describe what you were shown, and then write a long story about it."
 # Those that the OpenAI API names. Some of SGLang's models refuse any other.
 _FORMATS = ("PNG", "PNG", "PNG L", "PNG P", "PNG RGBA", "JPEG", "JPEG L", "WEBP", "WEBP", "GIF")
@@ -122,7 +122,7 @@ def _conversations(rng: random.Random, sizes: Sizes) -> list[Ask]:
     asks, wave = list[Ask](), 0
     has_video = bool(sizes.has_video and sizes.image) and rng.random() < 0.25
     for index in range(rng.randint(3, 6)):
-        question, cap = (_STORY, _LONG) if rng.random() < 0.2 else (READ, SHORT)
+        question, cap = (_STORY, LONG) if rng.random() < 0.2 else (READ, SHORT)
         parts = (*_media(rng, sizes, has_video), question)
         ask = Ask(parts, (), "", max_tokens=cap, cache=0, rank=rng.randrange(8))
         whole = [number for number, other in enumerate(asks) if other.gives_up is None]
@@ -134,7 +134,7 @@ def _conversations(rng: random.Random, sizes: Sizes) -> list[Ask]:
             ask = replace(ask, delay=rng.choice((0, 0, 0.02, 0.1)))
         is_cancelled = index and ask.like is None and rng.random() < 0.1
         if is_cancelled:
-            ask = replace(ask, max_tokens=_LONG, gives_up=rng.choice((0.02, 0.05, 0.1)))
+            ask = replace(ask, max_tokens=LONG, gives_up=rng.choice((0.02, 0.05, 0.1)))
         streams, has_logprobs = rng.random() < 0.3, rng.random() < 0.8
         asks.append(replace(ask, wave=wave, streams=streams, has_logprobs=has_logprobs))
     waves = [ask.wave for ask in asks]

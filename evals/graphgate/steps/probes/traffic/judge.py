@@ -46,8 +46,8 @@ def from_side(probe: ProbeReplies) -> list[tuple[ProbeReply, float]]:
 
 def by_itself(own: VariantFolder, probe: ProbeReplies) -> Iterator[Finding]:
     rule, twice, once, excused = ask.own_rule(own), [], [], list[Mismatch]()
-    if (in_flight := own.read(ask.Flight).in_flight) and in_flight.crash:
-        yield finding("fail", "traffic_crash", **in_flight.model_dump())
+    if (stored := own.read(ask.Crash)).crashed_on:
+        yield finding("fail", "traffic_crash", crash=stored.crash, **stored.crashed_on.model_dump())
     for attempts in _scenes(probe):
         found = [list(mismatches.from_copies(replies, rule)) for replies in attempts]
         excused += filter(rule.excuses, found[0])

@@ -1,12 +1,14 @@
 """Where a reply of `traffic` lies far from its copy's, or from another side's."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graphgate.engine.replies import is_measured
+from graphgate.engine.replies import Token, is_measured
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.drift import Limits
-from graphgate.steps.probes.records import ProbeReply
+from graphgate.steps.probes.records import TOO_LONG, ProbeReply
+from graphgate.steps.probes.traffic.generate import LONG
 from graphgate.store.records import BaselineReply
 from graphgate.suite.schema import KnownGap
 
@@ -22,6 +24,8 @@ class Mismatch:
 class Rule:
     limits: Limits
     gaps: list[KnownGap]  # these were sized on fixed requests, so they bound no generated one
+    context: int = 0  # ours, and the other side's where that is known
+    their_context: int | None = None
 
     def limit(self, reply: ProbeReply) -> float:
         """Any request of `traffic` may have hit the cache."""
@@ -29,6 +33,10 @@ class Rule:
 
     def is_gross(self, reply: ProbeReply, drift: float | None) -> bool:
         return (drift or 0) > self.limit(reply) + self.limits.gross
+
+    def must_fit(self, tokens: int | None) -> bool:
+        """Whether we have room for a request that the other side took, of this many tokens."""
+        return min(tokens or math.inf, self.their_context or math.inf) <= self.context
 
     def excuses(self, mismatch: Mismatch) -> bool:
         on_it = any(gap.prompts == "all" or mismatch.reply.shown for gap in self.gaps)
@@ -43,14 +51,21 @@ def pairs(replies: list[ProbeReply]) -> Iterator[tuple[ProbeReply, ProbeReply]]:
             yield reply, by_index[reply.echo]
 
 
+def _apart(first: list[Token], second: list[Token]) -> float | None:
+    """Of a lead, half counts: each of two tokens may have drifted that far towards the other."""
+    if (drift := measures.drift(first, second)) is None:
+        return None
+    lead = max(measures.lead_at_parting(first, second), measures.lead_at_parting(second, first))
+    return max(drift, lead / 2)
+
+
 def drift_from_copy(reply: ProbeReply, copy: ProbeReply) -> float | None:
-    if reply.has_logprobs:
-        return measures.drift(copy.steps, reply.steps)
-    if not (is_measured(copy.steps) and reply.completion_tokens):
+    if reply.steps:
+        return _apart(copy.steps, reply.steps)
+    if not is_measured(copy.steps) or reply.error or reply.refusal:
         return None
     if reply.text == copy.text:
         return 0
-    # Each of two tokens may have drifted half of the way towards the other.
     return measures.least_lead(copy.steps, reply.text, reply.completion_tokens) / 2
 
 
@@ -78,7 +93,7 @@ def drift_from_side(ours: list[ProbeReply], theirs: list[BaselineReply]) -> floa
     drifts = []
     for reply in ours:
         alike = [other for other in theirs if other.history == reply.history]
-        drifts += [measures.drift(other.steps, reply.steps) for other in alike]
+        drifts += [_apart(other.steps, reply.steps) for other in alike]
     return min((drift for drift in drifts if drift is not None), default=None)
 
 
@@ -102,7 +117,10 @@ def from_a_side(
         alike = [other for other in others if other.history == copy.history]
         counts = {other.prompt_tokens for other in alike if other.prompt_tokens}  # an oracle's
         if all(reply.refusal for reply in ours) and (counts or any(o.steps for o in alike)):
-            yield Mismatch(copy, "traffic_refused")
+            if copy.finish_reason != TOO_LONG or rule.must_fit(
+                max(counts) + LONG if counts else None
+            ):
+                yield Mismatch(copy, "traffic_refused")
         elif counts and copy.prompt_tokens and copy.prompt_tokens not in counts:
             yield Mismatch(copy, "other_prompt", drift or 0)
         elif rule.is_gross(copy, drift):
