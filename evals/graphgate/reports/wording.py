@@ -135,7 +135,8 @@ def probe_row(name: str, probe: ProbeResult) -> list[str]:
     for values in (probe.drift, probe.control, probe.noise):
         medians.append(sentences.nats(statistics.median(values)) if values else "-")
     largest = sentences.nats(max(probe.drift)) if probe.drift else "-"
-    return [name, f"{probe.read}/{probe.asked}", medians[0], largest, *medians[1:], probe.verdict]
+    read = "-" if probe.on_images is None else f"{probe.read}/{probe.asked}"  # as for `traffic`
+    return [name, read, medians[0], largest, *medians[1:], probe.verdict]
 
 
 def build(record: BuildRecord) -> str:

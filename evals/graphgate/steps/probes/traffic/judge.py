@@ -78,7 +78,7 @@ def _evidence(probe: ProbeReplies, rule: Rule) -> Iterator[Finding]:
             yield finding(rule.limits.gated("error"), "logprobs_not_finite", **counts)
         else:
             yield finding("warn", "no_logprobs", **counts)
-    if 2 * len(drifts) <= len(pairs):
+    if 4 * len(drifts) <= len(pairs):  # a limit of one image a request rules out about half
         facts = {"count": len(drifts), "total": len(pairs)}
         yield finding(rule.limits.gated("error"), "traffic_unmeasured", **facts)
     else:
