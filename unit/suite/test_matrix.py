@@ -56,8 +56,13 @@ def test_a_name_says_how_a_variant_differs_whatever_the_order(project):
 
 
 def test_a_variant_must_prove_its_flags_and_what_a_named_one_proves(project):
-    named = {"optional": True, "env": {"RETRACT": 1}, "expect": {"retraction": True}}
-    variants = {"base": {}, "retraction": named}
+    named = {
+        "extends": "base",
+        "optional": True,
+        "env": {"RETRACT": 1},
+        "expect": {"retraction": True},
+    }
+    variants = {"base": {"expect": {"settings": {"page-size": 1}}}, "retraction": named}
     made, _ = expanded(project, {"page-size": [None, 16], "RETRACT": [None, 1]}, variants=variants)
     expect = made["page-16+retract-1"].expect
     assert (expect.retraction, expect.settings) == (True, {"page-size": "16"})

@@ -125,7 +125,11 @@ def _spec(suite: Suite, variant: Variant) -> dict[str, Any]:
     for named in suite.variants.values():
         its = _changes(base, named)
         if its and all(key in changes and changes[key] == value for key, value in its.items()):
-            spec["expect"] = merge(spec["expect"], named.expect.model_dump(exclude_defaults=True))
+            expect = named.expect.model_dump(exclude_defaults=True)
+            # What it only inherits may be untrue of this variant.
+            own = diff.changes(base.expect.settings, named.expect.settings)
+            expect["settings"] = {flag: ours for flag, (_, ours) in own.items() if ours is not None}
+            spec["expect"] = merge(spec["expect"], expect)
             gaps = [gap.model_dump() for gap in named.known_gaps if gap not in base.known_gaps]
             spec["known_gaps"] += [gap for gap in gaps if gap not in spec["known_gaps"]]
             spec["drift_tolerance"] = named.drift_tolerance or spec.get("drift_tolerance")
