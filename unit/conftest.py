@@ -53,7 +53,8 @@ def real_server(tmp_path_factory):
 
     async def start():
         tree = await Tree.start(command, {}, log)
-        server = Server(Client(f"http://127.0.0.1:{port}"), 300, tree, port)
+        server = Server(Client(f"http://127.0.0.1:{port}"), 300, port)
+        server.trees["server"] = tree
         await server.wait_ready(DEEPSEEK_V41, 1200, may_detach=False)
         return server
 

@@ -7,3 +7,21 @@ variants:
       - reason: Under the prefill graph, SGLang leaves out Qwen3-VL's DeepStack image features
         releases: [0.5.23]
         nats: 3.8
+
+  # Servers of several processes. Some of their parts listen on every interface: see docs/cluster.md.
+  two-nodes:
+    extends: eager
+    optional: true
+    nodes: 2
+    args: {tp-size: 2}
+    expect: {settings: {nnodes: 2}}
+  encoder-apart:
+    extends: eager
+    optional: true
+    roles: {encoder: {}, language: {}}
+    expect: {encoder: true}
+  decode-apart:
+    extends: eager
+    optional: true
+    roles: {prefill: {}, decode: {}}
+    expect: {kv_transfer: true}

@@ -63,6 +63,7 @@ class ServerError(GraphgateError):
         super().__init__(message)
         self.shortage = shortage
         self.has_raised = has_raised  # its log names an exception as the cause
+        self.process: str | None = None  # the one that failed, unless that has server.log
 
 
 class StalledError(ServerError):

@@ -14,6 +14,7 @@ ALWAYS, GRAPH, DEEPSEEK = "always", "graph", "deepseek-v41"
 DP_ATTENTION, DECODER_REPLAY, ENCODER_REPLAY = "dp-attention", "decoder-replay", "encoder-replay"
 TRITON, DECODE_GRAPH, SPECULATION = "triton", "decode-graph", "speculation"
 LINEAR_ATTENTION = "linear-attention"
+KV_TRANSFER, DECODE_ROLE, LORA = "kv-transfer", "decode-role", "lora"
 ARCHITECTURE = "GRAPHGATE_CPU_ARCHITECTURE"  # the one that is served
 TAPS, TAPS_FOLDER = "taps", "GRAPHGATE_CPU_TAPS"  # where to save each module's output, if at all
 NO_VERDICT = 3

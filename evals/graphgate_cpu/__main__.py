@@ -16,12 +16,15 @@ from graphgate.model import tiny
 from graphgate_cpu import (
     ARCHITECTURE,
     DECODE_GRAPH,
+    DECODE_ROLE,
     DECODER_REPLAY,
     DEEPSEEK,
     DP_ATTENTION,
     ENCODER_REPLAY,
     GRAPH,
+    KV_TRANSFER,
     LINEAR_ATTENTION,
+    LORA,
     NEEDS,
     PLATFORM,
     SPECULATION,
@@ -49,10 +52,17 @@ _FLAGS = {
     SPECULATION: ["--attention-backend", "triton"],
     TRITON: ["--triton-attention-num-kv-splits", "2", *_NO_GRAPHS],
     LINEAR_ATTENTION: ["--max-mamba-cache-size", "64"],  # or it is sized from all free memory
+    DECODE_ROLE: ["--disaggregation-decode-retraction-backup", "cpu_tensor"],  # or it asks for CUDA
+    LORA: ["--lora-backend", "torch_native"],
     # Each running request has a window's worth of the KV pool set aside.
     DEEPSEEK: ["--max-running-requests", "16", *_NO_GRAPHS],
 }
 _ENV = {
+    KV_TRANSFER: {
+        "MC_FORCE_TCP": "1",
+        "MOONCAKE_PROTOCOL": "tcp",
+        "MC_TCP_BIND_ADDRESS": "127.0.0.1",
+    },
     LINEAR_ATTENTION: {"SGLANG_MAMBA_CONV_DTYPE": "float32"},  # whatever --dtype says, it is not
     SPECULATION: {"SGLANG_NATIVE_MOVE_KV_CACHE": "1"},  # in the interpreter, half of each step
     # SGLang's own switches from a GPU kernel to PyTorch, or to the one kernel that has a stand-in.
@@ -77,6 +87,9 @@ def _needs(folder: Path, words: list[str]) -> list[str]:
     parser.add_argument("--enable-encoder-swa-bounded-replay", action="store_true")
     parser.add_argument("--attention-backend")
     parser.add_argument("--speculative-algorithm")
+    parser.add_argument("--disaggregation-mode", default="null")
+    parser.add_argument("--lora-paths", nargs="*")
+    parser.add_argument("--enable-lora", action="store_true")
     flags = parser.parse_known_args(words)[0]
     graphs = {}
     for phase in ("prefill", "decode"):
@@ -93,6 +106,9 @@ def _needs(folder: Path, words: list[str]) -> list[str]:
         DEEPSEEK: checkpoint.is_deepseek_v41(folder),
         DP_ATTENTION: flags.attn_dp_size > 1 or flags.enable_dp_attention,
         DECODER_REPLAY: flags.enable_decoder_swa_bounded_replay,
+        KV_TRANSFER: flags.disaggregation_mode != "null",
+        DECODE_ROLE: flags.disaggregation_mode == "decode",
+        LORA: flags.enable_lora or flags.lora_paths,
         TAPS: os.environ.get(TAPS_FOLDER),
         ENCODER_REPLAY: flags.enable_encoder_swa_bounded_replay,
     }
@@ -122,8 +138,6 @@ def _environment(folder: Path, ranks: int, needs: list[str], *, is_tiny: bool) -
         NEEDS: " ".join(needs),
         "GLOO_SOCKET_IFNAME": "lo",
         "SGLANG_HOST_IP": "127.0.0.1",
-        # Otherwise torch's rendezvous store listens on every interface, whatever --host says.
-        "SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE": Path(tempfile.mkdtemp(), "store").as_uri(),
     }
     if checkpoint.is_smolvlm(folder):
         env |= {
@@ -160,6 +174,10 @@ def main() -> None:
     words += ["--model-path", str(folder), "--served-model-name", known.model_path]
     words += ["--tp-size", str(known.tp_size), "--dp-size", str(known.dp_size), *rest]
     os.environ.update(_environment(folder, known.tp_size * known.dp_size, needs, is_tiny=is_tiny))
+    if "--dist-init-addr" not in rest:
+        # Otherwise torch's rendezvous store listens on every interface, whatever --host says.
+        store = Path(tempfile.mkdtemp(), "store")
+        os.environ["SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE"] = store.as_uri()
     if is_tiny and not re.search("compile|piecewise", " ".join(rest)):
         os.environ["TORCHDYNAMO_DISABLE"] = "1"  # or the first request waits for a C++ compiler
     _serve(words)

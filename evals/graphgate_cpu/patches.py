@@ -5,6 +5,8 @@ ids, images, masks, buckets, padding or scheduling must stay SGLang's own, or a 
 proves nothing.
 """
 
+import torch
+
 from graphgate_cpu import (
     ALWAYS,
     DECODER_REPLAY,
@@ -12,6 +14,8 @@ from graphgate_cpu import (
     DP_ATTENTION,
     ENCODER_REPLAY,
     GRAPH,
+    KV_TRANSFER,
+    LORA,
     TAPS,
     adapters,
     family_patches,
@@ -30,6 +34,7 @@ _GRAPH_SETUP = "sglang.srt.model_executor.model_runner_components.cuda_graph_set
 _GROUPS = "sglang.srt.distributed.parallel_state"
 _MHC = "sglang.kernels.ops.layernorm.mhc"
 _MOE = "sglang.srt.layers.moe.fused_moe_native:moe_forward_native"
+_PINNING = "pinning memory needs a GPU's driver"
 
 _STATIC_MOE = Patch(
     _MOE,
@@ -67,6 +72,14 @@ PATCHES = {
         *family_patches.PATCHES,
     ],
     TAPS: taps.PATCHES,
+    KV_TRANSFER: [
+        Patch("torch:empty", _PINNING, adapters.never_pinned),
+        Patch("torch.cuda:Event", "the sender waits for an event on the GPU", by(torch.cpu.Event)),
+        Patch(
+            "torch.cuda:current_stream", "that event is on a stream", by(torch.cpu.current_stream)
+        ),
+    ],
+    LORA: [Patch(f"torch:{name}", _PINNING, adapters.never_pinned) for name in ("tensor", "zeros")],
     GRAPH: [
         Patch("torch.cuda:CUDAGraph", "a CUDA graph needs a GPU", by(RecordedGraph)),
         Patch("torch:cpu", "the CPU has no memory pool for graphs", adapters.with_graph_pool),

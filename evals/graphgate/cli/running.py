@@ -1,7 +1,6 @@
 """The commands that take a suite."""
 
 import json
-import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,6 @@ from typing import Annotated
 from typer import Argument, Context, Exit, Option
 
 from graphgate.cli import options
-from graphgate.common import secrets
 from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.errors import GraphgateError, InputError, Problem
 
@@ -92,9 +90,9 @@ def plan(
     from graphgate.engine import flags
     from graphgate.plan import make_plan
     from graphgate.plan.builds import Builds
-    from graphgate.preflight import server_flags
+    from graphgate.preflight import layouts, server_flags
     from graphgate.preflight.matrix import read_with_matrix
-    from graphgate.reports import terminal
+    from graphgate.reports import launches, terminal
 
     if sglang_version not in (None, *flags.KNOWN_VERSIONS):
         fix = f"use one of: {', '.join(flags.KNOWN_VERSIONS)}"
@@ -104,23 +102,21 @@ def plan(
     planned = make_plan(request, loaded, problems)
     planned.notes += notes
     for part in planned.parts():
+        layouts.check(part, problems, to_run=False)
         server_flags.check(part, problems, to_run=False, version=sglang_version)
     if problems:
         raise InputError(*problems)
-    commands = {}
+    shown = []
     for name, variant in planned.variants.items():
         if name not in planned.unsupported:
-            command = planned.of(name).command(variant, sglang_version)
-            commands[name] = secrets.hide_in(flags.on_port(command, 30000))
+            shown.append(launches.of(planned.of(name), variant, sglang_version))
     for note in planned.notes:
         terminal.line(f"note: {note}", stderr=True)
     if as_json:
-        print(json.dumps({"include": [{"variant": v, "command": c} for v, c in commands.items()]}))
+        print(json.dumps({"include": [row for row, _ in shown]}))
         return
-    for name, command in commands.items():
-        env = secrets.hide_in(planned.variants[name].env)
-        variables = "".join(f"{key}={shlex.quote(value)} " for key, value in env.items())
-        terminal.line(f"# {name}\n{variables}{shlex.join(command)}\n")
+    for _, text in shown:
+        terminal.line(text)
 
 
 def record(

@@ -5,6 +5,7 @@ import contextlib
 import json
 import time
 import uuid
+from collections.abc import Mapping
 from typing import Any
 
 import aiohttp
@@ -40,20 +41,26 @@ class _Loads(BaseModel):
 class Client:
     """One server. Proxy variables apply only if it is on another machine."""
 
-    def __init__(self, base_url: str, api_key: str | None = None) -> None:
+    def __init__(
+        self, base_url: str, api_key: str | None = None, workers: Mapping[str, str] | None = None
+    ) -> None:
+        """`workers` has the URLs, by role, behind a router that hides all but their replies."""
         url = URL(base_url)
         self._root = url.with_path(url.path.rstrip("/").removesuffix("/v1")).with_query(url.query)
+        self._workers = {role: URL(at) for role, at in (workers or {}).items()} or {"": self._root}
         headers = {"Content-Type": "application/json"}
         if api_key and not url.user:
             headers["Authorization"] = f"Bearer {api_key}"
+        is_loopback = url.host in ("localhost", "::1") or str(url.host).startswith("127.")
         self._http = aiohttp.ClientSession(
             headers=headers,
             # SGLang drops idle connections after 5 s, and reusing one of those costs a retry.
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
-            trust_env=url.host not in ("localhost", "::1") and not str(url.host).startswith("127."),
+            trust_env=not (workers or is_loopback),
         )
         self._to_abort: list[str] = []
         self.model = "default"
+        self.adapter: str | None = None  # SGLang takes it after the model's name
         self.last_reply = time.monotonic()
         self.refused_since: float | None = None  # since when connections have been refused
 
@@ -93,36 +100,51 @@ class Client:
 
     async def abort_cancelled(self) -> None:
         rids, self._to_abort = self._to_abort, []
-        await asyncio.gather(*(self._try("/abort_request", {"rid": rid}, 2) for rid in rids))
+        await asyncio.gather(*(self._each("/abort_request", {"rid": rid}, 2) for rid in rids))
 
     async def flush(self) -> None:
         """Empties the prefix cache, and gives the allocator's cache back to the device."""
-        await self._try("/flush_cache", {})
+        await self._each("/flush_cache", {})
 
     async def health(self) -> int | None:
         """The status of a one-token generation: 503 during warm-up, None with no answer."""
-        return (await self._try("/health_generate", timeout=25))[0]
+        statuses = [status for status, _ in await self._each("/health_generate", timeout=25)]
+        return None if None in statuses else max(filter(None, statuses))
+
+    async def is_up(self, url: str) -> bool:
+        """For another process of the same server."""
+        return (await self._try("/health", timeout=25, root=URL(url)))[0] == 200
 
     async def connect(self, expected_model: str) -> ServerInfo:
         """Learn which name the server answers under, and how it is set up."""
-        models = Models.model_validate(await self._json("/v1/models")).data or []
-        contexts = {model.id: model.max_model_len for model in models}
-        self.model = expected_model
-        if contexts and expected_model not in contexts:
-            self.model = models[0].id
-        resolved = await self._json("/server_info") or await self._json("/get_server_info")
-        about = resolved | await self._json("/model_info") | {"resolved": resolved}
-        ours = {"model": self.model, "model_context": contexts.get(self.model)}
+        first, *others = self._workers
+        info = await self._info(self._workers[first], expected_model)
+        info.others = {role: await self._info(self._workers[role], info.model) for role in others}
+        self.model = f"{info.model}:{self.adapter}" if self.adapter else info.model
+        return info
+
+    async def _info(self, root: URL, model: str) -> ServerInfo:
+        models = Models.model_validate(await self._json(root, "/v1/models")).data or []
+        contexts = {listed.id: listed.max_model_len for listed in models}
+        if contexts and model not in contexts:
+            model = models[0].id
+        resolved = await self._json(root, "/server_info")
+        resolved = resolved or await self._json(root, "/get_server_info")
+        about = resolved | await self._json(root, "/model_info") | {"resolved": resolved}
+        ours: dict[str, Any] = {"model": model, "model_context": contexts.get(model), "others": {}}
         return ServerInfo.model_validate(about | ours)
 
     async def metrics(self) -> Metrics | None:
         """None without `--enable-metrics`."""
-        status, raw = await self._try("/metrics")
-        return metrics.parse(raw.decode(errors="replace")) if status == 200 else None
+        pages = [raw for status, raw in await self._each("/metrics") if status == 200]
+        return metrics.parse(b"\n".join(pages).decode(errors="replace")) if pages else None
 
     async def counters(self) -> list[_Load] | None:
         """Figures that change while the server generates. None if it publishes none."""
-        return _Loads.model_validate(await self._json("/v1/loads", timeout=5)).loads or None
+        loads: list[_Load] = []
+        for root in self._workers.values():
+            loads += _Loads.model_validate(await self._json(root, "/v1/loads", 5)).loads or []
+        return loads or None
 
     async def responds(self) -> bool:
         if (status := await self.health()) == 404:  # a gateway that passes on nothing but /v1
@@ -130,23 +152,32 @@ class Client:
             status, _ = await self._try("/v1/chat/completions", hello)
         return status == 200
 
-    async def _json(self, path: str, timeout: float = 30) -> dict[str, Any]:
-        status, raw = await self._try(path, timeout=timeout)
+    async def _each(
+        self, path: str, payload: Body | None = None, timeout: float = 30
+    ) -> list[tuple[int | None, bytes]]:
+        roots = self._workers.values()
+        return await asyncio.gather(*(self._try(path, payload, timeout, root) for root in roots))
+
+    async def _json(self, root: URL, path: str, timeout: float = 30) -> dict[str, Any]:
+        status, raw = await self._try(path, timeout=timeout, root=root)
         with contextlib.suppress(ValueError):
             if status == 200 and isinstance(data := json.loads(raw), dict):
                 return data
         return {}
 
     async def _try(
-        self, path: str, payload: Body | None = None, timeout: float = 30
+        self, path: str, payload: Body | None = None, timeout: float = 30, root: URL | None = None
     ) -> tuple[int | None, bytes]:
         try:
-            return await self._send(path, payload, timeout)
+            return await self._send(path, payload, timeout, root)
         except RequestError:
             return None, b""
 
-    async def _send(self, path: str, payload: Body | None, timeout: float) -> tuple[int, bytes]:
-        url = self._root.with_path(self._root.path.rstrip("/") + path).with_query(self._root.query)
+    async def _send(
+        self, path: str, payload: Body | None, timeout: float, root: URL | None = None
+    ) -> tuple[int, bytes]:
+        root = root or self._root
+        url = root.with_path(root.path.rstrip("/") + path).with_query(root.query)
         data = None if payload is None else aiohttp.BytesPayload(json.dumps(payload).encode())
         try:
             async with self._http.request(

@@ -1,7 +1,7 @@
 """From a variant's `args` to a command line, on each release of SGLang."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from graphgate.suite.values import ArgValue
 
@@ -44,13 +44,29 @@ def words(flag: str, value: ArgValue, can_negate: Collection[str] = ()) -> list[
 def command(
     launcher: Collection[str], model: str, args: Mapping[str, ArgValue], can_negate: Collection[str]
 ) -> list[str]:
-    """The whole command but for the port, which `on_port` adds."""
-    program, *rest = launcher
-    line = [sys.executable if program in ("python", "python3") else program, *rest]
-    line += ["--model-path", model, "--host", HOST]
+    """The whole command but for the port, which `at` adds."""
+    line = [*_program(launcher), "--model-path", model, "--host", HOST]
     return line + [word for flag, value in args.items() for word in words(flag, value, can_negate)]
 
 
-def on_port(line: list[str], port: int) -> list[str]:
-    after_host = len(line) - line[::-1].index("--host") + 1
-    return [*line[:after_host], "--port", str(port), *line[after_host:]]
+def at(line: list[str], host: str, port: int) -> list[str]:
+    after_flag = len(line) - line[::-1].index("--host")
+    return [*line[:after_flag], host, "--port", str(port), *line[after_flag + 1 :]]
+
+
+def wrapped(launcher: Sequence[str]) -> tuple[str, ...] | None:
+    """Which of our launchers a command ends in, behind srun, a container or the like."""
+    if list(launcher[-2:]) == ["sglang", "serve"]:
+        return LAUNCHER
+    return next((ours for ours in LAUNCHERS if tuple(launcher[-2:]) == ours[1:]), None)
+
+
+def router(launcher: Sequence[str]) -> list[str]:
+    """With the server's own Python, in its container if it has one."""
+    python = launcher[:-2] if launcher[-2:-1] == ("-m",) else ("python",)
+    return [*_program(python), "-m", "sglang_router.launch_router"]
+
+
+def _program(launcher: Collection[str]) -> list[str]:
+    program, *rest = launcher
+    return [sys.executable if program in ("python", "python3") else program, *rest]

@@ -18,7 +18,9 @@ _DYING = re.compile(
     r"Scheduler hit an exception|Received sigquit|SIGQUIT received|crashed with exit"
 )
 _EXIT_CODE = re.compile(r"[Ee]xit code:? -\d")
-_LOST_PEER = re.compile(r"^(?:EOFError|BrokenPipeError|ConnectionResetError)\b")
+_LOST_PEER = re.compile(
+    r"^(?:EOFError|BrokenPipeError|ConnectionResetError)\b|Connection (?:closed|reset) by peer"
+)
 _OUT_OF_MEMORY = re.compile(r"out of memory|OutOfMemoryError|can't allocate memory", re.IGNORECASE)
 _NO_ROOM_FOR_POOL = re.compile(r"Not enough memory|leave no GPU memory for the KV cache")
 _HARMLESS = re.compile(r"Ignore import error|[Ww]arning|WARNING|server_args=")
@@ -65,16 +67,23 @@ def first_cause(lines: Iterable[str]) -> str | None:
             _EXCEPTION.search(text) or _FATAL.search(text) or _EXIT_CODE.search(text)
         ):
             causes.append(text)
-    real = [cause for cause in causes if not _LOST_PEER.match(cause)]
+    real = [cause for cause in causes if not is_echo(cause)]
     killed = [dying] if dying and _EXIT_CODE.search(dying) else []
     return next(iter(real + killed + causes), dying)
 
 
+def encoded_requests(lines: Iterable[str]) -> int:
+    return sum("/encode completed" in line for line in lines)
+
+
+def is_echo(cause: str) -> bool:
+    """Whether it only tells of the death of another process."""
+    return bool(_LOST_PEER.search(cause))
+
+
 def is_exception(cause: str) -> bool:
     """One of the server's own, and not the loss of a process that may have been killed."""
-    return bool(_EXCEPTION.search(cause)) and not (
-        _LOST_PEER.match(cause) or _EXIT_CODE.search(cause)
-    )
+    return bool(_EXCEPTION.search(cause)) and not (is_echo(cause) or _EXIT_CODE.search(cause))
 
 
 def shortage(text: str) -> Shortage | None:

@@ -7,6 +7,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 _PASSES, _TOKENS = "sglang:cuda_graph_passes_total", "sglang:realtime_tokens_total"
 _RETRACTIONS = "sglang:num_retracted_requests_total"
+_TRANSFERS = "sglang:kv_transfer_total_mb_count"
+_READ = (_PASSES, _TOKENS, _RETRACTIONS, _TRANSFERS)
 
 
 @dataclass(frozen=True)
@@ -15,11 +17,12 @@ class Metrics:
     decode: tuple[int, int]
     decode_tokens: int
     retractions: int
+    transfers: int  # of a prompt's KV cache, from a prefill server
 
 
 def parse(text: str) -> Metrics | None:
     """Summed over the ranks. None if those lines are malformed."""
-    ours = [line for line in text.splitlines() if line.startswith((_PASSES, _TOKENS, _RETRACTIONS))]
+    ours = [line for line in text.splitlines() if line.startswith(_READ)]
     counts: Counter[tuple[str, str | None]] = Counter()
     try:
         for family in text_string_to_metric_families("\n".join(ours)):
@@ -32,4 +35,5 @@ def parse(text: str) -> Metrics | None:
         decode=(counts[_PASSES, "decode_cuda_graph"], counts[_PASSES, "decode_none"]),
         decode_tokens=counts[_TOKENS, "decode"],
         retractions=counts[_RETRACTIONS, None],
+        transfers=counts[_TRANSFERS, None],
     )

@@ -11,7 +11,7 @@ from graphgate.engine.settings import canonical
 
 # What differs from launch to launch, or follows the free memory, or changes no answer.
 _PASSING = re.compile(
-    r"\b(ports?|host|addr|url|endpoint|pid|id|seed|key|password|time|startup|status|states|command"
+    r"\b(ports?|host|addr|urls?|endpoint|pid|id|seed|key|password|time|startup|status|states|command"
     r"|log|metrics|mem|memory)\b|^max-(total|req|running|mamba)|^cuda-graph-config$"
 )
 
@@ -58,6 +58,7 @@ class ServerInfo(_Lenient):
     cuda_graph_config: OrNone[dict[str, OrNone[dict[str, Any]]]] = None
     internal_states: OrNone[list[_Rank]] = None
     has_image_understanding: OrNone[bool] = None  # from /model_info
+    others: dict[str, "ServerInfo"] = {}  # by role, where this is one server of several
 
     @property
     def sees_images(self) -> bool:
@@ -91,16 +92,23 @@ class ServerInfo(_Lenient):
     def accept_length(self) -> float | None:
         """The best DP rank's mean draft acceptance since the last flush. An idle rank has none."""
         lengths = [rank.avg_spec_accept_length for rank in self.internal_states or []]
+        lengths += [other.accept_length for other in self.others.values()]
         return max(filter(None, lengths), default=None)
 
     def settings(self, flags: Iterable[str]) -> dict[str, Any]:
         """What these flags resolved to, where it says."""
         known = self._by_flag()
+        for role, other in self.others.items():
+            known |= {f"{role}.{flag}": value for flag, value in other._by_flag().items()}
         return {flag: known[canonical(flag)] for flag in flags if canonical(flag) in known}
 
     def lasting_settings(self) -> dict[str, Any]:
         """All that it says of itself which a second launch of the same would say again."""
-        return {flag: value for flag, value in self._by_flag().items() if not _PASSING.search(flag)}
+        own = {flag: value for flag, value in self._by_flag().items() if not _PASSING.search(flag)}
+        for role, other in self.others.items():
+            for flag, value in other.lasting_settings().items():
+                own |= {f"{role}.{flag}": value} if value != own.get(flag) else {}
+        return own
 
     def _by_flag(self) -> dict[str, Any]:
         """SGLang folds the graph flags into one config, which is unfolded here."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from graphgate.suite import layout
 from graphgate.suite.values import ArgValue
 
 MEMORY_FRACTION = "mem-fraction-static"
@@ -65,7 +66,9 @@ class Settings:
     """A variant's args, read by meaning. A malformed value is unset; preflight reports it."""
 
     def __init__(self, args: Mapping[str, ArgValue], env: Mapping[str, str] | None = None) -> None:
-        self.args = {canonical(flag): value for flag, value in args.items()}
+        """Of several roles, that of the one which reads the prompt."""
+        front = next((role for role in layout.roles(args) if role in layout.FRONT_ROLES), None)
+        self.args = {canonical(flag): value for flag, value in layout.plain(args, front).items()}
         self.env = env or {}
 
     def on(self, flag: str) -> bool:

@@ -10,8 +10,9 @@ from graphgate.engine import flags
 EPHEMERAL = Path("/proc/sys/net/ipv4/ip_local_port_range")  # outgoing connections take these
 _USUAL = range(20000, 30000)
 _LOW = range(2000, 10000)  # SGLang's own tests on the GB300 take 10000
-# The port itself, the one for NCCL, and those that SGLang derives from it for DP attention.
-_OFFSETS = (0, 1, *range(233, 241))
+# The port itself, the one for NCCL, those at which nodes and roles meet, and those that SGLang
+# derives from it for DP attention.
+_OFFSETS = (*range(20), *range(233, 241))
 _handed_out: set[int] = set()  # their servers may not have bound them yet
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Coroutine, Mapping
 from typing import Any, NoReturn, TypeVar
 
@@ -14,7 +15,8 @@ from graphgate.errors import RequestError, ServerError, StalledError
 from graphgate.launch.process import Tree, wait_until
 
 T = TypeVar("T")
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _ECHO_SECONDS = 0.1, 10
+_CRASHED = "crashed"
 _REFUSED_SECONDS = 2  # less than a request's retries take, so that death is the reason given
 # A server with no counters can't show that a long answer is under way. It gets this many stall
 # timeouts to finish one, as long as it responds at all.
@@ -27,15 +29,24 @@ def _listeners(port: int) -> list[int | None]:
 
 
 class Server:
-    def __init__(
-        self, client: Client, stall_timeout: float, tree: Tree | None = None, port: int = 0
-    ) -> None:
-        self.client, self.tree, self.port = client, tree, port
+    def __init__(self, client: Client, stall_timeout: float, port: int = 0) -> None:
+        self.client, self.port = client, port
+        self.trees: dict[str, Tree] = {}  # its processes by name, if we started them
+        self.helpers: list[str] = []  # the URLs of those that must be up, beside its workers
         self.info = ServerInfo()
         self.env: Mapping[str, str] = {}  # the variables that it was launched with
         self.devices: list[int] = []  # the GPUs that it took
         self._stall_timeout = stall_timeout
-        self._log_read = 0
+        self._log_read: Counter[str] = Counter()
+        self._dead: dict[str, str] = {}  # how each ended, in the order in which that was seen
+
+    @property
+    def tree(self) -> Tree | None:
+        """The process that reads the prompt."""
+        return next(iter(self.trees.values()), None)
+
+    def processes(self) -> list[psutil.Process]:
+        return [process for tree in self.trees.values() for process in tree.processes()]
 
     async def wait_ready(self, model: str, timeout: float, *, may_detach: bool) -> None:
         """Ready means that a real generation succeeded, on the server that we started.
@@ -50,6 +61,9 @@ class Server:
 
     async def _first_generation(self, model: str, may_detach: bool) -> None:
         pause = 0.05
+        for url in self.helpers:
+            while not await self.client.is_up(url):
+                await asyncio.sleep(0.3)
         while True:
             status = await self.client.health()
             if status is None and not self.tree:
@@ -67,7 +81,7 @@ class Server:
             await asyncio.sleep(pause := min(1, pause * 1.3))
 
     def _check_listener(self, tree: Tree, may_detach: bool) -> None:
-        ours = {process.pid for process in tree.processes()}
+        ours = {process.pid for process in self.processes()}
         for pid in _listeners(self.port):
             if pid not in ours and (not may_detach or (pid and tree.is_older(pid))):
                 port, self.port = self.port, 0  # not ours to wait for either
@@ -94,23 +108,37 @@ class Server:
 
     async def _watch_life(self, serving: bool = False) -> NoReturn:
         while True:
-            ending = self.tree and self.tree.ending
-            # The log comes first, so that one crash has one name, however soon the process ends.
-            if self.tree and self._logged_its_death(self.tree):
-                await asyncio.sleep(0.5)  # for the rest of the traceback
-                raise self._failure("crashed")
-            if ending:
-                raise self._failure(ending)
+            if self._note_deaths():
+                raise await self._first_death()
             refused = self.client.refused_since
             if serving and refused and time.monotonic() - refused > _REFUSED_SECONDS:
                 raise self._failure("stopped accepting connections")
             await asyncio.sleep(_POLL_SECONDS)
 
-    def _logged_its_death(self, tree: Tree) -> bool:
-        """SGLang's parent process can outlive a crashed scheduler by many seconds."""
-        new = tree.output(self._log_read)
-        self._log_read += len(new)
-        return logs.says_it_is_dying(new.decode(errors="replace"))
+    def _note_deaths(self) -> bool:
+        """Health checks go on passing for a while, and a parent can outlive its scheduler."""
+        for name, tree in self.trees.items():
+            ending, new = tree.ending, tree.output(self._log_read[name])
+            self._log_read[name] += len(new)
+            # The log comes first, so that one crash has one name, however soon the process ends.
+            if logs.says_it_is_dying(new.decode(errors="replace")):
+                self._dead.setdefault(name, _CRASHED)
+            elif ending:
+                self._dead.setdefault(name, ending)
+        return bool(self._dead)
+
+    async def _first_death(self) -> ServerError:
+        """A process may tell of a lost peer before that peer's own death shows."""
+        if _CRASHED in self._dead.values():
+            await asyncio.sleep(0.5)  # for the rest of the traceback
+
+        def causes() -> list[str]:
+            self._note_deaths()
+            return [name for name in self._dead if not logs.is_echo(self._cause(name) or "")]
+
+        await wait_until(lambda: len(self.trees) == 1 or bool(causes()), _ECHO_SECONDS)
+        name = next(iter(causes() or self._dead))
+        return self._failure(self._dead[name], name=name)
 
     async def _watch_progress(self) -> NoReturn:
         """No reply for a long time is fine, as long as the server's counters still move."""
@@ -132,20 +160,29 @@ class Server:
             elif time.monotonic() - moved >= self._stall_timeout:
                 raise self._failure(f"made no progress for {self._stall_timeout:g} s", StalledError)
 
-    def _failure(self, what: str, kind: type[ServerError] = ServerError) -> ServerError:
-        lines = self.tree.lines() if self.tree else []
-        cause = logs.first_cause(lines)
-        if not cause and self.tree and self.tree.ending:
-            cause = next((line for line in reversed(lines) if line.strip()), None)
-        if not cause:
-            return kind(f"the server {what}")
-        message = f"the server {what}: {cause.strip()[:500]}"
-        return kind(message, logs.shortage(cause), logs.is_exception(cause))
+    def _cause(self, name: str) -> str | None:
+        lines = self.trees[name].lines()
+        last = next((line for line in reversed(lines) if line.strip()), None)
+        return logs.first_cause(lines) or (last if self.trees[name].ending else None)
+
+    def _failure(
+        self, what: str, kind: type[ServerError] = ServerError, name: str | None = None
+    ) -> ServerError:
+        """Unless a process is named, the cause is that of the first whose log has one."""
+        first = next(iter(self.trees), None)
+        name = name or next(filter(self._cause, self.trees), None)
+        who = f"the server's {name}" if name and name != "server" else "the server"
+        if name and (cause := self._cause(name)):
+            message = f"{who} {what}: {cause.strip()[:500]}"
+            error = kind(message, logs.shortage(cause), logs.is_exception(cause))
+        else:
+            error = kind(f"{who} {what}")
+        error.process = name if name != first else None
+        return error
 
     async def stop(self, *, gently: bool = False) -> None:
         try:
-            if self.tree:
-                await self.tree.stop(gently=gently)
+            await asyncio.gather(*(tree.stop(gently=gently) for tree in self.trees.values()))
         finally:
             await self.client.close()
 

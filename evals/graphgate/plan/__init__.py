@@ -1,5 +1,7 @@
 """From a suite and the caller's choices to what would be launched and asked."""
 
+import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,11 +13,14 @@ from graphgate.engine.builds import Build
 from graphgate.engine.installed import Installed
 from graphgate.engine.settings import Settings
 from graphgate.errors import Problem, suggest
+from graphgate.launch.slurm import Node
 from graphgate.model import files as model_files
 from graphgate.model import image_limit, tiny
 from graphgate.model.image_limit import ImageLimit
+from graphgate.plan import processes
 from graphgate.plan.builds import Builds
 from graphgate.plan.evals import EvalPlan, plan_evals
+from graphgate.plan.processes import Process
 from graphgate.plan.request import Request
 from graphgate.questions.load import QuestionSet
 from graphgate.store.folder import RunFolder
@@ -23,6 +28,7 @@ from graphgate.store.records import EvalRecord
 from graphgate.store.reference import Reference
 from graphgate.suite.load import Suite, Variant, eval_name
 from graphgate.suite.schema import PROBES
+from graphgate.suite.values import ArgValue
 
 
 @dataclass
@@ -37,6 +43,7 @@ class Plan:
     probes_of: str | None = None  # the variant whose probes all answer, in place of their own
     builds: Builds = field(default_factory=Builds)
     evals_of: dict[str, dict[str, EvalPlan]] = field(default_factory=dict)  # by variant, its own
+    nodes: list[Node] = field(default_factory=list)  # only inside a Slurm job
     # Preflight fills these in.
     questions: dict[str, QuestionSet] = field(default_factory=dict)
     reference: Reference | None = None
@@ -92,6 +99,39 @@ class Plan:
     def runs_installed_sglang(self) -> bool:
         """If not, the server is the user's affair: its flags, model and GPUs are not checked."""
         return not self.base_url and self.launcher in flags.LAUNCHERS
+
+    @property
+    def wraps_sglang(self) -> bool:
+        """Whether its flags go to SGLang's parser, though perhaps not to the installed one."""
+        return not self.base_url and bool(flags.wrapped(self.launcher))
+
+    @property
+    def uses_gpus(self) -> bool | None:
+        """None for a command that is not known."""
+        inner = flags.wrapped(self.launcher)
+        return inner == flags.LAUNCHER if inner else None
+
+    @property
+    def slurm(self) -> dict[str, ArgValue] | None:
+        """The options of sbatch, if variants are jobs."""
+        if self.base_url or (given := self.suite.spec.slurm) is None:
+            return None
+        return {key.replace("_", "-").lstrip("-"): value for key, value in given.items()}
+
+    @property
+    def gpus_per_node(self) -> int | None:
+        """As in `gpus-per-node: h100:8`, or `gres: gpu:8`."""
+        given = self.slurm or {}
+        text = f"gpu:{given['gpus-per-node']}" if "gpus-per-node" in given else given.get("gres")
+        found = re.search(r"gpu:(?:[^:,]+:)?(\d+)\b(?!:)", str(text))
+        return int(found[1]) if found else None
+
+    def processes(self, variant: Variant) -> list[Process]:
+        """Where there are Slurm jobs, as they lie in those."""
+        if self.slurm is None:
+            return processes.on_one_machine(processes.of(variant))
+        room = sys.maxsize if self.uses_gpus is False else self.gpus_per_node
+        return processes.on_nodes(processes.of(variant), room)
 
     @property
     def working_folder(self) -> Path:
@@ -166,11 +206,12 @@ class Plan:
         return self._engines[path]
 
     def gpus(self, variant: Variant) -> int:
-        ours = self.runs_installed_sglang and self.launcher == flags.LAUNCHER
-        return Settings(variant.args).gpus if ours else 0
+        """Those of this machine. A job gets its own from Slurm."""
+        ours = self.runs_installed_sglang and self.uses_gpus and self.slurm is None
+        return sum(process.gpus for process in processes.of(variant)) if ours else 0
 
     def command(self, variant: Variant, version: str | None = None) -> list[str]:
-        """The command, but for its port. With a `version`, by our tables and not by a parser."""
+        """One process's, but for its port. With a `version`, by our tables and not by a parser."""
         engine = self.engine(variant)
         if engine and self.runs_installed_sglang and not version:
             engine.learn([variant.args])

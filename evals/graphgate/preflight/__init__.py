@@ -11,7 +11,7 @@ from graphgate.plan import Plan, make_plan
 from graphgate.plan.builds import Builds
 from graphgate.plan.request import Request
 from graphgate.preflight import evals as evals_checks
-from graphgate.preflight import machine, other_build, registered, server_flags, twins
+from graphgate.preflight import layouts, machine, other_build, registered, server_flags, twins
 from graphgate.preflight.matrix import read_with_matrix
 from graphgate.steps import all_steps
 
@@ -50,6 +50,7 @@ def preflight(
     HEARTBEAT.doing = "checking the flags, the model and the registered tests"
     with registered.checking(plan, problems, every_file=not to_run):
         for part in plan.parts():
+            layouts.check(part, problems, to_run=to_run)
             server_flags.check(part, problems, to_run=to_run)
             weights = machine.check(part, problems, to_run=to_run)
             plan.weights_estimate = plan.weights_estimate or weights

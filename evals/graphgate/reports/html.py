@@ -66,7 +66,7 @@ def page(result: Result, folder: RunFolder) -> str:
     for name, own in folders.items():
         for step in all_steps():
             examples[name] += step.examples(own, getattr(result.variants[name], step.section))
-        logs[name] = wording.log_tail(own.log) if own.state.error else []
+        logs[name] = wording.log_tail(own.failed_log) if own.state.error else []
     return render(
         "report.html",
         result=result,

@@ -295,6 +295,13 @@ traffic_held:
   detail: "{{ count }} generated requests lie within {{ largest | nats }} nats of their copies, sent alone and cold"
 traffic_shrunk:
   detail: "The least that still goes wrong is {{ requests | join(', and then ') }}"
+encoder_idle:
+  what: was not seen to send an image to its encoder, so the encoder was not tested
+  next: read encoder.log and server.log in the variant's folder
+adapter_used: {detail: "the adapter moves the log-probabilities by {{ drift | nats }} nats"}
+adapter_idle:
+  what: answers alike with its adapter and without, so the adapter was not tested
+  next: check that the adapter's modules are those of this model
 decode_drift:
   what: "generates long answers unlike it reads them, so decoding or prefill is wrong"
   detail: *drift

@@ -90,7 +90,7 @@ def show(result: Result, *, brief: bool = False) -> None:
 def show_with_logs(result: Result, folder: RunFolder) -> None:
     """For a job whose files are gone once it ends: all that it takes to act on the verdict."""
     for name, own in VariantFolder.all_in(folder).items():
-        if result.variants[name].verdict == "error" and (tail := wording.log_tail(own.log)):
+        if result.variants[name].verdict == "error" and (tail := wording.log_tail(own.failed_log)):
             line("\n| ".join([f"\nThe end of {name}'s server log:", *tail]))
     show(result)
 

@@ -10,12 +10,15 @@ from graphgate.engine import flags
 from graphgate.engine.client import Client
 from graphgate.engine.settings import Settings
 from graphgate.errors import ServerError
-from graphgate.launch import gpus, ports
+from graphgate.launch import gpus, ports, slurm
 from graphgate.launch.process import Tree, wait_until
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
-from graphgate.plan import Plan
+from graphgate.plan import Plan, commands
+from graphgate.plan.commands import Command
+from graphgate.plan.processes import ROUTER
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.suite import layout
 from graphgate.suite.load import Variant
 
 API_KEY_VARIABLES = ("GRAPHGATE_API_KEY", "OPENAI_API_KEY")
@@ -25,9 +28,11 @@ _NEEDS_THE_HUB = re.compile(r"lora|revision|tokenizer-path|draft-model|download-
 _LACKED_A_FILE = re.compile(r"offline|LocalEntryNotFound|outgoing traffic|cached files", re.I)
 
 
-def client_for(base_url: str, variant: Variant) -> Client:
+def client_for(base_url: str, variant: Variant, workers: Mapping[str, str] | None = None) -> Client:
     from_environment = next(filter(None, map(os.environ.get, API_KEY_VARIABLES)), "")
-    return Client(base_url, (Settings(variant.args).api_key or from_environment).strip())
+    client = Client(base_url, (Settings(variant.args).api_key or from_environment).strip(), workers)
+    client.adapter = str(variant.args.get(layout.ADAPTER, ""))
+    return client
 
 
 class Launcher:
@@ -38,7 +43,7 @@ class Launcher:
         self._variant, self._spec = plan.variants[folder.name], plan.suite.spec.server
         self._gpus_before: list[gpus.Gpu] = []
         self.server: Server | None = None
-        self.launches = 0
+        self.launches, self._ports = 0, list[int]()
         change = plan.builds.change if plan.build_of(self._variant) else None
         self._watched = change.watched() if change else {}
 
@@ -49,18 +54,17 @@ class Launcher:
             self.server = Server(client_for(plan.base_url, self._variant), self._spec.stall_timeout)
             await self.server.wait_ready(plan.model, self._spec.startup_timeout, may_detach=True)
             return self.server
-        env = plan.env(self._variant) | dict(placement)
-        if not self._may_go_offline(env):
-            return await self._launch(env)
+        if not self._may_go_offline(self._variant.env):
+            return await self._launch(placement)
         try:
-            return await self._launch(env | {_OFFLINE: "1"})
+            return await self._launch({**placement, _OFFLINE: "1"})
         except ServerError as error:
             if not _LACKED_A_FILE.search(str(error)):
                 raise
         self._say("its cached copy of the model lacks a file; trying again, online")
         await self.stop()
         await self.wait_released()
-        return await self._launch(env)
+        return await self._launch(placement)
 
     def _may_go_offline(self, env: Mapping[str, str]) -> bool:
         """A fleet of runners shares one quota of requests to the Hub."""
@@ -68,32 +72,60 @@ class Launcher:
             return False
         return ci.is_in_ci() and model_files.is_cached_whole(self._plan.model)
 
-    async def _launch(self, env: dict[str, str]) -> Server:
+    async def _launch(self, more: Mapping[str, str]) -> Server:
         plan, variant, folder = self._plan, self._variant, self._folder
-        settings, count = Settings(variant.args), plan.gpus(variant)
+        env, count = layout.plain(plan.env(variant)) | dict(more), plan.gpus(variant)
         # SGLang takes the first ones. On the others, memory that goes is someone else's.
-        count = 0 if settings.on_later_gpus else count
+        count = 0 if Settings(variant.args).on_later_gpus else count
         await self._wait_for_idle(env, count)
         self._gpus_before = gpus.visible(env)[: count or None]
-        port, command = ports.free_port(), plan.command(variant)
-        if count and ports.are_scarce() and settings.replicas == 1 and not settings.on("nccl-port"):
-            command += ["--nccl-port", str(port + 1)]
-        folder.state.command = command = flags.on_port(command, port)
+        listed = self._commands(on_gpus=bool(count))
+        folder.state.command = listed[0].words
         self._say(f"launching; its log is {folder.log}")
         folder.save()
         self.launches += 1
-        tree = await Tree.start(
-            command, env | self._start_recording(), folder.fresh_log(), plan.working_folder
-        )
-        client = client_for(f"http://{flags.HOST}:{port}", variant)
-        self.server = server = Server(client, self._spec.stall_timeout, tree, port)
-        server.env, may_detach = env, not plan.runs_installed_sglang
+        self.server = server = self._new_server(listed)
+        server.env, recording = env, self._start_recording()
+        for command in listed:
+            log = folder.fresh_log(command.name) if server.trees else folder.fresh_log()
+            words, own_env = command.words, {**plan.env(command.variant), **more, **recording}
+            if command.node and plan.nodes:
+                words = slurm.on_node(plan.nodes[command.node], words)
+            server.trees[command.name] = await Tree.start(words, own_env, log, plan.working_folder)
+        may_detach = not plan.runs_installed_sglang
         await server.wait_ready(plan.model, self._spec.startup_timeout, may_detach=may_detach)
-        if (build := plan.build_of(variant)) and (why := build.why_not_imported(tree.lines())):
-            raise ServerError(f"the server does not run {build.record.ref}: {why}")
+        for name, tree in server.trees.items():
+            build = plan.build_of(variant) if name != ROUTER else None
+            if build and (why := build.why_not_imported(tree.lines())):
+                raise ServerError(f"the {name} does not run {build.record.ref}: {why}")
         folder.state.records_lines |= folder.lines_log.exists()
         taken = gpus.taken_since(self._gpus_before, env)
         server.devices, folder.state.device_bytes = list(taken), list(taken.values())
+        return server
+
+    def _commands(self, on_gpus: bool) -> list[Command]:
+        def new_port() -> int:
+            self._ports.append(ports.free_port())
+            return self._ports[-1]
+
+        # Outside a job, as when a tiny model's failure is traced, all of them run here.
+        hosts = [node.address for node in self._plan.nodes]
+        hosts = hosts or [flags.HOST] * len(self._plan.processes(self._variant))
+        listed = commands.of(self._plan, self._variant, hosts, new_port)
+        for command in listed if on_gpus and ports.are_scarce() else ():
+            settings = Settings(command.variant.args)
+            if command.name != ROUTER and settings.replicas == 1 and not settings.on("nccl-port"):
+                command.words.extend(["--nccl-port", str(command.address.port + 1)])
+        return listed
+
+    def _new_server(self, listed: list[Command]) -> Server:
+        heads = {command.name: command.address for command in listed if command.is_head}
+        front = heads.get(ROUTER, listed[0].address)
+        helpers = [heads.pop(name).url for name in ("encoder", ROUTER) if name in heads]
+        workers = {name: address.url for name, address in heads.items()}
+        client = client_for(front.url, self._variant, workers)
+        server = Server(client, self._spec.stall_timeout, front.port)
+        server.helpers = helpers
         return server
 
     def _start_recording(self) -> dict[str, str]:
@@ -132,7 +164,8 @@ class Launcher:
         server, self.server = self.server, None
         if server:
             await server.port_released()
-            ports.release(server.port)
+            while self._ports:
+                ports.release(self._ports.pop())
             ours = [gpu for gpu in self._gpus_before if gpu.index in server.devices]
             if not await gpus.memory_returned(ours or self._gpus_before, server.env):
                 self._say("its GPU memory has still not been freed; going on")

@@ -3,28 +3,32 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from graphgate.common import secrets
 from graphgate.engine.builds import Build
 from graphgate.engine.settings import Settings
+from graphgate.errors import ServerError
 from graphgate.launch import gpus
 from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.preflight.other_build import on_build
 from graphgate.reports import sentences, write_reports
 from graphgate.runner import answer_cache, inquiry, resuming
+from graphgate.runner.jobs import VariantJob
 from graphgate.runner.launching import client_for
 from graphgate.runner.manifest import make_manifest
 from graphgate.runner.progress import Progress
-from graphgate.runner.session import Session
+from graphgate.runner.session import NeedsJobError, Session
 from graphgate.runner.stopping import Stop, until_stopped
 from graphgate.steps import Names, all_steps, planned
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.suite import layout
 
 _MOST_CORES = 4  # so that the servers fit the memory of a free CI runner
 
@@ -89,6 +93,9 @@ class Run:
             if self.folder.holds_a_run:
                 for name in resuming.take_up(self.folder, self.manifest, self.plan):
                     self.progress.say(f"{name}: its flags have changed, so it is asked afresh")
+                    if self.plan.slurm is not None:  # its job may have outlived the last run
+                        self._loop.run(self._job(self.variant_folder(name)).cancel())
+                        self.variant_folder(name).set_aside()
             self.folder.remove_reports()
             if self.plan.reference:
                 self.folder.save_reference(self.plan.reference)
@@ -121,7 +128,7 @@ class Run:
             self._ask_other_build(other, deadline)
         if not self.stopped:
             with self.progress.shown():
-                self.stopped = self._loop.run(until_stopped(self._all(bool(more)), deadline))
+                self.stopped = self._loop.run(self._until_stopped(bool(more), deadline))
         for session in self._sessions.values():
             session.folder.state.stopped = self.stopped.why if self.stopped else None
             session.folder.save()
@@ -154,20 +161,43 @@ class Run:
         if info.model not in (plan.model, plan.suite.spec.model):
             self.manifest.notes.append(f"the server answers as {served}, not {settings.model}")
 
+    async def _until_stopped(self, keep_servers: bool, deadline: float | None) -> Stop | None:
+        if self.plan.slurm is None:
+            return await until_stopped(self._all(keep_servers), deadline)
+        # A lost login shell ends graphgate at once, and leaves the jobs for --resume to find.
+        stopped = await until_stopped(self._all_in_jobs(), deadline, on_hangup=False)
+        if stopped:
+            await asyncio.gather(*(self._job(s.folder).cancel() for s in self._sessions.values()))
+        return stopped
+
+    def _job(self, folder: VariantFolder) -> VariantJob:
+        return VariantJob(self.plan.of(folder.name), folder, self.progress.say)
+
+    async def _all_in_jobs(self) -> None:
+        await _together(self._in_a_job(session) for session in self._sessions.values())
+
+    async def _in_a_job(self, session: Session) -> None:
+        job = self._job(session.folder)
+        try:
+            if not await job.running():
+                try:
+                    return await session.do(self._steps, None, {})
+                except NeedsJobError:
+                    await job.submit()
+            await job.follow()
+        except ServerError as error:
+            session.give_up(error)
+            session.folder.save()
+
     async def _all(self, keep_servers: bool) -> None:
         needs, cores = {}, self._cores()
         for name, session in self._sessions.items():
             flags = Settings(session.variant.args, session.variant.env)
             needs[name] = 0 if flags.picks_own_gpus else self.plan.of(name).gpus(session.variant)
-            needs[name] = min(flags.ranks, cores) if cores else needs[name]
+            ranks = flags.ranks * len(layout.servers(session.variant.args))
+            needs[name] = min(ranks, cores) if cores else needs[name]
         pool = gpus.Pool(list(needs.values()), cores)
-        tasks = []
-        for name, count in needs.items():
-            tasks.append(asyncio.create_task(self._one(name, pool, count, keep_servers)))
-        try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
-        finally:
-            await _cancel(tasks)
+        await _together(self._one(name, pool, needs[name], keep_servers) for name in needs)
 
     def _cores(self) -> int:
         """A tiny model's rank uses one core. Checks of time and memory need the machine alone."""
@@ -197,6 +227,14 @@ class Run:
                 await step.close()
             for session in self._sessions.values():
                 await session.launcher.stop()
+
+
+async def _together(works: Iterable[Coroutine[Any, Any, None]]) -> None:
+    tasks = list(map(asyncio.create_task, works))
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+    finally:
+        await _cancel(tasks)
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:

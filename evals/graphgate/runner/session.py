@@ -18,10 +18,14 @@ from graphgate.store.variant_folder import VariantFolder
 from graphgate.verdict.variants import ends_variant, judge_step
 
 
+class NeedsJobError(Exception):
+    """On a login node: a step wants the server. What needed none has been done here."""
+
+
 class Session:
     def __init__(self, plan: Plan, folder: VariantFolder, progress: Progress) -> None:
         self.folder, self.variant = folder, plan.variants[folder.name]
-        self._plan, self._progress, self._state = plan, progress, folder.state
+        self._plan, self._progress = plan, progress
         self._placement: Mapping[str, str] = {}  # the variables that confine it to its GPUs
         self.launcher = Launcher(plan, folder, self._say)
         self._tried: set[str] = set()
@@ -29,7 +33,7 @@ class Session:
         self._take_up_again()
 
     def _take_up_again(self) -> None:
-        state, unsupported = self._state, self._plan.unsupported.get(self.variant.name)
+        state, unsupported = self.folder.state, self._plan.unsupported.get(self.variant.name)
         if state.error and state.error != unsupported:
             state.earlier_errors.append(state.error)
         state.error, state.shortage, state.stopped = unsupported, None, None
@@ -43,34 +47,38 @@ class Session:
         self._placement, started = placement, time.monotonic()
         try:
             for step in steps:
-                if self._state.error:
+                if self.folder.state.error:
                     break
                 await self._ask(step)
                 self._is_past[step.name].set()
                 if await self._is_ended_by(step, baseline):
                     break
         except GraphgateError as error:
-            self._state.error = str(error)
-            self._state.shortage = getattr(error, "shortage", None)
-            self._say(self._state.error)
+            self.give_up(error)
         finally:
             for step in steps:
                 self._is_past[step.name].set()
             if self.launcher.server:
-                self._state.seconds += time.monotonic() - started
+                self.folder.state.seconds += time.monotonic() - started
             self.folder.save()
+
+    def give_up(self, error: GraphgateError) -> None:
+        state = self.folder.state
+        state.error, state.shortage = str(error), getattr(error, "shortage", None)
+        state.failed_process = getattr(error, "process", None)
+        self._say(state.error)
 
     async def _ask(self, step: Step) -> None:
         untried = [name for name in step.listed(self.folder) if name not in self._tried]
         self._tried.update(untried)
         if todo := [name for name in untried if not step.is_done(name, self.folder)]:
-            self._state.done = [name for name in self._state.done if name not in todo]
+            self.folder.state.done = [name for name in self.folder.state.done if name not in todo]
             if step.is_timed:
                 self.launcher.stop_recording()
             plan, variant = self._plan, self.variant
             context = Context(plan, variant, self.folder, self._up, self._say, self._score)
             await step.ask(todo, context)
-            self._state.done += todo
+            self.folder.state.done += todo
             self.folder.save()
 
     async def _is_ended_by(self, step: Step, baseline: "Session | None") -> bool:
@@ -89,7 +97,9 @@ class Session:
     async def _up(self) -> Server:
         if self.launcher.server:
             return self.launcher.server
-        server, state = await self.launcher.start(self._placement), self._state
+        if self._plan.slurm is not None and not self._plan.nodes:
+            raise NeedsJobError
+        server, state = await self.launcher.start(self._placement), self.folder.state
         # The part of its fingerprint that only a live server can give. It may have downloaded, too.
         resolved = secrets.hide_in(server.info.lasting_settings())
         if (copy := model_files.local_copy(self._plan.model)) and str(copy) != self._plan.model:

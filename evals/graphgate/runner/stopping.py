@@ -26,7 +26,9 @@ def _left(deadline: float | None) -> float | None:
     return None if deadline is None else max(0, deadline - time.monotonic())
 
 
-async def until_stopped(work: Coroutine[Any, Any, None], deadline: float | None) -> Stop | None:
+async def until_stopped(
+    work: Coroutine[Any, Any, None], deadline: float | None, *, on_hangup: bool = True
+) -> Stop | None:
     """Do the work, or cancel it and let it clean up. Returns why it was stopped, if it was."""
     loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
     reasons: list[Stop] = []
@@ -37,8 +39,9 @@ async def until_stopped(work: Coroutine[Any, Any, None], deadline: float | None)
         reasons.append(reason)
 
     on_main_thread = threading.current_thread() is threading.main_thread()
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    numbers = [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if on_hangup and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        numbers.append(signal.SIGHUP)
     before = {number: signal.getsignal(number) for number in numbers if on_main_thread}
     for number in before:
         loop.add_signal_handler(number, stop, Stop(f"interrupted by {number.name}", by_signal=True))

@@ -46,6 +46,7 @@ class VariantState(BaseModel):
     sglang_version: str | None = None
     error: str | None = None  # it could not be run, or its server failed
     shortage: Shortage | None = None  # if that is why it failed
+    failed_process: Name | None = None  # the one of several that failed first
     earlier_errors: list[str] = []  # those of the attempts before a resume
     stopped: str | None = None  # why the run ended before it did
     done: list[str] = []

@@ -78,6 +78,10 @@ class VariantFolder:
             return VariantState()
         return jsonfiles.read(VariantState, self.state_file, "a state file")
 
+    def reload(self) -> None:
+        """Once another process has written its state."""
+        vars(self).pop("state", None)
+
     def read(self, model: type[Model]) -> Model:
         """A step's own keys of state.json."""
         return jsonfiles.part(model, self.state, self.state_file)
@@ -117,9 +121,15 @@ class VariantFolder:
             target.parent.mkdir(exist_ok=True)
             self.path.rename(target)
 
-    def fresh_log(self) -> Path:
+    def fresh_log(self, process: str = "server") -> Path:
         """The log's path, once an earlier launch's has been moved aside."""
-        if self.log.exists():
-            names = (self.path / f"server.{number}.log" for number in itertools.count(1))
-            self.log.rename(next(name for name in names if not name.exists()))
-        return self.log
+        log = self.path / f"{process}.log"
+        if log.exists():
+            names = (self.path / f"{process}.{number}.log" for number in itertools.count(1))
+            log.rename(next(name for name in names if not name.exists()))
+        return log
+
+    @property
+    def failed_log(self) -> Path:
+        """That of the process which failed first, where the server has several."""
+        return self.path / f"{self.state.failed_process or 'server'}.log"

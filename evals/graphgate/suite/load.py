@@ -10,15 +10,16 @@ from typing import Any
 from graphgate.common import project, secrets
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.suite import document as documents
+from graphgate.suite import layout, variant_suites
 from graphgate.suite import overrides as overriding
-from graphgate.suite import variant_suites
 from graphgate.suite.document import Document, Keys, without_nulls
 from graphgate.suite.schema import Expect, KnownGap, Layer, SuiteSpec, is_variable
 from graphgate.suite.validation import validate
 from graphgate.suite.values import ArgValue, Tolerance
 
-_REPLACED = {"regressions", "first_stage", "drift_tolerance"}  # by the nearest variant that has one
-_INHERITED = {"args", "env", "expect", *_REPLACED}
+_REPLACED = {"regressions", "first_stage", "drift_tolerance", "nodes", "adapter"}  # by the nearest
+_MERGED = {"args", "env", "expect", "roles"}
+_INHERITED = _MERGED | _REPLACED
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ def eval_name(written: str) -> str:
 
 def _spelling(keys: Keys, key: str) -> str:
     section = keys[2:] if keys[:1] == ("variants",) else keys[1:]
+    section = section[2:] if section[:1] == ("roles",) else section
     if keys[:1] in (("server",), ("variants",)) and section in (("args",), ("expect", "settings")):
         return key.lstrip("-").replace("_", "-")
     if keys == ("matrix",):
@@ -173,14 +175,19 @@ def _resolve(ancestry: list[str], spec: SuiteSpec, document: Document) -> Varian
     for keys, layer in layers.items():
         written = layer.model_dump(include=_INHERITED, exclude_unset=True)
         inherited = documents.merge(inherited, written)
-        places |= {key: document.place(*keys, key) for key in written if key in _REPLACED}
+        places |= {
+            key: document.place(*keys, key) for key in written if key in {*_REPLACED, "roles"}
+        }
         places |= {flag: document.place(*keys, "args", flag) for flag in layer.args}
         places |= {variable: document.place(*keys, "env", variable) for variable in layer.env}
-    expect = inherited.get("expect", {})
+        for role, own in (layer.roles or {}).items():
+            for flag in own.args if own else ():
+                places[f"{role}.{flag}"] = document.place(*keys, "roles", role, "args", flag)
+    expect, (args, env) = inherited.get("expect", {}), layout.flattened(inherited)
     return Variant(
         name,
-        without_nulls(inherited.get("args")),
-        without_nulls(inherited.get("env")),
+        without_nulls(inherited.get("args")) | args,
+        without_nulls(inherited.get("env")) | env,
         Expect.model_validate(expect | {"settings": without_nulls(expect.get("settings"))}),
         tuple(inherited.get("regressions", ())),
         spec.variants[name].optional,

@@ -175,13 +175,30 @@ class Expect(Section):
     decode_graph: bool = _key(False, "Decoding must run in its graph. Needs enable-metrics.")
     mixed_chunks: bool = _key(False, "A prefill must be mixed with decoding. Needs enable-metrics.")
     retraction: bool = _key(False, "A running request must be retracted. Needs enable-metrics.")
+    encoder: bool = _key(False, "The encoder's server must encode the images.")
+    kv_transfer: bool = _key(False, "Prefill must send its KV cache on. Needs enable-metrics.")
+    adapter: bool = _key(False, "The LoRA adapter must change the log-probabilities.")
 
 
-class Layer(Section):
-    """What a variant inherits from `server` and from the variant that it extends."""
+Role = Literal["encoder", "language", "prefill", "decode"]
 
+
+class _Launch(Section):
     args: dict[str, v.Arg] = _key({}, "SGLang's own flags, such as `tp-size: 2`.")
     env: dict[str, v.EnvValue] = _key({}, "Environment variables for the server.")
+    nodes: Annotated[v.Count, Field(le=256)] | None = _key(None, "How many machines it spans.")
+
+
+class RoleSpec(_Launch):
+    """What one server of several has, on top of its variant's."""
+
+
+class Layer(_Launch):
+    """What a variant inherits from `server` and from the variant that it extends."""
+
+    roles: dict[Role, RoleSpec | None] | None = None
+    """A server for each: `encoder` and `language`, or `prefill` and `decode`."""
+    adapter: v.Text | None = _key(None, "The LoRA adapter to ask, by its name in `lora-paths`.")
     expect: Expect = _key(Expect(), "What the live server must show, or there is no verdict.")
     command: Annotated[list[v.Text], Field(min_length=1)] | None = None
     """What starts the server, in place of `python -m sglang.launch_server`."""
@@ -256,6 +273,8 @@ class SuiteSpec(_OfSuiteOrVariant):
     """The ways to launch the server, by name."""
     matrix: dict[str, list[v.Arg]] = {}
     """Values for flags and VARIABLES. Adds variants in which every two of them meet."""
+    slurm: dict[str, v.Arg] | None = None
+    """Options of sbatch, such as `partition: gpu`. With them, each variant is a Slurm job."""
     probes: v.Texts = ["all"]
     """Short requests with known answers. `all`, `none`, or names from `graphgate list probes`."""
     traffic: Traffic = _key(Traffic(), "The generated requests of the probe `traffic`.")

@@ -11,10 +11,11 @@ from graphgate.common.culprits import Search, Subset
 from graphgate.errors import InputError, Problem
 from graphgate.plan import Plan
 from graphgate.plan.request import Request
-from graphgate.preflight import machine, preflight, server_flags
+from graphgate.preflight import layouts, machine, preflight, server_flags
 from graphgate.runner.run import Run
 from graphgate.steps import planned
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.suite import layout
 from graphgate.suite.load import Variant, read_suite
 from graphgate.tools.trials import Budget, Trial
 
@@ -106,6 +107,8 @@ class _Trials:
     def is_allowed(self, subset: Subset) -> bool:
         plan, variant = self._plan_for(subset)
         engine = plan.engine(variant)
+        if layouts.faults(plan, variant):
+            return False
         if not (plan.runs_installed_sglang and engine):
             return True
         faults, _, limits = server_flags.broken_rules(plan, variant, engine.version)
@@ -123,10 +126,8 @@ class _Trials:
         return self.table[-1]
 
     def outcome(self, subset: Subset, conclusive: bool, reason: str) -> Isolation:
-        variant: dict[str, object] = {"extends": self.base.name}
-        for section in ("args", "env"):
-            if changes := self._changes(subset, section):
-                variant[section] = secrets.hide_in(changes)
+        args, env = (secrets.hide_in(self._changes(subset, section)) for section in ("args", "env"))
+        variant = {"extends": self.base.name} | layout.as_written(args, env)
         return Isolation(
             flags=[key for key in self.differences if key in subset],
             resolved=next((one.resolved for one in self.table if set(one.flags) == subset), {}),

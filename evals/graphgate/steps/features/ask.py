@@ -10,7 +10,9 @@ from graphgate.common.drawing import WORDS, Picture
 from graphgate.engine import logs, replies
 from graphgate.engine.settings import REPLAY_WINDOW, is_same
 from graphgate.launch.server import Server
+from graphgate.steps.probes import measures
 from graphgate.steps.prompts import READ, Filler, cold
+from graphgate.suite import layout
 from graphgate.suite.schema import Expect
 from graphgate.suite.values import ArgValue
 
@@ -29,6 +31,10 @@ class Evidence(BaseModel):
     decode_passes: tuple[int, int] | None = None  # the same for decode batches
     replayed_tokens: int | None = None  # None where the log is not ours to read
     accept_length: float | None = None
+    encoded: int | None = None  # of one request; None where the log is not ours to read
+    transfers: int | None = None  # the same, by the metrics
+    adapter_drift: float | None = None  # from the model without it
+    repeat_drift: float | None = None  # and of that model from itself
 
 
 class FeatureState(BaseModel):
@@ -40,7 +46,7 @@ async def gather(
 ) -> Evidence:
     evidence = Evidence(settings=_live(server, expect.settings), with_images=with_images)
     if not server.tree:
-        evidence.served = _live(server, args)
+        evidence.served = _live(server, layout.plain(args))
     if expect.prefill_graph:
         evidence.graph_passes = await _graph_passes(server, "prefill", with_images)
         evidence.graph_requests = len(_GRAPH_WORDS) * server.info.dp_ranks
@@ -48,6 +54,12 @@ async def gather(
         evidence.decode_passes = await _graph_passes(server, "decode", with_images, tokens=8)
     if expect.replayed_tokens:
         evidence.replayed_tokens = await _replayed_tokens(server)
+    if expect.encoder:
+        evidence.encoded = await _encoded(server)
+    if expect.kv_transfer:
+        evidence.transfers = await _transfers(server)
+    if expect.adapter:
+        evidence.adapter_drift, evidence.repeat_drift = await _adapter_drift(server)
     if expect.draft_acceptance:
         body = cold("Count from 1 to 30, separated by commas.", max_tokens=64)
         reply = await server.client.chat(body | replies.WITH_ACCEPTANCE)
@@ -98,3 +110,36 @@ async def _replayed_tokens(server: Server) -> int | None:
             break
         await asyncio.sleep(0.1)
     return count
+
+
+async def _encoded(server: Server) -> int | None:
+    if not (encoder := server.trees.get("encoder")):
+        return None
+    logged = len(encoder.output())
+    await server.client.chat(cold(Picture(_GRAPH_WORDS[:2]), READ))
+    for _ in range(_LOOKS):
+        if count := logs.encoded_requests(encoder.lines(logged)):
+            break
+        await asyncio.sleep(0.1)
+    return count
+
+
+async def _transfers(server: Server) -> int | None:
+    await asyncio.sleep(0.2)
+    if not (before := await server.client.metrics()):
+        return None
+    await server.client.chat(replies.of_fixed_length(cold(Filler("transfer", 40), max_tokens=2)))
+    for _ in range(_LOOKS):
+        if count := (await server.client.metrics() or before).transfers - before.transfers:
+            break
+        await asyncio.sleep(0.1)
+    return count
+
+
+async def _adapter_drift(server: Server) -> tuple[float | None, float | None]:
+    steps = []
+    for model in (server.client.model, server.info.model, server.info.model):
+        body = cold("Write a story about a tiger.", max_tokens=16) | {"model": model}
+        reply = await server.client.chat(replies.with_logprobs(body, measures.TOP_TOKENS))
+        steps.append(reply.steps)
+    return measures.drift(steps[0], steps[1]), measures.drift(steps[1], steps[2])

@@ -9,7 +9,10 @@ from graphgate.steps.features.ask import Evidence
 from graphgate.store.answers import Answers
 from graphgate.store.result import Finding, finding
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.suite import layout
 from graphgate.suite.values import ArgValue
+
+_ADAPTER_AT_LEAST = 0.001  # nats
 
 
 def expected(own: VariantFolder, seen: Evidence) -> dict[str, Finding]:
@@ -22,6 +25,14 @@ def expected(own: VariantFolder, seen: Evidence) -> dict[str, Finding]:
         findings["decode_graph"] = _decode_graph(seen.decode_passes)
     if expect.replayed_tokens:
         findings["replayed_tokens"] = _replayed_tokens(seen.replayed_tokens)
+    if expect.encoder:
+        findings["encoder"] = _ran("the encoder", seen.encoded) or finding("error", "encoder_idle")
+    if expect.kv_transfer:
+        about = {"feature": "the KV transfer", "has_metrics": seen.transfers is not None}
+        idle = finding("error", "feature_idle", **about)
+        findings["kv_transfer"] = _ran("the KV transfer", seen.transfers) or idle
+    if expect.adapter:
+        findings["adapter"] = _adapter(seen)
     if expect.draft_acceptance:
         for name, length in _accept_lengths(own, seen).items():
             if length and length > 1:
@@ -29,6 +40,16 @@ def expected(own: VariantFolder, seen: Evidence) -> dict[str, Finding]:
             else:
                 findings[name] = finding("error", "no_draft_accepted", length=length)
     return findings
+
+
+def _ran(feature: str, count: int | None) -> Finding | None:
+    return finding("pass", "feature_ran", feature=feature, count=count) if count else None
+
+
+def _adapter(seen: Evidence) -> Finding:
+    if (seen.adapter_drift or 0) > _ADAPTER_AT_LEAST + 3 * (seen.repeat_drift or 0):
+        return finding("pass", "adapter_used", drift=seen.adapter_drift)
+    return finding("error", "adapter_idle")
 
 
 def served_flags(own: VariantFolder, seen: Evidence) -> dict[str, Finding]:
@@ -40,7 +61,7 @@ def served_flags(own: VariantFolder, seen: Evidence) -> dict[str, Finding]:
         return {}
     settings, findings = own.manifest.settings, {}
     shared = settings.variants[settings.baseline].args
-    for flag, wanted in own.variant.args.items():
+    for flag, wanted in layout.plain(own.variant.args).items():
         is_left_to_sglang = wanted == "auto"
         is_unknown_and_off = wanted is False and flag not in seen.served
         if is_left_to_sglang or is_unknown_and_off:

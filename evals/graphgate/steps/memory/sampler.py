@@ -20,7 +20,7 @@ def sampling(record: Headroom, server: Server) -> Iterator[None]:
     if not (server.tree and (devices or server.info.on_cpu)):
         yield
         return
-    processes, stop = server.tree.processes(), threading.Event()
+    processes, stop = server.processes(), threading.Event()
 
     def sample() -> None:
         if devices:

@@ -1,12 +1,14 @@
 """After a twin has crashed on `traffic`, or differed from another side: shrinks the requests."""
 
+from itertools import chain
+
 from graphgate.errors import ServerError
 from graphgate.launch.server import Server
-from graphgate.steps.probes import drift, known_gaps, measures, oracle, scenes
+from graphgate.steps.probes import drift, known_gaps, measures, oracle
 from graphgate.steps.probes.player import Played, Player
-from graphgate.steps.probes.records import TRAFFIC, ProbeState
+from graphgate.steps.probes.records import ProbeState
 from graphgate.steps.probes.scene import Scene
-from graphgate.steps.probes.traffic import ask, mismatches, shrink
+from graphgate.steps.probes.traffic import ask, generate, mismatches, shrink
 from graphgate.steps.probes.traffic.mismatches import Rule
 from graphgate.steps.step import Inquiry
 from graphgate.store.result import Finding
@@ -21,8 +23,8 @@ async def shrink_failure(inquiry: Inquiry, failure: Finding) -> None:
     state = own.read(ProbeState)
     if not (state.sizes and (sides or failure.kind == "traffic_crash")):
         return
-    played, _ = scenes.for_probe(TRAFFIC, state.sizes.for_probes_of(own), state.sees_images)
-    for scene in played:
+    played = chain.from_iterable(map(generate.scenes, state.sizes.for_probes_of(own)))
+    for scene in dict.fromkeys(played):
         if scene.key == facts.get("scene"):
             inquiry.say("shrinking the requests that went wrong")
             ours = await inquiry.launch(None, {})

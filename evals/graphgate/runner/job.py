@@ -1,0 +1,67 @@
+"""`python -m graphgate.runner.job ORDERS`: one variant's steps, inside its Slurm job.
+
+It launches the server on the job's nodes, and stores the answers itself. So it needs neither the
+login shell, nor a port that is open to it.
+"""
+
+import asyncio
+import pickle
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from graphgate.common import secrets
+from graphgate.errors import GraphgateError, InputError, Problem
+from graphgate.launch import slurm
+from graphgate.plan import Plan
+from graphgate.preflight.evals import load_questions
+from graphgate.runner.progress import Progress
+from graphgate.runner.session import Session
+from graphgate.runner.stopping import until_stopped
+from graphgate.steps import all_steps
+from graphgate.store.folder import RunFolder
+from graphgate.store.variant_folder import VariantFolder
+
+
+@dataclass(frozen=True)
+class Orders:
+    plan: Plan  # without its questions, whose images lie in a file of the login node's
+    run: Path
+    variant: str
+    secrets: list[str]
+
+
+async def _work(orders: Orders) -> None:
+    run, problems, steps = RunFolder(orders.run), list[Problem](), all_steps()
+    folder = VariantFolder(run, run.manifest(), orders.variant)
+    plan = replace(orders.plan, nodes=await slurm.own_nodes())
+    load_questions(plan, problems, download=True)
+    if problems:
+        raise InputError(*problems)
+    for name, record in folder.evals.items():
+        if name in plan.evals and plan.eval_record(name).content_hash != record.content_hash:
+            raise GraphgateError(f"the questions of {name} have changed since the run began")
+    session = Session(plan, folder, Progress(""))
+    try:
+        await session.do(steps, None, {})
+        await session.launcher.stop(gently=not folder.state.error)
+    finally:
+        await session.launcher.stop()
+        for step in steps:
+            await step.close()
+
+
+def main() -> None:
+    file = Path(sys.argv[1])
+    orders = pickle.loads(file.read_bytes())
+    file.unlink()  # it holds the suite's secrets
+    secrets.add(orders.secrets)
+    try:
+        stopped = asyncio.run(until_stopped(_work(orders), None))
+    except GraphgateError as error:
+        sys.exit(secrets.hide(str(error)))
+    sys.exit(stopped.why if stopped else 0)
+
+
+if __name__ == "__main__":
+    main()
