@@ -31,7 +31,11 @@ def variants_to_record() -> dict[str, list[str]]:
     chosen = {name: list(load_suite(name).variants) for name in WHOLE}
     for name in project.named_suites([project.SHIPPED]):
         suite = load_suite(name)
-        if tiny.is_twin(suite.spec.model) and name not in (*WHOLE, "cpu-twin"):
+        if (
+            tiny.is_twin(suite.spec.model)
+            and name not in (*WHOLE, "cpu-twin")
+            and not suite.spec.matrix
+        ):
             chosen[name] = [key for key, one in suite.variants.items() if not one.optional]
     return chosen
 

@@ -295,6 +295,7 @@ traffic_held:
   detail: "{{ count }} generated requests lie within {{ largest | nats }} nats of their copies, sent alone and cold"
 traffic_shrunk:
   detail: "The least that still goes wrong is {{ requests | join(', and then ') }}"
+encoder_ran: {detail: the encoder's log shows that it encoded an image that was sent}
 encoder_idle:
   what: was not seen to send an image to its encoder, so the encoder was not tested
   next: read encoder.log and server.log in the variant's folder

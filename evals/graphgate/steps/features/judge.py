@@ -26,11 +26,11 @@ def expected(own: VariantFolder, seen: Evidence) -> dict[str, Finding]:
     if expect.replayed_tokens:
         findings["replayed_tokens"] = _replayed_tokens(seen.replayed_tokens)
     if expect.encoder:
-        findings["encoder"] = _ran("the encoder", seen.encoded) or finding("error", "encoder_idle")
+        findings["encoder"] = (
+            finding("pass", "encoder_ran") if seen.encoded else finding("error", "encoder_idle")
+        )
     if expect.kv_transfer:
-        about = {"feature": "the KV transfer", "has_metrics": seen.transfers is not None}
-        idle = finding("error", "feature_idle", **about)
-        findings["kv_transfer"] = _ran("the KV transfer", seen.transfers) or idle
+        findings["kv_transfer"] = _transfer(seen.transfers)
     if expect.adapter:
         findings["adapter"] = _adapter(seen)
     if expect.draft_acceptance:
@@ -42,8 +42,12 @@ def expected(own: VariantFolder, seen: Evidence) -> dict[str, Finding]:
     return findings
 
 
-def _ran(feature: str, count: int | None) -> Finding | None:
-    return finding("pass", "feature_ran", feature=feature, count=count) if count else None
+def _transfer(count: int | None) -> Finding:
+    if count:
+        return finding("pass", "feature_ran", feature="the KV transfer", count=count)
+    return finding(
+        "error", "feature_idle", feature="the KV transfer", has_metrics=count is not None
+    )
 
 
 def _adapter(seen: Evidence) -> Finding:

@@ -1,0 +1,86 @@
+"""Real SGLang over two nodes and in split servers, on a real Slurm. `make cluster` runs these."""
+
+import json
+
+import psutil
+import pytest
+import yaml
+
+from graphgate.launch import twins
+from graphgate.model import tiny
+from support import wait_for
+
+pytestmark = pytest.mark.engine
+LAYOUTS = ["two-nodes", "encoder-apart", "decode-apart"]
+GRAPH = {"cuda-graph-backend-prefill": "breakable", "cuda-graph-bs-prefill": [64, 128, 256]}
+
+
+def suite(project, probes=("text", "image"), **keys):
+    project.file.write_text(
+        yaml.safe_dump({"extends": "cpu-qwen3-vl", "probes": [*probes], **keys})
+    )
+
+
+def is_launch_of(process, flag):
+    words = process.cmdline()
+    return words[1:3] == ["-m", "graphgate_cpu"] and flag in " ".join(words)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_graph_bug_is_found_through_each_layout_and_only_with_the_graph(project, slurm, layout):
+    graph = {"extends": layout, "args": GRAPH, "expect": {"prefill_graph": True}}
+    suite(project, variants={"graph": graph}, slurm={"exclusive": True})
+    variants = project.run(variants=[layout, "graph"]).variants
+    assert variants[layout].verdict == "pass"
+    assert "answers image prompts unlike transformers. Text is not" in variants["graph"].reason
+    assert slurm.jobs() == []
+
+
+@pytest.mark.parametrize(
+    ("layout", "victim", "flag"),
+    [("two-nodes", "node-1", "--node-rank 1"), ("encoder-apart", "encoder", "--encoder-only")],
+)
+def test_a_process_that_is_killed_is_named_and_is_no_fail(project, slurm, layout, victim, flag):
+    env = {"NOT_FORKED": 1}  # so that each process shows its own command line
+    suite(project, ["text", "traffic"], slurm={}, server={"env": env})
+    running = project.start("run", project.file, "--variant", layout, "--out", project.out)
+    folder = project.out / "variants" / layout
+    wait_for(lambda: len(list(folder.glob("requests/traffic-*.json"))) > 10, 300)
+    ((job, _),) = slurm.jobs()
+    listed = [line.split()[0] for line in slurm.run("scontrol", "listpids", job).splitlines()[1:]]
+    ours = [psutil.Process(int(pid)) for pid in listed if psutil.pid_exists(int(pid))]
+    (launched, *_) = (process for process in ours if is_launch_of(process, flag))
+    for process in [launched, *launched.children(recursive=True)]:
+        process.kill()
+    said = running.communicate()[0]
+    assert (running.returncode, f"the server's {victim} " in said) == (3, True), said
+    wait_for(lambda: not any(process.is_running() for process in ours))
+
+
+def test_an_adapter_is_asked_and_must_make_a_difference(project):
+    torch, saving = pytest.importorskip("torch"), pytest.importorskip("safetensors.torch")
+    assert twins.make("tiny-random-llama") is None
+    config = json.loads((tiny.folder("tiny-random-llama") / "config.json").read_text())
+    about = {"peft_type": "LORA", "r": 4, "lora_alpha": 4, "target_modules": ["down_proj"]}
+    torch.manual_seed(0)
+    for name, scale in (("real", 0.3), ("empty", 0)):
+        project.write(f"{name}/adapter_config.json", json.dumps(about))
+        weights = {}
+        for layer in range(config["num_hidden_layers"]):
+            key = f"base_model.model.model.layers.{layer}.mlp.down_proj.lora_"
+            weights[f"{key}A.weight"] = 0.3 * torch.randn(4, config["intermediate_size"])
+            weights[f"{key}B.weight"] = scale * torch.randn(config["hidden_size"], 4)
+        saving.save_file(weights, project.path / name / "adapter_model.safetensors")
+    server = {"args": {"lora-paths": ["real=real", "empty=empty"]}, "expect": {"adapter": True}}
+    variants = {"real": {"adapter": "real"}, "empty": {"adapter": "empty"}}
+    variants["again"] = {"extends": "real", "args": {"chunked-prefill-size": 16}}
+    spec = {
+        "model": "tiny-random-llama",
+        "probes": ["text"],
+        "server": server,
+        "variants": variants,
+    }
+    project.file.write_text(yaml.safe_dump(spec, sort_keys=False))
+    result = project.run()
+    assert result.variants["again"].verdict == "pass"
+    assert "answers alike with its adapter and without" in result.variants["empty"].reason
