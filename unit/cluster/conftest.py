@@ -1,6 +1,5 @@
 """A real Slurm of two nodes on this machine. Run these tests under ci/on-loopback."""
 
-
 import psutil
 import pytest
 

@@ -14,24 +14,25 @@ Kind = Literal["suites", "evals", "probes"]
 def init(
     model: Annotated[str | None, Argument(help="A Hub id or a folder.")] = None,
     gpus: Annotated[int | None, Option(min=0, help="How many GPUs, if not this machine's.")] = None,
+    nodes: Annotated[int, Option(min=1, help="How many Slurm nodes those GPUs are on.")] = 1,
     ci: Annotated[bool, Option("--ci", help="Set up /rerun-test in this repository.")] = False,
 ) -> None:
     """Write a preset, a suite and a test for a model, or a CI set-up. It never overwrites."""
     if not (model or ci):
         raise InputError(Problem("say what to set up", fix="give a model's name, or --ci"))
     if model:
-        _init_model(model, gpus)
+        _init_model(model, gpus, nodes)
     if ci:
         _init_ci()
 
 
-def _init_model(model: str, gpus: int | None) -> None:
+def _init_model(model: str, gpus: int | None, nodes: int) -> None:
     from graphgate.model import presets
     from graphgate.reports import terminal
     from graphgate.starters import write_new
     from graphgate.starters.model import start
 
-    made, has_preset = start(model, gpus), presets.known_for(model)
+    made, has_preset = start(model, gpus, nodes), presets.known_for(model)
     preset, *_ = write_new(made.files)
     found = made.traits
     facts = ["reads images" if found.sees_images else "takes only text"]
@@ -48,7 +49,9 @@ def _init_model(model: str, gpus: int | None) -> None:
         terminal.line(f"It has no tiny twin: {made.why_no_twin}.", "warn")
     if made.twin:
         terminal.line(f"Check its tiny twin first, with no GPU: graphgate run {made.twin}")
-    if not made.runs_here:
+    if nodes > 1:
+        terminal.line("Each variant is a Slurm job. Put your partition and account under `slurm`.")
+    elif not made.runs_here:
         terminal.line("This machine lacks those GPUs, so here it can only be checked.")
     terminal.line(f"Next: graphgate {'run' if made.runs_here else 'check'} {made.name}")
 

@@ -32,7 +32,7 @@ def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> None:
         if key in jobs.OURS:
             fix = "give the variant `nodes`" if key == "nodes" else "remove it"
             problems.append(Problem(f"sbatch's `{key}` is set by graphgate", place, fix))
-        elif not f"{key}{value}".isprintable() or "\\n" in str(value) or " " in key:
+        elif " " in key or not "".join(flags.words(key, value)).isprintable():
             problems.append(Problem(f"`{key}` is not one option on one line", place))
     if to_run and plan.slurm is not None and not shutil.which("sbatch"):
         fix = "run it on the cluster's login node, or here with --set slurm=null"

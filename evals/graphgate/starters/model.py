@@ -11,6 +11,7 @@ import yaml
 from graphgate import starters
 from graphgate.common import project
 from graphgate.engine.installed import Installed
+from graphgate.errors import InputError, Problem
 from graphgate.launch import gpus, twins
 from graphgate.model import files as model_files
 from graphgate.model import presets, tiny, traits
@@ -36,14 +37,24 @@ class Start:
     why_no_twin: str | None
 
 
-def start(model: str, gpu_count: int | None) -> Start:
-    """`gpu_count` is that of the machine that is to run it; by default, this one."""
+def start(model: str, gpu_count: int | None, nodes: int = 1) -> Start:
+    """`gpu_count` is that of the machine that is to run it; by default, this one.
+
+    With several `nodes`, it is that of all of them.
+    """
+    if nodes > 1 and (not gpu_count or gpu_count % nodes):
+        message = f"--nodes {nodes} needs the number of GPUs on all of them together"
+        raise InputError(Problem(message, fix=f"give a multiple of it, such as --gpus {8 * nodes}"))
     source, root = model_files.locate(model, Path()), _root()
     found, visible = traits.read(source), gpus.visible()
     ranks = _ranks(found, visible[0].total if visible else _USUAL_GPU_BYTES)
     if gpu_count is None:
         is_small = found.weights is not None and found.weights <= _CPU_BYTES
         gpu_count = len(visible) or (0 if is_small else ranks)
+    per_node = gpu_count // nodes if nodes > 1 else None
+    if per_node:  # so that the first variant to be doubled spans two nodes
+        while 2 * ranks <= per_node and found.heads % (4 * ranks) == 0:
+            ranks *= 2
     can_double = 2 * ranks <= gpu_count
     needed = gpu_count and ranks * (2 if can_double else 1)
     last = presets.file_name(model).rpartition("--")[2]
@@ -69,6 +80,8 @@ def start(model: str, gpu_count: int | None) -> Start:
         on_gpus=bool(needed),
         ranks=ranks,
         can_double=can_double,
+        per_node=per_node,
+        nodes_for=lambda ranks: _nodes_for(ranks, per_node),
         cap=_cap(model, found),
     )
     runner = _runner(root, needed)
@@ -130,6 +143,14 @@ def _ranks(found: Traits, gpu_bytes: int) -> int:
     while (found.weights or 0) > _FOR_WEIGHTS * gpu_bytes * ranks:
         ranks *= 2
     return ranks
+
+
+def _nodes_for(ranks: int, per_node: int | None) -> int:
+    """The fewest that share the ranks evenly."""
+    nodes = 1
+    while per_node and ranks > per_node * nodes:
+        nodes *= 2
+    return nodes
 
 
 def _cap(model: str, found: Traits) -> int | None:

@@ -166,6 +166,14 @@ def _ancestry(name: str, spec: SuiteSpec, document: Document, problems: list[Pro
     return line[::-1]
 
 
+def _taken_back(document: Document, keys: Keys) -> dict[str, None]:
+    """The parts of an inherited layout that are set to `null` here."""
+    section = document.data
+    for key in keys:
+        section = section.get(str(key)) or {}
+    return {key: None for key in ("nodes", "roles", "adapter") if section.get(key, True) is None}
+
+
 def _resolve(ancestry: list[str], spec: SuiteSpec, document: Document) -> Variant:
     name = ancestry[-1]
     layers: dict[Keys, Layer] = {("server",): spec.server}
@@ -174,7 +182,7 @@ def _resolve(ancestry: list[str], spec: SuiteSpec, document: Document) -> Varian
     places = {"": document.place("variants", name)}
     for keys, layer in layers.items():
         written = layer.model_dump(include=_INHERITED, exclude_unset=True)
-        inherited = documents.merge(inherited, written)
+        inherited = documents.merge(inherited, written | _taken_back(document, keys))
         places |= {
             key: document.place(*keys, key) for key in written if key in {*_REPLACED, "roles"}
         }
