@@ -9,17 +9,24 @@ PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist 
 # The tiny models need one core, so two files run at once. SmolVLM's ranks need the machine alone.
 REAL_ENGINE := unit/test_real_engine.py unit/test_real_twins.py unit/test_real_change.py
 SMOLVLM := registered/e2e/cpu/test_smolvlm_parallel.py
+# Without the right to make a network namespace, the tests on Slurm are skipped, and say so.
+ON_LOOPBACK := $(shell ci/on-loopback true 2>/dev/null && echo ci/on-loopback)
 
-.PHONY: demo test quick lint
+.PHONY: demo test cluster quick lint
 
 demo: .venv/.cpu
 	$(BIN)/python ci/demo.py
 
 test: lint .venv/.cpu
 	$(BIN)/graphgate check deepseek-v41-flash-gb300
-	$(PYTEST_PARALLEL) unit $(addprefix --ignore ,$(REAL_ENGINE))
+	$(PYTEST_PARALLEL) unit $(addprefix --ignore ,$(REAL_ENGINE) unit/cluster)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(REAL_ENGINE) registered --ignore $(SMOLVLM)
 	$(BIN)/pytest $(SMOLVLM)
+	$(ON_LOOPBACK) $(BIN)/pytest unit/cluster -m "not engine"
+
+# Real SGLang over two nodes and in split servers. It takes too long to be a part of `test`.
+cluster: .venv/.cpu .venv/.dev
+	ci/on-loopback $(BIN)/pytest unit/cluster -m engine
 
 quick: lint
 	$(PYTEST_PARALLEL) unit -m "not engine and not slow"

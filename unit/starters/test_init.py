@@ -17,7 +17,7 @@ from graphgate.model import presets
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.starters.model import start
-from graphgate.suite import json_schema
+from graphgate.suite import json_schema, layout
 from support import ROOT
 
 TEXT = {"num_attention_heads": 32, "max_position_embeddings": 262144}
@@ -98,6 +98,22 @@ def test_large_weights_get_ranks_and_a_short_context_gets_a_cap(project):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("gibibytes", "nodes"),
+    [(470, {"eager": 2, "graph": 2}), (16, {"eager": 1, "graph": 1, "tp": 2})],
+)
+def test_gpus_on_several_nodes_get_a_suite_of_slurm_jobs(project, gibibytes, nodes):
+    made = start(model(project, "m", VISION, gibibytes=gibibytes), 16, 2)
+    starters.write_new(made.files)
+    suite = load_suite(made.name)
+    assert suite.spec.slurm["gpus_per_node"] == "8"
+    assert {name: layout.nodes(one.args, None) for name, one in suite.variants.items()} == nodes
+    for variant in suite.variants.values():
+        assert int(variant.args["tp-size"]) == 8 * nodes[variant.name]
+    with pytest.raises(InputError, match="needs the number of GPUs"):
+        start("./m", 7, 2)
+
+
 def test_what_it_writes_works_as_it_is_and_is_never_overwritten(project):
     project.installed(gpus=2, mebibytes=80_000)
     said = project.cli("init", model(project, "my-model", VISION)).stdout
