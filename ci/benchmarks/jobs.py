@@ -1,6 +1,6 @@
 """Eight variants as Slurm jobs, against one after another, on the scripted server.
 
-    ci/on-loopback python ci/benchmarks/jobs.py OUT
+    PYTHONPATH=unit ci/on-loopback python ci/benchmarks/jobs.py OUT
 
 The server's times are simulated: 10 s to load, and half a second for each of 20 answers.
 """
@@ -14,10 +14,8 @@ from pathlib import Path
 import yaml
 
 import graphgate
-
-sys.path.insert(0, str(Path(__file__).parents[2] / "unit"))
-from slurm_cluster import Cluster
-from support import SCRIPTED, SERVER, scripted
+from slurm_cluster import Cluster  # type: ignore[import-not-found]
+from support import SCRIPTED, SERVER, scripted  # type: ignore[import-not-found]
 
 VARIANTS, QUESTIONS = 8, 20
 
@@ -37,8 +35,8 @@ def main(out: Path) -> None:
     }
     with Cluster.running() as cluster:
         os.environ["SLURM_CONF"] = str(cluster.config)
-        for name, more in (("here", {}), ("slurm", {"slurm": {}})):
-            (file := out / f"{name}.yaml").write_text(yaml.safe_dump(suite | more))
+        for name, options in (("here", None), ("slurm", {"time": 5})):
+            (file := out / f"{name}.yaml").write_text(yaml.safe_dump(suite | {"slurm": options}))
             started = time.monotonic()
             verdict = graphgate.run(file, out=out / name).verdict
             print(f"{name}: {verdict} in {time.monotonic() - started:.0f} s")

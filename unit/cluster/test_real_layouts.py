@@ -1,5 +1,6 @@
 """Real SGLang over two nodes and in split servers, on a real Slurm. `make cluster` runs these."""
 
+import contextlib
 import json
 
 import psutil
@@ -8,7 +9,7 @@ import yaml
 
 from graphgate.launch import twins
 from graphgate.model import tiny
-from support import wait_for
+from support import alive, wait_for
 
 pytestmark = pytest.mark.engine
 LAYOUTS = ["two-nodes", "encoder-apart", "decode-apart"]
@@ -19,6 +20,12 @@ def suite(project, probes=("text", "image"), **keys):
     project.file.write_text(
         yaml.safe_dump({"extends": "cpu-qwen3-vl", "probes": [*probes], **keys})
     )
+
+
+def is_in_a_job(process, slurm):
+    with contextlib.suppress(psutil.Error):
+        env = process.environ()
+        return "SLURM_JOB_ID" in env and env.get("SLURM_CONF") == str(slurm.config)
 
 
 def is_launch_of(process, flag):
@@ -45,16 +52,14 @@ def test_a_process_that_is_killed_is_named_and_is_no_fail(project, slurm, layout
     suite(project, ["text", "traffic"], slurm={}, server={"env": env})
     running = project.start("run", project.file, "--variant", layout, "--out", project.out)
     folder = project.out / "variants" / layout
-    wait_for(lambda: len(list(folder.glob("requests/traffic-*.json"))) > 10, 300)
-    ((job, _),) = slurm.jobs()
-    listed = [line.split()[0] for line in slurm.run("scontrol", "listpids", job).splitlines()[1:]]
-    ours = [psutil.Process(int(pid)) for pid in listed if psutil.pid_exists(int(pid))]
+    wait_for(lambda: running.poll() or len([*folder.glob("requests/traffic-*.json")]) > 10, 300)
+    ours = [process for process in psutil.process_iter() if is_in_a_job(process, slurm)]
     (launched, *_) = (process for process in ours if is_launch_of(process, flag))
     for process in [launched, *launched.children(recursive=True)]:
         process.kill()
     said = running.communicate()[0]
     assert (running.returncode, f"the server's {victim} " in said) == (3, True), said
-    wait_for(lambda: not any(process.is_running() for process in ours))
+    wait_for(lambda: not alive(process.pid for process in ours))
 
 
 def test_an_adapter_is_asked_and_must_make_a_difference(project):

@@ -19,7 +19,8 @@ WORDS = tuple(
 
 
 SECONDS_A_WORD = 2  # in a clip
-_FRAMES_A_SECOND, _BLOCKS, _PATCHES = 2, 6, 8
+_FRAMES_A_SECOND = 4  # twice what SGLang keeps, so that it has to choose
+_BLOCKS, _PATCHES = 6, 8
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from graphgate.engine import replies
 from graphgate.engine.client import Client
 from graphgate.engine.server_info import ServerInfo
 from graphgate.engine.settings import Settings
+from graphgate.errors import RequestError
 from graphgate.steps.prompts import READ, Filler, Part, cold
 from graphgate.store.variant_folder import VariantFolder
 
@@ -65,10 +66,14 @@ async def layout(client: Client, image: int) -> Layout:
     """From the server's own token ids. Where it gives none, from the image's count of tokens."""
     rest: tuple[Part, ...] = (Picture(("RULER",)), READ) if image else (READ,)
     asked = [cold(Filler("", words), *rest) | replies.WITH_PROMPT_IDS for words in (1, 2)]
-    short, longer = [await client.chat(body) for body in asked]
+    estimate = Layout(image + AFTER_IMAGE + 1, image + AFTER_IMAGE, AFTER_IMAGE)
+    try:
+        short, longer = [await client.chat(body, retry=False) for body in asked]
+    except RequestError:  # as SGLang does when its encoder is apart
+        return estimate
     ids = short.prompt_ids
     if not (ids and len(ids) == short.prompt_tokens):
-        return Layout(image + AFTER_IMAGE + 1, image + AFTER_IMAGE, AFTER_IMAGE)
+        return estimate
     shared = sum(1 for _ in takewhile(bool, map(operator.eq, ids, longer.prompt_ids)))
     after = ids[shared:]
     of_image = statistics.mode(after)
