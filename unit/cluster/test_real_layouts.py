@@ -88,4 +88,8 @@ def test_an_adapter_is_asked_and_must_make_a_difference(project):
     project.file.write_text(yaml.safe_dump(spec, sort_keys=False))
     result = project.run()
     assert result.variants["again"].verdict == "pass"
-    assert "answers alike with its adapter and without" in result.variants["empty"].reason
+    assert (
+        "answers alike with its adapter and without"
+        in result.variants["empty"].features["adapter"].reason
+    )
+    assert result.variants["real"].features["adapter"].verdict == "pass"

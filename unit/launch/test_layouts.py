@@ -144,6 +144,17 @@ def test_the_process_that_dies_is_named_though_the_others_answer_on(project):
 
 
 @pytest.mark.slow
+def test_a_crash_that_follows_from_a_kill_is_not_blamed(project):
+    project.suite({"base": scripted(crash_at=0, linger=60) | {"roles": ENCODER}})
+    running = project.start("run", project.file, "--out", project.out)
+    wait_for(project.questions_asked)
+    for launch in project.events("launch"):
+        if "--encoder-only" in launch["argv"]:
+            os.kill(launch["pids"][0], signal.SIGKILL)
+    assert "the server's encoder exited with code -9" in running.communicate()[0]
+
+
+@pytest.mark.slow
 def test_an_encoder_that_is_never_used_leaves_no_verdict(project):
     project.suite({"base": scripted() | {"roles": ENCODER, "expect": {"encoder": True}}})
     assert "was not seen to send an image to its encoder" in project.run().reason

@@ -15,7 +15,7 @@ from graphgate.errors import RequestError, ServerError, StalledError
 from graphgate.launch.process import Tree, wait_until
 
 T = TypeVar("T")
-_POLL_SECONDS, _ECHO_SECONDS = 0.1, 10
+_POLL_SECONDS, _OTHERS_SECONDS, _ECHO_SECONDS = 0.1, 3, 10
 _CRASHED = "crashed"
 _REFUSED_SECONDS = 2  # less than a request's retries take, so that death is the reason given
 # A server with no counters can't show that a long answer is under way. It gets this many stall
@@ -128,17 +128,20 @@ class Server:
         return bool(self._dead)
 
     async def _first_death(self) -> ServerError:
-        """A process may tell of a lost peer before that peer's own death shows."""
-        if _CRASHED in self._dead.values():
-            await asyncio.sleep(0.5)  # for the rest of the traceback
+        """The death of one process makes others crash, and theirs may show before its own."""
+        if _CRASHED in self._dead.values():  # for the rest of the traceback, and for the others
+            await asyncio.sleep(0.5 if len(self.trees) == 1 else _OTHERS_SECONDS)
 
         def causes() -> list[str]:
             self._note_deaths()
             return [name for name in self._dead if not logs.is_echo(self._cause(name) or "")]
 
         await wait_until(lambda: len(self.trees) == 1 or bool(causes()), _ECHO_SECONDS)
-        name = next(iter(causes() or self._dead))
+        name = min(causes() or self._dead, key=self._has_raised)
         return self._failure(self._dead[name], name=name)
+
+    def _has_raised(self, name: str) -> bool:
+        return self._dead.get(name) == _CRASHED and logs.is_exception(self._cause(name) or "")
 
     async def _watch_progress(self) -> NoReturn:
         """No reply for a long time is fine, as long as the server's counters still move."""
@@ -174,7 +177,7 @@ class Server:
         who = f"the server's {name}" if name and name != "server" else "the server"
         if name and (cause := self._cause(name)):
             message = f"{who} {what}: {cause.strip()[:500]}"
-            error = kind(message, logs.shortage(cause), logs.is_exception(cause))
+            error = kind(message, logs.shortage(cause), self._has_raised(name))
         else:
             error = kind(f"{who} {what}")
         error.process = name if name != first else None
