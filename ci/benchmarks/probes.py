@@ -29,7 +29,7 @@ FAULTS = {
     "dp-rank": "dp-ranks",
 }
 MAY_ONLY_WARN = "image-rows-10"
-TOKEN_BUDGET = 10_000
+TOKEN_BUDGET = 20_000
 
 
 def run_faulty(name: str, baseline: VariantFolder, out: Path) -> VariantResult:
