@@ -20,6 +20,10 @@ variants:
     optional: true
     roles: {encoder: {}, language: {}}
     expect: {encoder: true}
+    known_gaps:
+      - reason: A request that is cancelled while it waits for the encoder crashes SGLang's scheduler
+        releases: [0.5.23]
+        prompts: cancelled
   decode-apart:
     extends: eager
     optional: true

@@ -95,7 +95,7 @@ def test_sgl_evals_protocol_still_reads_as_sgl_eval_does():
 )
 def test_the_image_is_sent(name):
     chosen = read(CASES / f"data/{name}.jsonl")
-    parts = chosen.content(question := chosen.questions[0])
+    parts = chosen.messages(question := chosen.questions[0])[0]["content"]
     assert ([part["type"] for part in parts].count("image_url"), question.expected) == (1, "B")
 
 
@@ -159,12 +159,8 @@ def test_a_table_as_a_spreadsheet_saves_it(project):
     with (path := project.path / "q.csv").open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows([["Question", "Answer"], ['a, "b"\nc?', "1,000"], ["", ""]])
     assert [(q.text, q.expected) for q in read(path, "gsm8k").questions] == [('a, "b"\nc?', "1000")]
-    for content, says in [
-        ("question,answer\na, b?,1", r"q\.csv:2: is not sound CSV"),
-        ("question;answer\na?;1", "its columns are question;answer"),
-    ]:
-        with pytest.raises(InputError, match=says):
-            read(project.write("q.csv", content), "gsm8k")
+    with pytest.raises(InputError, match=r"q\.csv:2: is not sound CSV"):
+        read(project.write("q.csv", "question,answer\na, b?,1"), "gsm8k")
 
 
 def test_subjects_are_picked_before_examples(project):

@@ -101,7 +101,7 @@ def test_a_bad_row_is_reported_at_its_line(project, change, says):
 def test_no_option_or_image_goes_unsent(project, row, sent):
     project.write("a.png", png())
     chosen = read(project.write("c.jsonl", json.dumps(row | {"answer": "B"})), "mmmu_pro")
-    content = chosen.content(chosen.questions[0])
+    content = chosen.messages(chosen.questions[0])[0]["content"]
     assert (len(pictures(content)), json.dumps(content).count("B) y")) == (sent, 1)
 
 
@@ -123,7 +123,7 @@ def test_complete_sends_every_named_image_in_place():
         for p in ("complete", "sgl-eval")
     }
     music = {p: next(q for q in s.questions if q.id == "test_Music_251") for p, s in chosen.items()}
-    content = chosen["complete"].content(music["complete"])
+    content = chosen["complete"].messages(music["complete"])[0]["content"]
     # Its question names image 1, and its options name 4, 2, 5 and 3.
     assert [image.size for image in pictures(content)] == [
         (252, 154),
@@ -133,7 +133,7 @@ def test_complete_sends_every_named_image_in_place():
         (200, 154),
     ]
     assert [part["text"][-3:] for part in content[2::2]] == ["A) ", "B) ", "C) ", "D) "]
-    assert len(pictures(chosen["sgl-eval"].content(music["sgl-eval"]))) == 1
+    assert len(pictures(chosen["sgl-eval"].messages(music["sgl-eval"])[0]["content"])) == 1
     assert [question.lost_images for question in music.values()] == [False, True]
 
 

@@ -128,11 +128,11 @@ def greedy(content: Any, max_tokens: int, cache: str, rank: int | None = None) -
     }
 
 
-def asking(content: Any, sampling: Body) -> Body:
+def asking(messages: list[Body], sampling: Body) -> Body:
     """An eval's request. Of its settings, only `system_prompt` is no field of that name."""
-    fields, messages = dict(sampling), [{"role": "user", "content": content}]
+    fields = dict(sampling)
     if system := fields.pop("system_prompt", None):
-        messages.insert(0, {"role": "system", "content": system})
+        messages = [{"role": "system", "content": system}, *messages]
     return {"messages": messages, **fields}
 
 

@@ -7,13 +7,14 @@ from typing import Any
 from graphgate.engine import replies
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.model import presets
-from graphgate.questions import drawn, load, ocr, rows, upstream
+from graphgate.questions import drawn, load, ocr, rows, upstream, user_grader
 from graphgate.questions.upstream import Benchmark
 from graphgate.suite.load import Suite, eval_name
 from graphgate.suite.schema import EvalSpec, Sampling
 
 _DEFAULT_CAPS = {"gsm8k": 4096, "ocrbench": 4096, drawn.NAME: 16}
-_DEFAULT_CAP = 32768
+_DEFAULT_CAP, _OWN_CAP = 32768, 4096
+_WITH_THE_COPY = ("data", "revision", "columns", "prompt")
 _LIKELIHOOD_CAP = 5  # "The correct answer is B"
 _TOP_TOKENS = 20  # the most that OpenAI's interface, and so a gateway, allows
 
@@ -32,7 +33,8 @@ class EvalPlan:
         """All that decides which questions it asks."""
         spec = self.spec
         chosen = spec.examples, spec.revision, spec.protocol, spec.scoring, spec.blank_images
-        return self.benchmark, self.data, spec.subjects, *chosen
+        own = spec.grader, spec.columns, spec.prompt
+        return self.benchmark, self.data, spec.subjects, *chosen, *own
 
     @property
     def may_need_room_to_think(self) -> bool:
@@ -51,19 +53,19 @@ def plan_evals(suite: Suite, names: list[str], problems: list[Problem]) -> dict[
     plans = {}
     for name, spec in specs.items():
         source = eval_name(spec.benchmark or name)
-        if not (benchmark := load.benchmark(source)):
-            place, fix = suite.place("evals", name, "benchmark"), suggest(source, load.names())
-            if not spec.benchmark:
-                fix += " For a name of your own, add `benchmark: ...`"
-            problems.append(Problem(f"there is no eval `{source}`", place, fix))
-            continue
-        problems += _problems(suite, name, source, benchmark)
         # A second use of a benchmark reads the same copy of it.
         owner = source if source in suite.spec.evals and not (spec.data or spec.revision) else name
         copy = suite.spec.evals[owner]
+        shared = {key: getattr(spec, key) or getattr(copy, key) for key in _WITH_THE_COPY}
+        shared["grader"] = _grader(suite, name if spec.grader else owner, problems)
+        spec = spec.model_copy(update=shared | {"benchmark": copy.benchmark})
+        if not (benchmark := load.benchmark_of(source, spec)):
+            problems.append(_unknown(suite, name, source))
+            continue
+        problems += _problems(suite, name, source, benchmark)
         margin = suite.spec.margin if spec.margin is None else spec.margin
         plans[name] = EvalPlan(
-            spec.model_copy(update={"revision": copy.revision}),
+            spec,
             source,
             _sampling(spec, source, benchmark, preset.sampling),
             suite.path_of(copy.data, "evals", owner, "data") if copy.data else None,
@@ -73,20 +75,47 @@ def plan_evals(suite: Suite, names: list[str], problems: list[Problem]) -> dict[
     return plans
 
 
+def _grader(suite: Suite, name: str, problems: list[Problem]) -> str | None:
+    """The name of one of ours, or the user's function with its file's whole path."""
+    if not (written := suite.spec.evals[name].grader):
+        return None
+    place, ours = suite.place("evals", name, "grader"), written.lower().replace("_", "-")
+    if named := user_grader.parts(written):
+        if not (file := suite.path_of(named[0], "evals", name, "grader")).is_file():
+            problems.append(
+                Problem(f"there is no file {file}", place, "give its path from the suite")
+            )
+        return f"{file}:{named[1]}"
+    if ours not in load.GRADERS:
+        fix = suggest(ours, [*load.GRADERS, "FILE.py:FUNCTION"])
+        problems.append(Problem(f"there is no grader `{written}`", place, fix))
+    return ours
+
+
+def _unknown(suite: Suite, name: str, source: str) -> Problem:
+    spec, place = suite.spec.evals[name], suite.place("evals", name, "benchmark")
+    if spec.data and not spec.benchmark:
+        fix = f"add `grader:` with {', '.join(load.GRADERS)} or FILE.py:FUNCTION"
+        return Problem(f"`{name}` does not say how its replies are graded", place, fix)
+    fix = suggest(source, load.names())
+    if not spec.benchmark:
+        fix += " For questions of your own, add `data` and `grader`"
+    return Problem(f"there is no eval `{source}`", place, fix)
+
+
 def _problems(suite: Suite, name: str, source: str, benchmark: Benchmark) -> list[Problem]:
     spec, found = suite.spec.evals[name], []
     applies = {
-        "data": source != drawn.NAME,
+        **dict.fromkeys(("data", "subjects", "columns", "grader", "prompt"), source != drawn.NAME),
         "revision": source in rows.HUB and not spec.data,
         "blank_images": source == drawn.NAME,
-        "subjects": source != drawn.NAME,
     }
-    if spec.protocol == "sgl-eval" and benchmark.kind == ocr.KIND:
+    if spec.protocol == "sgl-eval" and (benchmark.kind == ocr.KIND or spec.grader or spec.prompt):
         applies["protocol"] = False
     if spec.scoring == "likelihood":
         fixed = Sampling.model_fields.keys() - {"max_tokens", "chat_template_kwargs"}
         applies |= dict.fromkeys(sorted(fixed), False)
-        if benchmark.kind in ("math", ocr.KIND):
+        if benchmark.kind not in ("multichoice", drawn.NAME):
             message = f"{source} has no options whose likelihood could be scored"
             found.append(Problem(message, suite.place("evals", name, "scoring"), "remove it"))
     for key, has_effect in applies.items():
@@ -103,7 +132,8 @@ def _sampling(
         fields = replies.GREEDY | {"max_tokens": spec.max_tokens or _LIKELIHOOD_CAP}
         fields["chat_template_kwargs"] = replies.NO_THINKING | (spec.chat_template_kwargs or {})
         return replies.with_logprobs(fields, _TOP_TOKENS)
-    cap = _DEFAULT_CAPS.get(source, _DEFAULT_CAP)
+    is_own = spec.grader and spec.data and not spec.benchmark
+    cap = _OWN_CAP if is_own else _DEFAULT_CAPS.get(source, _DEFAULT_CAP)
     base = Sampling(max_tokens=cap, thinking=benchmark.thinking or None)
     return _request_fields([base, *([preset] if spec.preset else []), spec], spec.protocol)
 

@@ -11,7 +11,15 @@ from graphgate.plan import Plan, make_plan
 from graphgate.plan.builds import Builds
 from graphgate.plan.request import Request
 from graphgate.preflight import evals as evals_checks
-from graphgate.preflight import layouts, machine, other_build, registered, server_flags, twins
+from graphgate.preflight import (
+    graders,
+    layouts,
+    machine,
+    other_build,
+    registered,
+    server_flags,
+    twins,
+)
 from graphgate.preflight.matrix import read_with_matrix
 from graphgate.steps import all_steps
 
@@ -56,6 +64,8 @@ def preflight(
             plan.weights_estimate = plan.weights_estimate or weights
     if with_questions:
         evals_checks.load_questions(plan, problems, download=to_run and not problems)
+        for part in plan.parts() if not problems else ():
+            graders.check(part, problems)
     if with_questions and with_gates:
         evals_checks.load_reference(plan, problems)
         evals_checks.check_gates(plan, problems)

@@ -37,6 +37,8 @@ def _load(plan: Plan, name: str, problems: list[Problem], download: bool) -> Non
     except InputError as error:
         problems += error.problems
         return
+    if unsent := plan.questions[name].unsent:
+        plan.notes.append(f"{name}: these columns are not sent: {', '.join(unsent)[:200]}")
     record = plan.eval_record(name)
     if record.lost_images:
         lost = f"{record.lost_images} of {len(record.ids)} questions"

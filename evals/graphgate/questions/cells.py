@@ -1,6 +1,6 @@
 """One cell of a data file: an answer, a list of options, an image.
 
-Every function here raises ValueError for a value that could be read in two ways, or in none.
+Every function here raises RowError for a value that could be read in two ways, or in none.
 """
 
 import ast
@@ -8,6 +8,7 @@ import base64
 import binascii
 import contextlib
 import io
+import os
 import re
 import string
 import tokenize
@@ -15,10 +16,16 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from graphgate.questions.refusals import RowError
+
 _NUMBER = re.compile(r"([-+]?)\$?((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)")
 _LATEX = re.compile(r"\\(?:text\w*|mbox|math\w+|operatorname|begin|end)\s*\{[^{}]*\}|\\[A-Za-z]+")
 _WORD = re.compile(r"\b(?!(?:sin|cos|tan|log|exp|sqrt|mod|and)\b)[A-Za-z]{3,}\b(?![\^_(])|\bis\b")
 _SUM = re.compile(r"[^A-Za-z=]*\d[^A-Za-z=]*=[^A-Za-z]*\d[^A-Za-z]*")
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?)")
+_PLACEHOLDER = re.compile(r"|nan|n/a|tb[acd]|todo|null|[-?\u2013\u2014]+", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"-?(?:\d{1,3}(?:\.\d{3})+,\d+|\d+,(?:\d\d?|\d{4,}))")
+_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{80,}={0,2}\s*")
 
 
 def plain_number(text: str) -> str | None:
@@ -29,10 +36,22 @@ def plain_number(text: str) -> str | None:
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
+def answer(value: Any) -> Any:
+    if _SPREADSHEET_ERROR.fullmatch(str(value).strip()):
+        raise RowError("has a spreadsheet's error, `{}`, as its answer", value)
+    return value
+
+
 def math_answer(value: Any) -> str:
     text = str(value).rpartition("####")[2].strip()
-    if text.lower() in ("", "nan") or isinstance(value, bool | list | dict):
-        raise ValueError("has no answer that could be graded")
+    if _PLACEHOLDER.fullmatch(text) or isinstance(value, bool | list | dict):
+        raise RowError("has no answer that could be graded, only `{}`", value)
+    if text.startswith("(") and text.endswith(")") and plain_number(text[1:-1]):
+        fix = "write it with no brackets, and with a minus sign if it is negative"
+        raise RowError("has the answer `{}`, which may mean a negative number", text, fix=fix)
+    if _DECIMAL_COMMA.fullmatch(text):
+        fix = "write one number with a decimal point, or two with a space after the comma"
+        raise RowError("has the answer `{}`, which may be one number or two", text, fix=fix)
     if unit := re.fullmatch(r"(\S+) [A-Za-z]{4,}\.?", text):
         is_scaled = re.search("hundred|thousand|illion|dozen", text.lower())
         text = text if is_scaled else plain_number(unit[1]) or text
@@ -40,25 +59,34 @@ def math_answer(value: Any) -> str:
     is_a_sentence = re.search(r"\d", bare) and len(_WORD.findall(bare)) > 1
     is_a_sum = _SUM.fullmatch(text) or re.search(r"\d *= *\$?\d[\d,.]* [A-Za-z]{3}", bare)
     if "\n" in text or is_a_sentence or is_a_sum:
-        raise ValueError("has a worked solution with no `#### result` at its end")
+        raise RowError("has a worked solution with no `#### result` at its end")
     return plain_number(text) or text
 
 
 def letter(value: Any, options: list[Any] | None = None) -> str:
-    """From a letter, or from an index that starts at 0."""
-    letters = list(string.ascii_uppercase[: len(options) if options else None])
-    if str(value) in map(str, range(len(letters))):
-        by_index = letters[int(value)]
-        if options and value in options and options[int(value)] != value:
-            by_text = letters[options.index(value)]
-            raise ValueError(
-                f"has the answer `{value}`, which is {by_text} as an option's text and "
-                f"{by_index} as an index; give the letter"
-            )
-        return by_index
-    if (found := str(value).strip(" \t\r\n().").upper()) not in letters:
-        raise ValueError(f"has the answer `{value}`, which is not a letter from A to {letters[-1]}")
-    return found
+    """From a letter, an index that starts at 0, or the text of one option."""
+    letters, text = list(string.ascii_uppercase[: len(options) if options else None]), str(value)
+    if text.strip() in letters:  # options may be letters themselves, as in MMMU-Pro
+        return text.strip()
+    meanings = {}
+    is_an_index = text in map(str, range(len(letters)))
+    for its_letter, option in zip(letters, options or [], strict=False):
+        is_same = str(option).strip().casefold() == text.strip().casefold()
+        if option == value if is_an_index else is_same:
+            meanings[its_letter] = "an option's text"
+    if is_an_index:
+        index_letter = letters[int(value)]
+        meanings = {index_letter: "an index"} if index_letter in meanings else meanings
+        meanings[index_letter] = "an index"
+    elif (written := text.strip(" \t\r\n().").upper()) in letters:
+        meanings[written] = "a letter"
+    if len(meanings) > 1:
+        both = " and ".join(f"{key} as {meaning}" for key, meaning in meanings.items())
+        raise RowError("has the answer `{}`, which is {}", value, both, fix="give the letter")
+    if not meanings:
+        cause = "has the answer `{}`, which is not a letter from A to {}, or an option's text"
+        raise RowError(cause, value, letters[-1])
+    return next(iter(meanings))
 
 
 def as_list(value: Any) -> list[Any] | None:
@@ -76,7 +104,7 @@ def as_list(value: Any) -> list[Any] | None:
 
 def options(value: Any) -> list[Any]:
     if not (found := as_list(value)) or not 0 < len(flat(found)) <= 26:
-        raise ValueError("has `options` that are not a list of 1 to 26 entries")
+        raise RowError("has `options` that are not a list of 1 to 26 entries")
     return found
 
 
@@ -93,12 +121,12 @@ def texts(value: Any) -> list[str]:
     is_several = listed and (not isinstance(value, str) or all(type(x) is str for x in listed))
     found = [str(item) for item in listed or ()] if is_several or listed == [] else [str(value)]
     if not (found and all(map(str.strip, found))):
-        raise ValueError("has an empty answer")
+        raise RowError("has an empty answer")
     return found
 
 
-def image_bytes(value: Any, folder: Path) -> bytes:
-    """An image is bytes, a data URL, a path, or the Hub's {bytes, path}, in base64 if need be."""
+def file_bytes(value: Any, folder: Path) -> bytes:
+    """An image or a video: bytes, base64, a data URL, a path, or the Hub's {bytes, path}."""
     if isinstance(value, dict):
         inline = value.get("bytes")
         other = value.get("path") or value.get("url")
@@ -106,14 +134,16 @@ def image_bytes(value: Any, folder: Path) -> bytes:
     if isinstance(value, bytes):
         return value
     if not value or not isinstance(value, str):
-        raise ValueError("is missing")
+        raise RowError("is missing")
     if re.match(r"https?://", value):
-        raise ValueError("is a web address; download the image, and give its path")
+        raise RowError("is a web address", fix="download the file, and give its path")
+    path = folder / value.strip().removeprefix("file://").replace("\\", "/")
     try:
-        if value.startswith("data:"):
-            return base64.b64decode(value.partition(",")[2])
-        return (folder / value.replace("\\", "/")).read_bytes()
+        if value.startswith("data:") or (_BASE64.fullmatch(value) and not os.path.isfile(path)):  # noqa: PTH113 - Path.is_file raises on a long name
+            return base64.b64decode(value.rpartition(",")[2])
+        return path.read_bytes()
     except binascii.Error:
-        raise ValueError("is not valid base64") from None
-    except OSError as error:
-        raise ValueError(f"can't be read from {value[:200]}: {error.strerror}") from error
+        raise RowError("is not valid base64") from None
+    except (OSError, ValueError) as error:
+        cause, fix = getattr(error, "strerror", error), f"give its path from {folder}"
+        raise RowError("can't be read from {}: {}", value, cause, fix=fix) from error

@@ -1,21 +1,35 @@
 """From a row, in the original's, the Hub's or sgl-eval's columns, to a question.
 
-Every function here raises ValueError for a row that can't be asked faithfully.
+Every function here raises RowError for a row that can't be asked faithfully.
 """
 
+import json
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from graphgate.questions import cells, images, leftovers, ocr, upstream
+from graphgate.errors import Place
+from graphgate.questions import (
+    cells,
+    chats,
+    images,
+    leftovers,
+    names,
+    ocr,
+    slots,
+    upstream,
+    user_grader,
+)
+from graphgate.questions.chats import Turn
 from graphgate.questions.images import Blob, Spool
+from graphgate.questions.refusals import RowError
 from graphgate.questions.rows import Row
+from graphgate.questions.slots import SLOT
 
-SLOT = "\ufffc"  # marks an image's place under `complete`, so that "[image]" in a text stays text
 _NAMED_IMAGE = re.compile(r"<image\s+(\d+)>")
 _ANY_SPELLING = re.compile(r"<(?:image|img)[ _-]*(\d+)>", re.IGNORECASE)
-_QUESTION = ("problem", "question")
 
 
 @dataclass(frozen=True)
@@ -28,13 +42,10 @@ class Question:
     options: int | None = None
     lost_images: bool = False  # it names images that the protocol does not send
     images_as_stored: bool = False  # sgl-eval converts MMMU-Pro's images, and no others
-    rule: str | None = None  # how it is graded, where its benchmark has several ways
-
-
-def subject_of(row: Row) -> str | None:
-    row = _lower(row)
-    columns = ("subject", "category", "subtopic", "question_type")
-    return next((str(row[column]) for column in columns if row.get(column)), None)
+    rule: str | None = None  # how it is graded, where its benchmark's kind does not say it all
+    videos: tuple[Blob, ...] = ()
+    earlier: tuple[Turn, ...] = ()  # the conversation before it
+    place: Place | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -43,51 +54,99 @@ class RowReader:
     kind: str
     protocol: str
     spool: Spool
+    grader: str | None = None  # the eval's own, which sets its benchmark's ways aside
+    unsent: dict[str, None] = field(default_factory=dict)  # columns, of all the rows so far
 
     def question(self, row: Row, index: int, folder: Path) -> Question:
-        row = _with_usual_image_columns(_lower(row))
-        key = row.get("id")
-        key = f"{self.name}-{index}" if key in (None, "") else str(key).strip()
-        text = leftovers.with_passages(row, str(_column(row, *_QUESTION)))
-        text = text.encode(errors="replace").decode()
-        answer, subject = _column(row, "expected_answer", "answer", "answers"), subject_of(row)
-        if self.kind == "math" and (_named(text) or _image_columns(row)):
-            raise ValueError(f"has an image, and {self.name} sends none")
-        self._check_images(row, f"{text} {row.get('options') or ''}", folder)
+        row, is_chat = names.with_numbered_media(row), chats.is_chat(row)
+        row, earlier = chats.unfolded(row) if is_chat else (row, [])
+        key = names.first(row, "id")
+        key = f"{self.name}-{index}" if key is None else str(key).strip()
+        text = leftovers.with_passages(row, str(names.needed(row, *names.QUESTION)))
+        answer = cells.answer(names.needed(row, *names.ANSWER))
+        is_prepared = "problem" in row and ("\nA) " in text or not row.get("options"))
+        if not is_prepared and (self.kind == "multichoice" or names.plain(answer) in row):
+            row = names.with_options(row)
+        self._check(row, text, folder)
+        self.unsent.update(dict.fromkeys(leftovers.unsent(row)))
+        question = Question(key, _storable(text), "", subject=names.subject(row))
+        has_video = names.media(row, "video") or re.search(r"<video \d+>", text)
+        if self.grader or is_chat or has_video:
+            return self._as_written(row, question, earlier, folder)
         if self.kind == "math":
-            return Question(key, text, cells.math_answer(answer), subject=subject)
+            return replace(question, expected=cells.math_answer(answer))
         if self.kind == ocr.KIND:
-            sent = tuple(self._image(row, own, folder) for own in _image_columns(row) or ["image"])
+            sent = self._files(row, names.media(row, "image") or ["image"], folder)
             rule = ocr.rule_for(row.get("dataset") or row.get("dataset_name"))
-            subject = subject or row.get("type")
-            return Question(key, text, ocr.expected(cells.texts(answer)), sent, subject, rule=rule)
-        if "problem" in row and ("\nA) " in text or not row.get("options")):
-            question = Question(key, text, cells.letter(answer), (), subject)
-            return self._prepared(row, question, folder)
-        options = cells.options(_column(row, "options", "choices"))
-        text, columns, lost = self._lay_out(row, text, options)
-        blobs = {column: self._image(row, column, folder) for column in dict.fromkeys(columns)}
-        sent, flat = tuple(blobs[column] for column in columns), cells.flat(options)
-        return Question(key, text, cells.letter(answer, flat), sent, subject, len(flat), lost)
+            question = replace(question, subject=question.subject or row.get("type"), rule=rule)
+            return replace(question, expected=ocr.expected(cells.texts(answer)), images=sent)
+        if is_prepared:
+            return self._prepared(row, replace(question, expected=cells.letter(answer)), folder)
+        options = cells.options(names.needed(row, *names.OPTIONS))
+        text, columns, lost = self._lay_out(row, question.text, options)
+        sent, flat = self._files(row, columns, folder), cells.flat(options)
+        return Question(
+            key, text, cells.letter(answer, flat), sent, question.subject, len(flat), lost
+        )
 
-    def _check_images(self, row: Row, text: str, folder: Path) -> None:
-        known = _image_columns(row)
+    def _check(self, row: Row, text: str, folder: Path) -> None:
+        known, options = names.media(row, "image"), names.first(row, *names.OPTIONS)
+        if self.kind == "math" and not self.grader and (_named(text) or known):
+            fix = "to send it, add `grader: math` to the eval"
+            raise RowError("has an image, and {} sends none", self.name, fix=fix)
+        if options and self.kind not in ("multichoice", user_grader.KIND):
+            fix = "use `grader: choice`; to leave them out, add `columns: {options: null}`"
+            raise RowError("has options, which would not be sent", fix=fix)
+        text = f"{text} {options or ''}"
         for marker in _ANY_SPELLING.finditer(text):
             is_usual = _NAMED_IMAGE.fullmatch(marker[0])
             if not is_usual and known and self.protocol == "sgl-eval":
-                raise ValueError(f"has `{marker[0]}`, which sgl-eval would send as text")
-        read = (*_QUESTION, "id", "answer", "answers", "expected_answer", "options", "choices")
-        others = {column: value for column, value in row.items() if column not in read}
+                raise RowError("has `{}`, which sgl-eval would send as text", marker[0])
         if _named(text) and not known:
-            raise ValueError(f"`{_named(text)[0]}` is missing")
-        leftovers.check_images(others, text, known, folder)
+            raise RowError("is missing").of(_named(text)[0])
+        leftovers.check_media(row, text, folder)
+
+    def _as_written(
+        self, row: Row, question: Question, earlier: list[Turn], folder: Path
+    ) -> Question:
+        """With every turn, image and video that the row has. No benchmark has a say in that."""
+        if self.protocol == "sgl-eval":
+            fix = "remove `protocol`"
+            raise RowError("has messages or a video, which sgl-eval does not send", fix=fix)
+        text, flat = question.text, None
+        options = names.first(row, *names.OPTIONS)
+        if options and not ("problem" in row and "\nA) " in text):  # sgl-eval's rows have them
+            flat = cells.flat(cells.options(options))
+            text = _storable(upstream.with_options(text, flat))
+        texts = [*(_storable(said) for _, said in earlier), text]
+        texts, image_columns = slots.placed("image", texts, row)
+        texts, video_columns = slots.placed("video", texts, row)
+        return replace(
+            question,
+            text=texts[-1],
+            earlier=tuple(zip((role for role, _ in earlier), texts[:-1], strict=True)),
+            expected=self._expected(names.needed(row, *names.ANSWER), flat),
+            options=len(flat) if flat else None,
+            images=self._files(row, image_columns, folder),
+            videos=self._files(row, video_columns, folder),
+            rule=self.grader if self.kind == user_grader.KIND else None,
+        )
+
+    def _expected(self, answer: Any, options: list[Any] | None) -> str:
+        if self.kind == "math":
+            return cells.math_answer(answer)
+        if self.kind == "multichoice":
+            return cells.letter(answer, options)
+        if self.kind == user_grader.KIND:
+            return json.dumps(answer, default=str)
+        return _storable(ocr.expected(cells.texts(answer)))
 
     def _prepared(self, row: Row, question: Question, folder: Path) -> Question:
         """A row in sgl-eval's columns, whose text already has its options."""
-        sent = tuple(self._image(row, column, folder) for column in _image_columns(row))
+        sent = self._files(row, names.media(row, "image"), folder)
         text = _usual_spelling(question.text)
         if max(text.count(upstream.IMAGE_SLOT), len(set(_named(text)))) > len(sent):
-            raise ValueError("names an image that it does not have in `image_path`")
+            raise RowError("names an image that it does not have in `image_path`")
         if self.protocol == "complete":
             text = _NAMED_IMAGE.sub(SLOT, text.replace(upstream.IMAGE_SLOT, SLOT), len(sent))
         return replace(question, text=text, images=sent, images_as_stored=True)
@@ -99,7 +158,7 @@ class RowReader:
             question, whole = _usual_spelling(question), _usual_spelling(whole)
         in_question, named = _named(question), _named(whole)
         # A question that names no image is about its first, or about all if its options name none.
-        unnamed = [] if in_question else _image_columns(row)[: 1 if named else None]
+        unnamed = [] if in_question else names.media(row, "image")[: 1 if named else None]
         if self.protocol == "sgl-eval":
             sent = in_question or unnamed[:1]
             text = upstream.with_options(_NAMED_IMAGE.sub(upstream.IMAGE_SLOT, question), options)
@@ -107,13 +166,20 @@ class RowReader:
         text = _NAMED_IMAGE.sub(SLOT, whole.replace(SLOT, ""))
         return text, named + [column for column in unnamed if column not in named], False
 
-    def _image(self, row: Row, column: str, folder: Path) -> Blob:
-        try:
-            data = cells.image_bytes(row.get(column), folder)
-            images.verify(data)
-        except ValueError as error:
-            raise ValueError(f"`{column}` {error}") from error
-        return self.spool.put(data)
+    def _files(self, row: Row, columns: Sequence[str], folder: Path) -> tuple[Blob, ...]:
+        blobs = {}
+        for column in dict.fromkeys(columns):
+            try:
+                data = cells.file_bytes(row.get(column), folder)
+                (images.verify_video if column.startswith("video") else images.verify)(data)
+            except RowError as error:
+                raise error.of(column) from error
+            blobs[column] = self.spool.put(data)
+        return tuple(blobs[column] for column in columns)
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def _usual_spelling(text: str) -> str:
@@ -124,35 +190,3 @@ def _usual_spelling(text: str) -> str:
 
 def _named(text: str) -> list[str]:
     return [f"image_{int(number)}" for number in _NAMED_IMAGE.findall(text)]
-
-
-def _lower(row: Row) -> Row:
-    return {str(key).strip().lower(): value for key, value in row.items()}
-
-
-def _with_usual_image_columns(row: Row) -> Row:
-    """`image1`, `image_url` and a list in `images`, unless the row has the usual columns too."""
-    if _image_columns(row):
-        return row
-    usual = {}
-    for column, value in row.items():
-        if value and (found := re.fullmatch(r"(?:image|img)[ _-]?(\d*)(?:_url)?", column)):
-            usual[f"image_{int(found[1] or 1)}"] = value
-        elif value and column in ("images", "image_urls", "image_paths"):
-            listed = cells.as_list(value)
-            for number, image in enumerate([value] if listed is None else listed, 1):
-                usual[f"image_{number}"] = image
-    return row | usual
-
-
-def _image_columns(row: Row) -> list[str]:
-    found = [key for key in row if re.fullmatch(r"image(_\d+|_path)?", key) and row[key]]
-    return sorted(found, key=lambda key: re.sub(r"\d+", lambda number: number[0].zfill(9), key))
-
-
-def _column(row: Row, *names: str) -> Any:
-    for name in names:
-        if row.get(name) is not None and str(row[name]).strip():
-            return row[name]
-    wanted = " or ".join(f"`{name}`" for name in names[:2])
-    raise ValueError(f"has no {wanted}; its columns are {', '.join(row)[:200]}")

@@ -7,8 +7,9 @@ from dataclasses import replace
 from graphgate.common import drawing, thinking
 from graphgate.common.drawing import Picture
 from graphgate.questions import upstream
-from graphgate.questions.columns import SLOT, Question
+from graphgate.questions.columns import Question
 from graphgate.questions.images import Spool
+from graphgate.questions.slots import SLOT
 
 NAME = "drawn"
 DEFAULT_EXAMPLES, DEFAULT_CHOICES = 12, 64

@@ -9,7 +9,7 @@ import contextlib
 import json
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from graphgate.errors import GraphgateError
 
@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from graphgate.questions.load import QuestionSet
 
 _LONGEST_ANSWER = 2**27
+LONGEST_SECONDS = 300  # for one reply
+
+
+class GraderError(GraphgateError):
+    """It raised, died or hung, and so gave no grade."""
 
 
 class Grader:
@@ -27,8 +32,9 @@ class Grader:
         self._open: set[asyncio.Task[tuple[str | None, bool]]] = set()
 
     async def grade(
-        self, chosen: "QuestionSet", question: "Question", text: str
+        self, chosen: "QuestionSet", question: "Question", text: str | None
     ) -> tuple[str | None, bool]:
+        """With no text, it only loads what it grades with. Raises GraderError."""
         how = [question.rule or chosen.benchmark.kind, chosen.protocol]
         asked = [question.expected, question.options, question.text]
         # Shielded: a caller cancelled half-way would leave its grade for the next one to read.
@@ -48,29 +54,54 @@ class Grader:
             )
             assert self._process.stdin and self._process.stdout
             self._process.stdin.write(request)
-            if not (line := await self._process.stdout.readline()):
-                self._process = None
-                raise GraphgateError("the grader died")
-            given, correct = json.loads(line)
-            return given, correct
+            try:
+                line = await asyncio.wait_for(self._process.stdout.readline(), LONGEST_SECONDS)
+            except TimeoutError:
+                await self._kill()
+                raise GraderError(f"it gave no grade in {LONGEST_SECONDS} s") from None
+            if not line:
+                await self._kill()
+                raise GraderError("its process died")
+            if isinstance(graded := json.loads(line), str):
+                raise GraderError(graded)
+            return graded[0], graded[1]
 
     async def close(self) -> None:
         for exchange in self._open:
             exchange.cancel()
         await asyncio.gather(*self._open, return_exceptions=True)
-        if self._process:
+        await self._kill()
+
+    async def _kill(self) -> None:
+        process, self._process = self._process, None
+        if process:
             with contextlib.suppress(ProcessLookupError):
-                self._process.kill()
-            await self._process.communicate()
+                process.kill()
+            await process.communicate()
+
+
+def _grade(kind: str, protocol: str, text: str | None, *asked: Any) -> object:
+    """The answer that was read and its grade, or else what went wrong."""
+    from graphgate.questions import grading, user_grader
+
+    try:
+        if text is None and (named := user_grader.parts(kind)):
+            user_grader.function(*named)
+            return None, False
+        return grading.grade(kind, protocol, text or "", *asked)
+    except (Exception, SystemExit) as error:
+        return f"{type(error).__name__}: {str(error)[:300]}"
 
 
 def _serve() -> None:
-    from graphgate.questions.grading import grade
-
-    answers, sys.stdout = sys.stdout, sys.stderr  # whatever a library prints is not an answer
+    # Whatever a library or the user's function prints or reads is no part of our exchange.
+    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
     with contextlib.suppress(BrokenPipeError):
-        for line in sys.stdin:
-            print(json.dumps(grade(*json.loads(line))), file=answers, flush=True)
+        for line in requests:
+            print(json.dumps(_grade(*json.loads(line))), file=answers, flush=True)
     os._exit(0)
 
 

@@ -1,12 +1,13 @@
 """What a reply's final answer is, and whether it is right. Nothing here ever guesses."""
 
+import json
 import re
 import string
 import unicodedata
 from collections.abc import Callable
 
 from graphgate.common import thinking
-from graphgate.questions import drawn, ocr, upstream
+from graphgate.questions import drawn, ocr, short_answer, upstream, user_grader
 from graphgate.questions.cells import plain_number
 
 _ANSWER_ELSEWHERE = r"\u7b54\u6848|\u7b54\u3048|\uc815\ub2f5"  # Chinese, Japanese and Korean
@@ -50,9 +51,15 @@ def grade(
     kind: str, protocol: str, text: str, expected: str, options: int | None, question: str = ""
 ) -> tuple[str | None, bool]:
     """The answer that was read, if any, and whether it is the expected one."""
+    said = thinking.answer(text).strip()
     if kind in (ocr.KIND, ocr.FORMULA):
-        said = thinking.answer(text).strip()
         return said[:_WINDOW] or None, ocr.is_right(kind, said, expected)
+    if named := user_grader.parts(kind):
+        return said[:_WINDOW] or None, user_grader.is_right(*named, said, expected)
+    if kind == short_answer.KIND:
+        said = _marked(_plain(text)) or said
+        is_right = any(short_answer.is_right(said, one, question) for one in json.loads(expected))
+        return said[:_WINDOW] or None, is_right
     if kind == "math":
         given = _value(_plain(text)) if protocol == "complete" else upstream.boxed(text)
         return given, given is not None and _same_value(expected, given)
@@ -72,6 +79,15 @@ def _plain(text: str) -> str:
         return f" {box[1]}\n" if _MARKER.search(box[1]) else f"\\boxed{{{box[1].strip()}}}"
 
     return _OWN_BOX.sub(usual, thinking.answer(text))
+
+
+def _marked(text: str) -> str:
+    """What the last "Answer:" or box holds, if there is one."""
+    markers = [marker for marker in _MARKER.finditer(text) if marker["label"] or marker["box"]]
+    if not markers:
+        return ""
+    line = text[markers[-1].end() :].lstrip("*_ \n").partition("\n")[0]
+    return re.sub(r"\\\w+|[\\{}]", "", line).strip()
 
 
 def _value(text: str) -> str | None:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import tempfile
 import threading
 import warnings
@@ -12,9 +13,11 @@ from dataclasses import dataclass
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from graphgate.common import drawing
+from graphgate.questions.refusals import RowError
 
 MAX_PIXELS = 80_000_000
 THUMBNAIL_SIDE = 480
+_VIDEO = re.compile(rb".{4}(?:ftyp|moov|mdat|wide)|\x1aE\xdf\xa3|RIFF.{4}AVI |GIF8", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Spool:
 
 
 def verify(data: bytes) -> None:
-    """Raises ValueError for an image that is corrupt, or too large to decode."""
+    """Raises RowError for an image that is corrupt, or too large to decode."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data)) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -52,11 +55,17 @@ def verify(data: bytes) -> None:
             image.verify()  # its checksums, which decoding skips
             Image.open(io.BytesIO(data)).load()
     except Image.DecompressionBombError:
-        raise ValueError(f"is over the limit of {MAX_PIXELS:,} pixels") from None
+        raise RowError(f"is over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise ValueError("is corrupt, or not an image") from None
+        raise RowError("is corrupt, or not an image") from None
     except (OSError, SyntaxError, ValueError) as error:
-        raise ValueError(f"is corrupt ({error})") from error
+        raise RowError("is corrupt ({})", error) from error
+
+
+def verify_video(data: bytes) -> None:
+    """Only by how it starts. The server is the one to decode it."""
+    if not _VIDEO.match(data):
+        raise RowError("is not an MP4, MOV, WebM, MKV, AVI or GIF video")
 
 
 def _decode(data: bytes) -> Image.Image:

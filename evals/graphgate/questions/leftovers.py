@@ -1,4 +1,4 @@
-"""Sees that no part of a row's question is left behind: an image, or a passage."""
+"""Sees that no part of a row's question is left behind: an image, a video, or a passage."""
 
 import contextlib
 import re
@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from graphgate.questions import cells
+from graphgate.questions import cells, names
+from graphgate.questions.refusals import RowError
 from graphgate.questions.rows import Row
 
 _PASSAGES = ("background", "article", "story", "passage", "paragraph", "context", "premise", "body")
@@ -23,8 +24,27 @@ _IMAGE = re.compile(
 )
 
 
+_OTHER_MEDIA = re.compile(
+    r"data:(?:video|audio)/|[^\n]{1,300}\.(?:mp4|mov|mkv|webm|avi|wav|mp3|flac)(?:\?\S*)?$",
+    re.IGNORECASE,
+)
+_READ = (*names.QUESTION, *names.ANSWER, *names.OPTIONS, "id")
+
+
+def unsent(row: Row) -> list[str]:
+    """The columns that play no part in asking or grading it."""
+    used = {
+        *_READ,
+        *names.SUBJECT,
+        *_PASSAGES,
+        *names.media(row, "image"),
+        *names.media(row, "video"),
+    }
+    return [column for column in row if column not in used and names.first(row, column) is not None]
+
+
 def with_passages(row: Row, question: str) -> str:
-    """Raises ValueError for a column that may be part of the question, and may not."""
+    """Raises RowError for a column that may be part of the question, and may not."""
 
     def is_new(column: str) -> bool:
         text = str(row.get(column) or "").strip()
@@ -33,41 +53,50 @@ def with_passages(row: Row, question: str) -> str:
 
     for column in filter(is_new, (*_MAY_BE_ASKED, *_PASSAGES)):
         if column in _MAY_BE_ASKED or not isinstance(row[column], str):
-            raise ValueError(
-                f"has a column `{column}`, which would not be sent; put its text into "
-                "`question`, or rename the column"
-            )
+            fix = f"put its text into `question`; {_or_leave_out(column)}"
+            if isinstance(row[column], str):
+                fix = f"to send it, add `columns: {{context: {column}}}`; {_or_leave_out(column)}"
+            raise RowError(f"has a column `{column}`, which would not be sent", fix=fix)
     return "\n".join([*(row[column].strip() for column in filter(is_new, _PASSAGES)), question])
 
 
-def check_images(row: Row, text: str, known: list[str], folder: Path) -> None:
-    """`known` has the row's columns that are read as images. Raises ValueError for any other."""
-    if not known and (marker := _MARKER.search(text)):
-        raise ValueError(f"names an image with `{marker[0][:40]}`, and has none in `image_1`")
-    for column in row.keys() - known:
-        for value in _images_in(row[column]):
+def check_media(row: Row, text: str, folder: Path) -> None:
+    """Raises RowError for an image, a video or a sound in a column that is not read as one."""
+    images, videos = names.media(row, "image"), names.media(row, "video")
+    if not images and (marker := _MARKER.search(text)):
+        raise RowError("names an image with `{}`, and has none in `image_1`", marker[0][:40])
+    for column in [column for column in row if column not in (*_READ, *images, *videos)]:
+        for value in _cells_in(row[column]):
+            is_image = isinstance(value, bytes) or _IMAGE.match(value)
+            if not (is_image or _OTHER_MEDIA.match(value)):
+                continue
+            known = [row[key] for key in (images if is_image else videos)]
             # A column may well say which file or page a row came from.
             is_a_note = isinstance(value, str) and _PROVENANCE.search(column)
-            if not (known or is_a_note) or _is_another(value, [row[key] for key in known], folder):
-                raise ValueError(
-                    f"has an image in `{column}`, which would not be sent; name that column "
-                    "`image_1`, `image_2` and so on, or remove it"
-                )
+            if not (known or is_a_note) or _is_another(value, known, folder):
+                what, kind = ("an image", "image") if is_image else ("a video or a sound", "video")
+                ours = f"{kind}_{len(known) + 1}" if known else kind
+                fix = f"to send it, add `columns: {{{ours}: {column}}}`; {_or_leave_out(column)}"
+                raise RowError(f"has {what} in `{{}}`, which would not be sent", column, fix=fix)
 
 
-def _images_in(value: Any) -> Iterator[Any]:
+def _or_leave_out(column: str) -> str:
+    return f"to leave it out, add `columns: {{{column}: null}}`"
+
+
+def _cells_in(value: Any) -> Iterator[Any]:
     if isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _images_in(item)
+            yield from _cells_in(item)
     elif isinstance(value, str) and value.startswith("[") and (listed := cells.as_list(value)):
-        yield from _images_in(listed)
-    elif value and (isinstance(value, bytes) or (isinstance(value, str) and _IMAGE.match(value))):
+        yield from _cells_in(listed)
+    elif value and isinstance(value, bytes | str):
         yield value
 
 
 def _is_another(value: Any, images: list[Any], folder: Path) -> bool:
     """Beside its images, a row may well keep the name or the address that one came from."""
     with contextlib.suppress(ValueError):
-        own = [cells.image_bytes(image, folder) for image in images]
-        return cells.image_bytes(value, folder) not in own
+        own = [cells.file_bytes(image, folder) for image in images]
+        return cells.file_bytes(value, folder) not in own
     return False

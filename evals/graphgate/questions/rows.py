@@ -1,8 +1,15 @@
-"""Rows of questions, one at a time, from a file or from the Hub."""
+"""Rows of questions, one at a time, from a file, a folder or the Hub.
+
+`datasets` reads folders and the Hub, but no text file: it would name no line in an error, and it
+retypes cells, so that the answer "007" becomes 7, "None" nothing, and a date a time of day.
+"""
 
 import csv
 import json
+import mimetypes
+import tempfile
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,14 +24,57 @@ HUB: dict[str, tuple[str, str | None]] = {
     "ocrbench": ("echo840/OCRBench", None),
 }
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_METADATA = (".jsonl", ".csv", ".parquet")
 _BATCH = 8  # rows in memory at once; each may hold megabytes of images
 
 
 def from_file(path: Path) -> Iterator[tuple[Row, Place]]:
-    """Parquet, CSV, JSON Lines or a JSON array. In Parquet or an array, a line is a row."""
+    """Parquet, CSV, JSON Lines or JSON. In Parquet or JSON, a line is a row."""
+    if path.is_dir():
+        return _folder(path)
     with files.open_text(path) as file:
         is_parquet = file.buffer.read(4) == b"PAR1"
-    return _parquet(path) if is_parquet else _text(path)
+    found = _parquet(path) if is_parquet else _text(path)
+    return map(_with_its_file, found) if path.stem == "metadata" else found
+
+
+def _with_its_file(found: tuple[Row, Place]) -> tuple[Row, Place]:
+    """In the metadata of a Hugging Face image folder, `file_name` is the row's image or video."""
+    row = dict(found[0])
+    for column in ("file_name", "file_names"):
+        if row.get(column) and not row.keys() & {"image", "video"}:
+            is_video = str(mimetypes.guess_type(str(row[column]))[0]).startswith("video")
+            row["video" if is_video else "image"] = row.pop(column)
+    return row, found[1]
+
+
+def _folder(path: Path) -> Iterator[tuple[Row, Place]]:
+    import datasets
+
+    listed = [file for file in sorted(path.rglob("metadata.*")) if file.suffix in _METADATA]
+    if len(listed) > 1:
+        message = f"has {len(listed)} lists of questions"
+        raise InputError(Problem(message, Place(path), f"point `data` at one, such as {listed[0]}"))
+    if listed:
+        yield from from_file(listed[0])
+        return
+    try:
+        is_saved = any((path / name).exists() for name in ("state.json", "dataset_dict.json"))
+        with tempfile.TemporaryDirectory() as cache:  # a lasting one can miss an edit
+            read = partial(datasets.load_dataset, cache_dir=cache)
+            table = (datasets.load_from_disk if is_saved else read)(str(path.absolute()))
+            if isinstance(table, dict):
+                if "test" not in table and len(table) > 1:
+                    raise ValueError(f"it has the splits {', '.join(table)}, and none is `test`")
+                table = table["test" if "test" in table else next(iter(table))]
+            for row, place in _unbatched(table.with_format("arrow").iter(_BATCH), path):
+                for column, feature in table.features.items():
+                    if isinstance(feature, datasets.ClassLabel) and row[column] not in (None, -1):
+                        row[column] = feature.int2str(row[column])
+                yield row, place
+    except Exception as error:  # each of its formats has errors of its own
+        message = f"can't be read as a dataset: {str(error.__cause__ or error)[:300]}"
+        raise InputError(Problem(message, Place(path), "point `data` at one file")) from error
 
 
 def _text(path: Path) -> Iterator[tuple[Row, Place]]:
@@ -38,16 +88,29 @@ def _text(path: Path) -> Iterator[tuple[Row, Place]]:
 
 def _table(file: TextIO, path: Path, delimiter: str) -> Iterator[tuple[Row, Place]]:
     csv.field_size_limit(2**31 - 1)  # a cell may hold an image
-    reader = csv.DictReader(file, delimiter=delimiter, strict=True)
+    skipped = 0
+    while (header := file.readline()).isspace() or header.lower().startswith(("sep=", '"sep=')):
+        skipped += 1
+    delimiter = max((delimiter, ",", ";", "\t"), key=header.count)  # Excel's depends on the country
+    reader = csv.reader(chain([header], file), delimiter=delimiter, strict=True)
     fix = "put quotes round a cell that holds a comma, and double each quote inside it"
     try:
+        columns = next(reader, [])
+        named = [column.strip().lower() for column in columns]
+        for twice in {name for name in named if name and named.count(name) > 1}:
+            place = Place(path, skipped + 1)
+            raise InputError(Problem(f"has two columns named `{twice}`", place, "rename one"))
+        columns = [column or f"column {number}" for number, column in enumerate(named, 1)]
         for row in reader:
-            if None in row or None in row.values():
-                raise csv.Error("this row and the header differ in their number of cells")
-            if any(row.values()):
-                yield row, Place(path, reader.line_num)
+            if not any(map(str.strip, row)):
+                continue
+            if len(row) != len(columns):
+                if len(row) < len(columns):
+                    fix = "give every row a cell for each column, even an empty one"
+                raise csv.Error(f"this row has {len(row)} cells, and the header has {len(columns)}")
+            yield dict(zip(columns, row, strict=True)), Place(path, skipped + reader.line_num)
     except csv.Error as error:
-        place = Place(path, reader.reader.line_num)
+        place = Place(path, skipped + reader.line_num)
         raise InputError(Problem(f"is not sound CSV: {error}", place, fix)) from None
 
 
@@ -57,14 +120,17 @@ def _json(file: TextIO, path: Path) -> Iterator[tuple[Row, Place]]:
     for number, line in enumerate(file, 1):
         if not (line := line.strip().lstrip("\ufeff")):
             continue
-        is_array, is_first = is_first and line.startswith("["), False
+        is_whole, is_first = is_first and (line.startswith("[") or line == "{"), False
         try:
-            value = json.loads(f"{line}\n{file.read()}" if is_array else line)
+            value = json.loads(f"{line}\n{file.read()}" if is_whole else line)
         except (ValueError, RecursionError) as error:
             place = Place(path, number + getattr(error, "lineno", 1) - 1)
             cause = getattr(error, "msg", error)
             raise InputError(Problem(f"is not valid JSON: {cause}", place, fix)) from None
-        for position, row in enumerate(value, 1) if is_array else [(number, value)]:
+        if isinstance(value, dict) and value and all(type(row) is dict for row in value.values()):
+            value, is_whole = [{"id": key} | row for key, row in value.items()], True
+        is_several = is_whole and isinstance(value, list)
+        for position, row in enumerate(value, 1) if is_several else [(number, value)]:
             if not isinstance(row, dict):
                 raise InputError(Problem("is not a JSON object", Place(path, position), fix))
             yield row, Place(path, position)

@@ -177,6 +177,9 @@ known_gap:
 gap_gone:
   what: "agrees with {{ against }}, so a known gap is gone and can be removed from the suite"
   detail: *gaps
+none_cancelled:
+  what: "was sent no request that is cancelled, because of a known gap"
+  detail: *gaps
 drift_in_general:
   what: "drifts a little from {{ against or 'itself' }} on all image prompts, and fails harder ones"
   detail: *drift
@@ -377,6 +380,10 @@ unscored_thinking:
   what: "was cut off while it was thinking about {{ name }}"
   detail: "{{ count }} of {{ total }} replies ended before their answer"
   next: *thinking
+unscored_grader:
+  what: "has no verdict on {{ name }}, as its grader failed"
+  detail: "{{ count }} of {{ total }} replies got no grade, the first at {{ first }}"
+  next: fix the grader, and start a new run. The replies that it failed on are in answers-{{ name }}.jsonl
 unscored_no_logprobs:
   what: "returns no usable log-probabilities, so {{ name }} could not be scored"
   detail: *some

@@ -60,7 +60,7 @@ def cold(*parts: Part, max_tokens: int = 1, rank: int | None = None) -> replies.
 async def room_to_think(server: Server, sampling: replies.Body) -> int:
     """What to add to a short cap: nothing, unless the model says much before a one-word answer."""
     room = min(_ROOM_TO_THINK, (server.info.context or 2**20) // 2)
-    body = replies.asking(_ONE_WORD, sampling) | {"max_tokens": room}
+    body = replies.asking([{"role": "user", "content": _ONE_WORD}], sampling) | {"max_tokens": room}
     with contextlib.suppress(RequestError):  # the requests that count will meet it too
         reply = await server.client.chat(body)
         if reply.finish_reason != "length" and (reply.reasoning or reply.completion_tokens > _CURT):

@@ -38,7 +38,9 @@ class Answer(BaseModel):
 
     id: str
     error: str | None = None  # if set, this is no answer, and the fields below mean nothing
-    unscored: Literal["thinking", "no_logprobs"] | None = None  # the cause of such an error
+    unscored: Literal["thinking", "no_logprobs", "grader", "refused"] | None = (
+        None  # such an error's cause
+    )
     text: str = ""
     reasoning: str | None = None
     extracted: str | None = None  # the final answer, as the grader read it

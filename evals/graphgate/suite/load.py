@@ -92,7 +92,7 @@ def _spelling(keys: Keys, key: str) -> str:
         return key if is_variable(key) else key.lstrip("-").replace("_", "-")
     if documents.is_evals(keys):
         return eval_name(key)
-    verbatim = {"args", "env", "chat_template_kwargs", "extra_body", "matrix"}
+    verbatim = {"args", "env", "chat_template_kwargs", "extra_body", "matrix", "columns"}
     names_are_the_users = keys == ("variants",) or verbatim & {*keys}
     return key if names_are_the_users else key.replace("-", "_")
 

@@ -3,12 +3,13 @@
 An editor shows each key's description. One that is too long for the key's line is its docstring.
 """
 
+import re
 import shlex
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from graphgate.errors import BadValueError
+from graphgate.errors import BadValueError, suggest
 from graphgate.suite import values as v
 
 # From the general to the particular. A fault that breaks one tends to break those after it, so
@@ -40,6 +41,17 @@ PROBES = {
 }
 DEFAULT_MARGIN = 0.01
 _NOT_EXTRA = {"model", "messages", "stream", "n", "rid", "max_tokens", "max_completion_tokens"}
+_COLUMNS = (
+    "question",
+    "answer",
+    "options",
+    "image",
+    "video",
+    "messages",
+    "context",
+    "id",
+    "subject",
+)
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
@@ -142,11 +154,35 @@ class QuestionsSpec(Section):
     """`answer` grades whole replies. `likelihood` takes the right option's probability."""
     examples: v.Count | None = _key(None, "How many questions to ask.")
     subjects: v.Texts | None = _key(None, "Ask only the questions of these subjects.")
-    data: v.Text | None = _key(None, "A file of questions, in place of the download.")
+    data: v.Text | None = _key(None, "A file or a folder of questions.")
+    grader: v.Text | None = None
+    """`short-answer`, `choice`, `math`, `contains`, or your own function as FILE.py:FUNCTION."""
+    columns: dict[str, v.Text | None] = {}
+    """The file's name for each of ours, such as `question: query`. `null` leaves a column out."""
+    prompt: v.Text | None = _key(None, "What is sent, with {question} in the question's place.")
     revision: v.Text | None = _key(None, "The revision of the Hub's dataset.")
     protocol: Literal["complete", "sgl-eval"] = "complete"
     """How questions are sent and replies are read. `sgl-eval` does just as that tool does."""
     blank_images: bool = _key(False, "For `drawn`: white images, to see a blind model fail.")
+
+    @field_validator("prompt")
+    @classmethod
+    def _has_the_question(cls, prompt: str) -> str:
+        if "{question}" not in prompt:
+            raise BadValueError("the question would not be sent", "put {question} in its place")
+        return prompt
+
+    @field_validator("columns")
+    @classmethod
+    def _maps_to_ours(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
+        columns = {name.strip().lower(): source for name, source in columns.items()}
+        for name, source in columns.items():
+            if source and re.sub(r"^(image|video)_\d+$", r"\1", name) not in _COLUMNS:
+                fix = suggest(name, _COLUMNS)
+                if source.lower() in _COLUMNS:
+                    fix = f"graphgate's name comes first: write `{source.lower()}: {name}`"
+                raise BadValueError(f"`{name}` is no column of graphgate's", fix)
+        return columns
 
 
 class EvalSpec(QuestionsSpec, Sampling):
@@ -221,9 +257,16 @@ class KnownGap(Section):
     """What is wrong in SGLang."""
     releases: Annotated[v.Texts, Field(min_length=1)]
     """The releases that have it. A checkout counts as the release that it started from."""
-    nats: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    nats: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
     """The largest drift that it causes. More than this fails."""
-    prompts: Literal["images", "all"] = _key("images", "The prompts that it affects.")
+    prompts: Literal["images", "all", "cancelled"] = "images"
+    """The prompts that it affects. With `cancelled`, no request is cancelled, and that warns."""
+
+    @model_validator(mode="after")
+    def _has_a_size(self) -> "KnownGap":
+        if not self.nats and self.prompts != "cancelled":
+            raise BadValueError("the gap has no size", "give the largest drift as `nats`")
+        return self
 
 
 class _OfSuiteOrVariant(Section):

@@ -196,3 +196,12 @@ def test_a_reference_made_with_another_seed_only_warns(project):
     result = project.run(reference="ref.json", overrides=["traffic.seed=1"])
     assert result.verdict == "pass"
     assert kinds(result.variants["base"].probes["traffic"])["traffic_not_in_reference"] == "warn"
+
+
+@pytest.mark.slow
+def test_a_known_gap_keeps_requests_from_being_cancelled(project):
+    gap = {"reason": "It crashes", "releases": ["0.5.23"], "prompts": "cancelled"}
+    project.suite({"base": scripted() | {"known_gaps": [gap]}}, probes=["traffic"])
+    findings = project.run().variants["base"].probes["traffic"].findings
+    assert [one.verdict for one in findings if one.kind == "none_cancelled"] == ["warn"]
+    assert not any("rid" in event["body"] for event in project.events("chat"))

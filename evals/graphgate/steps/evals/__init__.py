@@ -4,8 +4,8 @@ import contextlib
 
 from graphgate.common import files
 from graphgate.plan import Plan
-from graphgate.questions import upstream
-from graphgate.questions.columns import SLOT, Question
+from graphgate.questions import slots
+from graphgate.questions.columns import Question
 from graphgate.questions.grader import Grader
 from graphgate.stats import comparison
 from graphgate.steps.evals.ask import Asker, EvalState, prepare_images
@@ -53,7 +53,7 @@ class Evals(Step):
         with contextlib.suppress(Exception):  # whatever is wrong, the real request will meet it too
             for chosen in sets.values():
                 if not chosen.at_once:
-                    await self._grader.grade(chosen, chosen.questions[0], "")
+                    await self._grader.grade(chosen, chosen.questions[0], None)
             for chosen in sets.values():
                 for question in chosen.questions:
                     await prepare_images(chosen, question, folder)
@@ -102,9 +102,10 @@ class Evals(Step):
 
 
 def _record(question: Question) -> QuestionRecord:
+    earlier = "".join(f"{role}: {said}\n\n" for role, said in question.earlier)
     return QuestionRecord(
         id=question.id,
-        text=question.text.replace(SLOT, upstream.IMAGE_SLOT),
+        text=slots.shown(earlier + question.text),
         expected=question.expected,
         subject=question.subject,
         images=[image.digest for image in question.images],

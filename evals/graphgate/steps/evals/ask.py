@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import time
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
@@ -15,7 +14,7 @@ from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.questions import images
 from graphgate.questions.columns import Question
-from graphgate.questions.grader import Grader
+from graphgate.questions.grader import Grader, GraderError
 from graphgate.questions.load import QuestionSet
 from graphgate.steps import prompts
 from graphgate.steps.evals.gate import Gate
@@ -136,21 +135,26 @@ class Asker:
 
     async def _body(self, name: str, question: Question) -> replies.Body:
         chosen = self._context.plan.questions[name]
-        content: Any
-        if question.images:
+        if question.images or question.videos:
             await prepare_images(chosen, question, self._folder.run)
-            content = await asyncio.to_thread(chosen.content, question)
+            messages = await asyncio.to_thread(chosen.messages, question)
         else:
-            content = chosen.content(question)
+            messages = chosen.messages(question)
         speculates = self._context.variant.expect.draft_acceptance
         extra = replies.WITH_ACCEPTANCE if speculates else {}
         sampling = self._context.plan.evals[name].sampling
         cap = {"max_tokens": sampling["max_tokens"] + self._room.get(name, 0)}
-        return replies.asking(content, sampling) | cap | extra
+        return replies.asking(messages, sampling) | cap | extra
 
     async def _grade(self, name: str, question: Question, answer: Answer) -> None:
         chosen = self._context.plan.questions[name]
-        answer.extracted, answer.correct = await self._grader.grade(chosen, question, answer.text)
+        try:
+            graded = await self._grader.grade(chosen, question, answer.text)
+            answer.extracted, answer.correct = graded
+        except GraderError as error:
+            place = question.place
+            row = f"{place.file.name}:{place.line}" if place else f"question {question.id}"
+            answer.error, answer.unscored = secrets.hide(f"{row}: {error}"), "grader"
         self._store(name, answer)
 
     def _store(self, name: str, answer: Answer) -> None:

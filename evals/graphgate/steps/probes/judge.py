@@ -88,6 +88,8 @@ class ProbeJudge:
     def _in_any_case(self, name: str, probe: ProbeReplies) -> Iterator[Finding]:
         if name == TRAFFIC:
             yield from traffic.by_itself(self._own, probe)
+            if reasons := known_gaps.why_no_cancelling(self._own):
+                yield finding("warn", "none_cancelled", reasons=reasons)
         if name == sampling.NAME:
             yield from sampling.findings(probe, self._limits)
         failed = [reply.error for reply in probe.replies if reply.error]

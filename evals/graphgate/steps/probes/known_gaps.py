@@ -24,7 +24,15 @@ def applying(own: VariantFolder, other: Side | None) -> list[KnownGap]:
     elif other:
         shared = settings.variants[settings.baseline].known_gaps or ()
         gaps = [gap for gap in gaps if gap not in shared]
-    return [gap for gap in gaps if _release(own) in gap.releases]
+    return [gap for gap in gaps if _release(own) in gap.releases and gap.prompts != "cancelled"]
+
+
+def why_no_cancelling(own: VariantFolder) -> list[str]:
+    """Of faults that a cancelled request sets off. One that kills the server ends all checks."""
+    gaps = [*(own.variant.known_gaps or ()), *(own.manifest.settings.known_gaps or ())]
+    return [
+        gap.reason for gap in gaps if gap.prompts == "cancelled" and _release(own) in gap.releases
+    ]
 
 
 def _release(own: VariantFolder) -> str:

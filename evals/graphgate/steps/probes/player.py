@@ -14,7 +14,7 @@ from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.plan import Plan
 from graphgate.steps import prompts
-from graphgate.steps.probes import measures, records
+from graphgate.steps.probes import known_gaps, measures, records
 from graphgate.steps.probes.records import CANCELLED, TOO_LONG, TRAFFIC, VIDEO, ProbeReply
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.prompts import Ruler
@@ -139,6 +139,8 @@ class Player:
         files.write_atomic(self._folder.path / records.request_file(scene, index), text)
 
     async def _exchange(self, record: ProbeReply, body: Body, gives_up: float | None) -> ProbeReply:
+        if gives_up is not None and known_gaps.why_no_cancelling(self._folder):
+            return record.model_copy(update={"finish_reason": CANCELLED})
         try:
             async with asyncio.timeout(gives_up):
                 abortable, retry = gives_up is not None, record.probe != VIDEO
