@@ -81,6 +81,12 @@ class RequestError(GraphgateError):
         self.status = status
         self.retries = 0
 
+    @property
+    def refusal(self) -> int | None:
+        """The status, where it says that asking again would not help."""
+        is_final = 400 <= (self.status or 0) < 500 and self.status not in (408, 429)
+        return self.status if is_final else None
+
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A fix for a misspelt name: the very near ones, or else the whole list if it is short."""

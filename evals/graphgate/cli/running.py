@@ -16,7 +16,7 @@ def run(
     context: Context,
     suite: Annotated[
         str | None,
-        Argument(help="A YAML file, or a suite's name. With --against and none, twins are chosen."),
+        Argument(help="A YAML file, or a suite's name. Optional with --against or --base-url."),
     ] = None,
     out: options.Out = None,
     variants: options.Variants = None,

@@ -5,7 +5,7 @@ import contextlib
 import json
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import aiohttp
@@ -60,6 +60,8 @@ class Client:
         )
         self._to_abort: list[str] = []
         self.model = "default"
+        self._is_ours = workers is not None  # we launched it, so it is SGLang whatever it says
+        self.unsent: Collection[str] = ()  # fields that this server may not know
         self.adapter: str | None = None  # SGLang takes it after the model's name
         self.last_reply = time.monotonic()
         self.refused_since: float | None = None  # since when connections have been refused
@@ -67,12 +69,17 @@ class Client:
     async def close(self) -> None:
         await self._http.close()
 
-    async def chat(self, body: Body, *, abortable: bool = False, retry: bool = True) -> Reply:
+    async def chat(
+        self, body: Body, *, abortable: bool = False, retry: bool = True, keep: Collection[str] = ()
+    ) -> Reply:
         """Ask once, and again only if the request itself failed. Raises RequestError.
 
         Cancelling drops the connection, which SGLang notices within 4 s. With `abortable`, the
         request carries an id, so that `abort_cancelled` can free its slot at once.
+        `keep` has the fields that the user has set, which go to any server.
         """
+        body = {key: value for key, value in body.items() if key in keep or key not in self.unsent}
+        abortable &= "rid" not in self.unsent
         pauses = list(BACKOFF_SECONDS if retry else ())
         retries = 0
         while True:
@@ -80,8 +87,7 @@ class Client:
                 reply = await self._chat_once(body, {"rid": uuid.uuid4().hex} if abortable else {})
             except RequestError as error:
                 error.retries = retries
-                refused = 400 <= (error.status or 0) < 500 and error.status not in (408, 429)
-                if refused or isinstance(error, _TooLargeError) or retries == len(pauses):
+                if error.refusal or isinstance(error, _TooLargeError) or retries == len(pauses):
                     raise
                 await asyncio.sleep(pauses[retries])
                 retries += 1
@@ -120,6 +126,8 @@ class Client:
         first, *others = self._workers
         info = await self._info(self._workers[first], expected_model)
         info.others = {role: await self._info(self._workers[role], info.model) for role in others}
+        info.is_sglang |= self._is_ours
+        self.unsent = () if info.is_sglang else replies.SGLANGS_OWN
         self.model = f"{info.model}:{self.adapter}" if self.adapter else info.model
         return info
 
@@ -130,7 +138,11 @@ class Client:
             model = models[0].id
         resolved = await self._json(root, "/server_info")
         resolved = resolved or await self._json(root, "/get_server_info")
-        about = resolved | await self._json(root, "/model_info") | {"resolved": resolved}
+        about = resolved | await self._json(root, "/model_info")
+        # vLLM may have a /server_info too. A gateway may pass on nothing but the list of models.
+        is_sglang = bool(about.keys() - {"vllm_config", "vllm_env", "system_env"})
+        is_sglang |= any(listed.owned_by == "sglang" for listed in models)
+        about |= {"resolved": resolved, "is_sglang": is_sglang}
         ours: dict[str, Any] = {"model": model, "model_context": contexts.get(model), "others": {}}
         return ServerInfo.model_validate(about | ours)
 

@@ -24,6 +24,12 @@ STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 VERBATIM = {"separate_reasoning": False, "skip_special_tokens": False}
 NO_THINKING = {"thinking": False, "enable_thinking": False}  # each template reads one of them
 GREEDY: Body = {"temperature": 0, "repetition_penalty": 1.0, "chat_template_kwargs": NO_THINKING}
+# The fields that OpenAI's interface lacks. A strict server answers 400 to any of them.
+SGLANGS_OWN = frozenset(
+    {*WITH_ACCEPTANCE, *WITH_CACHE_HITS, *WITH_PROMPT_IDS, *VERBATIM, "chat_template_kwargs"}
+    | {"cache_salt", "routed_dp_rank", "rid", "ignore_eos", "continue_final_message"}
+    | {"min_p", "top_k", "repetition_penalty"}
+)
 NO_LOGPROB = -100.0  # is stored for null, NaN and -inf, which measure nothing
 
 

@@ -23,6 +23,7 @@ class _Lenient(BaseModel):
 class _Model(_Lenient):
     id: str
     max_model_len: OrNone[PositiveInt] = None
+    owned_by: OrNone[str] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -43,6 +44,7 @@ class _Rank(_Lenient):
 class ServerInfo(_Lenient):
     model: str = ""  # the name that it answers under
     model_context: int | None = None
+    is_sglang: bool = True
     resolved: dict[str, Any] = {}  # all of /server_info, of which the fields below are a part
     version: OrNone[str] = None
     device: OrNone[str] = None

@@ -9,6 +9,7 @@ from graphgate.errors import InputError, Problem, suggest
 from graphgate.model import presets
 from graphgate.questions import drawn, load, ocr, rows, upstream, user_grader
 from graphgate.questions.upstream import Benchmark
+from graphgate.suite import document as documents
 from graphgate.suite.load import Suite, eval_name
 from graphgate.suite.schema import EvalSpec, Sampling
 
@@ -27,6 +28,7 @@ class EvalPlan:
     data: Path | None
     margin: float | None  # None where the comparison is turned off
     set_name: str  # what its questions go by: a file's are not the benchmark's own
+    set_by_user: frozenset[str] = frozenset()  # those of the fields that are no default of ours
 
     @property
     def questions(self) -> tuple[object, ...]:
@@ -64,13 +66,17 @@ def plan_evals(suite: Suite, names: list[str], problems: list[Problem]) -> dict[
             continue
         problems += _problems(suite, name, source, benchmark)
         margin = suite.spec.margin if spec.margin is None else spec.margin
+        sampling = _sampling(spec, source, benchmark, preset.sampling)
+        is_preset = spec.preset and spec.scoring == "answer"
+        own = _request_fields([preset.sampling, spec] if is_preset else [spec], spec.protocol)
         plans[name] = EvalPlan(
             spec,
             source,
-            _sampling(spec, source, benchmark, preset.sampling),
+            _without_nulls(sampling, suite.document.data["evals"].get(name) or {}),
             suite.path_of(copy.data, "evals", owner, "data") if copy.data else None,
             None if margin == "off" else margin,
             owner if copy.data else source,
+            frozenset(own),
         )
     return plans
 
@@ -135,18 +141,29 @@ def _sampling(
     is_own = spec.grader and spec.data and not spec.benchmark
     cap = _OWN_CAP if is_own else _DEFAULT_CAPS.get(source, _DEFAULT_CAP)
     base = Sampling(max_tokens=cap, thinking=benchmark.thinking or None)
-    return _request_fields([base, *([preset] if spec.preset else []), spec], spec.protocol)
+    layers = [base, *([preset] if spec.preset else []), spec]
+    return upstream.default_sampling() | _request_fields(layers, spec.protocol)
+
+
+def _without_nulls(fields: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
+    """`null`, in the eval or in any `extra_body`, takes a field out. The cap has to stay."""
+    gone = {key for key, value in written.items() if value is None and key != "max_tokens"}
+    template = documents.without_nulls(fields.get("chat_template_kwargs"))
+    if "thinking" in gone:
+        template = {key: template[key] for key in template if key not in replies.NO_THINKING}
+    fields = documents.without_nulls(fields | {"chat_template_kwargs": template or None})
+    return {key: value for key, value in fields.items() if key not in gone}
 
 
 def _request_fields(layers: list[Sampling], protocol: str) -> dict[str, Any]:
     """Later layers win. As in sgl-eval, `thinking` is short for a chat template argument."""
-    fields, template = upstream.default_sampling(), dict[str, Any]()
+    fields, template = dict[str, Any](), dict[str, Any]()
     for layer in layers:
         values = presets.given(layer)
         if "thinking" in values:
             template["thinking"] = thinks = values.pop("thinking")
-            # Qwen's and GLM's templates read this one, which sgl-eval does not send.
-            if "enable_thinking" in template or (protocol == "complete" and not thinks):
+            # Qwen's, GLM's and Gemma's templates read this one, which sgl-eval does not send.
+            if "enable_thinking" in template or protocol == "complete":
                 template["enable_thinking"] = thinks
             if not thinks:
                 fields.pop("reasoning_effort", None)  # SGLang would turn thinking back on for it

@@ -14,12 +14,14 @@ from graphgate.store.invocation import Invocation
 from graphgate.suite.load import Suite, find_suite, read_suite
 from graphgate.suite.values import seconds
 
+_ENDPOINT = Path(__file__).with_name("endpoint.yaml")
+
 
 @dataclass(frozen=True)
 class Request:
     """Each field is the option of `graphgate run` of that name."""
 
-    suite: str | Path = ""  # with none, twins are chosen for the change
+    suite: str | Path = ""  # with none, a running server is probed, or twins are chosen
     out: str | Path | None = None
     variants: Sequence[str] = ()
     evals: Sequence[str] = ()
@@ -35,6 +37,11 @@ class Request:
     overrides: Sequence[str] = ()  # those of --set
 
     @property
+    def suite_to_read(self) -> str | Path:
+        """Empty where twins are to be chosen."""
+        return self.suite or ("" if self.base_url is None else _ENDPOINT)
+
+    @property
     def all_overrides(self) -> list[str]:
         if not self.reference_model:
             return list(self.overrides)
@@ -42,7 +49,8 @@ class Request:
 
     def seconds_allowed(self) -> float | None:
         if self.deadline is None:
-            return read_suite(self.suite, self.overrides)[0].spec.deadline if self.suite else None
+            suite = self.suite_to_read
+            return read_suite(suite, self.overrides)[0].spec.deadline if suite else None
         try:
             return seconds(self.deadline)
         except ValueError as error:
@@ -63,8 +71,9 @@ class Request:
         named = project.named_suites(project.roots_from(top))
         is_name = named.get(suite.path.stem) == suite.path and not (top / suite.path.stem).is_file()
         is_name &= not str(self.suite).endswith((".yaml", ".yml"))
+        written = suite.path.stem if is_name else _portable(suite.path, top)
         return Invocation(
-            suite=suite.path.stem if is_name else _portable(suite.path, top),
+            suite=written if self.suite else "",
             options=[secrets.hide(str(word)) for word in words],
             overrides=[secrets.hide(override) for override in self.all_overrides],
         )
@@ -78,10 +87,11 @@ def with_folder(request: Request, mark: str = "run.json") -> Request:
     """If it names none: a new one, or to resume, the suite's latest that holds this file."""
     if request.out:
         return request
-    stem = find_suite(str(request.suite)).stem if request.suite else "change"
+    suite = request.suite_to_read
+    stem = find_suite(str(suite)).stem if suite else "change"
     if not request.resume:
         return replace(request, out=stamped_folder(stem))
-    runs = [file.parent for file in RUNS.glob(f"*/{mark if request.suite else 'parts'}")]
+    runs = [file.parent for file in RUNS.glob(f"*/{mark if suite else 'parts'}")]
     runs = [path for path in runs if path.name.rsplit("-", 3)[0] == stem]
     if not runs:
         message = f"{RUNS}/ has no run of {stem} to resume"

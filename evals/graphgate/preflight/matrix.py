@@ -1,5 +1,7 @@
 """Reads a suite with the variants that its `matrix:` adds, as far as SGLang accepts them."""
 
+from dataclasses import replace
+
 from graphgate.errors import Problem
 from graphgate.plan import make_plan
 from graphgate.plan.builds import Builds
@@ -13,7 +15,8 @@ def read_with_matrix(
     request: Request, builds: Builds, version: str | None = None
 ) -> tuple[Suite, list[Problem], list[str]]:
     """The suite, its problems, and notes. With a `version`, for that release of SGLang."""
-    suite, problems = read_suite(request.suite, request.all_overrides)
+    suite, problems = read_suite(request.suite_to_read, request.all_overrides)
+    suite = suite if request.suite else replace(suite, name=suite.path.stem)
     if problems or not suite.spec.matrix:
         return suite, problems, []
     plan = make_plan(Request(request.suite), suite, []).of(suite.baseline)

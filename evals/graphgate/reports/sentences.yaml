@@ -56,7 +56,9 @@ change_unknown:
 look_at_the_report: {next: open report.html in the run folder}
 server_error:
   what: "has no verdict: {{ cause }}"
-  next: read its server.log in the run folder, and fix the cause. Unless you change code, --resume keeps the answers so far
+  next: >-
+    {% if is_ours | default(true) %}read its server.log in the run folder, and fix the cause. Unless you change code, --resume keeps the answers so far
+    {%- else %}check that the server runs, that the URL is that of its OpenAI interface, and that GRAPHGATE_API_KEY has its key, if it needs one{% endif %}
 unfinished:
   what: "did not finish{% if why %}: {{ why }}{% endif %}"
   next: run the same command with --resume
@@ -81,7 +83,11 @@ not_needed: {detail: "not asked, as the variant had its verdict"}
 requests_failed:
   what: "left requests unanswered"
   detail: "{{ count }} of {{ total }} requests failed, the first with {{ first }}"
-  next: run the same command with --resume
+  next: >-
+    {% if not status | default(none) %}run the same command with --resume
+    {%- elif status in (401, 403) %}put a key that may use this model in GRAPHGATE_API_KEY
+    {%- else %}change what the server objects to, as it would refuse the same request again.
+    {%- if name is defined %} To leave a field out, set it to null, as in --set evals.{{ name }}.top_p=null{% endif %}{% endif %}
 
 # Regressions
 regressions_red:
@@ -320,6 +326,9 @@ images_collide:
 few_images:
   what: "was checked on only {{ shown }} of {{ total }} distinct images, which would show a 16-bit image hash {{ chance | percent }} of the time"
   detail: "{% if shown < sent %}{{ sent }} were sent, and the rest were not read or not compared{% else %}The probe's time or tokens ran out{% endif %}"
+refuses_images:
+  what: refuses images, so only text was tested
+  detail: "It said: {{ refusal }}"
 replies_missing: {what: lacks replies that the baseline has, next: run the same command with --resume}
 scenes_missing: {what: lacks probe replies that its state.json lists, next: run it again}
 lost_images:

@@ -158,7 +158,10 @@ class Run:
         served = secrets.hide(info.model)
         settings.versions["sglang"], settings.served_model = info.version, served
         self.manifest.servers[variant.name].settings = secrets.hide_in(info.lasting_settings())
-        if info.model not in (plan.model, plan.suite.spec.model):
+        if not plan.request.suite and plan.model == "default":
+            settings.model = served
+            self.manifest.notes.append(f"asking {served}, the first model that the server lists")
+        elif info.model not in (plan.model, plan.suite.spec.model):
             self.manifest.notes.append(f"the server answers as {served}, not {settings.model}")
 
     async def _until_stopped(self, keep_servers: bool, deadline: float | None) -> Stop | None:

@@ -17,6 +17,11 @@ from graphgate.store.sides import resolve
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.verdict.variants import ends_variant, judge_step
 
+_NOT_SGLANG = (
+    "it is not SGLang, so it got none of SGLang's own request fields unless the suite set them. "
+    "Without those, graphgate can't turn thinking off, or keep a request out of the prefix cache"
+)
+
 
 class NeedsJobError(Exception):
     """On a login node: a step wants the server. What needed none has been done here."""
@@ -111,5 +116,7 @@ class Session:
         state.sglang_version, state.resolved = server.info.version, resolved
         state.kv_tokens = server.info.max_total_num_tokens
         self._say("ready")
+        if not (server.info.is_sglang or _NOT_SGLANG in state.notes):
+            state.notes.append(_NOT_SGLANG)
         self.folder.save()
         return server

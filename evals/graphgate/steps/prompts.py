@@ -68,6 +68,11 @@ async def room_to_think(server: Server, sampling: replies.Body) -> int:
     return 0
 
 
+def shape(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    """Prompts of one shape have as many tokens."""
+    return tuple(map(_stripped, parts))
+
+
 def _stripped(part: Part) -> Part:
     """Without what makes no difference to its length."""
     if isinstance(part, Picture):
@@ -83,7 +88,7 @@ class Ruler:
         self._counts: dict[tuple[Part, ...], int] = {}
 
     async def tokens(self, *parts: Part) -> int:
-        alike = tuple(map(_stripped, parts))
+        alike = shape(parts)
         if alike not in self._counts:
             reply = await self._client.chat(cold(*alike))
             self._counts[alike] = reply.prompt_tokens

@@ -38,9 +38,8 @@ class Answer(BaseModel):
 
     id: str
     error: str | None = None  # if set, this is no answer, and the fields below mean nothing
-    unscored: Literal["thinking", "no_logprobs", "grader", "refused"] | None = (
-        None  # such an error's cause
-    )
+    unscored: Literal["thinking", "no_logprobs", "grader"] | None = None  # such an error's cause
+    refused_with: int | None = None  # its HTTP status, if asking again would not help
     text: str = ""
     reasoning: str | None = None
     extracted: str | None = None  # the final answer, as the grader read it

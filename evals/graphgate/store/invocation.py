@@ -31,7 +31,7 @@ class Invocation(BaseModel):
     def command(self, name: str, *words: str) -> str:
         """With the options that it shares with `run`. Empty if it can't test the same server."""
         given = [*pairwise(self.options), *(("--set", value) for value in self.overrides)]
-        line = ["graphgate", name, self.suite, *words]
+        line = ["graphgate", name, *filter(None, [self.suite]), *words]
         for option, value in given:
             is_replaced = name == "bisect" and option == "--engine"  # by its two ends
             if option in _TAKES.get(name, {"--set"}):

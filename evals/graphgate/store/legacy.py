@@ -60,8 +60,8 @@ def date_of(path: Path) -> datetime:
 
 
 def comparable_sampling(sampling: Data) -> Data:
-    """For `thinking: false`, the first writer sent only the switch of that name."""
+    """For `thinking`, earlier writers sent only the switch of that name."""
     template = sampling.get("chat_template_kwargs")
-    if not (isinstance(template, dict) and template.get("thinking") is False):
+    if not (isinstance(template, dict) and isinstance(template.get("thinking"), bool)):
         return sampling
-    return sampling | {"chat_template_kwargs": {"enable_thinking": False} | template}
+    return sampling | {"chat_template_kwargs": {"enable_thinking": template["thinking"]} | template}

@@ -63,14 +63,16 @@ class Document:
         return Document(merge(base.data, self.data), places, base.problems + self.problems)
 
 
-def merge(base: dict[str, Any], over: dict[str, Any], within: str = "") -> dict[str, Any]:
+def merge(base: dict[str, Any], over: dict[str, Any], within: Keys = ()) -> dict[str, Any]:
     merged = base | over
     for key in base.keys() & over.keys():
-        if over[key] is None and within in ("variants", "evals"):
+        # A null that is left among an eval's keys takes that field out of its requests.
+        undoes_a_key = is_evals(within[:-1]) and base[key] is not None
+        if over[key] is None and (undoes_a_key or within[-1:] in (("variants",), ("evals",))):
             del merged[key]
         # A flag's JSON value is one value, and is replaced whole.
-        if within != "args" and isinstance(base[key], dict) and isinstance(over[key], dict):
-            merged[key] = merge(base[key], over[key], key)
+        if within[-1:] != ("args",) and isinstance(base[key], dict) and isinstance(over[key], dict):
+            merged[key] = merge(base[key], over[key], (*within, key))
     return merged
 
 

@@ -34,7 +34,6 @@ _PARTS = "parts"
 _NEED_A_SUITE = {
     "variants": "--variant",
     "evals": "--eval",
-    "base_url": "--base-url",
     "reference": "--reference",
 }
 
@@ -75,7 +74,7 @@ def execute(request: Request, deadline: float | None) -> Result:
 
 def _check(request: Request) -> None:
     if request.against is None:
-        fix = "name a suite, or give --against main to have twins chosen for your change"
+        fix = "name a suite, or give --against main to test your change, or --base-url URL"
         raise InputError(Problem("say what to run", fix=fix))
     given = [option for name, option in _NEED_A_SUITE.items() if getattr(request, name)]
     given += ["--model" for override in request.overrides if override.startswith("model=")]

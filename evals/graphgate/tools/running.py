@@ -17,7 +17,7 @@ from graphgate.tools import change_run, failures
 def run(suite: str | Path | None = None, **options: Any) -> Result:
     """Run a suite, and write its run folder. On bad input, raises InputError before any launch.
 
-    With `against` and no suite, twins are chosen for the change.
+    With no suite, the server at `base_url` is probed, or twins are chosen for the change `against`.
     The options are those of `graphgate run`, as `Request` lists them: out, variants, evals,
     base_url, deadline, resume, fast, reference, reference_model, engine, against, repo, overrides.
     """
@@ -28,7 +28,7 @@ def execute(request: Request) -> Result:
     started, allowed, request = time.monotonic(), request.seconds_allowed(), with_folder(request)
     deadline = started + allowed if allowed else None
     with contextlib.closing(FORKS):
-        if request.suite:
+        if request.suite_to_read:
             run = Run(before_deadline(lambda: preflight(request), deadline))
             result = run.execute(deadline, explain=True)
         else:

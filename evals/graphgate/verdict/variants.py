@@ -126,7 +126,8 @@ def _about_the_server(own: VariantFolder) -> list[Finding]:
     if not own.state_file.exists():
         findings.append(finding("error", "no_state"))
     if own.state.error:
-        findings.append(finding("error", "server_error", cause=own.state.error))
+        is_ours = not own.manifest.base_url
+        findings.append(finding("error", "server_error", cause=own.state.error, is_ours=is_ours))
     for file, count in own.lost_lines().items():
         findings.append(finding("error", "lines_lost", file=file, count=count))
     for cause in own.state.earlier_errors:

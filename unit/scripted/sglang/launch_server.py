@@ -249,6 +249,8 @@ async def chat(request):
     note(event="chat", number=prompt.number, body=body, running=len(running))
     if time.monotonic() < ready_at:
         return refuse(503, "warming up")
+    if "knows_only" in script and (unknown := body.keys() - set(script["knows_only"])):
+        return refuse(400, f"Unrecognized request argument supplied: {min(unknown)}")
     in_graph = graph and not (prompt.urls and script.get("images_fall_back"))
     chunk = max(0, args.chunked_prefill_size or 4096) or prompt.tokens
     for start in range(0, prompt.tokens, chunk):

@@ -113,9 +113,11 @@ class Asker:
         body = await self._body(name, question)
         started = time.time()
         try:
-            reply = await client.chat(body, abortable=self._fast)
+            keep = self._context.plan.evals[name].set_by_user
+            reply = await client.chat(body, abortable=self._fast, keep=keep)
         except RequestError as error:
             failure = Answer(id=question.id, error=secrets.hide(str(error)), retries=error.retries)
+            failure.refused_with = error.refusal
             self._store(name, failure)
             return
         kept = {key: value for key, value in vars(reply).items() if key in Answer.model_fields}

@@ -84,7 +84,8 @@ class Tally:
             first = next(iter(self.errors.values()))
             count = sum(other.unscored == first.unscored for other in self.errors.values())
             kind = f"unscored_{first.unscored}" if first.unscored else "requests_failed"
-            judgement.findings += self.about(finding("error", kind, count=count, first=first.error))
+            facts = {"count": count, "first": first.error, "status": first.refused_with}
+            judgement.findings += self.about(finding("error", kind, **facts))
         elif self.missing and self.scoring.has_score:
             judgement.follow_ups["error"] = self.about(finding("error", "score_open"))
         if self.record.known_answers:

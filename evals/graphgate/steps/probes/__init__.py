@@ -44,7 +44,7 @@ class Probes(Step):
         if state.sizes and own.is_baseline:  # a variant's flags may have been fixed since
             all_sizes = state.sizes.for_probes_of(own)
             for probe in own.settings(ProbeSettings).probes:
-                needed, _ = scenes.for_probe(probe, all_sizes, state.sees_images)
+                needed, _ = scenes.for_probe(probe, all_sizes, state.sees_images, state.is_sglang)
                 if any(scene.key not in state.probe_scenes for scene in needed):
                     return False
         if own.manifest.settings.oracle and not own.oracle_file.exists():

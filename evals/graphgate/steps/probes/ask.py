@@ -36,7 +36,10 @@ class Prober:
 
     async def run(self) -> None:
         self._info.has_image_understanding = self._info.sees_images or await self._takes_images()
+        image_refusal = None if self._info.is_sglang else await self._learn_its_limits()
         state = ProbeState(
+            is_sglang=self._info.is_sglang,
+            image_refusal=image_refusal,
             sees_images=self._info.sees_images,
             model_has_images=model_files.has_vision(self._plan.model_config),
             replays=any(self._info.settings([DECODER_REPLAY, ENCODER_REPLAY]).values()),
@@ -56,11 +59,16 @@ class Prober:
         }
         self._folder.write(state)
         self._folder.write(Flight())  # an earlier run may have been killed in one
+        to_play = {}
         for name in self._plan.probes:
-            chosen, why_none = scenes.for_probe(name, all_sizes, state.sees_images)
-            if not chosen:
+            chosen, why_none = scenes.for_probe(name, all_sizes, state.sees_images, state.is_sglang)
+            if chosen:
+                to_play[name] = chosen
+            else:
                 state.probes_left_out[name] = why_none
-                continue
+        if self._plan.base_url:
+            self._announce(to_play, state.probes_left_out)
+        for name, chosen in to_play.items():
             self._context.say(f"probe {name}")
             for scene in chosen:
                 played += await players.get(name, self._play_whole)(scene)
@@ -68,6 +76,39 @@ class Prober:
             self._folder.write(state)
         state.probe_scenes = played
         self._folder.write(state)
+
+    def _announce(self, to_play: dict[str, list[Scene]], left_out: dict[str, str]) -> None:
+        """Someone else's server may be paid for by the request."""
+        count, to_size = 0, set()
+        for name, chosen in to_play.items():
+            is_repeated = self._folder.is_baseline and name not in (many_images.NAME, TRAFFIC)
+            for scene in chosen:
+                count += len(scene.asks) * (1 + is_repeated + scene.controlled)
+                to_size |= {prompts.shape(ask.parts) for ask in scene.asks if ask.length}
+                count += scene.controlled  # its text is sized too
+        count += len(to_size)
+        plural = "s" * (len(to_play) != 1)
+        self._context.say(f"it will get about {count:,} requests, for {len(to_play)} probe{plural}")
+        for why in dict.fromkeys(left_out.values()):
+            names = [name for name, its_why in left_out.items() if its_why == why]
+            self._context.say(f"skipping {', '.join(names)}: {why}")
+
+    async def _learn_its_limits(self) -> str | None:
+        """A server that is not SGLang tells them only by refusing. Gives its refusal of images."""
+        hello = replies.with_logprobs(replies.HELLO, measures.TOP_TOKENS)
+        try:
+            await self._server.client.chat(hello)
+        except RequestError as error:
+            self._player.asks_logprobs = not error.refusal
+        try:
+            await self._image_tokens()
+        except RequestError as error:
+            # With a suite, its probes say that the model reads images. llama.cpp refuses with 500.
+            if self._plan.request.suite or not (error.refusal or "support" in str(error)):
+                return None
+            self._info.has_image_understanding = False
+            return str(error)
+        return None
 
     async def _takes_images(self) -> bool:
         """Whatever it says of itself. SGLang calls some models text-only that are not."""

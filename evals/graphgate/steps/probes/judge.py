@@ -92,10 +92,9 @@ class ProbeJudge:
                 yield finding("warn", "none_cancelled", reasons=reasons)
         if name == sampling.NAME:
             yield from sampling.findings(probe, self._limits)
-        failed = [reply.error for reply in probe.replies if reply.error]
-        if failed:
-            facts = {"count": len(failed), "total": len(probe.replies), "first": failed[0]}
-            yield finding("error", "requests_failed", **facts)
+        if failed := [reply for reply in probe.replies if reply.error]:
+            facts = {"count": len(failed), "total": len(probe.replies), "first": failed[0].error}
+            yield finding("error", "requests_failed", **facts, status=failed[0].refused_with)
         # A probe of the prefix cache that never hit it has tested nothing.
         meant = [reply for reply in probe.asked if reply.must_be_cached]
         if not (meant and self._state.has_cache):
@@ -105,7 +104,8 @@ class ProbeJudge:
         if not (self._state.reports_cache or any(r.cached_tokens for r in self._replies)):
             yield finding("pass", "hit_not_reported")
         elif best.cached_tokens + REPLAY_WINDOW * self._limits.replays < best.must_be_cached:
-            yield finding("error", "cache_missed", **facts)
+            # Only of SGLang do we know what it caches.
+            yield finding("error" if self._state.is_sglang else "warn", "cache_missed", **facts)
         else:
             yield finding("pass", "cache_hit", **facts)
 
@@ -189,6 +189,8 @@ class ProbeJudge:
             whole.findings.append(finding("error", "scenes_missing"))
         if self._own.manifest.settings.oracle and not self._own.oracle_file.exists():
             whole.findings.append(finding("error", "file_lost", file=self._own.oracle_file.name))
+        if state.image_refusal:
+            whole.findings.append(finding("warn", "refuses_images", refusal=state.image_refusal))
         needs_images = set(settings.probes) - set(NEED_NO_IMAGES)
         if state.model_has_images and needs_images and not state.sees_images:
             whole.findings.append(finding("error", "lost_images", against=None))

@@ -24,7 +24,7 @@ from graphgate.store.variant_folder import VariantFolder
 # A model that knows no answers runs every reply to its cap, and drift needs only a few tokens.
 _DRIFT_ONLY_SHORTER = 5
 # SGLang's words for a request that does not fit, which may be no fault of the server.
-_DOES_NOT_FIT = re.compile(r"context length|maximum allowed length|too long")
+_DOES_NOT_FIT = re.compile(r"context (?:length|size)|maximum allowed length|too long")
 
 Send = Callable[[ProbeReply, Body, float | None], Awaitable[ProbeReply]]
 
@@ -41,6 +41,7 @@ class Player:
         self._plan, self._folder = plan, folder
         self._client, self._ranks = server.client, server.info.dp_ranks
         self.ruler, self.room_to_think = Ruler(server.client), 0
+        self.asks_logprobs = True
         self.latest: Played | None = None  # with no replies, if the server died of it
         self.stored = {(r.key, r.attempt): r for r in records.replies(folder)}
 
@@ -89,7 +90,7 @@ class Player:
         rank = ask.rank % self._ranks if self._ranks > 1 else None
         cap = ask.max_tokens if self._plan.known_answers else ask.max_tokens // _DRIFT_ONLY_SHORTER
         body = replies.greedy(content, cap + self.room_to_think * bool(ask.expected), cache, rank)
-        if ask.has_logprobs:
+        if ask.has_logprobs and self.asks_logprobs:
             body = replies.with_logprobs(body, measures.TOP_TOKENS)
         if ask.seed is not None:
             body = replies.sampled(body, ask.seed, measures.SAMPLED_FROM)
@@ -97,7 +98,8 @@ class Player:
         body |= replies.WITH_CACHE_HITS if ask.cached else {}
         if scene.probe == TRAFFIC:  # verbatim, so that its text can be matched with tokens
             body |= replies.VERBATIM | replies.WITH_CACHE_HITS
-        return {"model": self._client.model} | body
+        sent = {key: value for key, value in body.items() if key not in self._client.unsent}
+        return {"model": self._client.model} | sent
 
     def record(self, scene: Scene, index: int, attempt: int) -> ProbeReply:
         ask = scene.asks[index]
@@ -161,14 +163,14 @@ class Player:
         return record.model_copy(update=kept)
 
 
-def _failure(record: ProbeReply, error: RequestError) -> dict[str, str]:
+def _failure(record: ProbeReply, error: RequestError) -> dict[str, object]:
     """A server that can't continue a reply, or has no decoder for video, need not be broken.
 
     So a refusal is an answer of a kind, to be compared with that of the other side.
     """
     statuses = (200, 400, 500) if record.probe in (TRAFFIC, VIDEO) else (400,)
     if not (record.is_optional or record.decoded) or error.status not in statuses or error.shortage:
-        return {"error": str(error)}
+        return {"error": str(error), "refused_with": error.refusal}
     is_too_long = _DOES_NOT_FIT.search(str(error))
     return {"refusal": str(error), "finish_reason": TOO_LONG if is_too_long else ""}
 

@@ -33,6 +33,8 @@ class ProbeState(BaseModel):
     tokenizer: dict[str, str] = {}  # marks by which to tell it from that of another model
     sizes: Sizes | None = None  # the live server's
     has_cache: bool = True
+    is_sglang: bool = True
+    image_refusal: str | None = None  # of a server that is not, and whose model is unknown
     reports_cache: bool = False  # by its flags; a reply that tells of a hit shows it too
 
 
@@ -62,6 +64,7 @@ class ProbeReply(BaseModel):
     has_logprobs: bool = True  # they were asked for, and a stream left none out
     history: str | None = None  # a hash of what the server said in the earlier turns
     error: str | None = None
+    refused_with: int | None = None  # the HTTP status of an error that would come again
     refusal: str | None = None  # of a request that a sound server might refuse
     text: str = ""
     finish_reason: str = ""

@@ -367,8 +367,19 @@ SCENES: dict[str, tuple[Callable[[Sizes], Iterator[Scene]], str]] = {
 }
 
 
-def for_probe(name: str, all_sizes: list[Sizes], sees_images: bool) -> tuple[list[Scene], str]:
-    """The scenes of all these all_sizes that the server can take, or why there are none."""
+_NEED_SGLANG = {
+    "decode": "continue_final_message, to go on with a reply",
+    "sampling": "top_k",
+    "traffic": "cache_salt, to ask each request again with nothing cached",
+}
+
+
+def for_probe(
+    name: str, all_sizes: list[Sizes], sees_images: bool, is_sglang: bool = True
+) -> tuple[list[Scene], str]:
+    """The scenes of all these sizes that the server can take, or why there are none."""
+    if name in _NEED_SGLANG and not is_sglang:
+        return [], f"it needs SGLang's {_NEED_SGLANG[name]}"
     build, why_none = SCENES[name]
     scenes = list(dict.fromkeys(itertools.chain.from_iterable(map(build, all_sizes))))
     if not scenes:
