@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from graphgate.change import lines
+from graphgate.change.statements import Source
 from graphgate.engine import builds
 
 HOOK = Path(builds.__file__).with_name("import_hook")
@@ -192,3 +193,10 @@ def test_tracing_ends_once_all_is_seen_or_it_is_called_off(tmp_path, ending):
         assert not sys.gettrace()
     """
     record(tmp_path, change, script=script)
+
+
+def test_code_that_can_never_run_has_the_marks_of_what_holds_it():
+    source = Source(
+        b"def f(x):\n    return x\n    if x:\n        x = 1\n    else:\n        x = 2\n"
+    )
+    assert [source.marks(statement) for statement in source.statements[2:]] == [[-1]] * 4

@@ -13,7 +13,7 @@ from huggingface_hub import errors
 
 from graphgate import InputError, load_suite, starters
 from graphgate.engine.installed import Installed
-from graphgate.model import presets
+from graphgate.model import presets, traits
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.starters.model import start
@@ -24,6 +24,12 @@ TEXT = {"num_attention_heads": 32, "max_position_embeddings": 262144}
 VISION = {"vision_config": {"depth": 1}, "text_config": TEXT}
 THINKS = "{% if add_generation_prompt %}<think>\n{% endif %}"
 MAY_THINK = "{% if add_generation_prompt and enable_thinking is false %}<think></think>{% endif %}"
+
+
+@pytest.fixture(autouse=True)
+def sglang_is_not_imported(request, monkeypatch):
+    if not request.node.get_closest_marker("engine"):
+        monkeypatch.setattr(Installed, "reasoning_parser", lambda *_: None)
 
 
 def model(project, name, config, template="", gibibytes=16):
@@ -131,6 +137,66 @@ def test_what_it_writes_works_as_it_is_and_is_never_overwritten(project):
     assert test.read_text() == edited
     with pytest.raises(InputError, match=r"runner `2-gpu-lagre`.*\n.*2-gpu-large"):
         preflight(Request("my-model"), to_run=False)
+
+
+def case(name):
+    return str(ROOT / "unit/cases/models" / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "facts"),
+    [
+        ("omni", {"sees_images": True, "experts": 64, "heads": 16, "weights": None}),
+        ("no-vision-key", {"sees_images": True, "images_need_a_flag": False}),
+        ("off-by-default", {"images_need_a_flag": True}),
+        ("experts", {"weights": pytest.approx(470e9, rel=0.02)}),
+        ("channels", {"thinks": True, "can_stop_thinking": False, "sees_images": False}),
+        ("budget", {"thinks": True}),
+    ],
+)
+def test_models_whose_files_do_not_say_it_plainly(project, name, facts):
+    found = traits.read(case(name), Installed.find([]))
+    assert {key: getattr(found, key) for key in facts} == facts
+
+
+@pytest.mark.engine
+def test_sglang_knows_marks_of_thought_that_we_do_not(project):
+    name = model(project, "m", TEXT, "<|start|>assistant<|channel|>{{ channel }}")
+    assert not traits.read(name, None).thinks
+    assert traits.read(name, Installed.find([])).thinks
+
+
+def test_a_second_folder_of_the_same_name_gets_a_suite_of_its_own(project):
+    days = ("monday", "tuesday", "monday", "tuesday")
+    suites = [written(model(project, f"{day}/final", TEXT), 1) for day in days]
+    assert [suite.path.stem for suite in suites] == ["final", "tuesday-final"] * 2
+    assert suites[1].spec.model.endswith("tuesday/final")
+    assert suites[0].spec.preset != suites[1].spec.preset
+
+
+def test_more_gpus_than_any_runner_has_still_pass_check(project):
+    project.installed(mebibytes=80_000)
+    said = project.cli("init", case("experts"), "--gpus", "16").stdout
+    assert "No runner in ci/runners.yaml has 16 GPUs" in said
+    checked = project.cli("check", "experts")
+    assert checked.returncode == 0, checked.stderr
+
+
+@pytest.mark.parametrize("config", [{"text_config": "gemma"}, {"architectures": 3}])
+def test_a_config_of_the_wrong_shape_is_bad_input(project, config):
+    with pytest.raises(InputError, match=f"`{next(iter(config))}` is not a"):
+        start(model(project, "m", config), 1)
+
+
+@pytest.mark.parametrize(("size", "thinks"), [("0.8B", False), ("2B", False), ("122B-A10B", True)])
+def test_the_smallest_qwens_do_not_think(size, thinks):
+    assert presets.load_preset(f"Qwen/Qwen3.5-{size}").sampling.thinking == thinks
+
+
+def test_thinking_is_turned_on_under_both_of_its_names(project):
+    project.suite(evals={"gsm8k": project.math(thinking=True)})
+    sent = preflight(Request(project.file), to_run=False).evals["gsm8k"].sampling
+    assert sent["chat_template_kwargs"] == {"thinking": True, "enable_thinking": True}
 
 
 def refusal(kind, status):

@@ -111,15 +111,21 @@ class Source:
 
     def marks_of_place(self, statement: Statement, line: int | None = None) -> list[int]:
         """That execution came to this place. For a `def`, that is not a call."""
-        line = line or next(filter(self.is_executable, statement.words_by_line), None)
+        line = line or self._first_line(statement)
         if not line:  # such as `else:`
             neighbour = statement.body[0] if statement.body else statement.after
             if neighbour:
                 return self.marks_of_place(neighbour)
-            return self.marks(statement.parent) if statement.parent else [ANY_CALL]
+            holder = statement.parent
+            while holder and not (holder.defines or self._first_line(holder)):  # as in dead code
+                holder = holder.parent
+            return self.marks(holder) if holder else [ANY_CALL]
         # A server imports many files that it has no use for.
         is_on_import = not (statement.parent and statement.parent.function)
         return [line, ANY_CALL] if is_on_import and self._has_functions else [line]
+
+    def _first_line(self, statement: Statement) -> int | None:
+        return next(filter(self.is_executable, statement.words_by_line), None)
 
 
 def source_if_sound(content: bytes | None) -> Source:

@@ -39,10 +39,16 @@ def _init_model(model: str, gpus: int | None, nodes: int) -> None:
     facts += [f"has {found.experts} experts"] if found.experts else []
     facts += ["thinks"] if found.thinks else []
     facts += [f"has a context of {found.context:,} tokens"] if found.context else []
+    facts += [f"has about {found.weights / 1e9:,.1f} GB of weights"] if found.weights else []
     where = f"{made.gpus} GPU{'s' * (made.gpus > 1)}" if made.gpus else "the CPU"
     terminal.line(f"\n{model}: {'; '.join(facts)}. The suite runs on {where}.")
     if not has_preset:
         terminal.line(f"graphgate has no preset for it: check {preset} against its card.", "warn")
+    if found.weights is None:
+        terminal.line("Its size is unknown. If it needs several GPUs, set `tp-size`.", "warn")
+    if not made.has_test:
+        advice = "For /rerun-test, add one there, named like `16-gpu`, and run `init` again."
+        terminal.line(f"No runner in ci/runners.yaml has {made.gpus} GPUs. {advice}", "warn")
     if found.has_own_code:
         terminal.line("The suite lets SGLang run the model's own Python files.", "warn")
     if made.why_no_twin:

@@ -3,8 +3,14 @@
 import re
 
 # As SGLang's reasoning parsers spell them.
-OPEN = re.compile(r"<(?:\w+:)?think(?:ing)?>|\u25c1think\u25b7|\[THINK\]|<\|START_THINKING\|>")
-CLOSE = re.compile(r"</(?:\w+:)?think(?:ing)?>|\u25c1/think\u25b7|\[/THINK\]|<\|END_THINKING\|>")
+OPEN = re.compile(
+    r"<(?:\w+:)?think(?:ing)?>|\u25c1think\u25b7|\[THINK\]|<\|START_THINKING\|>"
+    r"|<\|channel\|>analysis|<\|channel>"
+)
+CLOSE = re.compile(
+    r"</(?:\w+:)?think(?:ing)?>|\u25c1/think\u25b7|\[/THINK\]|<\|END_THINKING\|>"
+    r"|<\|channel\|>final<\|message\|>|<channel\|>"
+)
 
 
 def answer(text: str) -> str:

@@ -1,5 +1,6 @@
 """The SGLang that a launch would use, and what its own parser accepts."""
 
+import ast
 import contextlib
 import importlib.machinery
 import importlib.util
@@ -12,6 +13,7 @@ import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -21,6 +23,7 @@ from graphgate.errors import InputError, Problem, suggest
 from graphgate.suite.values import ArgValue
 
 UNKNOWN_VERSION = "0.0.0.dev0"  # what a checkout calls itself
+_MODEL_CONFIG = "srt/configs/model_config.py"
 _TYPES = {"str": str, "int": int, "float": float}
 
 
@@ -71,15 +74,28 @@ class Installed:
         """Every checkout may call itself 0.0.0.dev0, so the version can't be the key."""
         return files.digest(sorted((self.package / "srt").rglob("*.py")))
 
-    def graphs_images_of(self, architecture: str) -> bool:
-        """Whether it is among the image models for which SGLang leaves its prefill graph on."""
-        with contextlib.suppress(OSError):
-            source = (self.package / "srt/configs/model_config.py").read_text()
-            listed = source.partition("multimodal_breakable_cuda_graph_supported_model_archs = [")[
-                2
-            ]
-            return f'"{architecture}"' in listed.partition("]")[0]
-        return False
+    def architectures(self, listing: str) -> set[str] | None:
+        """Those in the list of this name in its model_config.py. None if it has no such list."""
+        with contextlib.suppress(OSError, SyntaxError):
+            for node in ast.walk(ast.parse((self.package / _MODEL_CONFIG).read_bytes())):
+                if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == listing:
+                    return self._texts_in(node.value)
+        return None
+
+    def _texts_in(self, listed: ast.expr) -> set[str]:
+        texts = set()
+        for node in ast.walk(listed):
+            if isinstance(node, ast.Constant):
+                texts.add(str(node.value))
+            elif isinstance(node, ast.Name):  # another list, spliced in
+                texts |= self.architectures(node.id) or set()
+        return texts
+
+    def reasoning_parser(self, chat_template: str) -> str | None:
+        """The one that it would pick for this template. None also if it can't be asked."""
+        with contextlib.suppress(InputError):
+            return self._ask("ask_template", chat_template)["parser"]  # type: ignore[no-any-return]
+        return None
 
     def _cache(self, sources: list[str]) -> Path:
         paths = [self.package / name for name in sources]
@@ -106,7 +122,7 @@ class Installed:
         ]
         if learned.options and not open_questions:
             return
-        answer = self._ask(open_questions)
+        answer = self._ask("ask_parser", open_questions)
         learned.options = [_Option(**option) for option in answer["options"]]
         for words, refusal in zip(open_questions, answer["refusals"], strict=True):
             if any(option.type is None for option in self._matches(words[0][2:])):
@@ -117,13 +133,13 @@ class Installed:
             listing = stored.with_name(f"{files.digest_of(sources)}.sources")
             files.write_atomic(listing, "\n".join(sources))
 
-    def _ask(self, questions: list[list[str]]) -> dict[str, list]:  # type: ignore[type-arg]
+    def _ask(self, module: str, questions: object) -> dict[str, Any]:
         path = os.pathsep.join([str(self.package.parent), os.environ.get("PYTHONPATH", "")])
         env = os.environ | {"PYTHONPATH": path.rstrip(os.pathsep)}
         env.pop("PYTHONDONTWRITEBYTECODE", None)
         with tempfile.NamedTemporaryFile("r") as answer:
             done = subprocess.run(
-                [sys.executable, "-P", "-m", "graphgate.engine.ask_parser", answer.name],
+                [sys.executable, "-P", "-m", f"graphgate.engine.{module}", answer.name],
                 input=json.dumps(questions),
                 env=env,
                 capture_output=True,

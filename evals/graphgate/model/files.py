@@ -10,6 +10,8 @@ from graphgate.common import files, project
 from graphgate.errors import InputError, Problem
 from graphgate.model import tiny
 
+NESTED = ("text_config", "llm_config", "language_config", "thinker_config")
+
 
 def locate(model: str, folder: Path) -> str:
     """What to serve: a folder relative to `folder`, the runner's own copy, or the Hub id."""
@@ -124,9 +126,15 @@ def vocabulary_hash(model: str) -> str | None:
 
 def text_setting(config: dict[str, Any] | None, key: str) -> int | None:
     """A whole-number setting of the language model, which a vision model nests."""
-    sections = [(config or {}).get(name) for name in ("text_config", "llm_config")] + [config]
-    values = (section.get(key) for section in sections if isinstance(section, dict))
+    values = (section.get(key) for section in _text_sections(config))
     return next((value for value in values if isinstance(value, int)), None)
+
+
+def _text_sections(config: object) -> list[dict[str, Any]]:
+    """The innermost first."""
+    if not isinstance(config, dict):
+        return []
+    return [section for name in NESTED for section in _text_sections(config.get(name))] + [config]
 
 
 def has_vision(config: dict[str, Any] | None) -> bool:
@@ -142,8 +150,7 @@ def sliding_window(config: dict[str, Any] | None) -> int | None:
 
 def context_length(config: dict[str, Any] | None) -> int | None:
     """The longest context that the config could mean. None where RoPE scaling may extend it."""
-    sections = [config or {}, (config or {}).get("text_config") or {}]
-    for section in sections:
+    for section in _text_sections(config):
         scaling = section.get("rope_scaling") or section.get("rope_parameters") or {}
         if not isinstance(scaling, dict):
             return None

@@ -11,13 +11,13 @@ import yaml
 from graphgate import starters
 from graphgate.common import project
 from graphgate.engine.installed import Installed
-from graphgate.errors import InputError, Problem
+from graphgate.errors import InputError, Place, Problem
 from graphgate.launch import gpus, twins
 from graphgate.model import files as model_files
 from graphgate.model import presets, tiny, traits
 from graphgate.model.traits import Traits
 from graphgate.preflight.runners import read_runners
-from graphgate.suite import json_schema
+from graphgate.suite import document, json_schema
 
 _CPU_BYTES = 2 * 2**30  # of weights: a larger model is too slow on a CPU
 _USUAL_GPU_BYTES = 80 * 2**30
@@ -35,6 +35,7 @@ class Start:
     runs_here: bool
     twin: str | None  # the name of its twin's suite
     why_no_twin: str | None
+    has_test: bool
 
 
 def start(model: str, gpu_count: int | None, nodes: int = 1) -> Start:
@@ -46,7 +47,7 @@ def start(model: str, gpu_count: int | None, nodes: int = 1) -> Start:
         message = f"--nodes {nodes} needs the number of GPUs on all of them together"
         raise InputError(Problem(message, fix=f"give a multiple of it, such as --gpus {8 * nodes}"))
     source, root = model_files.locate(model, Path()), _root()
-    found, visible = traits.read(source), gpus.visible()
+    found, visible = traits.read(source, Installed.find([])), gpus.visible()
     ranks = _ranks(found, visible[0].total if visible else _USUAL_GPU_BYTES)
     if gpu_count is None:
         is_small = found.weights is not None and found.weights <= _CPU_BYTES
@@ -57,9 +58,9 @@ def start(model: str, gpu_count: int | None, nodes: int = 1) -> Start:
             ranks *= 2
     can_double = 2 * ranks <= gpu_count
     needed = gpu_count and ranks * (2 if can_double else 1)
-    last = presets.file_name(model).rpartition("--")[2]
-    name = re.sub(r"[^a-z0-9.]+", "-", last.lower()).strip("-.") or "model"
-    suites, preset = root / "configs/suites", f"{presets.file_name(model)}.yaml"
+    suites = root / "configs/suites"
+    name, known_as = _names(model, source, suites)
+    preset = f"{presets.file_name(known_as)}.yaml"
     is_folder = source != model and model_files.is_folder(project.written_path(model, Path()))
     written, stem = (
         os.path.relpath(source, suites) if is_folder else model,
@@ -82,11 +83,11 @@ def start(model: str, gpu_count: int | None, nodes: int = 1) -> Start:
         can_double=can_double,
         per_node=per_node,
         nodes_for=lambda ranks: _nodes_for(ranks, per_node),
-        cap=_cap(model, found),
+        cap=_cap(known_as, found),
     )
     runner = _runner(root, needed)
     test = starters.render("test", name=name, suite=yaml.safe_load(suite), runner=runner)
-    sampling = presets.starter(model, model_files.needed_json(source, "generation_config.json"))
+    sampling = presets.starter(known_as, model_files.needed_json(source, "generation_config.json"))
     pointer = "# yaml-language-server: $schema=../preset.schema.json\n"
     test_name = f"{'models' if needed else 'cpu'}/test_{stem}.py"
     files = {
@@ -96,6 +97,8 @@ def start(model: str, gpu_count: int | None, nodes: int = 1) -> Start:
         root / "configs/suite.schema.json": json_schema.text("suite"),
         root / "configs/preset.schema.json": json_schema.text("preset"),
     }
+    if needed and not runner:  # `check` would refuse a test that no runner can take
+        del files[root / "registered/e2e" / test_name]
     if twin:
         shipped = f"cpu-{tiny.type_of(found.model_type)}"  # which has SGLang's known gaps
         is_shipped = shipped in project.named_suites([project.SHIPPED])
@@ -110,15 +113,29 @@ def start(model: str, gpu_count: int | None, nodes: int = 1) -> Start:
         )
         test = starters.render("twin_test", name=twin, variants=variants)
         files[root / "registered" / twin_test] = test
-    return Start(name, files, found, needed, needed <= len(visible), twin, why_no_twin)
+    has_test = bool(runner or not needed)
+    return Start(name, files, found, needed, needed <= len(visible), twin, why_no_twin, has_test)
+
+
+def _names(model: str, source: str, suites: Path) -> tuple[str, str]:
+    """The suite's, and the model's for its preset. If another model has the first, a longer one."""
+    parts = Path(source).parts
+    last = presets.file_name(model).rpartition("--")[2]
+    for words, known_as in ((last, model), ("/".join(parts[-2:]),) * 2):
+        name = re.sub(r"[^a-z0-9.]+", "-", words.lower()).strip("-.") or "model"
+        if not (file := suites / f"{name}.yaml").is_file():
+            return name, known_as
+        its_model = document.read(file).data.get("model")
+        if not its_model or model_files.locate(str(its_model), suites) == source:
+            return name, known_as
+    raise InputError(Problem("is the suite of another model", Place(file), "rename or remove it"))
 
 
 def _has_graph(found: Traits) -> bool:
     """Whether SGLang itself would use a prefill graph. Naming one skips its rules for that."""
     if found.has_kda or found.model_type.startswith("deepseek_v4"):
         return False
-    engine = Installed.find([])
-    return not found.sees_images or bool(engine and engine.graphs_images_of(found.architecture))
+    return not found.sees_images or found.graphs_images
 
 
 def _why_no_twin(model: str, found: Traits) -> str | None:
@@ -168,4 +185,4 @@ def _runner(root: Path, needed: int) -> str | None:
     for name in read_runners(root):
         if (count := re.match(r"(\d+)-gpu", name)) and int(count[1]) >= needed:
             sizes[name] = int(count[1]), "large" not in name
-    return min(sizes, key=sizes.__getitem__, default=f"{needed}-gpu") if needed else None
+    return min(sizes, key=sizes.__getitem__, default=None) if needed else None

@@ -83,5 +83,5 @@ async def layout(client: Client, image: int) -> Layout:
 def is_recurrent(info: ServerInfo, config: dict[str, Any] | None) -> bool:
     """With its cache off, a baseline does not say so, yet must answer what the others are asked."""
     text = (config or {}).get("text_config") or config or {}
-    kinds = text.get("layer_types") or []
+    kinds = (text.get("layer_types") if isinstance(text, dict) else None) or []
     return bool(info.uses_mamba_radix_cache) or "linear_attention" in kinds or "mamba" in kinds
