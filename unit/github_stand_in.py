@@ -6,6 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+BOT = {"login": "github-actions[bot]"}
 PERMISSIONS = {"maintainer": "write", "owner": "admin", "author": "read"}
 
 
@@ -19,6 +20,7 @@ class GitHub(ThreadingHTTPServer):
         }
         self.base = "b" * 40  # also the merge base
         self.files, self.comments, self.statuses, self.reactions = [], [], [], []
+        self.issues = []
         self.lost_answers = 0  # to POSTs of comments that do go through
         self.refusals = []  # (status, headers, message), each given once; None is a reset
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -45,7 +47,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def page(self, items):
         url = urlsplit(self.path)
-        query = {key: int(values[0]) for key, values in parse_qs(url.query).items()}
+        query = {key: int(own[0]) for key, own in parse_qs(url.query).items() if own[0].isdigit()}
         size, number = min(100, query.get("per_page", 30)), query.get("page", 1)
         link = f'<{self.server.url}{url.path}?per_page={size}&page={number + 1}>; rel="next"'
         more = {"Link": link} if number * size < len(items) else {}
@@ -88,10 +90,21 @@ class Handler(BaseHTTPRequestHandler):
                 return self.reply(201, body)
             case "GET", ["pulls", "N", "files"]:
                 return self.page(github.files[:3000])
+            case "GET", ["issues"]:
+                query = {key: own[0] for key, own in parse_qs(urlsplit(self.path).query).items()}
+                wanted = query.get("state", "open"), {"login": query["creator"]}
+                return self.page([i for i in github.issues if (i["state"], i["user"]) == wanted])
+            case "POST", ["issues"]:
+                made = body | {"number": len(github.issues), "state": "open", "user": BOT}
+                github.issues.append(made)
+                return self.reply(201, made)
+            case "PATCH", ["issues", "N"]:
+                (issue := github.issues[int(path.rpartition("/")[2])]).update(body)
+                return self.reply(200, issue)
             case "GET", ["issues", "N", "comments"]:
                 return self.page(github.comments)
             case "POST", ["issues", "N", "comments"]:
-                made = body | {"id": len(github.comments), "user": {"login": "github-actions[bot]"}}
+                made = body | {"id": len(github.comments), "user": BOT}
                 github.comments.append(made)
                 github.lost_answers -= 1
                 return self.reply(502 if github.lost_answers >= 0 else 201, made)

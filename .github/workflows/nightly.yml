@@ -1,6 +1,6 @@
-# Runs the suites each night, keeps every result.json on the branch `history`, and publishes the
-# page that `graphgate history` makes of them. docs/history.md says how to turn it on.
-name: nightly
+# Runs the suites each night, and keeps their results on the branch `history`. While a suite does
+# not pass, one issue says so. To turn it on, set the repository variable GRAPHGATE_NIGHTLY to true.
+name: graphgate nightly
 
 on:
   schedule:
@@ -8,6 +8,9 @@ on:
   workflow_dispatch:
 
 permissions: {}
+
+env:
+  PROJECT_DIR: . # the folder that holds registered/, configs/ and ci/
 
 concurrency:
   group: graphgate-nightly
@@ -36,15 +39,21 @@ jobs:
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
+          fetch-depth: 0 # the tags tell which release of SGLang a checkout follows
+          filter: blob:none
           persist-credentials: false
       - if: matrix.engine == 'cpu'
         uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.11"
-      - run: ci/install "$ENGINE"
+      - run: mkdir -p runs && bash "$PROJECT_DIR/ci/install" "$ENGINE" 2>&1 | tee "runs/$SUITE.log"
+        shell: bash
         timeout-minutes: 25
       - name: Run the suite, with requests that no other night has sent
-        run: python3 -m graphgate run "$SUITE" --set "traffic.seed=$(date -u +%Y%m%d)" --deadline 145m --out "runs/$SUITE"
+        run: >-
+          python3 -P -m graphgate run "$SUITE" --set "traffic.seed=$(date -u +%Y%m%d)"
+          --deadline 145m --out "runs/$SUITE" 2>&1 | tee "runs/$SUITE.log"
+        shell: bash
       - if: always()
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
@@ -53,13 +62,14 @@ jobs:
           overwrite: true
 
   keep:
-    name: Keep the results, and make the page
+    name: Keep the results, and update the issue
     needs: run
     if: ${{ !cancelled() && needs.run.result != 'skipped' }}
     runs-on: ubuntu-latest
     timeout-minutes: 20
     permissions:
       contents: write # the branch `history`
+      issues: write # the one issue
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
@@ -67,27 +77,32 @@ jobs:
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.11"
-      - run: ci/install
+      - run: bash "$PROJECT_DIR/ci/install"
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           pattern: run-*
           merge-multiple: true
           path: runs
-      - run: ci/keep-results runs kept "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$GITHUB_RUN_ID"
+      - run: python3 -P -m graphgate.cli.nightly keep
         env:
           GH_TOKEN: ${{ github.token }}
-      - run: python3 -m graphgate history kept --out site && mv site/history.html site/index.html
+      - if: always()
+        run: python3 -P -m graphgate.cli.nightly announce
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          RUN_RESULT: ${{ needs.run.result }}
       - uses: actions/upload-pages-artifact@7b1f4a764d45c48632c6b24a0339c27f5614fb0b # v4.0.0
         with:
           name: page-${{ github.run_attempt }}
-          path: site
+          path: kept
     outputs:
       page: page-${{ github.run_attempt }}
 
+  # This replaces the repository's GitHub Pages site, so it has a variable of its own.
   publish:
     name: Publish the page
     needs: keep
-    if: ${{ !cancelled() && needs.keep.result == 'success' }}
+    if: ${{ !cancelled() && needs.keep.result == 'success' && vars.GRAPHGATE_PAGES == 'true' }}
     runs-on: ubuntu-latest
     timeout-minutes: 15
     permissions:

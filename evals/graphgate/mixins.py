@@ -22,7 +22,7 @@ from graphgate.plan import Plan, make_plan
 from graphgate.plan.request import Request
 from graphgate.preflight import machine
 from graphgate.preflight.registered_files import suite_of
-from graphgate.reports import sentences
+from graphgate.reports import phrases
 from graphgate.rerun.jobs import ONLY_VERDICTS
 from graphgate.steps import planned
 from graphgate.store.result import Finding, Result, gravest
@@ -195,7 +195,7 @@ class VariantMixin:
         _judged.append(lead)
         is_the_verdict = lead == result.lead(result.verdict)
         subject = "" if lead in whole.findings else self.variant
-        text = result.reason if is_the_verdict else sentences.in_full(subject, lead)
+        text = result.reason if is_the_verdict else phrases.in_full(subject, lead)
         raise kind(secrets.hide(f"{text}\nrun folder: {live.path}"))
 
     def _going_along(self, wanted: list[str]) -> list[str]:

@@ -1,10 +1,13 @@
 """What people expect of a command line, and of a failure's own account of itself."""
 
+import itertools
 import json
+import re
 import subprocess
 import sys
 import time
 from importlib import metadata
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -16,7 +19,7 @@ from graphgate.common import heartbeat
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.suite.load import read_suite
-from support import scripted
+from support import scripted, wait_for
 
 
 def said(*words):
@@ -85,6 +88,24 @@ def test_silence_is_broken(monkeypatch):
         for _ in range(3000):
             time.sleep(0 if lines else 0.01)
     assert lines[0].endswith("base: launching")
+
+
+def test_a_long_silence_is_broken_ever_more_seldom(monkeypatch):
+    """On a clock that gains the shortest silence whenever it is read."""
+    monkeypatch.setattr(heartbeat, "_SILENCE_SECONDS", 0.01)
+    monkeypatch.setattr(heartbeat, "time", SimpleNamespace(monotonic=lambda: next(ticks) / 100))
+    ticks = itertools.count()
+    beat, lines = heartbeat.Heartbeat(), []
+    with beat.beating(lambda text: (lines.append(text), beat.heard())):
+        wait_for(lambda: len(lines) == 5)
+    assert next(ticks) > 1 + 3 + 9 + 27 + 81
+
+
+@pytest.mark.parametrize("words", [[], ["run"], ["bisect"], ["preset", "add"]])
+def test_help_shows_no_python_types(project, words):
+    shown = project.cli(*words, "--help").stdout
+    assert not re.search(r"<(bool|list|int range)", shown)
+    assert words or shown.index("Every day") < shown.index("Launch each") < shown.index("Set up")
 
 
 @pytest.mark.slow

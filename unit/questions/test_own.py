@@ -62,6 +62,27 @@ def numbered(answers):
         ("C++", ["c++"], ["C", "C#"]),
         ("\u5317\u4eac", ["\u662f\u5317\u4eac\u3002"], ["\u5357\u4eac"]),
         ("+", ["+"], ["-", ""]),
+        ("red", ["It is red."], ["red, blue, green", "red/blue", "Red, or maybe blue"]),
+        ("red", ["Red (dark)"], ["Red? No, blue.", "blue instead of red", "There is no dark red"]),
+        ("5", ["The second bar is 5."], ["5 is not the total", "Maybe 5", "up to 5", "5, 7"]),
+        ("5", ["5, and each one is blue"], ["negative five", "\u20135", ">5", "5k", "$5M"]),
+        (
+            "5",
+            ["The answer is 5"],
+            ["five and a half", "\\boxed{4} or \\boxed{5}", "\\boxed{\\sqrt{5}}"],
+        ),
+        ("12", ["\\boxed{\\text{12}}"], ["\\boxed{\\frac{1}{2}}", "1*2", "1\u00b2"]),
+        ("1", ["One.", "There is one bar."], ["Which one do you mean?", "Please upload one."]),
+        ("yes", ["Yes it is.", "The answer is yes.", "Yes (paid)"], ["Yes. Actually no."]),
+        ("no", ["No it isn't", "No, it cannot fly.", "No, I do not see a stamp."], ["No idea"]),
+        ("paid", ["It is paid."], ["yet to be paid", "non-paid"]),
+        ("A", ["The answer is A"], ["A-"]),
+        ("INV-007", ["inv 007"], ["INV-7"]),
+        ("1500000", ["1.5 million"], ["1.5"]),
+        ("50%", ["50 percent", "50"], ["$50"]),
+        ("<5", ["under 5"], [">5", "5"]),
+        ("McDonald's, USA", ["McDonalds, U.S.A."], ["McDonald, USA"]),
+        ("\u0926\u093f\u0932", ["\u0926\u093f\u0932"], ["\u0926\u093e\u0932"]),
     ],
 )
 def test_short_answers(answer, right, wrong):
@@ -125,6 +146,46 @@ def test_what_a_spreadsheet_leaves_in_a_cell_is_no_number(project, answer):
         read(project.path / project.rows("q.jsonl", numbered(["1,250", answer])), "math")
 
 
+@pytest.mark.parametrize(
+    ("row", "grader", "says"),
+    [
+        ({"options": ["1", "2", "3", "4"], "answer": 3}, "choice", "C as an option's text and D"),
+        ({"options": [3.0, 2, 1, 4], "answer": "3"}, "choice", "A as an option's text and D"),
+        ({"answer": "3"}, "choice", "has no options to choose from"),
+        ({"a": "", "b": "x", "c": "y", "answer": "B"}, "choice", "has no option A"),
+        ({"answer": "(7)"}, "short-answer", "may mean a negative number"),
+        ({"answer": ["red", None]}, "short-answer", "no answer that could be graded"),
+        ({"answer": "x", "audio": "a.ogg"}, "short-answer", "a sound in `audio`"),
+    ],
+)
+def test_a_doubtful_key_is_refused(project, row, grader, says):
+    with pytest.raises(InputError, match=says):
+        read(project.write("q.jsonl", json.dumps({"question": "?"} | row)), grader)
+
+
+@pytest.mark.parametrize(
+    ("answer", "known"),
+    [
+        ({"text": ["Paris"], "answer_start": [3]}, ["Paris"]),
+        (1e-5, ["0.00001"]),
+        (True, ["yes", "true"]),
+    ],
+)
+def test_answers_as_json_has_them(project, answer, known):
+    path = project.write("q.json", json.dumps({"data": numbered([answer])}))
+    assert json.loads(read(path).questions[0].expected) == known
+
+
+def test_no_column_takes_anothers_place_unseen(project):
+    project.write("a.png", png())
+    row = {"question": "Q", "query": "R", "answer": "x", "answers": ["y"], "system": "S"}
+    row |= {"context": "C", "hint": "H", "img": "a.png", "image_url": "a.png"}
+    path = project.write("q.jsonl", json.dumps(row))
+    chosen = read(path, columns={"question": "query", "context": "hint"})
+    assert shape(chosen) == [("system", ["S"]), ("user", ["image_url", "image_url", "C\nH\nR"])]
+    assert chosen.unsent == ["its own question", "answers"]
+
+
 def test_one_cause_is_one_error(project):
     rows = [row | {"image": f"{n}.png"} for n, row in enumerate(numbered("x" * 30))]
     with pytest.raises(InputError) as raised:
@@ -180,6 +241,8 @@ def test_a_benchmarks_rows_keep_their_video(project):
 def test_an_image_folder_with_metadata(project):
     project.write("set/test/a.png", png())
     project.write("set/test/metadata.csv", "file_name,question,answer\na.png,When?,2024-01-05")
+    project.write("set/train/metadata.csv", "")
+    assert read(project.path / "set", columns={"image": "file_name"}).questions[0].images
     chosen = read(project.path / "set")
     assert shape(chosen) == [("user", ["image_url", "When?"])]
     assert chosen.questions[0].expected == '["2024-01-05"]'

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from browser import opened
-from graphgate.reports import html, markdown, sentences, terminal
+from graphgate.reports import html, markdown, phrases, terminal
 from graphgate.store.folder import RunFolder
 from support import ROOT, scripted
 
@@ -106,9 +106,12 @@ def test_every_kind_of_finding_has_its_words_and_no_words_are_left_over():
     kinds |= {"cause_truncated", "cause_empty", "cause_unparsed"}
     kinds |= {*re.findall(r'(?:groups\[|Finding\(verdict="\w+", kind=)"(\w+)"', source)}
     kinds.remove("held")  # which never reaches a result
-    assert kinds | {"decode_drift", "unscored_thinking", "unscored_no_logprobs"} == {
-        *sentences.table()
-    }
+    assert kinds | {
+        "decode_drift",
+        "unscored_thinking",
+        "unscored_no_logprobs",
+        "unscored_grader",
+    } == {*phrases.table()}
 
 
 def test_a_fail_says_what_how_sure_and_what_next(project, capsys):

@@ -93,7 +93,8 @@ def test_a_rehearsal(project):
         for linter in (["actionlint"], ["zizmor", "--offline", "--quiet"]):
             assert shutil.which(linter[0]), f"{linter[0]} is not on the PATH; .ci/run installs it"
             on_each = stage.workflow.with_name("graphgate-change.yml")
-            from_wheel.run(*linter, stage.workflow, on_each, cwd=stage.checkout.path)
+            nightly = stage.workflow.with_name("graphgate-nightly.yml")
+            from_wheel.run(*linter, stage.workflow, on_each, nightly, cwd=stage.checkout.path)
 
         stage.push(comment="only")
         for line in ("test_theirs.py", "test/registered/test_small.py", "--changed", "--odd"):

@@ -35,6 +35,14 @@ def test_sglang_is_known_by_its_list_of_models_too(project):
     assert "cache_salt" in project.events("chat")[-1]["body"]
 
 
+def test_a_misspelt_model_is_not_replaced_by_another(project):
+    pages = {"/v1/models": {"data": [{"id": "first"}, {"id": "second"}]}}
+    with project.serving(gateway=True, odd_pages=pages) as (url, _):
+        done = project.cli("run", "--base-url", url, "--model", "secnod")
+    assert done.returncode == 2
+    assert "did you mean second" in done.stderr
+
+
 def test_a_server_without_logprobs_is_asked_the_known_answers(project):
     with project.serving(gateway=True, knows_only=OPENAI[:5]) as (url, _):
         result = graphgate.run(base_url=url, out=project.out, overrides=["probes=[image]"])

@@ -3,13 +3,11 @@ import shutil
 
 import numpy as np
 import pytest
-import yaml
 
-import from_wheel
 import nights
 from browser import opened
 from graphgate.stats import step_changes
-from graphgate.tools.history import history
+from graphgate.tools.history import history, showing
 from support import ROOT, scripted
 
 
@@ -86,18 +84,96 @@ def test_real_run_folders_of_this_release_and_of_the_first(project):
     assert {"median drift", "memory", "time"} < variant["figures"].keys()
 
 
-def test_the_nightly_workflow_keeps_each_nights_results(project):
-    steps = yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text())["jobs"]["keep"][
-        "steps"
-    ]
-    assert any(step.get("run", "").startswith("ci/keep-results runs kept") for step in steps)
-    from_wheel.run("git", "init", "-q", "--bare", "remote")
-    for night in "12":
-        project.write("runs/suite/result.json", night)
-        from_wheel.run(
-            ROOT / "ci/keep-results", "runs", f"kept-{night}", project.path / "remote", night
-        )
-    assert [path.read_text() for path in sorted(project.path.glob("kept-2/suite/*/*"))] == [
-        "1",
-        "2",
-    ]
+def night(project, number):
+    return project.path / f"night-{number}/result.json"
+
+
+def own(result):
+    return result["variants"]["variant-0"]
+
+
+def crash(result):
+    own(result).update(verdict="error", reason="It ran out of memory.", evals={}, probes={})
+
+
+def fall(result):
+    own(result).update(verdict="fail", reason="It loses 14 points.")
+    own(result)["evals"]["mmmu_pro"].update(verdict="fail", score=0.63, interval=[0.56, 0.7])
+
+
+@pytest.mark.slow
+def test_the_morning_after_a_fall(project):
+    nights.write(project.path, 14, 1)
+    edit(night(project, 12), fall)
+    edit(night(project, 13), crash)
+    project.write("night-12/report.html", "the report")
+    said = project.cli("history", ".", "--out", "site").stdout
+    assert said.startswith("variant-0 of simulated is failing.")
+    assert "failing since 2026-01-13 (1 run).\n  It loses 14 points." in said
+    assert "last on 2026-01-14: It ran out of memory." in said
+    assert f"--good {nights.commit(11)} --bad {nights.commit(12)}" in said
+    assert "No step change" not in said
+    with opened(project.path / "site/history.html", width=375) as page:
+        assert page.evaluate("() => document.documentElement.scrollWidth") == 375
+        assert page.locator("circle.fail").count() == 1  # not GSM8K's too
+        assert page.locator(f"a[href$='/commit/{nights.commit(11)}']").count() == 2
+        page.get_by_role("link", name="2026-01-13").click()
+        assert page.inner_text("body") == "the report"
+
+
+def test_nights_with_no_verdict_are_no_sign_of_health(project):
+    nights.write(project.path, 24, 1)
+    for number in range(12, 24):
+        edit(night(project, number), crash)
+    found = history([project.path])
+    assert showing.tonight(found) == "variant-0 of simulated has no verdict"
+    assert "No verdict in 12 runs" in showing.about(found.troubles[0])[1]
+    assert found.troubles[0].bisect is None
+
+
+def test_no_fall_is_lost_to_links_stray_files_or_a_new_eval(project):
+    nights.write(project.path / "all", 40, 1, step_at=20)
+    for number in range(40):
+        folder = project.path / f"all/night-{number}"
+        if number < 20:
+            edit(folder / "result.json", lambda result: own(result)["evals"].pop("gsm8k"))
+        (project.path / "kept").mkdir(exist_ok=True)
+        (project.path / f"kept/{number}").symlink_to(folder)
+    project.write("kept/result.json", "{}")
+    (project.path / "kept/again").symlink_to(project.path / "kept")
+    found = history([project.path / "kept"])
+    assert [step.figure for step in found.series[0].steps] == ["mmmu_pro"]
+    assert len(found.series[0].runs) == 40
+    assert len(found.left_out) == 1
+
+
+def test_a_run_that_cannot_be_true_is_named_and_left_out(project):
+    nights.write(project.path, 6, 1)
+    for number, score in enumerate((float("nan"), 1e308)):
+        edit(night(project, number), lambda r, s=score: own(r)["evals"]["gsm8k"].update(score=s))
+    edit(night(project, 2), lambda result: result.update(started="0001-01-01T00:00:00+02:00"))
+    night(project, 3).unlink()
+    night(project, 3).symlink_to(night(project, 3))
+    found = history([project.path])
+    assert [f"night-{n}" in cause for n, cause in enumerate(found.left_out)] == [True] * 4
+    assert "2 runs" in showing.page(found, project.path)
+
+
+def test_bisect_is_not_offered_for_a_gain(project):
+    nights.write(project.path, 40, 1, step_at=20)
+    for number in range(40):
+        date = f"{2066 - number}-01-01T00:00:00Z"
+        edit(night(project, number), lambda result, date=date: result.update(started=date))
+    (step,) = history([project.path]).series[0].steps
+    assert step.after > step.before
+    assert step.bisect is None
+
+
+@pytest.mark.parametrize(
+    ("version", "commit"), [("0.5.23", "v0.5.23"), ("0.5.24.dev9+gabc1234de", "abc1234de")]
+)
+def test_the_commit_is_sglangs_and_not_that_of_the_suites(project, version, commit):
+    nights.write(project.path, 1, 1)
+    edit(night(project, 0), lambda result: result.update(engine={"ref": "the installed SGLang"}))
+    edit(night(project, 0), lambda result: own(result).update(sglang_version=version))
+    assert history([project.path]).series[0].runs[0].commit == commit

@@ -8,7 +8,16 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from graphgate.cli import analysis, options, presets, pull_requests, running, searching, starting
+from graphgate.cli import (
+    analysis,
+    help,
+    options,
+    presets,
+    pull_requests,
+    running,
+    searching,
+    starting,
+)
 from graphgate.common import secrets
 from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.errors import GraphgateError, InputError
@@ -17,7 +26,9 @@ BAD_INPUT, NO_VERDICT = 2, 3
 
 app = typer.Typer(
     help="Does this SGLang configuration still give the right answers, on images too?\n\n"
-    "Start with `graphgate init MODEL`. Exit codes: 0 pass, 1 fail, 2 bad input, 3 no verdict.",
+    "To check your change to SGLang: graphgate run --against main\n\n"
+    "To gate a model: graphgate init MODEL\n\n"
+    "Exit codes: 0 pass, 1 fail, 2 bad input, 3 no verdict.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -39,22 +50,17 @@ def _options(
     pass
 
 
-app.command()(running.run)
-app.command()(running.check)
-app.command()(running.plan)
-app.command()(running.record)
-app.command()(running.calibrate)
-app.command()(starting.init)
-app.command()(starting.schema)
-app.command()(searching.isolate)
-app.command()(searching.bisect)
-app.command()(analysis.compare)
-app.command()(analysis.report)
-app.command()(analysis.history)
-app.command()(analysis.memory)
-app.command()(pull_requests.rerun_test)
-app.command("list")(starting.list_names)
-app.add_typer(presets.app, name="preset")
+for _panel, _commands in {
+    help.EVERYDAY: (running.run, running.check, starting.init),
+    help.CAUSE: (searching.bisect, searching.isolate),
+    help.RESULTS: (analysis.report, analysis.compare, analysis.history, analysis.memory),
+    help.SET_UP: (running.plan, running.record, running.calibrate, pull_requests.rerun_test),
+}.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+app.command("list", rich_help_panel=help.SET_UP)(starting.list_names)
+app.command(rich_help_panel=help.SET_UP)(starting.schema)
+app.add_typer(presets.app, name="preset", rich_help_panel=help.SET_UP)
 
 
 def main() -> NoReturn:
@@ -65,7 +71,8 @@ def main() -> NoReturn:
     try:
         options.refuse_other_tools(sys.argv[1:])
         with HEARTBEAT.beating(_sign_of_life):
-            app(prog_name="graphgate")
+            help.tidy(command := typer.main.get_command(app))
+            command(prog_name="graphgate")
     except InputError as error:
         _quit("\n".join(f"error: {problem}" for problem in error.problems), BAD_INPUT)
     except (GraphgateError, OSError) as error:

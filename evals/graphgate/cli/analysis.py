@@ -74,14 +74,14 @@ def history(
     out: Annotated[Path | None, Option(help="Write history.html and history.json here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show scores, drift and verdicts over time, and point out step changes."""
+    """Say what is failing and since when, and show scores and drift over time."""
     from graphgate.reports import terminal
     from graphgate.tools import history as tool
     from graphgate.tools.history import showing
 
     found = tool.history(runs)
     if out:
-        files.write_atomic(out / "history.html", showing.page(found))
+        files.write_atomic(out / "history.html", showing.page(found, out))
         files.write_atomic(out / "history.json", found.model_dump_json() + "\n")
         terminal.line(f"the page is {out / 'history.html'}", stderr=True)
     if as_json:

@@ -1,6 +1,6 @@
 """The commands for getting started."""
 
-from pathlib import Path
+import os
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -66,14 +66,18 @@ def _init_ci() -> None:
     from graphgate.reports import terminal
     from graphgate.starters import ci, write_new
 
-    _, runners, install, test, *on_each = write_new(ci.files())
+    made = ci.set_up()
+    write_new(made.files)
+    runners, install, nightly = map(os.path.relpath, (made.runners, made.install, made.nightly))
     if (source := ci.requirement()).startswith("/") or "file:" in source:
         advice = "Change that to a place that the runners can reach."
         terminal.line(f"\n{install} gets graphgate from {source}. {advice}", "warn")
     terminal.line(f"\nNext: check the runner labels in {runners}, and merge these files.")
-    terminal.line(f"Then comment on a pull request: /rerun-test {Path(test).name}")
-    if on_each:
-        terminal.line(f"{on_each[0]} tests each pull request's changed lines, with no comment.")
+    terminal.line(f"Then comment on a pull request: /rerun-test {made.first_test.name}")
+    if made.on_each_change:
+        on_each = os.path.relpath(made.on_each_change)
+        terminal.line(f"{on_each} tests each pull request's changed lines, with no comment.")
+    terminal.line(f"{nightly} runs once the repository variable GRAPHGATE_NIGHTLY is `true`.")
 
 
 def schema(kind: Annotated[Literal["suite", "preset"], Argument()] = "suite") -> None:

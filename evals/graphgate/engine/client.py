@@ -22,6 +22,7 @@ from graphgate.errors import RequestError
 MAX_REPLY_BYTES = 64 * 2**20
 BACKOFF_SECONDS = (0.5, 1, 2)  # one entry for each retry
 _LONGEST_ANSWER_SECONDS = 4 * 3600
+_NEW_CAP = "max_completion_tokens"  # some servers refuse `max_tokens`, and ask for this
 
 
 class _TooLargeError(RequestError):
@@ -60,6 +61,7 @@ class Client:
         )
         self._to_abort: list[str] = []
         self.model = "default"
+        self._cap = "max_tokens"
         self._is_ours = workers is not None  # we launched it, so it is SGLang whatever it says
         self.unsent: Collection[str] = ()  # fields that this server may not know
         self.adapter: str | None = None  # SGLang takes it after the model's name
@@ -87,6 +89,9 @@ class Client:
                 reply = await self._chat_once(body, {"rid": uuid.uuid4().hex} if abortable else {})
             except RequestError as error:
                 error.retries = retries
+                if self.unsent and _NEW_CAP in str(error) and self._cap != _NEW_CAP:
+                    self._cap = _NEW_CAP
+                    continue
                 if error.refusal or isinstance(error, _TooLargeError) or retries == len(pauses):
                     raise
                 await asyncio.sleep(pauses[retries])
@@ -97,6 +102,8 @@ class Client:
 
     async def _chat_once(self, body: Body, rid: dict[str, str]) -> Reply:
         payload = {"model": self.model, **body, **rid}
+        if "max_tokens" in payload:
+            payload[self._cap] = payload.pop("max_tokens")
         try:
             response = await self._send("/v1/chat/completions", payload, _LONGEST_ANSWER_SECONDS)
         except asyncio.CancelledError:
@@ -142,7 +149,7 @@ class Client:
         # vLLM may have a /server_info too. A gateway may pass on nothing but the list of models.
         is_sglang = bool(about.keys() - {"vllm_config", "vllm_env", "system_env"})
         is_sglang |= any(listed.owned_by == "sglang" for listed in models)
-        about |= {"resolved": resolved, "is_sglang": is_sglang}
+        about |= {"resolved": resolved, "is_sglang": is_sglang, "listed": list(contexts)}
         ours: dict[str, Any] = {"model": model, "model_context": contexts.get(model), "others": {}}
         return ServerInfo.model_validate(about | ours)
 

@@ -44,6 +44,7 @@ class _Rank(_Lenient):
 class ServerInfo(_Lenient):
     model: str = ""  # the name that it answers under
     model_context: int | None = None
+    listed: list[str] = []  # all its models
     is_sglang: bool = True
     resolved: dict[str, Any] = {}  # all of /server_info, of which the fields below are a part
     version: OrNone[str] = None

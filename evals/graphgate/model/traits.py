@@ -10,8 +10,9 @@ from graphgate.engine.installed import Installed
 from graphgate.errors import InputError, Problem
 from graphgate.model import files
 
-_EXPERTS = ("num_experts", "n_routed_experts", "num_local_experts")
+_EXPERTS = ("num_experts", "n_routed_experts", "num_local_experts", "moe_num_experts")
 _SWITCH = re.compile(r"\benable_thinking\b|\{%[^%]*\bif\b[^%]*(?<![.\w'\"])thinking\b")
+_POINTER_BYTES = 1024  # Git LFS leaves a smaller file in the place of one that it has not fetched
 _DIAL = re.compile(r"\b(?:reasoning_effort|thinking_budget)\b")
 _FOR_ANY_THINK_TAG = "deepseek-r1"  # SGLang's pick even for a template that only strips thoughts
 _OFF_BY_DEFAULT = ("gemma3", "llama4", "step3_vl")
@@ -93,10 +94,12 @@ def _chat_template(model: str) -> str:
 
 def _weights(model: str, config: dict[str, object]) -> int | None:
     index = files.needed_json(model, "model.safetensors.index.json") or {}
-    if isinstance(total := (index.get("metadata") or {}).get("total_size"), int | float):
+    about = index.get("metadata")
+    if isinstance(about, dict) and isinstance(total := about.get("total_size"), int | float):
         return int(total)
-    if total := sum(path.stat().st_size for path in Path(model).glob("*.safetensors")):
-        return total
+    sizes = [path.stat().st_size for path in Path(model).glob("*.safetensors") if path.exists()]
+    if sizes and min(sizes) > _POINTER_BYTES:
+        return sum(sizes)
     parameters = _parameters(config)
     return 2 * parameters if parameters else None  # in 16 bits
 
@@ -106,7 +109,8 @@ def _parameters(config: dict[str, object]) -> int | None:
     size, experts = functools.partial(files.text_setting, config), _experts(config)
     width, layers, inner = size("hidden_size"), size("num_hidden_layers"), size("intermediate_size")
     inner = size("moe_intermediate_size") or inner if experts else inner or 3 * (width or 0)
-    if not (width and layers and inner):
+    has_uncounted_experts = not experts and re.search(r"experts': [\[1-9]", str(config))
+    if has_uncounted_experts or not (width and layers and inner):
         return None
     layer = 4 * width**2 + 3 * width * inner * max(1, experts)
     return layers * layer + 2 * width * (size("vocab_size") or 0)

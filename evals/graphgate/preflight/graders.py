@@ -28,6 +28,10 @@ def check(plan: Plan, problems: list[Problem]) -> None:
             fix = "write it as `def grade(reply, answer)`, which returns True or False"
             problems.append(Problem(f"the grader can't be loaded: {error}", place, fix))
             continue
+        if not scores:
+            plan.notes.append(
+                f"{name}: its grader raised on every reply that was tried, even an answer"
+            )
         for reply, score in scores.items() if plan.known_answers else ():
             well = _WELL_FOR_NONSENSE if reply in (_BLIND, _DIGITS) else _WELL_FOR_A_GUESS
             passes = score >= (planned.spec.threshold or math.inf)
@@ -44,6 +48,7 @@ def _warning(name: str, reply: str, score: float, passes: bool) -> str:
 
 
 async def _scores(chosen: QuestionSet) -> dict[str, float]:
+    """By constant reply. Empty if the grader never gave a grade."""
     questions, kind = chosen.questions, chosen.benchmark.kind
     commonest, count = Counter(question.expected for question in questions).most_common(1)[0]
     if kind in ("math", "multichoice"):
@@ -52,6 +57,7 @@ async def _scores(chosen: QuestionSet) -> dict[str, float]:
     guess = str(answer[0] if answer and isinstance(answer, list) else answer)
     if kind == user_grader.KIND:
         questions = questions[:: math.ceil(len(questions) / _MOST_TRIED)]
+    has_graded = kind != user_grader.KIND
     right, grader = dict.fromkeys((_BLIND, _DIGITS, guess), 0), Grader()
     try:
         if kind == user_grader.KIND:
@@ -61,9 +67,10 @@ async def _scores(chosen: QuestionSet) -> dict[str, float]:
                 if kind == user_grader.KIND:
                     with contextlib.suppress(GraderError):  # it may expect a number, say
                         right[reply] += (await grader.grade(chosen, one, reply))[1]
+                        has_graded = True
                 else:
                     how = one.rule or kind, chosen.protocol
                     right[reply] += grading.grade(*how, reply, one.expected, None, one.text)[1]
     finally:
         await grader.close()
-    return {reply: count / len(questions) for reply, count in right.items()}
+    return {reply: count / len(questions) for reply, count in right.items() if has_graded}

@@ -8,6 +8,7 @@ import base64
 import binascii
 import contextlib
 import io
+import math
 import os
 import re
 import string
@@ -42,16 +43,36 @@ def answer(value: Any) -> Any:
     return value
 
 
-def math_answer(value: Any) -> str:
-    text = str(value).rpartition("####")[2].strip()
-    if _PLACEHOLDER.fullmatch(text) or isinstance(value, bool | list | dict):
-        raise RowError("has no answer that could be graded, only `{}`", value)
+def _check_one_meaning(text: str) -> None:
     if text.startswith("(") and text.endswith(")") and plain_number(text[1:-1]):
         fix = "write it with no brackets, and with a minus sign if it is negative"
         raise RowError("has the answer `{}`, which may mean a negative number", text, fix=fix)
     if _DECIMAL_COMMA.fullmatch(text):
         fix = "write one number with a decimal point, or two with a space after the comma"
         raise RowError("has the answer `{}`, which may be one number or two", text, fix=fix)
+
+
+def short_answers(value: Any) -> list[str]:
+    """Also as SQuAD and VQA nest them, and as JSON types them."""
+    if isinstance(value, dict) and (inner := value.keys() & {"text", "answer"}):
+        return short_answers(value[min(inner)])
+    if isinstance(value, list) and value:
+        return list(dict.fromkeys(text for item in value for text in short_answers(item)))
+    if isinstance(value, bool):
+        return ["yes", "true"] if value else ["no", "false"]
+    if isinstance(value, dict | None) or (isinstance(value, float) and not math.isfinite(value)):
+        raise RowError("has no answer that could be graded, only `{}`", value)
+    found = texts(f"{Decimal(str(value)):f}" if isinstance(value, float) else value)
+    for text in found:
+        _check_one_meaning(text.strip())
+    return found
+
+
+def math_answer(value: Any) -> str:
+    text = str(value).rpartition("####")[2].strip()
+    if _PLACEHOLDER.fullmatch(text) or isinstance(value, bool | list | dict):
+        raise RowError("has no answer that could be graded, only `{}`", value)
+    _check_one_meaning(text)
     if unit := re.fullmatch(r"(\S+) [A-Za-z]{4,}\.?", text):
         is_scaled = re.search("hundred|thousand|illion|dozen", text.lower())
         text = text if is_scaled else plain_number(unit[1]) or text
@@ -72,7 +93,9 @@ def letter(value: Any, options: list[Any] | None = None) -> str:
     is_an_index = text in map(str, range(len(letters)))
     for its_letter, option in zip(letters, options or [], strict=False):
         is_same = str(option).strip().casefold() == text.strip().casefold()
-        if option == value if is_an_index else is_same:
+        if is_an_index:  # in JSON, the number 1 is not the text "1"
+            is_same = option == value or (type(value) is str and plain_number(str(option)) == text)
+        if is_same:
             meanings[its_letter] = "an option's text"
     if is_an_index:
         index_letter = letters[int(value)]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from graphgate.common import thinking
 from graphgate.questions import cells, names
 from graphgate.questions.refusals import RowError
 from graphgate.questions.rows import Row
@@ -27,7 +28,7 @@ def unfolded(row: Row) -> tuple[Row, list[Turn]]:
     if turns[-1][0] == "assistant":
         said = turns.pop()[1]
         if names.first(row, *names.ANSWER) is None:
-            row["answer"] = said
+            row["answer"] = thinking.answer(said).strip()
     if not turns or turns[-1][0] != "user":
         raise RowError("has no message of the user's at its end, or before its answer")
     return row | {"question": turns[-1][1]}, turns[:-1]
@@ -50,8 +51,7 @@ def _turn(message: dict[str, Any], row: Row) -> Turn:
         elif kind not in _MEDIA:
             raise RowError("has a message with a part of the type `{}`, which can't be sent", kind)
         elif source := names.first(part, kind, "url", "path"):
-            number = len(names.media(row, _MEDIA[kind])) + 1
-            row[f"{_MEDIA[kind]}_{number}"] = source
+            number = names.add_media(row, _MEDIA[kind], source)
             text += f"<{_MEDIA[kind]} {number}>"
         else:  # it stands for the next one in the row's own list
             text += f"<{_MEDIA[kind]}>"

@@ -30,6 +30,7 @@ from graphgate.questions.slots import SLOT
 
 _NAMED_IMAGE = re.compile(r"<image\s+(\d+)>")
 _ANY_SPELLING = re.compile(r"<(?:image|img)[ _-]*(\d+)>", re.IGNORECASE)
+_LISTS_OPTIONS = re.compile(r"\bA[).:].*\bB[).:]", re.DOTALL | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,11 @@ class RowReader:
         key = f"{self.name}-{index}" if key is None else str(key).strip()
         text = leftovers.with_passages(row, str(names.needed(row, *names.QUESTION)))
         answer = cells.answer(names.needed(row, *names.ANSWER))
+        if self.grader and names.first(row, "system"):
+            earlier = [("system", str(row.pop("system")))]
         is_prepared = "problem" in row and ("\nA) " in text or not row.get("options"))
-        if not is_prepared and (self.kind == "multichoice" or names.plain(answer) in row):
+        is_lettered = self.grader and names.plain(answer) in row
+        if is_lettered or (self.kind == "multichoice" and (self.grader or not is_prepared)):
             row = names.with_options(row)
         self._check(row, text, folder)
         self.unsent.update(dict.fromkeys(leftovers.unsent(row)))
@@ -94,7 +98,11 @@ class RowReader:
         if self.kind == "math" and not self.grader and (_named(text) or known):
             fix = "to send it, add `grader: math` to the eval"
             raise RowError("has an image, and {} sends none", self.name, fix=fix)
-        if options and self.kind not in ("multichoice", user_grader.KIND):
+        if (
+            options
+            and cells.as_list(options) != []
+            and self.kind not in ("multichoice", user_grader.KIND)
+        ):
             fix = "use `grader: choice`; to leave them out, add `columns: {options: null}`"
             raise RowError("has options, which would not be sent", fix=fix)
         text = f"{text} {options or ''}"
@@ -115,9 +123,13 @@ class RowReader:
             raise RowError("has messages or a video, which sgl-eval does not send", fix=fix)
         text, flat = question.text, None
         options = names.first(row, *names.OPTIONS)
-        if options and not ("problem" in row and "\nA) " in text):  # sgl-eval's rows have them
+        is_listed = "problem" in row and "\nA) " in text  # as in sgl-eval's rows
+        if options and cells.as_list(options) != [] and not is_listed:
             flat = cells.flat(cells.options(options))
             text = _storable(upstream.with_options(text, flat))
+        elif self.kind == "multichoice" and not _LISTS_OPTIONS.search(text):
+            fix = "give them as a list in `options`, or in columns named A, B and so on"
+            raise RowError("has no options to choose from", fix=fix)
         texts = [*(_storable(said) for _, said in earlier), text]
         texts, image_columns = slots.placed("image", texts, row)
         texts, video_columns = slots.placed("video", texts, row)
@@ -136,10 +148,10 @@ class RowReader:
         if self.kind == "math":
             return cells.math_answer(answer)
         if self.kind == "multichoice":
-            return cells.letter(answer, options)
+            return cells.letter(str(answer), options)
         if self.kind == user_grader.KIND:
             return json.dumps(answer, default=str)
-        return _storable(ocr.expected(cells.texts(answer)))
+        return _storable(ocr.expected(cells.short_answers(answer)))
 
     def _prepared(self, row: Row, question: Question, folder: Path) -> Question:
         """A row in sgl-eval's columns, whose text already has its options."""
@@ -173,6 +185,10 @@ class RowReader:
                 data = cells.file_bytes(row.get(column), folder)
                 (images.verify_video if column.startswith("video") else images.verify)(data)
             except RowError as error:
+                if column.startswith("video"):
+                    error.fix = (
+                        "give a local video, or leave its column out: `columns: {NAME: null}`"
+                    )
                 raise error.of(column) from error
             blobs[column] = self.spool.put(data)
         return tuple(blobs[column] for column in columns)

@@ -82,12 +82,15 @@ def _plain(text: str) -> str:
 
 
 def _marked(text: str) -> str:
-    """What the last "Answer:" or box holds, if there is one."""
-    markers = [marker for marker in _MARKER.finditer(text) if marker["label"] or marker["box"]]
-    if not markers:
+    """What the last "Answer:", "the answer is" or box holds, if there is one."""
+    markers = list(_MARKER.finditer(text))
+    if not markers or re.search(
+        r"\b(?:or|not|if|maybe)\W*(?:the )?$", text[: markers[-1].start()], re.I
+    ):
         return ""
     line = text[markers[-1].end() :].lstrip("*_ \n").partition("\n")[0]
-    return re.sub(r"\\\w+|[\\{}]", "", line).strip()
+    line = re.sub(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}", r"\1/\2", line).replace("{,}", ",")
+    return re.sub(r"\\(?:text|math)\w*|[\\{}]", " ", line).strip()
 
 
 def _value(text: str) -> str | None:

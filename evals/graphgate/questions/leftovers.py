@@ -19,13 +19,13 @@ _MARKER = re.compile(
 )
 _PROVENANCE = re.compile("source|origin|reference")
 _IMAGE = re.compile(
-    r"data:image/|iVBORw0KGgo|/9j/4|[^\n]{1,300}\.(?:png|jpe?g|gif|webp|bmp|tiff?)(?:\?\S*)?$",
+    r"data:image/|iVBORw0KGgo|/9j/4|[^\n]{1,300}\.(?:png|jpe?g|gif|webp|bmp|tiff?|heic|avif)(?:\?\S*)?$",
     re.IGNORECASE,
 )
 
 
 _OTHER_MEDIA = re.compile(
-    r"data:(?:video|audio)/|[^\n]{1,300}\.(?:mp4|mov|mkv|webm|avi|wav|mp3|flac)(?:\?\S*)?$",
+    r"data:(?:video|audio)/|[^\n]{1,300}\.(?:mp4|mov|mkv|webm|avi|wav|mp3|flac|ogg|m4a)(?:\?\S*)?$",
     re.IGNORECASE,
 )
 _READ = (*names.QUESTION, *names.ANSWER, *names.OPTIONS, "id")
@@ -34,13 +34,19 @@ _READ = (*names.QUESTION, *names.ANSWER, *names.OPTIONS, "id")
 def unsent(row: Row) -> list[str]:
     """The columns that play no part in asking or grading it."""
     used = {
-        *_READ,
+        "id",
         *names.SUBJECT,
         *_PASSAGES,
         *names.media(row, "image"),
         *names.media(row, "video"),
     }
-    return [column for column in row if column not in used and names.first(row, column) is not None]
+    left = []
+    for column in row:
+        same = names.synonyms(column)
+        is_read = len(same) > 1 and names.first(row, *same) == row[column]
+        if not (column in used or is_read) and names.first(row, column) is not None:
+            left.append(column)
+    return left
 
 
 def with_passages(row: Row, question: str) -> str:

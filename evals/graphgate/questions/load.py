@@ -153,7 +153,8 @@ def load(
     if len(found) < (spec.examples or 1):
         wanted = f"`examples` asks for {spec.examples}" if spec.examples else "one is the least"
         message = f"{data or name} has {len(found)} questions, and {wanted}"
-        raise InputError(Problem(message, place, "lower `examples`, or add questions"))
+        fix = "lower `examples`, or add questions" if found else "add questions"
+        raise InputError(Problem(message, place, fix))
     unsent = list(reader.unsent) if data else []
     return QuestionSet(kind, spec.protocol, found, spool, at_once, spec.prompt, spec.grader, unsent)
 
@@ -171,7 +172,8 @@ def _renamed(
         message = f"`columns` names `{missing}`, and no row of {held[0][1].file.name} has it"
         raise InputError(Problem(message, place, suggest(missing, seen)))
     for row, where in itertools.chain(held, written):
-        yield column_names.renamed(row, columns), where
+        row = column_names.renamed(row, columns)
+        yield column_names.with_its_file(row) if where.file.stem == "metadata" else row, where
 
 
 def _of_subjects(numbered: Numbered, wanted: list[str], place: Place) -> Numbered:

@@ -1,5 +1,7 @@
 """A row's columns, under the names that graphgate knows them by."""
 
+import itertools
+import mimetypes
 import re
 import string
 from collections.abc import Mapping
@@ -23,45 +25,69 @@ def plain(column: object) -> str:
 def renamed(row: Row, columns: Mapping[str, str | None]) -> Row:
     """`columns` has the file's name for each of ours, or None for a column to leave out."""
     theirs = {plain(column): value for column, value in row.items()}
-    ours = {column: value for column, value in theirs.items() if column not in columns}
-    for name, source in columns.items():
-        if source:
-            ours.pop(plain(source), None)
-        for synonyms in (QUESTION, ANSWER, OPTIONS, SUBJECT):
-            if source and name in synonyms:
-                ours = {column: value for column, value in ours.items() if column not in synonyms}
-    return ours | {name: theirs.get(plain(source)) for name, source in columns.items() if source}
+    mapped = {name: theirs.get(plain(source)) for name, source in columns.items() if source}
+    moved = {plain(source or name) for name, source in columns.items()}
+    taken = {same for name in mapped for same in synonyms(name)}
+    ours = {}
+    for column, value in theirs.items():
+        if column == "context" and column in taken - moved and isinstance(value, str):
+            mapped[column] = f"{value}\n{mapped[column] or ''}"
+        elif column not in moved:  # under another name, it is reported as not sent
+            ours[f"its own {column}" if column in taken else column] = value
+    return ours | mapped
+
+
+def synonyms(name: str) -> tuple[str, ...]:
+    return next((same for same in (QUESTION, ANSWER, OPTIONS, SUBJECT) if name in same), (name,))
+
+
+def with_its_file(row: Row) -> Row:
+    """In the metadata of a Hugging Face image folder, `file_name` is the row's image or video."""
+    row = dict(row)
+    for column in ("file_name", "file_names"):
+        if row.get(column) and not row.keys() & {"image", "video"}:
+            is_video = str(mimetypes.guess_type(str(row[column]))[0]).startswith("video")
+            row["video" if is_video else "image"] = row.pop(column)
+    return row
 
 
 def with_numbered_media(row: Row) -> Row:
     """`image1`, `image_url` and a list in `images` become `image_1` and so on. So with video."""
     row = dict(row)
     for kind, spelling in _SPELLINGS.items():
-        if not any(isinstance(row[column], list) for column in media(row, kind)) and media(
-            row, kind
+        usual = [row[column] for column in media(row, kind)]
+        if usual and not any(
+            isinstance(cell, list) or (type(cell) is str and cell[:1] == "[") for cell in usual
         ):
             continue
         for column, value in list(row.items()):
             found = re.fullmatch(rf"(?:{spelling})[ _-]?(\d*)(?:s|_urls?|_paths?)?", column)
             if found and value:
                 listed = cells.as_list(row.pop(column))
-                for number, one in enumerate(
-                    [value] if listed is None else listed, int(found[1] or 1)
-                ):
-                    row[f"{kind}_{number}"] = one
+                for one in [value] if listed is None else listed:
+                    add_media(row, kind, one, int(found[1] or 1))
     return row
+
+
+def add_media(row: Row, kind: str, value: Any, number: int = 1) -> int:
+    """Under the first free number from this one on, which it gives."""
+    while row.get(f"{kind}_{number}"):
+        number += 1
+    row[f"{kind}_{number}"] = value
+    return number
 
 
 def with_options(row: Row) -> Row:
     """Options may stand in columns of their own, named A, B and so on."""
-    if first(row, *OPTIONS) is not None or first(row, "a") is None or first(row, "b") is None:
+    letters = list(itertools.takewhile(row.__contains__, string.ascii_lowercase))
+    given = [letter for letter in letters if first(row, letter) is not None]
+    if first(row, *OPTIONS) is not None or len(given) < 2:
         return row
-    letters = [letter for letter in string.ascii_lowercase if first(row, letter) is not None]
-    letters = [letter for index, letter in enumerate(letters) if index == ord(letter) - ord("a")]
-    if first(row, chr(ord(letters[-1]) + 2)) is not None:
-        raise RowError("has no option {}, but has later ones", chr(ord(letters[-1]) + 1).upper())
+    for letter in letters[: letters.index(given[-1])]:
+        if letter not in given:
+            raise RowError("has no option {}, but has later ones", letter.upper())
     rest = {column: value for column, value in row.items() if column not in letters}
-    return rest | {"options": [row[letter] for letter in letters]}
+    return rest | {"options": [row[letter] for letter in given]}
 
 
 def media(row: Row, kind: str) -> list[str]:

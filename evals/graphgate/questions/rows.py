@@ -6,7 +6,7 @@ retypes cells, so that the answer "007" becomes 7, "None" nothing, and a date a 
 
 import csv
 import json
-import mimetypes
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -24,7 +24,8 @@ HUB: dict[str, tuple[str, str | None]] = {
     "ocrbench": ("echo840/OCRBench", None),
 }
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
-_METADATA = (".jsonl", ".csv", ".parquet")
+_READ = re.compile(r"question|problem|.*answers?|options|choices|(?:image|video).*|[a-z]")
+_LISTS = ("data", "rows", "questions", "examples")
 _BATCH = 8  # rows in memory at once; each may hold megabytes of images
 
 
@@ -33,33 +34,27 @@ def from_file(path: Path) -> Iterator[tuple[Row, Place]]:
     if path.is_dir():
         return _folder(path)
     with files.open_text(path) as file:
-        is_parquet = file.buffer.read(4) == b"PAR1"
-    found = _parquet(path) if is_parquet else _text(path)
-    return map(_with_its_file, found) if path.stem == "metadata" else found
-
-
-def _with_its_file(found: tuple[Row, Place]) -> tuple[Row, Place]:
-    """In the metadata of a Hugging Face image folder, `file_name` is the row's image or video."""
-    row = dict(found[0])
-    for column in ("file_name", "file_names"):
-        if row.get(column) and not row.keys() & {"image", "video"}:
-            is_video = str(mimetypes.guess_type(str(row[column]))[0]).startswith("video")
-            row["video" if is_video else "image"] = row.pop(column)
-    return row, found[1]
+        start = file.buffer.read(4)
+    if start in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+        raise InputError(Problem("is a workbook or an archive", Place(path), "save it as CSV"))
+    return _parquet(path) if start == b"PAR1" else _text(path)
 
 
 def _folder(path: Path) -> Iterator[tuple[Row, Place]]:
     import datasets
 
-    listed = [file for file in sorted(path.rglob("metadata.*")) if file.suffix in _METADATA]
+    is_saved = any((path / name).exists() for name in ("state.json", "dataset_dict.json"))
+    every = [file.relative_to(path) for file in files.walk(path, [".*"])]
+    listed = [file for file in every if file.stem == "metadata"]
+    listed = listed or [file for file in every if file.suffix in (*_DELIMITERS, ".jsonl")]
+    listed = [file for file in listed if "test" in re.split(r"[\W_]", str(file))] or listed
     if len(listed) > 1:
-        message = f"has {len(listed)} lists of questions"
-        raise InputError(Problem(message, Place(path), f"point `data` at one, such as {listed[0]}"))
+        message, fix = f"has {len(listed)} files of questions", f"name one, such as {listed[0]}"
+        raise InputError(Problem(message, Place(path), fix))
     if listed:
-        yield from from_file(listed[0])
+        yield from from_file(path / listed[0])
         return
     try:
-        is_saved = any((path / name).exists() for name in ("state.json", "dataset_dict.json"))
         with tempfile.TemporaryDirectory() as cache:  # a lasting one can miss an edit
             read = partial(datasets.load_dataset, cache_dir=cache)
             table = (datasets.load_from_disk if is_saved else read)(str(path.absolute()))
@@ -91,13 +86,14 @@ def _table(file: TextIO, path: Path, delimiter: str) -> Iterator[tuple[Row, Plac
     skipped = 0
     while (header := file.readline()).isspace() or header.lower().startswith(("sep=", '"sep=')):
         skipped += 1
+        delimiter = header.lower().partition("sep=")[2][:1] or delimiter
     delimiter = max((delimiter, ",", ";", "\t"), key=header.count)  # Excel's depends on the country
     reader = csv.reader(chain([header], file), delimiter=delimiter, strict=True)
     fix = "put quotes round a cell that holds a comma, and double each quote inside it"
     try:
         columns = next(reader, [])
         named = [column.strip().lower() for column in columns]
-        for twice in {name for name in named if name and named.count(name) > 1}:
+        for twice in {name for name in named if _READ.fullmatch(name) and named.count(name) > 1}:
             place = Place(path, skipped + 1)
             raise InputError(Problem(f"has two columns named `{twice}`", place, "rename one"))
         columns = [column or f"column {number}" for number, column in enumerate(named, 1)]
@@ -105,7 +101,9 @@ def _table(file: TextIO, path: Path, delimiter: str) -> Iterator[tuple[Row, Plac
             if not any(map(str.strip, row)):
                 continue
             if len(row) != len(columns):
-                if len(row) < len(columns):
+                if sum(map(bool, named)) == 1:
+                    fix = "start the file with the names of its columns, and no title above them"
+                elif len(row) < len(columns):
                     fix = "give every row a cell for each column, even an empty one"
                 raise csv.Error(f"this row has {len(row)} cells, and the header has {len(columns)}")
             yield dict(zip(columns, row, strict=True)), Place(path, skipped + reader.line_num)
@@ -129,6 +127,10 @@ def _json(file: TextIO, path: Path) -> Iterator[tuple[Row, Place]]:
             raise InputError(Problem(f"is not valid JSON: {cause}", place, fix)) from None
         if isinstance(value, dict) and value and all(type(row) is dict for row in value.values()):
             value, is_whole = [{"id": key} | row for key, row in value.items()], True
+        for key in _LISTS if isinstance(value, dict) and "question" not in value else ():
+            if isinstance(listed := value.get(key), list) and listed and type(listed[0]) is dict:
+                value, is_whole = listed, True
+                break
         is_several = is_whole and isinstance(value, list)
         for position, row in enumerate(value, 1) if is_several else [(number, value)]:
             if not isinstance(row, dict):

@@ -1,84 +1,17 @@
-"""Turns findings into words. sentences.yaml has those of each kind."""
+"""A verdict in words: the harm first, each cause once, and what to do next."""
 
-import functools
-from collections.abc import Iterable
-from pathlib import Path
-
-import jinja2
-import yaml
-
+from graphgate.reports import phrases, reach
+from graphgate.reports.phrases import in_full, part, some, with_stop
 from graphgate.store.result import Check, Comparison, EvalResult, Finding, Result, VariantResult
 
-
-def nats(value: float) -> str:
-    """A twin's limit is 0.001, which two decimals would show as 0."""
-    return f"{value:.4f}".rstrip("0") if 0.0005 <= value < 0.0095 else f"{value:.2f}"
-
-
-def _some(items: list[str], joint: str = ", ") -> str:
-    more = f", and {len(items) - _MOST_ITEMS} more" if items[_MOST_ITEMS:] else ""
-    return joint.join(items[:_MOST_ITEMS]) + more
-
-
-def _lines(by_file: dict[str, list[int]]) -> str:
-    """Such as `a.py:3-5,9; b.py:1`."""
-    places = []
-    for name, lines in by_file.items():
-        spans: list[list[int]] = []
-        for line in lines:
-            if spans and spans[-1][-1] == line - 1:
-                spans[-1][1:] = [line]
-            else:
-                spans.append([line])
-        places.append(f"{name}:{_some(['-'.join(map(str, span)) for span in spans], ',')}")
-    return _some(places, "; ")
-
-
-_TEMPLATES = jinja2.Environment(undefined=jinja2.StrictUndefined)  # plain text; pages escape it
-_TEMPLATES.filters |= {
-    "fixed": "{:.2f}".format,
-    "nats": nats,
-    "some": _some,
-    "lines": _lines,
-    "percent": "{:.1%}".format,
-    "points": lambda share: f"{100 * share:.1f}",
-    "count": "{:,.0f}".format,
-}
-_TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro", "ocrbench": "OCRBench"}
 _SAID_BY_A_PASS = ("change_ran",)
 _ISOLATE = "isolate"
-_MOST_ITEMS = 12  # result.json has them all
+_MOST_NAMES = 4
 _LOOK = Finding(verdict="note", kind="look_at_the_report")
 _ORIGINS = {
     "brought": "The change brought this: {} does not have it",
     "inherited": "The change did not bring this: {} already has it",
 }
-
-
-@functools.cache
-def table() -> dict[str, dict[str, str]]:
-    return dict(yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes()))
-
-
-@functools.cache
-def _template(kind: str, part: str) -> jinja2.Template:
-    return _TEMPLATES.from_string(table()[kind].get(part, ""))
-
-
-def _part(found: Finding, part: str) -> str:
-    return _template(found.kind, part).render(found.facts)
-
-
-def _stop(text: str) -> str:
-    return text if text.endswith((".", "!", "?")) else f"{text}."
-
-
-def in_full(subject: str, found: Finding) -> str:
-    """On one line: what is wrong with the subject, and the evidence."""
-    what, detail = _part(found, "what"), _part(found, "detail")
-    if not what:
-        return detail
-    return " ".join(_stop(text) for text in (f"{subject} {what}".strip(), detail) if text)
 
 
 def describe(result: Result) -> Result:
@@ -89,13 +22,15 @@ def describe(result: Result) -> Result:
             check.reason = joint.join(in_full(name, found) for found in _most_telling(check))
         variant.notes += [in_full(name, own) for own in variant.findings if own.verdict == "note"]
         passes = variant.verdict == "pass"
-        variant.reason = _held([variant]) if passes else " ".join(_account(result, name))
+        variant.reason = (
+            reach.of_a_pass({name: variant}) if passes else " ".join(_account(result, name))
+        )
     if first := culprit(result):
         result.reason = " ".join([result.variants[first].reason, *_the_others(result, first)])
     elif doubt := result.doubt:
         result.reason = in_full("", doubt)
     else:
-        result.reason = _held(result.variants.values(), result.findings)
+        result.reason = reach.of_a_pass(result.variants, result.findings)
     return result
 
 
@@ -119,7 +54,7 @@ def culprit(result: Result) -> str | None:
 def headline(result: Result, name: str | None) -> list[str]:
     """The verdict of a variant, or of the whole run: what is wrong, how sure, and what to do."""
     if not name:
-        advice = _part(doubt, "next") if (doubt := result.doubt) else ""
+        advice = part(doubt, "next") if (doubt := result.doubt) else ""
         return [result.reason, *about_the_change(result), *([f"Next: {advice}"] if advice else [])]
     variant, lines = result.variants[name], _account(result, name)
     lead = variant.lead(variant.verdict)
@@ -131,7 +66,7 @@ def headline(result: Result, name: str | None) -> list[str]:
         lines.append(f"It differs from {result.baseline} in: {', '.join(variant.differs)}.")
         lines += [resolved_too(variant.resolved)] if variant.resolved else []
     calibrate = result.command("calibrate", "--variant", name)
-    advice = _template(lead.kind, "next").render(lead.facts, calibrate=calibrate)
+    advice = part(lead, "next", calibrate=calibrate)
     if advice == _ISOLATE:
         advice = _finding_the_line(result, name)
         # One flag is named already.
@@ -143,7 +78,7 @@ def headline(result: Result, name: str | None) -> list[str]:
             by_eval = ["--eval", lead.facts["name"]] if "name" in lead.facts else []
             advice = result.command(_ISOLATE, "--variant", name, *by_eval)
     lines += about_the_change(result) if name == culprit(result) else []
-    return [*lines, f"Next: {advice or _part(_LOOK, 'next')}"]
+    return [*lines, f"Next: {advice or part(_LOOK, 'next')}"]
 
 
 def _the_others(result: Result, first: str) -> list[str]:
@@ -164,7 +99,7 @@ def about_the_change(result: Result) -> list[str]:
     lines = []
     for found in result.findings:
         is_said = result.verdict == "pass" and found.kind in _SAID_BY_A_PASS
-        if found.verdict != "error" and _part(found, "what") and not is_said:
+        if found.verdict != "error" and part(found, "what") and not is_said:
             lines.append(in_full("", found))
     if result.guarded_by:
         lines.append(f"These GPU suites guard what is left: {', '.join(result.guarded_by)}.")
@@ -181,22 +116,61 @@ def _account(result: Result, name: str) -> list[str]:
     variant = result.variants[name]
     lead = variant.lead(variant.verdict)
     assert lead, "only a pass has nothing to show for it"
-    what, lines = _part(lead, "what"), [_part(lead, "detail")]
     check = next((check for _, _, check in variant.parts() if lead in check.findings), None)
-    if lead.verdict == "fail" and isinstance(check, EvalResult):
-        comparison = check.against(lead.facts.get("against"))
-        if comparison and (comparison.interval[1] < 0 or lead.kind == "worse"):
-            title = _TITLES.get(lead.facts["name"], lead.facts["name"])
-            questions = "image questions" if check.on_images else title
-            what = f"answers {questions} worse than {comparison.against}"
-            lines.insert(0, f"{title}: {_loss(comparison)}")
-    lines += [_part(cause, "detail") for cause in _causes(check)]
-    first = _stop(f"{name} {what}")
+    what, lines = part(lead, "what"), [part(lead, "detail")]
+    losses = _losses(variant) if variant.verdict == "fail" else []
+    if losses:
+        title, scored, comparison = losses[0]
+        if scored is not check:  # so the lead is the evidence for a cause
+            lines[0] = " ".join(with_stop(text) for text in (f"It {what}", lines[0]) if text)
+        questions = "image questions" if scored.on_images else title
+        what = f"answers {questions} worse than {comparison.against}"
+        lines[:0] = [f"{title}: {_loss(comparison)}" for title, _, comparison in losses]
+    lines += [part(cause, "detail") for cause in _causes(check)]
+    lines += [_failed_probes(variant)] if variant.verdict == "fail" else []
+    first = with_stop(f"{name} {what}")
     if lead.verdict == "fail" and check and _spares_text(variant, check):
         first += " Text is not affected."
     if result.against and variant.origin:
         lines.append(_ORIGINS[variant.origin].format(result.against.ref))
-    return [first, *(_stop(line) for line in lines if line)]
+    return [first, *(with_stop(line) for line in lines if line)]
+
+
+def _losses(variant: VariantResult) -> list[tuple[str, EvalResult, Comparison]]:
+    """The evals on which it is worse by more than chance, the largest loss of score first."""
+    losses = []
+    for name, scored in variant.evals.items():
+        failed = variant.lead("fail", [scored])
+        comparison = scored.against(failed.facts.get("against") if failed else None)
+        if not comparison or (comparison.partial and not failed):
+            continue
+        if comparison.interval[1] < 0 or (failed and failed.kind == "worse"):
+            losses.append((phrases.title(name), scored, comparison))
+    return sorted(losses, key=lambda loss: (not loss[2].scores, loss[2].difference))
+
+
+def _failed_probes(variant: VariantResult) -> str:
+    asked = {name: probe for name, probe in variant.probes.items() if probe.asked}
+    failed = [name for name, probe in asked.items() if probe.verdict == "fail"]
+    if len(asked) < 2 or not failed:
+        return ""
+    more = f", and {len(failed) - _MOST_NAMES} more" if failed[_MOST_NAMES:] else ""
+    verb = "fails" if len(failed) == 1 else "fail"
+    return f"{len(failed)} of {len(asked)} probes {verb}: {', '.join(failed[:_MOST_NAMES])}{more}"
+
+
+def alike(result: Result, name: str, first: str) -> str | None:
+    """One line for a variant whose verdict has the same cause as that of the first."""
+    ours, theirs = result.variants[name], result.variants[first]
+    leads = [variant.lead(variant.verdict) for variant in (ours, theirs)]
+    if ours.verdict != theirs.verdict or len({one and part(one, "what") for one in leads}) > 1:
+        return None
+    verb = "fails in the same way as" if ours.verdict == "fail" else "has no verdict, just like"
+    lines = [f"{name} {verb} {first}"]
+    if ours.verdict == "fail":
+        lines += [f"{title}: {_loss(comparison)}" for title, _, comparison in _losses(ours)]
+        lines.append(_failed_probes(ours))
+    return " ".join(with_stop(line) for line in lines if line)
 
 
 def _loss(comparison: Comparison) -> str:
@@ -222,7 +196,7 @@ def _spares_text(variant: VariantResult, check: Check) -> bool:
 def resolved_too(settings: dict[str, object]) -> str:
     """A flag may change other settings, and one of those may be the cause."""
     shown = [f"{flag} ({str(value)[:40]})" for flag, value in settings.items()]
-    return f"SGLang also resolved these differently: {_some(shown)}."
+    return f"SGLang also resolved these differently: {some(shown)}."
 
 
 def _finding_the_line(result: Result, name: str) -> str:
@@ -244,23 +218,3 @@ def _finding_the_line(result: Result, name: str) -> str:
         return ""
     ends = ["--good", theirs.commit[:12], "--bad", "." if ours.changes else ours.commit[:12]]
     return result.command("bisect", *ends, "--variant", name)
-
-
-def _held(variants: Iterable[VariantResult], of_the_run: Iterable[Finding] = ()) -> str:
-    """The line of a pass, which says how far it reaches."""
-    count, reach, limits = 0, list[str](), list[str]()
-    for found in of_the_run:
-        if text := _part(found, "reach"):
-            (limits if found.verdict == "warn" else reach).append(text)
-        else:
-            count += found.verdict == "warn"
-    for variant in variants:
-        count += sum(found.verdict == "warn" for found in variant.findings)
-        for _, _, check in variant.parts():  # a known gap counts once, and not for each probe
-            count += any(
-                one.verdict == "warn" and one.kind != "within_gap" for one in check.findings
-            )
-    parts = ["every gate held", *(f"and {text}" for text in reach)]
-    parts[1:1] = [f"with {count} warning{'s' * (count > 1)}"] if count else []
-    parts += [f"but {', and '.join(limits)}"] if limits else []
-    return ", ".join(parts)

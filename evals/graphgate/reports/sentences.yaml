@@ -87,7 +87,7 @@ requests_failed:
     {% if not status | default(none) %}run the same command with --resume
     {%- elif status in (401, 403) %}put a key that may use this model in GRAPHGATE_API_KEY
     {%- else %}change what the server objects to, as it would refuse the same request again.
-    {%- if name is defined %} To leave a field out, set it to null, as in --set evals.{{ name }}.top_p=null{% endif %}{% endif %}
+    {%- if name is defined %} To leave a field out, set it to null, as in --set evals.{{ name }}.FIELD=null{% endif %}{% endif %}
 
 # Regressions
 regressions_red:

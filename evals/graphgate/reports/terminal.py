@@ -73,14 +73,18 @@ def show(result: Result, *, brief: bool = False) -> None:
     rows = []
     for name, variant in result.variants.items():
         for key, scored in variant.evals.items():
-            rows.append([*wording.eval_row(name, key, scored), scored.verdict])
-    table([*wording.EVAL_COLUMNS, "verdict"], rows)
+            rows.append([*wording.eval_row(name, key, scored), scored.verdict, variant.verdict])
+    table([*wording.EVAL_COLUMNS, "this eval", "the variant"], rows)
     for text in wording.sides(result):
         line(text)
     for name, variant in result.variants.items():
         _details(name, variant)
     for name, variant in result.variants.items():
-        if variant.verdict != "pass" and name != culprit:
+        if variant.verdict == "pass" or name == culprit:
+            continue
+        if culprit and (in_brief := sentences.alike(result, name, culprit)):
+            line(f"\n{variant.verdict.upper():5} {in_brief}", variant.verdict)
+        else:
             _verdict(result, name)
     _verdict(result, culprit)
     if result.repeat_command:
@@ -124,7 +128,6 @@ def _verdict(result: Result, name: str | None) -> None:
             for header, rows in wording.breakdown(scored.comparison).items():
                 table(header, rows[:_MOST_ROWS])
     probes = result.variants[name].probes if name else {}
-    if failed := [probe for probe in probes.values() if probe.verdict == "fail"]:
-        asked = [wording.probe_row(key, probe) for key, probe in probes.items() if probe.asked]
-        table(wording.PROBE_COLUMNS, asked)
-        line(f"To send it again, in the run folder: {wording.curl_command(failed[0])}")
+    failed = [probe for probe in probes.values() if probe.verdict == "fail"]
+    if failed and (failed[0].requests or failed[0].script):
+        line(f"To send a failed probe again, in the run folder: {wording.curl_command(failed[0])}")

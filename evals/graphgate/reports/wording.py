@@ -2,13 +2,12 @@
 
 import re
 import shlex
-import statistics
 from collections import Counter, deque
 from collections.abc import Iterable
 from pathlib import Path
 
 from graphgate.engine.builds import BuildRecord
-from graphgate.reports import sentences
+from graphgate.reports import phrases
 from graphgate.store.records import Chosen
 from graphgate.store.result import (
     RANKING,
@@ -22,7 +21,6 @@ from graphgate.store.result import (
 )
 
 EVAL_COLUMNS = ("variant", "eval", "score", "right", "95% interval", "truncated", "tokens", "time")
-PROBE_COLUMNS = ("probe", "read", "drift", "largest", "text control", "noise", "verdict")
 # Kinds of finding that need no line, and those that need one whatever their check's verdict.
 _PLAIN = (
     "setting_held",
@@ -33,7 +31,7 @@ _PLAIN = (
     "within_gap",
 )
 _ALWAYS = ("no_worse", "not_compared", "few_cuts", "few_images", "refused")
-_LOG_LINES = 60
+_LOG_LINES, _MOST_NAMES = 60, 3
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]"
 )
@@ -107,20 +105,32 @@ def tally(checks: Iterable[Check]) -> str:
 
 
 def findings(variant: VariantResult, but: Finding | None = None) -> list[tuple[str, str]]:
-    """What is worth a line of its own, as (verdict, sentence). Plain passes are not."""
+    """What is worth a line of its own, as (verdict, sentence), each cause once."""
     found: dict[str, str] = {}
     for own in variant.findings:
         if own.verdict != "note" and own != but:
-            found[sentences.in_full("It", own)] = own.verdict
+            found[phrases.in_full("It", own)] = own.verdict
+    causes: dict[tuple[object, ...], tuple[Finding, str, dict[str, None]]] = {}
     for kind, key, check in variant.parts():
         for own in check.findings:
             is_main = own.verdict == check.verdict != "skip" and own.kind not in _PLAIN
             if own == but or not (is_main or own.kind in _ALWAYS):
                 continue
             if own.kind != "unfinished":
-                found[f"{kind} {key}: {sentences.in_full('It', own)}"] = own.verdict
+                # One fault makes many probes fail alike. Each eval has figures of its own.
+                which = None if kind == "probe" else (key, phrases.in_full("", own))
+                cause = own.kind, own.verdict, own.facts.get("against"), which
+                causes.setdefault(cause, (own, kind, {}))[2][key] = None
             elif not any(cause.verdict == "error" for cause in variant.findings):
-                found[sentences.in_full("It", own)] = own.verdict
+                found[phrases.in_full("It", own)] = own.verdict
+    for own, kind, (first, *others) in causes.values():
+        sentence = f"{kind} {first}: {phrases.in_full('It', own)}"
+        if others:
+            more = f", and {len(others) - _MOST_NAMES} more" if others[_MOST_NAMES:] else ""
+            sentence = (
+                f"{phrases.with_stop(sentence)} Also in {', '.join(others[:_MOST_NAMES])}{more}."
+            )
+        found[sentence] = own.verdict
     for key, result in variant.evals.items():
         odd = {kind: getattr(result, kind) for kind in ("empty", "unparsed", "retries")}
         if counts := ", ".join(f"{count} {kind}" for kind, count in odd.items() if count):
@@ -128,15 +138,6 @@ def findings(variant: VariantResult, but: Finding | None = None) -> list[tuple[s
     remarks = variant.notes + (variant.memory.warnings if variant.memory else [])
     found |= dict.fromkeys(remarks, "note")
     return [(verdict, sentence) for sentence, verdict in found.items()]
-
-
-def probe_row(name: str, probe: ProbeResult) -> list[str]:
-    medians = []
-    for values in (probe.drift, probe.control, probe.noise):
-        medians.append(sentences.nats(statistics.median(values)) if values else "-")
-    largest = sentences.nats(max(probe.drift)) if probe.drift else "-"
-    read = "-" if probe.on_images is None else f"{probe.read}/{probe.asked}"  # as for `traffic`
-    return [name, read, medians[0], largest, *medians[1:], probe.verdict]
 
 
 def build(record: BuildRecord) -> str:

@@ -29,7 +29,7 @@ from graphgate.errors import GraphgateError, InputError
 from graphgate.launch import regressions
 from graphgate.preflight import registered_files
 from graphgate.preflight.runners import read_runners
-from graphgate.reports import sentences, terminal
+from graphgate.reports import phrases, terminal
 from graphgate.rerun import changes, command, github, jobs, replies, select
 from graphgate.rerun.order import Order
 from graphgate.store.result import EXIT_CODES, Check, overall
@@ -148,7 +148,7 @@ def preflight() -> int:
     for path in _paired(order, root) if not found else ():
         run = asyncio.run(regressions.run_file(path, {}, root))
         judged = regressions.judge_run(path.name, run)  # one that can't run only warns, as in a run
-        reason = sentences.in_full("Each variant that names it", judged)
+        reason = phrases.in_full("Each variant that names it", judged)
         found[path.name] = Check.of(judged, reason=reason)
     codes = []
     for index in order.early:

@@ -1,4 +1,4 @@
-"""The few calls to GitHub's REST API that the bot makes."""
+"""The few calls to GitHub's REST API that the bot and the nightly make."""
 
 import functools
 import os
@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from github import Auth, Github, GithubException
 from github.CommitStatus import CommitStatus
+from github.Issue import Issue
 from github.PaginatedList import PaginatedList
 
 from graphgate.errors import RequestError
@@ -16,6 +17,7 @@ from graphgate.errors import RequestError
 MOST_FILES = 3000  # GitHub lists no more of a pull request's files than this
 COMMENT_LIMIT = 65536
 _BOT = "github-actions[bot]"
+_NIGHTLY, _TITLE_LIMIT = "<!-- graphgate nightly -->", 256
 _PAUSES = (1, 2, 4, 8, 16, 32)  # seconds before each further try
 _PATIENCE_SECONDS = 62 * 60  # the rate limit is renewed each hour, and the jobs may take 75 minutes
 P = ParamSpec("P")
@@ -127,18 +129,46 @@ class Repository:
     def reply(self, number: int, run_id: int, body: str) -> None:
         """Each command starts one run, which keeps one comment, through its re-runs too."""
         marker = f"<!-- graphgate {run_id} -->"
-        text = f"{marker}\n{body}"
-        if len(text.encode()) > COMMENT_LIMIT:
-            note = "\n\n… cut short. The whole report is in the run's artifacts."
-            kept = text.encode()[: COMMENT_LIMIT - len(note.encode())].decode(errors="ignore")
-            text = kept.rpartition("\n")[0] + note
-        issue = self._repo.get_issue(number)
+        text, issue = _within_limit(f"{marker}\n{body}"), self._repo.get_issue(number)
         for comment in issue.get_comments():
             is_ours = comment.user and comment.user.login == _BOT  # anyone can type a marker
             if is_ours and comment.body.startswith(marker):
                 issue.get_comment(comment.id).edit(text)
                 return
         issue.create_comment(text)
+
+    @_retried
+    def open_nightly_issue(self, title: str, body: str) -> None:
+        """Or update the open one. An edit notifies nobody, so a new title also gets a comment."""
+        title, body = title[:_TITLE_LIMIT], _within_limit(f"{_NIGHTLY}\n{body}")
+        if not (listed := self._nightly_issue()):
+            self._repo.create_issue(title, body)
+            return
+        issue = self._repo.get_issue(listed.number)
+        issue.edit(title=title, body=body)
+        if listed.title != title:
+            issue.create_comment(body)
+
+    @_retried
+    def close_nightly_issue(self, why: str) -> None:
+        if listed := self._nightly_issue():
+            issue = self._repo.get_issue(listed.number)
+            issue.edit(state="closed", state_reason="completed")
+            issue.create_comment(why)
+
+    def _nightly_issue(self) -> Issue | None:
+        for issue in self._repo.get_issues(state="open", creator=_BOT):
+            if (issue.body or "").startswith(_NIGHTLY):
+                return issue
+        return None
+
+
+def _within_limit(text: str) -> str:
+    if len(text.encode()) <= COMMENT_LIMIT:
+        return text
+    note = "\n\n… cut short. The whole report is in the run's artifacts."
+    kept = text.encode()[: COMMENT_LIMIT - len(note.encode())].decode(errors="ignore")
+    return kept.rpartition("\n")[0] + note
 
 
 def repository() -> Repository:

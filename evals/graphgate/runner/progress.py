@@ -1,7 +1,8 @@
 """Live progress on a terminal, and plain lines anywhere else."""
 
+import contextlib
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 
 from rich import progress as bars
 from rich.console import RenderableType
@@ -11,7 +12,7 @@ from rich.text import Text
 from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.reports import terminal
 
-_SPINNER = Spinner("line")
+_SPINNER, _STARTED = Spinner("line"), time.monotonic()
 
 
 class _Bars(bars.Progress):
@@ -19,7 +20,8 @@ class _Bars(bars.Progress):
 
     def get_renderables(self) -> Iterator[RenderableType]:
         yield from super().get_renderables()
-        _SPINNER.update(text=Text(terminal.printable(HEARTBEAT.doing)))
+        doing = f"{time.monotonic() - _STARTED:.0f} s {HEARTBEAT.doing}"
+        _SPINNER.update(text=Text(terminal.printable(doing)))
         yield _SPINNER
 
 
@@ -30,7 +32,7 @@ class Progress:
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),
             bars.MofNCompleteColumn(),
-            bars.TextColumn("{task.fields[accuracy]}"),
+            bars.TextColumn("{task.fields[remark]}"),
             bars.TimeElapsedColumn(),
             console=self._console,
             transient=True,
@@ -39,8 +41,14 @@ class Progress:
         self.prefix = prefix  # for each line, where several runs speak
         self._tasks: dict[str, bars.TaskID] = {}
 
-    def shown(self) -> AbstractContextManager[object]:
-        return nullcontext() if self._bars.disable else self._bars
+    @contextlib.contextmanager
+    def shown(self) -> Iterator[None]:
+        HEARTBEAT.is_shown = not self._bars.disable
+        try:
+            with self._bars if HEARTBEAT.is_shown else contextlib.nullcontext():
+                yield
+        finally:
+            HEARTBEAT.is_shown = False
 
     def say(self, text: str) -> None:
         HEARTBEAT.doing = (self.prefix + text).partition(";")[0][:100]
@@ -54,8 +62,19 @@ class Progress:
             progress += f", {accuracy}"
         HEARTBEAT.doing = self.prefix + progress  # which a log gets whenever it has been silent
         if self._console.is_terminal:
-            if label not in self._tasks:
-                self._tasks[label] = self._bars.add_task(label, total=planned, accuracy="")
-            self._bars.update(self._tasks[label], completed=answered, accuracy=accuracy)
+            self._bar(label, answered, planned, accuracy)
         elif answered == planned:
             self.say(progress)
+
+    def begin(self, variant: str, kind: str, name: str, done: int, planned: int) -> None:
+        """One of several parts, such as a probe. With no name, all are done."""
+        if self._console.is_terminal:
+            HEARTBEAT.doing = f"{self.prefix}{variant}: {kind} {name}" if name else ""
+            self._bar(f"{variant} {kind}s", done, planned, name)
+        elif name:
+            self.say(f"{variant}: {kind} {name}")
+
+    def _bar(self, label: str, done: int, planned: int, remark: str) -> None:
+        if label not in self._tasks:
+            self._tasks[label] = self._bars.add_task(label, total=planned, remark="")
+        self._bars.update(self._tasks[label], completed=done, remark=remark)

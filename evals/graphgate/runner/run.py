@@ -11,7 +11,7 @@ from typing import Any
 from graphgate.common import secrets
 from graphgate.engine.builds import Build
 from graphgate.engine.settings import Settings
-from graphgate.errors import ServerError
+from graphgate.errors import InputError, Problem, ServerError, suggest
 from graphgate.launch import gpus
 from graphgate.model import tiny
 from graphgate.plan import Plan
@@ -162,6 +162,11 @@ class Run:
             settings.model = served
             self.manifest.notes.append(f"asking {served}, the first model that the server lists")
         elif info.model not in (plan.model, plan.suite.spec.model):
+            if len(info.listed) > 1 and (not plan.request.suite or not info.is_sglang):
+                message = f"the server has several models, and {settings.model} is not one of them"
+                raise InputError(
+                    Problem(message, fix=f"--model: {suggest(plan.model, info.listed)}")
+                )
             self.manifest.notes.append(f"the server answers as {served}, not {settings.model}")
 
     async def _until_stopped(self, keep_servers: bool, deadline: float | None) -> Stop | None:

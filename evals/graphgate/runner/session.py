@@ -1,6 +1,7 @@
 """One variant: its steps, and its server, which is launched only when a step wants it."""
 
 import asyncio
+import functools
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -81,7 +82,8 @@ class Session:
             if step.is_timed:
                 self.launcher.stop_recording()
             plan, variant = self._plan, self.variant
-            context = Context(plan, variant, self.folder, self._up, self._say, self._score)
+            begin = functools.partial(self._progress.begin, variant.name)
+            context = Context(plan, variant, self.folder, self._up, self._say, self._score, begin)
             await step.ask(todo, context)
             self.folder.state.done += todo
             self.folder.save()

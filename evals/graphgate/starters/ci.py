@@ -1,7 +1,9 @@
-"""`graphgate init --ci`: the workflows for pull requests, and what they need."""
+"""`graphgate init --ci`: the workflows for pull requests and for the night, and what they need."""
 
 import json
+import re
 import shlex
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,6 +14,9 @@ from graphgate.common import git, project
 
 _WORKFLOW = ".github/workflows/graphgate.yml"  # SGLang has a rerun-test.yml of its own
 _ON_EACH_CHANGE = ".github/workflows/graphgate-change.yml"
+_OWN_NIGHTLY, _NIGHTLY = ".github/workflows/nightly.yml", ".github/workflows/graphgate-nightly.yml"
+_CPU_TEST = "registered/e2e/cpu/test_deepseek_v41_twin.py"
+_GPU_TEST = "registered/e2e/models/test_deepseek_v41_flash_gb300.py"
 _CPU_SGLANG = "0.5.23"
 
 
@@ -26,24 +31,42 @@ def requirement() -> str:
     return url2pathname(url.path) if url.scheme == "file" else f"graphgate @ {source['url']}"
 
 
-def files() -> dict[Path, str]:
+@dataclass(frozen=True)
+class SetUp:
+    files: dict[Path, str]
+    runners: Path
+    install: Path
+    first_test: Path
+    on_each_change: Path | None
+    nightly: Path
+
+
+def set_up() -> SetUp:
     top = git.working_top()
     in_sglang = (top / "python/sglang").is_dir()
     folder = project.IN_SGLANG if in_sglang else "."
-    first = "e2e/cpu/test_deepseek_v41_twin.py"
-    workflow = (project.SHIPPED / _WORKFLOW).read_text()
-    workflow = workflow.replace("PROJECT_DIR: .", f"PROJECT_DIR: {folder}")
+    workflow, nightly = (_shipped_workflow(name, folder) for name in (_WORKFLOW, _OWN_NIGHTLY))
+    # A job for a runner that the repository lacks would wait a day, and then fail.
+    nightly = re.sub(r"(?m)^( +)(- \{suite: .*engine: gpu\})$", r"\1# \2", nightly)
     if in_sglang:  # whether a command is ours is not known until its specs have been looked up
-        first = "e2e/models/test_deepseek_v41_flash_gb300.py"
         start, end = workflow.index("  react:\n"), workflow.index("  select:\n")
         workflow = workflow[:start] + workflow[end:]
     values = {"requirement": shlex.quote(requirement()), "cpu_sglang": _CPU_SGLANG}
+    runners, install = top / folder / "ci/runners.yaml", top / folder / "ci/install"
     written = {
         top / _WORKFLOW: workflow,
-        top / folder / "ci/runners.yaml": (project.SHIPPED / "ci/runners.yaml").read_text(),
-        top / folder / "ci/install": starters.render("install", in_sglang=in_sglang, **values),
-        top / folder / "registered" / first: (project.SHIPPED / "registered" / first).read_text(),
+        top / _NIGHTLY: nightly,
+        runners: (project.SHIPPED / "ci/runners.yaml").read_text(),
+        install: starters.render("install", in_sglang=in_sglang, **values),
     }
-    if in_sglang:
-        written[top / _ON_EACH_CHANGE] = starters.render("change_workflow", folder=folder)
-    return written
+    tests = [_GPU_TEST, _CPU_TEST] if in_sglang else [_CPU_TEST]
+    for test in tests:
+        written[top / folder / test] = (project.SHIPPED / test).read_text()
+    on_each = top / _ON_EACH_CHANGE if in_sglang else None
+    if on_each:
+        written[on_each] = starters.render("change_workflow", folder=folder)
+    return SetUp(written, runners, install, Path(tests[0]), on_each, top / _NIGHTLY)
+
+
+def _shipped_workflow(name: str, folder: str) -> str:
+    return (project.SHIPPED / name).read_text().replace("PROJECT_DIR: .", f"PROJECT_DIR: {folder}")

@@ -27,6 +27,7 @@ class Context:
     server: Callable[[], Awaitable[Server]]  # launches it, unless it is up
     say: Callable[[str], None]
     score: Callable[[str, int | None, int, int], None]  # progress: a name, right, answered, planned
+    begin: Callable[[str, str, int, int], None]  # progress: a kind of part, its name, done, planned
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,15 @@ class Judgement:
         return whole
 
 
+@dataclass(frozen=True)
+class Parting:
+    """The place in two replies where their tokens, or else their probabilities, differ most."""
+
+    sides: tuple[str, str]
+    before: str  # what both had said until then
+    chances: list[tuple[str, float | None, float | None]]  # None for a token that is not listed
+
+
 @dataclass
 class Example:
     """A request that shows a failure, for report.html."""
@@ -75,6 +85,7 @@ class Example:
     replies: dict[str, str]  # by who gave it
     prompt: str = ""
     images: list[str] = field(default_factory=list)  # as data URLs
+    parting: Parting | None = None
 
 
 class Step(Protocol):

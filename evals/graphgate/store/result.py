@@ -149,6 +149,7 @@ class ProbeResult(Check):
     control: list[float] = []  # the same for the text prompts of equal length
     noise: list[float] = []  # the baseline's, from itself
     limits: list[float] = []  # of drift; under bounded replay, long prompts have their own
+    drift_gates: bool = True  # if not, drift only warns
     completion_tokens: int = 0
     requests: list[str] = []  # files in the run folder that repeat the finding, in order
     script: str | None = None  # a shell script there that sends them, where their timing matters
@@ -213,6 +214,7 @@ class LineCount(BaseModel):
 
 class Result(AboutRun, Check):
     change: dict[str, LineCount] | None = None  # by file, under --against
+    url: str | None = None  # the run's page on GitHub, where the nightly has kept it
     has_baseline: bool = True  # whether the baseline's answers were at hand
     model: str
     baseline: str

@@ -170,6 +170,10 @@ class QuestionsSpec(Section):
     def _has_the_question(cls, prompt: str) -> str:
         if "{question}" not in prompt:
             raise BadValueError("the question would not be sent", "put {question} in its place")
+        for name in _COLUMNS[1:]:
+            if f"{{{name}}}" in prompt.replace(f"boxed{{{name}}}", ""):
+                fix = "remove it: {question} stands for the context, options and images too"
+                raise BadValueError(f"{{{name}}} would be sent as it is", fix)
         return prompt
 
     @field_validator("columns")

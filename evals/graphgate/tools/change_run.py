@@ -20,7 +20,7 @@ from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
-from graphgate.reports import sentences, wording, write_reports
+from graphgate.reports import phrases, wording, write_reports
 from graphgate.runner.progress import Progress
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
@@ -168,7 +168,7 @@ def _unable_on_both(run: Run, result: Result) -> dict[str, str]:
     for name, ours in result.variants.items():
         lead, other = ours.lead("error"), theirs[name].lead("error")
         if ours.verdict == "error" and lead and other == lead:
-            unable[name] = sentences.in_full("It", lead)
+            unable[name] = phrases.in_full("It", lead)
     return unable
 
 

@@ -70,7 +70,9 @@ class Asker:
     async def ask_all(self, server: Server) -> None:
         """The eval with the longest answers goes first, so that the next fills its tail."""
         plan, client, self._started = self._context.plan, server.client, time.monotonic()
-        for name in self._gates:
+        for name, gate in self._gates.items():
+            if plan.base_url:
+                self._context.say(f"it will get {gate.tally.missing:,} requests for {name}")
             if plan.known_answers and plan.evals[name].may_need_room_to_think:
                 self._room[name] = await prompts.room_to_think(server, plan.evals[name].sampling)
         try:

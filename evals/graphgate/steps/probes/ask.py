@@ -68,12 +68,13 @@ class Prober:
                 state.probes_left_out[name] = why_none
         if self._plan.base_url:
             self._announce(to_play, state.probes_left_out)
-        for name, chosen in to_play.items():
-            self._context.say(f"probe {name}")
+        for done, (name, chosen) in enumerate(to_play.items()):
+            self._context.begin("probe", name, done, len(to_play))
             for scene in chosen:
                 played += await players.get(name, self._play_whole)(scene)
                 state.probe_scenes = list(dict.fromkeys(state.probe_scenes + played))
             self._folder.write(state)
+        self._context.begin("probe", "", len(to_play), len(to_play))
         state.probe_scenes = played
         self._folder.write(state)
 

@@ -3,15 +3,17 @@
 import base64
 import contextlib
 import json
+import math
 
 from PIL import Image
 
 from graphgate.common import drawing
+from graphgate.engine.replies import Token
 from graphgate.questions import images
 from graphgate.steps.probes import measures, records
 from graphgate.steps.probes.probe_replies import TheirReplies
 from graphgate.steps.probes.records import ProbeReply
-from graphgate.steps.step import Example
+from graphgate.steps.step import Example, Parting
 from graphgate.store.result import Check
 from graphgate.store.sides import Side, resolve
 from graphgate.store.variant_folder import VariantFolder
@@ -36,20 +38,29 @@ def of_failed_probes(own: VariantFolder, checks: dict[str, Check]) -> list[Examp
 
 def _example(name: str, asked: list[ProbeReply], own: VariantFolder, other: Side | None) -> Example:
     recorded = other.read(TheirReplies, records.STEP) if other else None
+    everything = {reply.key: reply for reply in records.current_replies(own) if not reply.attempt}
 
-    def theirs(reply: ProbeReply) -> str | None:
-        stored = recorded.replies.get(reply.key) if recorded else None
-        return "".join(token for token, _ in stored.steps) if stored else None
+    def rival(reply: ProbeReply) -> tuple[str, list[Token]]:
+        """Of all that it can be compared with, the one that it lies furthest from."""
+        found = [(f"{own.name}, while decoding", reply.decoded)]
+        if echo := everything.get(f"{reply.scene}-{reply.echo}"):
+            found.append((f"{own.name}, asked another way", echo.steps))
+        if other and recorded and (stored := recorded.replies.get(reply.key)):
+            found.insert(0, (other.label, stored.steps))
+        return max(found, key=lambda side: measures.drift(reply.steps, side[1]) or 0)
 
-    def how_telling(reply: ProbeReply) -> tuple[bool, bool]:
-        ours = "".join(token for token, _ in reply.steps)
-        return theirs(reply) not in (None, ours), not measures.is_read(reply)
+    def how_telling(reply: ProbeReply) -> tuple[bool, float]:
+        is_missed = bool(reply.expected) and not measures.is_read(reply)
+        return is_missed, 0 if is_missed else measures.drift(reply.steps, rival(reply)[1]) or 0
 
     reply = max(asked, key=how_telling)
     answer = f", whose answer is {' '.join(reply.expected)[:200]}" if reply.expected else ""
     example = Example(f"probe {name}{answer}", {own.name: reply.text[:2000]})
-    if other and (said := theirs(reply)):
-        example.replies[other.label] = said[:2000]
+    label, steps = rival(reply)
+    if steps:
+        example.replies[label] = "".join(token for token, _ in steps)[:2000]
+    if measures.drift(reply.steps, steps):
+        example.parting = _parting((own.name, label), reply.steps, steps)
     # A shard's request may be missing or damaged, and the verdict does not rest on it.
     damage = (OSError, ValueError, LookupError, TypeError, Image.DecompressionBombError)
     with contextlib.suppress(*damage):
@@ -57,6 +68,20 @@ def _example(name: str, asked: list[ProbeReply], own: VariantFolder, other: Side
         for message in json.loads(request.read_bytes())["messages"]:
             _add_prompt(example, message["content"])
     return example
+
+
+def _parting(sides: tuple[str, str], ours: list[Token], theirs: list[Token]) -> Parting:
+    gaps = []
+    for mine, other in zip(ours, theirs, strict=False):
+        gaps.append(math.inf if mine[0] != other[0] else measures.drift([mine], [other]) or 0)
+    at = gaps.index(max(gaps))
+    tops = [
+        {token: math.exp(min(0, value)) for token, value in side[at][1].items()}
+        for side in (ours, theirs)
+    ]
+    tokens = sorted(tops[0] | tops[1], key=lambda token: -max(top.get(token, 0) for top in tops))
+    chances = [(token, tops[0].get(token), tops[1].get(token)) for token in tokens]
+    return Parting(sides, "".join(token for token, _ in ours[:at])[-_PROMPT_KEPT:], chances)
 
 
 def _add_prompt(example: Example, content: str | list[dict[str, dict[str, str]]]) -> None:

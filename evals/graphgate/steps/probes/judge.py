@@ -158,6 +158,7 @@ class ProbeJudge:
             "read": sum(probe.own[reply.key].read for reply in probe.asked),
             "noise": drift.values(probe.asked, probe.noise),
             "limits": sorted(set(map(self._limits.of, probe.asked))),
+            "drift_gates": self._limits.gates,
             "completion_tokens": sum(reply.completion_tokens for reply in probe.replies),
             "requests": requests,
         }

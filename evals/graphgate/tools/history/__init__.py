@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from graphgate.common import diff
 from graphgate.errors import InputError, Problem
 from graphgate.stats import step_changes
-from graphgate.tools.history import runs
+from graphgate.store.result import Result
+from graphgate.tools.history import runs, tonight
 from graphgate.tools.history.runs import Kind, Point
+from graphgate.tools.history.tonight import Trouble
 
 _FALSE_ALARM, _FOR_ALL_FIGURES = 0.01, 0.05  # the chance of a step in a flat figure, and in any
 # Smaller steps are not worth a look. Time varies too much with the machine to be searched.
@@ -49,44 +50,70 @@ class Series(BaseModel):
 
 
 class History(BaseModel):
+    troubles: list[Trouble]  # in each suite's latest run
     series: list[Series]
     left_out: list[str]  # the runs that can't be read, each with the cause
 
 
+_Entry = tuple[Point, Series, dict[str, str]]  # one variant in one run, and its settings
+
+
 def history(paths: Sequence[Path]) -> History:
-    found, left_out = _read(runs.stored_results(paths))
-    if not found:
+    entries, left_out = _read(runs.stored_results(paths))
+    if not entries:
         message = f"no run could be read in {', '.join(map(str, paths))}"
         fix = "give run folders, or result.json files"
         raise InputError(*map(Problem, left_out), Problem(message, fix=fix))
+    found = _in_series(entries)
     searched = sum(kind in _LEAST for series in found for kind in series.figures().values())
     for series in found:
         _from_the_first_run(series)
         series.steps = list(_steps(series, min(_FALSE_ALARM, _FOR_ALL_FIGURES / max(1, searched))))
         series.false_alarms = _false_alarms(series.runs)
-    return History(series=found, left_out=left_out)
+    troubles = tonight.troubles((about.suite, about.variant, point) for point, about, _ in entries)
+    return History(troubles=troubles, series=found, left_out=left_out)
 
 
-def _read(files: list[Path]) -> tuple[list[Series], list[str]]:
-    entries, left_out = [], []
+def _read(files: list[Path]) -> tuple[list[_Entry], list[str]]:
+    """In the order of their dates."""
+    entries, left_out = list[_Entry](), []
     for path in files:
         try:
-            result = runs.read(path)
+            entries += _entries(path, runs.read(path))
         except InputError as error:
             left_out.append(str(error.problems[0]).partition("\n")[0])
-            continue
-        for name, variant in result.variants.items():
-            about = Series(suite=result.suite, variant=name, model=variant.model or result.model)
-            point = runs.point(path, result, variant)
-            entries.append((point, about, runs.settings(result, variant)))
-    found: dict[str, Series] = {}
-    first: dict[tuple[str, str], dict[str, str]] = {}
-    for point, about, settings in sorted(entries, key=lambda entry: entry[0].date):
-        whose = Path(about.suite).stem, about.variant
-        earliest = first.setdefault(whose, settings)
-        about.differs_in = list(diff.changes(earliest, settings))
-        found.setdefault(repr([whose, sorted(settings.items())]), about).runs.append(point)
-    return list(found.values()), left_out
+    return sorted(entries, key=lambda entry: entry[0].date), left_out
+
+
+def _entries(path: Path, result: Result) -> list[_Entry]:
+    entries = []
+    for name, variant in result.variants.items():
+        about = Series(suite=result.suite, variant=name, model=variant.model or result.model)
+        entries.append((runs.point(path, result, variant), about, runs.settings(result, variant)))
+    whole = Series(suite=result.suite, variant="", model=result.model)
+    return entries or [(runs.point(path, result, None), whole, {})]
+
+
+def _in_series(entries: list[_Entry]) -> list[Series]:
+    """A run joins the series whose settings it shares. It may have more evals, or fewer."""
+    known: dict[tuple[str, str], list[tuple[Series, dict[str, str]]]] = defaultdict(list)
+    found = []
+    for point, about, settings in entries:
+        own = known[Path(about.suite).stem, about.variant]
+        for series, theirs in own:
+            if not _differences(theirs, settings):
+                series.runs.append(point)
+                theirs |= settings
+                break
+        else:
+            about.runs, about.differs_in = [point], _differences(own[0][1], settings) if own else []
+            own.append((about, settings))
+            found.append(about)
+    return found
+
+
+def _differences(first: dict[str, str], second: dict[str, str]) -> list[str]:
+    return [key for key in first if key in second and first[key] != second[key]]
 
 
 def _from_the_first_run(series: Series) -> None:
@@ -104,11 +131,9 @@ def _steps(series: Series, false_alarm: float) -> Iterator[Shift]:
         points = [series.runs[index] for index in places]
         values = np.array([point.figures[name].value for point in points])
         for step in step_changes.find(values, _LEAST[kind], false_alarm) if kind in _LEAST else ():
-            good, bad = points[step.earliest - 1].commit, points[step.latest].commit
-            command = None
-            if good and bad and good != bad:
-                ends = ["--variant", series.variant, "--good", good, "--bad", bad]
-                command = points[step.at].invocation.command("bisect", *ends) or None
+            # `bisect` looks for wrong answers, so it can find neither a gain nor a step in memory.
+            is_worse = (step.after > step.before) == (kind == "drift") and kind != "memory"
+            command = points[step.latest].bisect_from(points[step.earliest - 1], series.variant)
             yield Shift(
                 figure=name,
                 kind=kind,
@@ -118,7 +143,7 @@ def _steps(series: Series, false_alarm: float) -> Iterator[Shift]:
                 date=f"{points[step.at].date:%Y-%m-%d}",
                 good=points[step.at - 1].commit,
                 bad=points[step.at].commit,
-                bisect=command,
+                bisect=command if is_worse else None,
             )
 
 

@@ -1,0 +1,122 @@
+"""The steps of the nightly workflow: `python3 -m graphgate.cli.nightly STEP`.
+
+keep       adds the night's runs/ to the branch `history`, and writes its page, in kept/
+announce   opens, updates or closes the one issue
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NoReturn
+
+from graphgate.common import files, secrets
+from graphgate.errors import GraphgateError, InputError
+from graphgate.reports import markdown, terminal, wording, write_reports
+from graphgate.rerun import github
+from graphgate.store import jsonfiles
+from graphgate.store.folder import RunFolder
+from graphgate.store.result import Result
+from graphgate.tools.history import history, showing
+
+_RUNS, _KEPT, _BRANCH = Path("runs"), Path("kept"), "history"
+_AUTHOR = (
+    "user.name=github-actions[bot]",
+    "user.email=github-actions[bot]@users.noreply.github.com",
+)
+_LOST = "A job of the nightly failed, and left no result. Its log on GitHub has the cause."
+
+
+def keep() -> None:
+    remote = _repository_url()
+    _KEPT.mkdir()
+    _git("init", "-q", "-b", _BRANCH)
+    if _git("ls-remote", remote, f"refs/heads/{_BRANCH}"):
+        _git("pull", "-q", "--depth=1", remote, _BRANCH)
+    for log in sorted(_RUNS.glob("*.log")):  # each job leaves one, however it ends
+        result, night = _result(log), _KEPT / log.stem / os.environ["GITHUB_RUN_ID"]
+        result.url = _run_url()
+        shutil.rmtree(night, ignore_errors=True)  # of an earlier attempt
+        files.write_atomic(night / "result.json", result.model_dump_json(indent=1) + "\n")
+        if result.verdict != "pass":  # a report has megabytes of images, so not all are kept
+            files.copy_plain(_RUNS / log.stem / "report.html", night / "report.html")
+    _git("add", "-A")
+    _git("commit", "-q", "--allow-empty", "-m", f"Keep the results of {_run_url()}")
+    _git("push", "-q", remote, _BRANCH)
+    files.write_atomic(_KEPT / "index.html", showing.page(history([_KEPT]), _KEPT))
+
+
+def _result(log: Path) -> Result:
+    folder = RunFolder(log.with_suffix(""))
+    try:
+        if (stored := folder.path / "result.json").exists():
+            return jsonfiles.read(Result, stored, "a run's result")
+        return write_reports(folder)  # it was killed
+    except InputError:
+        cause = secrets.hide(" ".join(wording.log_tail(log)[-3:])) or "its log is empty"
+        return Result(
+            verdict="error",
+            reason=f"The run did not start: {cause}",
+            suite=log.stem,
+            started=datetime.now(UTC),
+            model="",
+            baseline="",
+            versions={},
+            variants={},
+        )
+
+
+def announce() -> None:
+    """Only a night on which every job passed closes the issue."""
+    tonight = {log.stem for log in _RUNS.glob("*.log")}
+    troubles = history([_KEPT]).troubles if any(_KEPT.glob("*/*/result.json")) else []
+    troubles = [trouble for trouble in troubles if trouble.suite in tonight]
+    repository, link = github.repository(), f"[The latest run]({_run_url()})"
+    if not troubles and os.environ["RUN_RESULT"] == "success":
+        repository.close_nightly_issue(f"{link} passed.")
+        return
+    lines = [f"{link} has the reports, among its artifacts.", ""]
+    for trouble in troubles:
+        first, *rest = showing.about(trouble)
+        lines += [f"**{markdown.text(first)}**", "", *(f"{markdown.text(one)}\n" for one in rest)]
+        if trouble.bisect:
+            lines += ["To find the bad commit:", "", markdown.code(trouble.bisect), ""]
+    what = showing.in_brief(troubles) if troubles else "a job left no result"
+    repository.open_nightly_issue(
+        f"graphgate nightly: {what}", "\n".join(lines + [_LOST] * (not troubles))
+    )
+
+
+def _repository_url() -> str:
+    return f"{os.environ['GITHUB_SERVER_URL']}/{os.environ['GITHUB_REPOSITORY']}"
+
+
+def _run_url() -> str:
+    return f"{_repository_url()}/actions/runs/{os.environ['GITHUB_RUN_ID']}"
+
+
+def _git(*words: str) -> str:
+    settings = [*_AUTHOR, "credential.helper=!gh auth git-credential"]
+    command = ["git", "-C", str(_KEPT), *(word for one in settings for word in ("-c", one)), *words]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise GraphgateError(f"git {words[0]} failed: {done.stderr.strip()}")
+    return done.stdout
+
+
+def main() -> NoReturn:
+    steps = {step.__name__: step for step in (keep, announce)}
+    if (name := " ".join(sys.argv[1:])) not in steps:
+        sys.exit(__doc__)
+    secrets.learn_environment()
+    try:
+        steps[name]()
+    except GraphgateError as failure:
+        sys.exit(terminal.printable(f"error: {failure}"))
+    sys.exit(0)
+
+
+if __name__ == "__main__":
+    main()

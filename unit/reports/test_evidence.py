@@ -1,0 +1,53 @@
+"""What a verdict leads with, and how far a pass says that it reaches."""
+
+import pytest
+
+from browser import opened
+from graphgate.reports import markdown, terminal, write_reports
+from made_runs import answers, judged, make, probe
+
+NAMES = ["image", "colours", "jpeg", "prefix", "repeat", "window"]
+
+
+def probes(drift=0.0):
+    return probe("text") + [reply for name in NAMES for reply in probe(name, drift=drift)]
+
+
+def test_the_harm_comes_first_and_each_cause_once(tmp_path, capsys):
+    broken = probes(2.0) + answers(131, 200)
+    variants = {"base": probes() + answers(160, 200), "a": broken, "b": broken}
+    result = judged(tmp_path, variants, threshold=0.5)
+    assert result.reason.startswith("a answers e worse than base. e: 65.5% against 80.0%")
+    assert "6 of 7 probes fail: image, colours, jpeg, prefix, and 2 more." in result.reason
+    terminal.show(result)
+    shown = capsys.readouterr().out
+    assert shown.count("log-probabilities drift") == 1
+    assert "b fails in the same way as a. e: 65.5% against 80.0%" in shown
+    details = markdown.summary(result).partition("<details>")[2]
+    assert details.count("log-probabilities drift") == 2  # once for each variant
+
+
+def test_a_pass_says_what_it_could_have_missed(tmp_path):
+    records = probes() + answers(160, 200)
+    result = judged(tmp_path, {"base": records, "v": records}, threshold=None)
+    points = 100 * result.variants["v"].evals["e"].visible_loss
+    assert f"It could have missed a loss of under {points:.1f} points on e." in result.reason
+    assert "The probes allow log-probabilities to drift by 0.60 nats." in result.reason
+    alone = judged(tmp_path, {"base": records}).reason
+    assert "Only a score under 75% on e would have failed." in alone
+    assert "could not fail on drift" in alone
+
+
+def test_a_pass_names_its_warnings(tmp_path):
+    result = judged(tmp_path, {"base": probes(), "v": probes(2.0)}, drift_tolerance="warn")
+    assert result.reason.endswith("Warning: v answers image unlike base.")
+    assert "could not fail on drift" in result.reason
+
+
+@pytest.mark.slow
+def test_the_same_words_are_shown_with_their_probabilities(tmp_path):
+    write_reports(folder := make(tmp_path, {"base": probe("image"), "v": probe("image", drift=2)}))
+    with opened(folder.path / "report.html", width=375) as page:
+        assert "The words are the same" in page.inner_text(".example")
+        assert page.locator(".chances tr").last.inner_text().split() == ["the", "3.02%", "22.3%"]
+        assert page.evaluate("() => document.documentElement.scrollWidth") == 375
