@@ -1,11 +1,13 @@
 """From an edit in a checkout of real SGLang to the line that broke it, with no suite named."""
 
 import json
+import re
 import shlex
 
 import pytest
 
 from builds import Checkout
+from support import ROOT
 
 pytestmark = pytest.mark.engine
 
@@ -25,7 +27,8 @@ def test_from_an_edit_to_its_line(project):
     edit(checkout, MODEL, "base if t == 1 else base.repeat(t, 1)", "base.repeat(t, 1)")
     edit(checkout, BATCH, "self.retraction_count += 1", "self.retraction_count -= -1")
     on_an_npu = edit(checkout, MODEL, "self.forward_with_npu_graph(x, grid_thw)", "None")
-    words = ["run", "--against", "main", "--probes", "colours", "--out"]
+    command = re.search(r"```sh\ngraphgate (.*)", (ROOT / "docs/before-a-merge.md").read_text())
+    words = [*shlex.split(command[1]), "--probes", "colours", "--out"]
     done = project.cli(*words, project.out)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "but only 2 of 3 changed lines ran" in done.stdout

@@ -1,4 +1,4 @@
-# The DeepSeek-V4.1 twin under pairs of flags, for the nightly. See docs/suites.md.
+# The DeepSeek-V4.1 twin under pairs of flags, for the nightly. See docs/reference/suites.md.
 extends: cpu-deepseek-v41
 variants:
   retraction:

@@ -1,5 +1,5 @@
 # The small twin of deepseek-v41-flash-gb300: real SGLang on a CPU, with a tiny random V4.1.
-# `bcg` fails on SGLang 0.5.22, and passes on 0.5.23. Needs the extra `cpu`. See docs/cpu-twin.md.
+# `bcg` fails on SGLang 0.5.22, and passes on 0.5.23. Needs the extra `cpu`. See docs/reference/cpu-twin.md.
 model: tiny-random-deepseek-v41  # graphgate_cpu makes this one itself
 preset: none
 server:

@@ -1,4 +1,4 @@
-# A twin of Gemma 3 on real SGLang, on a CPU, compared with transformers. See docs/twins.md.
+# A twin of Gemma 3 on real SGLang, on a CPU, compared with transformers. See docs/reference/twins.md.
 extends: cpu-twin
 model: tiny-random-gemma3
 known_gaps:

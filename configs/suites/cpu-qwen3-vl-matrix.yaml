@@ -1,4 +1,4 @@
-# The Qwen3-VL twin under pairs of flags, for the nightly. See docs/suites.md.
+# The Qwen3-VL twin under pairs of flags, for the nightly. See docs/reference/suites.md.
 extends: cpu-qwen3-vl
 server:
   args: {cuda-graph-bs-prefill: [32, 64, 128, 256, 512]}

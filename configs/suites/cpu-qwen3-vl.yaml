@@ -1,4 +1,4 @@
-# A twin of Qwen3-VL on real SGLang, on a CPU, compared with transformers. See docs/twins.md.
+# A twin of Qwen3-VL on real SGLang, on a CPU, compared with transformers. See docs/reference/twins.md.
 extends: cpu-twin
 model: tiny-random-qwen3-vl
 variants:
@@ -8,7 +8,7 @@ variants:
         releases: [0.5.23]
         nats: 3.8
 
-  # Servers of several processes. Some of their parts listen on every interface: see docs/cluster.md.
+  # Servers of several processes. Some of their parts listen on every interface: see docs/reference/layouts.md.
   two-nodes:
     extends: eager
     optional: true

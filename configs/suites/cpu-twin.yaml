@@ -1,6 +1,6 @@
 # What all twins' suites share. To try any model type of transformers with it:
 #   graphgate run cpu-twin --model tiny-random-olmo2
-# Needs the extra `cpu`, and no GPU. See docs/twins.md.
+# Needs the extra `cpu`, and no GPU. See docs/reference/twins.md.
 model: tiny-random-llama
 oracle: transformers
 server:

@@ -1,4 +1,4 @@
-# DeepSeek-V4.1-Flash on four GB300s. docs/deepseek-v41.md says what has never run on a GPU.
+# DeepSeek-V4.1-Flash on four GB300s. docs/reference/deepseek-v41.md says what has never run on a GPU.
 model: deepseek-ai/DeepSeek-V4.1-Flash
 server:
   startup_timeout: 60m

@@ -4,7 +4,7 @@
         suite = "deepseek-v41-flash-gb300"
         variant = "replay-bcg"
 
-docs/registered-tests.md lists the environment variables that they read.
+docs/reference/registered-tests.md lists the environment variables that they read.
 """
 
 import inspect

@@ -105,6 +105,7 @@ def test_every_kind_of_finding_has_its_words_and_no_words_are_left_over():
     kinds = {kind for pair in calls for kind in pair if kind}
     kinds |= {"cause_truncated", "cause_empty", "cause_unparsed"}
     kinds |= {*re.findall(r'(?:groups\[|Finding\(verdict="\w+", kind=)"(\w+)"', source)}
+    kinds |= {*re.findall(r'Mismatch\(\w+, "(\w+)"', source)}
     kinds.remove("held")  # which never reaches a result
     assert kinds | {
         "decode_drift",

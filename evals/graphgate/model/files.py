@@ -140,7 +140,7 @@ def _text_sections(config: object) -> list[dict[str, Any]]:
 def has_vision(config: dict[str, Any] | None) -> bool:
     """Some models, such as Qwen3-Omni, keep their `vision_config` inside another section."""
     sections = [value for value in (config or {}).values() if isinstance(value, dict)]
-    return bool((config or {}).get("vision_config")) or any(map(has_vision, sections))
+    return (config or {}).get("vision_config") is not None or any(map(has_vision, sections))
 
 
 def sliding_window(config: dict[str, Any] | None) -> int | None:

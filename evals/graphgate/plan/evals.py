@@ -105,7 +105,10 @@ def _unknown(suite: Suite, name: str, source: str) -> Problem:
         return Problem(f"`{name}` does not say how its replies are graded", place, fix)
     fix = suggest(source, load.names())
     if not spec.benchmark:
-        fix += " For questions of your own, add `data` and `grader`"
+        fix = (
+            fix.rstrip("?")
+            + ". For a name of your own, add `benchmark: ...`, or `data` and `grader`"
+        )
     return Problem(f"there is no eval `{source}`", place, fix)
 
 

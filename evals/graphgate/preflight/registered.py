@@ -1,4 +1,4 @@
-"""Do the registered tests import, and hold a test? Do the paired regressions exist?"""
+"""Do the registered tests import, and hold a test? Do the CPU regressions exist?"""
 
 import contextlib
 import json

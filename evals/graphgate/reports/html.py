@@ -70,6 +70,7 @@ def page(result: Result, folder: RunFolder) -> str:
     return render(
         "report.html",
         result=result,
+        harm=result.reason.partition(". "),
         advice=[line for line in headline if "report.html" not in line],
         evals={key: list(by_variant.values()) for key, by_variant in evals.items()},
         data=data,

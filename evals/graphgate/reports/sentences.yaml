@@ -99,7 +99,7 @@ regressions_not_run:
   detail: "It could not run on this SGLang: {{ errors[0] if errors else 'it holds no test' }}"
 regressions_green: {detail: "{{ passed }} tests passed"}
 regressions_left_out:
-  detail: "the paired regressions were left out: this machine's SGLang is not the one serving"
+  detail: "the CPU regressions were left out: this machine's SGLang is not the one serving"
 
 # Features
 setting_held: {detail: "resolved to {{ live }}"}
@@ -272,7 +272,7 @@ traffic_drift:
   what: "answers {{ case }} unlike {{ against or 'the same request sent alone and cold' }}"
   detail: >-
     Its log-probabilities drift {{ drift | nats }} nats, and the limit is {{ limit | nats }}.
-    {{ 'Every reply to that request shows it' if against else 'It went wrong again when the requests were replayed' }}
+    {{ 'Every reply to that request shows it' if against else 'It went wrong again when the requests were sent again' }}
     {%- if count > 1 %}. {{ count }} generated requests drift{% endif %}
   next: isolate
 traffic_refused:
@@ -289,7 +289,7 @@ traffic_patch_unseen:
   detail: "The second was {{ case }}"
   next: look at the hash by which images are cached
 traffic_once:
-  what: "answered {{ case }} unlike the same request sent alone and cold, but not when it was replayed"
+  what: "answered {{ case }} unlike the same request sent alone and cold, but not when it was sent again"
 traffic_in_gap:
   what: "differs from {{ against or 'itself' }} on {{ count }} generated requests, which were not judged as a known gap covers their kind"
 traffic_never_answered:
@@ -313,7 +313,7 @@ adapter_idle:
   what: answers alike with its adapter and without, so the adapter was not tested
   next: check that the adapter's modules are those of this model
 decode_drift:
-  what: "generates long answers unlike it reads them, so decoding or prefill is wrong"
+  what: "gives other log-probabilities in decode than in prefill, for the same tokens"
   detail: *drift
   next: isolate
 few_cuts:

@@ -1,1 +1,1 @@
-"""The statistics, with no knowledge of runs or servers. docs/statistics.md derives them."""
+"""The statistics, which know no runs or servers. docs/reference/statistics.md derives them."""

@@ -1,4 +1,4 @@
-"""The files of a run folder. docs/results.md describes them."""
+"""The files of a run folder. docs/reference/results.md describes them."""
 
 import contextlib
 import fcntl

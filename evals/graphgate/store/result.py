@@ -1,4 +1,4 @@
-"""result.json. docs/results.md describes each field."""
+"""result.json. docs/reference/results.md describes each field."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, Self

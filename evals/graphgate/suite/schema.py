@@ -250,8 +250,8 @@ class Layer(_Launch):
 
 
 class ServerSpec(Layer):
-    startup_timeout: v.Seconds = _key(1200, "How long the server may take to start.")
-    stall_timeout: v.Seconds = _key(300, "How long the server may generate nothing.")
+    startup_timeout: v.Seconds = _key(1200, "How long the server may take to start, in seconds.")
+    stall_timeout: v.Seconds = _key(300, "How long the server may generate nothing, in seconds.")
 
 
 class KnownGap(Section):

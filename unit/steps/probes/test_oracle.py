@@ -117,14 +117,14 @@ def test_against_a_build_with_the_same_gap_only_its_fix_may_differ(tmp_path, min
 
 @pytest.mark.slow
 def test_an_oracle_that_failed_once_is_asked_again_from_a_cached_run(project, monkeypatch):
-    async def failing(orders):
-        asked.append(len(orders["requests"]))
+    async def failing(plan, requests):
+        asked.append(len(requests))
         raise GraphgateError("it ran out of memory")
 
     asked, checkout = [], Checkout(project)
     suite(project, {"base": {}}, probes=["text"], oracle="transformers")
     monkeypatch.setattr(twins, "has_torch", lambda: True)
-    monkeypatch.setattr(oracle, "_run", failing)
+    monkeypatch.setattr(oracle, "run", failing)
     for out in ("first", "second"):
         assert (
             "ran out of memory" in project.run(against="main", repo=checkout.path, out=out).reason

@@ -1,4 +1,4 @@
-"""Checks of memory headroom, run on a live server. See docs/memory.md."""
+"""Checks of memory headroom, run on a live server. See docs/reference/memory.md."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Short, aimed requests that expose graph, cache and chunk faults. See docs/probes.md."""
+"""Short, aimed requests that expose graph, cache and chunk faults. See docs/reference/probes.md."""
 
 import asyncio
 from typing import Any

@@ -12,7 +12,7 @@ from graphgate.engine.replies import Token
 from graphgate.questions import images
 from graphgate.steps.probes import measures, records
 from graphgate.steps.probes.probe_replies import TheirReplies
-from graphgate.steps.probes.records import ProbeReply
+from graphgate.steps.probes.records import ProbeReply, ProbeSettings
 from graphgate.steps.step import Example, Parting
 from graphgate.store.result import Check
 from graphgate.store.sides import Side, resolve
@@ -40,6 +40,8 @@ def _example(name: str, asked: list[ProbeReply], own: VariantFolder, other: Side
     recorded = other.read(TheirReplies, records.STEP) if other else None
     everything = {reply.key: reply for reply in records.current_replies(own) if not reply.attempt}
 
+    knows_answers = own.settings(ProbeSettings).known_answers
+
     def rival(reply: ProbeReply) -> tuple[str, list[Token]]:
         """Of all that it can be compared with, the one that it lies furthest from."""
         found = [(f"{own.name}, while decoding", reply.decoded)]
@@ -50,11 +52,13 @@ def _example(name: str, asked: list[ProbeReply], own: VariantFolder, other: Side
         return max(found, key=lambda side: measures.drift(reply.steps, side[1]) or 0)
 
     def how_telling(reply: ProbeReply) -> tuple[bool, float]:
-        is_missed = bool(reply.expected) and not measures.is_read(reply)
+        is_missed = knows_answers and bool(reply.expected) and not measures.is_read(reply)
         return is_missed, 0 if is_missed else measures.drift(reply.steps, rival(reply)[1]) or 0
 
     reply = max(asked, key=how_telling)
     answer = f", whose answer is {' '.join(reply.expected)[:200]}" if reply.expected else ""
+    if not knows_answers:
+        answer = ", on random weights, whose words mean nothing"
     example = Example(f"probe {name}{answer}", {own.name: reply.text[:2000]})
     label, steps = rival(reply)
     if steps:

@@ -1,4 +1,4 @@
-"""Asks transformers the probe requests that a server has answered. See docs/twins.md."""
+"""Asks transformers the probe requests that a server has answered. See docs/reference/twins.md."""
 
 import contextlib
 import importlib.util

@@ -1,4 +1,4 @@
-"""Scores, drift and verdicts over time. docs/history.md has the method."""
+"""Scores, drift and verdicts over time. docs/reference/history.md has the method."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -44,6 +44,10 @@ class Series(BaseModel):
     runs: list[Point] = []
     steps: list[Shift] = []
     false_alarms: dict[str, FalseAlarms] = {}
+
+    @property
+    def passes(self) -> bool:
+        return self.runs[-1].verdict == "pass"
 
     def figures(self) -> dict[str, Kind]:
         return {name: own.kind for run in self.runs for name, own in run.figures.items()}

@@ -1,1 +1,1 @@
-"""The `traffic` probe: conversations that nobody wrote, made from a seed. See docs/traffic.md."""
+"""The `traffic` probe: conversations made from a seed. See docs/reference/traffic.md."""
