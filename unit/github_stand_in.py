@@ -1,5 +1,6 @@
 """The part of GitHub's REST API that the bot uses, on loopback, as GitHub's docs describe it."""
 
+import base64
 import json
 import re
 import threading
@@ -20,7 +21,7 @@ class GitHub(ThreadingHTTPServer):
         }
         self.base = "b" * 40  # also the merge base
         self.files, self.comments, self.statuses, self.reactions = [], [], [], []
-        self.issues = []
+        self.issues, self.contents = [], {}
         self.lost_answers = 0  # to POSTs of comments that do go through
         self.refusals = []  # (status, headers, message), each given once; None is a reset
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -90,6 +91,9 @@ class Handler(BaseHTTPRequestHandler):
                 return self.reply(201, body)
             case "GET", ["pulls", "N", "files"]:
                 return self.page(github.files[:3000])
+            case "GET", ["contents", *names] if "/".join(names) in github.contents:
+                content = base64.b64encode(github.contents["/".join(names)]).decode()
+                return self.reply(200, {"type": "file", "encoding": "base64", "content": content})
             case "GET", ["issues"]:
                 query = {key: own[0] for key, own in parse_qs(urlsplit(self.path).query).items()}
                 wanted = query.get("state", "open"), {"login": query["creator"]}

@@ -49,9 +49,16 @@ jobs:
       - run: mkdir -p runs && bash "$PROJECT_DIR/ci/install" "$ENGINE" 2>&1 | tee "runs/$SUITE.log"
         shell: bash
         timeout-minutes: 25
-      - name: Run the suite, with requests that no other night has sent
+      - name: Choose new requests, unless those of an earlier night still fail
+        id: traffic
+        run: echo "seed=$(python3 -P -m graphgate.cli.nightly seed)" >>"$GITHUB_OUTPUT"
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+      - name: Run the suite
+        env:
+          SEED: ${{ steps.traffic.outputs.seed }}
         run: >-
-          python3 -P -m graphgate run "$SUITE" --set "traffic.seed=$(date -u +%Y%m%d)"
+          python3 -P -m graphgate run "$SUITE" --set "traffic.seed=$SEED"
           --deadline 145m --out "runs/$SUITE" 2>&1 | tee "runs/$SUITE.log"
         shell: bash
       - if: always()
@@ -64,7 +71,9 @@ jobs:
   keep:
     name: Keep the results, and update the issue
     needs: run
-    if: ${{ !cancelled() && needs.run.result != 'skipped' }}
+    if: >-
+      !cancelled() && needs.run.result != 'skipped'
+      && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
     runs-on: ubuntu-latest
     timeout-minutes: 20
     permissions:
@@ -87,10 +96,23 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
       - if: always()
+        id: announce
         run: python3 -P -m graphgate.cli.nightly announce
         env:
           GITHUB_TOKEN: ${{ github.token }}
           RUN_RESULT: ${{ needs.run.result }}
+      - name: Open the issue without graphgate, if that could not be installed
+        if: always() && steps.announce.outcome == 'failure'
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: |
+          marker='<!-- graphgate nightly -->'
+          open=$(gh api --paginate "repos/$GH_REPO/issues?creator=github-actions%5Bbot%5D" --jq '.[].body')
+          if ! grep -qF "$marker" <<<"$open"; then
+            gh issue create --title "graphgate nightly: the workflow is broken" \
+              --body "$marker See $GITHUB_SERVER_URL/$GH_REPO/actions/runs/$GITHUB_RUN_ID"
+          fi
       - uses: actions/upload-pages-artifact@7b1f4a764d45c48632c6b24a0339c27f5614fb0b # v4.0.0
         with:
           name: page-${{ github.run_attempt }}

@@ -30,15 +30,23 @@ class Nights:
             shutil.rmtree(folder, ignore_errors=True)
         if script:
             self.project.suite({"base": scripted(**script)})
-            self.project.run(out="runs/suite")
+            self.project.run(out="runs/suite", overrides=[f"traffic.seed={self.number}"])
         if script or log:
             self.project.write("runs/suite.log", log)
         env = {"GITHUB_API_URL": self.github.url, "GITHUB_SERVER_URL": str(self.project.path)}
         env |= {"GITHUB_REPOSITORY": "org/repo", "GITHUB_RUN_ID": str(self.number)}
         env |= {"GITHUB_TOKEN": "the-token", "RUN_RESULT": outcome}
+        self.env = os.environ | env | {"SUITE": "suite"}
         for step in self.steps:
-            subprocess.run([sys.executable, *step], env=os.environ | env, check=True)
+            subprocess.run([sys.executable, *step], env=self.env, check=True)
         return [(issue["state"], issue["title"]) for issue in self.github.issues]
+
+    def next_seed(self):
+        kept = self.project.path / "kept/suite/seed"
+        self.github.contents = {"suite/seed": kept.read_bytes()} if kept.exists() else {}
+        return int(
+            subprocess.check_output([sys.executable, *self.steps[0][:-1], "seed"], env=self.env)
+        )
 
 
 def test_one_issue_is_opened_updated_and_closed(project):
@@ -51,9 +59,13 @@ def test_one_issue_is_opened_updated_and_closed(project):
         assert nights.play("failure", right=2) == [("open", failing)]
         assert "(2 runs)" in github.issues[0]["body"]
         assert github.comments == []
+        assert nights.next_seed() == 3
         assert nights.play("failure", log="pip: no space left, @someone")[0][0] == "open"
         assert "no space left, @\u200bsomeone" in github.comments[-1]["body"]
-        assert nights.play("failure") == [("open", "graphgate nightly: a job left no result")]
+        assert "has been failing since" in github.comments[-1]["body"]
+        assert nights.play("failure") == [("open", failing)]
+        assert "left no result tonight: suite" in github.issues[0]["body"]
         assert [state for state, _ in nights.play("success", right=10)] == ["closed"]
+        assert nights.next_seed() > 20260000
     assert len(list(project.path.glob("kept/suite/*/result.json"))) == 5
     assert 'href="./suite/2/report.html"' in (project.path / "kept/index.html").read_text()

@@ -44,6 +44,16 @@ def test_roles_on_one_machine_get_their_own_gpus_and_find_each_other(project):
     assert router.endswith("--host 127.0.0.1 --port 400")
 
 
+def test_a_role_that_names_its_own_gpus_starts_at_the_first_of_them(project):
+    roles = {"prefill": {}, "decode": {"env": {"CUDA_VISIBLE_DEVICES": "7"}}}
+    assert "--base-gpu-id" not in lines(*planned(project, {"roles": roles}))["decode"]
+
+
+def test_sglang_serve_in_a_container_has_its_router_there_too(project):
+    plan, variant = planned(project, {"roles": SPLIT}, "apptainer exec a.sif sglang serve")
+    assert lines(plan, variant)["router"].startswith("apptainer exec a.sif python3 -m")
+
+
 def test_nodes_meet_at_the_first_and_serve_only_on_loopback(project):
     plan, variant = planned(
         project, {"nodes": 2, "args": {"tp-size": 16}}, slurm={"time": "1:30:00"}
@@ -93,6 +103,15 @@ def test_the_router_runs_in_the_servers_container(project):
         ({"roles": SPLIT | {"decode": {"args": {"page-size": 8}}}}, {}, "the same `page-size`"),
         ({"roles": SPLIT | {"decode": {"args": {"tp-sise": 2}}}}, {}, "`tp-sise` is not a flag"),
         ({"expect": {"encoder": True}}, {}, "has no encoder role"),
+        ({"nodes": 2, "args": {"tp-size": 16}}, {"slurm": {"gpus": 8}}, "it needs 16 GPUs"),
+        (
+            {
+                "adapter": "a",
+                "roles": {"prefill": {"args": {"lora-paths": ["a=o/a"]}}, "decode": {}},
+            },
+            {},
+            "`lora-paths` has no adapter `a`",
+        ),
         ({"adapter": "a"}, {}, "`lora-paths` has no adapter `a`"),
         ({"adapter": "a", "args": {"lora-paths": ["a=./gone"]}}, {}, "no adapter in ./gone"),
         ({"args": {"tp-size": 16}}, {"slurm": {"gpus_per_node": 8}}, "16 GPUs on one node"),

@@ -27,12 +27,37 @@ def test_the_harm_comes_first_and_each_cause_once(tmp_path, capsys):
     assert details.count("log-probabilities drift") == 2  # once for each variant
 
 
+def test_a_fault_that_the_change_brought_goes_before_one_of_mains(tmp_path, capsys):
+    main = {"base": probes(), "a": probes(2.0), "b": probes()}
+    terminal.show(judged(tmp_path, main | {"b": probes(2.0)}, other_build=main))
+    shown = capsys.readouterr().out
+    assert "in the same way" not in shown
+    assert "The change brought this" in shown.rpartition("FAIL")[2]
+
+
+def test_one_request_that_fails_alone_is_not_hidden_by_the_median(tmp_path):
+    variants = {"base": probe("image"), "v": probe("image", drift=[5] + [0] * 7)}
+    assert (
+        "On one of 8 requests, its log-probabilities drift 5.00"
+        in judged(tmp_path, variants).reason
+    )
+
+
+def test_a_pass_names_a_loss_that_nothing_gates(tmp_path):
+    variants = {"base": answers(160, 200), "v": answers(80, 200)}
+    result = judged(tmp_path, variants, threshold=0, gated={"margin": None})
+    assert "40.0 points worse than base on e" in result.reason
+
+
 def test_a_pass_says_what_it_could_have_missed(tmp_path):
     records = probes() + answers(160, 200)
     result = judged(tmp_path, {"base": records, "v": records}, threshold=None)
     points = 100 * result.variants["v"].evals["e"].visible_loss
-    assert f"It could have missed a loss of under {points:.1f} points on e." in result.reason
-    assert "The probes allow log-probabilities to drift by 0.60 nats." in result.reason
+    assert (
+        f"Against base, it could have missed a loss of under {points:.1f} points on e."
+        in result.reason
+    )
+    assert "The probes allow a drift of 0.60 nats from base." in result.reason
     alone = judged(tmp_path, {"base": records}).reason
     assert "Only a score under 75% on e would have failed." in alone
     assert "could not fail on drift" in alone

@@ -121,6 +121,18 @@ def test_the_morning_after_a_fall(project):
         assert page.inner_text("body") == "the report"
 
 
+def test_a_fail_stands_until_the_same_check_passes(project):
+    nights.write(project.path, 4, 2)
+    for number in range(4):
+        edit(night(project, number), lambda result: result.update(suite="qwen2.5-vl"))
+    edit(night(project, 1), fall)
+    edit(night(project, 2), lambda result: own(result).update(evals={}))
+    edit(night(project, 3), lambda result: result["variants"].pop("variant-0"))
+    assert showing.tonight(history([project.path])) == "variant-0 of qwen2.5-vl is failing"
+    night(project, 1).write_text("{")
+    assert showing.tonight(history([project.path])).startswith("1 of the runs could not be read")
+
+
 def test_nights_with_no_verdict_are_no_sign_of_health(project):
     nights.write(project.path, 24, 1)
     for number in range(12, 24):

@@ -1,5 +1,6 @@
 """The steps of the nightly workflow: `python3 -m graphgate.cli.nightly STEP`.
 
+seed       prints the seed of SUITE's generated requests
 keep       adds the night's runs/ to the branch `history`, and writes its page, in kept/
 announce   opens, updates or closes the one issue
 """
@@ -26,7 +27,14 @@ _AUTHOR = (
     "user.name=github-actions[bot]",
     "user.email=github-actions[bot]@users.noreply.github.com",
 )
+_SEED = "seed"
 _LOST = "A job of the nightly failed, and left no result. Its log on GitHub has the cause."
+
+
+def seed() -> None:
+    """The date, unless an earlier night's requests have failed and not passed since."""
+    kept = github.repository().file(f"{os.environ['SUITE']}/{_SEED}", _BRANCH)
+    print(int(kept or f"{datetime.now(UTC):%Y%m%d}"))
 
 
 def keep() -> None:
@@ -42,10 +50,19 @@ def keep() -> None:
         files.write_atomic(night / "result.json", result.model_dump_json(indent=1) + "\n")
         if result.verdict != "pass":  # a report has megabytes of images, so not all are kept
             files.copy_plain(_RUNS / log.stem / "report.html", night / "report.html")
+        _keep_seed(result, night.with_name(_SEED))
     _git("add", "-A")
     _git("commit", "-q", "--allow-empty", "-m", f"Keep the results of {_run_url()}")
     _git("push", "-q", remote, _BRANCH)
     files.write_atomic(_KEPT / "index.html", showing.page(history([_KEPT]), _KEPT))
+
+
+def _keep_seed(result: Result, file: Path) -> None:
+    given = dict(one.partition("=")[::2] for one in result.invocation.overrides)
+    if result.verdict == "pass":
+        file.unlink(missing_ok=True)
+    elif result.verdict == "fail" and "traffic.seed" in given:
+        file.write_text(given["traffic.seed"])
 
 
 def _result(log: Path) -> Result:
@@ -70,14 +87,16 @@ def _result(log: Path) -> Result:
 
 def announce() -> None:
     """Only a night on which every job passed closes the issue."""
-    tonight = {log.stem for log in _RUNS.glob("*.log")}
-    troubles = history([_KEPT]).troubles if any(_KEPT.glob("*/*/result.json")) else []
-    troubles = [trouble for trouble in troubles if trouble.suite in tonight]
     repository, link = github.repository(), f"[The latest run]({_run_url()})"
-    if not troubles and os.environ["RUN_RESULT"] == "success":
+    if os.environ["RUN_RESULT"] == "success":
         repository.close_nightly_issue(f"{link} passed.")
         return
+    tonight = {log.stem for log in _RUNS.glob("*.log")}
+    troubles = history([_KEPT]).troubles if any(_KEPT.glob("*/*/result.json")) else []
+    troubles = [trouble for trouble in troubles if trouble.suite in tonight or trouble.fails]
     lines = [f"{link} has the reports, among its artifacts.", ""]
+    if silent := {result.parts[1] for result in _KEPT.glob("*/*/result.json")} - tonight:
+        lines += [markdown.text(f"These left no result tonight: {', '.join(sorted(silent))}."), ""]
     for trouble in troubles:
         first, *rest = showing.about(trouble)
         lines += [f"**{markdown.text(first)}**", "", *(f"{markdown.text(one)}\n" for one in rest)]
@@ -107,7 +126,7 @@ def _git(*words: str) -> str:
 
 
 def main() -> NoReturn:
-    steps = {step.__name__: step for step in (keep, announce)}
+    steps = {step.__name__: step for step in (seed, keep, announce)}
     if (name := " ".join(sys.argv[1:])) not in steps:
         sys.exit(__doc__)
     secrets.learn_environment()

@@ -64,6 +64,8 @@ def wrapped(launcher: Sequence[str]) -> tuple[str, ...] | None:
 def router(launcher: Sequence[str]) -> list[str]:
     """With the server's own Python, in its container if it has one."""
     python = launcher[:-2] if launcher[-2:-1] == ("-m",) else ("python",)
+    if len(launcher) > 2 and list(launcher[-2:]) == ["sglang", "serve"]:
+        python = [*launcher[:-2], "python3"]
     return [*_program(python), "-m", "sglang_router.launch_router"]
 
 

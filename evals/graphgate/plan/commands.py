@@ -9,6 +9,8 @@ from graphgate.plan import Plan, processes
 from graphgate.plan.processes import ROUTER, Address
 from graphgate.suite.load import Variant
 
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
+
 
 @dataclass(frozen=True)
 class Command:
@@ -34,7 +36,10 @@ def of(
     commands = []
     for process in placed:
         args = processes.addressed(process, at)
-        if process.first_gpu and plan.uses_gpus and process.gpus:
+        # It may share a list of GPUs with the others, and then takes its own part of that.
+        visible = [one.variant.env.get(_VISIBLE) for one in placed if one.node == process.node]
+        has_its_own = visible.count(process.variant.env.get(_VISIBLE)) == 1 and any(visible)
+        if process.first_gpu and plan.uses_gpus and process.gpus and not has_its_own:
             args["base-gpu-id"] = str(Settings(args).count("base-gpu-id") + process.first_gpu)
         # Only roles speak HTTP to each other, so any other server stays on loopback.
         address = at[process.name] if process.role else replace(at[process.name], host=flags.HOST)

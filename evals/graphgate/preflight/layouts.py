@@ -34,6 +34,9 @@ def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> None:
             problems.append(Problem(f"sbatch's `{key}` is set by graphgate", place, fix))
         elif " " in key or not "".join(flags.words(key, value)).isprintable():
             problems.append(Problem(f"`{key}` is not one option on one line", place))
+    if plan.slurm is not None and plan.uses_gpus is None and "gpu" not in str(plan.slurm):
+        note = "its jobs ask for no GPU, as graphgate can't tell what its `command` needs"
+        plan.notes.append(f"{note}. Add `gpus_per_node` under `slurm`")
     if to_run and plan.slurm is not None and not shutil.which("sbatch"):
         fix = "run it on the cluster's login node, or here with --set slurm=null"
         problems.append(Problem("there is no program `sbatch`", plan.suite.place("slurm"), fix))
@@ -101,17 +104,24 @@ def _of_nodes(plan: Plan, variant: Variant) -> Iterator[Fault]:
         if room and process.gpus > room:
             message = f"it needs {process.gpus} GPUs on one node, and `slurm` asks for {room}"
             yield "", message, "give it more `nodes`"
+    in_all, needed = str((plan.slurm or {}).get("gpus")).rpartition(":")[2], processes.of(variant)
+    if plan.uses_gpus and in_all.isdigit() and int(in_all) < (count := sum(p.gpus for p in needed)):
+        yield "", f"it needs {count} GPUs, and `slurm` asks for {in_all}", "raise `gpus`"
 
 
 def _of_adapter(plan: Plan, variant: Variant) -> Iterator[Fault]:
-    wanted, adapters = variant.args.get(layout.ADAPTER), _adapters(Settings(variant.args))
+    wanted = variant.args.get(layout.ADAPTER)
     if variant.expect.adapter and not wanted:
         yield "", "it expects an adapter, and names none", "add `adapter: NAME`"
     if wanted and plan.suite.spec.oracle:
         yield "adapter", "the oracle has no adapter", "set `oracle: null`"
-    if wanted and not plan.base_url and wanted not in adapters:
-        yield "adapter", f"`lora-paths` has no adapter `{wanted}`", f"add {wanted}=FOLDER to it"
-    for path in adapters.values() if plan.runs_installed_sglang else ():
+    paths = list[str]()
+    for role in {*layout.servers(variant.args)} - {"encoder"}:
+        adapters = _adapters(Settings(layout.plain(variant.args, role)))
+        paths += adapters.values()
+        if wanted and not plan.base_url and wanted not in adapters:
+            yield "adapter", f"`lora-paths` has no adapter `{wanted}`", f"add {wanted}=FOLDER to it"
+    for path in paths if plan.runs_installed_sglang else ():
         folder = plan.working_folder / path
         is_local = folder.exists() or not model_files.is_hub_id(path)
         if is_local and not (folder / "adapter_config.json").exists():

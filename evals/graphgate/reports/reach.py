@@ -30,8 +30,13 @@ def _of_evals(variants: Mapping[str, VariantResult]) -> Iterator[str]:
         for name, scored in variant.evals.items():
             if scored.answered and scored.verdict != "skip":
                 by_name.setdefault(phrases.title(name), []).append(scored)
-    losses, thresholds, blind = [], [], []
+    losses, thresholds, blind, sides = [], [], [], dict[str, None]()
     for title, results in by_name.items():
+        for scored in results:
+            if scored.is_worse and scored.comparison and not scored.comparison.partial:
+                loss, side = -100 * scored.comparison.difference, scored.comparison.against
+                yield f"A variant is {loss:.1f} points worse than {side} on {title}, as is allowed"
+            sides |= {one.against: None for one in scored.comparisons() if scored.visible_loss}
         if visible := [scored.visible_loss for scored in results if scored.visible_loss]:
             losses.append(f"{100 * max(visible):.1f} points on {title}")
         elif threshold := min(scored.threshold or 0 for scored in results):
@@ -39,7 +44,8 @@ def _of_evals(variants: Mapping[str, VariantResult]) -> Iterator[str]:
         elif any(scored.scoring == "answer" for scored in results):
             blind.append(title)
     if losses:
-        yield f"It could have missed a loss of under {', or '.join(losses)}"
+        against = " and ".join(sides)
+        yield f"Against {against}, it could have missed a loss of under {', or '.join(losses)}"
     if thresholds:
         yield f"Only a score under {', or '.join(thresholds)} would have failed"
     if blind:
@@ -47,16 +53,17 @@ def _of_evals(variants: Mapping[str, VariantResult]) -> Iterator[str]:
 
 
 def _of_probes(variants: Mapping[str, VariantResult]) -> Iterator[str]:
-    limits, has_asked = [], False
+    limits, has_asked, side = [], False, ""
     for variant in variants.values():
         for probe in variant.probes.values():
             has_asked |= bool(probe.asked)
             if probe.drift and probe.drift_gates and variant.probes_against:
                 limits += probe.limits
+                side = variant.probes_against
     if limits:
         low, high = phrases.nats(min(limits)), phrases.nats(max(limits))
         limit = low if low == high else f"{low} to {high}"
-        yield f"The probes allow log-probabilities to drift by {limit} nats"
+        yield f"The probes allow a drift of {limit} nats from {side}"
     elif has_asked:
         yield "The probes could not fail on drift from another server"
 

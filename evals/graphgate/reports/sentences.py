@@ -45,10 +45,15 @@ def _most_telling(check: Check) -> list[Finding]:
 
 
 def culprit(result: Result) -> str | None:
-    """The first variant that the verdict is due to, unless the run as a whole is in doubt."""
+    """The variant that the verdict is most due to, unless the run as a whole is in doubt."""
     if result.verdict == "pass" or (result.verdict == "error" and result.doubt):
         return None
-    return next(name for name, own in result.variants.items() if own.verdict == result.verdict)
+
+    def harm(name: str) -> tuple[bool, bool]:
+        return result.variants[name].origin == "brought", bool(_losses(result.variants[name]))
+
+    names = [name for name, own in result.variants.items() if own.verdict == result.verdict]
+    return max(names, key=harm) if result.verdict == "fail" else names[0]
 
 
 def headline(result: Result, name: str | None) -> list[str]:
@@ -162,8 +167,12 @@ def _failed_probes(variant: VariantResult) -> str:
 def alike(result: Result, name: str, first: str) -> str | None:
     """One line for a variant whose verdict has the same cause as that of the first."""
     ours, theirs = result.variants[name], result.variants[first]
-    leads = [variant.lead(variant.verdict) for variant in (ours, theirs)]
-    if ours.verdict != theirs.verdict or len({one and part(one, "what") for one in leads}) > 1:
+    causes = set()
+    for variant in (ours, theirs):
+        lead = variant.lead(variant.verdict)
+        lost_on = frozenset(title for title, _, _ in _losses(variant))
+        causes.add((variant.verdict, variant.origin, lead and part(lead, "what"), lost_on))
+    if len(causes) > 1:
         return None
     verb = "fails in the same way as" if ours.verdict == "fail" else "has no verdict, just like"
     lines = [f"{name} {verb} {first}"]

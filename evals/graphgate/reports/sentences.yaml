@@ -57,7 +57,7 @@ look_at_the_report: {next: open report.html in the run folder}
 server_error:
   what: "has no verdict: {{ cause }}"
   next: >-
-    {% if is_ours | default(true) %}read its server.log in the run folder, and fix the cause. Unless you change code, --resume keeps the answers so far
+    {% if log | default("its server.log") %}read {{ log | default("its server.log") }} in the run folder, and fix the cause. Unless you change code, --resume keeps the answers so far
     {%- else %}check that the server runs, that the URL is that of its OpenAI interface, and that GRAPHGATE_API_KEY has its key, if it needs one{% endif %}
 unfinished:
   what: "did not finish{% if why %}: {{ why }}{% endif %}"
@@ -152,8 +152,10 @@ no_baseline: {detail: "no baseline at hand, so the probes were not compared with
 drift:
   what: "answers {{ case }} unlike {{ against or 'itself, asked another way' }}"
   detail: &drift >-
-    Its log-probabilities drift {{ drift | nats }} nats (the median of {{ requests }} requests; the
-    largest is {{ largest | nats }}). The limit is {{ limit | nats }}
+    {% if drift <= limit < largest %}On one of {{ requests }} requests, its log-probabilities drift
+    {{ largest | nats }} nats. The median is {{ drift | nats }}, and its limit is
+    {%- else %}Its log-probabilities drift {{ drift | nats }} nats (the median of {{ requests }} requests; the
+    largest is {{ largest | nats }}). The limit is{% endif %} {{ limit | nats }}
     {%- if gap is defined %}, or {{ gap | nats }} with SGLang's known gap{% endif %}
     {%- if text is not none %}. Text of the same length drifts {{ text | nats }}{% endif %}
   next: isolate

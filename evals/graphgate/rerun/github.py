@@ -138,6 +138,16 @@ class Repository:
         issue.create_comment(text)
 
     @_retried
+    def file(self, path: str, branch: str) -> str | None:
+        try:
+            found = self._repo.get_contents(path, branch)
+            return None if isinstance(found, list) else found.decoded_content.decode()
+        except GithubException as error:
+            if error.status == 404:
+                return None
+            raise
+
+    @_retried
     def open_nightly_issue(self, title: str, body: str) -> None:
         """Or update the open one. An edit notifies nobody, so a new title also gets a comment."""
         title, body = title[:_TITLE_LIMIT], _within_limit(f"{_NIGHTLY}\n{body}")

@@ -126,8 +126,10 @@ def _about_the_server(own: VariantFolder) -> list[Finding]:
     if not own.state_file.exists():
         findings.append(finding("error", "no_state"))
     if own.state.error:
-        is_ours = not own.manifest.base_url
-        findings.append(finding("error", "server_error", cause=own.state.error, is_ours=is_ours))
+        log = "" if own.manifest.base_url else f"its {own.failed_log.name}"
+        if (own.run.path / (of_its_job := f"jobs/{own.name}.log")).exists():
+            log += f" and {of_its_job}"
+        findings.append(finding("error", "server_error", cause=own.state.error, log=log))
     for file, count in own.lost_lines().items():
         findings.append(finding("error", "lines_lost", file=file, count=count))
     for cause in own.state.earlier_errors:

@@ -1,5 +1,6 @@
 """Checks of memory headroom, run on a live server. See docs/reference/memory.md."""
 
+import contextlib
 from typing import Any
 
 from graphgate.errors import ServerError
@@ -73,7 +74,9 @@ class LargestImage(Step):
         headroom = Headroom(size=limit.size, tokens=limit.tokens)
         if server.tree:
             await server.client.flush()  # so that what earlier traffic left cached is not counted
-        with sampler.sampling(headroom, server):
+        placed = context.plan.processes(context.variant)
+        is_elsewhere = any(process.role == "encoder" and process.node for process in placed)
+        with contextlib.nullcontext() if is_elsewhere else sampler.sampling(headroom, server):
             await loads.send_largest_images(server, spec, headroom)
         _store(context.folder, headroom=headroom)
 

@@ -54,7 +54,7 @@ class Series(BaseModel):
 
 
 class History(BaseModel):
-    troubles: list[Trouble]  # in each suite's latest run
+    troubles: list[Trouble]
     series: list[Series]
     left_out: list[str]  # the runs that can't be read, each with the cause
 
@@ -103,7 +103,7 @@ def _in_series(entries: list[_Entry]) -> list[Series]:
     known: dict[tuple[str, str], list[tuple[Series, dict[str, str]]]] = defaultdict(list)
     found = []
     for point, about, settings in entries:
-        own = known[Path(about.suite).stem, about.variant]
+        own = known[runs.suite_name(about.suite), about.variant]
         for series, theirs in own:
             if not _differences(theirs, settings):
                 series.runs.append(point)

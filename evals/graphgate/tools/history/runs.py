@@ -55,6 +55,11 @@ class Point(BaseModel):
         return self.invocation.command("bisect", *ends) or None
 
 
+def suite_name(suite: str) -> str:
+    """Of a name or a path. A name may have a dot, as `qwen2.5-vl` does."""
+    return re.sub(r"\.ya?ml$", "", Path(suite).name)
+
+
 def stored_results(paths: Sequence[Path]) -> list[Path]:
     """A folder is searched for runs, but a run is not: what it holds is its own."""
     found: dict[str, Path] = {}

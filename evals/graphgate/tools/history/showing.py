@@ -52,7 +52,18 @@ def tonight(found: History) -> str:
     if found.troubles:
         return in_brief(found.troubles)
     latest = max(run.date for series in found.series for run in series.runs)
+    if found.left_out:
+        return (
+            f"{len(found.left_out)} of the runs could not be read. In the rest, nothing is failing"
+        )
     return f"Nothing is failing, as of {latest:%Y-%m-%d}"
+
+
+def mood(found: History) -> str:
+    """The verdict whose colour the first line gets."""
+    if found.troubles and found.troubles[0].fails:
+        return "fail"
+    return "error" if found.troubles or found.left_out else "pass"
 
 
 def about(trouble: Trouble) -> list[str]:
@@ -111,9 +122,7 @@ def headline(found: History) -> str:
 
 
 def show(found: History) -> None:
-    terminal.line(
-        f"{tonight(found)}.", found.troubles[0].runs[-1].verdict if found.troubles else "pass"
-    )
+    terminal.line(f"{tonight(found)}.", mood(found))
     for trouble in found.troubles:
         terminal.line("\n" + "\n  ".join(about(trouble)))
         if trouble.bisect:
@@ -148,6 +157,6 @@ def page(found: History, folder: Path) -> str:
     def commit_link(run: Point) -> str | None:
         return f"{_COMMITS}{run.commit}" if re.fullmatch(r"[\w.]+", run.commit or "") else None
 
-    words = (amount, cell, title, sentence, alarms, headline, tonight, about)
+    words = (amount, cell, title, sentence, alarms, headline, tonight, about, mood)
     helpers = {own.__name__: own for own in (*words, report_link, commit_link)}
     return html.render("history.html", history=found, **helpers)

@@ -1,21 +1,20 @@
-"""What is wrong in each suite's latest run, and since when."""
+"""What is failing now, and since when."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
-from pathlib import Path
 
 from pydantic import BaseModel
 
-from graphgate.tools.history.runs import Point
+from graphgate.tools.history.runs import Point, suite_name
 
-_ONE_NIGHT = timedelta(hours=12)  # a suite's variants may be run apart, and at different times
+_FORGOTTEN = timedelta(days=7)  # a variant or a check that has not run since has been removed
 
 
 class Trouble(BaseModel):
     suite: str
     variant: str
-    runs: list[Point]  # all since the last that passed, the latest last
+    runs: list[Point]  # those that did not pass, since the last good one
     last_good: Point | None
     bisect: str | None
 
@@ -36,22 +35,33 @@ class Trouble(BaseModel):
 def troubles(points: Iterable[tuple[str, str, Point]]) -> list[Trouble]:
     """Of each run's suite, variant and point, in the order of their dates. Fails come first."""
     runs: dict[tuple[str, str], list[Point]] = defaultdict(list)
-    latest = {}
+    latest, latest_started = {}, {}
     for suite, variant, point in points:
-        runs[Path(suite).stem, variant].append(point)
-        latest[Path(suite).stem] = point
+        runs[suite_name(suite), variant].append(point)
+        latest[suite_name(suite)] = point
+        if variant:
+            latest_started[suite_name(suite)] = point
     found = []
     for (suite, variant), own in runs.items():
-        is_current = latest[suite].date - own[-1].date < _ONE_NIGHT
-        is_superseded = not variant and own[-1] is not latest[suite]
-        if own[-1].verdict != "pass" and is_current and not is_superseded:
-            found.append(_trouble(suite, variant, own))
+        trouble = _trouble(suite, variant, own)
+        is_current = own[-1] is latest[suite]
+        if variant:
+            is_current = latest_started[suite].date - own[-1].date < _FORGOTTEN
+        if trouble.runs and is_current:
+            found.append(trouble)
     return sorted(found, key=lambda trouble: not trouble.fails)
 
 
 def _trouble(suite: str, variant: str, runs: list[Point]) -> Trouble:
-    passed = [index for index, run in enumerate(runs) if run.verdict == "pass"]
-    good, since = (runs[passed[-1]], runs[passed[-1] + 1 :]) if passed else (None, runs)
+    """A fail stands until the checks that failed have passed. A run may have left them out."""
+    good, since, failing = None, list[Point](), set[str]()
+    for run in runs:
+        failing -= {gate for gate, verdict in run.gates.items() if verdict in ("pass", "warn")}
+        failing |= {gate for gate, verdict in run.gates.items() if verdict == "fail"}
+        if run.verdict != "pass":
+            since.append(run)
+        elif not (failing and since) or run.date - since[-1].date >= _FORGOTTEN:
+            good, since, failing = run, [], set()
     trouble = Trouble(suite=suite, variant=variant, runs=since, last_good=good, bisect=None)
     if good and trouble.fails:
         trouble.bisect = trouble.fails[0].bisect_from(good, variant)
