@@ -22,7 +22,8 @@ def planted(fault, extends="eager"):
 
 
 def suite(project, extends="cpu-qwen3-vl", probes=("text", "image"), **keys):
-    project.file.write_text(yaml.safe_dump({"extends": extends, "probes": [*probes], **keys}))
+    spec = {"extends": extends, "probes": [*probes], **keys}
+    project.file.write_text(yaml.safe_dump(spec, sort_keys=False))  # the first to fail is traced
 
 
 def test_the_engines_paths_pass_with_proof_and_their_planted_faults_fail(project):

@@ -76,6 +76,8 @@ def first_difference(ours: Outputs, theirs: Outputs, modules: str) -> Difference
         if not re.search(modules, name):
             continue
         shared, apart = _compared(rows, theirs.rows.get(key, {}))
+        if name.endswith("embed_tokens"):  # in an image's rows, each side has a placeholder
+            apart = [row for row in apart if row not in ours.images]
         of_patches = bool(_OF_IMAGES.search(name))
         if early := [row for row in apart if of_patches or row < ours.prompt]:
             return Difference(
