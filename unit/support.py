@@ -121,7 +121,8 @@ class Project:
     def start(self, *args, **options):
         command = [sys.executable, "-m", "graphgate", *map(str, args)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.Popen(command, **pipes, **options)
+        # As from a login shell, even where the tests themselves run under nohup.
+        return subprocess.Popen(["env", "--default-signal=HUP", *command], **pipes, **options)
 
     def cli(self, *args):
         command = [sys.executable, "-m", "graphgate", *map(str, args)]

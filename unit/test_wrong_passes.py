@@ -170,7 +170,7 @@ def test_a_crash_stays_in_the_result_after_a_resume(project, monkeypatch):
     monkeypatch.setenv("SCRIPT", '{"crash_at": 5}')
     assert project.run().verdict == "error"
     monkeypatch.setenv("SCRIPT", "{}")
-    assert project.run(resume=True).reason == "every gate held, with 1 warning"
+    assert "Warning: base was resumed after an error" in project.run(resume=True).reason
     for report in ("result.json", "summary.md"):
         assert "CUDA out of memory" in (project.out / report).read_text()
 

@@ -46,7 +46,9 @@ def test_probes_and_drawn_get_past_the_thinking(project, style):
     variants = {"base": scripted(**thinking), "blind": scripted(**thinking, fault="blind")}
     project.suite(variants, probes=["text", "image"], evals={"drawn": {"threshold": 0.75}})
     base, blind = project.run().variants.values()
-    assert (base.reason, base.evals["drawn"].correct) == ("every gate held", 12)
+    assert base.reason.startswith("every gate held.")
+    assert "arning" not in base.reason
+    assert base.evals["drawn"].correct == 12
     assert (blind.probes["image"].verdict, blind.evals["drawn"].correct) == ("fail", 0)
 
 

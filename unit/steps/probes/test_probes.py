@@ -108,7 +108,9 @@ def test_a_model_that_knows_no_answers_gets_short_replies_and_no_warnings(projec
         keys={"known_answers": False},
         rambles=True,
     )
-    assert (project.result()["reason"], variant.probes["image"].read) == ("every gate held", 0)
+    assert project.result()["reason"].startswith("every gate held.")
+    assert "arning" not in project.result()["reason"]
+    assert variant.probes["image"].read == 0
     assert max(event["body"]["max_tokens"] for event in project.events("chat")) < 20
 
 
