@@ -6,13 +6,13 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 # The cores are all in use, so NumPy's own threads would only spin.
 PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
-# The tiny models need one core, so two files run at once. SmolVLM's ranks need the machine alone.
+# The tiny models need one core, so two files run at once.
 REAL_ENGINE := unit/test_real_engine.py unit/test_real_twins.py unit/test_real_change.py
 SMOLVLM := registered/e2e/cpu/test_smolvlm_parallel.py
 # Without the right to make a network namespace, the tests on Slurm are skipped, and say so.
 ON_LOOPBACK := $(shell ci/on-loopback true 2>/dev/null && echo ci/on-loopback)
 
-.PHONY: demo test cluster quick lint
+.PHONY: demo test smolvlm cluster quick lint
 
 demo: .venv/.cpu
 	$(BIN)/python ci/demo.py
@@ -20,11 +20,15 @@ demo: .venv/.cpu
 test: lint .venv/.cpu
 	$(BIN)/graphgate check deepseek-v41-flash-gb300
 	$(PYTEST_PARALLEL) unit $(addprefix --ignore ,$(REAL_ENGINE) unit/cluster)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(REAL_ENGINE) registered --ignore $(SMOLVLM)
-	$(BIN)/pytest $(SMOLVLM)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(REAL_ENGINE) registered --ignore $(SMOLVLM) -m "not weights"
 	$(ON_LOOPBACK) $(BIN)/pytest unit/cluster -m "not engine"
 
-# Real SGLang over two nodes and in split servers. It takes too long to be a part of `test`.
+# These two take too long to be a part of `test`. The first has real weights, and a model that reads.
+smolvlm: .venv/.cpu .venv/.dev
+	$(BIN)/pytest unit -m weights
+	$(BIN)/pytest $(SMOLVLM)
+
+# Real SGLang over two nodes and in split servers.
 cluster: .venv/.cpu .venv/.dev
 	ci/on-loopback $(BIN)/pytest unit/cluster -m engine
 

@@ -71,9 +71,10 @@ def regression_faults(version: str) -> list[str]:
     return wrong + run.errors
 
 
-def twin_faults(version: str, out: Path) -> list[str]:
+def twin_faults(version: str, out: Path, probes: str = "") -> list[str]:
     """Runs the twin on a live server. A fail must come from the image probes, with text intact."""
     command = [sys.executable, "-m", "graphgate", "run", TWIN, "--out", str(out)]
+    command += ["--probes", probes] if probes else []
     code = subprocess.run([*command, "--engine", f"sglang=={version}"]).returncode
     if not (out / "result.json").exists():
         return [f"the twin left no result, and exit code {code}"]
@@ -84,9 +85,9 @@ def twin_faults(version: str, out: Path) -> list[str]:
         "its exit code": (code, result.exit_code),
     }
     if "error" not in (result.verdict, TWIN_VERDICT[version]):
-        probes = result.variants["bcg"].probes
-        found["its image probe"] = (probes["image"].verdict, TWIN_VERDICT[version])
-        found["its text probe"] = (probes["text"].verdict, "pass")
+        judged = result.variants["bcg"].probes
+        found["its image probe"] = (judged["image"].verdict, TWIN_VERDICT[version])
+        found["its text probe"] = (judged["text"].verdict, "pass")
         found["its likelihoods"] = (
             result.variants["bcg"].evals["quick"].verdict,
             TWIN_VERDICT[version],

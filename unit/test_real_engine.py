@@ -83,9 +83,10 @@ def test_a_healthy_graph_is_like_a_reference_and_passes_the_memory_checks(projec
 
 def test_the_twin_fails_on_sglang_0_5_22_on_images_alone(tmp_path):
     """The registered test of the twin is the green half."""
-    assert sglang_versions.twin_faults("0.5.22", tmp_path / "run") == []
+    assert sglang_versions.twin_faults("0.5.22", tmp_path / "run", "text,image") == []
 
 
+@pytest.mark.weights
 def test_a_model_that_reads_fails_on_a_planted_fault_and_on_blank_images(project):
     env = {"PYTHONPATH": str(ROOT / "unit/planted"), "GRAPHGATE_FAULT": "cache-key"}
     variants = {"planted": {"extends": "chunked", "env": env}}

@@ -26,16 +26,18 @@ _LENGTH_BINS = 40
 IMAGE_BYTES = 24_000_000  # in all; rendering holds several copies, and so does a browser
 
 
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("graphgate.reports"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=lambda value: wording.visible(value) if type(value) is str else value,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
 def render(template: str, **values: Any) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("graphgate.reports"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: wording.visible(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template(template).render(values)
+    return _TEMPLATES.get_template(template).render(values)
 
 
 def page(result: Result, folder: RunFolder) -> str:
