@@ -43,7 +43,7 @@ def keys() -> list[str]:
     lines += ["A suite or a preset also takes `extends`, which names another to start from."]
     for title, model, but in SECTIONS:
         lines += ["", f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
-        for name, field in model.model_fields.items():
+        for name, field in sorted(model.model_fields.items()):
             if but and name in but.model_fields:
                 continue
             default = "required" if field.is_required() else ""

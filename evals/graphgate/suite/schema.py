@@ -275,11 +275,11 @@ class KnownGap(Section):
 
 class _OfSuiteOrVariant(Section):
     known_gaps: list[KnownGap] = []
-    """A suite's excuse drift from the oracle. A variant's also excuse drift from the baseline."""
+    """Faults that SGLang is known to have. Drift within one of them only warns."""
     preset: v.Text | dict[str, Any] | None = None
     """How answers are sampled. A preset's name, a file, a mapping, or `none`."""
     drift_tolerance: v.Tolerance | None = None
-    """How far log-probabilities may lie from the baseline's, or `warn` to never fail."""
+    """The limit of drift in nats: by default 0.6, or 0.001 on a twin. `warn` never fails."""
     guards: v.Texts = []
     """Patterns of SGLang's files. `/rerun-test --changed` selects this when one has changed."""
 
