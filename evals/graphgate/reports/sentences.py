@@ -50,7 +50,8 @@ def culprit(result: Result) -> str | None:
         return None
 
     def harm(name: str) -> tuple[bool, bool]:
-        return result.variants[name].origin == "brought", bool(_losses(result.variants[name]))
+        own = result.variants[name]
+        return own.origin == "brought", bool(_losses(own) or own.lead("fail", own.evals.values()))
 
     names = [name for name, own in result.variants.items() if own.verdict == result.verdict]
     return max(names, key=harm) if result.verdict == "fail" else names[0]
