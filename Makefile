@@ -12,25 +12,25 @@ SMOLVLM := registered/e2e/cpu/test_smolvlm_parallel.py
 # Without the right to make a network namespace, the tests on Slurm are skipped, and say so.
 ON_LOOPBACK := $(shell ci/on-loopback true 2>/dev/null && echo ci/on-loopback)
 
-.PHONY: demo test smolvlm cluster quick lint
+.PHONY: demo test long cluster quick lint
 
 demo: .venv/.cpu
 	$(BIN)/python ci/demo.py
 
 test: lint .venv/.cpu
 	$(BIN)/graphgate check deepseek-v41-flash-gb300
-	$(PYTEST_PARALLEL) unit $(addprefix --ignore ,$(REAL_ENGINE) unit/cluster)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(REAL_ENGINE) registered --ignore $(SMOLVLM) -m "not weights"
-	$(ON_LOOPBACK) $(BIN)/pytest unit/cluster -m "not engine"
+	$(PYTEST_PARALLEL) unit $(addprefix --ignore ,$(REAL_ENGINE) unit/cluster) -m "not long"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(REAL_ENGINE) registered --ignore $(SMOLVLM) -m "not long"
+	$(ON_LOOPBACK) $(BIN)/pytest unit/cluster -m "not engine and not long"
 
-# These two take too long to be a part of `test`. The first has real weights, and a model that reads.
-smolvlm: .venv/.cpu .venv/.dev
-	$(BIN)/pytest unit -m weights
+# What `test` has no time for: SmolVLM with its real weights, and a rehearsal of the workflow.
+long: .venv/.cpu .venv/.dev
+	$(BIN)/pytest unit --ignore unit/cluster -m long
 	$(BIN)/pytest $(SMOLVLM)
 
-# Real SGLang over two nodes and in split servers.
+# Every test on Slurm, with real SGLang over two nodes and in split servers too.
 cluster: .venv/.cpu .venv/.dev
-	ci/on-loopback $(BIN)/pytest unit/cluster -m engine
+	ci/on-loopback $(BIN)/pytest unit/cluster
 
 quick: lint
 	$(PYTEST_PARALLEL) unit -m "not engine and not slow"

@@ -86,7 +86,7 @@ def test_the_twin_fails_on_sglang_0_5_22_on_images_alone(tmp_path):
     assert sglang_versions.twin_faults("0.5.22", tmp_path / "run", "text,image") == []
 
 
-@pytest.mark.weights
+@pytest.mark.long
 def test_a_model_that_reads_fails_on_a_planted_fault_and_on_blank_images(project):
     env = {"PYTHONPATH": str(ROOT / "unit/planted"), "GRAPHGATE_FAULT": "cache-key"}
     variants = {"planted": {"extends": "chunked", "env": env}}

@@ -65,6 +65,7 @@ def test_ctrl_c_cancels_the_job(project, slurm):
     assert (servers(project), slurm.jobs()) == ([], [])
 
 
+@pytest.mark.long
 def test_the_deadline_cancels_a_job_that_is_still_queued(project, slurm):
     project.suite(slurm={"begin": "now+1hour"})
     done = project.cli("run", project.file, "--out", project.out, "--deadline", "6s")
@@ -79,6 +80,7 @@ def test_the_deadline_cancels_a_job_that_is_still_queued(project, slurm):
         ("scontrol update NodeName=second State=DOWN Reason=test", "lost a node"),
     ],
 )
+@pytest.mark.long
 def test_a_job_that_is_taken_away_has_no_verdict_and_keeps_its_answers(
     project, slurm, mishap, cause
 ):

@@ -7,6 +7,7 @@ import psutil
 import pytest
 import yaml
 
+from builds import Checkout
 from graphgate.launch import twins
 from graphgate.model import tiny
 from support import alive, wait_for
@@ -93,3 +94,13 @@ def test_an_adapter_is_asked_and_must_make_a_difference(project):
         in result.variants["empty"].features["adapter"].reason
     )
     assert result.variants["real"].features["adapter"].verdict == "pass"
+
+
+def test_changed_lines_are_recorded_in_the_encoders_process_of_a_job(project, slurm):
+    checkout = Checkout(project.path / "sglang")
+    model = checkout.package / "srt/models/qwen3_vl.py"
+    model.write_text(model.read_text().replace("x += pos_embeds", "x -= pos_embeds", 1))
+    suite(project, ["colours"], slurm={})
+    result = project.run(variants=["encoder-apart"], against="main", repo=checkout.path)
+    assert result.variants["encoder-apart"].origin == "brought"
+    assert result.change["srt/models/qwen3_vl.py"].ran == 1

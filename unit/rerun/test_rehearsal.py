@@ -86,6 +86,7 @@ class Stage:
         return self.github.comments[index]["body"]
 
 
+@pytest.mark.long
 def test_a_rehearsal(project):
     with GitHub() as github:
         stage = Stage(project, github)
