@@ -21,9 +21,9 @@ def nats(value: float) -> str:
     return f"{value:.4f}".rstrip("0") if 0.0005 <= value < 0.0095 else f"{value:.2f}"
 
 
-def some(items: list[str], joint: str = ", ") -> str:
-    more = f", and {len(items) - _MOST_ITEMS} more" if items[_MOST_ITEMS:] else ""
-    return joint.join(items[:_MOST_ITEMS]) + more
+def some(items: list[str], joint: str = ", ", most: int = _MOST_ITEMS) -> str:
+    more = f", and {len(items) - most} more" if items[most:] else ""
+    return joint.join(items[:most]) + more
 
 
 def _lines(by_file: dict[str, list[int]]) -> str:

@@ -160,9 +160,8 @@ def _failed_probes(variant: VariantResult) -> str:
     failed = [name for name, probe in asked.items() if probe.verdict == "fail"]
     if len(asked) < 2 or not failed:
         return ""
-    more = f", and {len(failed) - _MOST_NAMES} more" if failed[_MOST_NAMES:] else ""
     verb = "fails" if len(failed) == 1 else "fail"
-    return f"{len(failed)} of {len(asked)} probes {verb}: {', '.join(failed[:_MOST_NAMES])}{more}"
+    return f"{len(failed)} of {len(asked)} probes {verb}: {some(failed, most=_MOST_NAMES)}"
 
 
 def alike(result: Result, name: str, first: str) -> str | None:

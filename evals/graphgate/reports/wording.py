@@ -126,10 +126,8 @@ def findings(variant: VariantResult, but: Finding | None = None) -> list[tuple[s
     for own, kind, (first, *others) in causes.values():
         sentence = f"{kind} {first}: {phrases.in_full('It', own)}"
         if others:
-            more = f", and {len(others) - _MOST_NAMES} more" if others[_MOST_NAMES:] else ""
-            sentence = (
-                f"{phrases.with_stop(sentence)} Also in {', '.join(others[:_MOST_NAMES])}{more}."
-            )
+            also = phrases.some(others, most=_MOST_NAMES)
+            sentence = f"{phrases.with_stop(sentence)} Also in {also}."
         found[sentence] = own.verdict
     for key, result in variant.evals.items():
         odd = {kind: getattr(result, kind) for kind in ("empty", "unparsed", "retries")}
