@@ -14,7 +14,7 @@ from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
 from graphgate.store.result import Finding, Verdict, finding
 from graphgate.store.variant_folder import VariantFolder
 
-# Measured on CPU models only; docs/measurements.md has the figures.
+# Set on SmolVLM on a CPU, to leave room for the rounding of bfloat16.
 DEFAULT_TOLERANCE = 0.6
 TWIN_TOLERANCE = 0.001  # twins run in float32, and healthy ones agree to 0.0001
 _UNDER_REPLAY = 4  # in tolerances: the limit for a prompt that bounded replay makes inexact
