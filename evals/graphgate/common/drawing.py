@@ -4,7 +4,7 @@ import base64
 import functools
 import io
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from PIL import ExifTags, Image, ImageDraw, ImageFont, ImageOps
@@ -31,7 +31,8 @@ class Picture:
     size: tuple[int, int] = (448, 448)
     background: str = "white"
     saved_as: str = "PNG"  # Pillow's name of a format, and after a space that of a mode
-    is_turned: bool = False  # a JPEG that lies on its side, with the tag that sets it upright
+    # A JPEG that lies on its side, with the tag that sets it upright. A PNG is what that shows.
+    is_turned: bool = False
     columns: int = 1
     texture: int = 0  # the seed of pale blocks of colour, which take the background's place
     patch: int | None = None  # which of 8 by 8 cells is inverted
@@ -47,7 +48,13 @@ class Clip:
 
 
 def video_part(clip: Clip) -> dict[str, object]:
-    """As one part of a chat message. It is a GIF, which Pillow can write and FFmpeg can read."""
+    """As one part of a chat message."""
+    return {"type": "video_url", "video_url": {"url": data_url(_gif(clip), "video/gif")}}
+
+
+@functools.lru_cache(maxsize=64)
+def _gif(clip: Clip) -> bytes:
+    """A format that Pillow can write and FFmpeg can read."""
     (width, height), frames = clip.size, []
     shown = [word for word in clip.words for _ in range(SECONDS_A_WORD * _FRAMES_A_SECOND)]
     for number, word in enumerate(shown, 1):
@@ -55,8 +62,7 @@ def video_part(clip: Clip) -> dict[str, object]:
         # Pillow would make one frame of two that are alike.
         frame.paste("gray", (0, height - 4, width * number // len(shown), height))
     timing = {"append_images": frames[1:], "duration": 1000 // _FRAMES_A_SECOND}
-    data = encode(frames[0], "GIF", save_all=True, **timing)
-    return {"type": "video_url", "video_url": {"url": data_url(data, "video/gif")}}
+    return encode(frames[0], "GIF", save_all=True, **timing)
 
 
 @functools.lru_cache(maxsize=64)
@@ -98,8 +104,12 @@ def encode(image: Image.Image, kind: str, **options: Any) -> bytes:
     return buffer.getvalue()
 
 
+@functools.lru_cache(maxsize=64)
 def encoded(picture: Picture) -> tuple[bytes, str]:
     """As it is sent, with its type."""
+    if picture.saved_as == "PNG" and picture.is_turned:
+        jpeg, _ = encoded(replace(picture, saved_as="JPEG"))
+        return encode(ImageOps.exif_transpose(Image.open(io.BytesIO(jpeg))), "PNG"), "image/png"
     if picture.saved_as == "PNG":
         return png(picture), "image/png"
     kind, _, mode = picture.saved_as.partition(" ")

@@ -139,6 +139,7 @@ class Run:
         plan = on_build(replace(plan, variants=variants, reference=None), build)
         names = planned(plan, lambda step: step.compares or step.supporting)
         run = Run(plan, names, for_comparison=True, prefix=f"on {build.record.ref}: ")
+        run.manifest.only_the_change = self.manifest.only_the_change
         with answer_cache.cached(run.folder, run.manifest, plan), run.opened():
             run.advance(deadline)
         self.stopped = run.stopped

@@ -8,7 +8,7 @@ from graphgate.engine.replies import NO_LOGPROB
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.drift import Limits
 from graphgate.steps.probes.records import ProbeReply
-from made_runs import REPLAY, judged, probe, reference
+from made_runs import REPLAY, judged, probe, reference, steps
 
 ALL = range(8)
 
@@ -178,3 +178,20 @@ def test_only_a_planned_hit_under_encoder_replay_has_a_wider_limit():
     for replays_hits, expected in ((False, [1, 1, 1]), (True, [1, 2, 1])):
         limits = Limits(0.25, replays=True, replays_hits=replays_hits)
         assert [limits.of(reply) for reply in (cold, hit, unplanned)] == expected
+
+
+def rotated(drift):
+    """A JPEG with an EXIF rotation, which lies this far from its upright pixels."""
+    replies = probe("jpeg", 2, drift=[drift, 0], only_warns=True, is_optional=True)
+    for reply in replies:
+        reply.case, reply.like = ("turned", 1) if reply.index == 0 else ("upright", None)
+        reply.steps = steps("a", drift if reply.index == 0 else 0)
+    return [reply for reply in replies if not reply.control] + probe("text")
+
+
+@pytest.mark.parametrize(
+    ("main", "ours", "verdict"), [(0, 2, "fail"), (2, 0, "warn"), (2, 4, "warn"), (2, 2, "pass")]
+)
+def test_only_a_change_that_loses_the_exif_rotation_fails(tmp_path, main, ours, verdict):
+    result = judged(tmp_path, {"base": rotated(ours)}, other_build={"base": rotated(main)})
+    assert result.variants["base"].probes["jpeg"].verdict == verdict

@@ -8,8 +8,8 @@ import pytest
 
 from graphgate.common.drawing import Picture
 from graphgate.engine.server_info import ServerInfo
-from graphgate.steps.probes import scenes
 from graphgate.steps.probes.sizes import Sizes, is_recurrent
+from graphgate.steps.probes.traffic import catalogue
 from graphgate.steps.prompts import Filler
 
 ATTENDING = Sizes(plain=85, image=64, chunk=512, window=128, ranks=1, context=4096)
@@ -43,7 +43,7 @@ def hits(scene, ending):
 
 
 def scenes_of(probe, sizes):
-    return scenes.for_probe(probe, [sizes], sees_images=True)[0]
+    return catalogue.for_probe(probe, [sizes], sees_images=True)[0]
 
 
 @pytest.mark.parametrize("ending", [5, 40])  # of the chat template, in tokens

@@ -9,8 +9,8 @@ from dataclasses import replace
 import pytest
 
 from graphgate.common.drawing import Picture
-from graphgate.steps.probes import scenes
 from graphgate.steps.probes.sizes import Sizes
+from graphgate.steps.probes.traffic import catalogue
 from graphgate.suite.schema import PROBES
 
 SHAPE = Sizes(
@@ -48,7 +48,7 @@ RECENT = {
 
 def keys_and_words(name, recent):
     found, words = [], ""
-    for scene in scenes.for_probe(name, [SHAPE], sees_images=True)[0]:
+    for scene in catalogue.for_probe(name, [SHAPE], sees_images=True)[0]:
         if scene.is_recent == recent and not scene.is_optional:
             found += (
                 [scene, scene.control([200] * len(scene.asks))] if scene.controlled else [scene]
@@ -68,12 +68,12 @@ def test_keys_and_words_are_as_they_were_released(name):
 
 
 def test_the_suite_knows_every_probe():
-    assert list(scenes.SCENES) == list(PROBES)
+    assert list(catalogue.SCENES) == list(PROBES)
 
 
 def test_the_optional_scenes_keep_their_keys_too():
     """References hold these. A change to the generator of `traffic` leaves them uncompared."""
     shape = replace(SHAPE, context=32_768, has_video=True, requests=100)
-    chosen = [scene for name in PROBES for scene in scenes.for_probe(name, [shape], True)[0]]
+    chosen = [scene for name in PROBES for scene in catalogue.for_probe(name, [shape], True)[0]]
     keys = " ".join(scene.key for scene in chosen if scene.is_optional)
     assert hashlib.sha256(keys.encode()).hexdigest()[:8] == "55c0adcf"

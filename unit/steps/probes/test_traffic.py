@@ -205,3 +205,20 @@ def test_a_known_gap_keeps_requests_from_being_cancelled(project):
     findings = project.run().variants["base"].probes["traffic"].findings
     assert [one.verdict for one in findings if one.kind == "none_cancelled"] == ["warn"]
     assert not any("rid" in event["body"] for event in project.events("chat"))
+
+
+@pytest.mark.slow
+def test_a_fixed_probe_that_fails_in_a_batch_is_shrunk_like_generated_traffic(project):
+    project.suite({"base": scripted(fault="mixed-batch")}, probes=["concurrent"])
+    variant = project.run().variants["base"]
+    probe = variant.probes["concurrent"]
+    assert variant.verdict == "fail"
+    least = variant.reason.partition("The least that still goes wrong is ")[2].rstrip(".")
+    assert sorted(least.split(", and then ")) == [
+        "a request of text (sent with others)",
+        "a request with a 56x56 PNG (sent with others)",
+    ]
+    with project.serving(fault="mixed-batch") as (url, _):
+        command = f"export URL={url}; {wording.curl_command(probe)}"
+        sent = subprocess.check_output(command, shell=True, cwd=project.out, text=True)
+    assert sent.count("chat.completion") == 4

@@ -7,12 +7,13 @@ from graphgate.engine.flags import CPU_LAUNCHER
 from graphgate.errors import ServerError
 from graphgate.model import tiny
 from graphgate.plan import Plan
-from graphgate.steps.probes import drift, examples, measures, oracle, records, scenes, tracing
+from graphgate.steps.probes import drift, examples, measures, oracle, records, tracing
 from graphgate.steps.probes.ask import Prober
 from graphgate.steps.probes.judge import ProbeJudge
 from graphgate.steps.probes.probe_replies import TheirReplies
 from graphgate.steps.probes.records import TRAFFIC, ProbeSettings, ProbeState
-from graphgate.steps.probes.traffic.ask import note_crash
+from graphgate.steps.probes.traffic import catalogue
+from graphgate.steps.probes.traffic.driver import note_crash
 from graphgate.steps.probes.traffic.explain import shrink_failure
 from graphgate.steps.step import Context, Example, Inquiry, Judgement, Step
 from graphgate.store.result import Check, ProbeResult
@@ -44,7 +45,9 @@ class Probes(Step):
         if state.sizes and own.is_baseline:  # a variant's flags may have been fixed since
             all_sizes = state.sizes.for_probes_of(own)
             for probe in own.settings(ProbeSettings).probes:
-                needed, _ = scenes.for_probe(probe, all_sizes, state.sees_images, state.is_sglang)
+                needed, _ = catalogue.for_probe(
+                    probe, all_sizes, state.sees_images, state.is_sglang
+                )
                 if any(scene.key not in state.probe_scenes for scene in needed):
                     return False
         if own.manifest.settings.oracle and not own.oracle_file.exists():

@@ -10,12 +10,13 @@ from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.steps import prompts
-from graphgate.steps.probes import decoding, many_images, measures, scenes, sizes
+from graphgate.steps.probes import decoding, many_images, measures, sizes
 from graphgate.steps.probes.player import Player, salt
 from graphgate.steps.probes.records import TRAFFIC, ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.sizes import Layout, Sizes
-from graphgate.steps.probes.traffic.ask import Driver, Flight
+from graphgate.steps.probes.traffic import catalogue
+from graphgate.steps.probes.traffic.driver import Driver, Flight
 from graphgate.steps.prompts import READ, Filler
 from graphgate.steps.step import Context
 
@@ -32,7 +33,7 @@ class Prober:
         self._context, self._plan, self._folder = context, context.plan, context.folder
         self._server, self._info = server, server.info
         self._player = Player(context.plan, server, context.folder)
-        self._traffic = Driver(context, self._player)
+        self._driver = Driver(context, self._player)
 
     async def run(self) -> None:
         self._info.has_image_understanding = self._info.sees_images or await self._takes_images()
@@ -52,16 +53,14 @@ class Prober:
         state.tokenizer = await self._tokenizer()
         if self._plan.known_answers:
             self._player.room_to_think = await prompts.room_to_think(self._server, replies.GREEDY)
-        players = {
-            decoding.NAME: self._play_decode,
-            many_images.NAME: self._play_many,
-            TRAFFIC: self._traffic.play,
-        }
+        players = {decoding.NAME: self._play_decode, many_images.NAME: self._play_many}
         self._folder.write(state)
         self._folder.write(Flight())  # an earlier run may have been killed in one
         to_play = {}
         for name in self._plan.probes:
-            chosen, why_none = scenes.for_probe(name, all_sizes, state.sees_images, state.is_sglang)
+            chosen, why_none = catalogue.for_probe(
+                name, all_sizes, state.sees_images, state.is_sglang
+            )
             if chosen:
                 to_play[name] = chosen
             else:
@@ -71,7 +70,7 @@ class Prober:
         for done, (name, chosen) in enumerate(to_play.items()):
             self._context.begin("probe", name, done, len(to_play))
             for scene in chosen:
-                played += await players.get(name, self._play_whole)(scene)
+                played += await players.get(name, self._driver.play)(scene)
                 state.probe_scenes = list(dict.fromkeys(state.probe_scenes + played))
             self._folder.write(state)
         self._context.begin("probe", "", len(to_play), len(to_play))
@@ -128,21 +127,6 @@ class Prober:
         vocabulary = await asyncio.to_thread(model_files.vocabulary_hash, self._plan.model)
         return marks | ({"vocabulary": vocabulary} if vocabulary else {})
 
-    async def _play_whole(self, scene: Scene) -> list[str]:
-        """The scene, again if need be, and its text control. Returns the scenes' keys."""
-        first = await self._player.play(scene, 0)
-        was_begun = (f"{scene.key}-0", 1) in self._player.stored
-        # The baseline answers twice, to show its own noise. Random weights in float32 have none.
-        may_be_noisy = self._plan.known_answers or not scene.is_optional
-        shows_noise = self._folder.is_baseline and may_be_noisy
-        if shows_noise or was_begun or any(map(self._needs_asking_again, first)):
-            await self._player.play(scene, 1)
-        if not scene.controlled or any(reply.error for reply in first):
-            return [scene.key]
-        control = scene.control([reply.prompt_tokens for reply in first])
-        await self._player.play(control, 0)
-        return [scene.key, control.key]
-
     async def _play_decode(self, scene: Scene) -> list[str]:
         """A long answer, and then one token after each of several beginnings of it."""
         body = await self._player.body(scene, 0, salt()) | replies.VERBATIM
@@ -196,11 +180,6 @@ class Prober:
             requests=traffic.requests,
             seed=traffic.seed,
         )
-
-    def _needs_asking_again(self, reply: ProbeReply) -> bool:
-        """Even if the baseline misses it too: that may be fixed, and another build may read it."""
-        is_missed = bool(reply.expected) and not (reply.error or measures.is_read(reply))
-        return self._plan.known_answers and is_missed
 
     async def _ask(self, scene: Scene, index: int, attempt: int, body: replies.Body) -> ProbeReply:
         return await self._player.send(self._player.record(scene, index, attempt), body)

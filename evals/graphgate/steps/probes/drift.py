@@ -89,9 +89,13 @@ def findings(
             continue
         if not (verdict := _verdict(probe, case, limits, measure)):
             continue
-        controls = values(case.controls, measure)
+        controls, first = values(case.controls, measure), case.asked[0]
+        if first.only_warns and not probe.has_lost_likeness(first, limits.of(first)):
+            given: Verdict = "warn"
+        else:
+            given = limits.gated(verdict)
         yield finding(
-            "warn" if case.asked[0].only_warns else limits.gated(verdict),
+            given,
             "too_noisy" if verdict == "error" else "drift",
             case=case.name,
             scene=case.asked[0].scene,

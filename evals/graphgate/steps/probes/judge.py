@@ -12,6 +12,7 @@ from graphgate.steps.probes import (
     many_images,
     measures,
     records,
+    repeating,
     sampling,
 )
 from graphgate.steps.probes.probe_replies import NEED_NO_IMAGES, ProbeReplies, TheirReplies
@@ -72,18 +73,21 @@ class ProbeJudge:
             part.findings = [one for one in part.findings if one.verdict == "fail"] + [UNFINISHED]
             part.if_uncompared = [one for one in part.if_uncompared if one.verdict == "fail"]
         if probe.replies:
-            part.figures = self._figures(name, probe, part.findings + part.if_uncompared)
+            part.figures = self._figures(name, probe)
         if name == TRAFFIC:
-            self._add_traffic_figures(probe, part)
+            part.figures |= {"noise": traffic.from_copies(probe), "on_images": None}
+            if self._other and self._has_drift:
+                part.figures["drift"] = [round(drift, 4) for _, drift in traffic.from_side(probe)]
+        self._add_how_to_repeat(name, part)
         return part
 
-    def _add_traffic_figures(self, probe: ProbeReplies, part: Judgement) -> None:
-        part.figures |= {"noise": traffic.from_copies(probe), "requests": [], "on_images": None}
-        if self._other and self._has_drift:
-            part.figures["drift"] = [round(drift, 4) for _, drift in traffic.from_side(probe)]
-        if failed := [found for found in part.findings if found.verdict == "fail"]:
-            figures, notes = traffic.to_repeat(self._own, failed[0])
-            part.figures, part.findings = part.figures | figures, part.findings + notes
+    def _add_how_to_repeat(self, name: str, part: Judgement) -> None:
+        findings = part.findings + part.if_uncompared
+        lead = next(one for one in findings if one.verdict == gravest(findings))
+        if "scene" in lead.facts and (name != TRAFFIC or lead.verdict == "fail"):
+            figures, notes = repeating.figures(self._own, lead)
+            part.figures |= figures
+            (part.findings if lead in part.findings else part.if_uncompared).extend(notes)
 
     def _in_any_case(self, name: str, probe: ProbeReplies) -> Iterator[Finding]:
         if name == TRAFFIC:
@@ -146,12 +150,7 @@ class ProbeJudge:
         if any(key.rpartition("-")[0] in scenes for key in lacking):
             yield finding("error", "replies_missing")
 
-    def _figures(self, name: str, probe: ProbeReplies, findings: list[Finding]) -> dict[str, Any]:
-        verdict = gravest(findings)
-        scene = next((one.facts.get("scene") for one in findings if one.verdict == verdict), None)
-        requests = []
-        for index in sorted({reply.index for reply in probe.replies if reply.scene == scene}):
-            requests.append(f"variants/{self._own.name}/{records.request_file(str(scene), index)}")
+    def _figures(self, name: str, probe: ProbeReplies) -> dict[str, Any]:
         figures = {
             "on_images": any(reply.shown for reply in probe.asked),
             "asked": len(probe.asked),
@@ -160,7 +159,8 @@ class ProbeJudge:
             "limits": sorted(set(map(self._limits.of, probe.asked))),
             "drift_gates": self._limits.gates,
             "completion_tokens": sum(reply.completion_tokens for reply in probe.replies),
-            "requests": requests,
+            "requests": [],
+            "script": None,
         }
         if name == decoding.NAME:
             figures["drift"] = drift.values(probe.asked, decoding.drift)

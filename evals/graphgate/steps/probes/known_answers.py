@@ -7,7 +7,7 @@ from graphgate.common import thinking
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.probe_replies import Case, ProbeReplies
 from graphgate.steps.probes.records import ProbeReply
-from graphgate.steps.probes.scenes import COLOURS
+from graphgate.steps.probes.traffic.fixed import COLOURS
 from graphgate.store.records import BaselineReply
 from graphgate.store.result import Finding, finding
 

@@ -113,6 +113,15 @@ class ProbeReplies:
         """From this server's reply to the same prompt, asked another way."""
         return _drift(self.own.get(f"{reply.scene}-{reply.echo}"), reply)
 
+    def has_lost_likeness(self, reply: ProbeReply, limit: float) -> bool:
+        """Whether only the other side answers it as it answers the prompt that it is like."""
+        are_alike = []
+        for side in (self.theirs, self.own):
+            one, like = side.get(reply.key), side.get(f"{reply.scene}-{reply.like}")
+            apart = measures.drift(one.steps, like.steps) if one and like else None
+            are_alike.append(apart is not None and apart <= limit)
+        return are_alike == [True, False]
+
     def noise(self, reply: ProbeReply) -> float | None:
         """The baseline's drift from itself, when it was asked this again."""
         other = (self.theirs or self.own).get(reply.key)

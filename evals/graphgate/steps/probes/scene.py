@@ -56,7 +56,7 @@ class Scene:
     is_optional: bool = False  # it is compared only with a side that has answered it
     # Not if it would take long, or if transformers prepares its input otherwise.
     for_oracle: bool = True
-    only_warns: bool = False  # it has no one right answer
+    only_warns: bool = False  # of drift, unless the other side answers `like` prompts alike
 
     @cached_property
     def key(self) -> str:

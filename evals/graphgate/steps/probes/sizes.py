@@ -47,10 +47,14 @@ class Sizes:
     seed: int = 0
 
     def for_probes_of(self, own: VariantFolder, name: str | None = None) -> list["Sizes"]:
-        """The baseline answers every variant's probes, so that any can be compared later."""
+        """The baseline answers every variant's probes, so that any can be compared later.
+
+        Twins that were chosen for a change are never compared later, and their user is waiting.
+        """
         variants, sizes = own.manifest.settings.variants, []
-        for variant in variants.values() if own.is_baseline else [variants[name or own.name]]:
-            flags = Settings(variant.args)
+        names = own.manifest.steps if own.manifest.only_the_change else variants
+        for one in names if own.is_baseline else [name or own.name]:
+            flags = Settings(variants[one].args)
             aimed = replace(
                 self,
                 chunk=flags.chunk(self.chunk),

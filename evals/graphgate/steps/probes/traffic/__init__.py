@@ -1,1 +1,1 @@
-"""The `traffic` probe: conversations made from a seed. See docs/reference/traffic.md."""
+"""All probes' requests: named, fixed sets of cases, and those that are generated from a seed."""

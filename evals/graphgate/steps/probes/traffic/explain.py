@@ -8,7 +8,7 @@ from graphgate.steps.probes import drift, known_gaps, measures, oracle
 from graphgate.steps.probes.player import Played, Player
 from graphgate.steps.probes.records import ProbeState
 from graphgate.steps.probes.scene import Scene
-from graphgate.steps.probes.traffic import ask, generate, mismatches, shrink
+from graphgate.steps.probes.traffic import driver, generate, mismatches, shrink
 from graphgate.steps.probes.traffic.mismatches import Rule
 from graphgate.steps.step import Inquiry
 from graphgate.store.result import Finding
@@ -42,7 +42,7 @@ def _crashes(inquiry: Inquiry, first: Server) -> shrink.Test:
             await server.guard(player.trial(scene))
         except ServerError as error:
             await server.stop()
-            return player.latest if ask.is_crash(error) else None
+            return player.latest if driver.is_crash(error) else None
         alive.append(server)
         return None
 

@@ -53,8 +53,11 @@ def with_copies(asks: list[Ask]) -> Scene:
 
 
 def without_copies(scene: Scene) -> list[Ask]:
-    count = min(ask.echo for ask in scene.asks if ask.echo is not None)
-    return [replace(ask, echo=None) for ask in scene.asks[:count]]
+    """Any scene's own requests, as `with_copies` takes them."""
+    count = len(scene.asks)
+    if scene.probe == TRAFFIC:
+        count = min(ask.echo for ask in scene.asks if ask.echo is not None)
+    return [replace(ask, echo=None, expected=()) for ask in scene.asks[:count]]
 
 
 def describe(ask: Ask) -> str:

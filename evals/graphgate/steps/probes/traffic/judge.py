@@ -6,10 +6,9 @@ from typing import Any
 
 from graphgate.engine.replies import is_measured
 from graphgate.model import tiny
-from graphgate.steps.probes import records
 from graphgate.steps.probes.probe_replies import ProbeReplies
 from graphgate.steps.probes.records import ProbeReply
-from graphgate.steps.probes.traffic import ask, mismatches, shrink
+from graphgate.steps.probes.traffic import driver, mismatches
 from graphgate.steps.probes.traffic.mismatches import Mismatch, Rule
 from graphgate.store.result import Finding, Verdict, finding
 from graphgate.store.sides import Side
@@ -45,8 +44,8 @@ def from_side(probe: ProbeReplies) -> list[tuple[ProbeReply, float]]:
 
 
 def by_itself(own: VariantFolder, probe: ProbeReplies) -> Iterator[Finding]:
-    rule, twice, once, excused = ask.own_rule(own), [], [], list[Mismatch]()
-    if (stored := own.read(ask.Crash)).crashed_on:
+    rule, twice, once, excused = driver.own_rule(own), [], [], list[Mismatch]()
+    if (stored := own.read(driver.Crash)).crashed_on:
         yield finding("fail", "traffic_crash", crash=stored.crash, **stored.crashed_on.model_dump())
     for attempts in _scenes(probe):
         found = [list(mismatches.from_copies(replies, rule)) for replies in attempts]
@@ -149,19 +148,3 @@ def _facts(found: list[Mismatch], rule: Rule, probe: ProbeReplies) -> dict[str, 
         "ours": reply.prompt_tokens,
         "theirs": other and other.prompt_tokens,
     }
-
-
-def to_repeat(own: VariantFolder, lead: Finding) -> tuple[dict[str, Any], list[Finding]]:
-    """The figures that say how to repeat this finding, and a note if it was shrunk."""
-    scene, shrunk = str(lead.facts["scene"]), own.read(shrink.Shrinking).shrunk
-    folder, notes = f"variants/{own.name}", []
-    if shrunk and shrunk.scene == scene:
-        scene, indices = shrunk.key, list(range(shrunk.files))
-        notes.append(finding("note", "traffic_shrunk", requests=shrunk.requests))
-    elif lead.facts.get("against"):
-        alone = records.request_file(scene, lead.facts["index"])
-        return {"requests": [f"{folder}/{alone}"]}, []
-    else:
-        indices = sorted({reply.index for reply in records.replies(own) if reply.scene == scene})
-    requests = [f"{folder}/{records.request_file(scene, index)}" for index in indices]
-    return {"requests": requests, "script": f"{folder}/{shrink.script_file(scene)}"}, notes

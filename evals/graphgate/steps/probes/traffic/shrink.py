@@ -1,19 +1,16 @@
 """Makes a failing scene smaller for as long as it still fails, and stores what is left."""
 
 import itertools
-import shlex
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel
-
-from graphgate.common import files
 from graphgate.common.culprits import Search, Subset
 from graphgate.common.drawing import Clip, Picture
-from graphgate.steps.probes import records
+from graphgate.steps.probes import repeating
 from graphgate.steps.probes.player import Played, Player
+from graphgate.steps.probes.repeating import Shrinking, Shrunk
 from graphgate.steps.probes.scene import Ask, Scene
 from graphgate.steps.probes.traffic import generate
 from graphgate.steps.prompts import Filler, Part
@@ -37,17 +34,6 @@ _PLAINLY: tuple[dict[str, Any], ...] = (
 Test = Callable[[Scene], Awaitable[Played | None]]
 
 
-class Shrunk(BaseModel):
-    scene: str  # the one that it was made from
-    key: str
-    requests: list[str]  # in words, without the copies
-    files: int
-
-
-class Shrinking(BaseModel):
-    shrunk: Shrunk | None = None
-
-
 async def shrink(scene: Scene, fails: Test, player: Player, own: VariantFolder) -> None:
     trials = _Trials(fails)
     asks = await _fewest(generate.without_copies(scene), trials)
@@ -60,7 +46,7 @@ async def shrink(scene: Scene, fails: Test, player: Player, own: VariantFolder) 
         return
     for index, body in enumerate(played.bodies):
         player.store_request(played.scene.key, index, body)
-    store_script(played.scene, own)
+    repeating.store_script(played.scene, own)
     words = list(map(generate.describe, asks))
     shrunk = Shrunk(scene=scene.key, key=played.scene.key, requests=words, files=len(played.bodies))
     own.write(Shrinking(shrunk=shrunk))
@@ -153,25 +139,3 @@ def _with(asks: list[Ask], old: Part, new: Part | None = None) -> list[Ask]:
                 parts.append(new)
         changed.append(replace(ask, parts=tuple(parts)))
     return changed
-
-
-def script_file(scene: str) -> str:
-    return f"requests/{scene}.sh"
-
-
-def store_script(scene: Scene, own: VariantFolder) -> None:
-    """It sends the stored requests as they were sent: at once, late, or cut short."""
-    lines = [
-        "# Sends these requests to the server at $URL. The later ones are copies, alone and cold.",
-        'cd "$(dirname "$0")/.." || exit',
-        'send() { curl -s "$URL/v1/chat/completions" -H "$JSON" "$@"; echo; }',
-        'JSON="Content-Type: application/json"',
-    ]
-    for wave in scene.waves():
-        for index in wave:
-            ask = scene.asks[index]
-            line = f"send -d {shlex.quote('@' + records.request_file(scene.key, index))}"
-            line += f" --max-time {ask.gives_up}" if ask.gives_up else ""
-            lines.append(f"(sleep {ask.delay}; {line}) &" if len(wave) > 1 else line)
-        lines += ["wait"] * (len(wave) > 1)
-    files.write_atomic(own.path / script_file(scene.key), "\n".join(lines) + "\n")

@@ -1,14 +1,13 @@
-"""What each probe asks."""
+"""The named probes: fixed cases, whose answers are known."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from graphgate.common.drawing import SECONDS_A_WORD, WORDS, Clip, Picture
 from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes.scene import Ask, Scene, spelling
 from graphgate.steps.probes.sizes import AFTER_IMAGE, Sizes
-from graphgate.steps.probes.traffic import generate
 from graphgate.steps.prompts import READ, Filler, Part
 
 _READ_EACH = "What word is written in each image? List them in order, with no other text."
@@ -112,8 +111,9 @@ def jpeg(sizes: Sizes) -> Iterator[Scene]:
     yield _recent("jpeg", *asks, controlled=False)
     if sizes.drift_only:  # a model that reads would be at a loss wherever the tag is ignored
         turned = Picture(_SHARED[0].words, (448, 224), saved_as="JPEG", is_turned=True)
-        ask = _read(turned, "a JPEG with an EXIF rotation")
-        yield _optional("jpeg", ask, for_oracle=False, only_warns=True)
+        ask = replace(_read(turned, "a JPEG with an EXIF rotation"), like=1)
+        upright = _read(replace(turned, saved_as="PNG"), "the upright pixels of a JPEG")
+        yield _optional("jpeg", ask, upright, for_oracle=False, only_warns=True)
 
 
 def same_text(sizes: Sizes) -> Iterator[Scene]:
@@ -337,56 +337,3 @@ def many_images(sizes: Sizes) -> Iterator[Scene]:
             ask = _paged(sizes, case, picture) if is_paged else _read(picture, case)
             asks.append(replace(ask, max_tokens=5, cache=0))
     yield _recent("many-images", *asks, controlled=False)
-
-
-# Each probe's scenes, and why it may have none.
-SCENES: dict[str, tuple[Callable[[Sizes], Iterator[Scene]], str]] = {
-    "text": (text, ""),
-    "image": (image, ""),
-    "colours": (colours, ""),
-    "jpeg": (jpeg, ""),
-    "same-text": (same_text, ""),
-    "multi-image": (multi_image, ""),
-    "prefix": (prefix, ""),
-    "repeat": (repeat, ""),
-    "chunk-edge": (chunk_edge, "no prefill chunk size is known"),
-    "buckets": (buckets, "there is no prefill graph with a bucket that holds an image"),
-    "window": (window, ""),
-    "image-sizes": (image_sizes, ""),
-    "concurrent": (concurrent, ""),
-    "dp-ranks": (dp_ranks, "there is one DP rank"),
-    "long-answer": (long_answer, ""),
-    "decode": (decode, ""),
-    "second-turn": (second_turn, ""),
-    "sampling": (sampling, ""),
-    "place": (place, ""),
-    "long-prompt": (long_prompt, ""),
-    "video": (video, "the model's config names no video token"),
-    "many-images": (many_images, ""),
-    "traffic": (generate.scenes, ""),
-}
-
-
-_NEED_SGLANG = {
-    "decode": "continue_final_message, to go on with a reply",
-    "sampling": "top_k",
-    "traffic": "cache_salt, to ask each request again with nothing cached",
-}
-
-
-def for_probe(
-    name: str, all_sizes: list[Sizes], sees_images: bool, is_sglang: bool = True
-) -> tuple[list[Scene], str]:
-    """The scenes of all these sizes that the server can take, or why there are none."""
-    if name in _NEED_SGLANG and not is_sglang:
-        return [], f"it needs SGLang's {_NEED_SGLANG[name]}"
-    build, why_none = SCENES[name]
-    scenes = list(dict.fromkeys(itertools.chain.from_iterable(map(build, all_sizes))))
-    if not scenes:
-        return [], why_none
-    visible = [scene for scene in scenes if sees_images or not scene.has_images]
-    if not visible:
-        return [], "the model takes no images"
-    context = all_sizes[0].context
-    fitting = [scene for scene in visible if scene.longest < context]
-    return fitting, f"its prompts do not fit {context} tokens"
