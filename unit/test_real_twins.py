@@ -91,3 +91,16 @@ def test_a_misspelt_type_is_refused_before_any_launch(project):
     suite(project, model="tiny-random-qwen3-lv")
     with pytest.raises(InputError, match=r"no model type qwen3-lv; did you mean .*qwen3-vl"):
         project.run()
+
+
+def test_experts_with_biases_and_attention_sinks_agree_under_the_graph(project):
+    suite(project, "cpu-twin", ["text"], model="tiny-random-gpt-oss")
+    assert project.run(variants=["bcg"]).verdict == "pass"
+
+
+def test_a_twins_name_switches_a_key_of_its_config(project):
+    name = "tiny-random-llama-with-mlp-bias-without-use_cache"
+    assert twins.make(name) is None
+    config = json.loads((tiny.folder(name) / "config.json").read_text())
+    assert (config["mlp_bias"], config["use_cache"]) == (True, False)
+    assert "did you mean mlp_bias" in twins.make("tiny-random-llama-with-mlp-bais")

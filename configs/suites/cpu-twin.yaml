@@ -49,6 +49,19 @@ variants:
   tp2: {extends: eager, optional: true, args: &tp {tp-size: 2}, expect: {settings: *tp}}
   dp2: {extends: eager, optional: true, args: &dp {dp-size: 2}, expect: {settings: *dp}}
 
+  pp2:
+    extends: eager
+    optional: true
+    args: &pp {pp-size: 2}
+    env: {SGLANG_PP_LAYER_PARTITION: "3,1"}  # Qwen3-VL needs its DeepStack layers in the first stage
+    expect: {settings: *pp}
+
+  video-settings:  # SGLang's own frame rate, and limits that no clip reaches, so no answer may change
+    extends: eager
+    optional: true
+    args: &video {mm-process-config: {video: {fps: 2, max_frames: 100, total_pixels: 100000000}}}
+    expect: {settings: *video}
+
 # All but `decode`, which needs answers that are real text, and `many-images`, which takes a minute.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
          window, image-sizes, concurrent, dp-ranks, long-answer, video, traffic]

@@ -27,6 +27,7 @@ from graphgate_cpu import (
     LORA,
     NEEDS,
     PLATFORM,
+    SINKS,
     SPECULATION,
     TAPS,
     TAPS_FOLDER,
@@ -48,8 +49,10 @@ _COMPOSED = ("LlavaForConditionalGeneration", "Mistral3ForConditionalGeneration"
 _NO_GRAPHS = ["--disable-prefill-cuda-graph", "--disable-decode-cuda-graph"]  # unless one is named
 _FLAGS = {
     GRAPH: ["--attention-backend", PLATFORM, *_NO_GRAPHS],
-    DECODE_GRAPH: ["--attention-backend", "triton"],  # `torch_native` can do neither of these
+    DECODE_GRAPH: ["--attention-backend", "triton"],  # `torch_native` has none of these three
     SPECULATION: ["--attention-backend", "triton"],
+    # For gpt-oss, SGLang would lay the experts out for a library of GPU kernels.
+    SINKS: ["--attention-backend", "triton", "--moe-runner-backend", "triton"],
     TRITON: ["--triton-attention-num-kv-splits", "2", *_NO_GRAPHS],
     LINEAR_ATTENTION: ["--max-mamba-cache-size", "64"],  # or it is sized from all free memory
     DECODE_ROLE: ["--disaggregation-decode-retraction-backup", "cpu_tensor"],  # or it asks for CUDA
@@ -96,11 +99,13 @@ def _needs(folder: Path, words: list[str]) -> list[str]:
         named = getattr(flags, f"cuda_graph_backend_{phase}")
         graphs[phase] = flags.cuda_graph_config.get(phase, {}).get("backend", named) != "disabled"
     is_linear = '"linear_attention"' in (folder / "config.json").read_text()
-    implies_triton = is_linear or graphs["decode"] or flags.speculative_algorithm
+    has_sinks = checkpoint.has_attention_sinks(folder)
+    implies_triton = is_linear or has_sinks or graphs["decode"] or flags.speculative_algorithm
     needed = {
         GRAPH: any(graphs.values()),
         DECODE_GRAPH: graphs["decode"],
         SPECULATION: flags.speculative_algorithm,
+        SINKS: has_sinks,
         TRITON: flags.attention_backend == "triton" or implies_triton,
         LINEAR_ATTENTION: is_linear,
         DEEPSEEK: checkpoint.is_deepseek_v41(folder),
@@ -156,6 +161,7 @@ def main() -> None:
     parser.add_argument("--model-path", required=True)
     parser.add_argument("--tp-size", "--tp", "--tensor-parallel-size", type=int, default=1)
     parser.add_argument("--dp-size", "--dp", "--data-parallel-size", type=int, default=1)
+    parser.add_argument("--pp-size", "--pipeline-parallel-size", type=int, default=1)
     known, rest = parser.parse_known_args()
     folder = checkpoint.local_folder(known.model_path, known.tp_size)
     needs, is_tiny, words = _needs(folder, rest), tiny.is_tiny(known.model_path), list(_DEFAULTS)
@@ -172,8 +178,10 @@ def main() -> None:
     if tiny.is_twin(known.model_path) and TRITON not in needs:
         words += ["--disable-hybrid-swa-memory"]  # torch_native reads the wrong slots of that pool
     words += ["--model-path", str(folder), "--served-model-name", known.model_path]
-    words += ["--tp-size", str(known.tp_size), "--dp-size", str(known.dp_size), *rest]
-    os.environ.update(_environment(folder, known.tp_size * known.dp_size, needs, is_tiny=is_tiny))
+    words += ["--tp-size", str(known.tp_size), "--dp-size", str(known.dp_size)]
+    words += ["--pp-size", str(known.pp_size), *rest]
+    ranks = known.tp_size * known.dp_size * known.pp_size
+    os.environ.update(_environment(folder, ranks, needs, is_tiny=is_tiny))
     if "--dist-init-addr" not in rest:
         # Otherwise torch's rendezvous store listens on every interface, whatever --host says.
         store = Path(tempfile.mkdtemp(), "store")

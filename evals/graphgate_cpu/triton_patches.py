@@ -12,6 +12,7 @@ from typing import Any
 from graphgate_cpu import (
     DECODE_GRAPH,
     LINEAR_ATTENTION,
+    SINKS,
     SPECULATION,
     TRITON,
     adapters,
@@ -120,6 +121,7 @@ PATCHES = {
         Patch(f"{_DELTA_BACKEND}:causal_conv1d_update", _SLOW, linear_kernels.convolving_one_token),
         Patch(f"{_FLA}.layernorm_gated:RMSNorm.forward", _SLOW, by(linear_kernels.gated_norm)),
     ],
+    SINKS: _QUICK_ATTENTION,
     DECODE_GRAPH: [
         *_QUICK_ATTENTION,
         Patch("torch:cpu", "the CPU has no context for a capture", _with_capture),

@@ -53,7 +53,8 @@ def test_only_the_chosen_experts_of_this_rank_count():
     )
     gate, up = (token @ layer.w13_weight[1].T).chunk(2, 1)
     wanted = 0.5 * (torch.nn.functional.silu(gate) * up) @ layer.w2_weight[1].T
-    torch.testing.assert_close(kernels.all_experts(layer, token, routing, None), wanted)
+    config = SimpleNamespace(activation="silu", gemm1_alpha=None)
+    torch.testing.assert_close(kernels.all_experts(layer, token, routing, config), wanted)
 
 
 def test_the_mixing_matrix_is_doubly_stochastic():

@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from graphgate.change import coverage, lines
+from graphgate.engine import architectures
 from graphgate.engine.installed import Installed
+from graphgate.launch import twins
 from graphgate.tools.choice import Chooser
 
 pytestmark = pytest.mark.engine
@@ -64,7 +66,7 @@ def test_an_edit_gets_the_twin_and_variants_that_run_it(tmp_path, name, old, exp
 
 def test_a_new_branch_that_has_not_run_goes_on_to_the_variants_of_its_function(tmp_path):
     old = "        # Create a new batch\n"
-    edit = "srt/managers/scheduler.py", old, "        if self.is_mixed_chunk:\n            pass\n"
+    edit = "srt/managers/scheduler.py", old, "        if self.is_unusual:\n            pass\n"
     first, *later = picks(tmp_path, edit)
     assert first == ("cpu-qwen3-vl", "eager", "bcg")
     assert any("mixed-chunks" in pick for pick in later)
@@ -120,3 +122,66 @@ def test_the_recorded_coverage_is_that_of_the_shipped_twins():
         recorded.setdefault(one.suite, []).append(one.variant)
     assert recorded == record_coverage.variants_to_record()
     assert coverage.shipped().sglang == Installed.find([]).version
+
+
+SUM_TWICE = "final_hidden_states = self.experts(hidden_states, topk_output)"
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "expected"),
+    [
+        (
+            "srt/models/gpt_oss.py",
+            SUM_TWICE,
+            f"{SUM_TWICE}; tensor_model_parallel_all_reduce(final_hidden_states)",
+            ("tiny-random-gpt-oss", "eager", "bcg", "tp2"),
+        ),
+        (
+            QWEN,
+            "x += pos_embeds",
+            "x += pos_embeds * self.tp_size",
+            ("cpu-qwen3-vl", "eager", "bcg", "tp2"),
+        ),
+        (
+            QWEN,
+            "x += pos_embeds",
+            "x += pos_embeds / page_size",
+            ("cpu-qwen3-vl", "eager", "bcg", "paged"),
+        ),
+        (
+            QWEN,
+            "x += pos_embeds",
+            "x += pos_embeds + output + mapped",
+            ("cpu-qwen3-vl", "eager", "bcg"),
+        ),
+        (
+            "srt/models/gemma3_mm.py",
+            "self.vision_tower = SiglipVisionModel(",
+            "self.pp_rank = self.vision_tower = SiglipVisionModel(",
+            ("cpu-gemma3", "eager", "bcg", "pp2"),
+        ),
+        (
+            "srt/multimodal/processors/qwen_vl.py",
+            "if key not in QWEN_VIDEO_PREPROCESS_CONFIG_KEYS",
+            "if key",
+            ("cpu-qwen3-vl", "eager", "bcg", "video-settings"),
+        ),
+    ],
+)
+def test_a_line_that_mentions_a_setting_is_also_run_under_it(tmp_path, name, old, new, expected):
+    assert picks(tmp_path, (name, old, new))[0] == expected
+
+
+def test_a_processor_gets_the_twin_that_sglang_knows_by_another_name():
+    package = Installed.find([]).package
+    for name in ("srt/multimodal/processors/internvl.py", "srt/models/internvl.py"):
+        assert architectures.touched_by(package, name) == ["internvl"]
+
+
+def test_a_line_under_a_key_of_the_config_gets_a_twin_with_that_key_switched(tmp_path):
+    assert twins.make("tiny-random-qwen3-vl") is None
+    edit = QWEN, "weight_loader(lm_head_param, loaded_weight)", "pass"
+    assert picks(tmp_path, edit) == [
+        ("cpu-qwen3-vl", "eager", "bcg"),
+        ("tiny-random-qwen3-vl-with-tie-word-embeddings", "eager", "bcg", "pp2"),
+    ]

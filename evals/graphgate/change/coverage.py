@@ -74,6 +74,13 @@ class Coverage(BaseModel):
             guesses |= dict.fromkeys(statement.words_by_line, guess)
         return guesses
 
+    def callers_of(self, function: str) -> int:
+        """The variants that call a function of this name at the top of any file."""
+        key, mask = _key(function), 0
+        for file in self.files.values():
+            mask |= file.steps.get(key, 0)
+        return mask
+
     def may_reach(self, name: str) -> bool:
         """Whether a twin might run this file. Any model may have a twin of its own."""
         is_of_a_model = name.startswith(_OF_MODELS)

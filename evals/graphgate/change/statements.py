@@ -100,6 +100,10 @@ class Source:
         """What it says, without its comments, docstrings and line breaks."""
         return [(statement.depth, *statement.words) for statement in self.statements]
 
+    @cached_property
+    def by_line(self) -> dict[int, Statement]:
+        return {line: one for one in self.statements for line in one.words_by_line}
+
     def is_executable(self, line: int) -> bool:
         return line in self._executable
 

@@ -3,7 +3,10 @@
 import functools
 import importlib.util
 import re
+from importlib import resources
 from pathlib import Path
+
+import yaml
 
 _ENTRY = re.compile(r"^EntryClass\b[^=\n]*= *(\[[^]]*\]|\([^)]*\)|\w+)", re.MULTILINE)
 _IMPORT = re.compile(r"^ *from sglang\.srt\.models\.([\w.]+) import", re.MULTILINE)
@@ -21,6 +24,10 @@ def _types_by_class() -> dict[str, str]:
         rows = source.partition(f"\n{table} = ")[2].partition("\n)")[0]
         for model_type, name in re.findall(r'\(\s*"([\w-]+)",\s*"(\w+)",?\s*\)', rows):
             types.setdefault(name, []).append(model_type)
+    families = resources.files("graphgate_cpu.twins").joinpath("families.yaml").read_bytes()
+    for model_type, family in yaml.safe_load(families).items():  # SGLang may use another name
+        for name in family.get("also_saved", {}).get("architectures", ()):
+            types[name] = [model_type]
     return {
         name: min(listed, key=lambda one: (not one.endswith("_text"), len(one)))
         for name, listed in types.items()
@@ -41,8 +48,8 @@ def served_by(file: Path) -> list[str]:
 def touched_by(package: Path, name: str) -> list[str]:
     """A model's own, or those of the models that use a helper, or for which a processor is."""
     models, file = package / "srt/models", package / name
-    if _ENTRY.search(_text(file)):
-        return served_by(file)
+    if own := served_by(file):
+        return own
     related = []
     if name.startswith(("srt/models/", "srt/configs/")):
         imported = f"sglang.{name.removesuffix('.py').replace('/', '.')} import"

@@ -1,12 +1,15 @@
 """The models that `graphgate_cpu` makes itself: their names, and where their files are."""
 
 import functools
+import re
 from importlib import metadata, resources
 from pathlib import Path
+from typing import Any
 
 from graphgate.common import cache, files
 
 PREFIX, OF_MODEL = "tiny-random-", "tiny-random-of-"
+_SWITCH = re.compile("-(with|without)-")
 # These two have recipes of their own. Here is the part of their configs that plans read.
 MOE, DEEPSEEK_V41 = "tiny-random-moe", "tiny-random-deepseek-v41"
 CONFIGS: dict[str, dict[str, object]] = {
@@ -41,7 +44,34 @@ def is_twin(model: str) -> bool:
 
 
 def type_of(twin: str) -> str:
-    return twin.removeprefix(PREFIX).lower().replace("_", "-")
+    return _SWITCH.split(_dashed(twin.removeprefix(PREFIX)))[0]
+
+
+def switches(twin: str) -> dict[str, bool]:
+    """The keys of its type's config that its name turns on or off."""
+    words = _SWITCH.split(_dashed(twin))[1:]
+    pairs = zip(words[::2], words[1::2], strict=True)
+    return {key.replace("-", "_"): word == "with" for word, key in pairs}
+
+
+def switched(twin: str, key: str, *, on: bool) -> str:
+    return f"{twin}-{'with' if on else 'without'}-{_dashed(key)}"
+
+
+def sections(config: dict[str, Any]) -> list[dict[str, Any]]:
+    """The parts of a config that have keys to switch. The whole comes last."""
+    return [*filter(None, map(config.get, ("vision_config", "text_config"))), config]
+
+
+def booleans(config: dict[str, Any]) -> dict[str, bool]:
+    found: dict[str, bool] = {}
+    for section in sections(config):
+        found |= {key: value for key, value in section.items() if isinstance(value, bool)}
+    return found
+
+
+def _dashed(name: str) -> str:
+    return name.lower().replace("_", "-")
 
 
 def original_of(twin: str) -> str | None:

@@ -1,16 +1,17 @@
 """Which twin, and which of its variants, to run next for the changed lines that have not run."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from graphgate.change import coverage
+from graphgate.change import coverage, mentions
 from graphgate.change.coverage import Candidate, Guess
 from graphgate.change.lines import Change
-from graphgate.change.statements import Source, source_if_sound
-from graphgate.common import project
+from graphgate.change.statements import Source, Statement, source_if_sound
+from graphgate.common import diff, project
 from graphgate.engine import architectures
+from graphgate.model import files as model_files
 from graphgate.model import tiny
 from graphgate.suite.load import Suite, read_suite
 
@@ -33,6 +34,16 @@ class _Need:
     mask: int  # any of these candidates would do
 
 
+@dataclass(frozen=True)
+class _Mention:
+    """A name in or above a changed line, which means something else on some variants."""
+
+    file: str
+    name: str
+    mask: int  # those variants
+    likely: int  # the ones that should run the line
+
+
 @dataclass
 class Chooser:
     """Each call of `next` gives a pick that no earlier one gave."""
@@ -42,30 +53,60 @@ class Chooser:
     package: Path
     _tried: int = 0
     _types_tried: set[str] = field(default_factory=set)
+    _switched: set[tuple[str, str]] = field(default_factory=set)  # a file, and a key of a config
 
     def __post_init__(self) -> None:
         self._map = coverage.shipped()
         self._bits = {one: 1 << index for index, one in enumerate(self._map.candidates)}
         names = dict.fromkeys(one.suite for one in self._bits)
         self._suites = {name: _shipped(name) for name in names}
+        self._stems = self._variants_by_stem()
         self._guesses: dict[str, dict[int, Guess]] = {}
+        self._statements: dict[str, dict[int, Statement]] = {}
+        self._mentions: dict[_Mention, None] = {}
+        self._lasting: list[_Need] = []  # these stand even when every changed line has run
         for name, file in self.change.files.items():
             source = Source((self.package / name).read_bytes())
             self._guesses[name] = self._map.guesses(name, source, set(file.lines))
-        self._replaced = list(self._needs_of_the_old_code())
-
-    def _needs_of_the_old_code(self) -> Iterator[_Need]:
-        """A deleted branch, or a changed condition, is tested where the branch used to run."""
-        for name, file in self.change.files.items():
+            self._statements[name] = source.by_line
+            self._note_mentions(name, source, file.lines, self._guesses[name])
             if removed := [line for sign, line, _ in file.diff if sign == "-"]:
-                old = source_if_sound((self.start / name).read_bytes())
-                guesses = self._map.guesses(name, old, set())
-                for guess in filter(None, map(guesses.get, removed)):
-                    yield from (_Need(name, mask) for mask in (guess.likely, *guess.governed))
+                self._note_the_old_code(name, removed)
+        self._lasting += [_Need(one.file, one.mask & one.likely) for one in self._mentions]
+
+    def _variants_by_stem(self) -> dict[str, int]:
+        """Of the flags in which each differs from its baseline."""
+        masks = defaultdict[str, int](int)
+        for one, bit in self._bits.items():
+            suite = self._suites[one.suite]
+            flags = suite.variants[one.variant].args
+            changed = diff.changes(suite.variants[suite.baseline].args, flags)
+            for stem in mentions.stems({flag: flags.get(flag) for flag in changed}):
+                masks[stem] |= bit
+        return masks
+
+    def _note_the_old_code(self, name: str, removed: list[int]) -> None:
+        """A deleted branch, or a changed condition, is tested where the branch used to run."""
+        old = source_if_sound((self.start / name).read_bytes())
+        guesses = self._map.guesses(name, old, set())
+        for guess in filter(None, map(guesses.get, removed)):
+            self._lasting += [_Need(name, mask) for mask in (guess.likely, *guess.governed)]
+        self._note_mentions(name, old, removed, guesses)
+
+    def _note_mentions(
+        self, file: str, source: Source, lines: Iterable[int], guesses: dict[int, Guess]
+    ) -> None:
+        for statement in dict.fromkeys(filter(None, map(source.by_line.get, lines))):
+            found = [(name, self._map.callers_of(name)) for name in mentions.called(statement)]
+            for name in mentions.around(statement):
+                stems = [stem for stem in self._stems if mentions.has_stem(name, stem)]
+                found += [(name, self._stems[stem]) for stem in stems]
+            likely = guesses[statement.line].likely
+            self._mentions |= {_Mention(file, *one, likely): None for one in found if one[1]}
 
     def next(self, left: Left) -> Pick | None:
         """The model's own twin, then what should reach the lines, then what might."""
-        likely, near = [need for need in self._replaced if not need.mask & self._tried], []
+        likely, near = [need for need in self._lasting if not need.mask & self._tried], []
         for name, lines in left.items():
             for guess in filter(None, map(self._guesses[name].get, lines)):
                 if guess.likely and not guess.likely & self._tried:
@@ -76,6 +117,7 @@ class Chooser:
             self._own_twin(likely)
             or self._cheapest(likely, "as it should run the changes in")
             or self._other_twin(left)
+            or self._switched_twin(left)
             or self._cheapest(near, "as it runs code near the changes in")
             or self._any()
         )
@@ -97,9 +139,45 @@ class Chooser:
                 for suite in self._suites:
                     if self._suites[suite].spec.model == model:
                         return self._pick(suite, [], why)
-                self._types_tried.add(model)
-                return Pick(_ANY_TWIN, _usual(_shipped(_ANY_TWIN)), why, model)
+                return self._new_twin(model, why)
         return None
+
+    def _switched_twin(self, left: Left) -> Pick | None:
+        """A line may lie under a key of the model's config that its twin has the other way."""
+        for name, lines in left.items():
+            names = []
+            for statement in filter(None, map(self._statements[name].get, lines)):
+                names += mentions.around(statement)
+            for model in _twins(architectures.served_by(self.package / name))[:1]:
+                keys = tiny.booleans(model_files.read_json(model, "config.json") or {})
+                for key in [key for key in dict.fromkeys(names) if key in keys][:_MOST_TYPES]:
+                    if (name, key) not in self._switched:
+                        self._switched.add((name, key))
+                        why = f"as changes in {name} depend on the config's {key}"
+                        return self._new_twin(tiny.switched(model, key, on=not keys[key]), why)
+        return None
+
+    def _new_twin(self, model: str, why: str) -> Pick:
+        self._types_tried.add(model)
+        suite = _shipped(_ANY_TWIN)
+        return self._with_mentions(Pick(_ANY_TWIN, _usual(suite), why, model), suite)
+
+    def _with_mentions(self, pick: Pick, suite: Suite) -> Pick:
+        """Only one twin's coverage has all the variants. The others get them by their names."""
+        recorded = {one.variant: bit for one, bit in self._bits.items() if one.suite == pick.suite}
+        usual, reasons = _usual(suite), dict[str, str]()
+        for mention in self._mentions:
+            if mention.likely and not mention.likely & sum(recorded.values()):
+                continue  # this twin does not run the line
+            fit = [one.variant for one, bit in self._bits.items() if mention.mask & bit]
+            if not set(fit) & set(pick.variants):
+                unknown = [name for name in fit if name in suite.variants and name not in recorded]
+                pick.variants += unknown[:1]
+            if not set(fit) & set(usual):
+                reasons |= {n: mention.name for n in pick.variants if n in fit and n not in reasons}
+        for variant, name in reasons.items():
+            pick.why += f"; {variant}, as they mention {name}"
+        return pick
 
     def _cheapest(self, needs: list[_Need], why: str) -> Pick | None:
         best = self._best(needs, list(self._bits))
@@ -142,7 +220,8 @@ class Chooser:
             chosen.append(best)
             self._tried |= self._bits[best]
         self._types_tried.add(self._suites[suite].spec.model)
-        return Pick(suite, [one.variant for one in chosen], why)
+        pick = Pick(suite, [one.variant for one in chosen], why)
+        return self._with_mentions(pick, self._suites[suite])
 
 
 def _shipped(name: str) -> Suite:

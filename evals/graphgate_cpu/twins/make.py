@@ -22,7 +22,7 @@ _IMAGE_TOKENS = 4, 64  # the fewest and the most, where a processor takes images
 def write(folder: Path, name: str) -> None:
     """Raises GraphgateError, or whatever transformers raises, if there can be no such twin."""
     original = tiny.original_of(name)
-    config, processor = _of_model(original) if original else _of_type(tiny.type_of(name))
+    config, processor = _of_model(original) if original else _of_type(name)
     family, images = families.of(config.model_type), getattr(processor, "image_processor", None)
     if images and (original or "size" not in family.pixels):
         _limit_area(images)
@@ -41,12 +41,14 @@ def _of_model(model: str) -> tuple[Any, Any]:
     return type(config).from_dict(shrink.shrunk(settings)), processor
 
 
-def _of_type(written: str) -> tuple[Any, Any]:
+def _of_type(twin: str) -> tuple[Any, Any]:
+    written = tiny.type_of(twin)
     known = {name.replace("_", "-"): name for name in transformers.CONFIG_MAPPING}
     if written not in known:
         raise GraphgateError(f"transformers has no model type {written}; {suggest(written, known)}")
     family, kind = families.of(known[written]), transformers.CONFIG_MAPPING[known[written]]
-    full_size = kind.from_dict(merge(kind().to_dict(), family.config))
+    usual = merge(kind().to_dict(), family.config)
+    full_size = kind.from_dict(_switched(usual, tiny.switches(twin)))
     settings, tokenizer = (
         shrink.shrunk(full_size.to_dict()),
         tokens.tokenizer(known[written], family),
@@ -71,6 +73,17 @@ def _of_type(written: str) -> tuple[Any, Any]:
         ways = f"use {tiny.OF_MODEL}MODEL, or add it to graphgate_cpu/twins/families.yaml"
         raise GraphgateError(f"how {written} marks an image is not known; {ways}")
     return kind.from_dict(settings), tokens.processor(known[written], family, tokenizer)
+
+
+def _switched(config: dict[str, Any], switches: dict[str, bool]) -> dict[str, Any]:
+    known = tiny.booleans(config)
+    for key, is_on in switches.items():
+        if key not in known:
+            raise GraphgateError(f"its config has no true or false {key}; {suggest(key, known)}")
+        for section in tiny.sections(config):
+            if key in section:
+                section[key] = is_on
+    return config
 
 
 def _limit_area(images: Any) -> None:
