@@ -11,6 +11,7 @@ from checkout import Checkout, suite
 from graphgate import InputError, verdict
 from graphgate.preflight.runners import read_runners
 from graphgate.rerun import jobs, select
+from graphgate.runner import answer_cache
 from graphgate.store.folder import RunFolder
 from graphgate.store.variant_folder import VariantFolder
 from support import ROOT
@@ -324,6 +325,16 @@ def test_a_fault_that_main_has_too_only_warns_where_twins_were_chosen(project, c
 def chosen_verdict(path):
     manifest = RunFolder(path).manifest().model_copy(update={"only_the_change": True})
     return verdict.judge(RunFolder(path), manifest).verdict
+
+
+def test_for_a_change_mains_baseline_is_cached_with_the_variants_that_it_answered_for(
+    project, checkout
+):
+    suite(project, GRAPH, probes=["text"])
+    project.run(against="main")
+    both = RunFolder(project.out).against.manifest().model_copy(update={"only_the_change": True})
+    alone = both.model_copy(update={"steps": {"base": both.steps["base"]}})
+    assert answer_cache._entries(both)["base"] != answer_cache._entries(alone)["base"]
 
 
 def test_main_is_asked_only_for_the_variants_that_the_cache_lacks(project, checkout):

@@ -13,10 +13,11 @@ from graphgate.tools.choice import Chooser
 pytestmark = pytest.mark.engine
 
 BATCH, QWEN = "srt/managers/schedule_batch.py", "srt/models/qwen3_vl.py"
+TIED = "tiny-random-qwen3-vl-with-tie-word-embeddings"
 RETRACTED = "self.is_retracted = True"
 
 
-def picks(tmp_path, *edits, moved=None):
+def picks(tmp_path, *edits, moved=None, all_run=False):
     """All of them, as if no changed line ever ran. `moved` renames the file on both sides."""
     package = Installed.find([]).package
     for name, old, new in edits:
@@ -32,7 +33,7 @@ def picks(tmp_path, *edits, moved=None):
         shutil.copy(package / "srt/models/llava.py", tmp_path / side / "srt/models")
     change = lines.between(tmp_path / "old", tmp_path / "new")
     chooser, chosen = Chooser(change, tmp_path / "old", tmp_path / "new"), []
-    while pick := chooser.next(change.not_run({})):
+    while pick := chooser.next({} if all_run and chosen else change.not_run({})):
         chosen.append((pick.model or pick.suite, *pick.variants))
     return chosen
 
@@ -160,6 +161,19 @@ SUM_TWICE = "final_hidden_states = self.experts(hidden_states, topk_output)"
             "self.pp_rank = self.vision_tower = SiglipVisionModel(",
             ("cpu-gemma3", "eager", "bcg", "pp2"),
         ),
+        (QWEN, "x += pos_embeds", 'log("no tp or page here")', ("cpu-qwen3-vl", "eager", "bcg")),
+        (
+            QWEN,
+            "class Qwen3_VisionMLP(",
+            "def new(x):\n    return tensor_model_parallel_all_reduce(x)\n\n\nclass Qwen3_VisionMLP(",
+            ("cpu-qwen3-vl", "eager", "bcg", "tp2"),
+        ),
+        (
+            "srt/multimodal/processors/qwen_vl.py",
+            '        "total_pixels",\n',
+            "",
+            ("cpu-qwen3-vl", "eager", "bcg", "video-settings"),
+        ),
         (
             "srt/multimodal/processors/qwen_vl.py",
             "if key not in QWEN_VIDEO_PREPROCESS_CONFIG_KEYS",
@@ -170,6 +184,18 @@ SUM_TWICE = "final_hidden_states = self.experts(hidden_states, topk_output)"
 )
 def test_a_line_that_mentions_a_setting_is_also_run_under_it(tmp_path, name, old, new, expected):
     assert picks(tmp_path, (name, old, new))[0] == expected
+
+
+def test_a_condition_that_lost_a_key_gets_that_twin_though_its_line_ran(tmp_path):
+    assert twins.make("tiny-random-qwen3-vl") is None
+    old = "name\n                and self.config.tie_word_embeddings"
+    chosen = picks(tmp_path, (QWEN, old, "name\n                and False"), all_run=True)
+    assert [pick[0] for pick in chosen] == ["cpu-qwen3-vl", TIED]
+
+
+def test_an_else_after_imports_for_a_type_checker(tmp_path):
+    text = "def f():\n    if TYPE_CHECKING:\n        import x\n    else:\n        a = 1\n"
+    assert picks(tmp_path, ("srt/brand_new.py", "", text))
 
 
 def test_a_processor_gets_the_twin_that_sglang_knows_by_another_name():
@@ -183,5 +209,5 @@ def test_a_line_under_a_key_of_the_config_gets_a_twin_with_that_key_switched(tmp
     edit = QWEN, "weight_loader(lm_head_param, loaded_weight)", "pass"
     assert picks(tmp_path, edit) == [
         ("cpu-qwen3-vl", "eager", "bcg"),
-        ("tiny-random-qwen3-vl-with-tie-word-embeddings", "eager", "bcg", "pp2"),
+        (TIED, "eager", "bcg", "pp2"),
     ]

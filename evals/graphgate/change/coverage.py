@@ -9,6 +9,7 @@ header, unless the map has an entry for that step. A function always has an entr
 """
 
 import functools
+import operator
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,7 +42,8 @@ class FileCoverage(BaseModel):
 class Guess:
     likely: int  # the variants that should run it
     others: frozenset[int]  # if they don't: groups of variants that run code near it
-    governed: frozenset[int] = frozenset()  # if it is a condition: the groups that run its blocks
+    governed: frozenset[int]  # if it is a condition: the groups that run its blocks
+    possible: int  # as `likely`; but in a function that is not on record, all that use its file
 
 
 class Coverage(BaseModel):
@@ -67,10 +69,14 @@ class Coverage(BaseModel):
             elif not (is_new_file or (function and function.line in new_lines)):
                 others = self._near(name)  # new code needs none, as its callers have changed too
             nearby[statement] = frozenset(others)
+        users = file.mask if file else functools.reduce(operator.or_, self._near(name), 0)
         for statement, mask in masks.items():
+            function = statement.function
+            is_on_record = file and (not function or _name_key(function) in file.steps)
             blocks = [] if statement.defines else statement.body[:1]
             blocks += [statement.after] if blocks and statement.after else []
-            guess = Guess(mask, nearby[statement], frozenset(masks[one] for one in blocks))
+            governed = frozenset(masks[one] for one in blocks)
+            guess = Guess(mask, nearby[statement], governed, mask if is_on_record else users)
             guesses |= dict.fromkeys(statement.words_by_line, guess)
         return guesses
 

@@ -12,15 +12,22 @@ from graphgate.change.statements import Statement
 _JSON_KEY = re.compile(r'"(\w+)":')
 
 
+def names(statement: Statement) -> list[str]:
+    """A string counts if it is one name, as a key is. A message does not."""
+    return [name for word in statement.words if (name := word.strip("\"'")).isidentifier()]
+
+
 def around(statement: Statement) -> list[str]:
     """The names in it and in the conditions that lead to it, the nearest first."""
-    names, holder = list[str](), statement
-    while holder.function and not holder.defines:
-        names += re.findall(r"[^\W\d]\w*", " ".join(holder.words))
-        nearest = holder.before if holder.is_later_clause else holder.parent
-        assert nearest, "a function's statements lie under its `def`"
-        holder = nearest
-    return names
+    found, holder = names(statement), _condition_of(statement)
+    while holder and holder.function and not holder.defines:
+        found += names(holder)
+        holder = _condition_of(holder)
+    return found
+
+
+def _condition_of(statement: Statement) -> Statement | None:
+    return statement.before if statement.is_later_clause and statement.before else statement.parent
 
 
 def called(statement: Statement) -> Iterator[str]:

@@ -217,6 +217,10 @@ needs_baseline:
 acceptance_fell:
   what: accepts fewer drafts on image prompts
   detail: "From {{ before | fixed }} to {{ now | fixed }} tokens a verify pass"
+rotation_lost:
+  what: ignores the EXIF rotation of a JPEG, which {{ against }} applies
+  detail: Only {{ against }} answers it as it answers the same pixels, sent upright
+  next: isolate
 misread:
   what: "misreads {{ case }}"
   detail: >-
@@ -305,7 +309,7 @@ traffic_not_in_reference:
 traffic_held:
   detail: "{{ count }} generated requests lie within {{ largest | nats }} nats of their copies, sent alone and cold"
 traffic_shrunk:
-  detail: "The least that still goes wrong is {{ requests | join(', and then ') }}"
+  detail: "The least that still goes wrong is {{ requests | join(', followed by ') }}"
 encoder_ran: {detail: the encoder's log shows that it encoded an image that was sent}
 encoder_idle:
   what: was not seen to send an image to its encoder, so the encoder was not tested

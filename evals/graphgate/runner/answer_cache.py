@@ -47,9 +47,14 @@ def _content(own: VariantFolder) -> str:
 
 
 def _entries(manifest: Manifest) -> dict[str, Path]:
-    """A variant's answers do not depend on which others ran beside it."""
+    """A variant's answers do not depend on which others ran beside it.
+
+    But for a change, the baseline is asked only what those others need, and no more may be judged.
+    """
     shared, entries = identity(manifest) | {"variants run": None}, {}
     for name in manifest.steps:
         server = manifest.servers[name].model_dump() if name in manifest.servers else None
-        entries[name] = cache.folder() / "answers" / files.digest_of([shared, name, server])
+        is_for_others = manifest.only_the_change and name == manifest.settings.baseline
+        key = [shared, name, server, sorted(manifest.steps) if is_for_others else None]
+        entries[name] = cache.folder() / "answers" / files.digest_of(key)
     return entries

@@ -17,6 +17,7 @@ from graphgate.suite.load import Suite, read_suite
 
 _ANY_TWIN = "cpu-twin"
 _MOST_TYPES = 2  # that are tried for one file; a helper may have dozens of users
+_MOST_KEYS = 2  # of a config, that are switched for one file
 Left = dict[str, list[int]]  # by file, the changed lines that have not run
 
 
@@ -41,7 +42,7 @@ class _Mention:
     file: str
     name: str
     mask: int  # those variants
-    likely: int  # the ones that should run the line
+    possible: int  # the ones that may run the line
 
 
 @dataclass
@@ -53,7 +54,6 @@ class Chooser:
     package: Path
     _tried: int = 0
     _types_tried: set[str] = field(default_factory=set)
-    _switched: set[tuple[str, str]] = field(default_factory=set)  # a file, and a key of a config
 
     def __post_init__(self) -> None:
         self._map = coverage.shipped()
@@ -64,6 +64,7 @@ class Chooser:
         self._guesses: dict[str, dict[int, Guess]] = {}
         self._statements: dict[str, dict[int, Statement]] = {}
         self._mentions: dict[_Mention, None] = {}
+        self._names: dict[str, list[str]] = defaultdict(list)  # by file, in its changed statements
         self._lasting: list[_Need] = []  # these stand even when every changed line has run
         for name, file in self.change.files.items():
             source = Source((self.package / name).read_bytes())
@@ -72,7 +73,7 @@ class Chooser:
             self._note_mentions(name, source, file.lines, self._guesses[name])
             if removed := [line for sign, line, _ in file.diff if sign == "-"]:
                 self._note_the_old_code(name, removed)
-        self._lasting += [_Need(one.file, one.mask & one.likely) for one in self._mentions]
+        self._lasting += [_Need(one.file, one.mask & one.possible) for one in self._mentions]
 
     def _variants_by_stem(self) -> dict[str, int]:
         """Of the flags in which each differs from its baseline."""
@@ -101,8 +102,9 @@ class Chooser:
             for name in mentions.around(statement):
                 stems = [stem for stem in self._stems if mentions.has_stem(name, stem)]
                 found += [(name, self._stems[stem]) for stem in stems]
-            likely = guesses[statement.line].likely
-            self._mentions |= {_Mention(file, *one, likely): None for one in found if one[1]}
+            self._names[file] += mentions.names(statement)
+            possible = guesses[statement.line].possible
+            self._mentions |= {_Mention(file, *one, possible): None for one in found if one[1]}
 
     def next(self, left: Left) -> Pick | None:
         """The model's own twin, then what should reach the lines, then what might."""
@@ -139,44 +141,44 @@ class Chooser:
                 for suite in self._suites:
                     if self._suites[suite].spec.model == model:
                         return self._pick(suite, [], why)
-                return self._new_twin(model, why)
+                return self._new_twin(model, name, why)
         return None
 
     def _switched_twin(self, left: Left) -> Pick | None:
-        """A line may lie under a key of the model's config that its twin has the other way."""
-        for name, lines in left.items():
+        """A line may depend on a key of the model's config that its twin has the other way."""
+        for name in self.change.files:
             names = []
-            for statement in filter(None, map(self._statements[name].get, lines)):
+            for statement in filter(None, map(self._statements[name].get, left.get(name, ()))):
                 names += mentions.around(statement)
             for model in _twins(architectures.served_by(self.package / name))[:1]:
-                keys = tiny.booleans(model_files.read_json(model, "config.json") or {})
-                for key in [key for key in dict.fromkeys(names) if key in keys][:_MOST_TYPES]:
-                    if (name, key) not in self._switched:
-                        self._switched.add((name, key))
-                        why = f"as changes in {name} depend on the config's {key}"
-                        return self._new_twin(tiny.switched(model, key, on=not keys[key]), why)
+                config = tiny.booleans(model_files.read_json(model, "config.json") or {})
+                keys = [key for key in dict.fromkeys(names + self._names[name]) if key in config]
+                for key in keys[:_MOST_KEYS]:
+                    twin = tiny.switched(model, key, on=not config[key])
+                    if twin not in self._types_tried:
+                        return self._new_twin(twin, name, f"as changes in {name} depend on {key}")
         return None
 
-    def _new_twin(self, model: str, why: str) -> Pick:
+    def _new_twin(self, model: str, file: str, why: str) -> Pick:
         self._types_tried.add(model)
-        suite = _shipped(_ANY_TWIN)
-        return self._with_mentions(Pick(_ANY_TWIN, _usual(suite), why, model), suite)
+        pick = Pick(_ANY_TWIN, _usual(_shipped(_ANY_TWIN)), why, model)
+        return self._with(pick, [one for one in self._mentions if one.file == file])
 
-    def _with_mentions(self, pick: Pick, suite: Suite) -> Pick:
-        """Only one twin's coverage has all the variants. The others get them by their names."""
-        recorded = {one.variant: bit for one, bit in self._bits.items() if one.suite == pick.suite}
-        usual, reasons = _usual(suite), dict[str, str]()
-        for mention in self._mentions:
-            if mention.likely and not mention.likely & sum(recorded.values()):
-                continue  # this twin does not run the line
+    def _with(self, pick: Pick, mentioned: list[_Mention]) -> Pick:
+        """Most twins' optional variants are not on record, so they go by their names."""
+        suite, reasons = _shipped(pick.suite), dict[str, str]()
+        recorded = {one.variant for one in self._bits if one.suite == pick.suite}
+        for mention in mentioned:
             fit = [one.variant for one, bit in self._bits.items() if mention.mask & bit]
+            if set(fit) & set(_usual(suite)):
+                continue
             if not set(fit) & set(pick.variants):
-                unknown = [name for name in fit if name in suite.variants and name not in recorded]
-                pick.variants += unknown[:1]
-            if not set(fit) & set(usual):
-                reasons |= {n: mention.name for n in pick.variants if n in fit and n not in reasons}
-        for variant, name in reasons.items():
-            pick.why += f"; {variant}, as they mention {name}"
+                others = [name for name in fit if name in suite.variants and name not in recorded]
+                pick.variants += others[:1]
+            for variant in set(fit) & set(pick.variants):
+                reasons.setdefault(variant, mention.name)
+        for variant in filter(reasons.get, pick.variants):
+            pick.why += f", and {variant} because the changed code uses {reasons[variant]}"
         return pick
 
     def _cheapest(self, needs: list[_Need], why: str) -> Pick | None:
@@ -221,7 +223,8 @@ class Chooser:
             self._tried |= self._bits[best]
         self._types_tried.add(self._suites[suite].spec.model)
         pick = Pick(suite, [one.variant for one in chosen], why)
-        return self._with_mentions(pick, self._suites[suite])
+        on_it = sum(self._bits[one] for one in own)
+        return self._with(pick, [one for one in self._mentions if one.possible & on_it])
 
 
 def _shipped(name: str) -> Suite:

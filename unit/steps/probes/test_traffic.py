@@ -7,11 +7,12 @@ from dataclasses import replace
 import pytest
 
 from graphgate.common.drawing import Clip, Picture
+from graphgate.errors import ServerError
 from graphgate.reports import wording
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.probes.sizes import Layout, Sizes
-from graphgate.steps.probes.traffic import generate, mismatches
+from graphgate.steps.probes.traffic import generate, mismatches, shrink
 from support import scripted
 
 SIZES = Sizes(
@@ -214,7 +215,7 @@ def test_a_fixed_probe_that_fails_in_a_batch_is_shrunk_like_generated_traffic(pr
     probe = variant.probes["concurrent"]
     assert variant.verdict == "fail"
     least = variant.reason.partition("The least that still goes wrong is ")[2].rstrip(".")
-    assert sorted(least.split(", and then ")) == [
+    assert sorted(least.split(", followed by ")) == [
         "a request of text (sent with others)",
         "a request with a 56x56 PNG (sent with others)",
     ]
@@ -222,3 +223,13 @@ def test_a_fixed_probe_that_fails_in_a_batch_is_shrunk_like_generated_traffic(pr
         command = f"export URL={url}; {wording.curl_command(probe)}"
         sent = subprocess.check_output(command, shell=True, cwd=project.out, text=True)
     assert sent.count("chat.completion") == 4
+
+
+@pytest.mark.slow
+def test_a_fail_stands_if_the_server_dies_while_it_is_shrunk(project, monkeypatch):
+    async def die(*_):
+        raise ServerError("it was killed")
+
+    monkeypatch.setattr(shrink, "shrink", die)
+    project.suite({"base": scripted(fault="mixed-batch")}, probes=["concurrent"])
+    assert project.run().verdict == "fail"

@@ -72,7 +72,8 @@ class Prober:
             for scene in chosen:
                 played += await players.get(name, self._driver.play)(scene)
                 state.probe_scenes = list(dict.fromkeys(state.probe_scenes + played))
-            self._folder.write(state)
+            self._folder.write(state)  # first, so that a fail stands whatever happens next
+            await self._driver.shrink_the_first_wrong()
         self._context.begin("probe", "", len(to_play), len(to_play))
         state.probe_scenes = played
         self._folder.write(state)

@@ -90,12 +90,12 @@ def findings(
         if not (verdict := _verdict(probe, case, limits, measure)):
             continue
         controls, first = values(case.controls, measure), case.asked[0]
-        if first.only_warns and not probe.has_lost_likeness(first, limits.of(first)):
-            given: Verdict = "warn"
-        else:
-            given = limits.gated(verdict)
+        if first.only_warns and probe.has_lost_likeness(first, limits.of(first)):
+            about = {"case": case.name, "scene": first.scene, "against": against}
+            yield finding(limits.gated("fail"), "rotation_lost", **about)
+            continue
         yield finding(
-            given,
+            "warn" if first.only_warns else limits.gated(verdict),
             "too_noisy" if verdict == "error" else "drift",
             case=case.name,
             scene=case.asked[0].scene,

@@ -39,6 +39,7 @@ class Driver:
     def __init__(self, context: Context, player: Player) -> None:
         self._own, self._say, self._player = context.folder, context.say, player
         self._knows_answers, self._has_shrunk = context.plan.known_answers, False
+        self._wrong: list[Scene] = []
 
     async def play(self, scene: Scene) -> list[str]:
         """Returns the keys of the scene and of its text control."""
@@ -51,12 +52,8 @@ class Driver:
         first = await self._player.play(scene, 0)
         if self._is_always_repeated(scene, first):
             await self._player.play(scene, 1)
-        can_shrink = own_rule(self._own).limits.gates and not self._has_shrunk
-        is_wrong = scene.probe != sampling.NAME and self._is_wrong(first)
-        if is_wrong and await self._goes_wrong_again(scene) and can_shrink:
-            self._has_shrunk = True
-            self._say("shrinking the requests that went wrong")
-            await shrink.shrink(scene, self._fails, self._player, self._own)
+        if self._is_wrong(first) and (not is_generated or await self._goes_wrong_again(scene)):
+            self._wrong.append(scene)
         if is_generated:
             self._own.write(Flight())
         if not scene.controlled or any(reply.error for reply in first):
@@ -81,17 +78,28 @@ class Driver:
         )
 
     async def _goes_wrong_again(self, scene: Scene) -> bool:
-        """A fixed scene has failed already, and a race that does not recur must not clear it."""
-        if scene.probe != TRAFFIC:
-            return not self._has_shrunk and bool(await self._fails(scene))
         for attempt in range(1, _ATTEMPTS):
             if self._is_wrong(await self._player.play(scene, attempt)):
                 return True
         return False
 
+    async def shrink_the_first_wrong(self) -> None:
+        """A fixed scene has failed already, so its replay is not stored: a race may not recur."""
+        wrong, self._wrong = self._wrong, []
+        if self._has_shrunk or not (wrong and own_rule(self._own).limits.gates):
+            return
+        if wrong[0].probe == TRAFFIC or await self._fails(wrong[0]):
+            self._has_shrunk = True
+            self._say("shrinking the requests that went wrong")
+            await shrink.shrink(wrong[0], self._fails, self._player, self._own)
+
     def _is_wrong(self, replies: list[ProbeReply]) -> bool:
+        """Of a fixed scene, only what its own rules would fail too."""
         rule = own_rule(self._own)
-        return not all(map(rule.excuses, mismatches.from_copies(replies, rule)))
+        found = [one for one in mismatches.from_copies(replies, rule) if not rule.excuses(one)]
+        if replies[0].probe == TRAFFIC:
+            return bool(found)
+        return replies[0].probe != sampling.NAME and any(one.drift for one in found)
 
     async def _fails(self, scene: Scene) -> Played | None:
         played = await self._player.trial(scene)
