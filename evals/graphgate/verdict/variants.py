@@ -28,7 +28,9 @@ def judge_step(step: Step, own: VariantFolder, sides: Sides) -> dict[str, Judgem
                 part.findings = [fixed if f.facts.get("either_side") else f for f in part.findings]
             elif part.verdict == "pass" and theirs.get(name) == _FAILS:
                 shared[name] = side.label
-            compared[name].append(part)
+            # What the change brought is told before a fault that the other build has too.
+            is_news = part.verdict == "fail" and theirs.get(name) == _FAILS
+            compared[name].insert(0 if is_news else len(compared[name]), part)
     judged = {name: part.combined(compared[name]) for name, part in alone.items()}
     for name, label in shared.items() if own.manifest.only_the_change else ():
         if judged[name].verdict == "fail":

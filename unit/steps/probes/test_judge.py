@@ -8,7 +8,7 @@ from graphgate.engine.replies import NO_LOGPROB
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.drift import Limits
 from graphgate.steps.probes.records import ProbeReply
-from made_runs import REPLAY, judged, probe, reference, steps
+from made_runs import REPLAY, as_oracle, judged, probe, reference, steps
 
 ALL = range(8)
 
@@ -195,3 +195,10 @@ def rotated(drift):
 def test_only_a_change_that_loses_the_exif_rotation_fails(tmp_path, main, ours, verdict):
     result = judged(tmp_path, {"base": rotated(ours)}, other_build={"base": rotated(main)})
     assert result.variants["base"].probes["jpeg"].verdict == verdict
+
+
+def test_what_the_change_brought_comes_before_what_main_has_too(tmp_path):
+    main = probe("image")
+    sides = {"other_build": {"base": main}, "oracle": as_oracle(main, more_tokens=9)}
+    result = judged(tmp_path, {"base": probe("image", drift=2)}, **sides)
+    assert result.reason.startswith("base answers image unlike base on main")
