@@ -24,6 +24,8 @@ from graphgate.engine import overlays
 
 EDITS = Path(__file__).with_suffix(".yaml")
 MUTANTS_EACH, RELEASE = 8, "0.5.23"
+# What fails a few probes fails all of them, so an edit whose time is not reported gets these first.
+FEW, TIMED = "text,image,jpeg,same-text,video", ("warm-up", "refactor-", "trial-", "odd-")
 SOON = [
     "--set",
     "server.stall_timeout=30",
@@ -81,9 +83,12 @@ def measure(name: str, fault: dict[str, Any], checkout: Checkout, out: Path) -> 
     _apply(checkout.package, fault)
     try:
         folder = out / f"{name}-{time.strftime('%H%M%S')}"
-        result, seconds = _graphgate(
-            checkout, "run", "--against", "main", "--out", str(folder), *SOON
-        )
+        command = "run", "--against", "main", *SOON, "--out"
+        result: dict[str, Any] = {}
+        if not name.startswith(TIMED):
+            result, seconds = _graphgate(checkout, *command, f"{folder}-few", "--probes", FEW)
+        if result.get("verdict") != "fail":
+            result, seconds = _graphgate(checkout, *command, str(folder))
         row = {"name": name, "outcome": _outcome(result), "seconds": seconds}
         row["chosen"] = [f"{run['model']} {run['variants']}" for run in result.get("chosen", ())]
         row["reason"] = result["reason"]

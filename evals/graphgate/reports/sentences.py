@@ -19,7 +19,8 @@ def describe(result: Result) -> Result:
     for name, variant in result.variants.items():
         for _, _, check in variant.parts():
             joint = "; " if check.verdict == "pass" else " "
-            check.reason = joint.join(in_full(name, found) for found in _most_telling(check))
+            told = (in_full(name, found) for found in _most_telling(check))
+            check.reason = joint.join(dict.fromkeys(told))  # two sides may give one sentence
         variant.notes += [in_full(name, own) for own in variant.findings if own.verdict == "note"]
         passes = variant.verdict == "pass"
         variant.reason = (

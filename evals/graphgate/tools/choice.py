@@ -1,19 +1,19 @@
 """Which twin, and which of its variants, to run next for the changed lines that have not run."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from graphgate.change import coverage, mentions
+from graphgate.change import coverage, words
 from graphgate.change.coverage import Candidate, Guess
 from graphgate.change.lines import Change
 from graphgate.change.statements import Source, Statement, source_if_sound
-from graphgate.common import diff, project
+from graphgate.common import project
 from graphgate.engine import architectures
 from graphgate.model import files as model_files
 from graphgate.model import tiny
 from graphgate.suite.load import Suite, read_suite
+from graphgate.tools.mentions import Mention, Mentions
 
 _ANY_TWIN = "cpu-twin"
 _MOST_TYPES = 2  # that are tried for one file; a helper may have dozens of users
@@ -35,16 +35,6 @@ class _Need:
     mask: int  # any of these candidates would do
 
 
-@dataclass(frozen=True)
-class _Mention:
-    """A name in or above a changed line, which means something else on some variants."""
-
-    file: str
-    name: str
-    mask: int  # those variants
-    possible: int  # the ones that may run the line
-
-
 @dataclass
 class Chooser:
     """Each call of `next` gives a pick that no earlier one gave."""
@@ -60,31 +50,20 @@ class Chooser:
         self._bits = {one: 1 << index for index, one in enumerate(self._map.candidates)}
         names = dict.fromkeys(one.suite for one in self._bits)
         self._suites = {name: _shipped(name) for name in names}
-        self._stems = self._variants_by_stem()
+        usual = (one for one in self._bits if one.variant in _usual(self._suites[one.suite]))
+        self._plain = sum(self._bits[one] for one in usual)
         self._guesses: dict[str, dict[int, Guess]] = {}
         self._statements: dict[str, dict[int, Statement]] = {}
-        self._mentions: dict[_Mention, None] = {}
-        self._names: dict[str, list[str]] = defaultdict(list)  # by file, in its changed statements
+        self._mentions = Mentions(self._map, self._suites)
         self._lasting: list[_Need] = []  # these stand even when every changed line has run
         for name, file in self.change.files.items():
             source = Source((self.package / name).read_bytes())
             self._guesses[name] = self._map.guesses(name, source, set(file.lines))
             self._statements[name] = source.by_line
-            self._note_mentions(name, source, file.lines, self._guesses[name])
+            self._mentions.note(name, source, file.lines, self._guesses[name])
             if removed := [line for sign, line, _ in file.diff if sign == "-"]:
                 self._note_the_old_code(name, removed)
-        self._lasting += [_Need(one.file, one.mask & one.possible) for one in self._mentions]
-
-    def _variants_by_stem(self) -> dict[str, int]:
-        """Of the flags in which each differs from its baseline."""
-        masks = defaultdict[str, int](int)
-        for one, bit in self._bits.items():
-            suite = self._suites[one.suite]
-            flags = suite.variants[one.variant].args
-            changed = diff.changes(suite.variants[suite.baseline].args, flags)
-            for stem in mentions.stems({flag: flags.get(flag) for flag in changed}):
-                masks[stem] |= bit
-        return masks
+        self._lasting += [_Need(one.file, one.mask & one.possible) for one in self._mentions.all]
 
     def _note_the_old_code(self, name: str, removed: list[int]) -> None:
         """A deleted branch, or a changed condition, is tested where the branch used to run."""
@@ -92,19 +71,7 @@ class Chooser:
         guesses = self._map.guesses(name, old, set())
         for guess in filter(None, map(guesses.get, removed)):
             self._lasting += [_Need(name, mask) for mask in (guess.likely, *guess.governed)]
-        self._note_mentions(name, old, removed, guesses)
-
-    def _note_mentions(
-        self, file: str, source: Source, lines: Iterable[int], guesses: dict[int, Guess]
-    ) -> None:
-        for statement in dict.fromkeys(filter(None, map(source.by_line.get, lines))):
-            found = [(name, self._map.callers_of(name)) for name in mentions.called(statement)]
-            for name in mentions.around(statement):
-                stems = [stem for stem in self._stems if mentions.has_stem(name, stem)]
-                found += [(name, self._stems[stem]) for stem in stems]
-            self._names[file] += mentions.names(statement)
-            possible = guesses[statement.line].possible
-            self._mentions |= {_Mention(file, *one, possible): None for one in found if one[1]}
+        self._mentions.note(name, old, removed, guesses)
 
     def next(self, left: Left) -> Pick | None:
         """The model's own twin, then what should reach the lines, then what might."""
@@ -115,6 +82,8 @@ class Chooser:
                     likely.append(_Need(name, guess.likely))
                 else:
                     near += [_Need(name, m) for m in guess.others if m and not m & self._tried]
+        # A guess costs least on a plain server, and the others may then not be needed.
+        near = [need for need in near if need.mask & self._plain] or near
         return (
             self._own_twin(likely)
             or self._cheapest(likely, "as it should run the changes in")
@@ -149,10 +118,14 @@ class Chooser:
         for name in self.change.files:
             names = []
             for statement in filter(None, map(self._statements[name].get, left.get(name, ()))):
-                names += mentions.around(statement)
+                names += words.around(statement)
             for model in _twins(architectures.served_by(self.package / name))[:1]:
                 config = tiny.booleans(model_files.read_json(model, "config.json") or {})
-                keys = [key for key in dict.fromkeys(names + self._names[name]) if key in config]
+                keys = [
+                    key
+                    for key in dict.fromkeys(names + self._mentions.names[name])
+                    if key in config
+                ]
                 for key in keys[:_MOST_KEYS]:
                     twin = tiny.switched(model, key, on=not config[key])
                     if twin not in self._types_tried:
@@ -162,23 +135,13 @@ class Chooser:
     def _new_twin(self, model: str, file: str, why: str) -> Pick:
         self._types_tried.add(model)
         pick = Pick(_ANY_TWIN, _usual(_shipped(_ANY_TWIN)), why, model)
-        return self._with(pick, [one for one in self._mentions if one.file == file])
+        return self._with(pick, [one for one in self._mentions.all if one.file == file])
 
-    def _with(self, pick: Pick, mentioned: list[_Mention]) -> Pick:
-        """Most twins' optional variants are not on record, so they go by their names."""
-        suite, reasons = _shipped(pick.suite), dict[str, str]()
-        recorded = {one.variant for one in self._bits if one.suite == pick.suite}
-        for mention in mentioned:
-            fit = [one.variant for one, bit in self._bits.items() if mention.mask & bit]
-            if set(fit) & set(_usual(suite)):
-                continue
-            if not set(fit) & set(pick.variants):
-                others = [name for name in fit if name in suite.variants and name not in recorded]
-                pick.variants += others[:1]
-            for variant in set(fit) & set(pick.variants):
-                reasons.setdefault(variant, mention.name)
-        for variant in filter(reasons.get, pick.variants):
-            pick.why += f", and {variant} because the changed code uses {reasons[variant]}"
+    def _with(self, pick: Pick, mentioned: list[Mention]) -> Pick:
+        wanted = self._mentions.variants(mentioned, pick.suite, _shipped(pick.suite), pick.variants)
+        for variant, name in wanted.items():
+            pick.variants += [] if variant in pick.variants else [variant]
+            pick.why += f", and {variant} because the changed code uses {name}"
         return pick
 
     def _cheapest(self, needs: list[_Need], why: str) -> Pick | None:
@@ -224,7 +187,7 @@ class Chooser:
         self._types_tried.add(self._suites[suite].spec.model)
         pick = Pick(suite, [one.variant for one in chosen], why)
         on_it = sum(self._bits[one] for one in own)
-        return self._with(pick, [one for one in self._mentions if one.possible & on_it])
+        return self._with(pick, [one for one in self._mentions.all if one.possible & on_it])
 
 
 def _shipped(name: str) -> Suite:

@@ -68,3 +68,15 @@ def test_a_server_that_cannot_decode_video_only_warns(project):
     project.suite({"base": scripted(no_ffmpeg=True)}, probes=["image", "video"], model=named)
     result = project.run()
     assert (result.verdict, result.variants["base"].probes["video"].verdict) == ("pass", "warn")
+
+
+def test_a_video_that_only_the_variant_refuses_fails_with_the_refusal(project):
+    named = model(project, {"video_token_id": 1})
+    project.suite(
+        {"base": scripted(), "v": scripted(no_ffmpeg=True)}, probes=["video"], model=named
+    )
+    result = project.run()
+    assert result.verdict == "fail"
+    assert result.reason.startswith(
+        "v refuses the order of a video, which base takes. It says: HTTP"
+    )

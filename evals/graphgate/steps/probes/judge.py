@@ -127,6 +127,9 @@ class ProbeJudge:
         if name == many_images.NAME:
             yield from many_images.findings(probe, limits, knows_answers)
             return
+        if refusal := _refusal_of_ours_alone(probe):
+            yield refusal
+            return
         if self._has_drift and not (self._is_across_builds and _reads_better(probe)):
             yield from drift.beside_an_oracle(probe, limits)
             yield from known_gaps.findings(probe, limits, probe.drift, probe.against, self._gaps)
@@ -210,6 +213,17 @@ class ProbeJudge:
             is_fair = any(reply.probe in _PLAIN for reply in images)
             findings = whole.findings if is_fair else excusable
             findings.append(finding("error", "blind", total=len(images)))
+
+
+def _refusal_of_ours_alone(probe: ProbeReplies) -> Finding | None:
+    """As in `traffic`. A request that is too long for this server says nothing against it."""
+    for reply in probe.asked:
+        theirs = probe.theirs.get(reply.key)
+        they_answer = theirs and theirs.steps and theirs.history == reply.history
+        if they_answer and reply.refusal and reply.finish_reason != records.TOO_LONG:
+            about = {"case": reply.case, "scene": reply.scene, "against": probe.against}
+            return finding("fail", "traffic_refused", refusal=reply.refusal, **about)
+    return None
 
 
 def _reads_better(probe: ProbeReplies) -> bool:
