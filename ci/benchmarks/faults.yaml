@@ -67,7 +67,9 @@ bug-21347-tied-head-not-loaded:
     - {file: srt/models/qwen3_vl.py, line: 1709, old: "                    weight_loader(lm_head_param, loaded_weight)\n", new: ""}
 bug-37199-experts-summed-twice:
   edits:
+    - {file: srt/models/gpt_oss.py, old: "from sglang.srt.distributed.utils", new: "from sglang.srt.distributed import tensor_model_parallel_all_reduce\nfrom sglang.srt.distributed.utils"}
     - file: srt/models/gpt_oss.py
+      line: 338
       old: "            final_hidden_states = self.experts(hidden_states, topk_output)\n"
       new: "            final_hidden_states = tensor_model_parallel_all_reduce(self.experts(hidden_states, topk_output))\n"
 bug-2256-image-hashes-collide:

@@ -99,11 +99,11 @@ def test_a_file_that_the_recorded_release_lacks_is_tried_where_its_folder_ran(tm
     assert any("ngram" in pick for pick in picks(tmp_path, edit, moved="srt/speculative/moved.py"))
 
 
-def test_a_guess_is_tried_on_the_plain_variants_first(tmp_path):
+def test_a_guess_is_tried_on_plain_variants_and_never_on_several_servers(tmp_path):
     edit = "srt/multimodal/mm_utils.py", "width, height = image.size", "width, height = 1, 1"
     first, *later = picks(tmp_path, edit, moved="srt/multimodal/moved.py")
     assert first[1:] == ("eager", "bcg")
-    assert any("encoder-apart" in pick for pick in later)
+    assert not {"encoder-apart", "decode-apart", "two-nodes"} & {*sum(later, ())}
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ SUM_TWICE = "final_hidden_states = self.experts(hidden_states, topk_output)"
         (
             QWEN,
             "class Qwen3_VisionMLP(",
-            "def new(x):\n    return tensor_model_parallel_all_reduce(x)\n\n\nclass Qwen3_VisionMLP(",
+            "def f(x):\n    tensor_model_parallel_all_reduce(x)\nclass Qwen3_VisionMLP(",
             ("cpu-qwen3-vl", "tp2"),
         ),
         (

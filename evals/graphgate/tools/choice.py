@@ -1,6 +1,7 @@
 """Which twin, and which of its variants, to run next for the changed lines that have not run."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from graphgate.common import project
 from graphgate.engine import architectures
 from graphgate.model import files as model_files
 from graphgate.model import tiny
-from graphgate.suite.load import Suite, read_suite
+from graphgate.suite import layout
+from graphgate.suite.load import Suite, Variant, read_suite
 from graphgate.tools.mentions import Mention, Mentions
 
 _ANY_TWIN = "cpu-twin"
@@ -50,8 +52,8 @@ class Chooser:
         self._bits = {one: 1 << index for index, one in enumerate(self._map.candidates)}
         names = dict.fromkeys(one.suite for one in self._bits)
         self._suites = {name: _shipped(name) for name in names}
-        usual = (one for one in self._bits if one.variant in _usual(self._suites[one.suite]))
-        self._plain = sum(self._bits[one] for one in usual)
+        self._plain = self._mask_of(lambda variant: not variant.optional)
+        self._on_loopback = self._mask_of(_is_one_server)
         self._guesses: dict[str, dict[int, Guess]] = {}
         self._statements: dict[str, dict[int, Statement]] = {}
         self._mentions = Mentions(self._map, self._suites)
@@ -64,6 +66,10 @@ class Chooser:
             if removed := [line for sign, line, _ in file.diff if sign == "-"]:
                 self._note_the_old_code(name, removed)
         self._lasting += [_Need(one.file, one.mask & one.possible) for one in self._mentions.all]
+
+    def _mask_of(self, is_wanted: Callable[[Variant], bool]) -> int:
+        variants = {bit: self._suites[c.suite].variants[c.variant] for c, bit in self._bits.items()}
+        return sum(bit for bit, variant in variants.items() if is_wanted(variant))
 
     def _note_the_old_code(self, name: str, removed: list[int]) -> None:
         """A deleted branch, or a changed condition, is tested where the branch used to run."""
@@ -82,7 +88,8 @@ class Chooser:
                     likely.append(_Need(name, guess.likely))
                 else:
                     near += [_Need(name, m) for m in guess.others if m and not m & self._tried]
-        # A guess costs least on a plain server, and the others may then not be needed.
+        # A guess opens no port to the network. The plain variants go first, as they may be enough.
+        near = [_Need(need.file, need.mask & self._on_loopback) for need in near]
         near = [need for need in near if need.mask & self._plain] or near
         return (
             self._own_twin(likely)
@@ -192,6 +199,10 @@ class Chooser:
 
 def _shipped(name: str) -> Suite:
     return read_suite(project.named_suites([project.SHIPPED])[name])[0]
+
+
+def _is_one_server(variant: Variant) -> bool:
+    return layout.servers(variant.args) == [None] and layout.nodes(variant.args, None) == 1
 
 
 def _usual(suite: Suite) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which variants a change mentions, by the names of their flags or of functions that only they call."""
+"""Which variants a change mentions: by a flag of theirs, or a function that only they call."""
 
 from collections import defaultdict
 from collections.abc import Iterable
