@@ -85,7 +85,9 @@ class ProbeJudge:
         findings = part.findings + part.if_uncompared
         lead = next(one for one in findings if one.verdict == gravest(findings))
         if "scene" in lead.facts and (name != TRAFFIC or lead.verdict == "fail"):
-            figures, notes = repeating.figures(self._own, lead)
+            # The scene of a crash is not among the current ones.
+            replies = records.replies(self._own) if name == TRAFFIC else self._replies
+            figures, notes = repeating.figures(self._own, lead, replies)
             part.figures |= figures
             (part.findings if lead in part.findings else part.if_uncompared).extend(notes)
 

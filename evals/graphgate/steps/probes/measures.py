@@ -55,13 +55,18 @@ def drift(first: list[Token], second: list[Token]) -> float | None:
 
 
 def _gap(top: dict[str, float], other: dict[str, float]) -> float:
-    # A token that the other side does not list is at most as likely as what is left over there.
-    left_over = 1 - sum(math.exp(min(0, value)) for value in other.values())
-    at_most = min(*other.values(), math.log(max(left_over, 1e-9)))
-    return max(
-        abs(max(value, _FLOOR) - max(other.get(token, min(value, at_most)), _FLOOR))
-        for token, value in top.items()
-    )
+    largest = 0.0
+    for token, value in top.items():
+        theirs = other[token] if token in other else min(value, _most_if_unlisted(other))
+        if theirs != value:
+            largest = max(largest, abs(max(value, _FLOOR) - max(theirs, _FLOOR)))
+    return largest
+
+
+def _most_if_unlisted(top: dict[str, float]) -> float:
+    """Such a token is at most as likely as the last that is listed, and as what is left over."""
+    left_over = 1 - sum(math.exp(min(0, value)) for value in top.values())
+    return min(*top.values(), math.log(max(left_over, 1e-9)))
 
 
 def is_near_tie(first: list[Token], second: list[Token]) -> bool:

@@ -78,6 +78,7 @@ class ProbeReplies:
         self.controls = [reply for reply in firsts if reply.control]
         self.own = measures.as_baseline("", replies).replies
         self.theirs = theirs.replies
+        self._drifts: dict[tuple[str, int], float | None] = {}
 
     @cached_property
     def legible(self) -> set[str]:
@@ -107,7 +108,9 @@ class ProbeReplies:
         return cases
 
     def drift(self, reply: ProbeReply) -> float | None:
-        return _drift(self.theirs.get(reply.key), reply)
+        if (key := (reply.key, reply.attempt)) not in self._drifts:
+            self._drifts[key] = _drift(self.theirs.get(reply.key), reply)
+        return self._drifts[key]
 
     def drift_from_self(self, reply: ProbeReply) -> float | None:
         """From this server's reply to the same prompt, asked another way."""

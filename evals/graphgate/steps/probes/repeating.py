@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from graphgate.common import files
 from graphgate.steps.probes import records
+from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.probes.scene import Scene
 from graphgate.store.result import Finding, finding
 from graphgate.store.variant_folder import VariantFolder
@@ -23,10 +24,12 @@ class Shrinking(BaseModel):
     shrunk: Shrunk | None = None
 
 
-def figures(own: VariantFolder, lead: Finding) -> tuple[dict[str, Any], list[Finding]]:
+def figures(
+    own: VariantFolder, lead: Finding, replies: list[ProbeReply]
+) -> tuple[dict[str, Any], list[Finding]]:
     """The files that repeat this finding, and a note if its requests were shrunk."""
     scene, shrunk, notes = str(lead.facts["scene"]), own.read(Shrinking).shrunk, []
-    indices = sorted({reply.index for reply in records.replies(own) if reply.scene == scene})
+    indices = sorted({reply.index for reply in replies if reply.scene == scene})
     needs_no_others = lead.facts.get("against") and "index" in lead.facts
     if shrunk and shrunk.scene == scene:
         scene, indices, needs_no_others = shrunk.key, list(range(shrunk.files)), False
