@@ -4,6 +4,7 @@ It makes a git repository from the installed wheel's sources. All parts take abo
 two cores. It exits 1 if any outcome is wrong.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from graphgate.tools.bisect import bisect
 
 TWIN = "cpu-deepseek-v41"
 COMMITS, CULPRIT, BROKEN = 16, 10, 7
+# With these a commit has the same hash each time, so its answers are found in the cache.
+DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2026-01-01T00:00:00Z")
 RUNNER = "srt/model_executor/runner/prefill_cuda_graph_runner.py"
 UNDO_THE_FIX = """
 PrefillCudaGraphRunner.is_dsv41_model = property(lambda _: False, lambda _, value: None)
@@ -46,7 +49,8 @@ class Checkout:
 
     def git(self, *args: str) -> str:
         who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
-        return subprocess.check_output(["git", "-C", self.path, *who, *args], text=True).strip()
+        command = ["git", "-C", str(self.path), *who, *args]
+        return subprocess.check_output(command, env=os.environ | DATES, text=True).strip()
 
     def append(self, name: str, text: str, subject: str) -> str:
         with (self.package / name).open("a") as file:

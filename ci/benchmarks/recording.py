@@ -7,6 +7,7 @@ would pay. Each other Python that is named runs the recorder on a loop of empty 
 import asyncio
 import contextlib
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -72,7 +73,8 @@ def main(out: Path, pythons: list[str]) -> None:
     asyncio.run(measure(runs, out))
     for python in (sys.executable, *pythons):
         command = [python, "-c", CALLS, orders(out, len(CASES), [10**6])]
-        subprocess.run(command, env={"PYTHONPATH": import_hook.__path__[0]}, check=True)
+        env = os.environ | {"PYTHONPATH": import_hook.__path__[0]}
+        subprocess.run(command, env=env, check=True)
 
 
 if __name__ == "__main__":
