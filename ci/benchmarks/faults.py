@@ -24,14 +24,10 @@ from graphgate.engine import overlays
 
 EDITS = Path(__file__).with_suffix(".yaml")
 MUTANTS_EACH, RELEASE = 8, "0.5.23"
-# What fails a few probes fails all of them, so an edit whose time is not reported gets these first.
-FEW, TIMED = "text,image,jpeg,same-text,video", ("warm-up", "refactor-", "trial-", "odd-")
-SOON = [
-    "--set",
-    "server.stall_timeout=30",
-    "--set",
-    "server.startup_timeout=180",
-]  # a mutant may hang
+# A real bug gets these probes first, to save time. What fails them would fail the whole run.
+FEW = "text,image,jpeg,same-text,video"
+# A mutant may hang.
+SOON = ["--set", "server.stall_timeout=30", "--set", "server.startup_timeout=180"]
 
 
 def _apply(package: Path, fault: dict[str, Any]) -> None:
@@ -85,7 +81,7 @@ def measure(name: str, fault: dict[str, Any], checkout: Checkout, out: Path) -> 
         folder = out / f"{name}-{time.strftime('%H%M%S')}"
         command = "run", "--against", "main", *SOON, "--out"
         result: dict[str, Any] = {}
-        if not name.startswith(TIMED):
+        if name.startswith("bug-"):
             result, seconds = _graphgate(checkout, *command, f"{folder}-few", "--probes", FEW)
         if result.get("verdict") != "fail":
             result, seconds = _graphgate(checkout, *command, str(folder))
