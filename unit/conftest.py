@@ -12,6 +12,7 @@ from graphgate.launch.ports import free_port
 from graphgate.launch.process import Tree
 from graphgate.launch.server import Server
 from graphgate.model.tiny import DEEPSEEK_V41
+from graphgate.steps.probes.traffic import shrink
 from support import Project
 
 settings.register_profile(
@@ -41,6 +42,12 @@ def project(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SCRIPTED_SIGHTS", str(tmp_path_factory.getbasetemp() / "sights"))
     monkeypatch.setattr(secrets, "_known", set())
     return Project(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def brief_shrinking(monkeypatch):
+    """A fault that needs a crowd of requests takes all the time that shrinking is given."""
+    monkeypatch.setattr(shrink, "_SECONDS", 2)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import pytest
 
 from support import scripted
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_shrinking")]
 
 
 def alone(project, probes, args=None, keys=None, **script):

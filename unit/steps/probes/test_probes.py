@@ -11,7 +11,7 @@ from graphgate.reports import wording
 from graphgate.suite.schema import PROBES
 from support import scripted
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_shrinking")]
 NAMES = list(PROBES)
 
 SHAPED = {"chunked-prefill-size": 400, "dp-size": 2, "cuda-graph-bs-prefill": [32, 128, 380, 400]}
