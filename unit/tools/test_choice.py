@@ -117,6 +117,11 @@ def test_code_that_no_twin_runs_costs_one_launch(tmp_path, edit):
     assert picks(tmp_path, edit) == [("cpu-qwen3-vl", "eager")]
 
 
+def test_that_one_launch_is_of_a_twin_that_uses_the_file(tmp_path):
+    edit = "srt/layers/engram.py", "w_bias.append(0)", "w_bias.append(1)"
+    assert picks(tmp_path, edit) == [("cpu-deepseek-v41", "eager")]
+
+
 def test_a_file_with_imports_for_a_type_checker_after_a_block(tmp_path):
     edit = "srt/models/deepseek_v4.py", "self.config = config", "self.config = config or None"
     assert picks(tmp_path, edit)[0] == ("cpu-deepseek-v41", "eager", "bcg")

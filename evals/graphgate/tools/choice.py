@@ -161,10 +161,12 @@ class Chooser:
         return self._pick(best.suite, needs, f"{why} {next(iter(files))}{more}")
 
     def _any(self) -> Pick | None:
-        """The map may be out of date, so one twin always runs."""
+        """The map may be out of date, so one twin always runs. It is one that uses the files."""
         if self._tried or self._types_tried:
             return None
-        first = self._map.candidates[0]
+        used = [name for name in self.change.files if name in self._map.files]
+        needs = [_Need(name, self._map.files[name].mask & self._plain) for name in used]
+        first = self._best(needs, list(self._bits)) or self._map.candidates[0]
         self._tried |= self._bits[first]
         self._types_tried.add(self._suites[first.suite].spec.model)
         return Pick(first.suite, [first.variant], "as no twin is known to run the change")
