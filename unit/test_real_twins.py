@@ -64,8 +64,8 @@ def test_traffic_lands_on_the_edges_that_it_names(project):
     suite(project, probes=["traffic"], traffic={"requests": 14})
     assert project.run(variants=["eager"]).variants["eager"].probes["traffic"].verdict == "pass"
     landed = {"that ends": set(), "leaves a cached one": set()}
-    for line in (project.out / "variants/eager/probes.jsonl").open():
-        reply = json.loads(line)
+    replies = [json.loads(line) for line in (project.out / "variants/eager/probes.jsonl").open()]
+    for reply in replies:
         found = re.search(
             r"(that ends|leaves a cached one) .*?(before|at|after) .* (\d+)", reply["case"]
         )
@@ -73,6 +73,9 @@ def test_traffic_lands_on_the_edges_that_it_names(project):
             tokens = reply["prompt_tokens" if found[1] == "that ends" else "cached_tokens"]
             landed[found[1]].add((found[2], tokens - int(found[3])))
     assert list(landed.values()) == [{("before", -1), ("at", 0), ("after", 1)}] * 2
+    beyond = [r for r in replies if "that goes on for a chunk" in r["case"] and "echo" in r]
+    assert all(reply["cached_tokens"] for reply in beyond)
+    assert {reply["prompt_tokens"] - reply["cached_tokens"] for reply in beyond} == {512 + 1}
 
 
 def test_init_shrinks_a_twin_from_a_models_own_files(project):

@@ -75,5 +75,7 @@ def test_the_optional_scenes_keep_their_keys_too():
     """References hold these. A change to the generator of `traffic` leaves them uncompared."""
     shape = replace(SHAPE, context=32_768, has_video=True, requests=100)
     chosen = [scene for name in PROBES for scene in catalogue.for_probe(name, [shape], True)[0]]
-    keys = " ".join(scene.key for scene in chosen if scene.is_optional)
+    (newest,) = (scene for scene in chosen if "after a cache hit" in scene.asks[-1].case)
+    assert newest.key == "traffic-f7d24e73"
+    keys = " ".join(scene.key for scene in chosen if scene.is_optional and scene is not newest)
     assert hashlib.sha256(keys.encode()).hexdigest()[:8] == "55c0adcf"

@@ -1,5 +1,6 @@
 """Generated requests: what they cover, and what comes of a server that mishandles one."""
 
+import itertools
 import json
 import subprocess
 from dataclasses import replace
@@ -61,10 +62,22 @@ def test_each_end_falls_before_on_and_after_each_kind_of_edge():
             assert {(ask.length - to_the_end + 1) % period for ask in aimed} == {0, 1, 2}
 
 
+@pytest.mark.parametrize(("change", "count"), [({}, 2), ({"chunk": 0}, 0), ({"context": 700}, 0)])
+def test_a_prompt_is_chunked_after_a_cache_hit_if_the_server_can_do_that(change, count):
+    made = asks(replace(SIZES, **change))
+    pairs = [pair for pair in itertools.pairwise(made) if "after a cache hit" in pair[1].case]
+    assert len(pairs) == count
+    for (cached, longer), to_the_end in zip(pairs, (0, 20), strict=False):
+        hit = cached.length - SIZES.layout.filler_end
+        assert cached.parts[:2] == longer.parts[:2]
+        assert hit % SIZES.page == 0
+        assert longer.length - to_the_end == hit + SIZES.chunk + 1
+
+
 def test_a_seed_fixes_the_requests_and_a_flag_changes_only_those_aimed_at_it():
     assert keys(SIZES) == keys(replace(SIZES))
     assert keys(SIZES).isdisjoint(keys(replace(SIZES, seed=1)))
-    assert len(keys(replace(SIZES, chunk=400)) - keys(SIZES)) == 2
+    assert len(keys(replace(SIZES, chunk=400)) - keys(SIZES)) == 3
     assert keys(SIZES) < keys(replace(SIZES, requests=300))
 
 

@@ -31,6 +31,8 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
                 asks = aim(rng, sizes, edge, f"the {kind} edge at {edge} tokens")
                 count += len(asks) + 1
                 yield with_copies(asks)
+    if share and (asks := _chunks_after_a_hit(sizes)):
+        yield with_copies(asks)
     number, count = 0, 4 * share
     while count < sizes.requests:
         asks = _conversations(random.Random(f"{sizes.seed} {number}"), sizes)
@@ -117,6 +119,27 @@ def _hits_around(rng: random.Random, sizes: Sizes, edge: int, name: str) -> list
     for offset, case in cases.items():
         parts: tuple[Part, ...] = (*shared, *_measured_picture(rng, sizes), READ)
         asks.append(Ask(parts, (), case, edge + offset + sizes.layout.filler_end, SHORT, cache=0))
+    return asks
+
+
+def _chunks_after_a_hit(sizes: Sizes) -> list[Ask]:
+    """Chunks are counted from the end of a cache hit, so they cut such a prompt elsewhere."""
+    hit = sizes.page * ((sizes.plain + 1) // sizes.page + 1)
+    edge, asks = hit + sizes.chunk, list[Ask]()
+    if not sizes.plain < sizes.chunk < sizes.context - hit - sizes.plain - _ROOM:
+        return asks
+    rng, to_the_end = random.Random(f"{sizes.seed} hit {edge}"), {"that goes on": 0}
+    if sizes.image:
+        to_the_end["whose image goes on"] = sizes.layout.image_end
+    for what, tokens in to_the_end.items():
+        shared: tuple[Part, ...] = (*_measured_picture(rng, sizes), _filler(rng))
+        lengths = {
+            "a prompt that fills the cache": hit + sizes.layout.filler_end,
+            f"a prompt {what} for a chunk and 1 token after a cache hit": edge + 1 + tokens,
+        }
+        for case, length in lengths.items():
+            parts: tuple[Part, ...] = (*shared, *_measured_picture(rng, sizes), READ)
+            asks.append(Ask(parts, (), case, length, SHORT, cache=0))
     return asks
 
 
