@@ -289,7 +289,7 @@ traffic_other_text:
   next: look at the detokenizer, and at streaming
 traffic_crash:
   what: crashed on generated requests
-  detail: "{{ crash }}. It was being sent {{ requests | length }} of them, and the first was {{ requests[0] }}"
+  detail: "It was being sent {{ requests | length }} of them, the first of which was {{ requests[0] }}, when {{ crash }}"
 traffic_patch_unseen:
   what: "gives the very same log-probabilities for two images that differ in one patch"
   detail: "The second was {{ case }}"
