@@ -112,14 +112,10 @@ def _ends_around(rng: random.Random, sizes: Sizes, edge: int, name: str) -> list
 
 def _hits_around(rng: random.Random, sizes: Sizes, edge: int, name: str) -> list[Ask]:
     """The first prompt fills the cache. The others leave its words near the edge."""
-    shared: tuple[Part, ...] = (*_measured_picture(rng, sizes), _filler(rng))
-    asks = []
     cases = {8: f"a prompt that reaches past {name}"}
     cases |= {n: f"a prompt that leaves a cached one {at} {name}" for n, at in _AROUND.items()}
-    for offset, case in cases.items():
-        parts: tuple[Part, ...] = (*shared, *_measured_picture(rng, sizes), READ)
-        asks.append(Ask(parts, (), case, edge + offset + sizes.layout.filler_end, SHORT, cache=0))
-    return asks
+    lengths = {case: edge + offset + sizes.layout.filler_end for offset, case in cases.items()}
+    return _sharing_a_start(rng, sizes, lengths)
 
 
 def _chunks_after_a_hit(sizes: Sizes) -> list[Ask]:
@@ -132,14 +128,21 @@ def _chunks_after_a_hit(sizes: Sizes) -> list[Ask]:
     if sizes.image:
         to_the_end["whose image goes on"] = sizes.layout.image_end
     for what, tokens in to_the_end.items():
-        shared: tuple[Part, ...] = (*_measured_picture(rng, sizes), _filler(rng))
         lengths = {
             "a prompt that fills the cache": hit + sizes.layout.filler_end,
             f"a prompt {what} for a chunk and 1 token after a cache hit": edge + 1 + tokens,
         }
-        for case, length in lengths.items():
-            parts: tuple[Part, ...] = (*shared, *_measured_picture(rng, sizes), READ)
-            asks.append(Ask(parts, (), case, length, SHORT, cache=0))
+        asks += _sharing_a_start(rng, sizes, lengths)
+    return asks
+
+
+def _sharing_a_start(rng: random.Random, sizes: Sizes, lengths: dict[str, int]) -> list[Ask]:
+    """A prompt for each case. Any two are alike up to the end of the shorter one's filler."""
+    shared: tuple[Part, ...] = (*_measured_picture(rng, sizes), _filler(rng))
+    asks = []
+    for case, length in lengths.items():
+        parts: tuple[Part, ...] = (*shared, *_measured_picture(rng, sizes), READ)
+        asks.append(Ask(parts, (), case, length, SHORT, cache=0))
     return asks
 
 
