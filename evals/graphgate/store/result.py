@@ -214,6 +214,7 @@ class LineCount(BaseModel):
 
 class Result(AboutRun, Check):
     change: dict[str, LineCount] | None = None  # by file, under --against
+    untested: bool = False  # nothing failed or broke, but a part of the change was not tested
     url: str | None = None  # the run's page on GitHub, where the nightly has kept it
     has_baseline: bool = True  # whether the baseline's answers were at hand
     model: str

@@ -27,8 +27,8 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
         correct_together(family)
     findings = _about_the_run(manifest) + _mixed_servers(servers) + _about_the_builds(manifest)
     reach = changed_lines.reach(folder, manifest, variants) if manifest.change else None
+    all_pass = overall([*findings, *variants.values()]) == "pass"
     if reach:
-        all_pass = overall([*findings, *variants.values()]) == "pass"
         findings += changed_lines.findings(reach, all_pass=all_pass)
     reference = folder.reference() if settings.reference_hash else None
     live = [variant.sglang_version for variant in variants.values() if variant.sglang_version]
@@ -36,6 +36,7 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
         verdict=overall([*findings, *variants.values()]),
         findings=findings,
         change=reach.counts() if reach else None,
+        untested=all_pass and overall(findings) == "error",
         has_baseline=settings.baseline in manifest.steps or manifest.borrowed,
         model=settings.model,
         baseline=settings.baseline,
