@@ -18,7 +18,7 @@ def test_with_no_suite_it_says_what_it_sends_and_what_it_skips(project):
         probes = "text,image,prefix,window,decode,traffic,dp-ranks"
         done = project.cli("run", "--base-url", url, "--probes", probes, "--out", project.out)
     said = done.stdout + done.stderr
-    assert done.returncode == 0, said
+    assert done.returncode == 3, said  # as probes that were named are skipped
     announced = int(re.search(r"about (\d+) requests, for 4 probes", said)[1])
     assert announced == pytest.approx(len(project.events("chat")), rel=0.25)
     assert "skipping traffic: it needs SGLang's cache_salt" in said
@@ -80,3 +80,30 @@ def test_there_is_no_log_to_read_of_someone_elses_server(project):
     said = project.cli("run", "--base-url", url).stdout
     assert "Next: check that the server runs" in said
     assert "server.log" not in said
+
+
+CUDA_ERROR = "CUDA error: no kernel image is available, as this device is not supported"
+
+
+def run_with_no_suite(project, probes, **script):
+    with project.serving(gateway=True, **script) as (url, _):
+        return graphgate.run(base_url=url, out=project.out, overrides=[f"probes={probes}"])
+
+
+def test_a_server_that_says_that_it_takes_no_images_is_tested_on_text(project):
+    result = run_with_no_suite(project, "all", text_only=True)
+    assert result.verdict == "pass"
+    assert "refuses images" in result.reason
+
+
+def test_a_probe_that_was_named_and_could_not_be_asked_leaves_no_verdict(project):
+    result = run_with_no_suite(project, "[text,image]", text_only=True)
+    assert result.verdict == "error"
+    assert "was not asked the probe image" in result.reason
+
+
+def test_a_named_probe_that_does_not_apply_to_a_variant_of_ours_warns(project):
+    project.suite(probes=["text"])
+    result = project.run(overrides=["probes=[text,dp_ranks]"])
+    assert result.verdict == "pass"
+    assert "was not asked the probe dp-ranks" in result.reason

@@ -23,6 +23,12 @@ _LOST_PEER = re.compile(
 )
 _OUT_OF_MEMORY = re.compile(r"out of memory|OutOfMemoryError|can't allocate memory", re.IGNORECASE)
 _NO_ROOM_FOR_POOL = re.compile(r"Not enough memory|leave no GPU memory for the KV cache")
+_FAULT = re.compile(
+    r"\b(?:CUDA|HIP|NCCL|cuDNN|cuBLAS)[\w ]{0,20}(?:error|fail)|CU(?:BLAS|DNN)_STATUS|device-side"
+    r"|illegal (?:memory|instruction)|Traceback|Segmentation fault"
+    r"|\b(?:Runtime|Assertion|Attribute|Index|Key|Name|ZeroDivision)Error\b",
+    re.IGNORECASE,
+)
 _HARMLESS = re.compile(r"Ignore import error|[Ww]arning|WARNING|server_args=")
 READY = "The server is fired up"
 
@@ -84,6 +90,11 @@ def is_echo(cause: str) -> bool:
 def is_exception(cause: str) -> bool:
     """One of the server's own, and not the loss of a process that may have been killed."""
     return bool(_EXCEPTION.search(cause)) and not (is_echo(cause) or _EXIT_CODE.search(cause))
+
+
+def tells_of_a_fault(message: str) -> bool:
+    """Say whether an error is about the server's own code or device, and not about the request."""
+    return bool(_FAULT.search(message) or _OUT_OF_MEMORY.search(message))
 
 
 def shortage(text: str) -> Shortage | None:

@@ -146,6 +146,13 @@ no_draft_accepted:
 
 # Probes
 left_out: {detail: "{{ why }}"}
+named_probe_left_out:
+  what: "was not asked the probe {{ probe }}, as {{ why }}"
+  next: "leave {{ probe }} out of --probes, or run it on a server to which it applies"
+refusal_is_a_fault:
+  what: "answers {{ case }} with an error that tells of a fault in the server"
+  detail: "It says: {{ refusal }}"
+  next: read the server's log
 other_tokenizer:
   what: "was not checked for drift from {{ against }}, as the two models have different tokenizers"
 no_baseline: {detail: "no baseline at hand, so the probes were not compared with it"}

@@ -1,5 +1,6 @@
 """A request as a run folder keeps it. Every command that graphgate prints is rendered here."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from itertools import pairwise
@@ -21,6 +22,16 @@ class Invocation(BaseModel):
     suite: str
     options: list[str] = []  # of `graphgate run`
     overrides: list[str] = []  # each KEY=VALUE, as --set takes it
+
+    @property
+    def named_probes(self) -> list[str]:
+        """Return the names that `--probes` gave, or `--set probes=`."""
+        names = []
+        for override in self.overrides:
+            key, _, value = override.partition("=")
+            if key.strip() == "probes":
+                names = re.findall(r"[\w-]+", value.lower().replace("_", "-"))
+        return names
 
     def repeat(self, variants: Iterable[str]) -> str:
         words = []

@@ -151,6 +151,10 @@ async def answer_probe(body, prompt):
         return refusal
     if prompt.urls and script.get("text_only") and not script.get("sees_all_the_same"):
         return refuse(400, "Model only supports text input")
+    if prompt.urls and "image_error" in script:
+        return refuse(*script["image_error"])
+    if body.get("logprobs") and "logprobs_error" in script:
+        return refuse(*script["logprobs_error"])
     if faults.is_upset_by(prompt, "odd-refusal"):
         return refuse(400, script.get("refusal", "scripted 400"))
     if len(prompt.urls) > script.get("most_images", 99):

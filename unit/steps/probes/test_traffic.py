@@ -151,6 +151,11 @@ def test_a_fault_on_a_cache_hit_is_replayed_shrunk_and_repeated_by_its_script(pr
         ({"fault": "stream-drops"}, "fail", "traffic_other_text"),
         ({"fault": "odd-once"}, "warn", "traffic_once"),
         ({"fault": "odd-refusal"}, "warn", "traffic_never_answered"),
+        (
+            {"fault": "odd-refusal", "refusal": "CUDA error: misaligned"},
+            "error",
+            "refusal_is_a_fault",
+        ),
         ({"fault": "coarse-hash"}, "warn", "traffic_patch_unseen"),
         ({"logprob": None}, "error", "logprobs_not_finite"),
         ({"no_logprobs": True}, "error", "traffic_unmeasured"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from graphgate.engine import logs
 from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes import (
     decoding,
@@ -20,7 +21,7 @@ from graphgate.steps.probes.records import STEP, TRAFFIC, ProbeReply, ProbeSetti
 from graphgate.steps.probes.traffic import judge as traffic
 from graphgate.steps.probes.traffic.mismatches import Rule
 from graphgate.steps.step import HELD, UNFINISHED, WHOLE_VARIANT, Judgement
-from graphgate.store.result import Finding, finding, gravest
+from graphgate.store.result import Finding, Verdict, finding, gravest
 from graphgate.store.sides import OF_BASELINE, Side
 from graphgate.store.variant_folder import VariantFolder
 
@@ -101,6 +102,10 @@ class ProbeJudge:
         if failed := [reply for reply in probe.replies if reply.error]:
             facts = {"count": len(failed), "total": len(probe.replies), "first": failed[0].error}
             yield finding("error", "requests_failed", **facts, status=failed[0].refused_with)
+        for reply in probe.replies:
+            if reply.refusal and logs.tells_of_a_fault(reply.refusal):
+                yield finding("error", "refusal_is_a_fault", case=reply.case, refusal=reply.refusal)
+                break
         # A probe of the prefix cache that never hit it has tested nothing.
         meant = [reply for reply in probe.asked if reply.must_be_cached]
         if not (meant and self._state.has_cache):
@@ -188,6 +193,17 @@ class ProbeJudge:
             facts = {"count": len(keys), "total": len(keys), "against": against}
             yield finding(self._limits.gated("error"), "nothing_to_compare", **facts)
 
+    def _named_and_left_out(self) -> Iterator[Finding]:
+        """Report each probe that the command line names, and that the server was not asked.
+
+        Of a server that we launch, the suite shows why not, and another variant may be asked it.
+        """
+        manifest = self._own.manifest
+        for name, why in self._state.probes_left_out.items():
+            if name in manifest.invocation.named_probes:
+                verdict: Verdict = "error" if manifest.base_url else "warn"
+                yield finding(verdict, "named_probe_left_out", probe=name, why=why)
+
     def _add_lack_of_evidence(self, whole: Judgement) -> None:
         """Misses that all sides share only warn. But a server must have read something."""
         settings, state, excusable = self._settings, self._state, whole.if_uncompared
@@ -200,6 +216,7 @@ class ProbeJudge:
         needs_images = set(settings.probes) - set(NEED_NO_IMAGES)
         if state.model_has_images and needs_images and not state.sees_images:
             whole.findings.append(finding("error", "lost_images", against=None))
+        whole.findings += self._named_and_left_out()
         if self._is_baseline:  # it is excused by the comparisons that others make with it
             excusable = [] if len(self._own.manifest.steps) > 1 else whole.findings
         else:
