@@ -6,6 +6,8 @@ import zlib
 from graphgate.common.drawing import Picture, data_url
 from sglang.model import IMAGE_TOKENS, draw, look
 
+REPLAY_WINDOW = 128
+
 
 class Faults:
     def __init__(self, name, args):
@@ -20,6 +22,8 @@ class Faults:
         earlier.append(prompt)
         prompt.cached = 0 if self.name == "no-hits" else self._cached(prompt, earlier[:-1])
         match self.name:
+            case "short-hits":
+                prompt.cached = min(prompt.cached, 128)
             case "cache-key" if urls:
                 return self.by_text.setdefault((salt, prompt.text, len(urls)), urls)
             case "page-key" if urls and prompt.tokens > self.args.page_size:
@@ -53,12 +57,14 @@ class Faults:
         return any(not words and width > 2 * height for words, (width, height) in sights)
 
     def _cached(self, prompt, earlier):
-        """Whole pages, up to the first image that differs."""
+        """Whole pages, up to the first image that differs. Decoder replay redoes a window."""
         shared = 0
         for other in earlier:
             pairs = zip(prompt.image_starts, prompt.urls, other.urls, strict=False)
             differs = next((start for start, ours, theirs in pairs if ours != theirs), None)
             shared = max(shared, differs or min(prompt.tokens, other.tokens) - 1)
+        if self.args.enable_decoder_swa_bounded_replay:
+            shared = min(shared, max(0, prompt.tokens - REPLAY_WINDOW))
         return shared - shared % (self.args.page_size or 1)
 
     def _garbles(self, prompt, body):

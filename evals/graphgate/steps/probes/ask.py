@@ -5,7 +5,7 @@ import time
 
 from graphgate.common.drawing import Picture
 from graphgate.engine import replies
-from graphgate.engine.settings import DECODER_REPLAY, ENCODER_REPLAY, REPLAY_WINDOW
+from graphgate.engine.settings import DECODER_REPLAY, ENCODER_REPLAY, REPLAY_WINDOW, Settings
 from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
@@ -164,6 +164,7 @@ class Prober:
         plain = await self._player.ruler.tokens(Filler(""), READ)
         image = await self._image_tokens() if info.sees_images else 0
         is_aimed = TRAFFIC in self._plan.probes
+        flags = Settings(self._folder.variant.args)
         return Sizes(
             plain=plain + image,
             image=image,
@@ -172,6 +173,7 @@ class Prober:
             ranks=info.dp_ranks,
             context=info.context or 2**20,
             page=info.page_size or 1,
+            never_cached=sizes.never_cached_by_default(self._plan, info, flags),
             on_cpu=info.on_cpu,
             recurrent=sizes.is_recurrent(info, config),
             has_video="video_token_id" in (config or {}),

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphgate.engine import logs
-from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes import (
     decoding,
     drift,
@@ -114,7 +113,7 @@ class ProbeJudge:
         facts = {"cached": best.cached_tokens, "tokens": best.prompt_tokens}
         if not (self._state.reports_cache or any(r.cached_tokens for r in self._replies)):
             yield finding("pass", "hit_not_reported")
-        elif best.cached_tokens + REPLAY_WINDOW * self._limits.replays < best.must_be_cached:
+        elif best.cached_tokens < best.must_be_cached:
             # Only of SGLang do we know what it caches.
             yield finding("error" if self._state.is_sglang else "warn", "cache_missed", **facts)
         else:

@@ -7,11 +7,12 @@ from itertools import takewhile
 from typing import Any
 
 from graphgate.common.drawing import Picture
-from graphgate.engine import replies
+from graphgate.engine import replies, rules
 from graphgate.engine.client import Client
 from graphgate.engine.server_info import ServerInfo
-from graphgate.engine.settings import Settings
+from graphgate.engine.settings import DECODER_REPLAY, REPLAY_WINDOW, Settings
 from graphgate.errors import RequestError
+from graphgate.plan import Plan
 from graphgate.steps.prompts import READ, Filler, Part, cold
 from graphgate.store.variant_folder import VariantFolder
 
@@ -36,6 +37,7 @@ class Sizes:
     ranks: int
     context: int
     page: int = 1  # of the prefix cache, which keeps only whole ones
+    never_cached: int = 0  # at a prompt's end. Decoder replay computes them again after a hit
     buckets: tuple[int, ...] = ()
     on_cpu: bool = False
     recurrent: bool = False  # the prefix cache is hit only where a layer's state was saved
@@ -62,6 +64,8 @@ class Sizes:
                 ranks=flags.dp_ranks if flags.dp_ranks > 1 else self.ranks,
                 page=flags.count("page-size", self.page),
             )
+            if flags.args.get(DECODER_REPLAY) is not None:
+                aimed = replace(aimed, never_cached=REPLAY_WINDOW * flags.on(DECODER_REPLAY))
             sizes.append(aimed)
         return sizes
 
@@ -82,6 +86,18 @@ async def layout(client: Client, image: int) -> Layout:
     after = ids[shared:]
     of_image = statistics.mode(after)
     return Layout(len(after), len(after) - after.index(of_image), after[::-1].index(of_image))
+
+
+def never_cached_by_default(plan: Plan, info: ServerInfo, flags: Settings) -> int:
+    """Returns `never_cached` for a variant whose flags do not mention decoder replay.
+
+    SGLang may turn it on for DeepSeek-V4.1. That goes by the model, and not by this server, so that
+    a baseline which opts out, or an older release, is asked the same as a server that replays.
+    """
+    is_on = info.settings([DECODER_REPLAY]).get(DECODER_REPLAY)
+    is_on_unasked = is_on and not flags.on(DECODER_REPLAY)
+    is_v41 = rules.model_type(plan.model, plan.model_config) == "deepseek_v41"
+    return REPLAY_WINDOW if is_v41 or is_on_unasked else 0
 
 
 def is_recurrent(info: ServerInfo, config: dict[str, Any] | None) -> bool:

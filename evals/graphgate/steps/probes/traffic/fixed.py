@@ -62,14 +62,17 @@ def _paged(sizes: Sizes, case: str, first: Picture, *second: Picture, hits: bool
     parts = (Filler("page"), first, _SPACER, *ask.parts[1:])
     # The page ends in the question, or before the second image.
     length, cap = edge + (sizes.image + 38 if second else 12), _SHORT * len(ask.expected)
-    return Ask(parts, ask.expected, case, length, cap, cache=0, cached=(edge - 32) * hits)
+    paged = Ask(parts, ask.expected, case, length, cap, cache=0, cached=(edge - 32) * hits)
+    if sizes.never_cached:  # or the hit would end before the page does, and so be a page shorter
+        return _with_room(paged, Filler("replay", sizes.never_cached))
+    return paged
 
 
-def _with_room_for_a_state(paged: Ask) -> Ask:
-    """So that one can be saved between its two images, however long the question is in tokens."""
-    *shared, second, question = paged.parts
-    parts = (*shared, str(Filler("state", _STATE_EVERY)), second, question)
-    return replace(paged, parts=parts, length=(paged.length or 0) + _STATE_EVERY)
+def _with_room(paged: Ask, room: Filler) -> Ask:
+    """Lengthens the prompt after its first image and the spacer, which stay where they are."""
+    place = paged.parts.index(_SPACER) + 1
+    parts = (*paged.parts[:place], str(room), *paged.parts[place:])
+    return replace(paged, parts=parts, length=(paged.length or 0) + room.words)
 
 
 def _recent(probe: str, *asks: Ask, controlled: bool = True) -> Scene:
@@ -159,7 +162,8 @@ def prefix(sizes: Sizes) -> Iterator[Scene]:
         # A state is saved where the second prompt leaves the first, so only a third can hit it.
         case = "prompts that go on from a cached recurrent state"
         asks = [_paged(sizes, case, a, second, hits=second == d) for second in (b, c, d)]
-        yield _recent("prefix", *map(_with_room_for_a_state, asks))
+        room = Filler("state", _STATE_EVERY)  # for one between the images, whatever the tokenizer
+        yield _recent("prefix", *(_with_room(ask, room) for ask in asks))
 
 
 def repeat(sizes: Sizes) -> Iterator[Scene]:
@@ -276,13 +280,15 @@ def decode(_: Sizes) -> Iterator[Scene]:
         yield _recent("decode", ask, controlled=False)
 
 
-def second_turn(_: Sizes) -> Iterator[Scene]:
+def second_turn(sizes: Sizes) -> Iterator[Scene]:
     """The first turn is longer than a page, so the second hits the cache. Its copy is cold."""
     cards = [_recall(word, "text") for word in WORDS[:2]]
+    filler = Filler("turn", _LARGE_PAGE + sizes.never_cached)
     for openings in (cards, [_read(picture, "an image") for picture in _SHARED[:2]]):
         asks = list[Ask]()
         for opening in openings:
-            parts, at = (Filler("turn", _LARGE_PAGE), *opening.parts), len(asks)
+            parts = (filler, *opening.parts)
+            at = len(asks)
             asks.append(replace(opening, parts=parts, case="first turns", cache=at))
             case = f"second turns about {opening.case}"
             again = Ask(("Say that word again.",), opening.expected, case, after=at)

@@ -115,7 +115,16 @@ def _hits_around(rng: random.Random, sizes: Sizes, edge: int, name: str) -> list
     cases = {8: f"a prompt that reaches past {name}"}
     cases |= {n: f"a prompt that leaves a cached one {at} {name}" for n, at in _AROUND.items()}
     lengths = {case: edge + offset + sizes.layout.filler_end for offset, case in cases.items()}
-    return _sharing_a_start(rng, sizes, lengths)
+    asks = _sharing_a_start(rng, sizes, lengths)
+    if sizes.never_cached:  # or no hit would reach the edge
+        return [_with_an_ending(ask, sizes.never_cached) for ask in asks]
+    return asks
+
+
+def _with_an_ending(ask: Ask, tokens: int) -> Ask:
+    """Adds so many tokens at the end of a prompt, and moves nothing else in it."""
+    ending = str(Filler("ending", tokens)).rstrip()
+    return replace(ask, parts=(*ask.parts, ending), length=(ask.length or 0) + tokens)
 
 
 def _chunks_after_a_hit(sizes: Sizes) -> list[Ask]:
