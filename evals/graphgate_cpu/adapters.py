@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import msgspec
 import numpy as np
 import torch
 
@@ -131,8 +132,30 @@ def float_buffer(pool: Any, *, num_pages: int) -> torch.Tensor:
     pool.dtype = pool.store_dtype = torch.float32
     pool.kv_cache_total_dim = pool.get_bytes_per_token()
     pool.bytes_per_page_padded = pool.page_size * pool.kv_cache_total_dim
+    return _float_pages(num_pages, pool.bytes_per_page_padded)
+
+
+def _float_pages(count: int, cells: int) -> torch.Tensor:
     # NumPy's zeros take no memory until they are written, and most of these never are.
-    return torch.from_numpy(np.zeros((num_pages, pool.bytes_per_page_padded), np.float32))
+    return torch.from_numpy(np.zeros((count, cells), np.float32))
+
+
+def with_float_window(construct: Function) -> Function:
+    """Gives a request window float32 pages, as `float_buffer` does a pool."""
+
+    def widened(view: Any) -> Any:
+        if view is None or view.dtype == torch.float32:  # up to 0.5.23 it is such a pool
+            return view
+        cells = view.page_size * view.kv_cache_total_dim
+        buffers = tuple(_float_pages(len(pages), cells) for pages in view.kv_buffer)
+        return msgspec.structs.replace(view, dtype=torch.float32, kv_buffer=buffers)
+
+    def construct_and_widen(window: Any, *args: Any, **kwargs: Any) -> None:
+        construct(window, *args, **kwargs)
+        window.state = widened(window.state)
+        window.workspace = widened(window.workspace)
+
+    return construct_and_widen
 
 
 def widening(load: Function) -> Function:

@@ -66,8 +66,8 @@ PATCHES = {
         ),
         Patch(
             "torch:Tensor.pin_memory",
-            "a video's frames are pinned, by a GPU's driver",
-            by(lambda frames: frames),
+            _PINNING,
+            by(lambda tensor: tensor),
         ),
         *family_patches.PATCHES,
     ],
@@ -206,6 +206,11 @@ PATCHES = {
             "sglang.srt.managers.schedule_batch:ScheduleBatch.prepare_for_extend",
             "the scheduler refuses them too",
             adapters.as_on_cuda,
+        ),
+        Patch(
+            f"{_WINDOW}:RequestWindow.__init__",
+            "from 1.0.1 a request's window has bytes of its own, and the stand-ins keep float32",
+            adapters.with_float_window,
         ),
         Patch(f"{_WINDOW}:copy_packed_rows", "it is a GPU kernel", by(kernels.copy_rows)),
         Patch(f"{_WINDOW}:commit_packed_rows", "it is a GPU kernel", by(kernels.commit_rows)),

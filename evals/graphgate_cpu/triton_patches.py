@@ -93,7 +93,6 @@ PATCHES = {
             for name in ("exp", "exp2", "log", "log2")
         ),
         Patch("triton.runtime.autotuner:Autotuner.run", "tuning times a GPU", by(_untuned)),
-        Patch("torch:Tensor.pin_memory", "it needs a GPU's driver", by(lambda tensor: tensor)),
         Patch("torch:tensor", "pinning memory needs a GPU's driver", adapters.never_pinned),
         Patch("torch:cpu", "the CPU has no context that selects it", _with_device_context),
         Patch(

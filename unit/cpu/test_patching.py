@@ -5,7 +5,7 @@ import pytest
 
 import graphgate_cpu
 from graphgate.engine import logs
-from graphgate_cpu.patching import Patch, apply, by
+from graphgate_cpu.patching import Patch, apply, by, in_order, rivals
 
 
 @pytest.fixture
@@ -25,6 +25,35 @@ def test_only_the_needed_patches_apply_under_either_name(engine):
     }
     apply(patches, {"graph"})
     assert (engine.Layer.size, engine.old_name) == (20, 7)
+
+
+@pytest.mark.parametrize("order", [("wraps", "replaces"), ("replaces", "wraps")])
+def test_a_wrapper_wraps_the_replacement_whichever_is_listed_first(engine, order):
+    changes = {"wraps": lambda size: size * 10, "replaces": by(7)}
+    apply({need: [Patch("an_engine:Layer.size", "why", changes[need])] for need in order}, order)
+    assert engine.Layer.size == 70
+
+
+def test_a_patch_that_two_needs_share_applies_once(engine):
+    shared = Patch("an_engine:Layer.size", "why", lambda size: size * 10)
+    apply({"graph": [shared], "other": [shared]}, {"graph", "other"})
+    assert engine.Layer.size == 20
+
+
+def test_two_replacements_of_one_target_stop_the_server(engine, capsys):
+    patches = {need: [Patch("an_engine:old_name", "why", by(need))] for need in ("graph", "other")}
+    with pytest.raises(SystemExit) as stopped:
+        apply(patches, {"graph", "other"})
+    assert stopped.value.code == 3
+    assert "2 patches replace an_engine:old_name" in capsys.readouterr().err
+
+
+@pytest.mark.engine
+def test_no_two_shipped_patches_replace_one_target():
+    pytest.importorskip("torch", reason="needs the extra `cpu`")
+    from graphgate_cpu.patches import PATCHES
+
+    assert rivals(in_order(PATCHES, PATCHES)) == []
 
 
 @pytest.mark.parametrize(
