@@ -63,6 +63,16 @@ def test_a_process_that_is_killed_is_named_and_is_no_fail(project, slurm, layout
     wait_for(lambda: not alive(process.pid for process in ours))
 
 
+@pytest.mark.parametrize("decode_ranks", [1, 2])
+def test_a_split_server_with_dp_in_prefill_passes(project, decode_ranks):
+    roles = {"prefill": {"args": {"dp-size": 2}}, "decode": {"args": {"dp-size": decode_ranks}}}
+    suite(project, ["text", "repeat", "dp-ranks"], variants={"decode-apart": {"roles": roles}})
+    result = project.run(variants=["decode-apart"])
+    assert result.verdict == "pass", result.reason
+    was_asked = result.variants["decode-apart"].probes["dp-ranks"].verdict != "skip"
+    assert was_asked == (decode_ranks == 2)
+
+
 def test_an_adapter_is_asked_and_must_make_a_difference(project):
     torch, saving = pytest.importorskip("torch"), pytest.importorskip("safetensors.torch")
     assert twins.make("tiny-random-llama") is None

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 import graphgate
+from graphgate.engine.server_info import ServerInfo
 from graphgate.errors import InputError
 from graphgate.plan import commands, jobs
 from graphgate.plan.request import Request
@@ -16,6 +17,7 @@ from graphgate.suite import layout
 from support import alive, scripted, wait_for
 
 SPLIT = {"prefill": {"args": {"tp-size": 4}}, "decode": {"args": {"tp_size": 2}, "env": {"A": 1}}}
+ASK_FOR_THE_RANK = "SGLANG_DISAGGREGATION_FORCE_QUERY_PREFILL_DP_RANK"
 ENCODER = {"encoder": None, "language": None}
 
 
@@ -189,3 +191,25 @@ def test_isolate_names_the_flag_of_a_role(project):
     assert found["variant"]["roles"] == yaml.safe_load(
         "{encoder: {}, language: {args: {page-size: '4'}}}"
     )
+
+
+@pytest.mark.parametrize("flag", ["dp-size", "attn-dp-size"])
+def test_with_dp_in_prefill_both_sides_accept_a_rank_that_the_room_does_not_imply(project, flag):
+    roles = {"prefill": {"args": {flag: 2, "tp-size": 2}}, "decode": {}}
+    plan, variant = planned(project, {"roles": roles})
+    values = [one.variant.env.get(ASK_FOR_THE_RANK) for one in plan.processes(variant)]
+    assert values == ["1", "1"]
+
+
+def test_with_one_prefill_rank_the_split_server_keeps_its_usual_routing(project):
+    plan, variant = planned(project, {"roles": {"prefill": {}, "decode": {"args": {"dp-size": 2}}}})
+    assert not any(ASK_FOR_THE_RANK in one.variant.env for one in plan.processes(variant))
+
+
+@pytest.mark.parametrize(
+    ("prefill", "decode", "pinned"),
+    [(4, 2, [0, 1]), (2, 4, [0, 1]), (2, 1, [0]), (1, 2, [None]), (1, 1, [None])],
+)
+def test_requests_are_pinned_only_to_ranks_that_both_sides_have(prefill, decode, pinned):
+    others = {"decode": ServerInfo(dp_size=decode), "encoder": ServerInfo()}
+    assert ServerInfo(dp_size=prefill, others=others).pinned_ranks == pinned

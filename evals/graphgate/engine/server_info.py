@@ -82,6 +82,17 @@ class ServerInfo(_Lenient):
         return (self.dp_size or 1) * (self.attn_dp_size or 1)
 
     @property
+    def pinned_ranks(self) -> list[int | None]:
+        """The ranks that a request can be pinned to, or just None where there is no choice.
+
+        A split server's router passes one rank to both sides, so decode must have it too.
+        """
+        if self.dp_ranks == 1:
+            return [None]
+        decode = self.others.get("decode", self)
+        return list(range(min(self.dp_ranks, decode.dp_ranks)))
+
+    @property
     def prefill_buckets(self) -> tuple[int, ...]:
         config = (self.cuda_graph_config or {}).get("prefill") or {}
         listed = config.get("bs") if config.get("backend") != "disabled" else None

@@ -15,6 +15,9 @@ _ROLE_FLAGS: dict[str | None, dict[str, ArgValue]] = {
     "prefill": {"disaggregation-mode": "prefill"},
     "decode": {"disaggregation-mode": "decode"},
 }
+# Probes pin their DP rank. Without this, prefill fails a request unless its rank is the one that
+# follows from the router's random number, and decode looks for it only there.
+_WITH_PINNED_RANKS = {"SGLANG_DISAGGREGATION_FORCE_QUERY_PREFILL_DP_RANK": "1"}
 SET_FOR_NODES = ("nnodes", "node-rank", "dist-init-addr")
 SET_FOR_ROLES = (
     *("encoder-only", "language-only", "encoder-urls", "encoder-bootstrap-port"),
@@ -61,6 +64,8 @@ def of(variant: Variant) -> list[Process]:
         if role in layout.FRONT_ROLES and "encoder" in roles:
             args["language-only"] = True
         env, places = layout.plain(variant.env, role), layout.plain(variant.places, role)
+        if role in ("prefill", "decode") and Settings(variant.args).dp_ranks > 1:
+            env = _WITH_PINNED_RANKS | env
         count = layout.nodes(variant.args, role)
         for rank in range(count):
             of_node = {"nnodes": str(count), "node-rank": str(rank)} if count > 1 else {}

@@ -49,7 +49,7 @@ async def gather(
         evidence.served = _live(server, layout.plain(args))
     if expect.prefill_graph:
         evidence.graph_passes = await _graph_passes(server, "prefill", with_images)
-        evidence.graph_requests = len(_GRAPH_WORDS) * server.info.dp_ranks
+        evidence.graph_requests = len(_GRAPH_WORDS) * len(server.info.pinned_ranks)
     if expect.decode_graph:
         evidence.decode_passes = await _graph_passes(server, "decode", with_images, tokens=8)
     if expect.replayed_tokens:
@@ -85,7 +85,7 @@ async def _graph_passes(
     await asyncio.sleep(0.2)  # for the count of the last request to land first
     if not (before := await server.client.metrics()):
         return None
-    ranks = range(server.info.dp_ranks) if server.info.dp_ranks > 1 else [None]
+    ranks = server.info.pinned_ranks
     for word in _GRAPH_WORDS:
         shown = Picture((word,)) if with_images else Filler(word, 40)
         bodies = [cold(shown, READ, max_tokens=tokens, rank=rank) for rank in ranks]
@@ -102,7 +102,7 @@ async def _replayed_tokens(server: Server) -> int | None:
     if not server.tree:
         return None
     logged = len(server.tree.output())
-    body = cold(Filler("replay", 8 * REPLAY_WINDOW), rank=0 if server.info.dp_ranks > 1 else None)
+    body = cold(Filler("replay", 8 * REPLAY_WINDOW), rank=server.info.pinned_ranks[0])
     for _ in range(2):
         await server.client.chat(body)
     for _ in range(_LOOKS):

@@ -170,7 +170,7 @@ class Prober:
             image=image,
             chunk=info.whole_chunk,
             window=max(model_files.sliding_window(config) or 0, REPLAY_WINDOW),
-            ranks=info.dp_ranks,
+            ranks=len(info.pinned_ranks),
             context=info.context or 2**20,
             page=info.page_size or 1,
             never_cached=sizes.never_cached_by_default(self._plan, info, flags),

@@ -39,7 +39,8 @@ class Played:
 class Player:
     def __init__(self, plan: Plan, server: Server, folder: VariantFolder) -> None:
         self._plan, self._folder = plan, folder
-        self._client, self._ranks = server.client, server.info.dp_ranks
+        self._client = server.client
+        self._ranks = server.info.pinned_ranks
         self.ruler, self.room_to_think = Ruler(server.client), 0
         self.asks_logprobs = True
         self.latest: Played | None = None  # with no replies, if the server died of it
@@ -87,7 +88,7 @@ class Player:
                 raise
             content = prompts.content(ask.parts)  # which it will refuse too, on the record
         cache = f"{salt}-cold-{index}" if ask.cache is None else f"{salt}-{ask.cache}"
-        rank = ask.rank % self._ranks if self._ranks > 1 else None
+        rank = self._ranks[ask.rank % len(self._ranks)]
         cap = ask.max_tokens if self._plan.known_answers else ask.max_tokens // _DRIFT_ONLY_SHORTER
         body = replies.greedy(content, cap + self.room_to_think * bool(ask.expected), cache, rank)
         if ask.has_logprobs and self.asks_logprobs:

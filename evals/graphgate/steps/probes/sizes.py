@@ -2,6 +2,7 @@
 
 import operator
 import statistics
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -15,6 +16,8 @@ from graphgate.errors import RequestError
 from graphgate.plan import Plan
 from graphgate.steps.prompts import READ, Filler, Part, cold
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.suite.layout import plain, roles
+from graphgate.suite.values import ArgValue
 
 AFTER_IMAGE = 18  # about as many tokens as READ and a chat template's ending take
 
@@ -61,13 +64,23 @@ class Sizes:
                 self,
                 chunk=flags.chunk(self.chunk),
                 buckets=tuple(flags.buckets(self.chunk, self.on_cpu)),
-                ranks=flags.dp_ranks if flags.dp_ranks > 1 else self.ranks,
+                ranks=_pinned_ranks(variants[one].args) or self.ranks,
                 page=flags.count("page-size", self.page),
             )
             if flags.args.get(DECODER_REPLAY) is not None:
                 aimed = replace(aimed, never_cached=REPLAY_WINDOW * flags.on(DECODER_REPLAY))
             sizes.append(aimed)
         return sizes
+
+
+def _pinned_ranks(args: Mapping[str, ArgValue]) -> int | None:
+    """Counts the DP ranks that requests can be pinned to, if the flags ask for several."""
+    ranks = Settings(args).dp_ranks
+    if ranks == 1:
+        return None
+    if "decode" in roles(args):
+        return min(ranks, Settings(plain(args, "decode")).dp_ranks)
+    return ranks
 
 
 async def layout(client: Client, image: int) -> Layout:

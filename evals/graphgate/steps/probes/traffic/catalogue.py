@@ -22,7 +22,7 @@ SCENES: dict[str, tuple[Callable[[Sizes], Iterator[Scene]], str]] = {
     "window": (fixed.window, ""),
     "image-sizes": (fixed.image_sizes, ""),
     "concurrent": (fixed.concurrent, ""),
-    "dp-ranks": (fixed.dp_ranks, "there is one DP rank"),
+    "dp-ranks": (fixed.dp_ranks, "there is one DP rank to send requests to"),
     "long-answer": (fixed.long_answer, ""),
     "decode": (fixed.decode, ""),
     "second-turn": (fixed.second_turn, ""),
