@@ -90,6 +90,19 @@ def run_with_no_suite(project, probes, **script):
         return graphgate.run(base_url=url, out=project.out, overrides=[f"probes={probes}"])
 
 
+@pytest.mark.parametrize("probes", ["[text,image]", "all"])
+def test_an_error_on_each_image_is_not_read_as_a_model_of_text_alone(project, probes):
+    result = run_with_no_suite(project, probes, image_error=[400, CUDA_ERROR])
+    assert result.verdict == "error"
+    assert CUDA_ERROR in result.reason
+
+
+def test_an_error_on_log_probabilities_is_not_read_as_a_lack_of_them(project):
+    result = run_with_no_suite(project, "[text]", logprobs_error=[400, CUDA_ERROR])
+    assert result.verdict == "error"
+    assert CUDA_ERROR in result.reason
+
+
 def test_a_server_that_says_that_it_takes_no_images_is_tested_on_text(project):
     result = run_with_no_suite(project, "all", text_only=True)
     assert result.verdict == "pass"

@@ -3,14 +3,12 @@
 import asyncio
 import time
 
-from graphgate.common.drawing import Picture
 from graphgate.engine import replies
 from graphgate.engine.settings import DECODER_REPLAY, ENCODER_REPLAY, REPLAY_WINDOW, Settings
-from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.steps import prompts
-from graphgate.steps.probes import decoding, many_images, measures, sizes
+from graphgate.steps.probes import abilities, decoding, many_images, measures, sizes
 from graphgate.steps.probes.player import Player, salt
 from graphgate.steps.probes.records import TRAFFIC, ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
@@ -25,7 +23,6 @@ _TELLING_TEXTS = (
     "\u56fe\u50cf\u91cc\u5199\u7740\u4ec0\u4e48 \U0001f42f",
 )
 _TOKENS = 8800  # for the scenes that are not optional, which leaves the rest as many again
-_FEWEST_OF_AN_IMAGE = 8  # tokens. A server that drops the image may still add a line break
 
 
 class Prober:
@@ -36,8 +33,8 @@ class Prober:
         self._driver = Driver(context, self._player)
 
     async def run(self) -> None:
-        self._info.has_image_understanding = self._info.sees_images or await self._takes_images()
-        image_refusal = None if self._info.is_sglang else await self._learn_its_limits()
+        has_suite = bool(self._plan.request.suite)
+        image_refusal = await abilities.learn(self._server, self._player, has_suite)
         state = ProbeState(
             is_sglang=self._info.is_sglang,
             image_refusal=image_refusal,
@@ -94,34 +91,6 @@ class Prober:
             names = [name for name, its_why in left_out.items() if its_why == why]
             self._context.say(f"skipping {', '.join(names)}: {why}")
 
-    async def _learn_its_limits(self) -> str | None:
-        """A server that is not SGLang tells them only by refusing. Gives its refusal of images."""
-        hello = replies.with_logprobs(replies.HELLO, measures.TOP_TOKENS)
-        try:
-            await self._server.client.chat(hello)
-        except RequestError as error:
-            self._player.asks_logprobs = not error.refusal
-        try:
-            await self._image_tokens()
-        except RequestError as error:
-            # With a suite, its probes say that the model reads images. llama.cpp refuses with 500.
-            if self._plan.request.suite or not (error.refusal or "support" in str(error)):
-                return None
-            self._info.has_image_understanding = False
-            return str(error)
-        return None
-
-    async def _takes_images(self) -> bool:
-        """Whatever it says of itself. SGLang calls some models text-only that are not."""
-        try:
-            return await self._image_tokens() >= _FEWEST_OF_AN_IMAGE
-        except RequestError:
-            return False
-
-    async def _image_tokens(self) -> int:
-        plain = await self._player.ruler.tokens(Filler(""), READ)
-        return await self._player.ruler.tokens(Filler(""), Picture(()), READ) - plain
-
     async def _tokenizer(self) -> dict[str, str]:
         counts = [await self._player.ruler.tokens(text) for text in _TELLING_TEXTS]
         marks = {"counts": " ".join(map(str, counts))}
@@ -162,7 +131,7 @@ class Prober:
     async def _measure(self) -> Sizes:
         info, config, traffic = self._info, self._plan.model_config, self._plan.suite.spec.traffic
         plain = await self._player.ruler.tokens(Filler(""), READ)
-        image = await self._image_tokens() if info.sees_images else 0
+        image = await abilities.image_tokens(self._player) if info.sees_images else 0
         is_aimed = TRAFFIC in self._plan.probes
         flags = Settings(self._folder.variant.args)
         return Sizes(
