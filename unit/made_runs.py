@@ -82,6 +82,7 @@ def as_oracle(replies, more_tokens=0):
     recorded = reference(probes=replies)
     for reply in replies:
         recorded.probes.replies[reply.key].prompt_tokens = reply.prompt_tokens + more_tokens
+        recorded.probes.replies[reply.key].text = None
     return recorded
 
 

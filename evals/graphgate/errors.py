@@ -37,6 +37,8 @@ class Problem:
 class GraphgateError(Exception):
     """The base of every error that graphgate raises on purpose."""
 
+    is_crash = False  # SGLang's own code is at fault, and not the machine, the input or graphgate
+
 
 class InputError(GraphgateError):
     """Bad input. Nothing was launched."""
@@ -57,12 +59,9 @@ class BadValueError(ValueError):
 class ServerError(GraphgateError):
     """The server did not start, died, or stopped making progress."""
 
-    def __init__(
-        self, message: str, shortage: Shortage | None = None, has_raised: bool = False
-    ) -> None:
+    def __init__(self, message: str, shortage: Shortage | None = None) -> None:
         super().__init__(message)
         self.shortage = shortage
-        self.has_raised = has_raised  # its log names an exception as the cause
         self.process: str | None = None  # the one that failed, unless that has server.log
 
 

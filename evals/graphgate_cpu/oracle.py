@@ -37,6 +37,7 @@ class Oracle:
         tokenizer = getattr(self._processor, "tokenizer", self._processor)
         count = self._model.get_output_embeddings().weight.shape[0]
         self._texts = tokenizer.batch_decode([[number] for number in range(count)])
+        self._end = tokenizer.eos_token
         self._numbers = defaultdict(list)
         self._taps = (Taps(self._model), Path(taps)) if taps else None
         for number, text in enumerate(self._texts):
@@ -67,9 +68,14 @@ class Oracle:
             steps.append((text, top))
             return torch.full_like(logits, -torch.inf).index_fill(1, torch.tensor(chosen), 0)
 
-        if said:
-            self._model.generate(**inputs, max_new_tokens=len(said), logits_processor=[force])
-        return {"steps": steps, "prompt_tokens": inputs["input_ids"].shape[1]}
+        answer = {"steps": steps, "prompt_tokens": inputs["input_ids"].shape[1]}
+        length = len(said)
+        if self._end in said:  # a server may stop on other tokens too, but must stop on this one
+            length = said.index(self._end) + 1
+            answer |= {"finish_reason": "stop", "completion_tokens": length}
+        if length:
+            self._model.generate(**inputs, max_new_tokens=length, logits_processor=[force])
+        return answer
 
     def _inputs(self, body: dict[str, Any]) -> Any:
         inputs: Any = self._processor.apply_chat_template(

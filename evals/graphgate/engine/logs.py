@@ -30,6 +30,13 @@ _FAULT = re.compile(
     re.IGNORECASE,
 )
 _HARMLESS = re.compile(r"Ignore import error|[Ww]arning|WARNING|server_args=")
+# SIGILL, SIGABRT, SIGFPE and SIGSEGV. Any other signal came from outside, or from a full /dev/shm.
+_OWN_SIGNAL = re.compile(r"code:? -(?:4|6|8|11)\b|Fatal Python error|Segmentation fault")
+_NOT_ITS_FAULT = re.compile(
+    r"[Aa]ddress already in use|EADDRINUSE|No space left|can't allocate memory|^MemoryError"
+    r"|Too many open files|Permission denied|No module named '(?!sglang[.'])"
+    r"|huggingface|Connect(?:ion)?Error|Timeout|graphgate_cpu: error: |\.py: error: |serve: error: "
+)
 READY = "The server is fired up"
 
 
@@ -95,6 +102,16 @@ def is_exception(cause: str) -> bool:
 def tells_of_a_fault(message: str) -> bool:
     """Say whether an error is about the server's own code or device, and not about the request."""
     return bool(_FAULT.search(message) or _OUT_OF_MEMORY.search(message))
+
+
+def is_crash(cause: str, ending: str = "") -> bool:
+    """Say whether a server died of a fault in its own code, by its first error and how it ended.
+
+    The machine, the Hub, a missing package, a refused flag and our own patches are no such fault.
+    """
+    if _NOT_ITS_FAULT.search(cause):
+        return False
+    return is_exception(cause) or bool(_OWN_SIGNAL.search(f"{cause} {ending}"))
 
 
 def shortage(text: str) -> Shortage | None:

@@ -196,7 +196,10 @@ def parse(status: int, raw: bytes) -> Reply:
 
 
 def _refusal(kind: str, said: str, status: int) -> RequestError:
-    return RequestError(f"{kind}: {said}", status, logs.shortage(said))
+    error = RequestError(f"{kind}: {said}", status, logs.shortage(said))
+    # SGLang answers 400 or 500 if its code raises on a request, and 200 if a stream had begun.
+    error.is_crash = status in (200, 400, 500) and not error.shortage
+    return error
 
 
 def _reply(completion: _Completion) -> Reply:

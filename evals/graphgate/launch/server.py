@@ -77,7 +77,9 @@ class Server:
                     return
                 except RequestError as error:
                     if error.status != 503:
-                        raise self._failure(f"failed its first request ({error})") from error
+                        failure = self._failure(f"failed its first request ({error})")
+                        failure.is_crash = error.is_crash
+                        raise failure from error
             await asyncio.sleep(pause := min(1, pause * 1.3))
 
     def _check_listener(self, tree: Tree, may_detach: bool) -> None:
@@ -138,7 +140,9 @@ class Server:
 
         await wait_until(lambda: len(self.trees) == 1 or bool(causes()), _ECHO_SECONDS)
         name = min(causes() or self._dead, key=self._has_raised)
-        return self._failure(self._dead[name], name=name)
+        failure = self._failure(self._dead[name], name=name)
+        failure.is_crash = logs.is_crash(self._cause(name) or "", self._dead[name])
+        return failure
 
     def _has_raised(self, name: str) -> bool:
         return self._dead.get(name) == _CRASHED and logs.is_exception(self._cause(name) or "")
@@ -177,7 +181,7 @@ class Server:
         who = f"the server's {name}" if name and name != "server" else "the server"
         if name and (cause := self._cause(name)):
             message = f"{who} {what}: {cause.strip()[:500]}"
-            error = kind(message, logs.shortage(cause), self._has_raised(name))
+            error = kind(message, logs.shortage(cause))
         else:
             error = kind(f"{who} {what}")
         error.process = name if name != first else None

@@ -59,6 +59,10 @@ server_error:
   next: >-
     {% if log | default("its server.log") %}read {{ log | default("its server.log") }} in the run folder, and fix the cause. Unless you change code, --resume keeps the answers so far
     {%- else %}check that the server runs, that the URL is that of its OpenAI interface, and that GRAPHGATE_API_KEY has its key, if it needs one{% endif %}
+crash:
+  what: "crashes, and {{ against }} does not"
+  detail: "{{ cause[:1] | upper }}{{ cause[1:] }}{% if log %}. The traceback is in {{ log }}, in the run folder{% endif %}"
+  next: isolate
 unfinished:
   what: "did not finish{% if why %}: {{ why }}{% endif %}"
   next: run the same command with --resume
@@ -178,9 +182,19 @@ no_module_differs:
     With the requests sent one at a time, no module that could be compared differs from {{ against }}.
     So look at batching, or at the logits and the sampling
 other_prompt:
-  what: "makes other tokens of {{ case }} than {{ against }}"
-  detail: "The same request has {{ ours }} prompt tokens on the server, and {{ theirs }} in {{ against }}"
+  what: "makes other tokens of {{ case }} than {{ against or 'when they are sent alone and cold' }}"
+  detail: "The same request has {{ ours }} prompt tokens on the server, and {{ theirs }} {{ 'in ' ~ against if against else 'when it is sent alone' }}"
   next: look at how SGLang applies this model's chat template and processor
+other_ending:
+  what: "ends its replies to {{ case }} unlike {{ against or 'the same request sent alone and cold' }}"
+  detail: >-
+    Though the two choose the same tokens, it gives `{{ ours[0] }}` after {{ ours[1] }} tokens, and the other gives
+    `{{ theirs[0] }}` after {{ theirs[1] }}{% if count > 1 %}. {{ count }} replies differ in this way{% endif %}
+  next: isolate
+other_text:
+  what: "gives other text than {{ against }} for the same tokens, on {{ case }}"
+  detail: &texts "It gives {{ ours }} where the other gives {{ theirs }}"
+  next: isolate
 not_greedy:
   what: "does not choose its likeliest token on {{ case }}, though the requests are greedy"
   detail: "By its own log-probabilities, one was {{ behind | nats }} nats less likely"
@@ -293,6 +307,7 @@ traffic_refused:
   detail: "It says: {{ refusal }}"
 traffic_other_text:
   what: "gives other text for the same tokens, on {{ case }}"
+  detail: *texts
   next: look at the detokenizer, and at streaming
 traffic_crash:
   what: crashed on generated requests

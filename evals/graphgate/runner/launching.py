@@ -43,6 +43,7 @@ class Launcher:
         self._variant, self._spec = plan.variants[folder.name], plan.suite.spec.server
         self._gpus_before: list[gpus.Gpu] = []
         self.server: Server | None = None
+        self.found_gpus_busy = False
         self.launches, self._ports = 0, list[int]()
         change = plan.builds.change if plan.build_of(self._variant) else None
         self._watched = change.watched() if change else {}
@@ -151,6 +152,7 @@ class Launcher:
         if busy := gpus.busy(env, count):
             if ci.is_in_ci():
                 raise ServerError(f"it was not launched, as its GPUs are busy: {busy}")
+            self.found_gpus_busy = True
             self._folder.state.notes.append(f"its GPUs were busy at the launch: {busy}")
 
     async def stop(self, *, gently: bool = False) -> None:

@@ -137,7 +137,7 @@ class Run:
         plan = self.plan.asking(out=self.folder.against.path, resume=True, base_url=None)
         variants = {name: plan.variants[name] for name in plan.compared}
         plan = on_build(replace(plan, variants=variants, reference=None), build)
-        names = planned(plan, lambda step: step.compares or step.supporting)
+        names = planned(plan, lambda step: step.compares or step.supporting or step.is_quick)
         run = Run(plan, names, for_comparison=True, prefix=f"on {build.record.ref}: ")
         run.manifest.only_the_change = self.manifest.only_the_change
         with answer_cache.cached(run.folder, run.manifest, plan), run.opened():

@@ -35,6 +35,8 @@ class Session:
         self._placement: Mapping[str, str] = {}  # the variables that confine it to its GPUs
         self.launcher = Launcher(plan, folder, self._say)
         self._tried: set[str] = set()
+        self._asking: list[str] = []  # the names of the step that is under way
+        self._is_ready = False
         self._is_past: dict[str, asyncio.Event] = defaultdict(asyncio.Event)  # by step
         self._take_up_again()
 
@@ -43,6 +45,7 @@ class Session:
         if state.error and state.error != unsupported:
             state.earlier_errors.append(state.error)
         state.error, state.shortage, state.stopped = unsupported, None, None
+        state.crashed_in = None
         if self.folder.lost_lines():
             state.done = []  # so that each step looks for what it lacks
 
@@ -72,6 +75,9 @@ class Session:
         state = self.folder.state
         state.error, state.shortage = str(error), getattr(error, "shortage", None)
         state.failed_process = getattr(error, "process", None)
+        is_starved = state.shortage and self.launcher.found_gpus_busy
+        if error.is_crash and not is_starved:
+            state.crashed_in = self._asking if self._is_ready else []
         self._say(state.error)
 
     async def _ask(self, step: Step) -> None:
@@ -84,6 +90,7 @@ class Session:
             plan, variant = self._plan, self.variant
             begin = functools.partial(self._progress.begin, variant.name)
             context = Context(plan, variant, self.folder, self._up, self._say, self._score, begin)
+            self._asking = todo
             await step.ask(todo, context)
             self.folder.state.done += todo
             self.folder.save()
@@ -117,6 +124,7 @@ class Session:
             raise GraphgateError(f"its stored answers are another server's: {'; '.join(changed)}")
         state.sglang_version, state.resolved = server.info.version, resolved
         state.kv_tokens = server.info.max_total_num_tokens
+        self._is_ready = True
         self._say("ready")
         if not (server.info.is_sglang or _NOT_SGLANG in state.notes):
             state.notes.append(_NOT_SGLANG)

@@ -20,16 +20,24 @@ from graphgate.suite.values import ArgValue, Name
 FORMAT = 1
 
 
+def _is_unset(value: object) -> bool:
+    return value is None
+
+
 class BaselineReply(BaseModel):
-    """What a variant's probe reply is compared with."""
+    """What a variant's probe reply is compared with. The last fields are as in a probe reply."""
 
     read: bool  # it gave the known answer every time
     noise: float | None  # its drift from itself, when asked again
     steps: list[Token]
     accept_length: float | None = None
-    # Only an oracle gives this. Runs hold a hash of their reference, so it is left out if unset.
-    prompt_tokens: int | None = Field(None, exclude_if=lambda count: count is None)
-    history: str | None = Field(None, exclude_if=lambda turns: turns is None)  # as in a probe reply
+    # Older references lack these. Runs hold a hash of their reference, so none is written unset.
+    prompt_tokens: int | None = Field(None, exclude_if=_is_unset)
+    history: str | None = Field(None, exclude_if=_is_unset)
+    text: str | None = Field(None, exclude_if=_is_unset)
+    finish_reason: str | None = Field(None, exclude_if=_is_unset)
+    completion_tokens: int | None = Field(None, exclude_if=_is_unset)
+    cap: int | None = Field(None, exclude_if=_is_unset)
 
 
 class Baseline(BaseModel):
@@ -46,6 +54,8 @@ class VariantState(BaseModel):
     sglang_version: str | None = None
     error: str | None = None  # it could not be run, or its server failed
     shortage: Shortage | None = None  # if that is why it failed
+    # If that is a fault of its own code: the steps that it was in, or none if it never got ready.
+    crashed_in: list[str] | None = None
     failed_process: Name | None = None  # the one of several that failed first
     earlier_errors: list[str] = []  # those of the attempts before a resume
     stopped: str | None = None  # why the run ended before it did

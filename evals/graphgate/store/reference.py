@@ -1,4 +1,4 @@
-"""A reference: how the baseline did on each question over several runs. It holds no text."""
+"""A reference: how the baseline did on each question over several runs, and on each probe."""
 
 import hashlib
 import json

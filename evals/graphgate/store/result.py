@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, SerializeAsAny, model_validator
+from pydantic import BaseModel, Field, SerializeAsAny, model_validator
 
 from graphgate.engine.memory_log import MemoryReport
 from graphgate.store.records import AboutRun, Gated
@@ -11,6 +11,7 @@ from graphgate.store.records import AboutRun, Gated
 # A run or a variant is only ever pass, fail or error. Its parts may also warn, or be skipped.
 Verdict = Literal["pass", "warn", "skip", "fail", "error"]
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 3}
+CRASH = "crash"  # the kind of finding for a crash that the other build does not have
 RANKING: tuple[Verdict, ...] = ("fail", "error", "warn", "pass", "skip")
 
 
@@ -20,6 +21,8 @@ class Finding(BaseModel):
     verdict: Verdict | Literal["note"]
     kind: str
     facts: dict[str, Any] = {}
+    # What it finds wrong with the replies. A fault in one aspect excuses no difference in another.
+    aspect: str = Field("answers", exclude=True)
 
 
 def finding(verdict: Verdict | Literal["note"], kind: str, **facts: Any) -> Finding:
@@ -175,6 +178,11 @@ class VariantResult(Check):
     throughput: float | None = None  # output tokens a second, under `calibrate`
     memory: MemoryReport | None = None
     notes: list[str] = []
+
+    @property
+    def crash(self) -> str | None:
+        """What its server died of, if the other build's did not."""
+        return next((one.facts["cause"] for one in self.findings if one.kind == CRASH), None)
 
     def parts(self) -> Iterator[tuple[str, str, Check]]:
         """Everything that was judged: its kind, its name and its verdict."""

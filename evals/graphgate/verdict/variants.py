@@ -5,59 +5,54 @@ from graphgate.engine import memory_log
 from graphgate.engine.settings import canonical
 from graphgate.steps import all_steps
 from graphgate.steps.step import HELD, UNFINISHED, WHOLE_VARIANT, Judgement, Step
-from graphgate.store.result import Check, Finding, VariantResult, finding, gravest, overall
+from graphgate.store.result import CRASH, Check, Finding, VariantResult, finding, gravest, overall
 from graphgate.store.sides import Sides, on_build, resolve
 from graphgate.store.variant_folder import VariantFolder
-
-_FAILS = 2
+from graphgate.verdict import excuses
 
 
 def judge_step(step: Step, own: VariantFolder, sides: Sides) -> dict[str, Judgement]:
+    """Judge each of a step's checks by itself, and beside every side."""
     alone = step.judge(own)
     compared: dict[str, list[Judgement]] = {name: [] for name in alone}
-    shared: dict[str, str] = {}  # the checks that fail on the other build in the very same way
+    on_other_build = _judge_other_build(step, sides)
     for side in sides.usable:
-        comparisons = step.compare(own, side)
-        theirs: dict[str, int] = {}
-        if comparisons and side.role == "build" and sides.other_build:
-            theirs = _broken_there(step, own, sides.other_build)
-        for name, part in comparisons.items():
-            so_far = alone[name].combined(compared[name])
-            if so_far.verdict != "error" and _how_broken(so_far) < theirs.get(name, 0):
-                fixed = finding("pass", "unlike_a_broken_build", against=side.label)
-                part.findings = [fixed if f.facts.get("either_side") else f for f in part.findings]
-            elif part.verdict == "pass" and theirs.get(name) == _FAILS:
-                shared[name] = side.label
+        for name, comparison in step.compare(own, side).items():
+            their_findings = []
+            if side.role == "build":
+                their_findings = _bearing_on(name, own, on_other_build)
+                so_far = alone[name].combined(compared[name])
+                excuses.excuse_fixes(comparison, so_far, their_findings, side.label)
             # What the change brought is told before a fault that the other build has too.
-            is_news = part.verdict == "fail" and theirs.get(name) == _FAILS
-            compared[name].insert(0 if is_news else len(compared[name]), part)
+            is_news = comparison.verdict == gravest(their_findings) == "fail"
+            compared[name].insert(0 if is_news else len(compared[name]), comparison)
     judged = {name: part.combined(compared[name]) for name, part in alone.items()}
-    for name, label in shared.items() if own.manifest.only_the_change else ():
-        if judged[name].verdict == "fail":
-            others = [found for found in judged[name].findings if found.verdict != "fail"]
-            judged[name].findings = [*others, finding("warn", "fails_alike", against=label)]
+    if own.manifest.only_the_change and own.manifest.against:
+        label = on_build(own.name, own.manifest.against.ref)
+        excuses.excuse_shared_faults(judged, on_other_build, label)
     return judged
 
 
-def _how_broken(part: Judgement) -> int:
-    """Between 0 and _FAILS lies one that has only a fault which SGLang is known to have."""
-    return (
-        _FAILS
-        if part.verdict == "fail"
-        else any(one.facts.get("is_known") for one in part.findings)
-    )
+def _judge_other_build(step: Step, sides: Sides) -> dict[str, Judgement]:
+    """Judge the same variant's checks on the other build, if that was asked this step."""
+    theirs = sides.other_build
+    if not (theirs and step.listed(theirs)):
+        return {}
+    return judge_step(step, theirs, resolve(theirs))
 
 
-def _broken_there(step: Step, own: VariantFolder, theirs: VariantFolder) -> dict[str, int]:
-    """How far the other build is no measure on each check. Drift can't tell which side is wrong.
+def _bearing_on(name: str, own: VariantFolder, theirs: dict[str, Judgement]) -> list[Finding]:
+    """Return the other build's findings that may make it no measure for the check of this name.
 
-    If our baseline is compared with that build, and this variant with our baseline, then one fail
-    there is enough to rule out all of the step's checks.
+    If our baseline is compared with that build, and this variant with our baseline, then the
+    variant is held to a sound measure anyway, and a fail on any of the step's checks counts.
     """
-    there = judge_step(step, theirs, resolve(theirs)) if step.listed(theirs) else {}
-    broken = {name: _how_broken(part) for name, part in there.items()}
     has_baseline = not own.is_baseline and own.manifest.settings.baseline in own.manifest.compared
-    return dict.fromkeys(there, max(broken.values(), default=0)) if has_baseline else broken
+    findings = []
+    for their_name, check in theirs.items():
+        if has_baseline or their_name == name:
+            findings += check.findings
+    return findings
 
 
 def ends_variant(step: Step, own: VariantFolder, judged: dict[str, Judgement]) -> bool:
@@ -71,7 +66,7 @@ def judge_variant(own: VariantFolder, sides: Sides) -> VariantResult:
     state = own.state
     result = VariantResult(
         verdict="error",
-        findings=_about_the_server(own) + sides.problems,
+        findings=_about_the_server(own, sides) + sides.problems,
         command=state.command,
         sglang_version=state.sglang_version,
         model=own.model,
@@ -123,7 +118,7 @@ def _check(step: Step, part: Judgement, lacking: Finding) -> Check:
     return step.result(verdict=gravest(findings), findings=told, **part.figures)
 
 
-def _about_the_server(own: VariantFolder) -> list[Finding]:
+def _about_the_server(own: VariantFolder, sides: Sides) -> list[Finding]:
     findings = []
     if not own.state_file.exists():
         findings.append(finding("error", "no_state"))
@@ -131,7 +126,11 @@ def _about_the_server(own: VariantFolder) -> list[Finding]:
         log = "" if own.manifest.base_url else f"its {own.failed_log.name}"
         if (own.run.path / (of_its_job := f"jobs/{own.name}.log")).exists():
             log += f" and {of_its_job}"
-        findings.append(finding("error", "server_error", cause=own.state.error, log=log))
+        if own.manifest.against and _is_the_only_one_to_crash(own, sides.other_build):
+            label = on_build(own.name, own.manifest.against.ref)
+            findings.append(finding("fail", CRASH, cause=own.state.error, log=log, against=label))
+        else:
+            findings.append(finding("error", "server_error", cause=own.state.error, log=log))
     for file, count in own.lost_lines().items():
         findings.append(finding("error", "lines_lost", file=file, count=count))
     for cause in own.state.earlier_errors:
@@ -139,6 +138,15 @@ def _about_the_server(own: VariantFolder) -> list[Finding]:
     if own.state.stopped:
         findings.append(finding("note", "ended_early", why=own.state.stopped))
     return findings
+
+
+def _is_the_only_one_to_crash(own: VariantFolder, theirs: VariantFolder | None) -> bool:
+    """Say whether our server crashed at a point that the other build's got safely past."""
+    if own.state.crashed_in is None or not (theirs and theirs.is_whole):
+        return False
+    has_served = bool(theirs.state.command or theirs.state.resolved) and not theirs.state.error
+    has_got_past = bool(theirs.state.done) and set(theirs.state.done) >= set(own.state.crashed_in)
+    return has_served and has_got_past and not theirs.state.stopped
 
 
 def _typed_differently(own: VariantFolder) -> dict[str, object]:
@@ -150,16 +158,29 @@ def _typed_differently(own: VariantFolder) -> dict[str, object]:
 
 
 def _origin(ours: VariantResult, theirs: VariantResult, label: str) -> str | None:
-    """Whether the change brought the variant's fault, inherited it, or fixed it."""
-    if ours.verdict == "pass":
-        return "fixed" if theirs.verdict == "fail" else None
+    """Say whether the change brought the variant's fault, inherited it, or fixed it."""
     if ours.verdict == "error":
         return "inherited" if ours.lead("error") in theirs.findings else None
-    before, origin = {(kind, name): check.verdict for kind, name, check in theirs.parts()}, None
+    if ours.crash:
+        return "brought"
+    before = {(kind, name): check for kind, name, check in theirs.parts()}
+    origin = None
     for kind, name, check in ours.parts():
-        blamed = [found.facts.get("against") for found in check.findings if found.verdict == "fail"]
-        if blamed and (label in blamed or before.get((kind, name)) in ("pass", "warn")):
-            return "brought"
-        if blamed and before.get((kind, name)) == "fail":
-            origin = "inherited"
+        earlier = before.get((kind, name))
+        for one in check.findings:
+            if one.verdict == "fail" and one.facts.get("against") == label:
+                return "brought"
+            if one.verdict == "fail" and earlier and earlier.verdict in ("pass", "warn", "fail"):
+                if not _has_such_a_fault(earlier, one):
+                    return "brought"
+                origin = "inherited"
+            if one.kind == "fails_alike":
+                origin = "inherited"
+    if not origin and ours.verdict == "pass" and theirs.verdict == "fail":
+        return "fixed"
     return origin
+
+
+def _has_such_a_fault(check: Check, fault: Finding) -> bool:
+    """Say whether a check fails in this way. On a GPU, the size differs with every launch."""
+    return any((one.verdict, one.kind) == ("fail", fault.kind) for one in check.findings)

@@ -172,23 +172,6 @@ def unmeasured(probe: ProbeReplies, limits: Limits, *, is_baseline: bool) -> Ite
         yield finding(verdict, "nothing_to_compare", count=count, **facts)
 
 
-def beside_an_oracle(probe: ProbeReplies, limits: Limits) -> Iterator[Finding]:
-    """It must count as many prompt tokens. Being told the output, it can't show a bad choice."""
-    for reply in [*probe.asked, *probe.controls]:
-        other = probe.theirs.get(reply.key)
-        if not (other and other.prompt_tokens and is_measured(reply.steps)):
-            continue
-        about = {"case": reply.case, "scene": reply.scene, "against": probe.against}
-        if other.prompt_tokens != reply.prompt_tokens:
-            counts = {"ours": reply.prompt_tokens, "theirs": other.prompt_tokens}
-            yield finding("fail", "other_prompt", **counts, **about)
-            return
-        behind = max(max(top.values()) - top[token] for token, top in reply.steps)
-        if behind > limits.tolerance:
-            yield finding("fail", "not_greedy", behind=behind, **about)
-            return
-
-
 def acceptance(probe: ProbeReplies) -> Iterator[Finding]:
     """Drafts can go bad on image prompts alone. That costs speed, so it only warns."""
     ours, theirs = [], []

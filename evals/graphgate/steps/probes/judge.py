@@ -14,6 +14,7 @@ from graphgate.steps.probes import (
     records,
     repeating,
     sampling,
+    whole_reply,
 )
 from graphgate.steps.probes.probe_replies import NEED_NO_IMAGES, ProbeReplies, TheirReplies
 from graphgate.steps.probes.records import STEP, TRAFFIC, ProbeReply, ProbeSettings, ProbeState
@@ -42,6 +43,11 @@ class ProbeJudge:
         self._gaps = known_gaps.applying(own, other)
         is_other_model = other and other.model != own.model
         self._has_drift = not (is_other_model and self._theirs.tokenizer_is_not(self._state))
+        if is_other_model:  # it may have another template, and other tokens that end a reply
+            self._theirs = self._theirs.without("prompt_tokens", "finish_reason")
+        elif other and other.role in OF_BASELINE and self._settings.known_answers:
+            # A variant's flags may shrink its images. On a twin, that would fail on drift too.
+            self._theirs = self._theirs.without("prompt_tokens")
 
     def all_probes(self) -> dict[str, Judgement]:
         judged = {}
@@ -121,6 +127,8 @@ class ProbeJudge:
 
     def _depending_on_a_side(self, name: str, probe: ProbeReplies) -> Iterator[Finding]:
         limits, knows_answers = self._limits, self._settings.known_answers
+        if self._is_across_builds:
+            yield from _errors_of_ours_alone(probe)
         if name == decoding.NAME:
             yield from decoding.findings(probe, limits)
             return
@@ -137,7 +145,7 @@ class ProbeJudge:
             yield refusal
             return
         if self._has_drift and not (self._is_across_builds and _reads_better(probe)):
-            yield from drift.beside_an_oracle(probe, limits)
+            yield from whole_reply.findings(probe, limits)
             yield from known_gaps.findings(probe, limits, probe.drift, probe.against, self._gaps)
         needed = [reply for reply in probe.asked if not reply.is_optional]
         if knows_answers:
@@ -180,7 +188,8 @@ class ProbeJudge:
 
     def _lack_of_comparison(self, against: str) -> Iterator[Finding]:
         if self._theirs.sees_images and not self._state.sees_images:
-            yield finding("error", "lost_images", against=against)
+            verdict: Verdict = "fail" if self._is_across_builds else "error"
+            yield finding(verdict, "lost_images", against=against)
         asked = [r for r in self._replies if r.expected and r.probe != many_images.NAME]
         keys = {reply.key for reply in asked if not (reply.error or reply.is_optional)}
         theirs = self._theirs.replies
@@ -231,6 +240,16 @@ class ProbeJudge:
             is_fair = any(reply.probe in _PLAIN for reply in images)
             findings = whole.findings if is_fair else excusable
             findings.append(finding("error", "blind", total=len(images)))
+
+
+def _errors_of_ours_alone(probe: ProbeReplies) -> Iterator[Finding]:
+    """Fail if our build raises on a request that the other build answers."""
+    for reply in probe.replies:
+        theirs = probe.theirs.get(reply.key)
+        if reply.has_raised and theirs and theirs.finish_reason:
+            about = {"case": reply.case, "scene": reply.scene, "against": probe.against}
+            yield finding("fail", "traffic_refused", refusal=reply.error, **about)
+            return
 
 
 def _refusal_of_ours_alone(probe: ProbeReplies) -> Finding | None:

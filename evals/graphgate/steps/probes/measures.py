@@ -132,14 +132,29 @@ def attempts(replies: Iterable[ProbeReply]) -> dict[str, list[ProbeReply]]:
 
 
 def as_baseline(name: str, replies: Iterable[ProbeReply]) -> Baseline:
+    """Sum up each request's attempts, for other replies to be compared with."""
     summary = {}
     for key, (first, *again) in attempts(reply for reply in replies if not reply.error).items():
-        is_repeated = again and again[0].history == first.history
-        summary[key] = BaselineReply(
-            read=all(map(is_read, (first, *again))),
-            noise=drift(first.steps, again[0].steps) if is_repeated else None,
-            history=first.history,
-            steps=first.steps,
-            accept_length=first.accept_length,
-        )
+        summary[key] = as_other_side(first)
+        summary[key].read = all(map(is_read, (first, *again)))
+        if again and again[0].history == first.history:
+            summary[key].noise = drift(first.steps, again[0].steps)
     return Baseline(name=name, replies=summary)
+
+
+def as_other_side(reply: ProbeReply) -> BaselineReply:
+    """Keep those parts of one reply that another reply is compared with."""
+    kept = BaselineReply(
+        read=is_read(reply),
+        noise=None,
+        history=reply.history,
+        steps=reply.steps,
+        accept_length=reply.accept_length,
+    )
+    if reply.prompt_tokens:  # it was neither refused nor cancelled
+        kept.prompt_tokens = reply.prompt_tokens
+        kept.text = reply.text
+        kept.finish_reason = reply.finish_reason
+        kept.completion_tokens = reply.completion_tokens
+        kept.cap = reply.cap
+    return kept

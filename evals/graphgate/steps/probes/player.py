@@ -158,6 +158,7 @@ class Player:
         kept = {k: v for k, v in vars(reply).items() if k in ProbeReply.model_fields}
         is_cut_off = reply.cut_off_thinking or bool(may_be_thinking and not is_closed)
         kept |= {"text": secrets.hide(reply.text), "cut_off_thinking": is_cut_off}
+        kept["cap"] = body["max_tokens"]
         if body.get("stream") and len(reply.steps) != reply.completion_tokens:
             # SGLang streams none for a token whose text it holds back, so the rest are misplaced.
             kept |= {"steps": [], "has_logprobs": False}
@@ -171,7 +172,7 @@ def _failure(record: ProbeReply, error: RequestError) -> dict[str, object]:
     """
     statuses = (200, 400, 500) if record.probe in (TRAFFIC, VIDEO) else (400,)
     if not (record.is_optional or record.decoded) or error.status not in statuses or error.shortage:
-        return {"error": str(error), "refused_with": error.refusal}
+        return {"error": str(error), "refused_with": error.refusal, "has_raised": error.is_crash}
     is_too_long = _DOES_NOT_FIT.search(str(error))
     return {"refusal": str(error), "finish_reason": TOO_LONG if is_too_long else ""}
 

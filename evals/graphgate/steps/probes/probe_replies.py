@@ -1,6 +1,6 @@
 """One probe's replies from one variant, beside those that they are compared with."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -49,6 +49,12 @@ class TheirReplies:
         sees_images = any(not key.startswith(NEED_NO_IMAGES) for key in reference.probes.replies)
         tokenizer = reference.provenance.get("tokenizer", {})
         return cls(reference.probes.replies, sees_images, tokenizer=tokenizer)
+
+    def without(self, *fields: str) -> Self:
+        """Return the same replies with these fields unknown, so that they are not compared."""
+        unknown = dict.fromkeys(fields)
+        replies = {key: reply.model_copy(update=unknown) for key, reply in self.replies.items()}
+        return replace(self, replies=replies)
 
     def tokenizer_is_not(self, ours: ProbeState) -> bool:
         """Then no log-probabilities can be compared."""

@@ -65,7 +65,9 @@ class ProbeReply(BaseModel):
     history: str | None = None  # a hash of what the server said in the earlier turns
     error: str | None = None
     refused_with: int | None = None  # the HTTP status of an error that would come again
+    has_raised: bool = False  # the error is one of the server's own code
     refusal: str | None = None  # of a request that a sound server might refuse
+    cap: int | None = None  # the request's `max_tokens`
     text: str = ""
     finish_reason: str = ""
     cut_off_thinking: bool = False

@@ -168,7 +168,7 @@ class _Search:
                 if trial.verdict == "pass":
                     trial, end = self.trials.attempt(self.outcome.suspects[-1], asked), "bad"
                     if trial.verdict == "fail":
-                        return Question(name, stage, trial.failed or stage)
+                        return Question(name, stage, trial.failed or stage, trial.symptom)
                 if trial.verdict != "pass":
                     doubts.append(f"at the {end} end, {trial.reason}")
         self.outcome.reason = doubts[0] if doubts else "no variant fails at the bad end"

@@ -1,5 +1,6 @@
 """One trial of a bisection: a build, asked one check and compared with the good end."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,6 +32,9 @@ STAGES: dict[str, Callable[[Step], bool]] = {
 }
 
 
+WRONG_ANSWERS = "wrong answers"  # the symptom of any fail but a crash
+
+
 class SpentError(Exception):
     pass
 
@@ -40,6 +44,7 @@ class Question:
     variant: str
     stage: str
     check: str  # the stage again, or one check of it
+    symptom: str | None = None  # of the fault that is looked for; None until one has been seen
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,18 @@ def _quickest_failed(result: VariantResult, name: str, against: BuildRecord | No
         if label in (one.facts.get("against") for one in probe.findings if one.verdict == "fail"):
             probes[key] = probe.asked
     return min(probes, key=probes.__getitem__, default=next(iter(failed), None))
+
+
+def _note_symptom(trial: CommitTrial, crash: str | None, wanted: str | None) -> None:
+    """Record how a trial failed, and count that only if it is the fault that is looked for."""
+    if trial.verdict != "fail":
+        return
+    # Line numbers, sizes and paths in a crash's message change from one commit to the next.
+    crash = crash and re.sub(r"\S*/\S*|\d+", "", crash.partition(": ")[2])
+    is_wrong = trial.failed and wanted in (None, WRONG_ANSWERS)
+    trial.symptom = crash if crash and not is_wrong else WRONG_ANSWERS
+    if wanted not in (None, trial.symptom):
+        trial.verdict = "error" if crash else "pass"  # another crash hides what is looked for
 
 
 @dataclass
@@ -102,7 +119,7 @@ class Launches:
                         verdict="fail", reason=result.reason, folder=folder, **about
                     )
                     self.outcome.table += [trial] if trial not in self.outcome.table else []
-                    return Question(name, stage, check)
+                    return Question(name, stage, check, WRONG_ANSWERS)
         self.stored = None
         return None
 
@@ -144,6 +161,7 @@ class Launches:
         parts = [part for _, _, part in result.parts()]
         if asked.stage != NO_LAUNCH:
             trial.failed = failed
+            _note_symptom(trial, result.crash, asked.symptom)
         elif not failed:  # by themselves they are no pass of the variant's
             trial.verdict = "pass" if {part.verdict for part in parts} == {"pass"} else "error"
             trial.reason = " ".join(part.reason for part in parts)

@@ -10,6 +10,7 @@ class CommitTrial(Trial):
     variant: str
     check: str  # a stage, or the one check of it that tells the ends apart
     failed: str | None = None  # the quickest check that did
+    symptom: str | None = None  # of its fail: wrong answers, or what its server crashed with
     launched: bool = False
     hunks: list[str] | None = None  # where only these of the commit's suspects were applied
 

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from graphgate.errors import ServerError, StalledError
+from graphgate.errors import ServerError
 from graphgate.steps.probes import drift, known_gaps, measures, repeating, sampling
 from graphgate.steps.probes.player import Played, Player
 from graphgate.steps.probes.records import TRAFFIC, ProbeReply
@@ -114,4 +114,5 @@ def note_crash(own: VariantFolder, error: ServerError) -> None:
 
 
 def is_crash(error: ServerError) -> bool:
-    return error.has_raised and not (error.shortage or isinstance(error, StalledError))
+    """Say whether it fails the server with no other build to go by. A lack of memory does not."""
+    return error.is_crash and not error.shortage

@@ -130,21 +130,24 @@ def _report(
     for kind in dict.fromkeys(one.kind for one in found):
         alike = [one for one in found if one.kind == kind]
         given = rule.limits.gated(verdict) if kind == "traffic_drift" else verdict
-        yield finding(given, kind, **_facts(alike, rule, probe))
+        reported = finding(given, kind, **_facts(alike, rule, probe))
+        if alike[0].facts:
+            reported.aspect = kind
+        yield reported
 
 
 def _facts(found: list[Mismatch], rule: Rule, probe: ProbeReplies) -> dict[str, Any]:
-    reply, other = found[0].reply, probe.theirs.get(found[0].reply.key)
+    first = found[0]
+    may_be_either_side = first.kind == "traffic_drift" or bool(first.facts)
     return {
-        "scene": reply.scene,
-        "index": reply.index,
-        "case": reply.case,
+        "scene": first.reply.scene,
+        "index": first.reply.index,
+        "case": first.reply.case,
         "against": probe.against,
-        "either_side": bool(probe.against and found[0].kind == "traffic_drift"),
+        "either_side": bool(probe.against) and may_be_either_side,
         "count": len(found),
-        "drift": found[0].drift,
-        "limit": rule.limit(reply),
-        "refusal": reply.refusal,
-        "ours": reply.prompt_tokens,
-        "theirs": other and other.prompt_tokens,
+        "drift": first.drift,
+        "limit": rule.limit(first.reply),
+        "refusal": first.reply.refusal,
+        **first.facts,
     }

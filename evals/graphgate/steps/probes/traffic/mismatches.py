@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from graphgate.engine.replies import Token, is_measured
-from graphgate.steps.probes import measures
+from graphgate.steps.probes import measures, whole_reply
 from graphgate.steps.probes.drift import Limits
 from graphgate.steps.probes.records import TOO_LONG, ProbeReply
 from graphgate.steps.probes.traffic.generate import LONG
@@ -18,6 +19,7 @@ class Mismatch:
     reply: ProbeReply
     kind: str  # of the finding
     drift: float | None = None
+    facts: dict[str, Any] = field(default_factory=dict)  # those of a difference of the whole reply
 
 
 @dataclass(frozen=True)
@@ -72,20 +74,16 @@ def drift_from_copy(reply: ProbeReply, copy: ProbeReply) -> float | None:
 def from_copies(replies: list[ProbeReply], rule: Rule) -> Iterator[Mismatch]:
     for reply, copy in pairs(replies):
         drift = drift_from_copy(reply, copy)
-        tokens, copied = ([token for token, _ in one.steps] for one in (reply, copy))
+        unlike = whole_reply.difference(reply, measures.as_other_side(copy), rule.limits)
         if reply.refusal and copy.completion_tokens:
             yield Mismatch(reply, "traffic_refused")
         elif copy.refusal and reply.completion_tokens:
             yield Mismatch(copy, "traffic_refused")
         elif rule.is_gross(reply, drift):
             yield Mismatch(reply, "traffic_drift", drift)
-        elif tokens and tokens == copied and _spelt(reply.text) != _spelt(copy.text):
-            yield Mismatch(reply, "traffic_other_text")
-
-
-def _spelt(text: str) -> str:
-    """A stream holds back a character that the cap cut in two, and all that might join it."""
-    return text.partition("\ufffd")[0].strip()
+        elif unlike:
+            kind = "traffic_other_text" if unlike.kind == whole_reply.OTHER_TEXT else unlike.kind
+            yield Mismatch(reply, kind, facts=unlike.facts)
 
 
 def drift_from_side(ours: list[ProbeReply], theirs: list[BaselineReply]) -> float | None:
@@ -111,17 +109,22 @@ def beside_a_side(
 def from_a_side(
     replies: list[ProbeReply], theirs: dict[str, BaselineReply], rule: Rule
 ) -> Iterator[Mismatch]:
-    """These show alone and cold too, so each is given as the copy."""
+    """Find the requests that differ from the other side's, even when sent alone and cold."""
     for ours, others in beside_a_side(replies, theirs):
         copy, drift = ours[0], drift_from_side(ours, others)
         alike = [other for other in others if other.history == copy.history]
-        counts = {other.prompt_tokens for other in alike if other.prompt_tokens}  # an oracle's
+        counts = {other.prompt_tokens for other in alike if other.prompt_tokens}
+        unlike = None
+        if copy.key in theirs:
+            unlike = whole_reply.difference(copy, theirs[copy.key], rule.limits)
         if all(reply.refusal for reply in ours) and (counts or any(o.steps for o in alike)):
-            if copy.finish_reason != TOO_LONG or rule.must_fit(
-                max(counts) + LONG if counts else None
-            ):
+            needed = max(counts) + LONG if counts else None
+            if copy.finish_reason != TOO_LONG or rule.must_fit(needed):
                 yield Mismatch(copy, "traffic_refused")
-        elif counts and copy.prompt_tokens and copy.prompt_tokens not in counts:
-            yield Mismatch(copy, "other_prompt", drift or 0)
+        elif unlike and unlike.kind == whole_reply.OTHER_PROMPT:
+            # It has a drift so that a known gap, such as in how images are sized, can excuse it.
+            yield Mismatch(copy, unlike.kind, drift or 0, unlike.facts)
+        elif unlike:
+            yield Mismatch(copy, unlike.kind, facts=unlike.facts)
         elif rule.is_gross(copy, drift):
             yield Mismatch(copy, "traffic_drift", drift)
