@@ -84,6 +84,21 @@ def test_a_matrix_that_is_too_large_is_refused(project):
         expanded(project, {"a": list(range(100)), "b": list(range(100))})
 
 
+@pytest.mark.parametrize(("keys", "values"), [(120, 2), (120, 1), (30, 8)])
+def test_a_matrix_of_too_many_keys_is_refused_before_any_search(project, keys, values):
+    factors = {f"flag-{number}": list(range(values)) for number in range(keys)}
+    with pytest.raises(InputError, match=f"the matrix's {keys} keys make .* pairs of values"):
+        expanded(project, factors, refusals=pytest.fail)
+
+
+def test_a_search_for_rows_that_sglang_accepts_comes_to_an_end(project):
+    def refusals(variant):
+        return {f"no {flag}" for flag, value in variant.args.items() if value == "1"}
+
+    with pytest.raises(InputError, match="refuses values of too many of the matrix's keys: flag-0"):
+        expanded(project, {f"flag-{number}": [1, 2] for number in range(24)}, refusals)
+
+
 @pytest.mark.slow
 def test_a_fault_of_two_flags_fails_where_they_meet_and_goes_to_isolate(project):
     both = ["page-size", "chunked-prefill-size"]

@@ -16,6 +16,8 @@ from graphgate.suite.schema import is_variable
 from graphgate.suite.values import ArgValue
 
 MOST_VARIANTS = 64
+_MOST_PAIRS = 5_000  # of values. The search for rows slows down faster than they grow
+_MOST_TO_SEARCH = 4_096  # combinations of the keys for which SGLang refuses a row
 _LONGEST_NAME = 100
 _FILLER = {"enable", "sglang", "cuda", "backend", "size"}  # words that tell no two flags apart
 
@@ -28,16 +30,19 @@ def expanded(suite: Suite, refusals: Refusals) -> tuple[Suite, list[Problem], li
 
     `refusals` gives the reasons for which a variant could not be launched.
     """
-    factors, base = suite.spec.matrix, suite.variants[suite.baseline]
+    factors = suite.spec.matrix
+    base = suite.variants[suite.baseline]
     _check_size(suite, math.prod(sorted(map(len, factors.values()))[-2:]))
+    _check_pairs(suite)
     reasons: set[str] = set()
+    of_the_baseline = refusals(base)
 
     def why_not(row: Row) -> set[str]:
-        found = refusals(_variant(base, row)) - refusals(base)
-        reasons.update(found)
-        return found
+        of_the_row = refusals(_variant(base, row)) - of_the_baseline
+        reasons.update(of_the_row)
+        return of_the_row
 
-    rows = _covering(factors, why_not)
+    rows = _covering(suite, why_not)
     _check_size(suite, len(rows))
     written = [_settings(one) for one in suite.variants.values() if not one.optional]
     added: dict[str, Any] = {}
@@ -74,8 +79,21 @@ def _check_size(suite: Suite, variants: int) -> None:
         raise InputError(Problem(message, suite.place("matrix"), fix))
 
 
-def _covering(factors: dict[str, list[ArgValue]], why_not: Callable[[Row], set[str]]) -> list[Row]:
-    """Rows that SGLang accepts, in which every two values meet that can."""
+def _check_pairs(suite: Suite) -> None:
+    lengths = [len(values) for values in suite.spec.matrix.values()]
+    pairs = (sum(lengths) ** 2 - sum(length**2 for length in lengths)) // 2
+    if pairs > _MOST_PAIRS:
+        message = (
+            f"the matrix's {len(lengths)} keys make {pairs:,} pairs of values,"
+            f" and the limit is {_MOST_PAIRS:,}"
+        )
+        fix = "keep the keys that may affect each other, and move the rest to another suite"
+        raise InputError(Problem(message, suite.place("matrix"), fix))
+
+
+def _covering(suite: Suite, why_not: Callable[[Row], set[str]]) -> list[Row]:
+    """Find rows that SGLang accepts, in which every two values meet that can."""
+    factors = suite.spec.matrix
 
     def make(ordered: dict[str, list[ArgValue]], *constraints: dict[str, Any]) -> list[Row]:
         array = Controller(ordered, strength=min(2, len(factors)), constraints=list(constraints))
@@ -89,6 +107,10 @@ def _covering(factors: dict[str, list[ArgValue]], why_not: Callable[[Row], set[s
     for key, values in factors.items():
         if any(why_not(row | {key: value}) != why_not(row) for row in rows for value in values):
             deciding[key] = values
+    if math.prod(map(len, deciding.values())) > _MOST_TO_SEARCH:
+        message = f"SGLang refuses values of too many of the matrix's keys: {', '.join(deciding)}"
+        fix = "take out the values that it refuses, or move some of these keys to another suite"
+        raise InputError(Problem(message, suite.place("matrix"), fix))
     if deciding:
         rule = {"operator": "fn", "requires": list(deciding)}
         rows = make(deciding | factors, rule | {"evaluate": lambda row: not why_not(rows[0] | row)})
