@@ -341,3 +341,25 @@ def test_a_function_of_the_users(project, on_the_third, says):
     assert result.verdict == ("error" if says else "pass")
     assert (says or "") in "\n".join([result.reason, (project.out / "summary.md").read_text()])
     assert result.variants["base"].evals["own"].correct == (3 if says else 4)
+
+
+def run_with_a_lenient_grader(project, texts, threshold):
+    project.write("g.py", "def grade(reply, answer):\n  return reply in f'It is {answer}'")
+    own = {"data": project.rows("q.jsonl", numbered(range(4))), "grader": "g.py:grade"}
+    variants = {"base": scripted(texts=dict(enumerate(texts)))}
+    project.suite(variants, evals={"own": own | {"threshold": threshold}})
+    return project.run()
+
+
+@pytest.mark.slow
+def test_a_reply_that_says_nothing_is_wrong_whatever_the_grader_says(project):
+    result = run_with_a_lenient_grader(project, ["0", "", " \n", "<think>3</think>"], 0.5)
+    assert result.variants["base"].evals["own"].correct == 1
+    assert result.verdict == "fail"
+
+
+@pytest.mark.slow
+def test_replies_that_are_all_empty_do_not_pass_even_with_no_score_to_reach(project):
+    result = run_with_a_lenient_grader(project, [""] * 4, 0)
+    assert result.verdict == "error"
+    assert "only empty replies" in result.reason

@@ -43,6 +43,7 @@ _THIN_SPACE = re.compile(r"(?<=\d)(?:,?\\[,;:! ]|[~\u00a0\u2009\u202f])(?=\d{3}(
 _SCALE = re.compile(r"\s*(?:(?:hundred|thousand|[mb]illion|trillion)s?\b|[\u5343\u4e07\u4ebf])")
 _NO_UNIT = re.compile(r"(?:or|and|to|pi|half|halves|thirds?|squared|cubed|factorial)\b")
 _UNIT = re.compile(r"[a-z]{4}")
+_READ_WHOLE = (ocr.KIND, ocr.FORMULA, short_answer.KIND)  # the others first look for an answer
 _BARE_ANSWER = 8  # a reply this short needs no marker
 _WINDOW = 200  # characters after a marker in which its answer may stand
 
@@ -52,14 +53,16 @@ def grade(
 ) -> tuple[str | None, bool]:
     """The answer that was read, if any, and whether it is the expected one."""
     said = thinking.answer(text).strip()
+    if not said and (kind in _READ_WHOLE or user_grader.parts(kind)):
+        return None, False  # whatever a lenient grader would make of it
     if kind in (ocr.KIND, ocr.FORMULA):
-        return said[:_WINDOW] or None, ocr.is_right(kind, said, expected)
+        return said[:_WINDOW], ocr.is_right(kind, said, expected)
     if named := user_grader.parts(kind):
-        return said[:_WINDOW] or None, user_grader.is_right(*named, said, expected)
+        return said[:_WINDOW], user_grader.is_right(*named, said, expected)
     if kind == short_answer.KIND:
         said = _marked(_plain(text)) or said
         is_right = any(short_answer.is_right(said, one, question) for one in json.loads(expected))
-        return said[:_WINDOW] or None, is_right
+        return said[:_WINDOW], is_right
     if kind == "math":
         given = _value(_plain(text)) if protocol == "complete" else upstream.boxed(text)
         return given, given is not None and _same_value(expected, given)

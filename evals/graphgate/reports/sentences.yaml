@@ -367,6 +367,9 @@ lost_images:
 threshold_held:
   detail: &threshold "{{ right }} of {{ answered }} right{% if missing %} with {{ missing }} unanswered{% endif %}; the threshold {{ '%g' % threshold }} needs {{ need }} of {{ total }}"
 under_threshold: {what: "scores under its threshold on {{ name }}", detail: *threshold, next: isolate}
+all_empty:
+  what: "gave only empty replies on {{ name }}"
+  next: check the server's chat template and reasoning parser, and the eval's `max_tokens`
 cause_truncated: {detail: "{{ count }} of the {{ wrong }} wrong answers hit `max_tokens`"}
 cause_empty: {detail: "{{ count }} of the {{ wrong }} wrong answers are empty"}
 cause_unparsed: {detail: "{{ count }} of the {{ wrong }} wrong answers have no final answer that could be read"}

@@ -36,6 +36,11 @@ class ByAnswer(Scoring):
 
     is_quick, has_score, faults = False, True, ("truncated", "empty", "unparsed")
 
+    def judge(self, answers: list[Answer], record: EvalRecord) -> Judgement:
+        if record.known_answers and all(answer.empty for answer in answers):
+            return Judgement([finding("error", "all_empty")])
+        return Judgement()
+
 
 def likely_cause(answers: list[Answer], scoring: Scoring) -> list[Finding]:
     """Why an eval may have failed. A cause is named only if it explains most wrong answers."""
