@@ -33,6 +33,23 @@ def test_secrets_reach_the_server_and_nothing_that_is_stored_or_printed(project,
     assert "token=***" in (project.out / "variants/base/server.log").read_text()
 
 
+@pytest.mark.parametrize("options", [[], ["--json"]])
+@pytest.mark.parametrize(
+    "export",
+    [
+        "ALL,HF_TOKEN=hunter2-x",
+        ["ALL", "HF_TOKEN=hunter2-x"],
+        "HF_TOKEN='hunter2-x y',A=b",
+        "A=b,HF_TOKEN=hunter2-x,C=d",
+    ],
+)
+def test_a_plan_hides_the_secrets_in_a_jobs_script(project, export, options):
+    project.suite(slurm={"export": export})
+    said = project.cli("plan", project.file, *options).stdout
+    assert "#SBATCH --export=" in said
+    assert "hunter2" not in said
+
+
 def test_a_switch_is_no_secret():
     assert secrets.hide_in({"FP8_PER_TOKEN": "1", "KEY": "x"}) == {
         "FP8_PER_TOKEN": "1",

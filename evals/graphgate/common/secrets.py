@@ -19,7 +19,8 @@ _NAME = re.compile(
     re.IGNORECASE,
 )
 _IN_URL = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
-_ASSIGNMENT = re.compile(r"""([\w-]+)=([^&\s"']+)|(--[\w-]+) +["']?([^\s"']+)""")
+# It only looks ahead at a value, in which the next may begin, as in `A=b,HF_TOKEN=c`.
+_ASSIGNMENT = re.compile(r"""([\w-]+)=["']?(?=([^&\s"']+))|(--[\w-]+) +["']?(?=([^\s"']+))""")
 _HEADER = re.compile(r"([\w-]+): *(.+)")
 _SCHEME = re.compile(r"^(Bearer|Basic|Token) +", re.IGNORECASE)
 _SHORTEST = 4  # hiding every "1" in a log would ruin it

@@ -19,7 +19,7 @@ def of(plan: Plan, variant: Variant, version: str | None) -> tuple[dict[str, Any
     if len(listed) > 1:
         row["processes"] = words
     if plan.slurm is not None:
-        row["job"] = jobs.script(plan, variant, Path("RUN"))
+        row["job"] = secrets.hide(jobs.script(plan, variant, Path("RUN")))
         text = f"# {variant.name}: its job, which launches what follows\n{row['job']}\n"
     for one in listed:
         env = secrets.hide_in(one.variant.env)
