@@ -11,6 +11,7 @@ from pathlib import Path
 from support import wait_for
 
 NODES = ("first", "second")
+_IN_PLACE_OF_GPUS = ("null", "zero", "full", "urandom")  # Slurm wants a device file for each
 
 
 class Cluster:
@@ -47,7 +48,9 @@ class Cluster:
             "SlurmdPidFile": here / "%n.pid",
             "ProctrackType": "proctrack/linuxproc",
             "SelectType": "select/cons_tres",
-            "SelectTypeParameters": "CR_CPU",
+            "SelectTypeParameters": "CR_CPU_Memory",
+            "DefMemPerCPU": 1024,
+            "GresTypes": "gpu",
             "SchedulerParameters": "batch_sched_delay=0,sched_interval=1",
             "SlurmdParameters": "config_overrides",
             "PreemptType": "preempt/partition_prio",
@@ -57,9 +60,10 @@ class Cluster:
         }
         lines = [f"{key}={value}" for key, value in settings.items()]
         for port, node in enumerate(NODES, 6820):
-            lines.append(
-                f"NodeName={node} NodeHostname={host} NodeAddr=127.0.0.1 Port={port} CPUs=4"
-            )
+            address = f"NodeHostname={host} NodeAddr=127.0.0.1 Port={port}"
+            lines.append(f"NodeName={node} {address} CPUs=24 RealMemory=204800 Gres=gpu:4")
+        gpus = [f"Name=gpu File=/dev/{device}\n" for device in _IN_PLACE_OF_GPUS]
+        (here / "gres.conf").write_text("".join(gpus))
         lines.append("PartitionName=usual Nodes=ALL Default=YES PriorityTier=1")
         lines.append("PartitionName=urgent Nodes=ALL PriorityTier=2")
         self.config.write_text("\n".join(lines) + "\n")

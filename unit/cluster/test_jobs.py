@@ -4,6 +4,9 @@ import signal
 
 import pytest
 
+from graphgate.plan import jobs
+from graphgate.plan.request import Request
+from graphgate.preflight import preflight
 from support import alive, scripted, wait_for
 
 pytestmark = pytest.mark.slow
@@ -98,3 +101,28 @@ def test_an_option_that_sbatch_refuses_is_given_as_the_cause(project, slurm):
     project.suite(slurm={"partition": "no-such"})
     assert "Invalid partition name" in project.run().reason
     assert list(project.out.rglob("*.plan")) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "granted"),
+    [
+        ({}, "cpu=16,mem=128G"),
+        ({"cpus_per_gpu": 2, "mem_per_gpu": "10G"}, "cpu=8,mem=40G"),
+        ({"mem_per_cpu": "1G"}, "cpu=16,mem=16G"),
+        ({"exclusive": True}, "cpu=24,mem=200G"),
+    ],
+)
+def test_slurm_grants_a_server_of_four_gpus_enough_to_serve(project, slurm, options, granted):
+    project.suite({"v": {"args": {"tp-size": 4}}}, slurm=options, **project.installed(gpus=4))
+    plan = preflight(Request(project.file), to_run=False)
+    *header, _ = jobs.script(plan, plan.variants["v"], project.out).splitlines()
+    (project.out / "jobs").mkdir(parents=True)
+    script = project.write("job.sh", "\n".join([*header, "sleep 60\n"]))
+    number = slurm.run("sbatch", "--parsable", script).strip()
+    wait_for(lambda: slurm.jobs() == [[number, "RUNNING"]], seconds=20)
+    assert f"TRES={granted}," in slurm.run("scontrol", "show", "job", number)
+
+
+def test_a_default_that_no_node_can_meet_is_named_with_the_way_to_change_it(project, slurm):
+    project.suite(slurm={"gpus_per_node": 8})
+    assert "--cpus-per-task=32 --mem=256G" in project.run().reason

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -213,3 +214,23 @@ def test_with_one_prefill_rank_the_split_server_keeps_its_usual_routing(project)
 def test_requests_are_pinned_only_to_ranks_that_both_sides_have(prefill, decode, pinned):
     others = {"decode": ServerInfo(dp_size=decode), "encoder": ServerInfo()}
     assert ServerInfo(dp_size=prefill, others=others).pinned_ranks == pinned
+
+
+@pytest.mark.parametrize(
+    ("slurm", "asked"),
+    [
+        ({}, {"cpus-per-task=16", "mem=128G"}),
+        ({"gres": "gpu:8"}, {"cpus-per-task=32", "mem=256G"}),
+        ({"cpus_per_gpu": 2}, {"cpus-per-gpu=2", "mem=128G"}),
+        ({"mincpus": 6, "mem_per_cpu": "8G"}, {"mincpus=6", "mem-per-cpu=8G"}),
+        ({"mem": 0}, {"cpus-per-task=16", "mem=0"}),
+        ({"mem": False, "cpus_per_task": False}, set()),
+        ({"exclusive": True}, {"mem=0"}),
+        ({"exclusive": True, "mem_per_gpu": "9G"}, {"mem-per-gpu=9G"}),
+        ({"exclusive": "user"}, {"cpus-per-task=16", "mem=128G"}),
+    ],
+)
+def test_a_job_asks_for_the_cpus_and_memory_that_its_gpus_need(project, slurm, asked):
+    plan, variant = planned(project, {"args": {"tp-size": 4}}, slurm=slurm)
+    script = jobs.script(plan, variant, project.out)
+    assert set(re.findall(r"^#SBATCH --(\w*(?:cpus|mem)\S*)", script, re.MULTILINE)) == asked

@@ -20,6 +20,12 @@ OURS = (
     "wrap",
     "wait",
 )
+_CPUS_PER_GPU = 4
+_GIB_PER_GPU = 32
+_ALL_MEMORY = "0"
+# Any option of a group takes the place of our default, as sbatch refuses most of them together.
+_FOR_CPUS = ("cpus-per-task", "cpus-per-gpu", "mincpus", "tres-per-task")
+_FOR_MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
 
 
 def file(run: Path, variant: str, suffix: str) -> Path:
@@ -32,23 +38,18 @@ def name(run: Path, variant: str) -> str:
 
 
 def script(plan: Plan, variant: Variant, run: Path) -> str:
-    placed = plan.processes(variant)
+    """Write the job's script. It has the suite's secrets, so hide them before it is shown."""
     options: dict[str, ArgValue] = {
         "job-name": name(run, variant.name),
-        "nodes": str(max(process.node for process in placed) + 1),
+        "nodes": str(max(process.node for process in plan.processes(variant)) + 1),
         "ntasks-per-node": "1",
         "output": str(file(run, variant.name, "log")).replace("%", "%%"),
         "no-requeue": True,  # --resume does that, and keeps the cause
     }
-    given = plan.slurm or {}
-    for_gpus = [key for key in given if "gpu" in key or "gpu" in f"{key == 'gres' and given[key]}"]
-    most = max(process.first_gpu + process.gpus for process in placed)
-    if plan.uses_gpus is False or not most:
-        given = {key: value for key, value in given.items() if key not in for_gpus}
-    elif plan.uses_gpus and not any(key.startswith(("gpus", "gres")) for key in for_gpus):
-        options["gpus-per-node"] = str(most)
+    options |= defaults(plan, variant)
+    options |= _given(plan, variant)
     lines = ["#!/bin/sh"]
-    for key, value in (options | given).items():
+    for key, value in options.items():
         if value is True:
             lines.append(f"#SBATCH --{key}")
         elif value:
@@ -57,3 +58,43 @@ def script(plan: Plan, variant: Variant, run: Path) -> str:
     orders = str(file(run, variant.name, "plan"))
     lines.append(shlex.join(["exec", sys.executable, "-P", "-m", "graphgate.runner.job", orders]))
     return "\n".join(lines) + "\n"
+
+
+def defaults(plan: Plan, variant: Variant) -> dict[str, str]:
+    """Choose the GPUs, CPUs and memory of a server on GPUs, as far as the suite leaves them open.
+
+    Slurm's own default is one CPU, and often only that CPU's share of the memory.
+    """
+    given = _given(plan, variant)
+    asks_for_gpus = any(_asks_for_gpus(key, value) for key, value in given.items())
+    needed = _gpus_on_the_fullest_node(plan, variant)
+    if not (needed and (plan.uses_gpus or asks_for_gpus)):
+        return {}
+    options = {}
+    if not asks_for_gpus:
+        options["gpus-per-node"] = str(needed)
+    gpus = plan.gpus_per_node or needed
+    has_whole_nodes = given.get("exclusive") is True  # with all their CPUs, but not their memory
+    if given.keys().isdisjoint(_FOR_CPUS) and not has_whole_nodes:
+        options["cpus-per-task"] = str(_CPUS_PER_GPU * gpus)
+    if given.keys().isdisjoint(_FOR_MEMORY):
+        options["mem"] = _ALL_MEMORY if has_whole_nodes else f"{_GIB_PER_GPU * gpus}G"
+    return options
+
+
+def _given(plan: Plan, variant: Variant) -> dict[str, ArgValue]:
+    """Return the suite's options, without those about GPUs if this variant uses none."""
+    may_use_gpus = plan.uses_gpus is not False and _gpus_on_the_fullest_node(plan, variant)
+    given = {}
+    for key, value in (plan.slurm or {}).items():
+        if may_use_gpus or not ("gpu" in key or _asks_for_gpus(key, value)):
+            given[key] = value
+    return given
+
+
+def _asks_for_gpus(key: str, value: ArgValue) -> bool:
+    return key.startswith("gpus") or (key == "gres" and "gpu" in str(value))
+
+
+def _gpus_on_the_fullest_node(plan: Plan, variant: Variant) -> int:
+    return max(process.first_gpu + process.gpus for process in plan.processes(variant))

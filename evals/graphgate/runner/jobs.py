@@ -45,9 +45,13 @@ class VariantJob:
         self._orders.write_bytes(pickle.dumps(Orders(plan, run, variant.name, secrets.known())))
         try:
             await slurm.submit(jobs.script(plan, variant, run))
-        except ServerError:
+        except ServerError as error:
             self._orders.unlink()
-            raise
+            chosen = [f"--{key}={value}" for key, value in jobs.defaults(plan, variant).items()]
+            if not chosen:
+                raise
+            advice = f"graphgate chose {' '.join(chosen)}, which options under `slurm` replace"
+            raise ServerError(f"{error}. {advice}") from error
 
     async def follow(self) -> None:
         """Until it has ended. Raises ServerError if it did not get to its own end."""
