@@ -1,20 +1,22 @@
 """--against and bisect on real SGLang on a CPU: `python ci/benchmarks/builds.py OUT [PART...]`.
 
-It makes a git repository from the installed wheel's sources. All parts take about 35 minutes on
+It makes a git repository from a release's sources. All parts take about 35 minutes on
 two cores. It exits 1 if any outcome is wrong.
 """
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 
 import yaml
 
 import graphgate
-from graphgate.engine import builds
+from graphgate.engine import builds, flags
 from graphgate.plan.request import Request
 from graphgate.reports import terminal
 from graphgate.tools.bisect import bisect
@@ -23,6 +25,8 @@ TWIN = "cpu-deepseek-v41"
 COMMITS, CULPRIT, BROKEN = 16, 10, 7
 # With these a commit has the same hash each time, so its answers are found in the cache.
 DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2026-01-01T00:00:00Z")
+BUILT = ("__pycache__", "*.so", "_version.py")
+PYPROJECT = '[project]\nname = "sglang"\ndynamic = ["version"]\ndependencies = {}\n'
 RUNNER = "srt/model_executor/runner/prefill_cuda_graph_runner.py"
 UNDO_THE_FIX = """
 PrefillCudaGraphRunner.is_dsv41_model = property(lambda _: False, lambda _, value: None)
@@ -38,12 +42,22 @@ def get_embedding_and_mask(*args, **kwargs):
 
 
 class Checkout:
-    def __init__(self, path: Path, release: str = "0.5.23") -> None:
-        self.path, self.package = path, path / "python/sglang"
+    """A release as a clone has it: its sources and its pyproject.toml, and nothing that is built.
+
+    Like many a fork, it has no tags.
+    """
+
+    def __init__(self, path: Path, release: str = flags.KNOWN_VERSIONS[-1]) -> None:
+        self.path = path
+        self.package = path / "python/sglang"
         shutil.rmtree(path, ignore_errors=True)
         wheel = builds.resolve(f"sglang=={release}", None).package
-        shutil.copytree(wheel, self.package, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
-        self.installed = wheel.parent  # the release, with its compiled modules
+        shutil.copytree(wheel, self.package, ignore=shutil.ignore_patterns(*BUILT))
+        (path / ".gitignore").write_text("\n".join([*BUILT, "*.swp", ""]))
+        [about] = metadata.distributions(name="sglang", path=[str(wheel.parent)])
+        required = [line for line in about.requires or () if "extra ==" not in line]
+        project = PYPROJECT.format(json.dumps(required, indent=2))
+        (path / "python/pyproject.toml").write_text(project)
         self.git("init", "-q", "-b", "main")
         self.first = self.append("README.md", "", f"SGLang {release}")
 
@@ -99,7 +113,7 @@ def one_variant(out: Path) -> Iterator[str]:
 
 
 def search(out: Path) -> Iterator[str]:
-    checkout, commits = Checkout(out / "history"), []
+    checkout, commits = Checkout(out / "history", "0.5.23"), []
     for number in range(COMMITS):
         if number == CULPRIT:
             commits.append(checkout.append(RUNNER, UNDO_THE_FIX, "Undo the fix"))

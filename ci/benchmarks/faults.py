@@ -7,7 +7,6 @@ table of all that OUT holds. Those that are named are run again.
 """
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -20,7 +19,6 @@ import yaml
 
 import mutants
 from builds import Checkout
-from graphgate.engine import overlays
 
 EDITS = Path(__file__).with_suffix(".yaml")
 MUTANTS_EACH, RELEASE = 8, "0.5.23"
@@ -41,10 +39,7 @@ def _apply(package: Path, fault: dict[str, Any]) -> None:
 
 def _graphgate(checkout: Checkout, *words: str) -> tuple[dict[str, Any], int]:
     started, command = time.monotonic(), [sys.executable, "-P", "-m", "graphgate", *words, "--json"]
-    env = os.environ | (
-        {} if overlays.is_installed(checkout.installed) else {"PYTHONPATH": str(checkout.installed)}
-    )
-    done = subprocess.run(command, cwd=checkout.path, env=env, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=checkout.path, capture_output=True, text=True)
     said = json.loads(done.stdout) if done.stdout else {"verdict": "refused", "reason": done.stderr}
     return said, round(time.monotonic() - started)
 
