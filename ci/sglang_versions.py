@@ -13,7 +13,7 @@ from pathlib import Path
 
 from graphgate import Result
 from graphgate.common import project
-from graphgate.engine import builds, flags
+from graphgate.engine import builds, flags, packages
 from graphgate.launch.process import environment
 from graphgate.launch.regressions import RegressionRun
 from graphgate.plan.request import stamped_folder
@@ -50,7 +50,9 @@ SUPPORTED = {
 
 def overlay(version: str) -> dict[str, str]:
     """An environment in which `import sglang` gives this release."""
-    return environment(builds.resolve(f"sglang=={version}", None).over({}))
+    build = builds.resolve(f"sglang=={version}", None)
+    supplied = packages.supply(packages.unmet(build.requires, on_gpus=False).supplied)
+    return environment(packages.over(supplied, build.over({})))
 
 
 def _python(env: dict[str, str], *args: str, text_in: str = "") -> str:

@@ -1,17 +1,20 @@
 """Folders that are kept between runs. Several runs may use the cache at once."""
 
 import contextlib
+import errno
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from graphgate.common import files
+from graphgate.errors import GraphgateError
 
 _KEPT_SECONDS = 14 * 24 * 3600  # since the last use
 _CHECKSUM = ".checksum"
+_FULL_BYTES = 16 * 2**20  # with less free than this, the disk is why a write failed
 
 
 def folder() -> Path:
@@ -35,14 +38,27 @@ def store(entry: Path, write: Callable[[Path], object]) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
         draft = Path(scratch, "new")
-        write(draft)
-        (draft / _CHECKSUM).write_bytes(_checksum(draft))
+        with _naming_a_full_disk(entry.parent):
+            write(draft)
+            (draft / _CHECKSUM).write_bytes(_checksum(draft))
         # If another run has just stored the same, it may be using that.
         if not (is_whole(entry) and _checksum(entry) == _checksum(draft)):
             with contextlib.suppress(OSError):
                 entry.rename(Path(scratch, "old"))
             with contextlib.suppress(OSError):
                 draft.rename(entry)
+
+
+@contextlib.contextmanager
+def _naming_a_full_disk(within: Path) -> Iterator[None]:
+    """Raise OSError with the real cause. Git and pip each have their own words for it, or none."""
+    try:
+        yield
+    except (OSError, GraphgateError) as error:
+        if shutil.disk_usage(within).free >= _FULL_BYTES:
+            raise
+        cause = f"there is no space left for the cache in {folder()}"
+        raise OSError(errno.ENOSPC, f"{cause}. Free some, or set XDG_CACHE_HOME") from error
 
 
 def mark_used(entry: Path) -> None:

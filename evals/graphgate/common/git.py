@@ -8,6 +8,9 @@ from pathlib import Path
 
 from graphgate.errors import InputError, Problem
 
+LINK = "120000"  # the modes of a tree's entries
+SUBMODULE = "160000"
+
 
 @dataclass(frozen=True)
 class Repository:
@@ -19,15 +22,20 @@ class Repository:
         return cls(Path(top)) if top else None
 
     def read(self, *args: str, **env: str) -> str:
-        """Raises InputError with git's own words."""
+        """Return what git prints. Raises InputError with git's own words."""
+        return os.fsdecode(self._output(args, env)).rstrip("\n")
+
+    def _output(self, args: tuple[str, ...], env: dict[str, str]) -> bytes:
         command = ["git", "--no-optional-locks", "-C", str(self.top), *args]
         try:
             done = subprocess.run(command, capture_output=True, env=os.environ | env)
         except OSError as error:
             raise InputError(Problem(f"git can't be run: {error.strerror}")) from error
         if done.returncode:
+            while args[0] == "-c":  # a setting, which comes before the subcommand
+                args = args[2:]
             raise InputError(Problem(f"git {args[0]} failed: {os.fsdecode(done.stderr).strip()}"))
-        return os.fsdecode(done.stdout).rstrip("\n")
+        return done.stdout
 
     def attempt(self, *args: str) -> str | None:
         try:
@@ -50,12 +58,29 @@ class Repository:
         listed = self.read("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         return sorted(entry[3:] for entry in listed.split("\0") if entry)
 
-    def export(self, tree: str, target: Path) -> None:
-        """Through an index of its own. A sparse checkout must not thin it out."""
+    def not_ignored(self) -> list[str]:
+        """List the tracked files below `top`, and the new ones that git does not ignore."""
+        listed = self.read("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return [name for name in listed.split("\0") if name]
+
+    def entries(self, tree: str) -> list[tuple[str, str, str]]:
+        """List the name, mode and object id of each file, link and submodule in a tree."""
+        entries = []
+        for line in filter(None, self.read("ls-tree", "-r", "-z", tree).split("\0")):
+            about, _, name = line.partition("\t")
+            mode, _, object_id = about.split()
+            entries.append((name, mode, object_id))
+        return entries
+
+    def export(self, object_id: str, target: Path) -> None:
+        """Write a file, or a tree through an index of its own, so no sparse checkout thins it."""
+        if self.read("cat-file", "-t", object_id) == "blob":
+            target.write_bytes(self._output(("cat-file", "blob", object_id), {}))
+            return
         whole = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
         with tempfile.TemporaryDirectory() as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            self.read(*whole, "read-tree", tree, **index)
+            self.read(*whole, "read-tree", object_id, **index)
             self.read(*whole, "checkout-index", "--all", f"--prefix={target}/", **index)
 
 

@@ -1,28 +1,25 @@
 """A build of SGLang, and what identifies it: the installed one, a git ref, a folder, a release."""
 
-import contextlib
 import os
 import re
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
+from packaging.requirements import Requirement
 from pydantic import BaseModel
 
 from graphgate.common import diff, files
 from graphgate.common.git import Repository
-from graphgate.engine import overlays
-from graphgate.engine.installed import UNKNOWN_VERSION, Installed
+from graphgate.engine import overlays, releases, requirements, sources
+from graphgate.engine.installed import UNKNOWN_VERSION, Installed, stated_version
 from graphgate.errors import InputError, Problem, suggest
 
 _PACKAGES = ("python/sglang", "sglang")  # where a repository or a folder may have it
 _RELEASE = re.compile(r"sglang *== *v?(\d[\w.+!-]*)", re.IGNORECASE)
 _COMPILED = re.compile("sgl-|sglang-kernel|torch|flash|triton|tilelang")
 _COMPILED_SOURCES = ("sgl-kernel", "rust")
+_RUST = "the sources in rust/"  # of the compiled modules inside the package
 _KERNEL_WHEEL = "kernels/aot"  # its source lies inside the package, and is never imported there
 _IMPORT_HOOK = Path(__file__).with_name("import_hook")
 
@@ -45,6 +42,7 @@ class BuildRecord(BaseModel):
 class Build:
     record: BuildRecord
     folder: Path  # holds the package
+    requires: tuple[Requirement, ...] = ()
 
     @property
     def package(self) -> Path:
@@ -94,7 +92,8 @@ def resolve(ref: str, repository: Repository | None) -> Build:
     if release := _RELEASE.fullmatch(ref.strip()):
         folder = overlays.of_release(release[1])
         record = _of_folder(ref, folder / "sglang")
-        return Build(record.model_copy(update={"code": f"release {release[1]}"}), folder)
+        record.code = f"release {release[1]}"
+        return Build(record, folder, tuple(requirements.of_package(folder / "sglang")))
     commit = repository.commit(ref) if repository else None
     is_folder = os.path.isdir(folder := Path(ref).expanduser()) and _package_in(folder)  # noqa: PTH112
     if commit and is_folder:
@@ -115,14 +114,18 @@ def tree_of(repository: Repository, commit: str) -> str | None:
 
 
 def of_commit(ref: str, repository: Repository, commit: str) -> Build:
-    if not (tree := tree_of(repository, commit)):
+    places = [place for place in _PACKAGES if repository.object_id(f"{commit}:{place}")]
+    if not places:
         raise InputError(Problem(f"`{ref}` has no python/sglang in it"))
-    folder = overlays.made(tree, lambda package: repository.export(tree, package))
     project = repository.attempt("show", f"{commit}:python/pyproject.toml") or ""
+    required = requirements.of_project(project)
     record = BuildRecord(ref=ref, commit=commit)
-    record.version = _version(folder / "sglang", repository, commit)
-    record.compiled = _pins(_requirements(project)) | _compiled_sources(repository, commit, [])
-    return _overlaid(record, folder)
+    record.compiled = _pins(required) | _compiled_sources(repository, commit, [])
+    stated = stated_version(lambda name: repository.attempt("show", f"{commit}:{places[0]}/{name}"))
+    record.version = _version(stated, record, repository)
+    package = sources.Committed.at(repository, commit, places[0])
+    additions = _additions(record, repository, _package_in(repository.top))
+    return _overlaid(record, overlays.made(package.key, package.export, additions), required)
 
 
 def edits_in(repository: Repository) -> str | None:
@@ -134,7 +137,7 @@ def edited(build: Build, contents: dict[str, bytes | None]) -> Build:
     """The build with these files in the place of its own. None removes one."""
 
     def write(package: Path) -> None:
-        overlays.copy(build.package, package)
+        sources.copy(sources.listed(build.package), build.package, package)
         for name, content in contents.items():
             (package / name).unlink(missing_ok=True)
             if content is not None:
@@ -142,14 +145,61 @@ def edited(build: Build, contents: dict[str, bytes | None]) -> Build:
 
     key = files.digest_of([str(build.folder), repr(sorted(contents.items()))])
     record = build.record.model_copy(update={"changes": key}, deep=True)
-    return _overlaid(record, overlays.made(key, write, build.package))
+    version = Installed(build.package).version
+    additions = overlays.Additions(version, overlays.libraries_in(build.package))
+    return _overlaid(record, overlays.made(key, write, additions), build.requires)
 
 
-def _version(package: Path, repository: Repository, commit: str) -> str:
-    """Only an installation writes the version into the package. Git has it as a tag."""
-    if (version := Installed(package).version) != UNKNOWN_VERSION:
-        return version
-    return (repository.attempt("describe", "--tags", commit) or version).removeprefix("v")
+def _version(stated: str, record: BuildRecord, repository: Repository) -> str:
+    """Date a checkout. Only an installation writes a version into the package; git has tags."""
+    if stated == UNKNOWN_VERSION and record.commit:
+        tag = repository.attempt("describe", "--tags", "--match", "v[0-9]*", record.commit)
+        stated = (tag or stated).removeprefix("v")
+    return releases.of_checkout(stated, record.compiled.get("sglang-kernel", ""))
+
+
+def _additions(
+    record: BuildRecord, repository: Repository | None, nearest: Path | None
+) -> overlays.Additions:
+    """Give a build the compiled modules of the nearest package, or the installed one, if they fit.
+
+    With none, SGLang uses its Python code in their place.
+    """
+    version = releases.as_checkout(record.version or UNKNOWN_VERSION)
+    installed = Installed.find([])
+    for package in filter(None, [nearest, installed.package if installed else None]):
+        libraries = overlays.libraries_in(package)
+        if libraries and _was_built_for(record, repository, package, libraries.values()):
+            return overlays.Additions(version, libraries)
+    return overlays.Additions(version, {})
+
+
+def _was_built_for(
+    record: BuildRecord, repository: Repository | None, package: Path, libraries: Iterable[str]
+) -> bool:
+    """Say whether a package's compiled modules are of the build's release and Rust sources."""
+    theirs = _of_folder("", package)
+    stated = Installed(package).version  # which dates from the same installation as they do
+    release = releases.started_from(record.version or "")
+    for version in (theirs.version, stated):
+        if version not in (None, UNKNOWN_VERSION) and releases.started_from(version) != release:
+            return False
+    if theirs.commit:
+        rust = theirs.compiled[_RUST]
+        built = min(Path(library).stat().st_mtime for library in libraries)
+        if _last_change_to_rust(package) > built:
+            return False
+    else:
+        rust = (repository and repository.object_id(f"v{theirs.version}:rust")) or ""
+    return record.compiled.get(_RUST, "") == rust
+
+
+def _last_change_to_rust(package: Path) -> float:
+    repository = Repository.around(package)
+    assert repository
+    folder = repository.top / "rust"
+    paths = [folder / name for name in Repository(folder).not_ignored()] if folder.is_dir() else []
+    return max((path.stat().st_mtime for path in paths if path.exists()), default=0)
 
 
 def _package_in(folder: Path) -> Path | None:
@@ -161,30 +211,33 @@ def _snapshot(ref: str, folder: Path) -> Build:
     """A copy, so that no bytecode is left in the user's folder, and no edit lands in mid-run."""
     package = _package_in(folder.resolve())
     assert package
-    return _overlaid(_of_folder(ref, package), overlays.of_folder(package))
+    record = _of_folder(ref, package)
+    required = requirements.of_package(package)
+    if overlays.is_installed(package.parent):
+        return _overlaid(record, package.parent, required)
+    repository = Repository.around(package) if record.commit else None
+    additions = _additions(record, repository, package)
+    return _overlaid(record, overlays.of_folder(package, additions), required)
 
 
-def _overlaid(record: BuildRecord, folder: Path) -> Build:
+def _overlaid(record: BuildRecord, folder: Path, required: Iterable[Requirement]) -> Build:
     """Its code is what an overlay replaces, which leaves out all that an installation makes."""
     package, kernels = folder / "sglang", folder / "sglang" / _KERNEL_WHEEL
     record.code = files.digest_of_folder(package, ("*.so", "_version.py", f"{_KERNEL_WHEEL}/*"))
     if record.commit or kernels.exists():  # a wheel of SGLang leaves it out
         record.compiled[f"the sources in sglang/{_KERNEL_WHEEL}/"] = files.digest_of_folder(kernels)
-    return Build(record, folder)
+    return Build(record, folder, tuple(required))
 
 
 def _of_folder(ref: str, package: Path) -> BuildRecord:
-    record, requirements = BuildRecord(ref=ref, version=Installed(package).version), list[str]()
-    for wheel in metadata.distributions(name="sglang", path=[str(package.parent)]):
-        requirements = wheel.requires or []
-    with contextlib.suppress(OSError, UnicodeError):
-        requirements = _requirements((package.parent / "pyproject.toml").read_text())
-    record.compiled = _pins(requirements)
+    stated = Installed(package).version
+    record = BuildRecord(ref=ref, version=stated)
+    record.compiled = _pins(requirements.of_package(package))
     repository = Repository.around(package)
-    # A virtual environment may lie inside a repository that has nothing to do with it.
-    if repository and Repository(package).attempt("ls-files", "__init__.py"):
-        record.commit, edited = repository.commit("HEAD"), repository.edited()
-        record.version = _version(package, repository, "HEAD")
+    if repository and sources.is_tracked(package):
+        record.commit = repository.commit("HEAD")
+        record.version = _version(stated, record, repository)
+        edited = repository.edited()
         counted = (*_PACKAGES, *_COMPILED_SOURCES, "python/pyproject.toml")
         record.changes = _hash_edits(repository, edited, counted)
         record.compiled |= _compiled_sources(repository, "HEAD", edited)
@@ -198,27 +251,18 @@ def _hash_edits(repository: Repository, edited: list[str], within: tuple[str, ..
 
 
 def _compiled_sources(repository: Repository, commit: str, edited: list[str]) -> dict[str, str]:
-    sources = {}
+    states = {}
     for folder in _COMPILED_SOURCES:
         tree = repository.object_id(f"{commit}:{folder}")
         state = filter(None, (tree, _hash_edits(repository, edited, (folder,))))
-        sources[f"the sources in {folder}/"] = "+".join(state)
-    return sources
+        states[f"the sources in {folder}/"] = "+".join(state)
+    return states
 
 
-def _requirements(pyproject: str) -> list[str]:
-    try:
-        return list(tomllib.loads(pyproject).get("project", {}).get("dependencies", []))
-    except tomllib.TOMLDecodeError:
-        return []
-
-
-def _pins(requirements: list[str]) -> dict[str, str]:
+def _pins(required: list[Requirement]) -> dict[str, str]:
     pins = {}
-    for line in requirements:
-        with contextlib.suppress(InvalidRequirement):
-            needed = Requirement(line)
-            name = canonicalize_name(needed.name)
-            if _COMPILED.match(name) and "extra ==" not in str(needed.marker):
-                pins[str(name)] = needed.url or str(needed.specifier)
+    for requirement in required:
+        name = requirements.name_of(requirement)
+        if _COMPILED.match(name):
+            pins[name] = requirement.url or str(requirement.specifier)
     return pins

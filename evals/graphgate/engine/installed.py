@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -46,11 +47,21 @@ class Refusal:
     unknown_flag: bool = False
 
 
+def stated_version(read: Callable[[str], str | None]) -> str:
+    """Return the version that a package's own files state. `read` gives a file's text."""
+    for name in ("_version.py", "version.py", "__init__.py"):
+        stated = re.search(r"""__version__ = .*?['"](\d[^'"]*)""", read(name) or "")
+        if stated:
+            return stated[1]
+    return UNKNOWN_VERSION
+
+
 class Installed:
     """One copy of SGLang. What its parser says is cached under a hash of the files that it took."""
 
-    def __init__(self, package: Path) -> None:
+    def __init__(self, package: Path, first: Sequence[str] = ()) -> None:
         self.package = package
+        self._first = first  # the folders that its server has first on its path
 
     @classmethod
     def find(cls, first: list[str]) -> "Installed | None":
@@ -58,16 +69,16 @@ class Installed:
         spec = importlib.machinery.PathFinder.find_spec("sglang", first)
         if not (spec and spec.origin):
             spec = importlib.util.find_spec("sglang")
-        return cls(Path(spec.origin).parent) if spec and spec.origin else None
+        return cls(Path(spec.origin).parent, first) if spec and spec.origin else None
 
     @cached_property
     def version(self) -> str:
-        for name in ("_version.py", "version.py", "__init__.py"):
-            with contextlib.suppress(OSError):
-                text = (self.package / name).read_text()
-                if found := re.search(r"""__version__ = .*?['"](\d[^'"]*)""", text):
-                    return found[1]
-        return UNKNOWN_VERSION
+        return stated_version(self._text_of)
+
+    def _text_of(self, name: str) -> str | None:
+        with contextlib.suppress(OSError):
+            return (self.package / name).read_text()
+        return None
 
     @cached_property
     def source_hash(self) -> str:
@@ -134,7 +145,8 @@ class Installed:
             files.write_atomic(listing, "\n".join(sources))
 
     def _ask(self, module: str, questions: object) -> dict[str, Any]:
-        path = os.pathsep.join([str(self.package.parent), os.environ.get("PYTHONPATH", "")])
+        folders = [*self._first, str(self.package.parent), os.environ.get("PYTHONPATH", "")]
+        path = os.pathsep.join(folders)
         env = os.environ | {"PYTHONPATH": path.rstrip(os.pathsep)}
         env.pop("PYTHONDONTWRITEBYTECODE", None)
         with tempfile.NamedTemporaryFile("r") as answer:

@@ -1,21 +1,34 @@
 """Copies of SGLang's package in the cache, to be laid over the installed dependencies."""
 
 import contextlib
-import shutil
-import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 
 from graphgate.common import cache, files
-from graphgate.engine.installed import Installed
+from graphgate.engine import packages, sources
+from graphgate.engine.installed import UNKNOWN_VERSION, Installed
 from graphgate.errors import InputError, Problem
 
-_ALSO_NEEDED = {"1.0.1": ["meteorjson", "blake3"]}  # beyond what 0.5.23 depends on
 _SHARED_WITH = 3  # of the builds that were used last
+_TRIES = 3
 _TAG = sys.implementation.cache_tag
+_VERSION_FILE = "__version__ = {!r}\n__version_tuple__ = tuple(__version__.split('.'))\n"
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What an installation adds to SGLang's sources."""
+
+    version: str
+    libraries: dict[str, str]  # compiled modules, which are linked to and never copied
+
+
+class _SavedMeanwhileError(Exception):
+    """A file changed between being hashed and being copied."""
 
 
 def is_installed(folder: Path) -> bool:
@@ -35,49 +48,58 @@ def of_release(version: str) -> Path:
         if wheel.version == version:
             return Path(str(wheel.locate_file("")))
 
-    def install(folder: Path) -> None:
-        pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
-        pip += ["--disable-pip-version-check", "--target", str(folder), f"sglang=={version}"]
-        pip += _ALSO_NEEDED.get(version, ())
-        done = subprocess.run(pip, capture_output=True, text=True)
-        if done.returncode:
-            cause = (done.stderr.strip().splitlines() or ["no message"])[-1]
-            raise InputError(Problem(f"pip could not get sglang=={version}: {cause}"))
-
-    return _cached(f"{version}-{_TAG}", install)
+    release = [f"sglang=={version}"]
+    return _cached(f"{version}-{_TAG}", lambda folder: packages.download(release, folder))
 
 
-def copy(package: Path, target: Path) -> None:
-    ignore = shutil.ignore_patterns(*files.NOT_SOURCE, "*.so")
-    shutil.copytree(package, target, ignore=ignore, ignore_dangling_symlinks=True)
+def of_folder(package: Path, additions: Additions) -> Path:
+    """Copy a package. A copy is kept only if it is just what its key was made from."""
+    for _ in range(_TRIES):
+        paths = sources.listed(package)
+        key = files.digest(paths, package)
+        with contextlib.suppress(_SavedMeanwhileError):
+            return made(key, partial(_copy_as_hashed, paths, package, key), additions)
+    raise InputError(Problem(f"{package} keeps changing while it is copied", fix="try again"))
 
 
-def of_folder(package: Path) -> Path:
-    if is_installed(package.parent):
-        return package.parent
-    return made(files.digest_of_folder(package, skip=["*.so"]), partial(copy, package), package)
+def _copy_as_hashed(paths: list[Path], package: Path, key: str, target: Path) -> None:
+    try:
+        sources.copy(paths, package, target)
+    except FileNotFoundError as error:
+        raise _SavedMeanwhileError from error
+    if files.digest([target / path.relative_to(package) for path in paths], target) != key:
+        raise _SavedMeanwhileError
 
 
-def made(key: str, write_package: Callable[[Path], None], *sources: Path) -> Path:
-    """Compiled modules are never copied. They are links into `sources`, or the installed SGLang.
+def libraries_in(package: Path) -> dict[str, str]:
+    """Return the path of each compiled module of a package, by its name there."""
+    libraries = {}
+    for library in files.walk(package):
+        if library.suffix == ".so" and library.exists():
+            libraries[str(library.relative_to(package))] = str(library.absolute())
+    return libraries
 
-    The links are part of the key, so no overlay is used with links that are not today's.
+
+def made(key: str, write_package: Callable[[Path], None], additions: Additions) -> Path:
+    """Return the folder of the package that `write_package` writes, with its additions.
+
+    They are part of the key, so no overlay is used with links that are not today's.
     """
-    installed, libraries = Installed.find([]), dict[str, str]()
-    for source in [*sources, installed.package] if installed else sources:
-        for library in files.walk(source):
-            if library.suffix == ".so" and library.exists():
-                libraries.setdefault(str(library.relative_to(source)), str(library.absolute()))
 
     def write(folder: Path) -> None:
-        write_package(folder / "sglang")
+        package = folder / "sglang"
+        write_package(package)
+        # SGLang would otherwise give the version of whichever release is installed as its own.
+        if Installed(package).version == UNKNOWN_VERSION:
+            (package / "_version.py").unlink(missing_ok=True)
+            (package / "_version.py").write_text(_VERSION_FILE.format(additions.version))
         _share_with_earlier_builds(folder)
-        for name, library in libraries.items():
-            link = folder / "sglang" / name
+        for name, library in additions.libraries.items():
+            link = package / name
             if link.parent.is_dir() and not link.exists():
                 link.symlink_to(library)
 
-    return _cached(files.digest_of([key, libraries]), write)
+    return _cached(files.digest_of([key, additions.version, additions.libraries]), write)
 
 
 def _share_with_earlier_builds(folder: Path) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from graphgate.common import secrets
+from graphgate.engine import packages
 from graphgate.launch.forks import FORKS
 from graphgate.launch.supervisor import GRACE_SECONDS
 
@@ -43,17 +44,19 @@ async def wait_until(condition: Callable[[], bool], timeout: float) -> bool:
     return condition()
 
 
-def warm_up() -> socket.socket:
-    """Start the fork server, if a CPU server or one of its tools is going to be needed."""
-    return FORKS.start(environment({}))
+def warm_up(supplied: Path | None) -> socket.socket:
+    """Start the fork server, for CPU servers and tools that have these supplied packages."""
+    return FORKS.start(environment(packages.over(supplied, {})))
 
 
-async def _new_supervisor(forked: bool) -> tuple[int, asyncio.StreamReader, asyncio.StreamWriter]:
+async def _new_supervisor(
+    env: Mapping[str, str], *, forked: bool
+) -> tuple[int, asyncio.StreamReader, asyncio.StreamWriter]:
     ours, theirs = socket.socketpair()
     with theirs:
         if forked:
             with contextlib.suppress(OSError):
-                socket.send_fds(warm_up(), [b"!"], [theirs.fileno()])
+                socket.send_fds(warm_up(packages.supplied_in(env)), [b"!"], [theirs.fileno()])
         else:
             command = sys.executable, "-P", "-m", "graphgate.launch.supervisor"
             await asyncio.create_subprocess_exec(
@@ -65,7 +68,7 @@ async def _new_supervisor(forked: bool) -> tuple[int, asyncio.StreamReader, asyn
     except BaseException as error:
         writer.close()
         if forked and isinstance(error, ValueError):  # an import killed the fork server
-            return await _new_supervisor(forked=False)
+            return await _new_supervisor(env, forked=False)
         raise
 
 
@@ -98,7 +101,7 @@ class Tree:
     ) -> "Tree":
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_bytes(b"")
-        tree = cls(*await _new_supervisor(FORKS.suits(command, env)), log)
+        tree = cls(*await _new_supervisor(env, forked=FORKS.suits(command, env)), log)
         orders = {
             "command": command,
             "env": environment(env),

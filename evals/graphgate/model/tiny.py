@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
@@ -89,5 +90,9 @@ def folder(twin: str) -> Path:
 @functools.cache
 def _recipe() -> list[str]:
     code = files.digest_of_folder(Path(str(resources.files("graphgate_cpu.twins"))))
-    packages = (metadata.distributions(name=name) for name in ("torch", "transformers"))
-    return [code, *(package.version for copies in packages for package in copies)]
+    # Not a copy that was supplied to one build: every process has to find the same twin.
+    installed = [entry for entry in sys.path if not Path(entry).is_relative_to(cache.folder())]
+    recipe = [code]
+    for name in ("torch", "transformers"):
+        recipe += [copy.version for copy in metadata.distributions(name=name, path=installed)]
+    return recipe

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from graphgate.common import project, secrets
-from graphgate.engine import flags
+from graphgate.engine import flags, packages
 from graphgate.engine.builds import Build
 from graphgate.engine.installed import Installed
 from graphgate.engine.settings import Settings
@@ -46,6 +46,7 @@ class Plan:
     nodes: list[Node] = field(default_factory=list)  # only inside a Slurm job
     # Preflight fills these in.
     questions: dict[str, QuestionSet] = field(default_factory=dict)
+    packages: Path | None = None  # holds what the build requires and the environment lacks
     reference: Reference | None = None
     weights_estimate: int | None = None
     notes: list[str] = field(default_factory=list)
@@ -190,9 +191,15 @@ class Plan:
     def build_of(self, variant: Variant) -> Build | None:
         return self.builds.engine if self.is_overlaid(variant) else None
 
+    def runs_our_python(self, variant: Variant) -> bool:
+        """Say whether the variant's server has this environment's packages, and the build."""
+        is_ours = {"python", "python3", sys.executable}.intersection(self.of(variant.name).launcher)
+        return bool(is_ours) and self.is_overlaid(variant) and not self.base_url
+
     def env(self, variant: Variant) -> dict[str, str]:
         build = self.build_of(variant)
-        return build.over(variant.env) if build else variant.env
+        env = build.over(variant.env) if build else variant.env
+        return packages.over(self.packages, env) if self.runs_our_python(variant) else env
 
     def python_path(self, variant: Variant) -> list[Path]:
         entries = self.env(variant).get("PYTHONPATH", "").split(":")

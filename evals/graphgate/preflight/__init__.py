@@ -16,6 +16,7 @@ from graphgate.preflight import (
     layouts,
     machine,
     other_build,
+    packages,
     registered,
     server_flags,
     twins,
@@ -46,6 +47,10 @@ def preflight(
         request = replace(request, variants=list(suite.variants))
     plan = replace(make_plan(request, suite, problems), builds=builds, notes=notes)
     _check_names(plan, problems)
+    if not problems:
+        packages.check(plan, problems, to_run=to_run)
+        if problems:  # all else that is found would follow from these
+            raise InputError(*problems)
     for part in plan.parts():
         twins.check(part, problems, to_run=to_run)
     if not (problems or any(map(_checks_something, plan.parts()))):

@@ -9,7 +9,7 @@ from graphgate.engine.builds import Build
 from graphgate.errors import Place, Problem
 from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
-from graphgate.preflight import server_flags
+from graphgate.preflight import packages, server_flags
 from graphgate.steps import planned
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import Asked
@@ -21,11 +21,14 @@ _ASKED_HOW = {*Asked.model_fields, "scoring"}
 def on_build(
     plan: Plan, build: Build, against: RunFolder | None = None, start: Build | None = None
 ) -> Plan:
-    """The same plan on another build. What that build's own parser refuses is not launched."""
+    """The same plan on another build. What that build refuses or can't serve is not launched."""
     builds = Builds(build, against, base=start)
     other = dataclasses.replace(plan, builds=builds, unsupported={}, notes=[])
+    lacks: list[Problem] = []
+    other.packages = packages.supply(other, build, lacks, to_run=True)
+    other.notes.clear()  # preflight has given them
     for name, variant in other.variants.items():
-        problems: list[Problem] = []
+        problems = list(lacks)
         alone = dataclasses.replace(other.of(name), variants={name: variant}, notes=[])
         server_flags.check(alone, problems, to_run=True)
         if problems:

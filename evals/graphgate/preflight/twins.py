@@ -14,13 +14,13 @@ def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> None:
     command = flags.command(plan.launcher, plan.model, {}, ())
     is_forked = any(FORKS.suits(command, variant.env) for variant in plan.variants.values())
     if to_run and is_forked and not (plan.base_url or problems):
-        warm_up()  # it imports while the rest is checked
-    if not (to_run or twins.has_torch()):
+        warm_up(plan.packages)  # it imports while the rest is checked
+    if not (to_run or twins.has_torch(plan.packages)):
         if spec.oracle or tiny.is_twin(plan.model):
             plan.unchecked.append(f"the twin and the oracle, as {twins.NEEDS_TORCH}")
-    elif tiny.is_twin(plan.model) and (why_not := twins.make(plan.model)):
+    elif tiny.is_twin(plan.model) and (why_not := twins.make(plan.model, plan.packages)):
         problems.append(Problem(f"{spec.model} can't be made: {why_not}", place("model")))
-    elif spec.oracle and not twins.has_torch():
+    elif spec.oracle and not twins.has_torch(plan.packages):
         problems.append(Problem(f"the oracle can't run: {twins.NEEDS_TORCH}", place("oracle")))
     if spec.oracle and not plan.probes:
         message = "the oracle is compared on probes, and there are none"

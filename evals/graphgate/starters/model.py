@@ -143,7 +143,7 @@ def _why_no_twin(model: str, found: Traits) -> str | None:
         return "its config.json names no architecture"
     if not model_files.needed_bytes(model, "tokenizer_config.json"):
         return "it has no tokenizer"
-    return twins.make(tiny.OF_MODEL + model)
+    return twins.make(tiny.OF_MODEL + model, twins.packages_with_no_build())
 
 
 def _root() -> Path:

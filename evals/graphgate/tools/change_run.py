@@ -13,8 +13,6 @@ from graphgate import verdict
 from graphgate.common import files, project
 from graphgate.engine.builds import Build
 from graphgate.errors import InputError, Place, Problem
-from graphgate.launch import twins
-from graphgate.launch.process import warm_up
 from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
@@ -40,8 +38,6 @@ _NEED_A_SUITE = {
 
 def execute(request: Request, deadline: float | None) -> Result:
     _check(request)
-    if twins.has_torch():
-        warm_up()  # the fork server imports while the builds are copied
     builds = before_deadline(lambda: Builds.of(request), deadline)
     if not (builds.engine and builds.change and builds.start and isinstance(builds.against, Build)):
         raise InputError(Problem("a stored run can be compared only with its suite", fix="name it"))

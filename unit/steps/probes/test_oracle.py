@@ -123,7 +123,7 @@ def test_an_oracle_that_failed_once_is_asked_again_from_a_cached_run(project, mo
 
     asked, checkout = [], Checkout(project)
     suite(project, {"base": {}}, probes=["text"], oracle="transformers")
-    monkeypatch.setattr(twins, "has_torch", lambda: True)
+    monkeypatch.setattr(twins, "has_torch", lambda _: True)
     monkeypatch.setattr(oracle, "run", failing)
     for out in ("first", "second"):
         assert (
@@ -143,6 +143,6 @@ def test_an_oracle_that_failed_once_is_asked_again_from_a_cached_run(project, mo
     ],
 )
 def test_what_cannot_work_is_refused_before_any_launch(project, monkeypatch, keys, says):
-    monkeypatch.setattr(twins, "has_torch", lambda: False)
+    monkeypatch.setattr(twins, "has_torch", lambda _: False)
     with pytest.raises(InputError, match=says):
         preflight(Request(project.suite(**keys)))

@@ -1,9 +1,9 @@
 """Faults that SGLang is known to have. Each is a warning that names it, unless it has grown."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from graphgate.engine import releases
 from graphgate.steps.probes import drift
 from graphgate.steps.probes.drift import Limits, Measure
 from graphgate.steps.probes.probe_replies import ProbeReplies
@@ -39,10 +39,8 @@ def _release(own: VariantFolder) -> str:
     """The one that it is, or that its checkout started from."""
     version, built = own.state.sglang_version or "", own.manifest.engine
     if version.startswith("0.0.0") and built and built.version:
-        version = built.version  # from its nearest tag
-    if upcoming := re.match(r"(\d+\.\d+)\.([1-9]\d*)\.dev", version):  # as pip names a checkout
-        return f"{upcoming[1]}.{int(upcoming[2]) - 1}"
-    return re.sub(r"-\d+-g[0-9a-f]+$", "", version)
+        version = built.version  # from its nearest tag, or its pins
+    return releases.started_from(version)
 
 
 def findings(

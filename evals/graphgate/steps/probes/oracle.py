@@ -6,12 +6,11 @@ import json
 import sys
 import tempfile
 from importlib import metadata
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from graphgate.common import cache, files
-from graphgate.engine import flags
+from graphgate.engine import flags, packages
 from graphgate.engine.replies import Body
 from graphgate.errors import GraphgateError
 from graphgate.launch.process import run_to_end
@@ -41,7 +40,7 @@ async def ask(context: Context) -> None:
     replies = _as_replies(asked, await _cached_answers(context, _by_digest(asked)))
     probes = Baseline(name=context.plan.suite.spec.oracle or "", replies=replies)
     recorded = Reference(
-        model=own.model, repeats=2, provenance=_versions(), evals={}, probes=probes
+        model=own.model, repeats=2, provenance=_versions(context.plan), evals={}, probes=probes
     )
     files.write_atomic(own.oracle_file, recorded.text())
 
@@ -79,9 +78,13 @@ def _as_replies(asked: Asked, answers: dict[str, Any]) -> dict[str, BaselineRepl
     return replies
 
 
-def _versions() -> dict[str, Any]:
-    copies = (metadata.distributions(name=name) for name in _PACKAGES)
-    return {"versions": {package.name: package.version for package in chain(*copies)}}
+def _versions(plan: Plan) -> dict[str, Any]:
+    path = [str(plan.packages), *sys.path] if plan.packages else sys.path
+    versions: dict[str, str] = {}
+    for name in _PACKAGES:
+        for package in metadata.distributions(name=name, path=path):
+            versions.setdefault(package.name, package.version)
+    return {"versions": versions}
 
 
 async def _cached_answers(context: Context, requests: dict[str, Any]) -> dict[str, Any]:
@@ -94,7 +97,7 @@ async def _cached_answers(context: Context, requests: dict[str, Any]) -> dict[st
     if not any(name.endswith((".safetensors", ".bin")) for name in weights):
         weights = {}  # they were not there to be hashed, so nothing is cached
     modified = (server.machine or {}).get("modified")
-    key = files.digest_of([weights, modified, on_cpu, code, _versions()])
+    key = files.digest_of([weights, modified, on_cpu, code, _versions(context.plan)])
     entry, known = cache.folder() / "oracle" / key, dict[str, Any]()
     with contextlib.suppress(OSError):  # another run may be replacing it
         if weights and cache.is_whole(entry):
@@ -122,7 +125,8 @@ async def run(plan: Plan, requests: dict[str, Any], taps: Path | None = None) ->
     with tempfile.TemporaryDirectory() as scratch:
         given, answers = Path(scratch, "orders.json"), Path(scratch, "answers.json")
         given.write_text(json.dumps(orders))
-        lines = await run_to_end([sys.executable, "-m", _MODULE, str(given), str(answers)], {})
+        command = [sys.executable, "-m", _MODULE, str(given), str(answers)]
+        lines = await run_to_end(command, packages.over(plan.packages, {}))
         if not answers.exists():
             raise GraphgateError(f"transformers could not answer for it: {lines[-1][:400]}")
         return dict(json.loads(answers.read_bytes()))
