@@ -74,8 +74,8 @@ def _copy_as_hashed(paths: list[Path], package: Path, key: str, target: Path) ->
 def libraries_in(package: Path) -> dict[str, str]:
     """Return the path of each compiled module of a package, by its name there."""
     libraries = {}
-    for library in files.walk(package):
-        if library.suffix == ".so" and library.exists():
+    for library in package.rglob("*.so"):
+        if library.is_file():
             libraries[str(library.relative_to(package))] = str(library.absolute())
     return libraries
 

@@ -17,21 +17,21 @@ def is_tracked(package: Path) -> bool:
 def listed(package: Path) -> list[Path]:
     """List a package's files, through links, but for compiled ones and those that git ignores."""
     paths = _not_ignored(package) if is_tracked(package) else files.walk(package)
-    return sorted(path for path in paths if path.is_file() and path.suffix != ".so")
+    return sorted((path for path in paths if path.is_file() and path.suffix != ".so"), key=str)
 
 
 def _not_ignored(folder: Path) -> set[Path]:
     paths: set[Path] = set()
     for name in Repository(folder).not_ignored():
         path = folder / name
-        if set(path.relative_to(folder).parts) & set(files.NOT_SOURCE):
+        if not set(name.split("/")).isdisjoint(files.NOT_SOURCE):
             continue
-        if path.is_symlink() and path.is_dir():
-            paths.update(files.walk(path))
-        elif (path / ".git").exists():
-            paths.update(_not_ignored(path))
-        else:
+        if not path.is_dir():
             paths.add(path)
+        elif path.is_symlink():
+            paths.update(files.walk(path))
+        elif (path / ".git").exists():  # a submodule
+            paths.update(_not_ignored(path))
     return paths
 
 
