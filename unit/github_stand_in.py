@@ -9,6 +9,16 @@ from urllib.parse import parse_qs, urlsplit
 
 BOT = {"login": "github-actions[bot]"}
 PERMISSIONS = {"maintainer": "write", "owner": "admin", "author": "read"}
+STATES = {"error", "failure", "pending", "success"}  # of a commit status
+CONCLUSIONS = {
+    "action_required",
+    "cancelled",
+    "failure",
+    "neutral",
+    "skipped",
+    "success",
+    "timed_out",
+}
 
 
 class GitHub(ThreadingHTTPServer):
@@ -22,6 +32,8 @@ class GitHub(ThreadingHTTPServer):
         self.base = "b" * 40  # also the merge base
         self.files, self.comments, self.statuses, self.reactions = [], [], [], []
         self.issues, self.contents = [], {}
+        self.check_runs = []
+        self.may_write_checks = True
         self.lost_answers = 0  # to POSTs of comments that do go through
         self.refusals = []  # (status, headers, message), each given once; None is a reset
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -29,6 +41,17 @@ class GitHub(ThreadingHTTPServer):
     def status(self):
         """That of the context which a required check names."""
         return [own["state"] for own in self.statuses if own["context"] == "graphgate"][-1]
+
+    def shown(self, name="graphgate"):
+        """Give the states of the head commit's latest status and check run with this name."""
+        states = {}
+        for status in self.statuses:
+            if (status["context"], status["commit"]) == (name, self.head["sha"]):
+                states["status"] = status["state"]
+        for check in self.check_runs:
+            if (check["name"], check["head_sha"]) == (name, self.head["sha"]):
+                states["check"] = check["conclusion"] or check["status"]
+        return states
 
     def __exit__(self, *_):
         self.shutdown()
@@ -53,6 +76,30 @@ class Handler(BaseHTTPRequestHandler):
         link = f'<{self.server.url}{url.path}?per_page={size}&page={number + 1}>; rel="next"'
         more = {"Link": link} if number * size < len(items) else {}
         return self.reply(200, items[(number - 1) * size : number * size], more)
+
+    def save_check_run(self, check, status):
+        output = check["output"]
+        is_valid = output["title"] and len(output["summary"].encode()) <= 65535
+        if check["status"] == "completed":
+            is_valid = is_valid and check["conclusion"] in CONCLUSIONS
+        if not self.server.may_write_checks:
+            return self.reply(403, {"message": "Resource not accessible by integration"})
+        if not is_valid:
+            return self.reply(422, {"message": "Validation Failed"})
+        check["url"] = f"{self.server.url}/repos/org/repo/check-runs/{check['id']}"
+        self.server.check_runs[check["id"] : check["id"] + 1] = [check]
+        return self.reply(status, check)
+
+    def list_check_runs(self, commit):
+        query = {key: values[0] for key, values in parse_qs(urlsplit(self.path).query).items()}
+        checks = []
+        for check in reversed(self.server.check_runs):
+            if (check["head_sha"], check["name"]) == (commit, query["check_name"]):
+                checks.append(check)
+        if query.get("filter", "latest") == "latest":
+            checks = checks[:1]
+        checks = [check for check in checks if query.get("status") in (None, check["status"])]
+        return self.reply(200, {"total_count": len(checks), "check_runs": checks})
 
     def answer(self):
         github, path = self.server, urlsplit(self.path).path.removeprefix("/repos/org/repo")
@@ -81,6 +128,16 @@ class Handler(BaseHTTPRequestHandler):
                 )
             case "GET", ["compare", _]:
                 return self.reply(200, {"merge_base_commit": {"sha": github.base}})
+            case "POST", ["check-runs"]:
+                new = {"id": len(github.check_runs), "status": "queued", "conclusion": None}
+                return self.save_check_run(new | body, 201)
+            case "PATCH", ["check-runs", "N"]:
+                check = github.check_runs[int(path.rpartition("/")[2])]
+                return self.save_check_run(check | body, 200)
+            case "GET", ["commits", commit, "check-runs"]:
+                return self.list_check_runs(commit)
+            case "POST", ["statuses", _] if body["state"] not in STATES:
+                return self.reply(422, {"message": "Validation Failed"})
             case "POST", ["statuses", commit]:
                 github.statuses.append(body | {"commit": commit})
                 return self.reply(201, body)

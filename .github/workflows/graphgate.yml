@@ -87,6 +87,7 @@ jobs:
       contents: read
       pull-requests: write # the reply
       statuses: write # the verdict on the head commit
+      checks: write # the same, where it may be neutral
     outputs:
       digest: ${{ steps.announce.outputs.digest }}
     steps:
@@ -205,6 +206,7 @@ jobs:
       contents: read
       pull-requests: write # the reply
       statuses: write # the verdict on the head commit
+      checks: write # the same, where it may be neutral
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:

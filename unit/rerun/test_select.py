@@ -169,7 +169,12 @@ def test_a_suites_path_selects_what_uses_it(root):
 
 @pytest.mark.parametrize(
     ("changed", "expected"),
-    [("models/olmo2.py", True), ("managers/scheduler.py", True), ("layers/README.md", False)],
+    [
+        ("models/olmo2.py", True),
+        ("lora/lora.py", True),
+        ("a/b.cu", True),
+        ("layers/README.md", False),
+    ],
 )
 def test_changed_has_twins_chosen_for_the_engines_lines_before_any_gpu(root, changed, expected):
     found = jobs(root, "/rerun-test -c", f"{ENGINE}/{changed}")
@@ -178,7 +183,7 @@ def test_changed_has_twins_chosen_for_the_engines_lines_before_any_gpu(root, cha
 
 
 def test_an_engine_change_that_no_suite_guards_is_said_to_be_that(root, project):
-    project.monkeypatch.chdir(root)
+    project.write("ci/runners.yaml", "runners: {big: {label: big, limit_minutes: 90}}")
     done = project.cli("rerun-test", "/rerun-test -c", "--changed-file", f"{ENGINE}/lora/lora.py")
     assert f"no suite guards {ENGINE}/lora/lora.py" in done.stdout
 

@@ -9,12 +9,9 @@ import pytest
 
 from checkout import Checkout, suite
 from graphgate import InputError, verdict
-from graphgate.preflight.runners import read_runners
-from graphgate.rerun import jobs, select
 from graphgate.runner import answer_cache
 from graphgate.store.folder import RunFolder
 from graphgate.store.variant_folder import VariantFolder
-from support import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -279,35 +276,6 @@ def test_with_no_suite_there_must_be_a_change_to_go_by(project, checkout, words,
     done = project.cli("run", *words)
     assert done.returncode == 2
     assert says in done.stderr
-
-
-def twins_job(project, shards, guarded_by):
-    """What the job for the change leaves, but from the scripted server."""
-    folder = RunFolder(jobs.job_folder(shards, 0) / "change")
-    project.run(against="main", variants=["base"], out=folder.path)
-    folder.save_manifest(folder.manifest().model_copy(update={"guarded_by": guarded_by}))
-    return select.job_for_the_change(read_runners(ROOT)["cpu"], "main")
-
-
-@pytest.mark.parametrize(
-    ("against", "says"),
-    [("main", "1 of 1 changed lines ran"), (None, "0 of 1 changed lines ran")],
-)
-def test_the_bot_leaves_to_the_gpus_what_no_twin_ran(project, checkout, against, says):
-    suite(project, GRAPH, probes=["text"])
-    edit(checkout, ("d += 0", "d -= 0"))
-    shards = project.path / "shards"
-    twins = twins_job(project, shards, ["big"])
-    assert jobs.gather([twins], shards).verdict == "error"
-    project.run(against=against, engine=".", out=jobs.job_folder(shards, 1) / "TestGraph")
-    (jobs.job_folder(shards, 1) / jobs.ONLY_VERDICTS).touch()
-    about = {"file": "t.py", "tests": ["TestGraph"], "suite": "big", "variant": "graph"}
-    outcome = jobs.gather([twins, twins.model_copy(update=about | {"gpus": True})], shards)
-    assert outcome.verdict == "pass"
-    assert says in (outcome.unreached or outcome.results[0]).reason
-    other = twins.model_copy(update=about | {"gpus": True, "suite": "guards-nothing"})
-    assert jobs.gather([twins, other], shards).verdict == ("pass" if against else "error")
-    assert jobs.gather([twins], shards, "b" * 40).verdict == "error"
 
 
 def test_a_fault_that_main_has_too_only_warns_where_twins_were_chosen(project, checkout):

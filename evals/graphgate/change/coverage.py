@@ -87,13 +87,6 @@ class Coverage(BaseModel):
             mask |= file.steps.get(key, 0)
         return mask
 
-    def may_reach(self, name: str) -> bool:
-        """Whether a twin might run this file. Any model may have a twin of its own."""
-        is_of_a_model = name.startswith(_OF_MODELS)
-        return name.endswith(".py") and (
-            is_of_a_model or name in self.files or bool(self._near(name))
-        )
-
     def _near(self, name: str) -> set[int]:
         """For code that the recorded release did not have."""
         if name in self.files:

@@ -5,10 +5,15 @@ import re
 from collections.abc import Iterable, Sequence
 
 from graphgate.reports import sentences, wording
-from graphgate.store.result import Result, VariantResult
+from graphgate.store.result import Result, Standing, VariantResult
 
 MARKS = {"pass": "✅", "fail": "❌", "error": "⚠️", "warn": "🟡", "skip": "⏭️", "note": "·"}
-_TITLES = {"pass": "pass", "fail": "fail", "error": "error, so no verdict"}
+_TITLES = {
+    "pass": "✅ graphgate: pass",
+    "fail": "❌ graphgate: fail",
+    "error": "⚠️ graphgate: error, so no verdict",
+    "untested": "⚪ graphgate: not all of the change was tested",
+}
 _BREAK = "\u200b"  # invisible, and enough to stop a mention, a reference or a link
 _NEXT = "Next: graphgate "
 
@@ -36,8 +41,8 @@ def folded(label: str, lines: list[str]) -> list[str]:
     return [f"<details><summary>{text(label)}</summary>", "", *lines, "", "</details>", ""]
 
 
-def title(verdict: str) -> str:
-    return f"## {MARKS[verdict]} graphgate: {_TITLES[verdict]}"
+def title(standing: Standing) -> str:
+    return f"## {_TITLES[standing]}"
 
 
 def marked(verdict: str) -> str:
@@ -47,14 +52,18 @@ def marked(verdict: str) -> str:
 def summary(result: Result) -> str:
     first, *rest = sentences.headline(result, sentences.culprit(result))
     advice = next((line for line in rest if line.startswith(_NEXT)), None)
-    lines = [title(result.verdict), "", f"**{text(first)}**", ""]
+    lines = [title(result.standing), "", f"**{text(first)}**", ""]
     lines += [f"{text(line)}\n" for line in rest if line != advice]
     rows = ([name, marked(own.verdict), _in_brief(own)] for name, own in result.variants.items())
     lines += table(["server set-up", "verdict", "worst result"], rows)
     repeat = result.repeat_command
     if advice or repeat:
-        label = "Next, to find the cause:" if advice else "To repeat it on your machine:"
+        label = "To repeat it on your machine:"
+        if advice:
+            label = "Next, to test the rest:" if result.untested else "Next, to find the cause:"
         lines += [label, "", code(advice.removeprefix("Next: ") if advice else repeat or ""), ""]
+    if not result.variants:  # no server was launched, so there are no scores
+        return "\n".join([*lines, *_notes(result)]).rstrip() + "\n"
     details = _details(result, repeat if advice else None)
     return "\n".join([*lines, *folded("All scores and findings", details)]).rstrip() + "\n"
 
@@ -89,4 +98,8 @@ def _details(result: Result, repeat: str | None) -> list[str]:
     for name, variant in result.variants.items():
         for verdict, sentence in wording.findings(variant):
             lines.append(f"- {MARKS[verdict]} {text(f'{name}: {sentence}')}")
-    return lines + [f"- {MARKS['note']} {text(note)}" for note in result.notes]
+    return lines + _notes(result)
+
+
+def _notes(result: Result) -> list[str]:
+    return [f"- {MARKS['note']} {text(note)}" for note in result.notes]

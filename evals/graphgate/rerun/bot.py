@@ -84,7 +84,7 @@ def authorize() -> int:
         if pull["changed_files"] > github.MOST_FILES:
             order.refusal = f"GitHub lists only {github.MOST_FILES} changed files; name the tests"
     order.against_base = command.AGAINST in words
-    if order.against_base or changes.twins_may_reach(map(Path, order.changed)):
+    if order.against_base or changes.of_the_engine(map(Path, order.changed)):
         base = _commit_id(pull["base"]["sha"])
         order.base = _commit_id(repository.merge_base(base, order.commit))
     order.save()
@@ -178,7 +178,11 @@ def job() -> int:
         ends = int(started) + 60 * own.limit_minutes - _AFTER_DEADLINE_SECONDS
         own.deadline = f"{max(1, ends - time.time()):.0f}s"
     against = str(_MERGE_BASE.absolute()) if order.against_base else None
-    return jobs.run_job(own, _project(), jobs.job_folder(_SHARDS, index), against)
+    folder = jobs.job_folder(_SHARDS, index)
+    code = jobs.run_job(own, _project(), folder, against)
+    if (folder / jobs.ONLY_VERDICTS).exists() and jobs.is_only_untested(folder):
+        return 0  # another job may have run the rest, and if not, the report is neutral
+    return code
 
 
 def report() -> int:
@@ -190,7 +194,7 @@ def report() -> int:
     with contextlib.suppress(OSError, ValidationError):  # without it, no job ran, and they say so
         outcome.jobs = _CHECKS.validate_json(_PREFLIGHT.read_bytes()) | outcome.jobs
     replies.report(order, outcome)
-    return EXIT_CODES[outcome.verdict]
+    return 0 if outcome.standing == "untested" else EXIT_CODES[outcome.verdict]
 
 
 def main() -> NoReturn:

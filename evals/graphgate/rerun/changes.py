@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from graphgate.change import coverage
 from graphgate.common.git import Repository
 from graphgate.errors import InputError, Problem
 from graphgate.model import presets
-from graphgate.preflight.registered_files import CaseClass, RegisteredFile
+from graphgate.preflight.registered_files import CPU_RUNNER, CaseClass, RegisteredFile
 
 _ENGINE = re.compile(r"/(python/sglang|sgl-kernel|rust)/.*(?<!\.md)(?<!\.rst)$")
 
@@ -37,19 +36,12 @@ def of_the_engine(changed: Iterable[Path]) -> list[str]:
     return [match[0].lstrip("/") for match in found if match]
 
 
-def twins_may_reach(changed: Iterable[Path]) -> bool:
-    names = [source.removeprefix("python/sglang/") for source in of_the_engine(changed)]
-    return any(coverage.shipped().may_reach(name) for name in names)
-
-
 def nothing_selected(changed: Iterable[Path]) -> str:
     if not (sources := of_the_engine(changed)):
         return "no registered test depends on the changed files"
     more = f" and {len(sources) - 1} more of SGLang's files" if sources[1:] else ""
-    advice = "Name a test, or add the path to a suite's `guards`"
-    return (
-        f"the engine changed, but no suite guards {sources[0]}{more}, and no twin runs it. {advice}"
-    )
+    advice = f"Name a test, or add a runner `{CPU_RUNNER}` for the twins to ci/runners.yaml"
+    return f"the engine changed, but no suite guards {sources[0]}{more}. {advice}"
 
 
 def is_guarding(case: CaseClass, sources: list[str]) -> bool:

@@ -15,7 +15,7 @@ from github.PaginatedList import PaginatedList
 from graphgate.errors import RequestError
 
 MOST_FILES = 3000  # GitHub lists no more of a pull request's files than this
-COMMENT_LIMIT = 65536
+_BODY_LIMIT = 65535  # of a check run's summary. A comment takes one more
 _BOT = "github-actions[bot]"
 _NIGHTLY, _TITLE_LIMIT = "<!-- graphgate nightly -->", 256
 _PAUSES = (1, 2, 4, 8, 16, 32)  # seconds before each further try
@@ -114,9 +114,7 @@ class Repository:
 
     @_retried
     def set_status(self, commit: str, context: str, state: str, description: str, url: str) -> None:
-        # GitHub takes 140 characters, and none that needs four bytes.
-        description = re.sub("[\U00010000-\U0010ffff]", "?", description)[:140]
-        self._repo.get_commit(commit).create_status(state, url, description, context)
+        self._repo.get_commit(commit).create_status(state, url, _one_line(description), context)
 
     @_retried
     def statuses(self, commit: str) -> dict[str, str]:
@@ -124,6 +122,25 @@ class Repository:
         url = f"{self._repo.url}/commits/{commit}/statuses"  # PyGithub's own is the legacy route
         listed = list(PaginatedList(CommitStatus, self._repo.requester, url))
         return {status.context: status.state for status in reversed(listed)}
+
+    @_retried
+    def set_check(
+        self, commit: str, name: str, conclusion: str | None, title: str, summary: str
+    ) -> None:
+        """Update the check run that this workflow run has left open, or else create one.
+
+        With no conclusion it stays open. Of the check runs with one name, GitHub shows the latest.
+        """
+        run_id = os.environ["GITHUB_RUN_ID"]
+        fields: dict[str, Any] = {"status": "in_progress"}
+        if conclusion:
+            fields = {"status": "completed", "conclusion": conclusion}
+        fields["output"] = {"title": _one_line(title), "summary": _within_limit(summary)}
+        for check in self._repo.get_commit(commit).get_check_runs(name, "in_progress", "all"):
+            if check.external_id == run_id:
+                check.edit(**fields)
+                return
+        self._repo.create_check_run(name, commit, external_id=run_id, **fields)
 
     @_retried
     def reply(self, number: int, run_id: int, body: str) -> None:
@@ -173,14 +190,24 @@ class Repository:
         return None
 
 
+def _one_line(text: str) -> str:
+    """Fit a text into a status, which takes 140 characters, and none that needs four bytes."""
+    return re.sub("[\U00010000-\U0010ffff]", "?", text)[:140]
+
+
 def _within_limit(text: str) -> str:
-    if len(text.encode()) <= COMMENT_LIMIT:
+    if len(text.encode()) <= _BODY_LIMIT:
         return text
     note = "\n\n… cut short. The whole report is in the run's artifacts."
-    kept = text.encode()[: COMMENT_LIMIT - len(note.encode())].decode(errors="ignore")
+    kept = text.encode()[: _BODY_LIMIT - len(note.encode())].decode(errors="ignore")
     return kept.rpartition("\n")[0] + note
 
 
 def repository() -> Repository:
     env = os.environ
     return Repository(env["GITHUB_API_URL"], env["GITHUB_REPOSITORY"], env["GITHUB_TOKEN"])
+
+
+def run_url() -> str:
+    url = "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}"
+    return url.format(**os.environ)

@@ -18,11 +18,12 @@ from graphgate.reports import write_reports
 from graphgate.rerun.select import Job
 from graphgate.store.folder import RunFolder
 from graphgate.store.merge import merge
-from graphgate.store.result import EXIT_CODES, Check, Result, Verdict, overall
+from graphgate.store.result import EXIT_CODES, Check, Result, Standing, Verdict, overall
 
 _EXIT_CODE = "exit-code"
 _TESTS = "tests.json"  # the RegressionRun of a job with no variant
 ONLY_VERDICTS = "only-verdicts"  # in a job's folder: each red test was turned so by the judge
+UNREADABLE = (InputError, ValueError, LookupError, ArithmeticError, TypeError)  # a damaged folder
 
 
 def job_folder(out: Path, index: int) -> Path:
@@ -47,17 +48,37 @@ def run_job(job: Job, root: Path, folder: Path, against: str | None = None) -> i
     return code if job.variant else EXIT_CODES[_status(job, folder).verdict]
 
 
+def is_only_untested(folder: Path) -> bool:
+    """Say whether the runs in a job's folder lack nothing for a pass but a part of the change."""
+    standings = set()
+    for path in folder.glob("*/run.json"):
+        try:
+            result = Result.model_validate_json(path.with_name("result.json").read_bytes())
+        except (OSError, ValidationError):
+            return False
+        standings.add(result.standing)
+    return standings - {"pass"} == {"untested"}
+
+
 @dataclass
 class Outcome:
     results: list[Result] = field(default_factory=list)  # one for each suite, its shards merged
     jobs: dict[str, Check] = field(default_factory=dict)  # those that no merged result speaks for
-    unreached: Result | None = (
-        None  # that of the twins, if they left it to a GPU suite that guards it
-    )
 
     @property
     def verdict(self) -> Verdict:
         return overall([*self.results, *self.jobs.values()])
+
+    @property
+    def standing(self) -> Standing:
+        """Say `untested` only if no suite and no job had a fail or a real error."""
+        tested = [result for result in self.results if result.standing != "untested"]
+        match overall([*tested, *self.jobs.values()]):
+            case "fail":
+                return "fail"
+            case "error":
+                return "error"
+        return "pass" if len(tested) == len(self.results) else "untested"
 
 
 def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
@@ -78,10 +99,7 @@ def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
             verdicts |= {(name, key): own.verdict for key, own in result.variants.items()}
     outcome.results = list(results.values())
     for index, job in enumerate(jobs):
-        if twins := results.get(job.name):
-            on_gpus = {Path(other.suite).stem for other in jobs if other.gpus and other.suite}
-            if twins.verdict == "error" and on_gpus.intersection(twins.guarded_by or ()):
-                outcome.unreached = outcome.results.pop(outcome.results.index(twins))
+        if job.name in results:  # the job for the change
             continue
         check = _status(job, job_folder(out, index))
         in_table = verdicts.get((job.suite, job.variant))
@@ -94,11 +112,19 @@ def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
     return outcome
 
 
+def judge_the_change(run: Path, scratch: Path) -> Result:
+    """Judge a copy of a run with no suite, whatever its own reports say. Raises UNREADABLE."""
+    RunFolder(run).manifest()
+    files.copy_plain(run, scratch)
+    _count_lines_together([RunFolder(scratch)])
+    return write_reports(RunFolder(scratch))
+
+
 @contextlib.contextmanager
 def _reading(name: str, outcome: Outcome) -> Iterator[None]:
     try:
         yield
-    except (InputError, ValueError, LookupError, ArithmeticError, TypeError) as error:
+    except UNREADABLE as error:
         outcome.jobs[name] = Check(verdict="error", reason=f"its shards can't be read: {error}")
 
 

@@ -119,7 +119,7 @@ def select(
             job = _job(case, picks[case], runner, seconds, root)
             job.has_baseline = bool(case.variant) and case in with_baselines
             jobs.append(job)
-    if command.changed and changes.twins_may_reach(paths) and CPU_RUNNER in runners:
+    if command.changed and changes.of_the_engine(paths) and CPU_RUNNER in runners:
         jobs.append(job_for_the_change(runners[CPU_RUNNER], base))
     first: dict[tuple[str | None, str], Job] = {}
     for job in jobs:

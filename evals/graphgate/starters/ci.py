@@ -14,10 +14,11 @@ from graphgate.common import git, project
 
 _WORKFLOW = ".github/workflows/graphgate.yml"  # SGLang has a rerun-test.yml of its own
 _ON_EACH_CHANGE = ".github/workflows/graphgate-change.yml"
+_ITS_CHECK = ".github/workflows/graphgate-change-check.yml"
 _OWN_NIGHTLY, _NIGHTLY = ".github/workflows/nightly.yml", ".github/workflows/graphgate-nightly.yml"
 _CPU_TEST = "registered/e2e/cpu/test_deepseek_v41_twin.py"
 _GPU_TEST = "registered/e2e/models/test_deepseek_v41_flash_gb300.py"
-_CPU_SGLANG = "0.5.23"
+_CPU_SGLANG = "1.0.1"
 
 
 def requirement() -> str:
@@ -65,6 +66,7 @@ def set_up() -> SetUp:
     on_each = top / _ON_EACH_CHANGE if in_sglang else None
     if on_each:
         written[on_each] = starters.render("change_workflow", folder=folder)
+        written[top / _ITS_CHECK] = starters.render("change_check_workflow", folder=folder)
     return SetUp(written, runners, install, Path(tests[0]), on_each, top / _NIGHTLY)
 
 

@@ -10,6 +10,8 @@ from graphgate.store.records import AboutRun, Gated
 
 # A run or a variant is only ever pass, fail or error. Its parts may also warn, or be skipped.
 Verdict = Literal["pass", "warn", "skip", "fail", "error"]
+# For a pull request, where a run that only left a part untested must not look like an error.
+Standing = Literal["fail", "error", "untested", "pass"]  # the gravest first
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 3}
 CRASH = "crash"  # the kind of finding for a crash that the other build does not have
 RANKING: tuple[Verdict, ...] = ("fail", "error", "warn", "pass", "skip")
@@ -230,6 +232,12 @@ class Result(AboutRun, Check):
     reference_model: str | None = None
     versions: dict[str, str | None]
     variants: dict[str, VariantResult]
+
+    @property
+    def standing(self) -> Standing:
+        if self.verdict == "error":
+            return "untested" if self.untested else "error"
+        return "fail" if self.verdict == "fail" else "pass"
 
     @property
     def doubt(self) -> Finding | None:
