@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from graphgate.common import files, secrets
+from graphgate.common.children import end_with_parent
 from graphgate.errors import GraphgateError, InputError
 from graphgate.reports import markdown, terminal, wording, write_reports
 from graphgate.rerun import github
@@ -119,7 +120,7 @@ def _run_url() -> str:
 def _git(*words: str) -> str:
     settings = [*_AUTHOR, "credential.helper=!gh auth git-credential"]
     command = ["git", "-C", str(_KEPT), *(word for one in settings for word in ("-c", one)), *words]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=end_with_parent)
     if done.returncode:
         raise GraphgateError(f"git {words[0]} failed: {done.stderr.strip()}")
     return done.stdout

@@ -24,9 +24,10 @@ from typing import IO, Any, NoReturn, cast
 import psutil
 
 from graphgate.common import secrets
+from graphgate.common.children import end_with_parent
 
 GRACE_SECONDS = 3  # SGLang drains for ever on SIGTERM
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl
 Orders = dict[str, Any]
 RunHere = Callable[[Orders], NoReturn]  # carries out the command without a new interpreter
@@ -39,7 +40,7 @@ class _Forked:
         output, theirs = os.pipe()
         self._pid, self.returncode = os.fork(), cast(int | None, None)
         if not self._pid:
-            _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            end_with_parent()
             os.setpgid(0, 0)
             os.chdir(orders["cwd"])
             for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (theirs, 1), (theirs, 2)):
@@ -113,7 +114,7 @@ def _execute(orders: Orders) -> subprocess.Popen[bytes] | None:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             process_group=0,
-            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+            preexec_fn=end_with_parent,
         )
     except (OSError, ValueError) as error:
         _report(f"could not be started ({error})")

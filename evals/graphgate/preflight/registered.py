@@ -8,6 +8,7 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 
 from graphgate.common import project
+from graphgate.common.children import end_with_parent
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.plan import Plan
 from graphgate.preflight import registered_files, runners
@@ -45,7 +46,7 @@ def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterat
         return
     command = [sys.executable, "-P", "-m", "graphgate.launch.unittests", "import"]
     command += dict.fromkeys(map(str, paths))
-    with Popen(command, stdout=PIPE, stderr=PIPE, text=True) as worker:
+    with Popen(command, stdout=PIPE, stderr=PIPE, text=True, preexec_fn=end_with_parent) as worker:
         yield
         output, errors = worker.communicate()
     if worker.returncode:

@@ -8,9 +8,11 @@ import asyncio
 import contextlib
 import json
 import os
+import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
+from graphgate.common import children
 from graphgate.errors import GraphgateError
 
 if TYPE_CHECKING:
@@ -76,7 +78,7 @@ class Grader:
         process, self._process = self._process, None
         if process:
             with contextlib.suppress(ProcessLookupError):
-                process.kill()
+                os.killpg(process.pid, signal.SIGKILL)  # with all that the user's code started
             await process.communicate()
 
 
@@ -94,6 +96,7 @@ def _grade(kind: str, protocol: str, text: str | None, *asked: Any) -> object:
 
 
 def _serve() -> None:
+    children.end_group_with_input()
     # Whatever a library or the user's function prints or reads is no part of our exchange.
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -25,6 +25,7 @@ from typing import Any, NoReturn
 from pydantic import TypeAdapter, ValidationError
 
 from graphgate.common import files
+from graphgate.common.children import end_with_parent
 from graphgate.errors import GraphgateError, InputError
 from graphgate.launch import regressions
 from graphgate.preflight import registered_files
@@ -142,7 +143,9 @@ def preflight() -> int:
     against = ["--against", str(_MERGE_BASE.absolute())] if order.against_base else []
     for suite in dict.fromkeys(job.suite for job in order.jobs if job.suite):
         words = [sys.executable, "-m", "graphgate", "check", *against, "--", suite]
-        done = subprocess.run(words, cwd=root, capture_output=True, text=True)
+        done = subprocess.run(
+            words, cwd=root, capture_output=True, text=True, preexec_fn=end_with_parent
+        )
         if done.returncode:
             found[f"graphgate check {suite}"] = Check(verdict="error", reason=done.stderr[:2000])
     for path in _paired(order, root) if not found else ():

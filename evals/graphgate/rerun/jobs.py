@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from graphgate.common import files
+from graphgate.common.children import end_with_parent
 from graphgate.errors import InputError
 from graphgate.launch import unittests
 from graphgate.launch.regressions import RegressionRun
@@ -39,13 +40,17 @@ def run_job(job: Job, root: Path, folder: Path, against: str | None = None) -> i
     python = [sys.executable]
     if job.is_for_the_change:
         more = ["--out", str(folder.absolute() / "change"), "--deadline", env["GRAPHGATE_DEADLINE"]]
-        return subprocess.run([*python, *job.command[1:], *more], cwd=root).returncode
+        return _run([*python, *job.command[1:], *more], root, dict(os.environ))
     if not job.variant:
         python += ["-P", "-m", unittests.__name__, "main"]
         env[unittests.RECORD] = str(folder.absolute() / _TESTS)
-    code = subprocess.run([*python, *job.command[1:]], cwd=root, env=env).returncode
+    code = _run([*python, *job.command[1:]], root, env)
     files.write_atomic(folder / _EXIT_CODE, str(code))
     return code if job.variant else EXIT_CODES[_status(job, folder).verdict]
+
+
+def _run(command: list[str], root: Path, env: dict[str, str]) -> int:
+    return subprocess.run(command, cwd=root, env=env, preexec_fn=end_with_parent).returncode
 
 
 def is_only_untested(folder: Path) -> bool:
