@@ -11,6 +11,7 @@ from urllib.request import url2pathname
 
 from graphgate import starters
 from graphgate.common import git, project
+from graphgate.engine import releases
 
 _WORKFLOW = ".github/workflows/graphgate.yml"  # SGLang has a rerun-test.yml of its own
 _ON_EACH_CHANGE = ".github/workflows/graphgate-change.yml"
@@ -18,7 +19,6 @@ _ITS_CHECK = ".github/workflows/graphgate-change-check.yml"
 _OWN_NIGHTLY, _NIGHTLY = ".github/workflows/nightly.yml", ".github/workflows/graphgate-nightly.yml"
 _CPU_TEST = "registered/e2e/cpu/test_deepseek_v41_twin.py"
 _GPU_TEST = "registered/e2e/models/test_deepseek_v41_flash_gb300.py"
-_CPU_SGLANG = "1.0.1"
 
 
 def requirement() -> str:
@@ -52,7 +52,7 @@ def set_up() -> SetUp:
     if in_sglang:  # whether a command is ours is not known until its specs have been looked up
         start, end = workflow.index("  react:\n"), workflow.index("  select:\n")
         workflow = workflow[:start] + workflow[end:]
-    values = {"requirement": shlex.quote(requirement()), "cpu_sglang": _CPU_SGLANG}
+    values = {"requirement": shlex.quote(requirement()), "cpu_sglang": releases.LEAD}
     runners, install = top / folder / "ci/runners.yaml", top / folder / "ci/install"
     written = {
         top / _WORKFLOW: workflow,
