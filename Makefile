@@ -49,6 +49,13 @@ $(BIN)/uv:
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/.cpu .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable ".[$*]"
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable ".[dev]"
+	@touch $@
+
+# The SGLang of constraints.txt, without its GPU packages.
+.venv/.cpu: .venv/.base
+	$(INSTALL) --no-deps sglang
+	$(BIN)/python -m graphgate.engine.requirements >.venv/twins.txt
+	$(INSTALL) --requirements .venv/twins.txt deepseek-recipe
 	@touch $@

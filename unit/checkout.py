@@ -5,7 +5,7 @@ import subprocess
 
 from support import SCRIPTED
 
-PINS = '[project]\ndependencies = ["torch==2.14.1", "sglang-kernel=={}", "tqdm"]\n'
+PINS = '[project]\ndependencies = ["sglang-kernel=={}", "tqdm"]\n'
 
 
 class Checkout:

@@ -29,6 +29,26 @@ def build(folder):
     return next(folder.glob("dist/*.whl"))
 
 
+def system_python(prefix):
+    """Make an interpreter like a runner's: no virtual environment, with only pip, and managed.
+
+    It is a copy of the tests' own, so uv has its packages cached. Gives the folder for the PATH.
+    """
+    stdlib = Path(sysconfig.get_path("stdlib"))
+    copy = prefix / "lib" / stdlib.name
+    (copy / "site-packages").mkdir(parents=True)
+    for entry in stdlib.iterdir():
+        if entry.name not in ("site-packages", "EXTERNALLY-MANAGED"):
+            (copy / entry.name).symlink_to(entry)
+    (prefix / "bin").mkdir()
+    shutil.copy(Path(sys.executable).resolve(), prefix / "bin/python3")
+    said = run(prefix / "bin/python3", "-c", "import sys; print(sys.prefix, sys.base_prefix)")
+    assert said.split() == [str(prefix)] * 2  # or a test would install into the real one
+    run(*UV, "pip", "install", "--python", prefix / "bin/python3", "pip")
+    (copy / "EXTERNALLY-MANAGED").write_text("[externally-managed]\n")
+    return prefix / "bin"
+
+
 def install(target, venv):
     """Gives its site-packages. Our dependencies are borrowed, without their editable installs."""
     run(sys.executable, "-m", "venv", "--without-pip", venv)

@@ -33,6 +33,10 @@ class TestGraph(TestBase):
 if __name__ == "__main__":
     unittest.main(testRunner=Runner)
 """
+# What SGLang's script does for us on a GPU runner: it makes the checkout the installed SGLang.
+SGLANGS_SCRIPT = """\
+echo "$PWD/python" >"$(python3 -c 'import site; print(site.getsitepackages()[0])')/editable.pth"
+"""
 FILE = "test/graphgate/registered/test_small.py"
 GRAPH = ["cuda-graph-backend-prefill"]
 
@@ -46,12 +50,9 @@ class Stage:
             set(),
         )
         self.checkout = checkout = Checkout(project)
-        packages = from_wheel.install(from_wheel.build(project.path), venv := project.path / "venv")
-        # What SGLang's install script and uv would do: make the checkout the installed SGLang.
-        editable = f'#!/bin/sh\necho "$PWD/python" >{packages}/a-checkout.pth\n'
-        project.write("venv/bin/uv", editable).chmod(0o755)
-        checkout.write("scripts/ci/cuda/ci_install_dependency.sh", editable)
-        checkout.write("scripts/ci/utils/install_rust_protoc.sh", "")
+        from_wheel.install(from_wheel.build(project.path), venv := project.path / "venv")
+        programs = from_wheel.system_python(project.path / "runner")
+        checkout.write("scripts/ci/cuda/ci_install_dependency.sh", SGLANGS_SCRIPT)
         checkout.write(".github/workflows/rerun-test.yml", theirs := "SGLang's own")
         checkout.write("test/registered/test_theirs.py", "")
         self.said = from_wheel.run(
@@ -65,7 +66,7 @@ class Stage:
         github.base = checkout.commit("Adopt graphgate")
         checkout.git("checkout", "-q", "-b", "change")
         self.env = {
-            "PATH": f"{venv / 'bin'}:{os.environ['PATH']}",
+            "PATH": f"{programs}:{os.environ['PATH']}",
             "GITHUB_API_URL": github.url,
             "GITHUB_SERVER_URL": "https://github.example",
             "GITHUB_REPOSITORY": "org/repo",

@@ -1,12 +1,12 @@
-"""What is chosen for an edit, from the shipped coverage and the installed SGLang's own files."""
+"""What is chosen for an edit, from the shipped coverage and the recorded release's own files."""
 
+import functools
 import shutil
 
 import pytest
 
 from graphgate.change import coverage, lines
-from graphgate.engine import architectures
-from graphgate.engine.installed import Installed
+from graphgate.engine import architectures, builds, flags
 from graphgate.launch import twins
 from graphgate.tools.choice import Chooser
 
@@ -17,9 +17,14 @@ TIED = "tiny-random-qwen3-vl-with-tie-word-embeddings"
 RETRACTED = "self.is_retracted = True"
 
 
+@functools.cache
+def recorded_release():
+    return builds.resolve(f"sglang=={coverage.shipped().sglang}", None).package
+
+
 def picks(tmp_path, *edits, moved=None, all_run=False):
     """All of them, as if no changed line ever ran. `moved` renames the file on both sides."""
-    package = Installed.find([]).package
+    package = recorded_release()
     for name, old, new in edits:
         before = (package / name).read_text() if old else ""
         assert old in before
@@ -134,7 +139,7 @@ def test_the_recorded_coverage_is_that_of_the_shipped_twins():
     for one in coverage.shipped().candidates:
         recorded.setdefault(one.suite, []).append(one.variant)
     assert recorded == record_coverage.variants_to_record()
-    assert coverage.shipped().sglang == Installed.find([]).version
+    assert coverage.shipped().sglang in flags.KNOWN_VERSIONS
 
 
 SUM_TWICE = "final_hidden_states = self.experts(hidden_states, topk_output)"
@@ -211,7 +216,7 @@ def test_an_else_after_imports_for_a_type_checker(tmp_path):
 
 
 def test_a_processor_gets_the_twin_that_sglang_knows_by_another_name():
-    package = Installed.find([]).package
+    package = recorded_release()
     for name in ("srt/multimodal/processors/internvl.py", "srt/models/internvl.py"):
         assert architectures.touched_by(package, name) == ["internvl"]
 

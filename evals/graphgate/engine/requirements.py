@@ -1,6 +1,6 @@
 """The packages that a copy of SGLang requires, and which of them a twin can do without.
 
-`python -m graphgate.engine.requirements PACKAGE` prints those that a twin needs, for pip.
+`python -m graphgate.engine.requirements` lists what twins need on the installed SGLang, for pip.
 """
 
 import contextlib
@@ -13,6 +13,8 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+
+from graphgate.engine.installed import Installed
 
 # These are built for one another, so none is ever replaced on its own.
 _TORCH = re.compile("torch|torchvision|torchaudio|torchcodec|triton")
@@ -73,23 +75,33 @@ def is_met(requirement: Requirement) -> bool:
     return version is not None and requirement.specifier.contains(version, prereleases=True)
 
 
-def _applying(lines: Iterable[str]) -> list[Requirement]:
-    """Return those that hold on this machine with no extra, without their markers."""
+def _applying(lines: Iterable[str], extra: str = "") -> list[Requirement]:
+    """Return those that hold on this machine with this extra, without their markers."""
     requirements = []
     for line in lines:
         with contextlib.suppress(InvalidRequirement):
             requirement = Requirement(line)
-            if requirement.marker is None or requirement.marker.evaluate({"extra": ""}):
+            if requirement.marker is None or requirement.marker.evaluate({"extra": extra}):
                 requirement.marker = None
                 requirements.append(requirement)
     return requirements
 
 
-if __name__ == "__main__":
-    required = of_package(Path(sys.argv[1]))
+def main() -> None:
+    installed = Installed.find([])
+    required = of_package(installed.package) if installed else []
     if not required:
-        sys.exit(f"no pyproject.toml or wheel beside {sys.argv[1]} says what it requires")
-    for each in required:
+        sys.exit("there is no SGLang here that says what it requires")
+    for requirement in required:
+        name = name_of(requirement)
         # A run supplies a fork itself, since it can fall back on the original.
-        if not (is_for_gpus(name_of(each)) or name_of(each) in FORKED_FROM):
-            print(each)
+        if not (is_for_gpus(name) or name in FORKED_FROM):
+            print(requirement)
+    # With our own, the installer keeps within their bounds too. Which torch is for SGLang to say.
+    for requirement in _applying(metadata.requires("graphgate") or [], "cpu"):
+        if not is_of_torch(name_of(requirement)):
+            print(requirement)
+
+
+if __name__ == "__main__":
+    main()

@@ -30,7 +30,7 @@ def packages_with_no_build() -> Path | None:
     return packages.supply(packages.unmet(release.requires, on_gpus=False).supplied)
 
 
-def make(name: str, supplied: Path | None) -> str | None:
+def make(name: str, supplied: Path | None = None) -> str | None:
     """Make a twin unless it is in the cache. Return why there can be no such twin."""
     if not has_torch(supplied):
         return NEEDS_TORCH
