@@ -49,8 +49,6 @@ def preflight(
     _check_names(plan, problems)
     if not problems:
         packages.check(plan, problems, to_run=to_run)
-        if problems:  # all else that is found would follow from these
-            raise InputError(*problems)
     for part in plan.parts():
         twins.check(part, problems, to_run=to_run)
     if not (problems or any(map(_checks_something, plan.parts()))):

@@ -6,7 +6,7 @@ from pathlib import Path
 from graphgate import verdict
 from graphgate.common import diff, secrets
 from graphgate.engine.builds import Build
-from graphgate.errors import Place, Problem
+from graphgate.errors import InputError, Place, Problem
 from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
 from graphgate.preflight import packages, server_flags
@@ -25,7 +25,10 @@ def on_build(
     builds = Builds(build, against, base=start)
     other = dataclasses.replace(plan, builds=builds, unsupported={}, notes=[])
     lacks: list[Problem] = []
-    other.packages = packages.supply(other, build, lacks, to_run=True)
+    try:
+        other.packages = packages.supply(other, build, lacks, to_run=True)
+    except InputError as error:
+        lacks += error.problems
     other.notes.clear()  # preflight has given them
     for name, variant in other.variants.items():
         problems = list(lacks)

@@ -31,7 +31,10 @@ def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> None:
 def supply(
     plan: Plan, build: Build | None, problems: list[Problem], *, to_run: bool
 ) -> Path | None:
-    """Return the folder with what a build, or else the installed SGLang, lacks for this plan."""
+    """Return the folder with what a build, or else the installed SGLang, lacks for this plan.
+
+    Raises InputError if it can't even be imported, as all other problems would follow from that.
+    """
     variants = [one for one in plan.variants.values() if plan.runs_our_python(one)]
     twins = _on_twins(plan)
     if not (variants if build else twins):
@@ -41,19 +44,18 @@ def supply(
     unmet = packages.unmet(required, on_gpus=on_gpus)
     name = build.record.ref if build else "the installed SGLang"
     if unmet.blocking:
-        message = f"{name} {_lacks(unmet.blocking, None)}"
+        problem = Problem(f"{name} {_lacks(unmet.blocking, None)}", fix=_command(unmet.blocking))
+        if not requirements.installed_version("torch"):  # pip would fetch it as a dependency
+            raise InputError(problem)
         if to_run:
-            problems.append(Problem(message, fix=_command(unmet.blocking)))
+            problems.append(problem)
         else:
-            plan.notes.append(message)
-        if to_run or not requirements.installed_version("torch"):
-            return None  # pip would fetch all of torch, as another package's dependency
+            plan.notes.append(problem.message)
     try:
         folder = packages.supply(unmet.supplied)
     except InputError as error:
         fix = f"correct what it requires, or run {_command(unmet.supplied)}"
-        problems.append(Problem(f"for {name}, {error.problems[0].message}", fix=fix))
-        return None
+        raise InputError(Problem(f"for {name}, {error.problems[0].message}", fix=fix)) from error
     others = unmet.kept + [one for one in unmet.supplied if _has_only_original(one, folder)]
     if others and build:  # the installed SGLang is as its user made it
         plan.notes.append(f"SGLang {_lacks(others, folder)}")
