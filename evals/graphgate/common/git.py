@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from graphgate.common.children import end_with_parent
 from graphgate.errors import InputError, Problem
 
 LINK = "120000"  # the modes of a tree's entries
@@ -28,7 +29,9 @@ class Repository:
     def _output(self, args: tuple[str, ...], env: dict[str, str]) -> bytes:
         command = ["git", "--no-optional-locks", "-C", str(self.top), *args]
         try:
-            done = subprocess.run(command, capture_output=True, env=os.environ | env)
+            done = subprocess.run(
+                command, capture_output=True, env=os.environ | env, preexec_fn=end_with_parent
+            )
         except OSError as error:
             raise InputError(Problem(f"git can't be run: {error.strerror}")) from error
         if done.returncode:

@@ -19,6 +19,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from graphgate.common import cache, files
+from graphgate.common.children import end_with_parent
 from graphgate.engine import flags
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.suite.values import ArgValue
@@ -156,6 +157,7 @@ class Installed:
                 env=env,
                 capture_output=True,
                 text=True,
+                preexec_fn=end_with_parent,
             )
             if done.returncode:
                 cause = (done.stderr.strip().splitlines() or ["no message"])[-1]

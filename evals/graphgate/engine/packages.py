@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from graphgate.common import cache, files
+from graphgate.common.children import end_with_parent
 from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.engine import requirements
 from graphgate.errors import InputError, Problem
@@ -188,7 +189,13 @@ def _exactly(package: dict[str, Any], lines: Iterable[str]) -> str:
 def _pip(lines: Sequence[str], *options: str) -> None:
     command = [sys.executable, "-P", "-m", "pip", "install", "--quiet"]
     command += ["--disable-pip-version-check", *options, *lines]
-    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        command,
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        preexec_fn=end_with_parent,
+    )
     if not done.returncode:
         return
     said = done.stderr.strip().splitlines() or ["no message"]
