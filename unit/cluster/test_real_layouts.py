@@ -38,7 +38,7 @@ def is_launch_of(process, flag):
 def test_the_graph_bug_is_found_through_each_layout_and_only_with_the_graph(project, slurm, layout):
     graph = {"extends": layout, "args": GRAPH, "expect": {"prefill_graph": True}}
     suite(project, variants={"graph": graph}, slurm={"exclusive": True})
-    variants = project.run(variants=[layout, "graph"]).variants
+    variants = project.run(variants=[layout, "graph"], engine="sglang==0.5.23").variants
     assert variants[layout].verdict == "pass"
     assert "answers image prompts unlike transformers. Text is not" in variants["graph"].reason
     assert slurm.jobs() == []
