@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 import wheels
 from checkout import Checkout, suite
 from graphgate import InputError
-from graphgate.engine import packages
+from graphgate.engine import architectures, builds, packages, releases
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from support import SCRIPTED
@@ -177,3 +177,23 @@ def test_with_no_sglang_installed_a_cpu_suite_gets_one(project, index, monkeypat
     plan = preflight(Request(file))
     assert f"SGLang is not installed, so this serves {where}" in plan.notes
     assert versions_in(plan.packages) == ["brand_new-1"]
+
+
+@pytest.mark.slow
+def test_a_models_twin_is_found_before_transformers_has_been_supplied(project, index, monkeypatch):
+    table = '\nMODEL_FOR_CAUSAL_LM_MAPPING_NAMES = OrderedDict([("phi", "PhiForCausalLM")]\n)'
+    project.write("source/transformers/models/auto/modeling_auto.py", table)
+    wheel = wheels.write(index, "transformers", releases.TRANSFORMERS)
+    wheels.add_modules(wheel, project.path / "source", "transformers")
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.setattr(architectures, "_types_by_class", architectures._types_by_class.__wrapped__)
+    model = project.write("phi.py", "EntryClass = PhiForCausalLM\n")
+    assert architectures.served_by(model) == ["phi"]
+
+
+@pytest.mark.engine
+def test_the_versions_that_we_keep_of_the_lead_release_are_its_own():
+    lead = builds.resolve(f"sglang=={releases.LEAD}", None)
+    assert f"transformers=={releases.TRANSFORMERS}" in map(str, lead.requires)
+    kernel = lead.record.compiled["sglang-kernel"]
+    assert releases.of_checkout("0.0.0.dev0", kernel) == f"{releases.LEAD}+checkout"

@@ -8,18 +8,26 @@ from pathlib import Path
 
 import yaml
 
+from graphgate.engine import packages, releases
+
 _ENTRY = re.compile(r"^EntryClass\b[^=\n]*= *(\[[^]]*\]|\([^)]*\)|\w+)", re.MULTILINE)
 _IMPORT = re.compile(r"^ *from sglang\.srt\.models\.([\w.]+) import", re.MULTILINE)
 _TABLES = ("MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES", "MODEL_FOR_CAUSAL_LM_MAPPING_NAMES")
 
 
+def _transformers() -> Path:
+    """Return its package. Twins are chosen before a build's packages are supplied."""
+    spec = importlib.util.find_spec("transformers")
+    if spec and spec.origin:
+        return Path(spec.origin).parent
+    return packages.alone(f"transformers=={releases.TRANSFORMERS}") / "transformers"
+
+
 @functools.cache
 def _types_by_class() -> dict[str, str]:
     """A class may have several: then that of its text alone if there is one, or the shortest."""
-    spec, types = importlib.util.find_spec("transformers"), dict[str, list[str]]()
-    if not (spec and spec.origin):
-        return {}
-    source = Path(spec.origin).with_name("models").joinpath("auto/modeling_auto.py").read_text()
+    types: dict[str, list[str]] = {}
+    source = (_transformers() / "models/auto/modeling_auto.py").read_text()
     for table in _TABLES:
         rows = source.partition(f"\n{table} = ")[2].partition("\n)")[0]
         for model_type, name in re.findall(r'\(\s*"([\w-]+)",\s*"(\w+)",?\s*\)', rows):

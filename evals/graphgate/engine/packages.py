@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -99,20 +99,28 @@ def supply(wanted: Sequence[Requirement]) -> Path | None:
     if not wanted:
         return None
     lines = sorted(map(str, wanted))
-    key = files.digest_of([lines, _installed(), sys.implementation.cache_tag])
-    entry = _folder() / key
-    if not cache.is_whole(entry):
-        HEARTBEAT.doing = f"getting {len(lines)} packages that SGLang requires, into the cache"
-        cache.store(entry, lambda draft: download(_resolved_or_original(wanted), draft))
-    cache.mark_used(entry)
-    return entry
+    return _cached([lines, _installed()], lambda: _resolved_or_original(wanted))
+
+
+def alone(line: str) -> Path:
+    """Return a folder with one package, without its dependencies."""
+    return _cached([line], lambda: [line])
 
 
 def download(lines: Sequence[str], folder: Path) -> None:
-    """Put just these packages in a folder, without their dependencies."""
+    """Put just these packages in a new folder, without their dependencies."""
     folder.mkdir()
     if lines:
         _pip(lines, "--no-deps", "--no-compile", "--target", str(folder))
+
+
+def _cached(key: list[object], choose: Callable[[], list[str]]) -> Path:
+    entry = _folder() / files.digest_of([*key, sys.implementation.cache_tag])
+    if not cache.is_whole(entry):
+        HEARTBEAT.doing = "getting the packages that SGLang requires, into the cache"
+        cache.store(entry, lambda draft: download(choose(), draft))
+    cache.mark_used(entry)
+    return entry
 
 
 def over(folder: Path | None, env: Mapping[str, str]) -> dict[str, str]:

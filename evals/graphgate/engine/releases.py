@@ -8,6 +8,7 @@ from graphgate.engine import flags
 from graphgate.engine.installed import UNKNOWN_VERSION
 
 LEAD = flags.KNOWN_VERSIONS[-1]  # what is served where there is no SGLang at all
+TRANSFORMERS = "5.19.0"  # the version that it pins
 # The version of sglang-kernel that each release pins. It dates a checkout that has no tags.
 _KERNELS = {"0.5.21": "0.4.7", "0.5.22": "0.4.9", "0.5.23": "0.4.10", "1.0.1": "0.4.12"}
 
