@@ -50,7 +50,8 @@ _NO_GRAPHS = ["--disable-prefill-cuda-graph", "--disable-decode-cuda-graph"]  # 
 _FLAGS = {
     GRAPH: ["--attention-backend", PLATFORM, *_NO_GRAPHS],
     DECODE_GRAPH: ["--attention-backend", "triton"],  # `torch_native` has none of these three
-    SPECULATION: ["--attention-backend", "triton"],
+    # By default, the tree of n-grams takes 1.7 GB before it holds any.
+    SPECULATION: ["--attention-backend", "triton", "--speculative-ngram-capacity", "200000"],
     # For gpt-oss, SGLang would lay the experts out for a library of GPU kernels.
     SINKS: ["--attention-backend", "triton", "--moe-runner-backend", "triton"],
     TRITON: ["--triton-attention-num-kv-splits", "2", *_NO_GRAPHS],
