@@ -8,3 +8,21 @@ known_gaps:
   - reason: SGLang's SigLIP uses QuickGELU, where Gemma 3's config asks for GELU with tanh
     releases: [0.5.23, 1.0.1]
     nats: 0.1
+
+# These two use the Triton backend. docs/sglang-faults.md has the faults.
+variants:
+  decode-graph:
+    # Text in the same prefill as an image would kill the scheduler.
+    args: &one-at-a-time {prefill-max-requests: 1}
+    known_gaps:
+      - &unlike-eager
+        reason: Only on Triton do Gemma 3's image tokens attend to later ones, so it differs from eager
+        releases: [0.5.23, 1.0.1]
+        nats: 1.8
+      - reason: Triton's decode attends to a window of 127 keys, where Gemma 3's config says 128
+        releases: [0.5.23, 1.0.1]
+        nats: 0.2
+        prompts: all
+  ngram:
+    args: *one-at-a-time
+    known_gaps: [*unlike-eager]
