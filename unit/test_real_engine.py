@@ -66,14 +66,18 @@ def test_the_deadline_aborts_requests_on_the_real_server(project, real_server):
     assert subprocess.run(flush, capture_output=True).returncode == 0  # it refuses while busy
 
 
-def test_a_healthy_graph_is_like_a_reference_and_passes_the_memory_checks(project, real_server):
+def test_healthy_graphs_are_like_a_reference_and_pass_the_memory_checks(project, real_server):
     checks = {"largest_image": {"concurrency": 2}, "long_prompts": {"lengths": [128, 256]}}
     evals = {"drawn": {"examples": 1, "threshold": 0}}
-    file = suite(project, probes=["image"], evals=evals, **checks)
+    file = suite(project, probes=["image", "repeat"], evals=evals, **checks)
     reference = project.path / "reference.json"
     recording = ["--repeats", "2", "--to", reference, "--base-url", real_server.url]
     assert project.cli("record", file, *recording).returncode == 0
-    variant = project.run(variants=["bcg"], reference=reference).variants["bcg"]
+    variants = project.run(variants=["bcg", "replay-bcg"], reference=reference).variants
+    assert variants["replay-bcg"].verdict == "pass", variants["replay-bcg"].reason
+    findings = variants["replay-bcg"].probes["repeat"].findings
+    assert [one.facts["cached"] for one in findings if one.kind == "cache_hit"] == [256]
+    variant = variants["bcg"]
     assert variant.probes["image"].verdict == "pass"
     assert max(variant.probes["image"].drift) < 1e-3
     assert [check.verdict for check in (variant, *variant.checks.values())] == ["pass"] * 3

@@ -47,10 +47,11 @@ def test_the_engines_paths_pass_with_proof_and_their_planted_faults_fail(project
 
 def test_qwen3_vls_graph_bug_is_found_unless_it_is_a_known_gap(project):
     suite(project)
-    known = project.run(variants=["bcg"]).variants["bcg"]
+    with_the_bug = {"variants": ["bcg"], "engine": "sglang==0.5.23"}
+    known = project.run(**with_the_bug).variants["bcg"]
     assert known.verdict == "pass"
     assert [found.kind for found in known.findings if found.verdict == "warn"] == ["known_gap"]
-    unknown = project.run(variants=["bcg"], resume=True, overrides=["variants.bcg.known_gaps=[]"])
+    unknown = project.run(**with_the_bug, resume=True, overrides=["variants.bcg.known_gaps=[]"])
     assert unknown.reason.startswith("bcg answers image prompts unlike transformers. Text is not")
     assert "that of layers.1.input_layernorm, on the image's 64 rows" in unknown.reason
 
