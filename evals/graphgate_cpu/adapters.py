@@ -177,8 +177,8 @@ def widening(load: Function) -> Function:
 def as_on_cuda(validate: Function) -> Function:
     from sglang.srt.runtime_context import override_platform
 
-    def validate_as_on_cuda(*args: Any) -> None:
+    def validate_as_on_cuda(*args: Any, **kwargs: Any) -> Any:
         with override_platform(is_cuda=True):
-            validate(*args)
+            return validate(*args, **kwargs)
 
     return validate_as_on_cuda
