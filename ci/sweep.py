@@ -5,6 +5,7 @@ same OUT to go on after an interruption. Suites with servers of several processe
 """
 
 import argparse
+import contextlib
 import subprocess
 import sys
 from collections import Counter
@@ -13,11 +14,12 @@ from enum import StrEnum
 from pathlib import Path
 
 from graphgate.common import project
-from graphgate.engine import builds
 from graphgate.errors import GraphgateError, InputError
+from graphgate.launch.forks import FORKS
 from graphgate.plan import processes
 from graphgate.plan.builds import Builds
 from graphgate.plan.request import Request
+from graphgate.preflight import preflight
 from graphgate.preflight.matrix import read_with_matrix
 from graphgate.reports import terminal
 from graphgate.store.folder import RunFolder
@@ -86,15 +88,31 @@ def command(suite: Suite, release: str, folder: Path) -> list[str]:
         words += ["--variant", name]
     if RunFolder(folder).holds_a_run:
         words.append("--resume")
-    # Parts of such a server listen on every interface, whatever they are told.
-    if any(len(processes.of(variant)) > 1 for variant in suite.variants.values()):
+    if _needs_its_own_network(suite):
         words.insert(0, str(_ON_LOOPBACK))
     return words
 
 
+def _needs_its_own_network(suite: Suite) -> bool:
+    """Says whether it has a server of several processes, which listen on every interface."""
+    return any(len(processes.of(variant)) > 1 for variant in suite.variants.values())
+
+
+def fill_caches(suite: Suite, release: str) -> None:
+    """Downloads the release and the packages that it requires, for a run that has no network."""
+    request = Request(suite.path, variants=list(suite.variants), engine=f"sglang=={release}")
+    with contextlib.closing(FORKS):
+        preflight(request)
+
+
 def run(suite: Suite, release: str, folder: Path) -> Result | None:
     """Returns the result that this run printed. The one in its folder may be an earlier run's."""
-    builds.resolve(f"sglang=={release}", None)  # now, as the run may have no network
+    if _needs_its_own_network(suite):
+        try:
+            fill_caches(suite, release)
+        except GraphgateError as error:
+            terminal.line(f"error: {error}", stderr=True)
+            return None
     words = command(suite, release, folder)
     with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
         printed = process.communicate()[0]
