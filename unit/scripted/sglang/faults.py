@@ -13,6 +13,7 @@ class Faults:
     def __init__(self, name, args):
         self.name, self.args = name, args
         self.by_text, self.by_salt, self.in_flight = {}, {}, []
+        self.windows_kept = set()
         self.saw_large = self.was_odd = False
 
     def seen(self, prompt, body):
@@ -21,6 +22,8 @@ class Faults:
         earlier = self.by_salt.setdefault(salt, [])
         earlier.append(prompt)
         prompt.cached = 0 if self.name == "no-hits" else self._cached(prompt, earlier[:-1])
+        if prompt.cached and not self._has_the_window(prompt.cached, earlier[:-1], salt):
+            prompt.cached = 0
         match self.name:
             case "short-hits":
                 prompt.cached = min(prompt.cached, 128)
@@ -66,6 +69,16 @@ class Faults:
         if self.args.enable_decoder_swa_bounded_replay:
             shared = min(shared, max(0, prompt.tokens - REPLAY_WINDOW))
         return shared - shared % (self.args.page_size or 1)
+
+    def _has_the_window(self, hit, earlier, salt):
+        """A pool of sliding windows keeps a prompt's last one, and one where a hit once failed."""
+        if not (window := getattr(self.args, "sliding_window", None)):
+            return True
+        page = self.args.page_size or 1
+        freed = (min(other.tokens for other in earlier) - max(window, page)) // page * page
+        was_kept = (salt, hit) in self.windows_kept
+        self.windows_kept.add((salt, hit))
+        return was_kept or freed <= max(0, hit + 1 - window)
 
     def _garbles(self, prompt, body):
         chunk = self.args.chunked_prefill_size or 4096

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("brief_shrinking")
 
 REPLAY = "enable-decoder-swa-bounded-replay"
 CACHE_PROBES = ["same-text", "prefix", "repeat"]
-LIKE_V41 = {"page_size": 256, "enable_cache_report": True}
+LIKE_V41 = {"page_size": 256, "sliding_window": 128, "enable_cache_report": True}
 
 
 def cached_tokens(variant):
@@ -66,6 +66,15 @@ def test_a_hit_that_stops_short_of_the_image_is_no_evidence_under_replay_either(
     project.suite({"base": server}, probes=["repeat"])
     probe = project.run().variants["base"].probes["repeat"]
     assert [one.kind for one in probe.findings] == ["cache_missed"]
+
+
+@pytest.mark.slow
+def test_a_pool_of_sliding_windows_is_hit_on_the_third_visit(project):
+    project.write("local/config.json", json.dumps({"model_type": "x", "sliding_window": 128}))
+    server = scripted({"enable-cache-report": True}, resolves={"sliding_window": 128})
+    project.suite({"base": server}, probes=["prefix"], model="./local")
+    (hit,) = cached_tokens(project.run().variants["base"])
+    assert hit > 256
 
 
 @pytest.mark.slow

@@ -145,6 +145,7 @@ class Prober:
             never_cached=sizes.never_cached_by_default(self._plan, info, flags),
             on_cpu=info.on_cpu,
             recurrent=sizes.is_recurrent(info, config),
+            slides=bool(model_files.sliding_window(config)),
             has_video="video_token_id" in (config or {}),
             drift_only=not self._plan.known_answers,
             layout=await sizes.layout(self._server.client, image) if is_aimed else Layout(),

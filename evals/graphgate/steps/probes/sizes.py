@@ -44,6 +44,7 @@ class Sizes:
     buckets: tuple[int, ...] = ()
     on_cpu: bool = False
     recurrent: bool = False  # the prefix cache is hit only where a layer's state was saved
+    slides: bool = False  # the model has sliding windows, of which the cache may keep only some
     drift_only: bool = False  # the model knows no answers
     has_video: bool = False
     layout: Layout = Layout()

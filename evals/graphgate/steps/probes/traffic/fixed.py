@@ -164,6 +164,11 @@ def prefix(sizes: Sizes) -> Iterator[Scene]:
         asks = [_paged(sizes, case, a, second, hits=second == d) for second in (b, c, d)]
         room = Filler("state", _STATE_EVERY)  # for one between the images, whatever the tokenizer
         yield _recent("prefix", *(_with_room(ask, room) for ask in asks))
+    elif (sizes.slides or sizes.never_cached) and (cold[0].length or 0) > sizes.window:
+        # The same holds for the window before that place, once the first prompt has freed it.
+        case = "prompts that go on from a cached sliding window"
+        asks = [_paged(sizes, case, a, second, hits=second == d) for second in (b, c, d)]
+        yield _optional("prefix", *asks)
 
 
 def repeat(sizes: Sizes) -> Iterator[Scene]:
