@@ -18,11 +18,16 @@ variants:
       - &unlike-eager
         reason: Only on Triton do Gemma 3's image tokens attend to later ones, so it differs from eager
         releases: [0.5.23, 1.0.1]
-        nats: 1.8
+        nats: 1.4
       - reason: Triton's decode attends to a window of 127 keys, where Gemma 3's config says 128
         releases: [0.5.23, 1.0.1]
         nats: 0.2
         prompts: all
   ngram:
     args: *one-at-a-time
-    known_gaps: [*unlike-eager]
+    known_gaps:
+      - *unlike-eager
+      - reason: Triton places a draft token's window by its index in the tree, and not by its position
+        releases: [0.5.23, 1.0.1]
+        nats: 0.1
+        prompts: all
