@@ -9,6 +9,8 @@ PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist 
 # The tiny models need one core, so two files run at once.
 REAL_ENGINE := unit/test_real_engine.py unit/test_real_twins.py unit/test_real_change.py
 SMOLVLM := registered/e2e/cpu/test_smolvlm_parallel.py
+# A run would supply these, but not in a namespace with no network, or to a server started by hand.
+ALSO_FOR_TWINS := deepseek-recipe mooncake-transfer-engine-non-cuda
 # Without the right to make a network namespace, the tests on Slurm are skipped, and say so.
 ON_LOOPBACK := $(shell ci/on-loopback true 2>/dev/null && echo ci/on-loopback)
 
@@ -30,6 +32,7 @@ long: .venv/.cpu .venv/.dev
 
 # Every test on Slurm, with real SGLang over two nodes and in split servers too.
 cluster: .venv/.cpu .venv/.dev
+	$(BIN)/graphgate check cpu-qwen3-vl --engine sglang==0.5.23 # fetches it while there is a network
 	ci/on-loopback $(BIN)/pytest unit/cluster
 
 quick: lint
@@ -57,5 +60,5 @@ $(BIN)/uv:
 .venv/.cpu: .venv/.base
 	$(INSTALL) --no-deps sglang
 	$(BIN)/python -m graphgate.engine.requirements >.venv/twins.txt
-	$(INSTALL) --requirements .venv/twins.txt deepseek-recipe
+	$(INSTALL) --requirements .venv/twins.txt $(ALSO_FOR_TWINS)
 	@touch $@
