@@ -48,6 +48,16 @@ class InputError(GraphgateError):
         super().__init__("\n".join(map(str, self.problems)))
 
 
+class CrashOnImportError(InputError):
+    """A build of SGLang raises as it is imported, at this line of a file in its package."""
+
+    def __init__(self, problem: Problem, file: str, line: int, cause: str) -> None:
+        super().__init__(problem)
+        self.file = file
+        self.line = line
+        self.cause = cause
+
+
 class BadValueError(ValueError):
     """One value that can't be read, and how to write it."""
 

@@ -1,13 +1,12 @@
 """The hunks of a change, and the files as they are with only some of them."""
 
-import builtins
-import symtable
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
 
 from graphgate.change.lines import Change, Marks, differing_files
+from graphgate.change.names import Names
 from graphgate.change.statements import Source
 
 
@@ -70,10 +69,12 @@ class Hunks:
     def can_stand_without(self, undone: Iterable[Hunk]) -> bool:
         """Whether each file still compiles, and lacks no name that both of its sides have."""
         for name, content in self.without(undone).items():
+            if not name.endswith(".py"):
+                continue
             try:
-                lacking = _undefined(content if name.endswith(".py") else None)
+                lacking = Names(content or b"").undefined
                 for side in self._sides[name] if lacking else ():
-                    lacking -= _undefined(side)
+                    lacking -= Names(side or b"").undefined
             except (SyntaxError, ValueError):
                 return False
             if lacking:
@@ -88,13 +89,3 @@ def never_ran(hunk: Hunk, change: Change, marks: Marks) -> bool:
         return False
     ran, own = file.ran(marks.get(hunk.file, set())), file.lines.keys() & hunk.lines
     return not ran or bool(own and ran.isdisjoint(own))
-
-
-def _undefined(content: bytes | None) -> set[str]:
-    module = symtable.symtable((content or b"").decode(errors="replace"), "", "exec")
-    scopes, used = [module], set[str]()
-    for scope in scopes:
-        scopes += scope.get_children()
-        used.update(one.get_name() for one in scope.get_symbols() if one.is_global())
-    bound = (one for one in module.get_symbols() if one.is_assigned() or one.is_imported())
-    return used - {one.get_name() for one in bound} - set(dir(builtins))

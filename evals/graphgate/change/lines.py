@@ -1,10 +1,11 @@
 """Which executable lines differ between two copies of SGLang's package. This is change.json."""
 
+from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from graphgate.change.statements import ANY_CALL, Source, Statement, source_if_sound
 from graphgate.common import files
@@ -15,12 +16,16 @@ DELETED = "deleted"
 _CONTEXT = 2
 _MOST_ROWS = 5000  # of the diff in report.html; two releases differ in a hundred times as many
 Marks = dict[str, set[int]]  # by file
+Lines = dict[str, list[int]]  # by file
 Hunk = dict[int, list[int]]  # its lines in the new file, each with the marks which show that it ran
 
 
 class FileChange(BaseModel):
     hunks: list[Hunk] = []
     imports: list[int] = []  # those of the lines that only import, or stand for a deleted import
+    # Those that only log, raise or count metrics. Runs hold a hash of their change, and the older
+    # ones lack this field, so it is not written while it is empty.
+    harmless: list[int] = Field([], exclude_if=lambda lines: not lines)
     diff: list[tuple[str, int, str]] = []  # each row's sign, line number and text
 
     @property
@@ -48,23 +53,35 @@ class Change(BaseModel):
             watched[name] = sorted({mark for marks in file.lines.values() for mark in marks})
         return watched
 
-    def not_run(self, recorded: Marks) -> dict[str, list[int]]:
+    def not_run(self, recorded: Marks) -> Lines:
         left = {}
         for name, file in self.files.items():
             if lines := file.lines.keys() - file.ran(recorded.get(name, set())):
                 left[name] = sorted(lines)
         return left
 
+    def without_harmless(self, lines: Lines) -> Lines:
+        """Keep those of these changed lines that could alter an answer."""
+        kept = {}
+        for name, numbers in lines.items():
+            if rest := sorted(set(numbers).difference(self.files[name].harmless)):
+                kept[name] = rest
+        return kept
+
+
+def code_files(package: Path) -> set[str]:
+    """Name each file of a package that a server may read."""
+    listed = filter(Path.is_file, files.walk(package, _NOT_CODE))
+    return {path.relative_to(package).as_posix() for path in listed}
+
 
 def differing_files(old: Path, new: Path) -> Iterator[tuple[str, bytes | None, bytes | None]]:
-    """Each one's name in the package, and its content on both sides."""
-    names = []
-    for package in (old, new):
-        listed = filter(Path.is_file, files.walk(package, _NOT_CODE))
-        names.append({path.relative_to(package).as_posix() for path in listed})
-    for name in sorted(names[0] | names[1]):
-        before = (old / name).read_bytes() if name in names[0] else None
-        after = (new / name).read_bytes() if name in names[1] else None
+    """Yield the name of each file that differs, and its content on both sides."""
+    old_names = code_files(old)
+    new_names = code_files(new)
+    for name in sorted(old_names | new_names):
+        before = (old / name).read_bytes() if name in old_names else None
+        after = (new / name).read_bytes() if name in new_names else None
         if before != after:
             yield name, before, after
 
@@ -90,26 +107,49 @@ def between(old: Path, new: Path) -> Change:
 
 
 def _compared(old: Source, new: Source) -> tuple[FileChange, list[str]]:
-    """And the names of the kernels that changed."""
-    file, kernels = FileChange(), dict[str, None]()
+    """Return the changed lines, and the names of the changed kernels."""
+    file = FileChange()
+    kernels: dict[str, None] = {}
     for kind, i1, i2, j1, j2 in SequenceMatcher(None, old.code, new.code).get_opcodes():
         if kind == "equal":
             continue
-        removed, added, hunk = old.statements[i1:i2], new.statements[j1:j2], Hunk()
-        for statement in [*removed, *added]:
+        for statement in [*old.statements[i1:i2], *new.statements[j1:j2]]:
             if statement.is_in_kernel and statement.function:
                 kernels[statement.function.name] = None
-        removed = [statement for statement in removed if not statement.is_in_kernel]
-        added = [statement for statement in added if not statement.is_in_kernel]
+        removed = [one for one in old.statements[i1:i2] if not one.is_in_kernel]
+        added = [one for one in new.statements[j1:j2] if not one.is_in_kernel]
+        deleted: Hunk = {}
         if removed and (not added or added[0].depth < removed[0].depth):
-            hunk = _deletion(new, removed, j1)
-            file.imports += hunk if all(map(_is_import, removed)) else ()
+            deleted = _deletion(new, removed, j1)
+            file.imports += deleted if all(map(_is_import, removed)) else ()
+        written: Hunk = {}
         for statement in added:
-            hunk |= (lines := _new_lines(new, statement, removed))
+            lines = _new_lines(new, statement, removed)
+            written |= lines
             file.imports += lines if _is_import(statement) else ()
-        if hunk:
-            file.hunks.append(hunk)
+        if deleted or written:
+            file.hunks.append(deleted | written)
+            if _loses_only_reports(old, removed, added):
+                file.harmless += deleted.keys() - written.keys()
+                file.harmless += written.keys() & new.harmless
+    # A deletion counts as the line beside it, which another hunk may have changed too.
+    counted = Counter(line for hunk in file.hunks for line in hunk)
+    file.harmless = sorted({n for n in file.harmless if file.harmless.count(n) == counted[n]})
     return file, list(kernels)
+
+
+def _loses_only_reports(old: Source, removed: list[Statement], added: list[Statement]) -> bool:
+    """Say whether a hunk takes out nothing that could alter an answer.
+
+    A `raise` or `assert` that goes lets the server answer where it did not, so each must stay.
+    """
+    if not all(statement.line in old.harmless for statement in removed):
+        return False
+    return sum(map(_is_a_guard, removed)) <= sum(map(_is_a_guard, added))
+
+
+def _is_a_guard(statement: Statement) -> bool:
+    return "raise" in statement.words or "assert" in statement.words
 
 
 def _is_import(statement: Statement) -> bool:

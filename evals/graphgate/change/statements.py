@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from types import CodeType
 
+from graphgate.change import harmless
+
 ANY_CALL = 0
 _LAYOUT = (tokenize.COMMENT, tokenize.NL, tokenize.ENCODING, tokenize.ENDMARKER)
 _KERNEL_DECORATORS = {"jit", "njit", "kernel", "prim_func"}  # Triton, TileLang, CuTe and Numba
@@ -92,6 +94,7 @@ class Source:
         """Raises SyntaxError or ValueError if it is not Python."""
         with warnings.catch_warnings(action="ignore"):
             self._executable = _lines_of(compile(content, "", "exec", dont_inherit=True))
+        self._content = content
         self.statements = _statements(content)
         self._has_functions = any(statement.is_def for statement in self.statements)
 
@@ -103,6 +106,11 @@ class Source:
     @cached_property
     def by_line(self) -> dict[int, Statement]:
         return {line: one for one in self.statements for line in one.words_by_line}
+
+    @cached_property
+    def harmless(self) -> set[int]:
+        """The lines that only log, raise or count metrics."""
+        return harmless.lines_of(self._content)
 
     def is_executable(self, line: int) -> bool:
         return line in self._executable

@@ -1,9 +1,12 @@
 """Ports that stay free while a model loads for minutes."""
 
 import contextlib
+import ipaddress
 import random
 import socket
 from pathlib import Path
+
+import psutil
 
 from graphgate.engine import flags
 
@@ -21,6 +24,16 @@ def _ephemeral() -> range:
         low, high = map(int, EPHEMERAL.read_text().split())
         return range(low, high + 1)
     return range(32768, 61000)
+
+
+def has_only_loopback() -> bool:
+    """Say whether no port here can be reached from outside, as in a new network namespace."""
+    for addresses in psutil.net_if_addrs().values():
+        for one in addresses:
+            is_ip = one.family in (socket.AF_INET, socket.AF_INET6)
+            if is_ip and not ipaddress.ip_address(one.address).is_loopback:
+                return False
+    return True
 
 
 def are_scarce() -> bool:

@@ -53,13 +53,39 @@ class Builds:
         return record.model_copy(update={"ref": self.against.path.resolve().name})
 
     @property
-    def fork(self) -> str | None:
-        """Where the two parted, if the other side has commits that this one lacks."""
+    def _both_commits(self) -> tuple[str, str] | None:
+        """Ours and the other build's, if the checkout has both."""
         if not (self.repository and self.engine and isinstance(self.against, Build)):
             return None
-        ours, theirs = self.engine.record.commit, self.against.record.commit
-        base = self.repository.attempt("merge-base", ours, theirs) if ours and theirs else None
-        return base if base != theirs else None
+        ours = self.engine.record.commit
+        theirs = self.against.record.commit
+        if ours and theirs and self.repository.commit(ours) and self.repository.commit(theirs):
+            return ours, theirs
+        return None
+
+    @cached_property
+    def _merge_base(self) -> str | None:
+        if not (self.repository and self._both_commits):
+            return None
+        return self.repository.attempt("merge-base", *self._both_commits)
+
+    @property
+    def fork(self) -> str | None:
+        """Where the two parted, if the other side has commits that this one lacks."""
+        if self._both_commits and self._merge_base != self._both_commits[1]:
+            return self._merge_base
+        return None
+
+    @property
+    def lack_of_a_merge_base(self) -> Problem | None:
+        """Without one, the other side's newer commits can't be told from the change."""
+        if self._merge_base or not (self.repository and self._both_commits and self.other_record):
+            return None
+        message = f"git finds no merge base with {self.other_record.ref}"
+        if self.repository.read("rev-parse", "--is-shallow-repository") == "true":
+            fix = "fetch the history with `git fetch --unshallow`"
+            return Problem(f"{message}, as this clone is shallow", fix=fix)
+        return Problem(message, fix="give --against the branch that yours started from")
 
     @property
     def commits(self) -> int | None:
@@ -76,10 +102,11 @@ class Builds:
     def start(self) -> Build | None:
         """The code that the change started from. Main's later commits are no part of it."""
         other, record, repository = self.base or self.against, self.other_record, self.repository
-        if repository and self.engine and (fork := self.fork) and not self.base:
-            at_fork = builds.of_commit(fork[:12], repository, fork)
-            if at_fork.record.code != self.engine.record.code:
-                return at_fork
+        if repository and self.engine and self.fork and not self.base:
+            # An older commit has no change of its own, so it is tested for undoing the newer ones.
+            is_only_older = self.fork == self.engine.record.commit and not self.engine.record.changes
+            if not is_only_older:
+                return builds.of_commit(self.fork[:12], repository, self.fork)
         if isinstance(other, Build):
             return other
         if repository and record and record.commit and not record.changes:
@@ -93,6 +120,8 @@ class Builds:
             return None
         if not self.engine:
             return Change(why_unknown="the server's own code is not at hand")
+        if problem := self.lack_of_a_merge_base:
+            return Change(why_unknown=f"{problem.message}. To mend that, {problem.fix}")
         if not self.start:
             is_same = record.code == self.engine.record.code
             return Change(why_unknown=None if is_same else f"the run {record.ref} keeps no code")

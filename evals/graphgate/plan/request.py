@@ -57,7 +57,7 @@ class Request:
             fix = getattr(error, "fix", None)
             raise InputError(Problem(f"the deadline: {error}", fix=fix)) from None
 
-    def invocation(self, suite: Suite) -> Invocation:
+    def invocation(self, suite: Suite | None) -> Invocation:
         """Without secrets, and in words that work from the repository's root."""
         top, words = git.working_top(), ["--fast"] if self.fast else []
         for name in self.evals:
@@ -68,15 +68,18 @@ class Request:
                 is_path = name != "deadline" and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
                 shown = _portable(value, top) if is_path else value
                 words += [f"--{name.replace('_', '-')}", shown]
-        named = project.named_suites(project.roots_from(top))
-        is_name = named.get(suite.path.stem) == suite.path and not (top / suite.path.stem).is_file()
-        is_name &= not str(self.suite).endswith((".yaml", ".yml"))
-        written = suite.path.stem if is_name else _portable(suite.path, top)
         return Invocation(
-            suite=written if self.suite else "",
+            suite=self._as_written(suite, top) if suite and self.suite else "",
             options=[secrets.hide(str(word)) for word in words],
             overrides=[secrets.hide(override) for override in self.all_overrides],
         )
+
+    def _as_written(self, suite: Suite, top: Path) -> str:
+        """Return the suite's name if that finds it from the repository's root, or else its path."""
+        named = project.named_suites(project.roots_from(top))
+        is_name = named.get(suite.path.stem) == suite.path and not (top / suite.path.stem).is_file()
+        is_name &= not str(self.suite).endswith((".yaml", ".yml"))
+        return suite.path.stem if is_name else _portable(suite.path, top)
 
 
 def stamped_folder(stem: str) -> Path:

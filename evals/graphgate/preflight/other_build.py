@@ -44,8 +44,7 @@ def check(plan: Plan, problems: list[Problem]) -> None:
     if stored and not plan.compared:
         message = f"none of {', '.join(plan.variants)} can be compared with {plan.request.against}"
         problems.append(Problem(message, fix="choose a variant that both sides run"))
-    for name, why in plan.builds.change.broken.items() if plan.builds.change else ():
-        problems.append(Problem(f"SGLang's {name} does not compile: {why}", fix="fix that file"))
+    problems += files_that_do_not_compile(plan.builds)
     if not isinstance(stored, RunFolder):
         return
     place, misfits = Place(stored.path), []
@@ -61,6 +60,13 @@ def check(plan: Plan, problems: list[Problem]) -> None:
     if misfits:
         lines = ["can't be compared with, as these differ (then against now):", *misfits]
         problems.append(Problem("\n  ".join(lines), place, "run that side again"))
+
+
+def files_that_do_not_compile(builds: Builds) -> list[Problem]:
+    problems = []
+    for name, why in builds.change.broken.items() if builds.change else ():
+        problems.append(Problem(f"SGLang's {name} does not compile: {why}", fix="fix that file"))
+    return problems
 
 
 def _misfits(plan: Plan, stored: VariantFolder) -> list[str]:

@@ -10,6 +10,9 @@ _QUIET = ("within_gap",)  # a known gap is named once, and not for each probe
 
 
 def of_a_pass(variants: Mapping[str, VariantResult], of_the_run: Sequence[Finding] = ()) -> str:
+    """Say what a pass of these variants shows, with the findings about the run as a whole."""
+    if not variants:
+        return "Nothing in the change could alter an answer, so there is nothing to test."
     reached, unreached = list[str](), list[str]()
     for found in of_the_run:
         if text := phrases.part(found, "reach"):

@@ -28,8 +28,8 @@ def describe(result: Result) -> Result:
         )
     if first := culprit(result):
         result.reason = " ".join([result.variants[first].reason, *_the_others(result, first)])
-    elif doubt := result.doubt:
-        result.reason = in_full("", doubt)
+    elif result.own_lead:
+        result.reason = in_full("", result.own_lead)
     else:
         result.reason = reach.of_a_pass(result.variants, result.findings)
     return result
@@ -46,8 +46,8 @@ def _most_telling(check: Check) -> list[Finding]:
 
 
 def culprit(result: Result) -> str | None:
-    """The variant that the verdict is most due to, unless the run as a whole is in doubt."""
-    if result.verdict == "pass" or (result.verdict == "error" and result.doubt):
+    """The variant that the verdict is most due to, unless it is due to the run as a whole."""
+    if result.verdict == "pass" or result.own_lead:
         return None
 
     def harm(name: str) -> tuple[bool, bool]:
@@ -61,7 +61,7 @@ def culprit(result: Result) -> str | None:
 def headline(result: Result, name: str | None) -> list[str]:
     """The verdict of a variant, or of the whole run: what is wrong, how sure, and what to do."""
     if not name:
-        advice = part(doubt, "next") if (doubt := result.doubt) else ""
+        advice = part(result.own_lead, "next") if result.own_lead else ""
         return [result.reason, *about_the_change(result), *([f"Next: {advice}"] if advice else [])]
     variant, lines = result.variants[name], _account(result, name)
     lead = variant.lead(variant.verdict)
@@ -106,7 +106,7 @@ def about_the_change(result: Result) -> list[str]:
     lines = []
     for found in result.findings:
         is_said = result.verdict == "pass" and found.kind in _SAID_BY_A_PASS
-        if found.verdict != "error" and part(found, "what") and not is_said:
+        if found != result.own_lead and part(found, "what") and not is_said:
             lines.append(in_full("", found))
     if result.guarded_by:
         lines.append(f"These GPU suites guard what is left: {', '.join(result.guarded_by)}.")

@@ -11,6 +11,8 @@ from graphgate.common.git import Repository
 from graphgate.engine import builds
 from graphgate.launch import gpus
 from graphgate.plan import Plan
+from graphgate.plan.builds import Builds
+from graphgate.plan.request import Request
 from graphgate.questions import upstream
 from graphgate.runner import fingerprints
 from graphgate.steps import Names, all_steps
@@ -21,27 +23,23 @@ from graphgate.suite.load import Variant
 def make_manifest(plan: Plan, names: Names, for_comparison: bool, borrowed: bool) -> Manifest:
     suite, build = plan.suite, plan.builds.engine
     engine = plan.engine(suite.variants[suite.baseline]) if plan.runs_installed_sglang else None
-    # That of the checkout in which graphgate is run, to which the other build does not belong.
-    commit = Repository(Path.cwd()).commit("HEAD") or os.environ.get("GITHUB_SHA")
+    about = _about_the_builds(plan.builds)
+    if build and for_comparison:  # it does not belong to the checkout in which graphgate is run
+        about["commit"] = build.record.commit
+    if engine and not build:
+        about["engine"] = builds.describe(engine)
     return Manifest(
+        **about,
         suite=suite.name,
         invocation=plan.request.invocation(suite),
-        graphgate=metadata.version("graphgate"),
         settings=settings_of(plan),
         steps=names,
         evals_of={name: list(suite.of(name).spec.evals) for name in suite.variants},
         fast=(plan.request.fast or suite.spec.fast) and not for_comparison,
         # Counted over the whole suite, so that its shards share one budget between them.
         gates=suite.gates(plan.variants),
-        started=datetime.now(UTC).replace(microsecond=0),
         hardware=[] if plan.base_url else gpus.describe()[1:],
-        commit=build.record.commit if build and for_comparison else commit,
-        engine=build.record if build else builds.describe(engine) if engine else None,
-        against=plan.builds.other_record,
-        fork=plan.builds.fork,
-        commits=plan.builds.commits,
         compared=plan.compared,
-        change=plan.builds.change.digest if plan.builds.change else None,
         base_url=secrets.hide(plan.base_url) if plan.base_url else None,
         servers=fingerprints.take(plan),
         borrowed=borrowed,
@@ -49,6 +47,35 @@ def make_manifest(plan: Plan, names: Names, for_comparison: bool, borrowed: bool
         weights_estimate=plan.weights_estimate,
         notes=[secrets.hide(note) for note in plan.notes],
     )
+
+
+def with_no_server(request: Request, both: Builds) -> Manifest:
+    """Describe a run with no suite, for which no twin was worth launching or none could be."""
+    settings = SuiteRecord(
+        model="",
+        launcher=[],
+        baseline="none",
+        variants={},
+        evals={},
+        false_alarm_budget=0,
+        reference_hash=None,
+        versions={"sglang": both.engine and both.engine.record.version},
+    )
+    about = _about_the_builds(both) | {"invocation": request.invocation(None)}
+    return Manifest(**about, suite="", settings=settings, steps={}, only_the_change=True)
+
+
+def _about_the_builds(both: Builds) -> dict[str, Any]:
+    return {
+        "graphgate": metadata.version("graphgate"),
+        "started": datetime.now(UTC).replace(microsecond=0),
+        "commit": Repository(Path.cwd()).commit("HEAD") or os.environ.get("GITHUB_SHA"),
+        "engine": both.engine.record if both.engine else None,
+        "against": both.other_record,
+        "fork": both.fork,
+        "commits": both.commits,
+        "change": both.change.digest if both.change else None,
+    }
 
 
 def settings_of(plan: Plan) -> SuiteRecord:

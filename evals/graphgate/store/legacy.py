@@ -27,6 +27,8 @@ def _manifest(data: Data, path: Path) -> None:
     if not data.get("invocation"):
         is_fast = data.get("fast") and not settings["reference_hash"]
         data["invocation"] = {"suite": data["suite"], "options": ["--fast"] if is_fast else []}
+    if data.get("chosen") and "scope" not in data:
+        data["scope"] = {"omitted": _omitted(data["chosen"])}
     if "evals_of" in data:
         return
     if data.get("base_url"):
@@ -35,6 +37,15 @@ def _manifest(data: Data, path: Path) -> None:
     data["evals_of"] = {}
     for name, variant in settings["variants"].items():
         data["evals_of"][name] = None if variant.get("evals") is None else list(variant["evals"])
+
+
+def _omitted(chosen: list[Data]) -> list[Data]:
+    """Earlier writers did not say whether a variant that was left out had been only a guess."""
+    omitted = []
+    for run in chosen:
+        for name, why in run["left_out"].items():
+            omitted.append({"twin": run["model"], "variants": [name], "why": why, "is_needed": True})
+    return omitted
 
 
 def _state(data: Data, path: Path) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from graphgate.change.leftovers import Breakage
 from graphgate.engine.builds import BuildRecord
 from graphgate.engine.replies import Token
 from graphgate.errors import Shortage
@@ -134,6 +135,26 @@ class Chosen(BaseModel):
     left_out: dict[str, str] = {}  # the variants that neither build can run, with the cause
 
 
+class Omission(BaseModel):
+    """Variants that graphgate chose for a change, and could not run."""
+
+    twin: str  # its suite, or its model
+    variants: list[str]
+    why: str
+    is_needed: bool  # they were more than a guess, so the change is not tested without them
+
+
+class Scope(BaseModel):
+    """What a run with no suite knows of its change, beyond the lines in change.json."""
+
+    is_empty: bool = False  # the two builds are the same
+    broken: list[Breakage] = []
+    unused: list[str] = []  # deleted modules whose importers have all changed too
+    outside: list[str] | None = None  # changed files that no overlay holds; None without git
+    omitted: list[Omission] = []
+    next_command: str | None = None  # one that would test what is left
+
+
 class AboutRun(BaseModel):
     """What run.json and result.json both say."""
 
@@ -170,12 +191,13 @@ class Manifest(AboutRun):
     unfinished: bool = False  # a test class may still add steps
     change: str | None = None  # a hash of change.json
     beside: list[str] = []  # other runs' folders, from this one. Their changed lines count too
-    only_the_change: bool = False  # if so, a failure that the other build shares only warns
+    only_the_change: bool = False  # if so, all of it must run, and a shared failure only warns
+    scope: Scope | None = None
     problems: list[str] = []  # why shards could not be merged
 
     @model_validator(mode="after")
     def _variants_are_known(self) -> "Manifest":
-        for name in (self.settings.baseline, *self.steps):
+        for name in (self.settings.baseline, *self.steps) if self.steps else ():
             if name not in self.settings.variants:
                 raise ValueError(f"{name} is not among its variants")
         return self

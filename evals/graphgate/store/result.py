@@ -244,6 +244,11 @@ class Result(AboutRun, Check):
         """What leaves the run as a whole without a verdict."""
         return next((found for found in self.findings if found.verdict == "error"), None)
 
+    @property
+    def own_lead(self) -> Finding | None:
+        """The first of the run's own findings that has its verdict, unless that is a pass."""
+        return next((one for one in self.findings if one.verdict == self.verdict != "pass"), None)
+
     def fact(self, name: str) -> Any:
         """From the first of the run's own findings that has it."""
         return next((found.facts[name] for found in self.findings if name in found.facts), None)

@@ -2,25 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from graphgate.change import coverage, words
 from graphgate.change.coverage import Candidate, Guess
-from graphgate.change.lines import Change
+from graphgate.change.lines import Change, Lines
 from graphgate.change.statements import Source, Statement, source_if_sound
 from graphgate.common import project
 from graphgate.engine import architectures
+from graphgate.launch import ports
 from graphgate.model import files as model_files
 from graphgate.model import tiny
 from graphgate.suite import layout
 from graphgate.suite.load import Suite, Variant, read_suite
 from graphgate.tools.mentions import Mention, Mentions
 
-_ANY_TWIN = "cpu-twin"
+ANY_TWIN = "cpu-twin"
 _MOST_TYPES = 2  # that are tried for one file; a helper may have dozens of users
 _MOST_KEYS = 2  # of a config, that are switched for one file
-Left = dict[str, list[int]]  # by file, the changed lines that have not run
 
 
 @dataclass
@@ -29,6 +29,8 @@ class Pick:
     variants: list[str]
     why: str
     model: str | None = None  # in place of the suite's
+    is_a_guess: bool = False  # another twin may run the same lines just as well
+    withheld: list[str] = field(default_factory=list)  # chosen too, but they'd open a port to all
 
 
 @dataclass
@@ -79,8 +81,17 @@ class Chooser:
             self._lasting += [_Need(name, mask) for mask in (guess.likely, *guess.governed)]
         self._mentions.note(name, old, removed, guesses)
 
-    def next(self, left: Left) -> Pick | None:
-        """The model's own twin, then what should reach the lines, then what might."""
+    def next(self, left: Lines) -> Pick | None:
+        """Choose for the lines that have not run. No variant to be run listens on the network."""
+        pick = self._next(left)
+        if pick and not ports.has_only_loopback():
+            variants = _shipped(pick.suite).variants
+            pick.withheld = [name for name in pick.variants if not _is_one_server(variants[name])]
+            pick.variants = [name for name in pick.variants if name not in pick.withheld]
+        return pick
+
+    def _next(self, left: Lines) -> Pick | None:
+        """Try the model's own twin, then what should reach the lines, then what might."""
         likely, near = [need for need in self._lasting if not need.mask & self._tried], []
         for name, lines in left.items():
             for guess in filter(None, map(self._guesses[name].get, lines)):
@@ -88,16 +99,17 @@ class Chooser:
                     likely.append(_Need(name, guess.likely))
                 else:
                     near += [_Need(name, m) for m in guess.others if m and not m & self._tried]
+        likely = [_Need(need.file, need.mask & self._on_loopback or need.mask) for need in likely]
         # A guess opens no port to the network. The plain variants go first, as they may be enough.
         near = [_Need(need.file, need.mask & self._on_loopback) for need in near]
         near = [need for need in near if need.mask & self._plain] or near
         return (
             self._own_twin(likely)
             or self._cheapest(likely, "as it should run the changes in")
-            or self._other_twin(left)
+            or _as_a_guess(self._other_twin(left))
             or self._switched_twin(left)
-            or self._cheapest(near, "as it runs code near the changes in")
-            or self._any()
+            or _as_a_guess(self._cheapest(near, "as it runs code near the changes in"))
+            or _as_a_guess(self._any())
         )
 
     def _own_twin(self, likely: list[_Need]) -> Pick | None:
@@ -108,7 +120,7 @@ class Chooser:
                         return self._pick(suite, likely, f"as it serves the model in {name}")
         return None
 
-    def _other_twin(self, left: Left) -> Pick | None:
+    def _other_twin(self, left: Lines) -> Pick | None:
         for name in left:
             for model in _twins(architectures.touched_by(self.package, name))[:_MOST_TYPES]:
                 if model in self._types_tried:
@@ -120,7 +132,7 @@ class Chooser:
                 return self._new_twin(model, name, why)
         return None
 
-    def _switched_twin(self, left: Left) -> Pick | None:
+    def _switched_twin(self, left: Lines) -> Pick | None:
         """A line may depend on a key of the model's config that its twin has the other way."""
         for name in self.change.files:
             names = []
@@ -141,7 +153,7 @@ class Chooser:
 
     def _new_twin(self, model: str, file: str, why: str) -> Pick:
         self._types_tried.add(model)
-        pick = Pick(_ANY_TWIN, _usual(_shipped(_ANY_TWIN)), why, model)
+        pick = Pick(ANY_TWIN, _usual(_shipped(ANY_TWIN)), why, model)
         return self._with(pick, [one for one in self._mentions.all if one.file == file])
 
     def _with(self, pick: Pick, mentioned: list[Mention]) -> Pick:
@@ -197,6 +209,10 @@ class Chooser:
         pick = Pick(suite, [one.variant for one in chosen], why)
         on_it = sum(self._bits[one] for one in own)
         return self._with(pick, [one for one in self._mentions.all if one.possible & on_it])
+
+
+def _as_a_guess(pick: Pick | None) -> Pick | None:
+    return replace(pick, is_a_guess=True) if pick else None
 
 
 def _shipped(name: str) -> Suite:

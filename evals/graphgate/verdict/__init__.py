@@ -8,7 +8,7 @@ from graphgate.store.records import AboutRun, Manifest
 from graphgate.store.result import Finding, Result, finding, overall
 from graphgate.store.sides import resolve
 from graphgate.store.variant_folder import VariantFolder
-from graphgate.verdict import changed_lines
+from graphgate.verdict import changed_lines, whole_change
 from graphgate.verdict.variants import judge_variant
 
 
@@ -25,11 +25,16 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
                 families[key, comparison.against].append(comparison)
     for family in families.values():
         correct_together(family)
-    findings = _about_the_run(manifest) + _mixed_servers(servers) + _about_the_builds(manifest)
+    findings = _about_the_run(manifest) + _mixed_servers(servers)
     reach = changed_lines.reach(folder, manifest, variants) if manifest.change else None
     all_pass = overall([*findings, *variants.values()]) == "pass"
-    if reach:
-        findings += changed_lines.findings(reach, all_pass=all_pass)
+    if reach and manifest.only_the_change:
+        findings += whole_change.findings(manifest, reach, all_pass=all_pass)
+    else:
+        findings += _about_the_builds(manifest)
+        if reach:
+            has_no_other_lack = overall([*findings, *variants.values()]) == "pass"
+            findings += changed_lines.of_a_suite(reach, all_pass=has_no_other_lack)
     reference = folder.reference() if settings.reference_hash else None
     live = [variant.sglang_version for variant in variants.values() if variant.sglang_version]
     return Result(
@@ -50,15 +55,10 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
 
 def _about_the_run(manifest: Manifest) -> list[Finding]:
     findings = [finding("error", "not_merged", problem=problem) for problem in manifest.problems]
-    if not manifest.steps:
+    if not (manifest.steps or (manifest.scope and manifest.change)):
         findings.append(finding("error", "no_variant"))
     if manifest.unfinished:
         findings.append(finding("error", "class_unfinished"))
-    for run in manifest.chosen:
-        for name, why in run.left_out.items():
-            findings.append(
-                finding("warn", "unable_on_both", variant=name, model=run.model, why=why)
-            )
     return findings
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graphgate.change.lines import DELETED, Change, Marks
+from graphgate.change.lines import DELETED, Change, Lines, Marks
 from graphgate.change.statements import ANY_CALL
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import Manifest
@@ -31,38 +31,50 @@ class Reach:
             counts[name] = LineCount(changed=len(file.lines), ran=ran)
         return counts
 
+    def untested(self) -> Lines:
+        """Return the lines that did not run, and that could alter an answer."""
+        return self.change.without_harmless(self.change.not_run(self.marks))
+
     def has_run(self) -> bool:
-        """An import that ran says nothing of the code for which it was added."""
-        ran, ran_itself, others = 0, 0, 0
+        """Say whether any of the change ran. An import says nothing of the code that needs it."""
+        has_other_lines = False
+        has_import_run = False
         for name, file in self.change.files.items():
-            ran += len(lines := file.ran(self.marks[name]))
-            ran_itself += len(lines.difference(file.imports))
-            others += len(file.lines.keys() - file.imports)
-        return bool(ran_itself if others else ran)
+            ran = file.ran(self.marks[name])
+            if ran.difference(file.imports):
+                return True
+            has_import_run |= bool(ran)
+            has_other_lines |= bool(file.lines.keys() - file.imports)
+        return has_import_run and not has_other_lines
 
     def places(self) -> list[str]:
-        """One for each hunk that ran, if only on import: another file may read its constant."""
+        """Name each hunk that ran, if only on import: another file may read its constant."""
         places = []
         for name, file in self.change.files.items():
             ran = file.ran(self.marks[name] | {ANY_CALL})
-            places += [f"{name}:{min(ran & hunk.keys())}" for hunk in file.hunks if ran & {*hunk}]
+            for hunk in file.hunks:
+                if ran & hunk.keys():
+                    places.append(f"{name}:{min(ran & hunk.keys())}")
         return places
 
 
 def reach(folder: RunFolder, manifest: Manifest, variants: dict[str, VariantResult]) -> Reach:
-    """Raises InputError if change.json is not the one that the run was made with."""
-    served = [own for own in VariantFolder.all_in(folder, manifest).values() if own.state.command]
+    """Read the recordings. Raises InputError if change.json is not the one of this run."""
+    served = []
     unrecorded = []
-    for own in VariantFolder.all_in(folder, manifest).values():
-        if not own.state.records_lines and variants[own.name].verdict != "error":
-            unrecorded.append(own.name)
+    for variant in VariantFolder.all_in(folder, manifest).values():
+        if variant.state.command:
+            served.append(variant)
+        if not (variant.state.records_lines or variant.state.error):
+            if variants[variant.name].verdict != "error":
+                unrecorded.append(variant.name)
     served += _with_a_verdict_beside(folder, manifest)
     marks: Marks = defaultdict(set)
-    for own in served:
-        for name, mark in own.marks():
+    for variant in served:
+        for name, mark in variant.marks():
             marks[name].add(mark)
-    is_recorded = any(own.state.records_lines for own in served) or not unrecorded
-    on_gpus = any(own.state.device_bytes for own in served) or bool(manifest.base_url)
+    is_recorded = any(variant.state.records_lines for variant in served) or not unrecorded
+    on_gpus = any(variant.state.device_bytes for variant in served) or bool(manifest.base_url)
     return Reach(folder.change(manifest), marks, unrecorded, is_recorded, on_gpus)
 
 
@@ -70,38 +82,65 @@ def _with_a_verdict_beside(folder: RunFolder, manifest: Manifest) -> Iterator[Va
     for name in manifest.beside:
         other = RunFolder(folder.path / name)
         if other.holds_a_run and other.manifest().change == manifest.change:
-            for own in VariantFolder.all_in(other).values():
-                if judge_variant(own, resolve(own)).verdict != "error":
-                    yield own
+            for variant in VariantFolder.all_in(other).values():
+                if judge_variant(variant, resolve(variant)).verdict != "error":
+                    yield variant
 
 
-def findings(found: Reach, *, all_pass: bool) -> Iterator[Finding]:
-    """If a variant has not passed, that is the verdict, and these only add to it."""
-    change, counts = found.change, found.counts().values()
+def of_a_suite(reached: Reach, *, all_pass: bool) -> list[Finding]:
+    """Judge the reach of a named suite, which passes if any part of the change ran.
+
+    If a variant has not passed, that is the verdict, and these findings only add to it.
+    """
+    findings = account(reached, reached.change.unchecked)
+    if reached.change.files:
+        is_untested = reached.is_recorded and reached.untested() and not reached.has_run()
+        telling = "change_not_run"
+    else:
+        has_kernels = set(reached.change.unchecked.values()) - {DELETED}
+        is_untested = not (reached.on_gpus and has_kernels)  # a GPU may have run a changed kernel
+        telling = "change_not_checked"
+    for one in findings:
+        if all_pass and is_untested and one.kind == telling:
+            one.verdict = "error"
+    return findings
+
+
+def account(reached: Reach, unchecked: dict[str, str]) -> list[Finding]:
+    """Say what ran and what did not, in notes and warnings. `unchecked` is as in a Change."""
+    change = reached.change
     if change.why_unknown:
-        yield finding("warn", "change_unknown", why=change.why_unknown)
-        return
-    changed, ran = sum(one.changed for one in counts), sum(one.ran or 0 for one in counts)
-    # A GPU may have run a changed kernel. If nothing was recorded, any line may have run.
-    has_kernels = set(change.unchecked.values()) - {DELETED}
-    may_have_run = not found.is_recorded if changed else found.on_gpus and has_kernels
-    has_run = found.has_run()
-    is_untested = all_pass and not (has_run or may_have_run)
-    if changed and found.is_recorded:
-        facts: dict[str, object] = {"ran": ran, "changed": changed, "places": found.places()}
-        if left := change.not_run(found.marks):
-            facts["left"] = left
-            if has_run:
-                yield finding("warn", "change_partly_ran", **facts)
-            else:
-                yield finding("error" if is_untested else "warn", "change_not_run", **facts)
-        else:
-            yield finding("note", "change_ran", **facts)
-    if changed and found.unrecorded and ran < changed:
-        yield finding("warn", "lines_not_recorded", changed=changed, variants=found.unrecorded)
-    if change.unchecked:
-        is_all = is_untested and not changed
-        parts = [f"{name} ({what})" for name, what in change.unchecked.items()]
-        yield finding("error" if is_all else "warn", "change_not_checked", parts=parts)
-    if not (changed or change.unchecked):
-        yield finding("note", "no_line_changed")
+        return [finding("warn", "change_unknown", why=change.why_unknown)]
+    findings = []
+    changed = sum(count.changed for count in reached.counts().values())
+    ran = sum(count.ran or 0 for count in reached.counts().values())
+    if changed and reached.is_recorded:
+        findings += _about_the_lines(reached, ran, changed)
+    if ran < changed and reached.unrecorded:
+        facts = {"changed": changed, "variants": reached.unrecorded}
+        findings.append(finding("warn", "lines_not_recorded", **facts))
+    if unchecked:
+        parts = [f"{name} ({what})" for name, what in unchecked.items()]
+        findings.append(finding("warn", "change_not_checked", parts=parts))
+    if not (changed or unchecked):
+        findings.append(finding("note", "no_line_changed"))
+    return findings
+
+
+def _about_the_lines(reached: Reach, ran: int, changed: int) -> Iterator[Finding]:
+    facts: dict[str, object] = {"ran": ran, "changed": changed, "places": reached.places()}
+    left = reached.change.not_run(reached.marks)
+    untested = reached.untested()
+    if left:
+        facts["left"] = left
+    if untested:
+        kind = "change_partly_ran" if reached.has_run() else "change_not_run"
+        yield finding("warn", kind, **facts, untested=untested)
+    else:
+        yield finding("note", "change_ran", **facts)
+    harmless = {}
+    for name, lines in left.items():
+        if rest := sorted(set(lines).difference(untested.get(name, ()))):
+            harmless[name] = rest
+    if harmless:
+        yield finding("note", "only_reports", harmless=harmless)

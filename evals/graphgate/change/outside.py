@@ -1,0 +1,59 @@
+"""Asks git what a change has done outside SGLang's Python package. No twin can test that."""
+
+import tomllib
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from graphgate.common.git import Repository
+
+_PACKAGES = ("python/sglang/*", "sglang/*")
+_COMPILED_IN_THE_PACKAGE = "*sglang/kernels/aot/*"
+# No server's answers depend on these. A file that is not listed here may alter them.
+_NOT_SERVED = (
+    *("*.md", "*.mdx", "*.rst", "LICENSE*", "NOTICE*", "docs*/*", "assets/*", "examples/*"),
+    *("test/*", "*/test/*", "*/tests/*", "benchmark/*", "*/benchmark/*", "scripts/*", ".*", "*/.*"),
+)
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A commit of a repository, and perhaps the uncommitted edits on top of it."""
+
+    repository: Repository
+    commit: str
+    has_edits: bool
+
+    def files(self) -> dict[str, str]:
+        """Return the id of each file's content, by its path."""
+        ids = {name: object_id for name, _, object_id in self.repository.entries(self.commit)}
+        tops = {name.partition("/")[0] for name in ids}
+        for name in self.repository.edited() if self.has_edits else ():
+            # Notes and results lie about in a checkout, and nothing that is served reads them.
+            if name.partition("/")[0] in tops:
+                ids[name] = self.repository.attempt("hash-object", "--", name) or ""
+        return {name: object_id for name, object_id in ids.items() if object_id}
+
+    def settings_in(self, name: str) -> object:
+        """Return what a TOML file says, without its comments. None if it can't be read."""
+        try:
+            if self.has_edits:
+                return tomllib.loads((self.repository.top / name).read_text())
+            return tomllib.loads(self.repository.attempt("show", f"{self.commit}:{name}") or "")
+        except (OSError, ValueError):
+            return None
+
+
+def changed_files(old: Checkout, new: Checkout) -> list[str]:
+    """List every file that differs, inside the package too."""
+    before, after = old.files(), new.files()
+    return sorted(name for name in before | after if before.get(name) != after.get(name))
+
+
+def may_alter_answers(name: str, old: Checkout, new: Checkout) -> bool:
+    """Say whether a changed file lies outside the package, and is more than docs or comments."""
+    is_in_package = any(fnmatchcase(name, pattern) for pattern in _PACKAGES)
+    if is_in_package and not fnmatchcase(name, _COMPILED_IN_THE_PACKAGE):
+        return False
+    if any(fnmatchcase(name, pattern) for pattern in _NOT_SERVED):
+        return False
+    return not name.endswith(".toml") or old.settings_in(name) != new.settings_in(name)
