@@ -4,6 +4,7 @@ That is a name or a module which is gone but still used, and a JSON file that no
 """
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,8 @@ from pydantic import BaseModel
 
 from graphgate.change.lines import code_files, differing_files
 from graphgate.change.names import Import, Names
+
+_IMPORT = re.compile(rb"\b(?:from +[\w.]+ +)?import +(?:\([^)]*\)|(?:.*\\\n)*.*)")
 
 
 class Breakage(BaseModel):
@@ -45,7 +48,9 @@ def between(old: Path, new: Path) -> Leftovers:
             if not now.may_define_any:
                 lost_names.update(f"{_module_of(name)}.{one}" for one in then.defined - now.defined)
                 for used in sorted(now.undefined - then.undefined):
-                    leftovers.broken.append(Breakage(file=name, line=now.first_use(used), name=used))
+                    leftovers.broken.append(
+                        Breakage(file=name, line=now.first_use(used), name=used)
+                    )
     gone = {name for name in lost_names if not _has_module(new, name)} | deleted.keys()
     still_used = set()
     for file, line, target in _imports_of(gone, new):
@@ -90,14 +95,27 @@ def _has_module(package: Path, module: str) -> bool:
 
 def _imports_of(targets: set[str], package: Path) -> Iterator[tuple[str, int, str]]:
     """Yield the file, the line and the target of each import of one of these names or modules."""
-    last_words = {target.rpartition(".")[2].encode() for target in targets}
+    endings = {tuple(target.encode().split(b".")[-2:]) for target in targets}
     for file in sorted(code_files(package)) if targets else ():
         content = (package / file).read_bytes() if file.endswith(".py") else b""
-        if any(word in content for word in last_words):  # most files need not be parsed
+        if _may_import(content, endings):
             holder = _module_of(str(Path(file).with_name("__init__.py")))
             for one in _names(content).imports(holder):
                 for target in _needed_by(one) & targets:
                     yield file, one.line, target
+
+
+def _may_import(content: bytes, endings: set[tuple[bytes, ...]]) -> bool:
+    """Rule most files out unparsed, by the last two words of each full name that is looked for."""
+    if not any(last in content for _, last in endings):
+        return False
+    for statement in _IMPORT.findall(content):
+        words = set(re.findall(rb"\w+", statement))
+        is_relative = re.match(rb"from +\.", statement)
+        for parent, last in endings:
+            if last in words and (is_relative or parent in words):
+                return True
+    return False
 
 
 def _needed_by(one: Import) -> set[str]:

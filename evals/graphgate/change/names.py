@@ -7,7 +7,8 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_GIVEN_BY_PYTHON = {*dir(builtins), "__file__", "__path__", "__builtins__", "__annotations__"}
+_OF_A_MODULE = ("__file__", "__path__", "__builtins__", "__annotations__")
+_GIVEN_BY_PYTHON = {*dir(builtins), *_OF_A_MODULE, "__module__", "__qualname__"}
 
 
 @dataclass(frozen=True)

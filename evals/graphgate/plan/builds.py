@@ -104,7 +104,9 @@ class Builds:
         other, record, repository = self.base or self.against, self.other_record, self.repository
         if repository and self.engine and self.fork and not self.base:
             # An older commit has no change of its own, so it is tested for undoing the newer ones.
-            is_only_older = self.fork == self.engine.record.commit and not self.engine.record.changes
+            is_only_older = (
+                self.fork == self.engine.record.commit and not self.engine.record.changes
+            )
             if not is_only_older:
                 return builds.of_commit(self.fork[:12], repository, self.fork)
         if isinstance(other, Build):

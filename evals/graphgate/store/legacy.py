@@ -44,7 +44,9 @@ def _omitted(chosen: list[Data]) -> list[Data]:
     omitted = []
     for run in chosen:
         for name, why in run["left_out"].items():
-            omitted.append({"twin": run["model"], "variants": [name], "why": why, "is_needed": True})
+            omitted.append(
+                {"twin": run["model"], "variants": [name], "why": why, "is_needed": True}
+            )
     return omitted
 
 

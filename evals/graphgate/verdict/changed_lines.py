@@ -65,9 +65,9 @@ def reach(folder: RunFolder, manifest: Manifest, variants: dict[str, VariantResu
     for variant in VariantFolder.all_in(folder, manifest).values():
         if variant.state.command:
             served.append(variant)
-        if not (variant.state.records_lines or variant.state.error):
-            if variants[variant.name].verdict != "error":
-                unrecorded.append(variant.name)
+        has_finished = not variant.state.error and variants[variant.name].verdict != "error"
+        if has_finished and not variant.state.records_lines:
+            unrecorded.append(variant.name)
     served += _with_a_verdict_beside(folder, manifest)
     marks: Marks = defaultdict(set)
     for variant in served:
@@ -111,7 +111,7 @@ def account(reached: Reach, unchecked: dict[str, str]) -> list[Finding]:
     change = reached.change
     if change.why_unknown:
         return [finding("warn", "change_unknown", why=change.why_unknown)]
-    findings = []
+    findings: list[Finding] = []
     changed = sum(count.changed for count in reached.counts().values())
     ran = sum(count.ran or 0 for count in reached.counts().values())
     if changed and reached.is_recorded:

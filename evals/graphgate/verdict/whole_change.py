@@ -1,4 +1,4 @@
-"""With no suite, a pass means "push". So all of the change that could alter an answer was tested."""
+"""With no suite, a pass means "push". So all that could alter an answer must have been tested."""
 
 from graphgate.store.records import Manifest, Scope
 from graphgate.store.result import Finding, finding
