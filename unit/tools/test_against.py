@@ -235,6 +235,29 @@ def test_bisect_goes_on_to_the_evals_and_gives_a_range_that_skips_hide(project, 
     assert found["table"][-1]["check"] == "gsm8k"
 
 
+def test_a_crash_that_main_does_not_have_fails_and_bisect_follows_it(project, checkout):
+    suite(project, probes=["text"])
+    commits = history(checkout, 2, count=4, crash_with=[])
+    result = against(project, checkout, checkout.first, engine="main", out="run")
+    assert outcomes(result) == {"base": ("fail", "brought")}
+    assert "base crashes" in result.reason
+    assert "the real cause" in result.reason
+    assert "graphgate bisect" in (project.path / "run/summary.md").read_text()
+    found = json.loads(bisect(project, checkout, "--json").stdout)
+    assert found["commit"] == commits[2]
+    assert found["hunks"] == [{"file": "__init__.py", "line": 2}]
+
+
+def test_bisect_does_not_take_a_crash_for_the_wrong_answers_that_it_looks_for(project, checkout):
+    suite(project, probes=["text"])
+    for script in ({"comment": "first"}, {"crash_with": []}, {"comment": "mended"}):
+        checkout.behave(**script)
+        checkout.commit("Before the fault")
+    checkout.behave(text_drift=2)
+    culprit = checkout.commit("Drift")
+    assert json.loads(bisect(project, checkout, "--json").stdout)["commit"] == culprit
+
+
 def test_bisect_checks_both_ends_first(project, checkout):
     suite(project)
     history(checkout, 99, count=2)

@@ -6,6 +6,7 @@ import pytest
 
 from checkout import PINS, Checkout, suite
 from graphgate import InputError, run, verdict
+from graphgate.errors import CrashOnImportError
 from graphgate.reports import sentences
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import Omission, Scope
@@ -129,6 +130,12 @@ def test_an_import_that_is_gone_but_still_used_fails_at_once(project, checkout):
     assert result.exit_code == 1
     assert said.startswith("srt/tuning.py:11 uses `math`")
     assert "srt/tuning.py:11" in (project.out / "junit.xml").read_text()
+
+
+def test_a_build_that_raises_on_import_is_refused_with_that_line(project, checkout):
+    checkout.write(FILE, TUNING.replace("a = 0", "a = {}['key']"))
+    with pytest.raises(CrashOnImportError, match=r"(?s)KeyError.*srt/tuning.py:5"):
+        run(suite(project), against="main", out=project.out)
 
 
 def test_a_bad_option_is_refused_though_no_twin_would_read_it(project, checkout):

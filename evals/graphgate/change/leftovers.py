@@ -44,13 +44,14 @@ def between(old: Path, new: Path) -> Leftovers:
             if not _has_module(new, _module_of(name)):
                 deleted[_module_of(name)] = name
         elif name.endswith(".py"):
-            then, now = _names(before), _names(after)
-            if not now.may_define_any:
+            then = _names(before)
+            now = _names(after)
+            if now.has_star_import:
+                continue
+            for used in sorted(now.undefined - then.undefined):
+                leftovers.broken.append(Breakage(file=name, line=now.first_use(used), name=used))
+            if "__getattr__" not in now.defined:  # or the module may give any name
                 lost_names.update(f"{_module_of(name)}.{one}" for one in then.defined - now.defined)
-                for used in sorted(now.undefined - then.undefined):
-                    leftovers.broken.append(
-                        Breakage(file=name, line=now.first_use(used), name=used)
-                    )
     gone = {name for name in lost_names if not _has_module(new, name)} | deleted.keys()
     still_used = set()
     for file, line, target in _imports_of(gone, new):

@@ -47,10 +47,9 @@ class Names:
                     self._used.add(symbol.get_name())
 
     @property
-    def may_define_any(self) -> bool:
-        """Whether it has names that can't be listed, through `import *` or a `__getattr__`."""
-        has_star = any(one.name == "*" for one in self.imports(""))
-        return has_star or "__getattr__" in self.defined or "globals" in self._used
+    def has_star_import(self) -> bool:
+        """If so, it defines names that can't be listed."""
+        return any(one.name == "*" for one in self.imports(""))
 
     @property
     def undefined(self) -> set[str]:

@@ -20,8 +20,8 @@ from pydantic import BaseModel
 
 from graphgate.common import cache, files
 from graphgate.common.children import end_with_parent
-from graphgate.engine import flags
-from graphgate.errors import InputError, Problem, suggest
+from graphgate.engine import flags, logs
+from graphgate.errors import CrashOnImportError, InputError, Problem, suggest
 from graphgate.suite.values import ArgValue
 
 UNKNOWN_VERSION = "0.0.0.dev0"  # what a checkout calls itself
@@ -160,10 +160,19 @@ class Installed:
                 preexec_fn=end_with_parent,
             )
             if done.returncode:
-                cause = (done.stderr.strip().splitlines() or ["no message"])[-1]
-                message = f"the SGLang in {self.package} can't be imported: {cause}"
-                raise InputError(Problem(message, fix="repair that installation"))
+                raise self._import_error(done.stderr)
             return dict(json.load(answer))
+
+    def _import_error(self, traceback: str) -> InputError:
+        """Name the line that raised, if the fault lies in SGLang's own code."""
+        cause = (traceback.strip().splitlines() or ["no message"])[-1]
+        message = f"the SGLang in {self.package} can't be imported: {cause}"
+        frames = re.findall(rf'File "{re.escape(str(self.package))}/(.+)", line (\d+)', traceback)
+        if not (frames and logs.is_crash(cause)):
+            return InputError(Problem(message, fix="repair that installation"))
+        file, line = frames[-1]
+        problem = Problem(message, fix=f"look at its {file}:{line}, or repair that installation")
+        return CrashOnImportError(problem, file, int(line), cause)
 
     @property
     def negatable(self) -> set[str]:

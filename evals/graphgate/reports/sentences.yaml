@@ -22,9 +22,6 @@ not_covered:
   next: "install each build in an environment of its own, and give a variant a `command` that uses the other"
 same_code:
   what: "The build under test has the same code as {{ against }}, so no change was tested"
-unable_on_both:
-  what: "{{ variant }} of {{ model }} was left out, as neither build can run it"
-  detail: "{{ why }}"
 
 # With no suite, where all of the change must have been tested.
 no_change:

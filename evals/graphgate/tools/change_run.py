@@ -145,22 +145,23 @@ class _Parts:
         try:
             return before_deadline(lambda: preflight(asked, builds=self._builds), deadline)
         except InputError as error:
-            is_due_to_the_change = self._other_build_takes(asked)
-            if isinstance(error, CrashOnImportError) and is_due_to_the_change:
+            if not self._is_sound_input(pick):
+                raise
+            if isinstance(error, CrashOnImportError):
                 crash = Breakage(file=error.file, line=error.line, error=error.cause)
                 self._scope.broken.append(crash)
                 self._has_passed = False
-            elif is_due_to_the_change or pick.model:  # there may be no twin of this type
-                why = error.problems[0].message
-                self._omit(pick, pick.variants, why, is_needed=not pick.is_a_guess)
             else:
-                raise
+                problem = error.problems[0]
+                why = ". To mend that, ".join(filter(None, [problem.message, problem.fix]))
+                self._omit(pick, pick.variants, why, is_needed=not pick.is_a_guess)
         return None
 
-    def _other_build_takes(self, asked: Request) -> bool:
+    def _is_sound_input(self, pick: Pick) -> bool:
+        """Say whether the options would do for the suite's usual twin, on the other build."""
         assert isinstance(self._builds.against, Build)
         try:
-            preflight(asked, builds=Builds(self._builds.against))
+            preflight(self._asking(replace(pick, model=None)), builds=Builds(self._builds.against))
         except InputError:
             return False
         return True
