@@ -1,5 +1,6 @@
 """On a pull request, a change that was only partly tested is neither red nor a pass."""
 
+import functools
 import json
 import shutil
 import subprocess
@@ -33,6 +34,13 @@ def script():
 
 
 BUILT_IN = script()
+"""
+OTHER_TEST = """\
+import unittest
+from graphgate.registry import register_cpu_ci
+register_cpu_ci(est_time=1, suite="s")
+if __name__ == "__main__":
+    unittest.main()
 """
 UNTESTED = "py:9"  # the line that only `graph` runs
 VARIANTS = {"base": {}, "graph": {"args": {"cuda-graph-backend-prefill": "breakable"}}}
@@ -155,9 +163,22 @@ def written_workflows(project):
     return [project.write(f"written/.github/workflows/{name}", contents[name]) for name in names]
 
 
+class ShallowRun(WorkflowRun):
+    """A workflow's run whose checkouts have as little history as those on GitHub."""
+
+    def checkout(self, ref="main", path=".", **options):
+        target = self.workspace / path
+        depth = options.get("fetch-depth", "1")
+        subprocess.run(["git", "init", "-q", target], check=True)
+        fetch = ["fetch", "-q", f"--depth={depth}", self.repository.as_uri(), ref]
+        subprocess.run(["git", "-C", target, *fetch], check=True)
+        subprocess.run(["git", "-C", target, "checkout", "-q", "FETCH_HEAD"], check=True)
+        return True
+
+
 def played(project, checkout, file, event):
     installed = {(f"bash test/graphgate/ci/install{engine}", None) for engine in ("", " cpu")}
-    run = WorkflowRun(file, checkout.path, project.path / file.stem, event, {}, installed)
+    run = ShallowRun(file, checkout.path, project.path / file.stem, event, {}, installed)
     run.workflow["env"] = {}
     return run
 
@@ -202,3 +223,54 @@ def test_both_pass_their_linters(project, checkout, command):
         pytest.skip(f"{command[0]} is not on the PATH; .ci/run installs it")
     done = subprocess.run([*command, *written_workflows(project)], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+NEEDING_NO_SERVER = [
+    ("python/sglang/kernel.cu", "int two = 2;\n", "neutral", "kernel.cu"),
+    ("python/sglang/__init__.py", PACKAGE.format("+") + "# a comment\n", "success", "nothing to"),
+    ("python/sglang/__init__.py", PACKAGE.format("+").replace("import sys", ""), "failure", "sys"),
+]
+
+
+def push(checkout, github, file, text):
+    """Adopt graphgate on main, and make one change to that."""
+    checkout.git("checkout", "-q", "main")
+    for path, content in ci.set_up().files.items():
+        if "registered" not in path.parts:
+            checkout.write(path, content)
+    checkout.write("test/graphgate/registered/test_other.py", OTHER_TEST)
+    github.base = checkout.commit("Adopt graphgate")
+    checkout.git("checkout", "-q", "-b", "pushed")
+    checkout.write(file, text)
+    github.head["sha"] = checkout.commit("Change one file")
+    github.files = [{"filename": file}]
+
+
+@pytest.mark.parametrize(("file", "text", "conclusion", "says"), NEEDING_NO_SERVER)
+def test_each_pull_requests_job_is_red_only_with_its_check(
+    project, github, checkout, file, text, conclusion, says
+):
+    push(checkout, github, file, text)
+    first, second = written_workflows(project)
+    run = played(project, checkout, first, {})
+    run.checkout = functools.partial(run.checkout, ref=github.head["sha"])
+    job = run.play()["change"]
+    assert job == ("failure" if conclusion == "failure" else "success"), run.log
+    check = played(project, checkout, second, ended(github, job))
+    shutil.copytree(run.artifacts, check.artifacts, dirs_exist_ok=True)
+    check.play()
+    assert github.shown("graphgate change") == {"check": conclusion}
+    assert says in github.check_runs[0]["output"]["summary"]
+    assert project.events("launch") == []
+
+
+def test_from_a_comment_to_a_neutral_check_with_no_red_job(project, github, checkout):
+    push(checkout, github, *NEEDING_NO_SERVER[0][:2])
+    comment = {"id": 1, "body": "/rerun-test -c", "user": {"login": "owner"}, "created_at": "2027"}
+    event = {"comment": comment, "issue": {"number": 7, "pull_request": {"url": "x"}}}
+    file = checkout.path / ".github/workflows/graphgate.yml"
+    installed = {(f'bash "$PROJECT_DIR/ci/install"{engine}', None) for engine in ("", " cpu")}
+    run = ShallowRun(file, checkout.path, project.path / "run", event, {}, installed)
+    assert set(run.play().values()) == {"success", "skipped"}, run.log
+    assert github.shown() == {"check": "neutral"}
+    assert "kernel.cu" in github.comments[0]["body"]
