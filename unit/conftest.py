@@ -27,7 +27,7 @@ settings.load_profile("seeded")
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("engine") and not importlib.util.find_spec("sglang"):
-        pytest.skip("needs real SGLang: install the extra `cpu`")
+        pytest.skip("needs real SGLang: run `make .venv/.cpu`")
 
 
 @pytest.fixture

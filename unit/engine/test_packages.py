@@ -8,9 +8,12 @@ from packaging.requirements import Requirement
 
 import wheels
 from checkout import Checkout, suite
-from graphgate import InputError
+from graphgate import InputError, load_suite
+from graphgate.common.git import Repository
 from graphgate.engine import architectures, builds, packages, releases
+from graphgate.plan import make_plan
 from graphgate.plan.request import Request
+from graphgate.preflight import packages as preflight_packages
 from graphgate.preflight import preflight
 from support import SCRIPTED
 
@@ -197,3 +200,19 @@ def test_the_versions_that_we_keep_of_the_lead_release_are_its_own():
     assert f"transformers=={releases.TRANSFORMERS}" in map(str, lead.requires)
     kernel = lead.record.compiled["sglang-kernel"]
     assert releases.of_checkout("0.0.0.dev0", kernel) == f"{releases.LEAD}+checkout"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_split", [False, True])
+def test_only_a_split_server_gets_mooncake(project, index, monkeypatch, is_split):
+    checkout = Checkout(project)
+    wheels.write(index, "mooncake-transfer-engine-non-cuda", "99")
+    monkeypatch.setitem(sys.modules, "mooncake", None)
+    # At a version that the tests' own environment lacks.
+    monkeypatch.setattr(preflight_packages, "_KV_TRANSFER", "mooncake-transfer-engine-non-cuda==99")
+    variant = "decode-apart" if is_split else "eager"
+    request = Request("cpu-qwen3-vl", variants=[variant], repo=checkout.path)
+    plan = make_plan(request, load_suite("cpu-qwen3-vl"), [])
+    build = builds.default(Repository(checkout.path))
+    folder = preflight_packages.supply(plan, build, [], to_run=True)
+    assert bool(folder) == is_split

@@ -61,7 +61,7 @@ def _check_servers(
                 problems.append(Problem(message, variant.places[""], f"add `{METRICS}: true`"))
         engine = None if version else plan.engine(variant)
         if not (engine or version):
-            fix = "install it (the extra `cpu` for a CPU), or use --base-url"
+            fix = "install it, or name a build with --engine, or use --base-url"
             if to_run:
                 problems.append(Problem("SGLang is not installed", fix=fix))
             plan.unchecked.append("the flags, as SGLang is not installed")
