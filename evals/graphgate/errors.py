@@ -34,6 +34,15 @@ class Problem:
         return f"{where}{self.message}" + (f"\n  fix: {self.fix}" if self.fix else "")
 
 
+@dataclass(frozen=True, kw_only=True)
+class CrashOnImport(Problem):
+    """A build of SGLang raises as it is imported, at this line of a file in its package."""
+
+    file: str
+    line: int
+    cause: str
+
+
 class GraphgateError(Exception):
     """The base of every error that graphgate raises on purpose."""
 
@@ -46,16 +55,6 @@ class InputError(GraphgateError):
     def __init__(self, *problems: Problem) -> None:
         self.problems = tuple(dict.fromkeys(problems))
         super().__init__("\n".join(map(str, self.problems)))
-
-
-class CrashOnImportError(InputError):
-    """A build of SGLang raises as it is imported, at this line of a file in its package."""
-
-    def __init__(self, problem: Problem, file: str, line: int, cause: str) -> None:
-        super().__init__(problem)
-        self.file = file
-        self.line = line
-        self.cause = cause
 
 
 class BadValueError(ValueError):

@@ -6,7 +6,6 @@ import pytest
 
 from checkout import PINS, Checkout, suite
 from graphgate import InputError, run, verdict
-from graphgate.errors import CrashOnImportError
 from graphgate.reports import sentences
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import Omission, Scope
@@ -134,7 +133,7 @@ def test_an_import_that_is_gone_but_still_used_fails_at_once(project, checkout):
 
 def test_a_build_that_raises_on_import_is_refused_with_that_line(project, checkout):
     checkout.write(FILE, TUNING.replace("a = 0", "a = {}['key']"))
-    with pytest.raises(CrashOnImportError, match=r"(?s)KeyError.*srt/tuning.py:5"):
+    with pytest.raises(InputError, match=r"(?s)KeyError.*srt/tuning.py:5"):
         run(suite(project), against="main", out=project.out)
 
 

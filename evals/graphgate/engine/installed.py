@@ -21,7 +21,7 @@ from pydantic import BaseModel
 from graphgate.common import cache, files
 from graphgate.common.children import end_with_parent
 from graphgate.engine import flags, logs
-from graphgate.errors import CrashOnImportError, InputError, Problem, suggest
+from graphgate.errors import CrashOnImport, InputError, Problem, suggest
 from graphgate.suite.values import ArgValue
 
 UNKNOWN_VERSION = "0.0.0.dev0"  # what a checkout calls itself
@@ -171,8 +171,8 @@ class Installed:
         if not (frames and logs.is_crash(cause)):
             return InputError(Problem(message, fix="repair that installation"))
         file, line = frames[-1]
-        problem = Problem(message, fix=f"look at its {file}:{line}, or repair that installation")
-        return CrashOnImportError(problem, file, int(line), cause)
+        fix = f"look at its {file}:{line}, or repair that installation"
+        return InputError(CrashOnImport(message, fix=fix, file=file, line=int(line), cause=cause))
 
     @property
     def negatable(self) -> set[str]:

@@ -13,7 +13,7 @@ from graphgate.change.leftovers import Breakage
 from graphgate.common import files, project
 from graphgate.engine import flags
 from graphgate.engine.builds import Build
-from graphgate.errors import CrashOnImportError, InputError, Place, Problem
+from graphgate.errors import CrashOnImport, InputError, Place, Problem
 from graphgate.model import tiny
 from graphgate.plan import Plan, make_plan
 from graphgate.plan.builds import Builds
@@ -147,12 +147,12 @@ class _Parts:
         except InputError as error:
             if not self._is_sound_input(pick):
                 raise
-            if isinstance(error, CrashOnImportError):
-                crash = Breakage(file=error.file, line=error.line, error=error.cause)
+            problem = error.problems[0]
+            if isinstance(problem, CrashOnImport):
+                crash = Breakage(file=problem.file, line=problem.line, error=problem.cause)
                 self._scope.broken.append(crash)
                 self._has_passed = False
             else:
-                problem = error.problems[0]
                 why = ". To mend that, ".join(filter(None, [problem.message, problem.fix]))
                 self._omit(pick, pick.variants, why, is_needed=not pick.is_a_guess)
         return None
