@@ -53,6 +53,8 @@ class Oracle:
         steps: list[tuple[str, dict[str, float]]] = []
 
         def force(so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            for number, bias in body.get("logit_bias", {}).items():
+                logits[0, int(number)] += bias
             logprobs, text = logits[0].log_softmax(-1), said[len(steps)]
             if self._taps:
                 positions = range(so_far.shape[1] - 1 if steps else 0, so_far.shape[1])

@@ -164,6 +164,10 @@ def sampled(body: Body, seed: int, top_k: int) -> Body:
     return body | {"temperature": 1.0, "top_k": top_k, "top_p": 1.0, "min_p": 0.0, "seed": seed}
 
 
+def biased(body: Body, token_id: int, bias: int) -> Body:
+    return body | {"logit_bias": {str(token_id): bias}}
+
+
 def of_fixed_length(body: Body) -> Body:
     return body | {"ignore_eos": True}
 

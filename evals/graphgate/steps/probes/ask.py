@@ -146,6 +146,7 @@ class Prober:
             on_cpu=info.on_cpu,
             recurrent=sizes.is_recurrent(info, config),
             slides=bool(model_files.sliding_window(config)),
+            end_token=sizes.end_token(self._plan.model),
             has_video="video_token_id" in (config or {}),
             drift_only=not self._plan.known_answers,
             layout=await sizes.layout(self._server.client, image) if is_aimed else Layout(),

@@ -24,6 +24,7 @@ from graphgate.store.reference import Reference
 
 _MODULE = "graphgate_cpu.oracle"
 _PACKAGES = ("torch", "torchvision", "transformers", "tokenizers", "pillow")
+_SENT_ON = ("messages", "chat_template_kwargs", "logit_bias")
 _NOT_COMPARED = (decoding.NAME, many_images.NAME)  # with any side
 
 Request = tuple[Body, list[str]]  # with the tokens that the server generated
@@ -61,7 +62,7 @@ def _is_asked(reply: ProbeReply) -> bool:
 
 
 def _request(reply: ProbeReply, sent: Body) -> Request:
-    body = {key: sent[key] for key in ("messages", "chat_template_kwargs")}
+    body = {key: sent[key] for key in _SENT_ON if key in sent}
     body |= {"may_refuse": True} if reply.probe == TRAFFIC else {}
     return body, [token for token, _ in reply.steps]
 

@@ -95,6 +95,8 @@ class Player:
             body = replies.with_logprobs(body, measures.TOP_TOKENS)
         if ask.seed is not None:
             body = replies.sampled(body, ask.seed, measures.SAMPLED_FROM)
+        if ask.bias:
+            body = replies.biased(body, *ask.bias)
         body |= replies.STREAMED if ask.streams else replies.WITH_ACCEPTANCE
         body |= replies.WITH_CACHE_HITS if ask.cached else {}
         if scene.probe == TRAFFIC:  # verbatim, so that its text can be matched with tokens

@@ -31,6 +31,7 @@ class Ask:
     has_logprobs: bool = True
     gives_up: float | None = None  # the seconds after which it is cancelled
     seed: int | None = None  # it is sampled, and not greedy
+    bias: tuple[int, int] | None = None  # a token's id, and what is added to its logit
 
     @property
     def shown(self) -> list[str]:
@@ -126,7 +127,7 @@ def _spell_ask(ask: Ask) -> str:
         f"Ask(parts={_spell_tuple(map(spelling, ask.parts))}, expected={ask.expected!r}, "
         f"case={ask.case!r}, length={ask.length}, max_tokens={ask.max_tokens}, "
         f"cache={ask.cache}, wave={ask.wave}, rank={ask.rank}, echo={ask.echo}"
-        f"{_where_set(ask, 'after delay streams has_logprobs gives_up seed')})"
+        f"{_where_set(ask, 'after delay streams has_logprobs gives_up seed bias')})"
     )
 
 

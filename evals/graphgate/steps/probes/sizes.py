@@ -13,6 +13,8 @@ from graphgate.engine.client import Client
 from graphgate.engine.server_info import ServerInfo
 from graphgate.engine.settings import DECODER_REPLAY, REPLAY_WINDOW, Settings
 from graphgate.errors import RequestError
+from graphgate.model import files as model_files
+from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.steps.prompts import READ, Filler, Part, cold
 from graphgate.store.variant_folder import VariantFolder
@@ -46,6 +48,7 @@ class Sizes:
     recurrent: bool = False  # the prefix cache is hit only where a layer's state was saved
     slides: bool = False  # the model has sliding windows, of which the cache may keep only some
     drift_only: bool = False  # the model knows no answers
+    end_token: int | None = None  # of a twin: the id of the token that ends a reply
     has_video: bool = False
     layout: Layout = Layout()
     live_buckets: tuple[int, ...] = ()  # for a server whose flags name none
@@ -112,6 +115,13 @@ def never_cached_by_default(plan: Plan, info: ServerInfo, flags: Settings) -> in
     is_on_unasked = is_on and not flags.on(DECODER_REPLAY)
     is_v41 = rules.model_type(plan.model, plan.model_config) == "deepseek_v41"
     return REPLAY_WINDOW if is_v41 or is_on_unasked else 0
+
+
+def end_token(model: str) -> int | None:
+    """Return the id of the token that ends a twin's reply. Real models choose theirs unaided."""
+    settings = model_files.read_json(model, "generation_config.json") if tiny.is_twin(model) else {}
+    listed = (settings or {}).get("eos_token_id")
+    return listed[0] if isinstance(listed, list) and listed else listed
 
 
 def is_recurrent(info: ServerInfo, config: dict[str, Any] | None) -> bool:

@@ -17,6 +17,7 @@ _LARGE_PAGE = 256  # smaller pages divide it, so all their servers are asked the
 _STATE_EVERY = 64  # a recurrent state is saved only at a multiple of so many tokens
 _SPACER = str(Filler("spacer", 24))
 _SHORT = 8  # a cap that one word fits in
+_END_BIASES = (3, 4, 5, 6, 7, 30)  # from a nudge, which ends a reply midway, to a certainty
 _CROWD = 24
 _LONG = 20_000  # tokens
 _LOOK_ALIKES = ("HOUSE", "MOUSE", "NURSE", "PEACH", "MELON", "TRUCK", "WHEEL", "FENCE")
@@ -83,10 +84,16 @@ def _optional(probe: str, *asks: Ask, for_oracle: bool = True, only_warns: bool 
     return Scene(probe, asks, False, is_optional=True, for_oracle=for_oracle, only_warns=only_warns)
 
 
-def text(_: Sizes) -> Iterator[Scene]:
+def text(sizes: Sizes) -> Iterator[Scene]:
     """Short enough that bounded replay is exact, so drift here is a fault."""
     asks = tuple(_recall(word, "text prompts") for word in WORDS[:6])
     yield Scene("text", asks, controlled=False)
+    if sizes.end_token is not None:  # random weights may never choose it, so it is made likelier
+        ending = []
+        for word, bias in zip(WORDS, _END_BIASES, strict=False):
+            ask = _recall(word, "prompts whose replies end early")
+            ending.append(replace(ask, max_tokens=40, bias=(sizes.end_token, bias)))
+        yield _optional("text", *ending)
 
 
 def image(sizes: Sizes) -> Iterator[Scene]:
