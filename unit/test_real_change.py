@@ -11,7 +11,8 @@ from support import ROOT
 
 pytestmark = pytest.mark.engine
 
-MODEL, BATCH = "srt/models/qwen3_vl.py", "srt/managers/schedule_batch.py"
+MODEL = "srt/models/qwen3_vl.py"
+REQUEST = "srt/managers/req.py"
 
 
 def edit(checkout, name, old, new):
@@ -25,17 +26,18 @@ def test_from_an_edit_to_its_line(project):
     checkout = Checkout(project.path / "sglang")
     project.monkeypatch.chdir(checkout.path)
     edit(checkout, MODEL, "base if t == 1 else base.repeat(t, 1)", "base.repeat(t, 1)")
-    edit(checkout, BATCH, "self.retraction_count += 1", "self.retraction_count -= -1")
+    edit(checkout, REQUEST, "self.retraction_count += 1", "self.retraction_count -= -1")
     on_an_npu = edit(checkout, MODEL, "self.forward_with_npu_graph(x, grid_thw)", "None")
     command = re.search(r"```sh\ngraphgate (.*)", (ROOT / "docs/before-a-merge.md").read_text())
     words = [*shlex.split(command[1]), "--probes", "colours", "--out"]
     done = project.cli(*words, project.out)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "but only 2 of 3 changed lines ran" in done.stdout
+    assert done.returncode == 3, done.stdout + done.stderr
+    assert "ERROR Nothing failed, but a part of your change was not tested" in done.stdout
+    assert "2 of 3 changed lines ran" in done.stdout
     assert f"These did not run: {MODEL}:{on_an_npu}" in done.stdout
     assert list(project.result()["variants"]) == ["eager", "bcg", "retraction"]
 
-    checkout.git("checkout", "-q", f"python/sglang/{BATCH}")
+    checkout.git("checkout", "-q", f"python/sglang/{REQUEST}")
     wrong = edit(checkout, MODEL, "x += pos_embeds", "x -= pos_embeds")
     done = project.cli(*words, project.path / "wrong")
     assert done.returncode == 1, done.stdout + done.stderr
@@ -43,3 +45,25 @@ def test_from_an_edit_to_its_line(project):
     advice = [line for line in done.stdout.splitlines() if "Next:" in line][-1]
     found = json.loads(project.cli(*shlex.split(advice)[2:], "--json").stdout)
     assert found["hunks"] == [{"file": MODEL, "line": wrong}]
+
+
+def test_a_model_that_never_stops_fails_and_a_harmless_edit_passes(project):
+    checkout = Checkout(project.path / "sglang")
+    words = ["run", "--against", "main", "--repo", checkout.path, "--probes", "text", "--out"]
+    ends = "if matched_eos:\n"
+    edit(checkout, REQUEST, ends, "if bool(matched_eos):\n")
+    done = project.cli(*words, project.path / "harmless")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+    edit(checkout, REQUEST, "bool(matched_eos)", "matched_eos and i < 0")
+    done = project.cli(*words, project.out)
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert "it gives `length` after 8 tokens, and the other gives `stop`" in done.stdout
+
+
+def test_a_model_whose_twin_cannot_be_made_has_no_verdict(project):
+    checkout = Checkout(project.path / "sglang")
+    edit(checkout, "srt/models/gemma4_mtp.py", "config = text_config", "config = text_config or 0")
+    done = project.cli("run", "--against", "main", "--repo", checkout.path, "--out", project.out)
+    assert done.returncode == 3, done.stdout + done.stderr
+    assert "tiny-random-gemma4-assistant can't be made: TypeError" in done.stdout

@@ -18,6 +18,7 @@ import transformers
 from PIL import Image
 
 from graphgate_cpu import checkpoint
+from graphgate_cpu.last_words import exit_with
 from graphgate_cpu.taps import Taps
 
 _LISTED = 8  # more than a server lists, so that a near tie for its last place does no harm
@@ -122,5 +123,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except Exception as error:  # graphgate quotes the last line
-        sys.exit(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
+    except Exception as error:
+        exit_with(error)

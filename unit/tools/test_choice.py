@@ -7,7 +7,7 @@ import pytest
 
 from graphgate.change import coverage, lines
 from graphgate.engine import architectures, builds, flags
-from graphgate.launch import twins
+from graphgate.launch import ports, twins
 from graphgate.tools.choice import Chooser
 
 pytestmark = pytest.mark.engine
@@ -120,6 +120,13 @@ def test_a_guess_is_tried_on_plain_variants_and_never_on_several_servers(tmp_pat
 )
 def test_code_that_no_twin_runs_costs_one_launch(tmp_path, edit):
     assert picks(tmp_path, edit) == [("cpu-qwen3-vl", "eager")]
+
+
+@pytest.mark.parametrize("is_cut_off", [False, True], ids=["on a network", "on loopback alone"])
+def test_a_variant_that_listens_on_the_network_is_withheld(tmp_path, monkeypatch, is_cut_off):
+    monkeypatch.setattr(ports, "has_only_loopback", lambda: is_cut_off)
+    chosen = picks(tmp_path, ("srt/entrypoints/engine.py", "node_rank >= 1", "node_rank > 0"))
+    assert any("two-nodes" in pick for pick in chosen) == is_cut_off
 
 
 def test_that_one_launch_is_of_a_twin_that_uses_the_file(tmp_path):

@@ -186,4 +186,4 @@ def test_a_variant_that_the_change_needed_must_have_run(project, checkout, is_ne
     bcg = Omission(twin="cpu-qwen3-vl", variants=["bcg"], why="It crashed", is_needed=is_needed)
     result, said = as_if_chosen(project, omitted=[bcg])
     assert result.verdict == expected
-    assert ("not tested under bcg of cpu-qwen3-vl" in said) == is_needed
+    assert ("Not run: bcg of cpu-qwen3-vl" in said) == is_needed

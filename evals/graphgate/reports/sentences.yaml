@@ -39,7 +39,7 @@ change_untested:
     {%- elif only_outside %}install each build in an environment of its own, and compare the two as variants of a GPU suite, each with its own `command`
     {%- else %}write a suite whose model and flags reach that code, with `graphgate init MODEL`, and run it with --against{% endif %}
 not_run_on:
-  what: "The change was not tested under {{ variants | join(', ') }} of {{ twin }}"
+  what: "Not run: {{ variants | join(', ') }} of {{ twin }}"
   detail: "{{ why }}"
 
 # The changed lines. `reach` goes on the line of a pass.
@@ -52,7 +52,7 @@ change_partly_ran:
   what: *ran
   detail: &left "These did not run: {{ untested | default(left) | lines }}"
 change_not_run:
-  what: "The change was not tested: {{ ran }} of {{ changed }} changed lines ran{{ ', and those only import' if ran }}"
+  what: "{{ 'The change was not tested: ' if decides | default(false) }}{{ ran }} of {{ changed }} changed lines ran{{ ', and those only import' if ran }}"
   detail: *left
   next: run a suite whose model and flags reach these lines. With no suite, `graphgate run --against REF` looks for one
 only_reports:

@@ -13,6 +13,7 @@ Verdict = Literal["pass", "warn", "skip", "fail", "error"]
 # For a pull request, where a run that only left a part untested must not look like an error.
 Standing = Literal["fail", "error", "untested", "pass"]  # the gravest first
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 3}
+ANSWERS = "answers"  # the aspect of most findings: what the model computes
 CRASH = "crash"  # the kind of finding for a crash that the other build does not have
 RANKING: tuple[Verdict, ...] = ("fail", "error", "warn", "pass", "skip")
 
@@ -24,7 +25,7 @@ class Finding(BaseModel):
     kind: str
     facts: dict[str, Any] = {}
     # What it finds wrong with the replies. A fault in one aspect excuses no difference in another.
-    aspect: str = Field("answers", exclude=True)
+    aspect: str = Field(ANSWERS, exclude=True)
 
 
 def finding(verdict: Verdict | Literal["note"], kind: str, **facts: Any) -> Finding:

@@ -103,6 +103,7 @@ def of_a_suite(reached: Reach, *, all_pass: bool) -> list[Finding]:
     for one in findings:
         if all_pass and is_untested and one.kind == telling:
             one.verdict = "error"
+            one.facts["decides"] = True
     return findings
 
 

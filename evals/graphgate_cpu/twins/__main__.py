@@ -3,14 +3,12 @@
 import sys
 
 from graphgate.common import cache
-from graphgate.errors import GraphgateError
 from graphgate.model import tiny
+from graphgate_cpu.last_words import exit_with
 from graphgate_cpu.twins import make
 
 if __name__ == "__main__":
     try:
         cache.store(tiny.folder(sys.argv[1]), lambda folder: make.write(folder, sys.argv[1]))
-    except GraphgateError as error:
-        sys.exit(str(error))
-    except Exception as error:  # transformers says in its own words what a config lacks
-        sys.exit(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
+    except Exception as error:
+        exit_with(error)

@@ -16,7 +16,7 @@ from graphgate.launch.server import Server
 from graphgate.steps.probes import modules, oracle
 from graphgate.steps.probes.modules import Difference, Outputs
 from graphgate.steps.step import Inquiry
-from graphgate.store.result import Finding, ProbeResult, finding
+from graphgate.store.result import ANSWERS, Finding, ProbeResult, finding
 from graphgate.store.sides import Side, resolve
 from graphgate.store.variant_folder import VariantFolder
 
@@ -46,7 +46,11 @@ def cause(own: VariantFolder) -> tuple[str, Finding] | None:
 
 async def trace(inquiry: Inquiry, name: str, probe: ProbeResult) -> None:
     own = inquiry.folder
-    blamed = [one.facts.get("against") for one in probe.findings if one.verdict == "fail"]
+    blamed = []
+    for one in probe.findings:
+        # No module has a hand in how a reply ends, or in its text.
+        if one.verdict == "fail" and one.aspect == ANSWERS:
+            blamed.append(one.facts.get("against"))
     sides = [side for side in resolve(own).usable if side.label in blamed]
     sides = [side for side in sides if side.role == "oracle" or inquiry.can_launch(side)]
     if not (sides and probe.requests):
