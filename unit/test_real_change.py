@@ -12,6 +12,7 @@ from support import ROOT
 pytestmark = pytest.mark.engine
 
 MODEL = "srt/models/qwen3_vl.py"
+BATCH = "srt/managers/schedule_batch.py"
 REQUEST = "srt/managers/req.py"
 
 
@@ -23,10 +24,10 @@ def edit(checkout, name, old, new):
 
 
 def test_from_an_edit_to_its_line(project):
-    checkout = Checkout(project.path / "sglang")
+    checkout = Checkout(project.path / "sglang", "0.5.23")
     project.monkeypatch.chdir(checkout.path)
     edit(checkout, MODEL, "base if t == 1 else base.repeat(t, 1)", "base.repeat(t, 1)")
-    edit(checkout, REQUEST, "self.retraction_count += 1", "self.retraction_count -= -1")
+    edit(checkout, BATCH, "self.retraction_count += 1", "self.retraction_count -= -1")
     on_an_npu = edit(checkout, MODEL, "self.forward_with_npu_graph(x, grid_thw)", "None")
     command = re.search(r"```sh\ngraphgate (.*)", (ROOT / "docs/before-a-merge.md").read_text())
     words = [*shlex.split(command[1]), "--probes", "colours", "--out"]
@@ -37,7 +38,7 @@ def test_from_an_edit_to_its_line(project):
     assert f"These did not run: {MODEL}:{on_an_npu}" in done.stdout
     assert list(project.result()["variants"]) == ["eager", "bcg", "retraction"]
 
-    checkout.git("checkout", "-q", f"python/sglang/{REQUEST}")
+    checkout.git("checkout", "-q", f"python/sglang/{BATCH}")
     wrong = edit(checkout, MODEL, "x += pos_embeds", "x -= pos_embeds")
     done = project.cli(*words, project.path / "wrong")
     assert done.returncode == 1, done.stdout + done.stderr
