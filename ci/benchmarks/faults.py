@@ -45,21 +45,15 @@ def _graphgate(checkout: Checkout, *words: str) -> tuple[dict[str, Any], int]:
 
 
 def _outcome(result: dict[str, Any]) -> str:
-    kinds = {finding["kind"] for finding in result.get("findings", ())}
+    variants = result.get("variants", {}).values()
     if result["verdict"] == "pass":
-        checks = [check for own in result["variants"].values() for check in own["probes"].values()]
+        checks = [check for variant in variants for check in variant["probes"].values()]
         drifts = [one for check in checks for one in check["findings"] if one["kind"] == "drift"]
-        if "change_partly_ran" in kinds:
-            return "partly run"
         return "pass, with a warning" if drifts else "pass"
     if result["verdict"] == "fail":
-        return "fail"
-    is_alive = all(own["verdict"] == "pass" for own in result.get("variants", {}).values())
-    return (
-        "not run"
-        if "change_not_run" in kinds and (is_alive or "unable_on_both" in kinds)
-        else "crash"
-    )
+        kinds = {one["kind"] for variant in variants for one in variant["findings"]}
+        return "fail, by a crash" if "crash" in kinds else "fail"
+    return "not run" if result.get("untested") else "no verdict"
 
 
 def _is_by_traffic_alone(result: dict[str, Any]) -> bool:
