@@ -36,6 +36,9 @@ def holding_back(tmp_path, before, after):
         ("if x:\n    x = 2", "if x:\n    x = 2\nelse:\n    raise ValueError()"),
         ("if x:\n    raise ValueError('a')", "if x:\n    raise ValueError('b')"),
         ("logger.info('gone')", ""),
+        ("assert x in (1, 2), 'a'", "assert x in (1, 2), 'b'"),
+        ("if x:\n    logger.info('a')", "if not x:\n    logger.info('a')"),
+        ("", "logger.info(sum(len(one.ids) for one in self.requests))"),
     ],
 )
 def test_these_hold_nothing_back(tmp_path, before, after):
@@ -59,6 +62,22 @@ def test_these_hold_nothing_back(tmp_path, before, after):
         ("x *= 2", "pass", "pass"),
         ("if x:\n    raise ValueError()", "if x:\n    logger.warning('x')", "logger.warning('x')"),
         ("assert x", "", "return x"),
+        ("assert x == 8, 'a'", "assert x in (8, 4), 'a'", "assert x in (8, 4), 'a'"),
+        ("if x != 1:\n    raise ValueError()", "if False:\n    raise ValueError()", "if False:"),
+        ("raise ValueError()", "if x:\n    raise ValueError()", "if x:"),
+        (
+            "if x:\n    pass\nelse:\n    raise ValueError()",
+            "if x:\n    pass\nelif x == 2:\n    pass\nelse:\n    raise ValueError()",
+            "elif x == 2:",
+        ),
+        ("", "logger.debug([n for n, _ in x])", "logger.debug([n for n, _ in x])"),
+        ("", "n = sum(x)\nlogger.debug(n)", "n = sum(x)"),
+        ("", "print(*x)", "print(*x)"),
+        (
+            "try:\n    f(self, x)\nexcept KeyError:\n    x = 3",
+            "try:\n    f(self, x)\nexcept KeyError:\n    x = 3\nraise KeyError",
+            "raise KeyError",
+        ),
         (
             "try:\n    x = 2\nexcept ValueError:\n    x = 3",
             "try:\n    raise ValueError()\n    x = 2\nexcept ValueError:\n    x = 3",

@@ -58,6 +58,7 @@ def test_a_relative_import_counts(tmp_path, line):
         {"srt/helper.py": "class root:\n    a = __file__\n    b = a, __module__\n"},
         {"srt/helper.py": None, "srt/helper/__init__.py": PACKAGE["srt/helper.py"]},
         {"srt/tuning.json": '{"block": 32}'},
+        {"srt/helper.py": "def root(self):\n    self.stream: ForTypes = None\n    x: Too = 1\n"},
     ],
 )
 def test_a_sound_change_breaks_nothing(tmp_path, edits):
@@ -74,3 +75,34 @@ def test_a_deleted_module_is_unused_only_if_its_importers_have_let_it_go(tmp_pat
     found = between(tmp_path, gone | {"srt/user.py": "def rare(): ...\n"})
     assert found.broken == []
     assert found.unused == ["srt/helper.py"]
+
+
+def test_an_import_that_may_fail_breaks_nothing_and_is_not_tested(tmp_path):
+    guarded = "try:\n    from sglang.srt.helper import root\nexcept ImportError:\n    root = None\n"
+    found = between(tmp_path, {"srt/helper.py": "other = 1\n"}, start={"srt/user.py": guarded})
+    assert found.broken == []
+    assert found.still_named == {"srt/helper.py": ["root"]}
+
+
+def test_a_model_is_found_by_a_search_even_if_it_was_imported_too(tmp_path):
+    start = {"srt/user.py": "import sglang.srt.models.found_by_a_search\n"}
+    edits = {"srt/models/found_by_a_search.py": None, "srt/user.py": ""}
+    assert between(tmp_path, edits, start).unused == []
+
+
+NORM = "class Norm(Op):\n    def forward_native(self): ...\n"
+ON_CUDA = "    def forward_cuda(self): ...\n"
+BASE = {"srt/op.py": f"class Op:\n{ON_CUDA}", "srt/norm.py": f"Op = object\n{NORM}{ON_CUDA}"}
+
+
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        ({"srt/norm.py": f"Op = object\n{NORM}"}, {"srt/norm.py": ["Norm.forward_cuda"]}),
+        ({"srt/norm.py": f"Op = object\n{NORM}", "srt/op.py": "class Op: ...\n"}, {}),
+        ({"srt/norm.py": "", "srt/moved.py": BASE["srt/norm.py"]}, {}),
+    ],
+    ids=["an override", "with all that names it", "moved"],
+)
+def test_a_deleted_function_is_not_tested_while_its_name_is_in_use(tmp_path, edits, expected):
+    assert between(tmp_path, edits, BASE).still_named == expected

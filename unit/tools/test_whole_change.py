@@ -65,6 +65,7 @@ NOT_COMPARABLE = {
     "a CUDA source": ("sgl-kernel/add.cu", "// faster\n"),
     "a pin": ("python/pyproject.toml", PINS.format("0.4.10").replace("tqdm", "transformers==6")),
     "a kernel in the package": ("python/sglang/jit/add.cu", "// new\n"),
+    "a chat template": ("docs/chat_template/tools.jinja", "{{ messages }}"),
     "data": ("python/sglang/srt/blocks.json", "{}"),
 }
 

@@ -7,6 +7,7 @@ from graphgate.engine import logs
 from graphgate.reports import sentences
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.suite.schema import KnownGap
 from made_runs import as_oracle, make, probe, steps
 
 ENDED = {"finish_reason": "stop", "completion_tokens": 1}
@@ -75,6 +76,15 @@ def test_mending_main_s_drift_does_not_excuse_another_ending(tmp_path, tokens, e
     assert verdict.judge(folder).verdict == expected
 
 
+def test_a_fail_of_main_elsewhere_does_not_excuse_new_drift_within_a_known_gap(tmp_path):
+    healthy = text() + probe("image")
+    ours = {"base": healthy, "v": text() + probe("image", drift=3)}
+    theirs = {"base": healthy, "v": text(drift=2) + probe("image")}
+    gaps = [KnownGap(reason="It is known", releases=["0.5.23"], nats=3.8)]
+    folder = make(tmp_path, ours, other_build=theirs, gaps=gaps, version="0.5.23")
+    assert verdict.judge(folder).verdict == "fail"
+
+
 def as_forced(replies):
     oracle = as_oracle(replies)
     for reply in oracle.probes.replies.values():
@@ -138,6 +148,13 @@ def test_a_request_on_which_only_our_build_raises_fails(tmp_path, has_raised, ex
         ("graphgate_cpu: error: this SGLang has moved or changed x", "exited with code 3", False),
         ("launch_server.py: error: unrecognized arguments: --x", "exited with code 2", False),
         ("EOFError", "crashed", False),
+        ("ValueError: port at 30000 is not available in 30 seconds", "crashed", False),
+        ("OSError: [Errno 12] Cannot allocate memory", "crashed", False),
+        ("OSError: [Errno 122] Disk quota exceeded", "crashed", False),
+        ("RuntimeError: can't start new thread", "crashed", False),
+        ("ConnectionRefusedError: [Errno 111] Connection refused", "crashed", False),
+        ("RuntimeError: Timed out waiting 1800000ms for recv operation", "crashed", False),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'a.json'", "crashed", True),
     ],
 )
 def test_only_a_fault_of_its_own_code_is_a_crash(cause, ending, is_crash):

@@ -22,6 +22,7 @@ _ONLY_READS = re.compile(
     r"|.*\.(all|any|dim|format|format_exc|isEnabledFor|item|items|join|keys|labels|numel|size"
     r"|tolist|values)"
 )
+_ITERATES = re.compile(r"all|any|max|min|sorted|sum|.*\.join")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -75,17 +76,38 @@ def _changes_nothing(node: ast.AST) -> bool:
             return False
         if isinstance(part, ast.Call) and not _ONLY_READS.fullmatch(ast.unparse(part.func)):
             return False
+        if any(isinstance(source, ast.Name) for source in _iterated_by(part)):
+            return False  # it may be a generator, as a model's weights are, and then it is used up
     return True
 
 
+def _iterated_by(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.comprehension(iter=source) | ast.Starred(value=source):
+            return [source]
+        case ast.Call(called, [source]) if _ITERATES.fullmatch(ast.unparse(called)):
+            return [source]
+    return []
+
+
 def _caught(module: ast.Module) -> Iterator[ast.stmt]:
-    """Yield each `raise` and `assert` in a `try`, where it may choose a path and end nothing."""
+    """Yield each `raise` and `assert` that may choose a path, and not end the request.
+
+    It stands in a `try`, or the file catches its kind of exception by name.
+    """
+    caught_kinds: set[str] = set()
     for node in ast.walk(module):
+        if isinstance(node, ast.ExceptHandler) and node.type:
+            caught_kinds.update(re.findall(r"[\w.]+", ast.unparse(node.type)))
         if isinstance(node, ast.Try) and node.handlers:
-            for statement in node.body:
-                for part in ast.walk(statement):
-                    if isinstance(part, ast.Raise | ast.Assert):
-                        yield part
+            for part in ast.walk(ast.Module(node.body, [])):
+                if isinstance(part, ast.Raise | ast.Assert):
+                    yield part
+    for node in ast.walk(module):
+        if isinstance(node, ast.Raise) and node.exc:
+            kind = ast.unparse(node.exc).partition("(")[0]
+            if kind in caught_kinds:
+                yield node
 
 
 def _add_blocks(statements: list[ast.stmt], harmless: set[ast.stmt]) -> None:

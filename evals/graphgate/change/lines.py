@@ -141,15 +141,34 @@ def _compared(old: Source, new: Source) -> tuple[FileChange, list[str]]:
 def _loses_only_reports(old: Source, removed: list[Statement], added: list[Statement]) -> bool:
     """Say whether a hunk takes out nothing that could alter an answer.
 
-    A `raise` or `assert` that goes lets the server answer where it did not, so each must stay.
+    A `raise` or an `assert` that goes, or is loosened, lets the server answer where it did not.
     """
     if not all(statement.line in old.harmless for statement in removed):
         return False
-    return sum(map(_is_a_guard, removed)) <= sum(map(_is_a_guard, added))
+    for statement in added:
+        later = statement.after
+        if later and later.is_later_clause and later not in added and _guard(later):
+            return False  # this branch takes cases away from one that raises
+    lost = Counter(map(_guard, removed)) - Counter(map(_guard, added))
+    return not any(lost)
 
 
-def _is_a_guard(statement: Statement) -> bool:
-    return "raise" in statement.words or "assert" in statement.words
+def _guard(statement: Statement) -> tuple[object, ...]:
+    """Return what decides if a statement raises, without its message. Empty if it never does."""
+    words = statement.words
+    if words[0] == "raise":
+        return statement.depth, "raise"
+    if words[0] == "assert":
+        brackets = 0
+        for index, word in enumerate(words):
+            brackets += (word in ("(", "[", "{")) - (word in (")", "]", "}"))
+            if word == "," and not brackets:
+                return statement.depth, *words[:index]
+    following = list(statement.body)
+    if statement.after and statement.after.is_later_clause:
+        following.append(statement.after)
+    may_raise = "raise" in words or "assert" in words or any(map(_guard, following))
+    return (statement.depth, *words) if may_raise else ()
 
 
 def _is_import(statement: Statement) -> bool:

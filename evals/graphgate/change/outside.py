@@ -13,6 +13,7 @@ _NOT_SERVED = (
     *("*.md", "*.mdx", "*.rst", "LICENSE*", "NOTICE*", "docs*/*", "assets/*", "examples/*"),
     *("test/*", "*/test/*", "*/tests/*", "benchmark/*", "*/benchmark/*", "scripts/*", ".*", "*/.*"),
 )
+_SERVED_ALL_THE_SAME = ("*.jinja", "*.cargo/*")  # chat templates, and how Rust is built
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,12 @@ def changed_files(old: Checkout, new: Checkout) -> list[str]:
 
 def may_alter_answers(name: str, old: Checkout, new: Checkout) -> bool:
     """Say whether a changed file lies outside the package, and is more than docs or comments."""
-    is_in_package = any(fnmatchcase(name, pattern) for pattern in _PACKAGES)
-    if is_in_package and not fnmatchcase(name, _COMPILED_IN_THE_PACKAGE):
+    if _matches(name, _PACKAGES) and not fnmatchcase(name, _COMPILED_IN_THE_PACKAGE):
         return False
-    if any(fnmatchcase(name, pattern) for pattern in _NOT_SERVED):
+    if _matches(name, _NOT_SERVED) and not _matches(name, _SERVED_ALL_THE_SAME):
         return False
     return not name.endswith(".toml") or old.settings_in(name) != new.settings_in(name)
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -33,9 +33,12 @@ _HARMLESS = re.compile(r"Ignore import error|[Ww]arning|WARNING|server_args=")
 # SIGILL, SIGABRT, SIGFPE and SIGSEGV. Any other signal came from outside, or from a full /dev/shm.
 _OWN_SIGNAL = re.compile(r"code:? -(?:4|6|8|11)\b|Fatal Python error|Segmentation fault")
 _NOT_ITS_FAULT = re.compile(
-    r"[Aa]ddress already in use|EADDRINUSE|No space left|can't allocate memory|^MemoryError"
-    r"|Too many open files|Permission denied|No module named '(?!sglang[.'])"
-    r"|huggingface|Connect(?:ion)?Error|Timeout|graphgate_cpu: error: |\.py: error: |serve: error: "
+    r"\[Errno (?!2\])\d+\]"  # any error of the system's, but for a missing file
+    r"|address already in use|EADDRINUSE|port .* is not available|no space left"
+    r"|allocate memory|^MemoryError|can't start new thread|Timeout\w*:|timed out|\btimeout\b(?!')"
+    r"|huggingface|Connect\w*Error|No module named '(?!sglang[.'])"
+    r"|graphgate_cpu: error: |\.py: error: |serve: error: ",
+    re.IGNORECASE,
 )
 READY = "The server is fired up"
 

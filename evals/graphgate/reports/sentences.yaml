@@ -60,7 +60,7 @@ only_reports:
 change_not_checked:
   reach: "{{ parts[0] }}{% if parts[1:] %} and {{ parts | length - 1 }} more{% endif %} could not be checked"
   what: "Not checked: {{ parts | some }}"
-  detail: graphgate can record only the Python that runs on the host
+  detail: graphgate can record only the Python that is there and runs on the host
   next: for a kernel, run a GPU suite that uses it. Check any other file yourself
 lines_not_recorded:
   reach: changed lines could not be recorded

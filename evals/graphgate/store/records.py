@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from graphgate.change.leftovers import Breakage
+from graphgate.change.leftovers import Leftovers
+from graphgate.change.lines import Change
 from graphgate.engine.builds import BuildRecord
 from graphgate.engine.replies import Token
 from graphgate.errors import Shortage
@@ -144,15 +145,24 @@ class Omission(BaseModel):
     is_needed: bool  # they were more than a guess, so the change is not tested without them
 
 
-class Scope(BaseModel):
+class Scope(Leftovers):
     """What a run with no suite knows of its change, beyond the lines in change.json."""
 
     is_empty: bool = False  # the two builds are the same
-    broken: list[Breakage] = []
-    unused: list[str] = []  # deleted modules whose importers have all changed too
     outside: list[str] | None = None  # changed files that no overlay holds; None without git
-    omitted: list[Omission] = []
+    omitted: list[Omission] = Field([])
     next_command: str | None = None  # one that would test what is left
+
+    def unchecked_in(self, change: Change) -> dict[str, str]:
+        """Return, by file, what could alter an answer and can't be seen to run."""
+        unchecked = {}
+        for name, what in change.unchecked.items():
+            if name not in self.unused:
+                unchecked[name] = what
+        for name, definitions in self.still_named.items():
+            deleted = f"the deletion of {', '.join(definitions)}, whose name is still in use"
+            unchecked[name] = " and ".join(filter(None, [unchecked.get(name), deleted]))
+        return unchecked
 
 
 class AboutRun(BaseModel):

@@ -206,8 +206,8 @@ class _Parts:
         manifest.chosen = self._chosen
         manifest.beside = [chosen.folder for chosen in self._chosen if chosen is not self._lead]
         manifest.scope = self._scope
-        untested = [*self._change.without_harmless(self._left), *self._change.unchecked]
-        untested = [name for name in untested if name not in self._scope.unused]
+        untested = list(self._change.without_harmless(self._left))
+        untested += self._scope.unchecked_in(self._change)
         if untested and self._has_passed and not self._scope.broken:
             manifest.guarded_by = _gpu_suites(untested)
         if manifest.guarded_by and not self._scope.next_command:

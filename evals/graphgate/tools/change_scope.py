@@ -38,8 +38,7 @@ def of(request: Request, builds: Builds) -> Scope:
     assert ours and isinstance(theirs, Build)
     if problems := other_build.files_that_do_not_compile(builds):
         raise InputError(*problems)
-    left_over = leftovers.between(theirs.package, ours.package)
-    scope = Scope(broken=left_over.broken, unused=left_over.unused)
+    scope = Scope(**dict(leftovers.between(theirs.package, ours.package)))
     has_same_package = ours.record.code == theirs.record.code
     old = _checkout(request.against, theirs, builds.repository)
     new = _checkout(request.engine, ours, builds.repository)

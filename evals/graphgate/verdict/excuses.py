@@ -28,18 +28,24 @@ def health(findings: Iterable[Finding], aspect: str) -> Health:
 
 
 def excuse_fixes(
-    comparison: Judgement, ours: Judgement, theirs: list[Finding], other_build: str
+    comparison: Judgement,
+    ours: Judgement,
+    theirs: list[Finding],
+    theirs_elsewhere: list[Finding],
+    other_build: str,
 ) -> None:
     """Pass each difference from the other build that comes of mending that build's fault.
 
     A difference can't tell which of two builds is wrong. `ours` and `theirs` can: they are what
-    each build's own baseline, oracle and known answers say of it.
+    each build's own baseline, oracle and known answers say of this check. A fault on another check
+    counts only if ours is wholly healthy, as a known gap could hide a new fault.
     """
     if ours.verdict == "error":
         return
     for index, difference in enumerate(comparison.findings):
-        is_mended = health(ours.findings, difference.aspect) < health(theirs, difference.aspect)
-        if is_mended and difference.facts.get("either_side"):
+        our_health = health(ours.findings, difference.aspect)
+        counted = theirs + theirs_elsewhere if our_health == Health.HEALTHY else theirs
+        if our_health < health(counted, difference.aspect) and difference.facts.get("either_side"):
             excused = finding("pass", "unlike_a_broken_build", against=other_build)
             comparison.findings[index] = excused
 

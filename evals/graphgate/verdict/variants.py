@@ -18,13 +18,14 @@ def judge_step(step: Step, own: VariantFolder, sides: Sides) -> dict[str, Judgem
     on_other_build = _judge_other_build(step, sides)
     for side in sides.usable:
         for name, comparison in step.compare(own, side).items():
-            their_findings = []
+            is_news = False
             if side.role == "build":
-                their_findings = _bearing_on(name, own, on_other_build)
+                theirs = on_other_build.get(name, Judgement()).findings
+                elsewhere = _of_all_checks(own, on_other_build)
                 so_far = alone[name].combined(compared[name])
-                excuses.excuse_fixes(comparison, so_far, their_findings, side.label)
-            # What the change brought is told before a fault that the other build has too.
-            is_news = comparison.verdict == gravest(their_findings) == "fail"
+                excuses.excuse_fixes(comparison, so_far, theirs, elsewhere, side.label)
+                # What the change brought is told before a fault that the other build has too.
+                is_news = comparison.verdict == gravest(theirs + elsewhere) == "fail"
             compared[name].insert(0 if is_news else len(compared[name]), comparison)
     judged = {name: part.combined(compared[name]) for name, part in alone.items()}
     if own.manifest.only_the_change and own.manifest.against:
@@ -41,16 +42,15 @@ def _judge_other_build(step: Step, sides: Sides) -> dict[str, Judgement]:
     return judge_step(step, theirs, resolve(theirs))
 
 
-def _bearing_on(name: str, own: VariantFolder, theirs: dict[str, Judgement]) -> list[Finding]:
-    """Return the other build's findings that may make it no measure for the check of this name.
+def _of_all_checks(own: VariantFolder, theirs: dict[str, Judgement]) -> list[Finding]:
+    """Return all of the other build's findings on a step, if any one may rule it out as a measure.
 
-    If our baseline is compared with that build, and this variant with our baseline, then the
-    variant is held to a sound measure anyway, and a fail on any of the step's checks counts.
+    That is so if our baseline is compared with that build, and this variant with our baseline.
+    The variant is then held to a sound measure anyway.
     """
-    has_baseline = not own.is_baseline and own.manifest.settings.baseline in own.manifest.compared
     findings = []
-    for their_name, check in theirs.items():
-        if has_baseline or their_name == name:
+    if not own.is_baseline and own.manifest.settings.baseline in own.manifest.compared:
+        for check in theirs.values():
             findings += check.findings
     return findings
 

@@ -14,10 +14,7 @@ def findings(manifest: Manifest, reached: Reach, *, all_pass: bool) -> list[Find
         return [finding("error", "no_change", against=against)]
     if scope.broken:
         return [finding("fail", "change_breaks", **one.model_dump()) for one in scope.broken]
-    unchecked = {}
-    for name, what in reached.change.unchecked.items():
-        if name not in scope.unused:
-            unchecked[name] = what
+    unchecked = scope.unchecked_in(reached.change)
     outside = _outside_the_package(manifest, scope)
     told = changed_lines.account(reached, unchecked)
     if outside:

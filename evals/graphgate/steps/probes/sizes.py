@@ -121,7 +121,8 @@ def end_token(model: str) -> int | None:
     """Return the id of the token that ends a twin's reply. Real models choose theirs unaided."""
     settings = model_files.read_json(model, "generation_config.json") if tiny.is_twin(model) else {}
     listed = (settings or {}).get("eos_token_id")
-    return listed[0] if isinstance(listed, list) and listed else listed
+    ids = listed if isinstance(listed, list) else [listed]
+    return next(iter(ids), None)
 
 
 def is_recurrent(info: ServerInfo, config: dict[str, Any] | None) -> bool:
