@@ -33,16 +33,24 @@ _FINDINGS_OF_GAPS = ("known_gap", "traffic_in_gap", "none_cancelled")
 
 @dataclass(frozen=True)
 class CannotStart:
-    """A variant whose server does not start on a release. docs/reference/sweep.md lists them."""
+    """A variant whose server does not start. docs/reference/sweep.md lists these too."""
 
-    release: str
+    releases: tuple[str, ...]
     suite: str
     variant: str
     reason: str
     error_has: str  # words of the server's error, so that no other error is excused
 
 
-CANNOT_START: tuple[CannotStart, ...] = ()
+CANNOT_START = [
+    CannotStart(
+        releases=("1.0.1", "0.5.23"),
+        suite="cpu-gemma3",
+        variant="pp2",
+        reason="SGLang has no pipeline parallelism for Gemma 3",
+        error_has="Pipeline Parallel is not compatible with this model",
+    ),
+]
 
 
 class Outcome(StrEnum):
@@ -127,7 +135,7 @@ def rows_of(suite: Suite, release: str, result: Result | None) -> list[Row]:
     stem = suite.path.stem
     declared = {}
     for declaration in CANNOT_START:
-        if (declaration.release, declaration.suite) == (release, stem):
+        if release in declaration.releases and declaration.suite == stem:
             declared[declaration.variant] = declaration
     rows = []
     for name in suite.variants:

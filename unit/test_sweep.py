@@ -9,7 +9,7 @@ from support import ROOT
 from sweep import CannotStart
 
 SUITE = "cpu-expert-parallel"
-DECLARED = CannotStart("1.0.1", SUITE, "ep2", "it needs a GPU", error_has="no CUDA")
+DECLARED = CannotStart(("1.0.1",), SUITE, "ep2", "it needs a GPU", error_has="no CUDA")
 
 
 def variant(verdict="pass", reason="", started=True, findings=()):
@@ -72,7 +72,7 @@ def test_a_declaration_holds_for_its_release_only(swept):
 
 
 def test_a_declaration_of_a_variant_that_is_gone_is_stale(swept):
-    gone = CannotStart("1.0.1", SUITE, "ep8", "it needs a GPU", error_has="no CUDA")
+    gone = CannotStart(("1.0.1",), SUITE, "ep8", "it needs a GPU", error_has="no CUDA")
     assert swept(result(variant()), [gone]) == (1, "2 pass, 1 stale declaration")
 
 
@@ -96,11 +96,12 @@ def test_a_folder_that_holds_a_run_is_resumed(tmp_path):
 
 def test_each_declaration_names_a_shipped_suite_and_is_in_the_docs():
     page = (ROOT / "docs/reference/sweep.md").read_text()
-    assert ("No variant is declared" in page) == (not sweep.CANNOT_START)
+    assert page.count("\n| `cpu-") == len(sweep.CANNOT_START)
     for one in sweep.CANNOT_START:
         assert one.suite in sweep.shipped_suites()
-        assert one.release in sweep.RELEASES
-        assert f"| `{one.suite}` | `{one.variant}` | {one.release} | {one.reason} |" in page
+        assert set(one.releases) <= set(sweep.RELEASES)
+        releases = ", ".join(one.releases)
+        assert f"| `{one.suite}` | `{one.variant}` | {releases} | {one.reason} |" in page
 
 
 def test_the_nightly_sweeps_every_release():
