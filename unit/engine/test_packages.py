@@ -152,7 +152,7 @@ def test_a_gpu_suite_stops_with_the_command_for_a_kernel_that_is_too_old(project
     project.suite({"base": {}}, **project.installed())
     with pytest.raises(InputError, match=r"this environment has sglang-kernel 0\.4\.9") as raised:
         project.run(engine="main", repo=checkout.path)
-    assert str(raised.value).endswith("-m pip install sglang-kernel==0.4.10")
+    assert raised.value.problems[0].fix.endswith("-m pip install sglang-kernel==0.4.10")
     assert not project.events("launch")
 
 

@@ -135,8 +135,8 @@ def test_an_oracle_that_failed_once_is_asked_again_from_a_cached_run(project, mo
 @pytest.mark.parametrize(
     ("keys", "says"),
     [
-        ({"oracle": "transformers", "probes": ["text"]}, "it needs torch and transformers"),
-        ({"model": "tiny-random-llama", "probes": ["text"]}, "it needs torch and transformers"),
+        ({"oracle": "transformers", "probes": ["text"]}, "it needs torch, which comes with"),
+        ({"model": "tiny-random-llama", "probes": ["text"]}, "it needs torch, which comes with"),
         ({"oracle": "transformers"}, "compared on probes, and there are none"),
         ({"oracle": "transformers", "probes": ["text"], "drift_tolerance": "warn"}, "only warns"),
         ({"known_gaps": [GAPS[0].model_dump()]}, "gaps from the oracle, and there is none"),
