@@ -69,13 +69,13 @@ def test_the_deadline_aborts_requests_on_the_real_server(project, real_server):
 def test_healthy_graphs_are_like_a_reference_and_pass_the_memory_checks(project, real_server):
     checks = {"largest_image": {"concurrency": 2}, "long_prompts": {"lengths": [128, 256]}}
     evals = {"drawn": {"examples": 1, "threshold": 0}}
-    file = suite(project, probes=["image", "repeat"], evals=evals, **checks)
+    file = suite(project, probes=["image", "prefix"], evals=evals, **checks)
     reference = project.path / "reference.json"
     recording = ["--repeats", "2", "--to", reference, "--base-url", real_server.url]
     assert project.cli("record", file, *recording).returncode == 0
     variants = project.run(variants=["bcg", "replay-bcg"], reference=reference).variants
     assert variants["replay-bcg"].verdict == "pass", variants["replay-bcg"].reason
-    findings = variants["replay-bcg"].probes["repeat"].findings
+    findings = variants["replay-bcg"].probes["prefix"].findings
     assert [one.facts["cached"] for one in findings if one.kind == "cache_hit"] == [256]
     variant = variants["bcg"]
     assert variant.probes["image"].verdict == "pass"
