@@ -200,3 +200,18 @@ def test_code_that_can_never_run_has_the_marks_of_what_holds_it():
         b"def f(x):\n    return x\n    if x:\n        x = 1\n    else:\n        x = 2\n"
     )
     assert [source.marks(statement) for statement in source.statements[2:]] == [[-1]] * 4
+
+
+def test_the_line_that_names_the_build_is_one_write_so_that_ranks_cannot_mix_it(tmp_path):
+    packages(tmp_path, None, None)
+    script = """
+        import sys, types
+        writes = []
+        sys.stderr = types.SimpleNamespace(write=writes.append, flush=lambda: None)
+        import sglang
+        print(writes)
+    """
+    env = os.environ | {"PYTHONPATH": f"{HOOK}:{tmp_path / 'new'}"}
+    said = subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)], env=env)
+    line = f"graphgate: SGLang is {tmp_path}/new/sglang/__init__.py\n"
+    assert said.decode().strip() == repr([line])

@@ -19,7 +19,8 @@ class _OnImport:
             return
         sys.meta_path.remove(self)
         spec = importlib.util.find_spec(name)
-        print(f"graphgate: SGLang is {spec.origin if spec else None}", file=sys.stderr)
+        # In one write, or another rank's line could land before this one's end.
+        sys.stderr.write(f"graphgate: SGLang is {spec.origin if spec else None}\n")
         orders = os.environ.get("GRAPHGATE_WATCH")
         if orders and spec and spec.origin:
             with contextlib.suppress(OSError):  # graphgate finds no log, and says so
