@@ -46,7 +46,8 @@ class Checkout:
 
 def changed_files(old: Checkout, new: Checkout) -> list[str]:
     """List every file that differs, inside the package too."""
-    before, after = old.files(), new.files()
+    before = old.files()
+    after = new.files()
     return sorted(name for name in before | after if before.get(name) != after.get(name))
 
 

@@ -8,7 +8,6 @@ announce   opens, updates or closes the one issue
 import os
 import shutil
 import subprocess
-import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NoReturn
@@ -16,8 +15,8 @@ from typing import NoReturn
 from graphgate.common import files, secrets
 from graphgate.common.children import end_with_parent
 from graphgate.errors import GraphgateError, InputError
-from graphgate.reports import markdown, terminal, wording, write_reports
-from graphgate.rerun import github
+from graphgate.reports import markdown, wording, write_reports
+from graphgate.rerun import github, workflow_step
 from graphgate.store import jsonfiles
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result
@@ -128,14 +127,8 @@ def _git(*words: str) -> str:
 
 def main() -> NoReturn:
     steps = {step.__name__: step for step in (seed, keep, announce)}
-    if (name := " ".join(sys.argv[1:])) not in steps:
-        sys.exit(__doc__)
     secrets.learn_environment()
-    try:
-        steps[name]()
-    except GraphgateError as failure:
-        sys.exit(terminal.printable(f"error: {failure}"))
-    sys.exit(0)
+    workflow_step.run(steps, __doc__)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ class Builds:
             return record
         return record.model_copy(update={"ref": self.against.path.resolve().name})
 
-    @property
+    @cached_property
     def _both_commits(self) -> tuple[str, str] | None:
         """Ours and the other build's, if the checkout has both."""
         if not (self.repository and self.engine and isinstance(self.against, Build)):

@@ -31,7 +31,7 @@ from graphgate.launch import regressions
 from graphgate.preflight import registered_files
 from graphgate.preflight.runners import read_runners
 from graphgate.reports import phrases, terminal
-from graphgate.rerun import changes, command, github, jobs, replies, select
+from graphgate.rerun import changes, command, github, jobs, replies, select, workflow_step
 from graphgate.rerun.order import Order
 from graphgate.store.result import EXIT_CODES, Check, overall
 
@@ -203,12 +203,7 @@ def report() -> int:
 def main() -> NoReturn:
     steps = {step.__name__: step for step in (authorize, announce, preflight, job, report)}
     steps["select"] = select_jobs
-    if (name := " ".join(sys.argv[1:])) not in steps:
-        sys.exit(__doc__)
-    try:
-        sys.exit(steps[name]())
-    except GraphgateError as failure:
-        sys.exit(terminal.printable(f"error: {failure}"))
+    workflow_step.run(steps, __doc__)
 
 
 if __name__ == "__main__":

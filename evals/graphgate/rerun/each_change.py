@@ -9,13 +9,11 @@ A job can end only green or red, and that of a fork has no token that could set 
 
 import json
 import os
-import sys
 from pathlib import Path
 from typing import NoReturn
 
-from graphgate.errors import GraphgateError
-from graphgate.reports import markdown, step_summary, terminal
-from graphgate.rerun import github, jobs, statuses
+from graphgate.reports import markdown, step_summary
+from graphgate.rerun import github, jobs, statuses, workflow_step
 from graphgate.store.result import Standing
 
 _RUNS = Path("runs")
@@ -24,10 +22,12 @@ _CHECK = "graphgate change"
 
 
 def excuse() -> int:
+    """Return 0 if the run only left a part of the change untested, and 1 otherwise."""
     return int(not jobs.is_only_untested(_RUNS))
 
 
 def report() -> int:
+    """Judge the finished run again, and set the check on its commit."""
     run = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())["workflow_run"]
     standing, reason, text = _account(has_succeeded=run["conclusion"] == "success")
     text += f"\n([logs and reports]({run['html_url']}))"
@@ -51,14 +51,7 @@ def _account(has_succeeded: bool) -> tuple[Standing, str, str]:
 
 
 def main() -> NoReturn:
-    steps = {"excuse": excuse, "report": report}
-    name = " ".join(sys.argv[1:])
-    if name not in steps:
-        sys.exit(__doc__)
-    try:
-        sys.exit(steps[name]())
-    except GraphgateError as failure:
-        sys.exit(terminal.printable(f"error: {failure}"))
+    workflow_step.run({"excuse": excuse, "report": report}, __doc__)
 
 
 if __name__ == "__main__":

@@ -103,7 +103,8 @@ class _Parts:
 
     def run_all(self) -> None:
         """Run twins until one does not pass, or no other could test any more of the change."""
-        ours, theirs = self._builds.engine, self._builds.against
+        ours = self._builds.engine
+        theirs = self._builds.against
         assert ours and isinstance(theirs, Build)
         if self._scope.broken or not self._change.files:
             return

@@ -34,7 +34,8 @@ def since_the_merge_base(request: Request) -> tuple[Request, Builds]:
 
 def of(request: Request, builds: Builds) -> Scope:
     """Read the change. Raises InputError if a changed file does not compile."""
-    ours, theirs = builds.engine, builds.against
+    ours = builds.engine
+    theirs = builds.against
     assert ours and isinstance(theirs, Build)
     if problems := other_build.files_that_do_not_compile(builds):
         raise InputError(*problems)
