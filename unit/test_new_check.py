@@ -20,8 +20,9 @@ def with_hello(project, tmp_path_factory, monkeypatch):
     for shipped in ("configs", "ci", "registered"):
         (top / shipped).symlink_to(ROOT / shipped)
     (package / "steps/hello.py").write_text(step)
-    for name, addition in (("suite/schema.py", key), ("reports/sentences.yaml", sentences)):
-        (package / name).write_text((package / name).read_text() + addition)
+    (package / "reports/findings/hello.yaml").write_text(sentences)
+    schema = package / "suite/schema.py"
+    schema.write_text(schema.read_text() + key)
     steps = (package / "steps/__init__.py").read_text()
     steps = steps.replace("\n\nNames =", "\nfrom graphgate.steps.hello import Hello\n\nNames =")
     (package / "steps/__init__.py").write_text(steps.replace("Probes(),", "Probes(), Hello(),"))

@@ -1,4 +1,11 @@
-"""Turns one finding into words. sentences.yaml has those of each kind."""
+"""Turns one finding into words.
+
+The files in findings/ have an entry for each kind, of up to three Jinja templates over its facts:
+
+    what     what is wrong; it follows the variant's name. A plain pass has none
+    detail   the evidence, and how sure we are
+    next     what to do. `isolate` offers that command, where the variant differs from the baseline
+"""
 
 import functools
 from pathlib import Path
@@ -54,7 +61,11 @@ _TEMPLATES.filters |= {
 
 @functools.cache
 def table() -> dict[str, dict[str, str]]:
-    return dict(yaml.safe_load(Path(__file__).with_name("sentences.yaml").read_bytes()))
+    """Return the templates of every kind of finding."""
+    entries: dict[str, dict[str, str]] = {}
+    for file in Path(__file__).with_name("findings").glob("*.yaml"):
+        entries |= yaml.safe_load(file.read_bytes())
+    return entries
 
 
 @functools.cache

@@ -16,19 +16,40 @@ EXIT_CODES = {"pass": 0, "fail": 1, "error": 3}
 ANSWERS = "answers"  # the aspect of most findings: what the model computes
 CRASH = "crash"  # the kind of finding for a crash that the other build does not have
 RANKING: tuple[Verdict, ...] = ("fail", "error", "warn", "pass", "skip")
+Role = Literal["baseline", "reference", "build", "oracle"]  # of a side that is compared with
+
+
+class ProbeRequest(BaseModel, frozen=True):
+    """The probe request that shows a finding."""
+
+    scene: str
+    case: str
+    index: int | None = None  # None if it takes the whole scene to show it
 
 
 class Finding(BaseModel):
-    """One thing that a judge found. reports/sentences.yaml has the words for each kind."""
+    """One thing that a judge found. reports/findings/ has the words for each kind.
+
+    `facts` fill in those words, and nothing else may depend on them. What other code needs to
+    know of a finding has a field of its own.
+    """
 
     verdict: Verdict | Literal["note"]
     kind: str
     facts: dict[str, Any] = {}
+    side: Role | None = Field(None, exclude=True)  # that it was found beside, if any
     # What it finds wrong with the replies. A fault in one aspect excuses no difference in another.
     aspect: str = Field(ANSWERS, exclude=True)
+    request: ProbeRequest | None = Field(None, exclude=True)
+    # What was measured, such as a drift and a count. Two faults are the same only if these agree.
+    sizes: tuple[float, ...] = Field((), exclude=True)
+    is_known_gap: bool = Field(False, exclude=True)  # SGLang is known to have this fault
+    # It is only a difference from the side, which can't tell which of the two is wrong.
+    may_be_either_side: bool = Field(False, exclude=True)
 
 
 def finding(verdict: Verdict | Literal["note"], kind: str, **facts: Any) -> Finding:
+    """Make a finding that has only words."""
     return Finding(verdict=verdict, kind=kind, facts=facts)
 
 

@@ -1,15 +1,14 @@
 """What a variant is compared with: the baseline, a reference, another build, an oracle."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 from graphgate.engine import flags
 from graphgate.store import jsonfiles
 from graphgate.store.reference import Reference
-from graphgate.store.result import Finding, finding
+from graphgate.store.result import Finding, Role, finding
 from graphgate.store.variant_folder import VariantFolder
 
-Role = Literal["baseline", "reference", "build", "oracle"]
 OF_BASELINE: tuple[Role, ...] = ("baseline", "reference")  # the sides that speak for the baseline
 
 
