@@ -28,11 +28,18 @@ def describe(result: Result) -> Result:
         )
     if first := culprit(result):
         result.reason = " ".join([result.variants[first].reason, *_the_others(result, first)])
-    elif result.own_lead:
-        result.reason = in_full("", result.own_lead)
+    elif lead := _lead_of_the_run(result):
+        result.reason = in_full("", lead)
     else:
         result.reason = reach.of_a_pass(result.variants, result.findings)
     return result
+
+
+def _lead_of_the_run(result: Result) -> Finding | None:
+    """Return the finding on the run as a whole that its verdict is due to, if there is one."""
+    if result.verdict == "pass":
+        return None
+    return result.first(result.verdict)
 
 
 def _most_telling(check: Check) -> list[Finding]:
@@ -47,7 +54,7 @@ def _most_telling(check: Check) -> list[Finding]:
 
 def culprit(result: Result) -> str | None:
     """The variant that the verdict is most due to, unless it is due to the run as a whole."""
-    if result.verdict == "pass" or result.own_lead:
+    if result.verdict == "pass" or _lead_of_the_run(result):
         return None
 
     def harm(name: str) -> tuple[bool, bool]:
@@ -61,7 +68,8 @@ def culprit(result: Result) -> str | None:
 def headline(result: Result, name: str | None) -> list[str]:
     """The verdict of a variant, or of the whole run: what is wrong, how sure, and what to do."""
     if not name:
-        advice = part(result.own_lead, "next") if result.own_lead else ""
+        lead = _lead_of_the_run(result)
+        advice = part(lead, "next") if lead else ""
         return [result.reason, *about_the_change(result), *([f"Next: {advice}"] if advice else [])]
     variant, lines = result.variants[name], _account(result, name)
     lead = variant.lead(variant.verdict)
@@ -106,7 +114,7 @@ def about_the_change(result: Result) -> list[str]:
     lines = []
     for found in result.findings:
         is_said = result.verdict == "pass" and found.kind in _SAID_BY_A_PASS
-        if found != result.own_lead and part(found, "what") and not is_said:
+        if found != _lead_of_the_run(result) and part(found, "what") and not is_said:
             lines.append(in_full("", found))
     if result.guarded_by:
         lines.append(f"These GPU suites guard what is left: {', '.join(result.guarded_by)}.")
@@ -148,7 +156,7 @@ def _losses(variant: VariantResult) -> list[tuple[str, EvalResult, Comparison]]:
     losses = []
     for name, scored in variant.evals.items():
         failed = variant.lead("fail", [scored])
-        comparison = scored.against(failed.facts.get("against") if failed else None)
+        comparison = scored.comparison_with(failed.side if failed else None)
         if not comparison or (comparison.partial and not failed):
             continue
         if comparison.interval[1] < 0 or (failed and failed.kind == "worse"):

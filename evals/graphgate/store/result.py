@@ -1,5 +1,10 @@
-"""result.json. docs/reference/results.md describes each field."""
+"""The records of result.json. docs/reference/results.md describes each field.
 
+A field with `exclude=True` is not stored. The judge sets it, so a result that was read back from
+a file has only its default.
+"""
+
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, Self
 
@@ -10,13 +15,15 @@ from graphgate.store.records import AboutRun, Gated
 
 # A run or a variant is only ever pass, fail or error. Its parts may also warn, or be skipped.
 Verdict = Literal["pass", "warn", "skip", "fail", "error"]
+RANKING: tuple[Verdict, ...] = ("fail", "error", "warn", "pass", "skip")  # the gravest first
 # For a pull request, where a run that only left a part untested must not look like an error.
 Standing = Literal["fail", "error", "untested", "pass"]  # the gravest first
+Role = Literal["baseline", "reference", "build", "oracle"]  # of a side that is compared with
+
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 3}
 ANSWERS = "answers"  # the aspect of most findings: what the model computes
 CRASH = "crash"  # the kind of finding for a crash that the other build does not have
-RANKING: tuple[Verdict, ...] = ("fail", "error", "warn", "pass", "skip")
-Role = Literal["baseline", "reference", "build", "oracle"]  # of a side that is compared with
+_SAME_SIZE = {"rel_tol": 0.02, "abs_tol": 0.001}  # two launches measure one fault a little apart
 
 
 class ProbeRequest(BaseModel, frozen=True):
@@ -41,11 +48,37 @@ class Finding(BaseModel):
     # What it finds wrong with the replies. A fault in one aspect excuses no difference in another.
     aspect: str = Field(ANSWERS, exclude=True)
     request: ProbeRequest | None = Field(None, exclude=True)
-    # What was measured, such as a drift and a count. Two faults are the same only if these agree.
+    # What was measured, and varies a little from launch to launch, such as a drift.
     sizes: tuple[float, ...] = Field((), exclude=True)
+    # What was seen, and is just the same wherever the fault is, such as a count or a wrong reply.
+    symptom: tuple[object, ...] = Field((), exclude=True)
+    # The smallest loss of score that this comparison would have shown 95% of the time.
+    visible_loss: float | None = Field(None, exclude=True)
     is_known_gap: bool = Field(False, exclude=True)  # SGLang is known to have this fault
+    is_inherited: bool = Field(False, exclude=True)  # the other build has the same fault
+    is_unfinished: bool = Field(False, exclude=True)  # evidence is missing, as it was never asked
     # It is only a difference from the side, which can't tell which of the two is wrong.
     may_be_either_side: bool = Field(False, exclude=True)
+
+    def is_same_fault(self, other: "Finding") -> bool:
+        """Say whether the other finding shows the same fault: alike in kind, place and size.
+
+        A finding with no `sizes` and no `symptom` is the same as no other, as it could hide a
+        worse fault.
+        """
+        if not (self.sizes or self.symptom):
+            return False
+        if self._identity() != other._identity():
+            return False
+        for ours, theirs in zip(self.sizes, other.sizes, strict=True):
+            if not math.isclose(ours, theirs, **_SAME_SIZE):
+                return False
+        return True
+
+    def _identity(self) -> tuple[object, ...]:
+        """Return all that two findings of one fault must have exactly in common."""
+        place = (self.side, self.aspect, self.request)
+        return (self.verdict, self.kind, place, self.symptom, len(self.sizes))
 
 
 def finding(verdict: Verdict | Literal["note"], kind: str, **facts: Any) -> Finding:
@@ -54,18 +87,28 @@ def finding(verdict: Verdict | Literal["note"], kind: str, **facts: Any) -> Find
 
 
 def gravest(parts: Iterable["Finding | Check"]) -> Verdict:
-    """A fail outranks an error: it is a verdict, and an error is none. Nothing at all is a skip."""
-    given = {part.verdict for part in parts}
-    return next((verdict for verdict in RANKING if verdict in given), "skip")
+    """Return the gravest of these verdicts, or `skip` if there is none.
+
+    A fail outranks an error, as it is a verdict, and an error is the lack of one.
+    """
+    verdicts = {part.verdict for part in parts}
+    for verdict in RANKING:
+        if verdict in verdicts:
+            return verdict
+    return "skip"
 
 
 def overall(parts: Iterable["Finding | Check"]) -> Verdict:
-    """The verdict of a variant or a run."""
+    """Return the verdict of a variant or a run that has these parts."""
     verdict = gravest(parts)
-    return verdict if verdict in ("fail", "error") else "pass"
+    if verdict in ("fail", "error"):
+        return verdict
+    return "pass"
 
 
 class Check(BaseModel):
+    """Anything that has a verdict: one check, a variant or a run."""
+
     verdict: Verdict
     reason: str = ""  # the findings in words; only the reports fill it in
     findings: list[Finding] = []
@@ -73,7 +116,15 @@ class Check(BaseModel):
 
     @classmethod
     def of(cls, *findings: Finding, **fields: Any) -> Self:
+        """Make a check that has the gravest verdict of these findings."""
         return cls(verdict=gravest(findings), findings=list(findings), **fields)
+
+    def first(self, verdict: Verdict) -> Finding | None:
+        """Return its first finding with this verdict. Those of its parts do not count."""
+        for candidate in self.findings:
+            if candidate.verdict == verdict:
+                return candidate
+        return None
 
 
 class ImageLoad(BaseModel):
@@ -86,6 +137,8 @@ class ImageLoad(BaseModel):
 
 
 class Headroom(BaseModel):
+    """What the largest-image check sent, and how much memory that left."""
+
     size: tuple[int, int]
     tokens: int | None  # as worked out from the processor's limit
     loads: list[ImageLoad] = []
@@ -97,6 +150,8 @@ class Headroom(BaseModel):
 
 
 class Group(BaseModel):
+    """A comparison on the questions of one subject, or with one number of images."""
+
     questions: int = 0
     correct_before: int = 0
     correct_after: int = 0
@@ -106,7 +161,8 @@ class Group(BaseModel):
 class Comparison(BaseModel):
     """Two sets of answers, on the questions that both answered."""
 
-    against: str
+    against: str  # what reports call the other side
+    side: Role | None = Field(None, exclude=True)
     questions: int
     partial: bool  # one side answered more than these, so they may not be a fair sample
     scores: tuple[float, float] | None = None  # theirs and ours, on those questions
@@ -129,6 +185,8 @@ class Comparison(BaseModel):
 
 
 class EvalResult(Gated, Check):
+    """One eval of one variant."""
+
     planned: int
     answered: int
     correct: int
@@ -149,27 +207,39 @@ class EvalResult(Gated, Check):
     build_comparison: Comparison | None = None  # with the same variant on the other build
 
     @model_validator(mode="after")
-    def _over_all_sides(self) -> Self:
-        self.comparison = self.comparison or self.reference_comparison or self.build_comparison
-        visible = [part.facts["visible"] for part in self.findings if part.facts.get("visible")]
-        self.visible_loss = min(visible, default=self.visible_loss)
+    def _sum_up_the_sides(self) -> Self:
+        """Choose the main comparison, and take the smallest loss that any side would show."""
+        if not self.comparison:
+            self.comparison = self.reference_comparison or self.build_comparison
+        losses = [compared.visible_loss for compared in self.findings if compared.visible_loss]
+        if losses:
+            self.visible_loss = min(losses)
         return self
 
     @property
     def is_worse(self) -> bool:
-        """By more than chance, as far as the questions that both sides answered show."""
+        """Say whether the main comparison shows a loss that is beyond chance."""
         return bool(self.comparison and self.comparison.interval[1] < 0)
 
-    def against(self, name: str | None) -> Comparison | None:
-        """The comparison with that side, or else the main one."""
-        return next((own for own in self.comparisons() if own.against == name), self.comparison)
+    def comparison_with(self, side: Role | None) -> Comparison | None:
+        """Return the comparison with this side, or else the main one."""
+        for comparison in self.comparisons():
+            if comparison.side == side:
+                return comparison
+        return self.comparison
 
     def comparisons(self) -> list[Comparison]:
-        listed = (self.comparison, self.reference_comparison, self.build_comparison)
-        return list({own.against: own for own in listed if own}.values())
+        """Return one comparison for each side, the main one first."""
+        comparisons = []
+        for comparison in (self.comparison, self.reference_comparison, self.build_comparison):
+            if comparison and comparison not in comparisons:
+                comparisons.append(comparison)
+        return comparisons
 
 
 class ProbeResult(Check):
+    """One probe of one variant."""
+
     asked: int = 0
     read: int = 0  # how many of those got their known answer
     drift: list[float] = []  # each request's, from the baseline, in nats
@@ -183,6 +253,8 @@ class ProbeResult(Check):
 
 
 class VariantResult(Check):
+    """One variant, with all of its checks."""
+
     command: list[str]
     sglang_version: str | None
     model: str | None = None
@@ -202,49 +274,57 @@ class VariantResult(Check):
     throughput: float | None = None  # output tokens a second, under `calibrate`
     memory: MemoryReport | None = None
     notes: list[str] = []
-
-    @property
-    def crash(self) -> str | None:
-        """What its server died of, if the other build's did not."""
-        return next((one.facts["cause"] for one in self.findings if one.kind == CRASH), None)
+    # What its server died of, if the other build's did not.
+    crash: str | None = Field(None, exclude=True)
 
     def parts(self) -> Iterator[tuple[str, str, Check]]:
-        """Everything that was judged: its kind, its name and its verdict."""
-        kinds: dict[str, Mapping[str, Check]] = {
+        """Yield every check, each after the word for its section and its name."""
+        sections: dict[str, Mapping[str, Check]] = {
             "regression": self.regressions,
             "probe": self.probes,
             "eval": self.evals,
             "feature": self.features,
             "check": self.checks,
         }
-        for kind, checks in kinds.items():
-            yield from ((kind, name, check) for name, check in checks.items())
+        for section, checks in sections.items():
+            for name, check in checks.items():
+                yield section, name, check
+
+    def all_checks(self) -> list[Check]:
+        """Return the checks of every section."""
+        return [check for _, _, check in self.parts()]
 
     def of_steps(self, names: list[str]) -> Iterator[Check]:
-        """The checks of these steps. A step's name is that of a whole section, or of one check."""
+        """Yield the checks of these steps. A step has the name of one check, or of a section."""
         for name in names:
-            if name in self.evals or name in self.checks:
-                yield self.evals.get(name) or self.checks[name]
+            if name in self.evals:
+                yield self.evals[name]
+            elif name in self.checks:
+                yield self.checks[name]
             else:
                 yield from getattr(self, name).values()
 
     def lead(self, verdict: Verdict, checks: Iterable[Check] | None = None) -> Finding | None:
-        """The first finding with this verdict: among these checks, or else anywhere."""
+        """Return the first finding with this verdict: among these checks, or else anywhere."""
         if checks is None:
-            checks = [self, *(check for _, _, check in self.parts())]
+            checks = [self, *self.all_checks()]
         for check in checks:
-            for found in check.findings:
-                if found.verdict == verdict:
-                    return found
+            lead = check.first(verdict)
+            if lead:
+                return lead
         return None
 
 
 class LineCount(BaseModel):
+    """How much of one changed file ran."""
+
     changed: int  # executable lines
     ran: int | None  # None where that could not be recorded
 
 
 class Result(AboutRun, Check):
+    """A whole run. Its `findings` are those that belong to no one variant."""
+
     change: dict[str, LineCount] | None = None  # by file, under --against
     untested: bool = False  # nothing failed or broke, but a part of the change was not tested
     url: str | None = None  # the run's page on GitHub, where the nightly has kept it
@@ -257,35 +337,37 @@ class Result(AboutRun, Check):
 
     @property
     def standing(self) -> Standing:
-        if self.verdict == "error":
-            return "untested" if self.untested else "error"
-        return "fail" if self.verdict == "fail" else "pass"
+        """Return the verdict as a pull request shows it."""
+        if self.verdict == "fail":
+            return "fail"
+        if self.verdict != "error":
+            return "pass"
+        if self.untested:
+            return "untested"
+        return "error"
 
     @property
     def doubt(self) -> Finding | None:
-        """What leaves the run as a whole without a verdict."""
-        return next((found for found in self.findings if found.verdict == "error"), None)
-
-    @property
-    def own_lead(self) -> Finding | None:
-        """The first of the run's own findings that has its verdict, unless that is a pass."""
-        return next((one for one in self.findings if one.verdict == self.verdict != "pass"), None)
+        """Return the finding that leaves the run as a whole without a verdict."""
+        return self.first("error")
 
     def fact(self, name: str) -> Any:
         """From the first of the run's own findings that has it."""
         return next((found.facts[name] for found in self.findings if name in found.facts), None)
 
     def command(self, name: str, *words: str) -> str:
-        """A command of graphgate's on the same suite and servers. Empty if there can be none."""
+        """Render a command on the same suite and servers. It is empty if there can be none."""
         return self.invocation.command(name, *words)
 
     @property
     def repeat_command(self) -> str | None:
-        """Runs the variants that did not pass again, in the same way and beside their baseline."""
+        """Render the command that runs the variants that did not pass, beside their baseline."""
         names = [name for name, variant in self.variants.items() if variant.verdict != "pass"]
         if not names:
             return None
-        return self.invocation.repeat([self.baseline, *names] if self.has_baseline else names)
+        if self.has_baseline:
+            names.insert(0, self.baseline)
+        return self.invocation.repeat(names)
 
     @property
     def exit_code(self) -> int:

@@ -77,6 +77,8 @@ def judge_variant(own: VariantFolder, sides: Sides) -> VariantResult:
         memory=memory_log.of_file(own.log, state.device_bytes),
         notes=list(state.notes),
     )
+    if state.error and own.manifest.against and _is_the_only_one_to_crash(own, sides.other_build):
+        result.crash = state.error
     if sides.baseline:
         typed = set(map(canonical, result.differs))
         for flag, values in diff.changes(sides.baseline.state.resolved, state.resolved).items():
@@ -84,6 +86,7 @@ def judge_variant(own: VariantFolder, sides: Sides) -> VariantResult:
                 result.resolved[flag] = values[1]
     listed = [step for step in all_steps() if step.listed(own)]
     lacking = finding("error", "unfinished", why=state.error or state.stopped)
+    lacking.is_unfinished = True
     evidence: list[Check] = []
     for step in listed:
         judged = judge_step(step, own, sides)
@@ -121,7 +124,7 @@ def _check(step: Step, part: Judgement, lacking: Finding) -> Check:
 def _about_the_server(own: VariantFolder, sides: Sides) -> list[Finding]:
     findings = []
     if not own.state_file.exists():
-        findings.append(finding("error", "no_state"))
+        findings.append(Finding(verdict="error", kind="no_state", is_unfinished=True))
     if own.state.error:
         log = "" if own.manifest.base_url else f"its {own.failed_log.name}"
         if (own.run.path / (of_its_job := f"jobs/{own.name}.log")).exists():

@@ -11,7 +11,7 @@ from graphgate.stats import comparison
 from graphgate.steps.evals.ask import Asker, EvalState, prepare_images
 from graphgate.steps.evals.gate import Gate
 from graphgate.steps.evals.tally import SCORINGS
-from graphgate.steps.step import Context, Judgement, Step
+from graphgate.steps.step import UNFINISHED, Context, Judgement, Step
 from graphgate.store import answers
 from graphgate.store.answers import Answers, QuestionRecord
 from graphgate.store.folder import RunFolder
@@ -91,10 +91,15 @@ class Evals(Step):
                 continue
             ours = gate.tally.scoring.beside(ours, theirs) if gate.record.known_answers else ours
             change = comparison.compare(other.label, theirs, ours, answers.questions(own.run, name))
+            if change:
+                change.side = other.role
             if change and other.model != own.model:
                 change.models = other.model, own.model
             field = "comparison" if other.role == "baseline" else f"{other.role}_comparison"
             findings = gate.compare(other)
+            for compared in findings:
+                if compared != UNFINISHED:
+                    compared.side = other.role
             if gate.record.margin is None and not findings:  # it is described, and not compared
                 findings = gate.judge().if_uncompared
             judged[name] = Judgement(findings, {field: change})

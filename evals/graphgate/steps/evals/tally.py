@@ -53,6 +53,7 @@ class Tally:
         for one in findings:
             if one != UNFINISHED:
                 one.facts |= facts
+                one.visible_loss = one.facts.get("visible")
         return list(findings)
 
     def limits(self) -> list[Finding]:
