@@ -16,12 +16,12 @@ from graphgate.change.statements import Source
 from graphgate.common import project
 from graphgate.engine import builds
 from graphgate.launch.forks import FORKS
-from graphgate.model import tiny
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import load_suite
+from graphgate.twins.twin import Twin
 
 # All variants of these two. The other twins share the first one's, and add only their model.
 WHOLE = ("cpu-qwen3-vl", "cpu-deepseek-v41")
@@ -32,7 +32,7 @@ def variants_to_record() -> dict[str, list[str]]:
     for name in project.named_suites([project.SHIPPED]):
         suite = load_suite(name)
         if (
-            tiny.is_twin(suite.spec.model)
+            Twin.named(suite.spec.model)
             and name not in (*WHOLE, "cpu-twin")
             and not suite.spec.matrix
         ):

@@ -11,9 +11,10 @@ from graphgate.engine.client import Client
 from graphgate.launch.ports import free_port
 from graphgate.launch.process import Tree
 from graphgate.launch.server import Server
-from graphgate.model.tiny import DEEPSEEK_V41
 from graphgate.steps.probes.traffic import shrink
 from support import Project
+
+DEEPSEEK_V41 = "tiny-random-deepseek-v41"
 
 settings.register_profile(
     "seeded",

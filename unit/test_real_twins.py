@@ -10,8 +10,8 @@ import yaml
 
 from graphgate import InputError, load_suite, starters
 from graphgate.launch import twins
-from graphgate.model import tiny
 from graphgate.starters.model import start
+from graphgate.twins.twin import Twin
 from graphgate_cpu import ALWAYS, DEEPSEEK, GRAPH
 from support import ROOT
 
@@ -82,8 +82,8 @@ def test_traffic_lands_on_the_edges_that_it_names(project):
 
 
 def test_init_shrinks_a_twin_from_a_models_own_files(project):
-    assert twins.make("tiny-random-qwen2-5-vl") is None
-    own = tiny.folder("tiny-random-qwen2-5-vl")
+    assert twins.make(Twin.named("tiny-random-qwen2-5-vl")) is None
+    own = Twin.named("tiny-random-qwen2-5-vl").folder
     shutil.copytree(own, project.path / "port", ignore=shutil.ignore_patterns("*.safetensors"))
     made = start("./port", 1)
     starters.write_new(made.files)
@@ -106,10 +106,10 @@ def test_experts_with_biases_and_attention_sinks_agree_under_the_graph(project):
 
 def test_a_twins_name_switches_a_key_of_its_config(project):
     name = "tiny-random-llama-with-mlp-bias-without-use_cache"
-    assert twins.make(name) is None
-    config = json.loads((tiny.folder(name) / "config.json").read_text())
+    assert twins.make(Twin.named(name)) is None
+    config = json.loads((Twin.named(name).folder / "config.json").read_text())
     assert (config["mlp_bias"], config["use_cache"]) == (True, False)
-    assert "did you mean mlp_bias" in twins.make("tiny-random-llama-with-mlp-bais")
+    assert "did you mean mlp_bias" in twins.make(Twin.named("tiny-random-llama-with-mlp-bais"))
 
 
 def patched_moe(monkeypatch, needs):

@@ -1,9 +1,7 @@
 # The small twin of deepseek-v41-flash-gb300: real SGLang on a CPU, with a tiny random V4.1.
 # `bcg` fails on SGLang 0.5.22, and passes on 0.5.23. Needs the extra `cpu`. See docs/reference/cpu-twin.md.
-model: tiny-random-deepseek-v41  # graphgate_cpu makes this one itself
-preset: none
+model: tiny-random-deepseek-v41
 server:
-  command: [python, -m, graphgate_cpu]
   args:
     enable-metrics: true
     # SGLang runs a prompt eagerly if it would fill under half of its bucket.
@@ -60,7 +58,5 @@ variants:
 # All but `decode`, which needs answers that are real text, and `many-images`, which takes a minute.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
          window, image-sizes, concurrent, dp-ranks, long-answer, video, traffic]
-known_answers: false  # the weights are random, so drift is the only evidence
-drift_tolerance: 0.001
 evals:
   quick: {benchmark: drawn, scoring: likelihood, examples: 32, threshold: 0}

@@ -12,7 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from graphgate.model import tiny
+from graphgate.twins import families
+from graphgate.twins.twin import Twin
 from graphgate_cpu import (
     ARCHITECTURE,
     DECODE_GRAPH,
@@ -44,8 +45,6 @@ _DEFAULTS = [
     # SGLang's own choice holds back so much for activations that it can go below zero.
     *("--mem-fraction-static", "0.9"),
 ]
-# These find their parts among SGLang's other models and processors, so none may be left out.
-_COMPOSED = ("LlavaForConditionalGeneration", "Mistral3ForConditionalGeneration")
 _NO_GRAPHS = ["--disable-prefill-cuda-graph", "--disable-decode-cuda-graph"]  # unless one is named
 _FLAGS = {
     GRAPH: ["--attention-backend", PLATFORM, *_NO_GRAPHS],
@@ -145,14 +144,15 @@ def _environment(folder: Path, ranks: int, needs: list[str], *, is_tiny: bool) -
         "GLOO_SOCKET_IFNAME": "lo",
         "SGLANG_HOST_IP": "127.0.0.1",
     }
+    family = families.of(checkpoint.config(folder).get("model_type", ""))
     if checkpoint.is_smolvlm(folder):
         env |= {
             "SGLANG_EXTERNAL_MODEL_PACKAGE": "graphgate_cpu.models",
             "SGLANG_EXTERNAL_MM_PROCESSOR_PACKAGE": "graphgate_cpu.models",
             "SGLANG_EXTERNAL_MM_MODEL_ARCH": checkpoint.VISION_ARCHITECTURE,
         }
-    elif is_tiny and checkpoint.architecture(folder) not in _COMPOSED:
-        name = "DeepseekV4ForCausalLM" if DEEPSEEK in needs else checkpoint.architecture(folder)
+    elif is_tiny and not family.uses_other_models:
+        name = family.served_as or checkpoint.architecture(folder)
         env |= {ARCHITECTURE: name, "SGLANG_DISABLED_MODEL_ARCHS": ",".join(_other_models(name))}
     return env
 
@@ -165,7 +165,11 @@ def main() -> None:
     parser.add_argument("--pp-size", "--pipeline-parallel-size", type=int, default=1)
     known, rest = parser.parse_known_args()
     folder = checkpoint.local_folder(known.model_path, known.tp_size)
-    needs, is_tiny, words = _needs(folder, rest), tiny.is_tiny(known.model_path), list(_DEFAULTS)
+    needs, is_tiny, words = (
+        _needs(folder, rest),
+        bool(Twin.named(known.model_path)),
+        list(_DEFAULTS),
+    )
     for need in needs:
         words += _FLAGS.get(need, [])
     # An idle rank would otherwise spin on a core that another needs. But under DP attention all
@@ -174,9 +178,9 @@ def main() -> None:
         words += ["--sleep-on-idle"]
     if is_tiny:
         words += ["--skip-server-warmup"]  # it only sleeps, and graphgate's first request does it
-    if tiny.is_twin(known.model_path) and checkpoint.config(folder).get("vision_config"):
+    if is_tiny and DEEPSEEK not in needs and checkpoint.config(folder).get("vision_config"):
         words += ["--enable-multimodal"]  # or SGLang drops some families' images, with no error
-    if tiny.is_twin(known.model_path) and TRITON not in needs:
+    if is_tiny and DEEPSEEK not in needs and TRITON not in needs:
         words += ["--disable-hybrid-swa-memory"]  # torch_native reads the wrong slots of that pool
     words += ["--model-path", str(folder), "--served-model-name", known.model_path]
     words += ["--tp-size", str(known.tp_size), "--dp-size", str(known.dp_size)]

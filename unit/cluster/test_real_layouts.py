@@ -9,7 +9,7 @@ import yaml
 
 from builds import Checkout
 from graphgate.launch import twins
-from graphgate.model import tiny
+from graphgate.twins.twin import Twin
 from support import alive, wait_for
 
 pytestmark = pytest.mark.engine
@@ -75,8 +75,8 @@ def test_a_split_server_with_dp_in_prefill_passes(project, decode_ranks):
 
 def test_an_adapter_is_asked_and_must_make_a_difference(project):
     torch, saving = pytest.importorskip("torch"), pytest.importorskip("safetensors.torch")
-    assert twins.make("tiny-random-llama") is None
-    config = json.loads((tiny.folder("tiny-random-llama") / "config.json").read_text())
+    assert twins.make(Twin.named("tiny-random-llama")) is None
+    config = json.loads((Twin.named("tiny-random-llama").folder / "config.json").read_text())
     about = {"peft_type": "LORA", "r": 4, "lora_alpha": 4, "target_modules": ["down_proj"]}
     torch.manual_seed(0)
     for name, scale in (("real", 0.3), ("empty", 0)):

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from graphgate_cpu.twins.shrink import WIDTH, Config, shrunk
+from graphgate_cpu.make.shrink import WIDTH, Config, shrunk
 
 LOCAL, FULL = "sliding_attention", "full_attention"
 

@@ -10,11 +10,12 @@ import wheels
 from checkout import Checkout, suite
 from graphgate import InputError, load_suite
 from graphgate.common.git import Repository
-from graphgate.engine import architectures, builds, packages, releases
+from graphgate.engine import builds, packages, releases
 from graphgate.plan import make_plan
 from graphgate.plan.request import Request
 from graphgate.preflight import packages as preflight_packages
 from graphgate.preflight import preflight
+from graphgate.twins import architectures
 from support import SCRIPTED
 
 

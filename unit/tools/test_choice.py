@@ -6,9 +6,11 @@ import shutil
 import pytest
 
 from graphgate.change import coverage, lines
-from graphgate.engine import architectures, builds, flags
+from graphgate.engine import builds, flags
 from graphgate.launch import ports, twins
 from graphgate.tools.choice import Chooser
+from graphgate.twins import architectures
+from graphgate.twins.twin import Twin
 
 pytestmark = pytest.mark.engine
 
@@ -211,7 +213,7 @@ def test_a_line_that_mentions_a_setting_is_also_run_under_it(tmp_path, name, old
 
 
 def test_a_condition_that_lost_a_key_gets_that_twin_though_its_line_ran(tmp_path):
-    assert twins.make("tiny-random-qwen3-vl") is None
+    assert twins.make(Twin("qwen3-vl")) is None
     old = "name\n                and self.config.tie_word_embeddings"
     chosen = picks(tmp_path, (QWEN, old, "name\n                and False"), all_run=True)
     assert [pick[0] for pick in chosen] == ["cpu-qwen3-vl", TIED]
@@ -229,7 +231,7 @@ def test_a_processor_gets_the_twin_that_sglang_knows_by_another_name():
 
 
 def test_a_line_under_a_key_of_the_config_gets_a_twin_with_that_key_switched(tmp_path):
-    assert twins.make("tiny-random-qwen3-vl") is None
+    assert twins.make(Twin("qwen3-vl")) is None
     edit = QWEN, "weight_loader(lm_head_param, loaded_weight)", "pass"
     assert picks(tmp_path, edit) == [
         ("cpu-qwen3-vl", "eager", "bcg"),

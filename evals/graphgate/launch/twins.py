@@ -9,7 +9,7 @@ from graphgate.common import cache
 from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.engine import builds, packages, releases
 from graphgate.launch.process import run_to_end
-from graphgate.model import tiny
+from graphgate.twins.twin import Twin
 
 NEEDS_TORCH = "it needs torch, which comes with the extra `cpu`, and SGLang's transformers"
 
@@ -30,14 +30,14 @@ def packages_with_no_build() -> Path | None:
     return packages.supply(packages.unmet(release.requires, on_gpus=False).supplied)
 
 
-def make(name: str, supplied: Path | None = None) -> str | None:
+def make(twin: Twin, supplied: Path | None = None) -> str | None:
     """Make a twin unless it is in the cache. Return why there can be no such twin."""
     if not has_torch(supplied):
         return NEEDS_TORCH
-    folder = tiny.folder(name)
+    folder = twin.folder
     if not cache.is_whole(folder):
-        HEARTBEAT.doing = f"making {name}"
-        command = [sys.executable, "-m", "graphgate_cpu.twins", name]
+        HEARTBEAT.doing = f"making {twin.name}"
+        command = [sys.executable, "-m", "graphgate_cpu.make", twin.name]
         lines = asyncio.run(run_to_end(command, packages.over(supplied, {})))
         if not cache.is_whole(folder):
             return lines[-1]

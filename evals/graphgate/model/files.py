@@ -8,15 +8,16 @@ from typing import Any
 
 from graphgate.common import files, project
 from graphgate.errors import InputError, Problem
-from graphgate.model import tiny
+from graphgate.twins.twin import Twin
 
 NESTED = ("text_config", "llm_config", "language_config", "thinker_config")
 
 
 def locate(model: str, folder: Path) -> str:
     """What to serve: a folder relative to `folder`, the runner's own copy, or the Hub id."""
-    if original := tiny.original_of(model):
-        return tiny.OF_MODEL + locate(original, folder)
+    twin = Twin.named(model)
+    if twin and twin.original:
+        return Twin(original=locate(twin.original, folder)).name
     for base in filter(None, [str(folder), os.environ.get("DEFAULT_MODEL_CACHE_DIR")]):
         path = project.written_path(model, Path(base))
         if is_folder(path):
@@ -51,10 +52,9 @@ def needed_json(model: str, name: str) -> dict[str, Any] | None:
 
 
 def needed_bytes(model: str, name: str) -> bytes | None:
-    if model in tiny.CONFIGS:
-        return json.dumps(tiny.CONFIGS[model]).encode() if name == "config.json" else None
-    if tiny.is_twin(model):
-        model = str(tiny.folder(model))
+    twin = Twin.named(model)
+    if twin:
+        model = str(twin.folder)
     if not (is_folder(model) or is_hub_id(model)):
         raise InputError(Problem(f"there is no folder {model}"))
     path = Path(model, name) if is_folder(model) else _from_hub(model, name)
@@ -95,8 +95,9 @@ def local_copy(model: str) -> Path | None:
     """The model's folder, or its copy in the Hub's cache or in ours."""
     import huggingface_hub as hub
 
-    if tiny.is_twin(model):
-        return tiny.folder(model) if tiny.folder(model).exists() else None
+    twin = Twin.named(model)
+    if twin:
+        return twin.folder if twin.folder.exists() else None
     if is_folder(model):
         return Path(model)
     with contextlib.suppress(ValueError):
@@ -107,7 +108,7 @@ def local_copy(model: str) -> Path | None:
 
 def is_cached_whole(model: str) -> bool:
     """Whether a Hub model's tokenizer and all of its weights are in the cache."""
-    if not (folder := local_copy(model)) or folder == Path(model) or tiny.is_twin(model):
+    if not (folder := local_copy(model)) or folder == Path(model) or Twin.named(model):
         return False
     index = read_json(str(folder), "model.safetensors.index.json") or {}
     shards = index["weight_map"].values() if "weight_map" in index else ["model.safetensors"]

@@ -9,13 +9,13 @@ from typing import Any
 
 from graphgate.common import files, project, secrets
 from graphgate.errors import InputError, Place, Problem, suggest
-from graphgate.model import tiny
 from graphgate.questions import upstream
 from graphgate.suite import document as documents
 from graphgate.suite.document import Document
 from graphgate.suite.load import Suite
 from graphgate.suite.schema import PresetSpec, Sampling
 from graphgate.suite.validation import validate
+from graphgate.twins.twin import Twin
 
 BUILT_IN = Path("sgl-eval's built-in list")
 
@@ -50,7 +50,7 @@ def load_preset(name: str, place: Place | None = None) -> Preset:
 
 def preset_of(suite: Suite) -> Preset:
     chosen = suite.spec.preset
-    if chosen in ("none", "false") or tiny.is_tiny(str(chosen or suite.spec.model)):
+    if chosen in ("none", "false") or Twin.named(str(chosen or suite.spec.model)):
         return Preset()
     if not isinstance(chosen, dict):
         return load_preset(chosen or suite.spec.model, suite.place("preset" if chosen else "model"))

@@ -15,7 +15,7 @@ from graphgate.engine.settings import Settings
 from graphgate.errors import Problem, suggest
 from graphgate.launch.slurm import Node
 from graphgate.model import files as model_files
-from graphgate.model import image_limit, tiny
+from graphgate.model import image_limit
 from graphgate.model.image_limit import ImageLimit
 from graphgate.plan import processes
 from graphgate.plan.builds import Builds
@@ -29,6 +29,7 @@ from graphgate.store.reference import Reference
 from graphgate.suite.load import Suite, Variant, eval_name
 from graphgate.suite.schema import PROBES
 from graphgate.suite.values import ArgValue
+from graphgate.twins.twin import Twin
 
 
 @dataclass
@@ -80,6 +81,11 @@ class Plan:
         return plan.asking(**changes)
 
     @property
+    def twin(self) -> Twin | None:
+        """Return the twin that is served, or None for a real model."""
+        return Twin.named(self.model)
+
+    @property
     def base_url(self) -> str | None:
         return self.request.base_url
 
@@ -93,7 +99,7 @@ class Plan:
 
     @property
     def launcher(self) -> tuple[str, ...]:
-        usual = flags.CPU_LAUNCHER if tiny.is_tiny(self.model) else flags.LAUNCHER
+        usual = flags.CPU_LAUNCHER if self.twin else flags.LAUNCHER
         return tuple(self.suite.spec.server.command or usual)
 
     @property
@@ -157,7 +163,7 @@ class Plan:
         if self.suite.spec.drift_tolerance == "warn":
             return True  # nothing else could be evidence
         flags_of_baseline = Settings(self.suite.variants[self.suite.baseline].args)
-        return not tiny.is_tiny(self.model) and flags_of_baseline.text("load-format") != "dummy"
+        return not self.twin and flags_of_baseline.text("load-format") != "dummy"
 
     def eval_record(self, name: str) -> EvalRecord:
         planned, chosen = self.evals[name], self.questions[name]

@@ -13,8 +13,8 @@ from graphgate.engine.settings import Settings
 from graphgate.errors import InputError, Problem
 from graphgate.launch import gpus
 from graphgate.model import files as model_files
-from graphgate.model import tiny
 from graphgate.plan import Plan
+from graphgate.twins.twin import Twin
 
 
 def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> int | None:
@@ -33,7 +33,7 @@ def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> int | None:
             place = plan.suite.place("server", "command")
             problems.append(Problem(f"there is no program `{program}`", place, "check its path"))
         return None
-    if tiny.is_tiny(plan.model):
+    if plan.twin:
         if plan.launcher != flags.CPU_LAUNCHER:
             message, fix = f"only graphgate_cpu serves {plan.model}", "remove `command`"
             problems.append(Problem(message, plan.suite.place("server", "command"), fix))
@@ -87,7 +87,7 @@ def _check_caps(plan: Plan, problems: list[Problem]) -> None:
 
 def _weights(model: str) -> int | None:
     """hf-mem reads only the Hub. Its KV figure is for one sequence, and is of no use here."""
-    if Path(model).is_dir() or tiny.is_tiny(model) or not importlib.util.find_spec("hf_mem"):
+    if Path(model).is_dir() or Twin.named(model) or not importlib.util.find_spec("hf_mem"):
         return None
     cached = cache.folder() / "weights" / model.replace("/", "--")
     with contextlib.suppress(OSError, ValueError):

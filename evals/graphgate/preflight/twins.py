@@ -5,7 +5,6 @@ from graphgate.errors import Problem
 from graphgate.launch import twins
 from graphgate.launch.forks import FORKS
 from graphgate.launch.process import warm_up
-from graphgate.model import tiny
 from graphgate.plan import Plan
 
 
@@ -16,9 +15,9 @@ def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> None:
     if to_run and is_forked and not (plan.base_url or problems):
         warm_up(plan.packages)  # it imports while the rest is checked
     if not (to_run or twins.has_torch(plan.packages)):
-        if spec.oracle or tiny.is_twin(plan.model):
+        if spec.oracle or plan.twin:
             plan.unchecked.append(f"the twin and the oracle, as {twins.NEEDS_TORCH}")
-    elif tiny.is_twin(plan.model) and (why_not := twins.make(plan.model, plan.packages)):
+    elif plan.twin and (why_not := twins.make(plan.twin, plan.packages)):
         problems.append(Problem(f"{spec.model} can't be made: {why_not}", place("model")))
     elif spec.oracle and not twins.has_torch(plan.packages):
         problems.append(Problem(f"the oracle can't run: {twins.NEEDS_TORCH}", place("oracle")))

@@ -18,10 +18,10 @@ from graphgate.engine import flags
 from graphgate.engine.installed import Installed
 from graphgate.launch import gpus
 from graphgate.model import files as model_files
-from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.store.fingerprint import Fingerprint
 from graphgate.suite.load import Variant
+from graphgate.twins.twin import Twin
 
 _SOURCES = (".py", ".cu", ".cuh", ".h", ".cpp")
 _ENGINE_VARIABLES = ("SGLANG_", "SGL_", "NCCL_", "FLASHINFER_", "TORCH_", "NVIDIA_TF32")
@@ -104,7 +104,7 @@ def _files_at(word: str, plan: Plan | None = None) -> Iterator[tuple[str, Path]]
     file = os.path.join(plan.working_folder if plan else "", os.path.expanduser(word))  # noqa: PTH111, PTH118
     if os.path.isfile(file):  # noqa: PTH113 - it takes any word
         yield Path(file).name, Path(file)
-    elif ("/" in word or tiny.is_twin(word)) and (folder := model_files.local_copy(word)):
+    elif ("/" in word or Twin.named(word)) and (folder := model_files.local_copy(word)):
         for depth in range(_DEEPEST):
             for path in sorted(folder.glob("[!._]*/" * depth + "[!.]*")):
                 if path.is_file() and not any(

@@ -13,7 +13,6 @@ from graphgate.engine.builds import Build
 from graphgate.engine.settings import Settings
 from graphgate.errors import InputError, Problem, ServerError, suggest
 from graphgate.launch import gpus
-from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.preflight.other_build import on_build
 from graphgate.reports import sentences, write_reports
@@ -210,8 +209,9 @@ class Run:
 
     def _cores(self) -> int:
         """A tiny model's rank uses one core. Checks of time and memory need the machine alone."""
-        spec, models = self.plan.suite.spec, [self.plan.of(name).model for name in self._sessions]
-        if spec.long_prompts or spec.largest_image or not all(map(tiny.is_tiny, models)):
+        spec = self.plan.suite.spec
+        are_twins = all(self.plan.of(name).twin for name in self._sessions)
+        if spec.long_prompts or spec.largest_image or not are_twins:
             return 0
         return min(len(os.sched_getaffinity(0)), _MOST_CORES)
 

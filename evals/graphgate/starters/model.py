@@ -14,10 +14,11 @@ from graphgate.engine.installed import Installed
 from graphgate.errors import InputError, Place, Problem
 from graphgate.launch import gpus, twins
 from graphgate.model import files as model_files
-from graphgate.model import presets, tiny, traits
+from graphgate.model import presets, traits
 from graphgate.model.traits import Traits
 from graphgate.preflight.runners import read_runners
 from graphgate.suite import document, json_schema
+from graphgate.twins.twin import Twin
 
 _CPU_BYTES = 2 * 2**30  # of weights: a larger model is too slow on a CPU
 _USUAL_GPU_BYTES = 80 * 2**30
@@ -100,14 +101,16 @@ def start(model: str, gpu_count: int | None, nodes: int = 1) -> Start:
     if needed and not runner:  # `check` would refuse a test that no runner can take
         del files[root / "registered/e2e" / test_name]
     if twin:
-        shipped = f"cpu-{tiny.type_of(found.model_type)}"  # which has SGLang's known gaps
+        shipped = (
+            f"cpu-{Twin.of_type(found.model_type).model_type}"  # which has SGLang's known gaps
+        )
         is_shipped = shipped in project.named_suites([project.SHIPPED])
         variants = ["eager", "bcg"] if has_graph or is_shipped else ["eager"]
         files[suites / f"{twin}.yaml"] = starters.render(
             "twin",
             name=twin,
             shipped=shipped if is_shipped else "cpu-twin",
-            model=json.dumps(tiny.OF_MODEL + written),
+            model=json.dumps(Twin(original=written).name),
             guard=json.dumps(f"*{found.model_type}*"),
             has_graph="bcg" in variants,
         )
@@ -143,7 +146,7 @@ def _why_no_twin(model: str, found: Traits) -> str | None:
         return "its config.json names no architecture"
     if not model_files.needed_bytes(model, "tokenizer_config.json"):
         return "it has no tokenizer"
-    return twins.make(tiny.OF_MODEL + model, twins.packages_with_no_build())
+    return twins.make(Twin(original=model), twins.packages_with_no_build())
 
 
 def _root() -> Path:

@@ -14,7 +14,6 @@ from graphgate.common import files, project
 from graphgate.engine import flags
 from graphgate.engine.builds import Build
 from graphgate.errors import CrashOnImport, InputError, Place, Problem
-from graphgate.model import tiny
 from graphgate.plan import Plan, make_plan
 from graphgate.plan.builds import Builds
 from graphgate.plan.request import Request
@@ -30,6 +29,7 @@ from graphgate.store.result import Result
 from graphgate.suite.load import read_suite
 from graphgate.tools import change_scope
 from graphgate.tools.choice import ANY_TWIN, Chooser, Pick
+from graphgate.twins.twin import Twin
 
 _PARTS = "parts"
 _NEED_A_SUITE = {
@@ -251,7 +251,7 @@ def _gpu_suites(sources: list[str]) -> list[str]:
         except InputError:
             continue  # it is none of this run's business
         has_cpu_launcher = flags.wrapped(suite.spec.server.command or ()) == flags.CPU_LAUNCHER
-        is_on_a_cpu = has_cpu_launcher or tiny.is_tiny(suite.spec.model)
+        is_on_a_cpu = has_cpu_launcher or Twin.named(suite.spec.model)
         if not is_on_a_cpu and any(one.guards_any(sources) for one in suite.variants.values()):
             guarding.append(name)
     return guarding

@@ -10,13 +10,13 @@ from graphgate.change.coverage import Candidate, Guess
 from graphgate.change.lines import Change, Lines
 from graphgate.change.statements import Source, Statement, source_if_sound
 from graphgate.common import project
-from graphgate.engine import architectures
 from graphgate.launch import ports
 from graphgate.model import files as model_files
-from graphgate.model import tiny
 from graphgate.suite import layout
 from graphgate.suite.load import Suite, Variant, read_suite
 from graphgate.tools.mentions import Mention, Mentions
+from graphgate.twins import architectures
+from graphgate.twins.twin import Twin, booleans
 
 ANY_TWIN = "cpu-twin"
 _MOST_TYPES = 2  # that are tried for one file; a helper may have dozens of users
@@ -139,14 +139,14 @@ class Chooser:
             for statement in filter(None, map(self._statements[name].get, left.get(name, ()))):
                 names += words.around(statement)
             for model in _twins(architectures.served_by(self.package / name))[:1]:
-                config = tiny.booleans(model_files.read_json(model, "config.json") or {})
+                config = booleans(model_files.read_json(model, "config.json") or {})
                 keys = [
                     key
                     for key in dict.fromkeys(names + self._mentions.names[name])
                     if key in config
                 ]
                 for key in keys[:_MOST_KEYS]:
-                    twin = tiny.switched(model, key, on=not config[key])
+                    twin = (Twin.named(model) or Twin()).switched(key, on=not config[key]).name
                     if twin not in self._types_tried:
                         return self._new_twin(twin, name, f"as changes in {name} depend on {key}")
         return None
@@ -228,4 +228,4 @@ def _usual(suite: Suite) -> list[str]:
 
 
 def _twins(types: list[str]) -> list[str]:
-    return [tiny.PREFIX + tiny.type_of(one) for one in types]
+    return [Twin.of_type(one).name for one in types]

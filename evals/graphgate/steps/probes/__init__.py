@@ -5,7 +5,6 @@ from typing import Any
 
 from graphgate.engine.flags import CPU_LAUNCHER
 from graphgate.errors import ServerError
-from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.steps.probes import drift, examples, measures, oracle, records, tracing
 from graphgate.steps.probes.ask import Prober
@@ -32,7 +31,7 @@ class Probes(Step):
         return [self.name] if plan.probes else []
 
     def settings(self, plan: Plan) -> dict[str, Any]:
-        usual = drift.TWIN_TOLERANCE if tiny.is_twin(plan.model) else None
+        usual = drift.TWIN_TOLERANCE if plan.twin else None
         return ProbeSettings(
             probes=plan.probes,
             drift_tolerance=plan.suite.spec.drift_tolerance or usual,
@@ -87,9 +86,7 @@ class Probes(Step):
     async def explain(self, inquiry: Inquiry, checks: dict[str, Check]) -> None:
         """Only for a tiny model, whose servers cost seconds."""
         name = next((name for name, check in checks.items() if check.verdict == "fail"), None)
-        if not (
-            name and tiny.is_tiny(inquiry.plan.model) and inquiry.plan.launcher == CPU_LAUNCHER
-        ):
+        if not (name and inquiry.plan.twin and inquiry.plan.launcher == CPU_LAUNCHER):
             return
         probe = checks[name]
         assert isinstance(probe, ProbeResult)

@@ -14,7 +14,6 @@ from graphgate.engine import flags, packages
 from graphgate.engine.replies import Body
 from graphgate.errors import GraphgateError
 from graphgate.launch.process import run_to_end
-from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.steps.probes import decoding, many_images, measures, records
 from graphgate.steps.probes.records import TRAFFIC, ProbeReply
@@ -122,7 +121,7 @@ async def run(plan: Plan, requests: dict[str, Any], taps: Path | None = None) ->
         "requests": requests,
         "taps": taps and str(taps),
     }
-    orders |= {"on_cpu": plan.launcher == flags.CPU_LAUNCHER, "is_tiny": tiny.is_tiny(plan.model)}
+    orders |= {"on_cpu": plan.launcher == flags.CPU_LAUNCHER, "is_tiny": bool(plan.twin)}
     with tempfile.TemporaryDirectory() as scratch:
         given, answers = Path(scratch, "orders.json"), Path(scratch, "answers.json")
         given.write_text(json.dumps(orders))

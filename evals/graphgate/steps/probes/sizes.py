@@ -14,12 +14,12 @@ from graphgate.engine.server_info import ServerInfo
 from graphgate.engine.settings import DECODER_REPLAY, REPLAY_WINDOW, Settings
 from graphgate.errors import RequestError
 from graphgate.model import files as model_files
-from graphgate.model import tiny
 from graphgate.plan import Plan
 from graphgate.steps.prompts import READ, Filler, Part, cold
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.layout import plain, roles
 from graphgate.suite.values import ArgValue
+from graphgate.twins.twin import Twin
 
 AFTER_IMAGE = 18  # about as many tokens as READ and a chat template's ending take
 
@@ -119,7 +119,7 @@ def never_cached_by_default(plan: Plan, info: ServerInfo, flags: Settings) -> in
 
 def end_token(model: str) -> int | None:
     """Return the id of the token that ends a twin's reply. Real models choose theirs unaided."""
-    settings = model_files.read_json(model, "generation_config.json") if tiny.is_twin(model) else {}
+    settings = model_files.read_json(model, "generation_config.json") if Twin.named(model) else {}
     listed = (settings or {}).get("eos_token_id")
     ids = listed if isinstance(listed, list) else [listed]
     return next(iter(ids), None)

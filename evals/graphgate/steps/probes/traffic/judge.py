@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphgate.engine.replies import is_measured
-from graphgate.model import tiny
 from graphgate.steps.probes.probe_replies import ProbeReplies
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.probes.traffic import driver, mismatches
@@ -13,6 +12,7 @@ from graphgate.steps.probes.traffic.mismatches import Mismatch, Rule
 from graphgate.store.result import Finding, Verdict, finding
 from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.twins.twin import Twin
 
 _TIMES_NOISE = 3
 
@@ -90,7 +90,7 @@ def _unseen_patches(own: VariantFolder, probe: ProbeReplies) -> Iterator[Finding
     for reply in probe.asked if not own.manifest.settings.oracle else ():
         other = by_key.get(f"{reply.scene}-{reply.like}")
         if other and is_measured(reply.steps) and reply.steps == other.steps:
-            verdict: Verdict = "fail" if tiny.is_twin(own.model) else "warn"
+            verdict: Verdict = "fail" if Twin.named(own.model) else "warn"
             yield finding(verdict, "traffic_patch_unseen", scene=reply.scene, case=reply.case)
             return
 

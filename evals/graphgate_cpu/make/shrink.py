@@ -78,8 +78,6 @@ def _text(config: Config) -> Config:
         small["num_key_value_heads"] = small["num_attention_heads"]
     if config.get("num_attention_heads_per_layer"):
         small["num_attention_heads_per_layer"] = [small["num_attention_heads"]] * _LAYERS
-    if config.get("model_type") == "phi":  # SGLang assumes the ratio of its published models
-        small["intermediate_size"] = 4 * WIDTH
     if "qk_rope_head_dim" in config:
         small |= _latent_heads(config, small)
     if config.get("n_routed_experts") and config.get("num_experts_per_tok", 0) is None:

@@ -3,12 +3,10 @@
 import functools
 import importlib.util
 import re
-from importlib import resources
 from pathlib import Path
 
-import yaml
-
 from graphgate.engine import packages, releases
+from graphgate.twins import families
 
 _ENTRY = re.compile(r"^EntryClass\b[^=\n]*= *(\[[^]]*\]|\([^)]*\)|\w+)", re.MULTILINE)
 _IMPORT = re.compile(r"^ *from sglang\.srt\.models\.([\w.]+) import", re.MULTILINE)
@@ -32,10 +30,9 @@ def _types_by_class() -> dict[str, str]:
         rows = source.partition(f"\n{table} = ")[2].partition("\n)")[0]
         for model_type, name in re.findall(r'\(\s*"([\w-]+)",\s*"(\w+)",?\s*\)', rows):
             types.setdefault(name, []).append(model_type)
-    families = resources.files("graphgate_cpu.twins").joinpath("families.yaml").read_bytes()
-    for model_type, family in yaml.safe_load(families).items():  # SGLang may use another name
-        for name in family.get("also_saved", {}).get("architectures", ()):
-            types[name] = [model_type]
+    for model_type, family in families.all_families().items():
+        if family.served_as:
+            types[family.served_as] = [model_type]
     return {
         name: min(listed, key=lambda one: (not one.endswith("_text"), len(one)))
         for name, listed in types.items()

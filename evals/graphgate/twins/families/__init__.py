@@ -1,0 +1,83 @@
+"""What is particular to a family of models. Each YAML file here is one, named for its model type.
+
+A text-only family that transformers knows usually needs no file. `like: TYPE` starts a file off
+with the keys of another; a key that it gives itself replaces that one whole.
+"""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from graphgate.errors import GraphgateError
+
+FOLDER = Path(__file__).parent
+
+
+class Family(BaseModel, frozen=True, extra="forbid"):
+    """The keys of a family's file."""
+
+    # Where its model's code comes from, if not from transformers' type of the file's name.
+    built_as: str = ""  # another type of transformers
+    layout: str = ""  # a module of graphgate_cpu/make/layouts, if transformers has no such model
+
+    # These stand in for a model's own small files, where the twin is made from a type alone.
+    config: dict[str, Any] = {}  # laid over transformers' defaults, before they are shrunk
+    image: str = ""  # what the chat template writes for an image
+    video: str = ""  # and for a video
+    template: str = ""  # the whole of it, where SGLang would put a built-in one in its place
+    tokens: dict[str, str] = {}  # special tokens, by the key of the config that holds their id
+    named: dict[str, str] = {}  # those that the tokenizer knows by name
+    markup: list[str] = []  # any others
+    tokenizer_class: str = ""  # one over bytes, where transformers will load no other
+    pixels: dict[str, Any] = {}  # the image processor's settings
+    processor: dict[str, Any] = {}
+    processor_of: str = ""  # the type whose processor it uses, if transformers lists none for it
+
+    # How it shrinks, beyond the general rules of graphgate_cpu/make/shrink.py.
+    sizes: dict[str, int] = {}  # keys of the language model's config, which get these values
+    counts_frames: bool = False  # its limit of pixels counts an image once for each frame
+
+    # These undo what transformers saves unlike the published checkpoints, which SGLang expects.
+    renamed: dict[str, str] = {}  # weights, by a pattern
+    transposed: str = ""  # a pattern of weights
+    has_index: bool = False  # of its weights, as if there were several files
+    also_saved: dict[str, Any] = {}  # keys of config.json
+
+    # How SGLang serves it.
+    served_as: str = ""  # its class there, if that is not the architecture in its config
+    uses_other_models: bool = False  # it finds its parts among SGLang's other models
+
+
+def dashed(name: str) -> str:
+    """Spell a model type or a key as a twin's name does."""
+    return name.lower().replace("_", "-")
+
+
+def of(model_type: str) -> Family:
+    """Return the family of a model type. One with no file has the defaults."""
+    return all_families().get(dashed(model_type), Family())
+
+
+@functools.cache
+def all_families() -> dict[str, Family]:
+    """Return every family that has a file, by its dashed type."""
+    by_type = {}
+    for file in sorted(FOLDER.glob("*.yaml")):
+        try:
+            by_type[dashed(file.stem)] = Family(**_keys_of(file))
+        except (OSError, yaml.YAMLError, ValidationError) as error:
+            cause = " ".join(str(error).split())
+            raise GraphgateError(f"{file} is not a family's file: {cause}") from error
+    return by_type
+
+
+def _keys_of(file: Path) -> dict[str, Any]:
+    """Read a family's keys, with those of the family that it is like."""
+    keys: dict[str, Any] = yaml.safe_load(file.read_bytes()) or {}
+    if "like" not in keys:
+        return keys
+    inherited = _keys_of(FOLDER / f"{keys.pop('like')}.yaml")
+    return inherited | keys

@@ -1,0 +1,2 @@
+like: glm4v
+processor_of: glm4v

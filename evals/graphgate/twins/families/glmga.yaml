@@ -1,0 +1,1 @@
+counts_frames: true

@@ -1,0 +1,1 @@
+sizes: {intermediate_size: 512}  # four times the width: SGLang assumes the ratio of the published models

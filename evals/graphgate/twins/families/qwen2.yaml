@@ -1,0 +1,1 @@
+tokenizer_class: Qwen2Tokenizer

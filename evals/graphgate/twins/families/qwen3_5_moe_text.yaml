@@ -1,0 +1,1 @@
+like: qwen3_next

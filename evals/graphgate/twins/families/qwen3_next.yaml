@@ -1,0 +1,1 @@
+also_saved: {full_attention_interval: 4}

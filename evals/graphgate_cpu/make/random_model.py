@@ -1,0 +1,70 @@
+"""Builds a model of transformers with seeded random weights, on which a fault would show."""
+
+from typing import Any
+
+import torch
+import transformers
+
+from graphgate.errors import GraphgateError
+from graphgate_cpu.make import shrink
+
+_MOST_WEIGHTS = 100_000_000  # a real vocabulary takes up to 70 million of them
+
+
+def of(config: Any) -> Any:
+    """Return the model of a shrunk config. Raise GraphgateError if it can't be a twin."""
+    auto_class = transformers.AutoModelForCausalLM
+    if getattr(config, "vision_config", None):
+        auto_class = transformers.AutoModelForImageTextToText
+    if type(config) not in auto_class._model_mapping:
+        raise GraphgateError(f"{config.model_type} is no model that generates text")
+    with torch.device("meta"):
+        count = auto_class.from_config(config).num_parameters()
+    if count > _MOST_WEIGHTS:
+        cause = "its config has sizes that graphgate_cpu/make/shrink.py does not know"
+        raise GraphgateError(f"it would still have {count:,} weights, as {cause}")
+    torch.manual_seed(0)
+    model = auto_class.from_config(config, dtype=torch.float32)
+    with torch.no_grad():
+        _randomise(model)
+    return model
+
+
+def _randomise(model: Any) -> None:
+    """Draw all weights afresh.
+
+    Matrices keep their input's scale. No bias is 0 and no norm is 1, so a lost one shows.
+    """
+    head = model.get_output_embeddings().weight
+    embeddings = set()
+    for module in model.modules():
+        if isinstance(module, torch.nn.Embedding):
+            embeddings.add(id(module.weight))
+    for weight in model.parameters():
+        if weight is head:  # scaled up, or all tokens would be about as likely
+            weight.normal_(std=3 / shrink.WIDTH**0.5)
+        elif id(weight) in embeddings:
+            weight.normal_()
+        elif weight.ndim <= 1:
+            weight.add_(0.1 * torch.randn_like(weight))
+        elif weight.ndim <= 3:
+            weight.normal_(std=weight.shape[-1] ** -0.5)
+        else:  # a convolution, whose input is all but its first dimension
+            weight.normal_(std=weight[0].numel() ** -0.5)
+    saved = model.state_dict()
+    for name, buffer in model.named_buffers():  # such as a router's bias
+        if name in saved and buffer.is_floating_point() and buffer.ndim == 1:
+            buffer.add_(0.1 * torch.randn_like(buffer))
+    if id(head) in embeddings:
+        _stop_echo(model.get_decoder())
+
+
+def _stop_echo(decoder: Any) -> None:
+    """Turn half of the last norm's gains from 1 to -1, whether it stores them as 1 or as 0.
+
+    A head that is tied to the embedding would otherwise repeat the last token so surely that no
+    fault could show.
+    """
+    norms = [module for module in decoder.children() if "Norm" in type(module).__name__]
+    if norms and getattr(norms[-1], "weight", None) is not None:
+        norms[-1].weight[::2] -= 2

@@ -1,1 +1,0 @@
-"""Twins: small copies of a model, with its real architecture and seeded random weights."""
