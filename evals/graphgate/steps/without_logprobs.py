@@ -109,7 +109,10 @@ def _tokens(crowd: Crowd, limits: drift.Limits) -> Finding:
         alike += sum(counts)
     facts = {"gap": max(worst) if max(worst) < math.inf else None, "limit": limit, "alike": alike}
     if min(worst) > limit:
-        return finding(limits.gated("fail"), "other_tokens", **facts)
+        failure = finding(limits.gated("fail"), "other_tokens", **facts)
+        failure.sizes = (max(worst), limit)
+        failure.symptom = (alike,)
+        return failure
     if alike < 2 * _REQUESTS * _ROUNDS:  # each first token comes from a prefill
         return finding(limits.gated("error"), "few_tokens", **facts)
     if max(worst) > limit:

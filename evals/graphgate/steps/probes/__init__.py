@@ -15,7 +15,7 @@ from graphgate.steps.probes.traffic import catalogue
 from graphgate.steps.probes.traffic.driver import note_crash
 from graphgate.steps.probes.traffic.explain import shrink_failure
 from graphgate.steps.step import Context, Example, Inquiry, Judgement, Step
-from graphgate.store.result import Check, ProbeResult
+from graphgate.store.result import Check, ProbeRequest, ProbeResult
 from graphgate.store.sides import OF_BASELINE, Side, resolve
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
@@ -69,7 +69,7 @@ class Probes(Step):
                 await oracle.ask(context)
 
     def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        judged = ProbeJudge(own).all_probes()
+        judged = _typed(ProbeJudge(own).all_probes(), None)
         if traced := tracing.cause(own):
             judged.get(traced[0], Judgement()).follow_ups.setdefault("fail", []).append(traced[1])
         return judged
@@ -81,7 +81,7 @@ class Probes(Step):
             has_baseline = any(side.role == "baseline" for side in able)
             if has_baseline != (other.role == "baseline"):
                 return {}
-        return ProbeJudge(own, other).all_probes()
+        return _typed(ProbeJudge(own, other).all_probes(), other)
 
     async def explain(self, inquiry: Inquiry, checks: dict[str, Check]) -> None:
         """Only for a tiny model, whose servers cost seconds."""
@@ -100,3 +100,24 @@ class Probes(Step):
     def for_reference(self, own: VariantFolder) -> dict[str, Any]:
         replies = measures.as_baseline(own.name, records.replies(own))
         return {"probes": replies, "provenance": {"tokenizer": own.read(ProbeState).tokenizer}}
+
+
+def _typed(judged: dict[str, Judgement], other: Side | None) -> dict[str, Judgement]:
+    """Set each finding's typed fields from its facts."""
+    for judgement in judged.values():
+        for one in judgement.findings + judgement.if_uncompared:
+            facts = dict(one.facts)
+            if facts.pop("against", None) and other:
+                one.side = other.role
+            if "scene" in facts:
+                one.request = ProbeRequest(
+                    scene=facts.pop("scene"),
+                    case=facts.pop("case", ""),
+                    index=facts.pop("index", None),
+                )
+            one.is_known_gap = facts.pop("is_known", False)
+            one.may_be_either_side = facts.pop("either_side", False)
+            values = list(facts.values())
+            one.sizes = tuple(value for value in values if isinstance(value, float))
+            one.symptom = tuple(str(value) for value in values if not isinstance(value, float))
+    return judged
