@@ -11,7 +11,6 @@ from graphgate.engine.client import Client
 from graphgate.launch.ports import free_port
 from graphgate.launch.process import Tree
 from graphgate.launch.server import Server
-from graphgate.steps.probes.traffic import shrink
 from support import Project
 
 DEEPSEEK_V41 = "tiny-random-deepseek-v41"
@@ -43,12 +42,6 @@ def project(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SCRIPTED_SIGHTS", str(tmp_path_factory.getbasetemp() / "sights"))
     monkeypatch.setattr(secrets, "_known", set())
     return Project(tmp_path, monkeypatch)
-
-
-@pytest.fixture
-def brief_shrinking(monkeypatch):
-    """A fault that needs a crowd of requests takes all the time that shrinking is given."""
-    monkeypatch.setattr(shrink, "_SECONDS", 2)
 
 
 @pytest.fixture(scope="session")
