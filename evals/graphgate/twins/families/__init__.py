@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from graphgate.errors import GraphgateError
 
@@ -68,16 +68,23 @@ def all_families() -> dict[str, Family]:
     for file in sorted(FOLDER.glob("*.yaml")):
         try:
             by_type[dashed(file.stem)] = Family(**_keys_of(file))
-        except (OSError, yaml.YAMLError, ValidationError) as error:
+        except (OSError, yaml.YAMLError, ValueError) as error:
             cause = " ".join(str(error).split())
             raise GraphgateError(f"{file} is not a family's file: {cause}") from error
     return by_type
 
 
-def _keys_of(file: Path) -> dict[str, Any]:
-    """Read a family's keys, with those of the family that it is like."""
-    keys: dict[str, Any] = yaml.safe_load(file.read_bytes()) or {}
+def _keys_of(file: Path, heirs: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """Read a family's keys, with those of the family that it is like.
+
+    `heirs` are the files whose `like` has led to this one.
+    """
+    if file in heirs:
+        raise ValueError(f"{file.stem} is like itself")
+    keys = yaml.safe_load(file.read_bytes())
+    if not isinstance(keys, dict):
+        raise ValueError(f"{file.name} holds no mapping of keys")
     if "like" not in keys:
         return keys
-    inherited = _keys_of(FOLDER / f"{keys.pop('like')}.yaml")
+    inherited = _keys_of(FOLDER / f"{keys.pop('like')}.yaml", (*heirs, file))
     return inherited | keys
