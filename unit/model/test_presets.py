@@ -6,7 +6,6 @@ from graphgate import InputError
 from graphgate.model import presets
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
-from graphgate.store.reference import ReferenceEval
 
 KIMI = "moonshotai/Kimi-K3"
 
@@ -123,14 +122,6 @@ def test_thinking_off_sets_both_switches_unless_the_protocol_is_sgl_evals(projec
     )
     as_theirs = sampling(project, {"thinking": False}, protocol="sgl-eval")
     assert as_theirs["chat_template_kwargs"] == {"thinking": False}
-
-
-def test_a_reference_from_before_the_second_switch_still_fits(project):
-    project.suite(preset={"thinking": False})
-    record = preflight(Request(project.file)).eval_record("gsm8k")
-    then = record.model_dump() | {"questions": dict.fromkeys(record.ids, (1, [1, 1]))}
-    then["sampling"]["chat_template_kwargs"] = {"thinking": False}
-    assert ReferenceEval(**then).differences(record) == []
 
 
 @pytest.mark.slow

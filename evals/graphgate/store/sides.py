@@ -87,9 +87,6 @@ def _add_baseline(own: VariantFolder, sides: Sides) -> None:
     if name in own.manifest.steps:
         sides.baseline = VariantFolder(own.run, own.manifest, name)
     elif own.manifest.borrowed:
-        if recorded := own.run.borrowed_reference(own.model):
-            sides.usable.append(ReferenceSide(recorded, "baseline", name))
-            return
         sides.baseline = VariantFolder.within(own.run.borrowed, name)
         if not (sides.baseline and sides.baseline.is_whole):
             lost = "the baseline's replies, in baseline/"
