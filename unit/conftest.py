@@ -1,17 +1,20 @@
 import asyncio
+import gc
 import importlib.util
 import sys
 import threading
+import zlib
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from graphgate.common import secrets
+from graphgate.common import drawing, secrets
 from graphgate.engine.client import Client
 from graphgate.launch.ports import free_port
 from graphgate.launch.process import Tree
 from graphgate.launch.server import Server
-from support import Project
+from support import SCRIPTED, Project
 
 DEEPSEEK_V41 = "tiny-random-deepseek-v41"
 
@@ -30,8 +33,20 @@ def pytest_runtest_setup(item):
         pytest.skip("needs real SGLang: run `make .venv/.cpu`")
 
 
+def pytest_collection_finish():
+    """Spare each later garbage collection a walk over all that the test files imported."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def sights(pytestconfig):
+    """The folder in which scripted servers keep what they saw in each image, from run to run."""
+    code = Path(drawing.__file__).read_bytes() + (SCRIPTED / "sglang/sight.py").read_bytes()
+    return pytestconfig.cache.mkdir(f"sights-{zlib.crc32(code)}")
+
+
 @pytest.fixture
-def project(tmp_path, tmp_path_factory, monkeypatch):
+def project(tmp_path, sights, monkeypatch):
     for name in (
         "GITHUB_STEP_SUMMARY",
         "CUDA_VISIBLE_DEVICES",
@@ -39,7 +54,7 @@ def project(tmp_path, tmp_path_factory, monkeypatch):
         "OPENAI_API_KEY",
     ):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("SCRIPTED_SIGHTS", str(tmp_path_factory.getbasetemp() / "sights"))
+    monkeypatch.setenv("SCRIPTED_SIGHTS", str(sights))
     monkeypatch.setattr(secrets, "_known", set())
     return Project(tmp_path, monkeypatch)
 

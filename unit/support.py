@@ -17,10 +17,13 @@ from PIL import Image
 import graphgate
 from graphgate.common import drawing
 from graphgate.launch.ports import free_port
+from warm_cli import WarmCli
 
 ROOT = Path(__file__).parents[1]
 SCRIPTED = ROOT / "unit/scripted"
 SERVER = ["python", str(SCRIPTED / "sglang/launch_server.py")]
+_WITH_USUAL_PATH = WarmCli(dict(os.environ))
+_WITH_SCRIPTED_PATH = WarmCli(os.environ | {"PYTHONPATH": str(SCRIPTED)})
 
 
 def shared(name):
@@ -119,14 +122,17 @@ class Project:
         return graphgate.run(self.file, **{"out": self.out, **options})
 
     def start(self, *args, **options):
+        """Start the command line in a new interpreter, for tests of signals and streams."""
         command = [sys.executable, "-m", "graphgate", *map(str, args)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         # As from a login shell, even where the tests themselves run under nohup.
         return subprocess.Popen(["env", "--default-signal=HUP", *command], **pipes, **options)
 
     def cli(self, *args):
-        command = [sys.executable, "-m", "graphgate", *map(str, args)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=900)
+        """Run the command line to its end, in a process that has done its imports already."""
+        is_scripted = os.environ.get("PYTHONPATH") == str(SCRIPTED)
+        interpreter = _WITH_SCRIPTED_PATH if is_scripted else _WITH_USUAL_PATH
+        done = interpreter.run([str(arg) for arg in args])
         assert "a bug in graphgate" not in done.stderr, done.stderr
         assert "--run" in args or "Traceback" not in done.stderr, done.stderr
         return done

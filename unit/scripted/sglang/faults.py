@@ -3,8 +3,7 @@
 import bisect
 import zlib
 
-from graphgate.common.drawing import Picture, data_url
-from sglang.model import IMAGE_TOKENS, draw, look
+from sglang.model import IMAGE_TOKENS, look
 
 REPLAY_WINDOW = 128
 
@@ -36,8 +35,10 @@ class Faults:
                     self.by_text.setdefault(zlib.crc32(url.encode()) % 2**16, url) for url in urls
                 ]
             case "bgr" if urls and (colour := look(urls[0])[0]) in (("RED",), ("BLUE",)):
+                from sglang import sight
+
                 other = "blue" if colour == ("RED",) else "red"
-                return [data_url(draw(Picture((), background=other)))]
+                return [sight.plain_image(other)]
             case "swap":
                 return urls[::-1]
             case "prefix" if len(earlier) > 1 and len(urls) > 1:

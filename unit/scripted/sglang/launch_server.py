@@ -17,9 +17,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from aiohttp import web
-
-from sglang import BUILT_IN, __version__, gpu, model
+from sglang import BUILT_IN, __version__, gpu, model, web
 from sglang.faults import Faults
 from sglang.srt.server_args import ServerArgs
 
@@ -92,7 +90,7 @@ def failure(request, kind):
         case "garbage":
             return web.Response(text='{"choices": [{"mess')
         case "huge":
-            return web.Response(body=b" " * (65 << 20))
+            return web.Response(" " * (65 << 20))
     return refuse(int(kind), f"scripted {kind}")
 
 
@@ -248,7 +246,7 @@ def streamed(reply):
 
 
 async def chat(request):
-    body = await request.json()
+    body = request.json()
     prompt = model.Prompt.of(body)
     note(event="chat", number=prompt.number, body=body, running=len(running))
     if time.monotonic() < ready_at:
@@ -293,7 +291,7 @@ async def chat(request):
 
 
 async def abort_request(request):
-    rid = (await request.json())["rid"]
+    rid = request.json()["rid"]
     note(event="abort", rid=rid)
     aborts.setdefault(rid, asyncio.Event()).set()
     return web.Response()
@@ -333,19 +331,23 @@ async def get(request):
         case "/v1/loads":
             used = 7 if script.get("stuck") else int(time.monotonic() * 100)
             return web.json_response({"loads": [{"dp_rank": 0, "num_used_tokens": used}]})
-    raise web.HTTPNotFound
+    return web.Response("404: Not Found", 404)
 
 
-@web.middleware
-async def check_key(request, handler):
+async def route(request):
+    """Check the API key, and pass the request to its endpoint."""
     is_open = request.path.startswith(("/health", "/metrics"))
-    if (
-        args.api_key
-        and not is_open
-        and request.headers.get("Authorization") != f"Bearer {args.api_key}"
-    ):
+    has_key = request.headers.get("authorization") == f"Bearer {args.api_key}"
+    if args.api_key and not is_open and not has_key:
         return web.json_response({"error": "Unauthorized"}, status=401)
-    return await handler(request)
+    match request.method, request.path:
+        case "POST", "/v1/chat/completions":
+            return await chat(request)
+        case "POST", "/abort_request":
+            return await abort_request(request)
+        case "GET", _:
+            return await get(request)
+    return web.Response("405: Method Not Allowed", 405)
 
 
 def stubborn_workers():
@@ -388,7 +390,4 @@ log("Load weight end. elapsed=3.73 s, type=Scripted, avail mem=13.00 GB, mem usa
 if graph:
     log(f"Capture target prefill CUDA graph begin. backend=breakable, num_tokens={buckets}")
     log("Capture target prefill CUDA graph end. elapsed=1 s, mem usage=1.81 GB, avail mem=1.45 GB.")
-app = web.Application(middlewares=[check_key], client_max_size=2**30)
-app.add_routes([web.post("/v1/chat/completions", chat), web.post("/abort_request", abort_request)])
-app.add_routes([web.get("/{path:.*}", get)])
-web.run_app(app, host=args.host, port=args.port, handle_signals=False, handler_cancellation=True)
+web.serve(route, args.host, args.port)

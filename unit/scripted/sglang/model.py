@@ -1,10 +1,7 @@
 """The scripted model: it reads graphgate's drawn images, and answers numbered questions."""
 
-import base64
 import functools
 import hashlib
-import io
-import itertools
 import json
 import math
 import os
@@ -13,77 +10,38 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from PIL import Image, ImageChops, ImageColor, ImageOps, ImageSequence
-
-from graphgate.common.drawing import WORDS, Picture, encode, png
-from graphgate.common.files import write_atomic
-
 IMAGE_TOKENS = 64
-DRAWN_NUMBERS = (876, 365, 514)  # those of the first 12 questions of `drawn`
-draw = functools.cache(png)  # there are more candidates than its own cache holds
-
-
-COLOURS = {
-    ImageColor.getrgb(name): name for name in ("red", "green", "blue", "yellow", "purple", "orange")
-}
-
-
-def sketch(data):
-    return ImageOps.autocontrast(Image.open(io.BytesIO(data)).convert("L").resize((56, 56)))
-
-
-@functools.cache
-def sketches(size):
-    return {word: sketch(draw(Picture((word,), size))) for word in WORDS}
 
 
 @functools.cache
 def look(url):
-    """What a drawn image shows, and its size. The servers of a test run share what they found."""
-    if not (folder := os.environ.get("SCRIPTED_SIGHTS")):
-        return recognise(url)
+    """Return what a drawn image shows, and its size.
+
+    Recognising one is slow, so all servers keep what they saw in the folder $SCRIPTED_SIGHTS.
+    """
+    folder = os.environ.get("SCRIPTED_SIGHTS")
+    if not folder:
+        return _recognise(url)
     file = Path(folder, hashlib.sha256(url.encode()).hexdigest())
     if not file.exists():
-        write_atomic(file, json.dumps(recognise(url)))
-    return tuple(map(tuple, json.loads(file.read_text())))
+        draft = file.with_suffix(f".{os.getpid()}")
+        draft.write_text(json.dumps(_recognise(url)))
+        draft.replace(file)
+    words, size = json.loads(file.read_text())
+    return tuple(words), tuple(size)
 
 
-def nearest(data, size):
-    own, known = sketch(data), sketches(size)
-    gaps = {word: sum(ImageChops.difference(own, known[word]).tobytes()) for word in WORDS}
-    return min(gaps, key=gaps.get)
+def _recognise(url):
+    from sglang import sight
+
+    return sight.recognise(url)
 
 
-def frames(video):
-    for frame in ImageSequence.Iterator(video):
-        yield "nothing" if is_textured(frame) else nearest(encode(frame, "PNG"), frame.size)
+def _drawable_words(text):
+    """Return those words of a text that graphgate also draws."""
+    from graphgate.common.drawing import WORDS
 
-
-def is_textured(image):
-    """Such images are `traffic`'s, which has no known answers."""
-    return image.convert("RGB").getpixel((0, 0)) != image.convert("RGB").getpixel((-1, 0))
-
-
-def recognise(url):
-    """By drawing the candidates again."""
-    data = base64.b64decode(url.partition(",")[2])
-    image = Image.open(io.BytesIO(data))
-    size = image.size
-    if getattr(image, "is_animated", False):
-        return tuple(word for word, _ in itertools.groupby(frames(image))), size
-    if is_textured(image):
-        return (), size
-    if size == (448, 448) and (colour := COLOURS.get(image.getpixel((0, 0)))):
-        return (colour.upper(),), size
-    if image.format == "JPEG" or size == (112, 112):
-        return (nearest(data, size),), size
-    lists = (WORDS[start : start + 6] for start in range(len(WORDS)))
-    numbers = ((str(number),) for number in DRAWN_NUMBERS)
-    if data == draw(Picture(WORDS[:4], (672, 448), columns=2)):
-        return WORDS[:4], size
-    candidates = itertools.chain(((word,) for word in WORDS), lists, numbers)
-    candidates = candidates if 200 < size[0] < 1400 else ()
-    return next((words for words in candidates if draw(Picture(words, size)) == data), ()), size
+    return [word for word in re.findall(r"[A-Z]+", text.upper()) if word in WORDS]
 
 
 @dataclass
@@ -135,7 +93,7 @@ def probe_answer(prompt, urls):
         return [f"word{number}" for number in range(150)][len(prompt.begun) :]
     if urls:
         return [word for url in urls for word in look(url)[0]] or ["nothing"]
-    return [word for word in re.findall(r"[A-Z]+", prompt.text.upper()) if word in WORDS] or ["Hi"]
+    return _drawable_words(prompt.text) or ["Hi"]
 
 
 def eval_answer(prompt, script):
