@@ -30,8 +30,12 @@ class Problem:
     fix: str | None = None
 
     def __str__(self) -> str:
-        where = f"{self.place}: " if self.place else ""
-        return f"{where}{self.message}" + (f"\n  fix: {self.fix}" if self.fix else "")
+        text = self.message
+        if self.place:
+            text = f"{self.place}: {text}"
+        if self.fix:
+            text += f"\n  fix: {self.fix}"
+        return text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +45,16 @@ class CrashOnImport(Problem):
     file: str
     line: int
     cause: str
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """A part of SGLang that the CPU server stands in for, and does not find as it knows it."""
+
+    name: str  # of a function or a variable, or `Class.method`
+    file: str  # where it should be, in SGLang's package
+    how: Literal["moved", "changed"]  # it is not there; or it is, with other parameters or code
+    detail: str = ""  # what has changed, as a clause
 
 
 class GraphgateError(Exception):
@@ -72,6 +86,7 @@ class ServerError(GraphgateError):
         super().__init__(message)
         self.shortage = shortage
         self.process: str | None = None  # the one that failed, unless that has server.log
+        self.misfit: Misfit | None = None  # if that is why a CPU server could not go on
 
 
 class StalledError(ServerError):
@@ -91,21 +106,25 @@ class RequestError(GraphgateError):
 
     @property
     def refusal(self) -> int | None:
-        """The status, where it says that asking again would not help."""
-        is_final = 400 <= (self.status or 0) < 500 and self.status not in (408, 429)
-        return self.status if is_final else None
+        """Return the status, if it says that asking again would not help."""
+        if self.status is None or self.status in (408, 429):
+            return None
+        return self.status if 400 <= self.status < 500 else None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A fix for a misspelt name: the very near ones, or else the whole list if it is short."""
+    """Return a fix for a misspelt name: the very near ones, or else all, if they are few."""
     names = sorted(known)
     close = difflib.get_close_matches(word, names, n=3, cutoff=0.81)
-    close = close or [name for name in names if _is_a_slip(word.lower(), name.lower())][:3]
+    if not close:
+        close = [name for name in names if _is_a_slip(word.lower(), name.lower())][:3]
     if close:
         return f"did you mean {' or '.join(close)}?"
-    return f"use one of: {', '.join(names)}" if 0 < len(names) <= 40 else "check the spelling"
+    if 0 < len(names) <= 40:
+        return f"use one of: {', '.join(names)}"
+    return "check the spelling"
 
 
 def _is_a_slip(word: str, name: str) -> bool:
-    """Letters that changed places, or a name that was not typed to its end."""
+    """Say whether a word is the name with letters in other places, or without its end."""
     return sorted(word) == sorted(name) or (len(word) > 2 and name.startswith(word))

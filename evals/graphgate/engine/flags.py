@@ -9,6 +9,7 @@ KNOWN_VERSIONS = ("0.5.21", "0.5.22", "0.5.23", "1.0.1")
 LAUNCHER = ("python", "-m", "sglang.launch_server")
 CPU_LAUNCHER = ("python", "-m", "graphgate_cpu")
 LAUNCHERS = (LAUNCHER, CPU_LAUNCHER)  # those that run the installed SGLang
+_SERVE = ("sglang", "serve")  # another way to say LAUNCHER
 RESERVED = ("model-path", "model", "host", "port")
 HOST = "127.0.0.1"
 
@@ -28,47 +29,97 @@ ADDED_IN = {"attn-dp-size": "0.5.22", "engram-config": "1.0.1"}
 
 
 def negatable(version: str | None) -> set[str]:
-    """The flags with a `--no-` form. A release that the table lacks counts as the newest."""
-    last = KNOWN_VERSIONS.index(version) + 1 if version in KNOWN_VERSIONS else None
-    return {flag for known in KNOWN_VERSIONS[:last] for flag in _NEGATABLE_SINCE[known].split()}
+    """Return the flags with a `--no-` form. A release that the table lacks counts as the newest."""
+    flags: set[str] = set()
+    for release in KNOWN_VERSIONS:
+        flags.update(_NEGATABLE_SINCE[release].split())
+        if release == version:
+            break
+    return flags
 
 
 def words(flag: str, value: ArgValue, can_negate: Collection[str] = ()) -> list[str]:
+    """Spell one flag and its value for a command line."""
+    if value is False and flag in can_negate:
+        return [f"--no-{flag}"]
     if value is False or value is None:
-        return [f"--no-{flag}"] if value is False and flag in can_negate else []
+        return []
     if value is True:
         return [f"--{flag}"]
-    return [f"--{flag}", *([value] if isinstance(value, str) else value)]
+    if isinstance(value, str):
+        return [f"--{flag}", value]
+    return [f"--{flag}", *value]
+
+
+def args_in(line: Sequence[str]) -> dict[str, ArgValue]:
+    """Read a command line back into a variant's `args`. Of a repeated flag, the last one counts."""
+    values_of: dict[str, list[str]] = {}
+    values: list[str] = []
+    for word in line:
+        if not word.startswith("--"):
+            values.append(word)
+            continue
+        flag, equals, value = word.removeprefix("--").partition("=")
+        values = [value] if equals else []
+        values_of.pop(flag, None)  # it moves to the end, behind its other spellings
+        values_of[flag] = values
+
+    can_negate = negatable(None)
+    args: dict[str, ArgValue] = {}
+    for flag, values in values_of.items():
+        if flag.startswith("no-") and flag.removeprefix("no-") in can_negate:
+            args[flag.removeprefix("no-")] = False
+        elif not values:
+            args[flag] = True
+        elif len(values) == 1:
+            args[flag] = values[0]
+        else:
+            args[flag] = values
+    return args
 
 
 def command(
     launcher: Collection[str], model: str, args: Mapping[str, ArgValue], can_negate: Collection[str]
 ) -> list[str]:
-    """The whole command but for the port, which `at` adds."""
-    line = [*_program(launcher), "--model-path", model, "--host", HOST]
-    return line + [word for flag, value in args.items() for word in words(flag, value, can_negate)]
+    """Return a server's whole command but for the port, which `at` adds."""
+    line = [*_with_our_python(launcher), "--model-path", model, "--host", HOST]
+    for flag, value in args.items():
+        line += words(flag, value, can_negate)
+    return line
 
 
 def at(line: list[str], host: str, port: int) -> list[str]:
+    """Return a server's command with the address at which it is to listen."""
+    # The last `--host` is ours. A user's launcher may have one too.
     after_flag = len(line) - line[::-1].index("--host")
     return [*line[:after_flag], host, "--port", str(port), *line[after_flag + 1 :]]
 
 
 def wrapped(launcher: Sequence[str]) -> tuple[str, ...] | None:
-    """Which of our launchers a command ends in, behind srun, a container or the like."""
-    if list(launcher[-2:]) == ["sglang", "serve"]:
+    """Return which of our launchers a command ends in, behind srun, a container or the like."""
+    ending = tuple(launcher[-2:])
+    if ending == _SERVE:
         return LAUNCHER
-    return next((ours for ours in LAUNCHERS if tuple(launcher[-2:]) == ours[1:]), None)
+    for ours in LAUNCHERS:
+        if ending == ours[1:]:
+            return ours
+    return None
 
 
 def router(launcher: Sequence[str]) -> list[str]:
-    """With the server's own Python, in its container if it has one."""
-    python = launcher[:-2] if launcher[-2:-1] == ("-m",) else ("python",)
-    if len(launcher) > 2 and list(launcher[-2:]) == ["sglang", "serve"]:
+    """Return the router's command, with the server's own Python, in its container if it has one."""
+    if launcher[-2:-1] == ("-m",):
+        python = list(launcher[:-2])
+    elif len(launcher) > 2 and tuple(launcher[-2:]) == _SERVE:
         python = [*launcher[:-2], "python3"]
-    return [*_program(python), "-m", "sglang_router.launch_router"]
+    else:
+        python = ["python"]
+    return [*_with_our_python(python), "-m", "sglang_router.launch_router"]
 
 
-def _program(launcher: Collection[str]) -> list[str]:
+def _with_our_python(launcher: Collection[str]) -> list[str]:
+    """Put this interpreter in the place of a bare `python`."""
     program, *rest = launcher
-    return [sys.executable if program in ("python", "python3") else program, *rest]
+    if program in ("python", "python3"):
+        program = sys.executable
+    return [program, *rest]

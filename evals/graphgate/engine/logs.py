@@ -1,10 +1,11 @@
 """SGLang's log: its records, the cause of a failure, and what its prefill lines show."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
-from graphgate.errors import Shortage
+from graphgate.errors import Misfit, Shortage
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CI_STAMP = re.compile(r"^(?:[^\t]*\t[^\t]*\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
@@ -37,20 +38,23 @@ _NOT_ITS_FAULT = re.compile(
     r"|address already in use|EADDRINUSE|port .* is not available|no space left"
     r"|allocate memory|^MemoryError|can't start new thread|Timeout\w*:|timed out|\btimeout\b(?!')"
     r"|huggingface|Connect\w*Error|No module named '(?!sglang[.'])"
-    r"|graphgate_cpu: error: |\.py: error: |serve: error: ",
+    r"|graphgate_cpu: error: |\bgraphgate_cpu\.[\w.]+Error: |\.py: error: |serve: error: ",
     re.IGNORECASE,
 )
 READY = "The server is fired up"
+_MISFIT = "graphgate_cpu: does not fit: "
 
 
 @dataclass(frozen=True)
 class Record:
+    """One message of the log, without its time."""
+
     rank: str | None  # "DP0 TP1", "" on a single GPU, None on a line with no prefix
     text: str
 
 
 def records(lines: Iterable[str]) -> Iterator[Record]:
-    """Records without colour codes or CI timestamps, also those that follow a progress bar."""
+    """Yield a log's records, also those after a progress bar, without colours or CI timestamps."""
     for line in lines:
         for piece in line.rstrip("\r\n").split("\r"):
             before, *rest = _PREFIX.split(_CI_STAMP.sub("", _COLOUR.sub("", piece)))
@@ -61,45 +65,78 @@ def records(lines: Iterable[str]) -> Iterator[Record]:
 
 
 def says_it_is_dying(text: str) -> bool:
+    """Say whether a piece of the log announces the death of one of the server's processes."""
     return bool(_DYING.search(text))
 
 
 def first_cause(lines: Iterable[str]) -> str | None:
-    """The first real error. Later ones are mostly its echoes, in other ranks and in clean-up.
+    """Return the first real error. Later ones are mostly its echoes, in other ranks and clean-up.
 
     Errors that the server outlived, by getting ready or by running another batch, don't count.
     """
     causes: list[str] = []
-    dying: str | None = None
+    last_words: str | None = None  # the first record that announces a death
     for record in records(lines):
         text = record.text
-        if not dying and text.startswith((READY, "Prefill batch", "Decode batch")):
+        if not last_words and text.startswith((READY, "Prefill batch", "Decode batch")):
             causes.clear()
-        elif _DYING.search(text):
-            dying = dying or text
-            if "Scheduler hit" in text and dying == text and not any(map(_FATAL.search, causes)):
+        elif says_it_is_dying(text):
+            if last_words is None:
+                last_words = text
+            has_fatal_cause = any(_FATAL.search(cause) for cause in causes)
+            if "Scheduler hit" in text and text == last_words and not has_fatal_cause:
                 causes.clear()  # its traceback follows, and outranks earlier survivable ones
-        elif not (text.startswith(" ") or _HARMLESS.search(text)) and (
-            _EXCEPTION.search(text) or _FATAL.search(text) or _EXIT_CODE.search(text)
-        ):
+        elif _is_an_error(text):
             causes.append(text)
-    real = [cause for cause in causes if not is_echo(cause)]
-    killed = [dying] if dying and _EXIT_CODE.search(dying) else []
-    return next(iter(real + killed + causes), dying)
+    for cause in causes:
+        if not is_echo(cause):
+            return cause
+    was_killed = last_words and _EXIT_CODE.search(last_words)
+    if causes and not was_killed:
+        return causes[0]
+    return last_words
+
+
+def _is_an_error(text: str) -> bool:
+    """Say whether a record states an error. The indented lines of a traceback do not."""
+    if text.startswith(" ") or _HARMLESS.search(text):
+        return False
+    return any(pattern.search(text) for pattern in (_EXCEPTION, _FATAL, _EXIT_CODE))
+
+
+def line_for(misfit: Misfit) -> str:
+    """Return the line by which a CPU server tells graphgate of a misfit."""
+    return _MISFIT + json.dumps(asdict(misfit))
+
+
+def first_misfit(lines: Iterable[str]) -> Misfit | None:
+    """Return the first misfit that a CPU server has logged."""
+    for line in lines:
+        fields = line.partition(_MISFIT)[2]
+        if not fields:
+            continue
+        try:
+            return Misfit(**json.loads(fields))
+        except (ValueError, TypeError):
+            continue  # the output of another rank has got into this line
+    return None
 
 
 def encoded_requests(lines: Iterable[str]) -> int:
+    """Count the requests that an encoder has logged as done."""
     return sum("/encode completed" in line for line in lines)
 
 
 def is_echo(cause: str) -> bool:
-    """Whether it only tells of the death of another process."""
+    """Say whether an error only tells of the death of another process."""
     return bool(_LOST_PEER.search(cause))
 
 
 def is_exception(cause: str) -> bool:
-    """One of the server's own, and not the loss of a process that may have been killed."""
-    return bool(_EXCEPTION.search(cause)) and not (is_echo(cause) or _EXIT_CODE.search(cause))
+    """Say whether the server raised this itself, and did not just lose a process to a signal."""
+    if is_echo(cause) or _EXIT_CODE.search(cause):
+        return False
+    return bool(_EXCEPTION.search(cause))
 
 
 def tells_of_a_fault(message: str) -> bool:
@@ -118,7 +155,7 @@ def is_crash(cause: str, ending: str = "") -> bool:
 
 
 def shortage(text: str) -> Shortage | None:
-    """What one of SGLang's own error messages says ran short."""
+    """Return what ran short, if one of SGLang's own error messages says so."""
     if _NO_ROOM_FOR_POOL.search(text):
         return "room for the KV pool"  # the memory fraction is too low, not too high
     if _OUT_OF_MEMORY.search(text) and not is_pool_exhausted(text):
@@ -127,9 +164,14 @@ def shortage(text: str) -> Shortage | None:
 
 
 def is_pool_exhausted(text: str) -> bool:
-    """It says the same words as device memory that ran out, and needs the other cure."""
+    """Say whether the KV pool ran out. That reads like device memory, and needs the other cure."""
     return bool(re.search(r"(Prefill|Decode) out of memory", text))
 
 
 def replayed_tokens(lines: Iterable[str]) -> int:
-    return sum(int(count) for line in lines for count in re.findall(r"#replay-token: (\d+)", line))
+    """Add up the tokens that bounded replay ran again, as the prefill lines give them."""
+    total = 0
+    for line in lines:
+        for count in re.findall(r"#replay-token: (\d+)", line):
+            total += int(count)
+    return total

@@ -1,9 +1,11 @@
 """What a variant's flags mean, and what a live server says that it resolved them to."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
+from graphgate.engine import flags
 from graphgate.suite import layout
 from graphgate.suite.values import ArgValue
 
@@ -32,18 +34,28 @@ _ALIASES = {
     "pipeline-parallel-size": "pp-size",
     "attention-data-parallel-size": "attn-dp-size",
     "attention-context-parallel-size": "attn-cp-size",
+    "nccl-init-addr": "dist-init-addr",
 }
-# The default ladder of prefill graph buckets: from each start, in steps, up to the next start.
-_LADDER = ((4, 4), (48, 16), (288, 32), (576, 64), (1280, 256), (4608, 512))
-_LADDER_ENDS = (32, 256, 512, 1024, 4096)
+# The default ladder of prefill graph buckets, as (first, last, step). The last rung has no end.
+_LADDER = (
+    (4, 32, 4),
+    (48, 256, 16),
+    (288, 512, 32),
+    (576, 1024, 64),
+    (1280, 4096, 256),
+    (4608, sys.maxsize, 512),
+)
+
+Phase = Literal["prefill", "decode"]
 
 
 def canonical(flag: str) -> str:
+    """Return the one spelling of a flag by which graphgate knows it."""
     return _ALIASES.get(flag, flag)
 
 
 def is_same(wanted: ArgValue, resolved: Any) -> bool:
-    """Whether a flag's value, as a suite spells it, is what the server reports."""
+    """Say whether a flag's value, as a suite spells it, is what the server reports."""
     if isinstance(wanted, bool):
         return wanted == bool(resolved)
     if isinstance(wanted, list):
@@ -56,20 +68,31 @@ def is_same(wanted: ArgValue, resolved: Any) -> bool:
 
 
 def _is_part(given: Any, resolved: Any) -> bool:
-    """SGLang fills in the keys that a JSON value leaves out."""
+    """Say whether a JSON value is the resolved one, but for the keys that SGLang fills in."""
     if isinstance(given, dict) and isinstance(resolved, dict):
         return all(_is_part(value, resolved.get(key)) for key, value in given.items())
     return bool(given == resolved)
 
 
 class Settings:
-    """A variant's args, read by meaning. A malformed value is unset; preflight reports it."""
+    """A variant's args, read by meaning. A malformed value is unset; preflight reports it.
+
+    Of a server with several roles, they are the args of the role that reads the prompt.
+    """
 
     def __init__(self, args: Mapping[str, ArgValue], env: Mapping[str, str] | None = None) -> None:
-        """Of several roles, that of the one which reads the prompt."""
-        front = next((role for role in layout.roles(args) if role in layout.FRONT_ROLES), None)
+        front = None
+        for role in layout.roles(args):
+            if role in layout.FRONT_ROLES:
+                front = role
+                break
         self.args = {canonical(flag): value for flag, value in layout.plain(args, front).items()}
         self.env = env or {}
+
+    @classmethod
+    def of_command(cls, line: Sequence[str], env: Mapping[str, str] | None = None) -> "Settings":
+        """Read the settings of one server from its command line."""
+        return cls(flags.args_in(line), env)
 
     def on(self, flag: str) -> bool:
         return bool(self.args.get(flag))
@@ -89,6 +112,7 @@ class Settings:
         return int(text) if text.removeprefix("-").isdecimal() else default
 
     def size(self, flag: str) -> int:
+        """Return the width of a kind of parallelism, which is 1 unless the flag says more."""
         return max(1, self.count(flag))
 
     @property
@@ -101,14 +125,28 @@ class Settings:
 
     @property
     def attention_dp(self) -> int:
-        return self.size("dp-size" if self.on("enable-dp-attention") else "attn-dp-size")
+        """Return into how many groups the TP ranks split for attention. They add no process."""
+        if self.size("dwdp-size") > 1:
+            return self.size("dwdp-size")
+        if self._dp_size_means_attention:
+            return self.size("dp-size")
+        return self.size("attn-dp-size")
 
     @property
     def replicas(self) -> int:
-        return 1 if self.on("enable-dp-attention") else self.size("dp-size")
+        """Return how many whole copies of the model there are, each with ranks of its own."""
+        if self.size("dwdp-size") > 1 or self._dp_size_means_attention:
+            return 1
+        return self.size("dp-size")
+
+    @property
+    def _dp_size_means_attention(self) -> bool:
+        """Up to 0.5.23, `--dp-size N --enable-dp-attention` is a way to say `--attn-dp-size N`."""
+        return self.on("enable-dp-attention") and self.size("attn-dp-size") == 1
 
     @property
     def dp_ranks(self) -> int:
+        """Return how many ranks a request can be pinned to."""
         return self.attention_dp * self.replicas
 
     @property
@@ -117,29 +155,35 @@ class Settings:
 
     @property
     def depends_on_logprobs(self) -> bool:
-        """Whether a request that wants log-probabilities takes another path than one without."""
+        """Say whether a request for log-probabilities takes another path than one without."""
         joins_the_graph = self.attention_dp > 1 and self.prefill_graph  # a rank that is decoding
         is_dflash = (self.text("speculative-algorithm") or "").upper() == "DFLASH"
         return self.on(MIXED_CHUNKS) or joins_the_graph or is_dflash
 
     @property
     def ranks(self) -> int:
+        """Return how many schedulers the server has, on all of its nodes together."""
         return self.size("tp-size") * self.size("pp-size") * self.replicas
 
     @property
+    def ranks_per_node(self) -> int:
+        return max(1, self.ranks // self.size("nnodes"))
+
+    @property
     def layout(self) -> tuple[int, ...]:
-        """What decides how many GPUs work on one prompt."""
+        """Return the sizes that decide how many GPUs work on one prompt."""
         return self.size("tp-size"), self.size("pp-size"), self.attention_dp
 
     @property
     def gpus(self) -> int:
-        """How many of this machine's NVIDIA GPUs the server takes."""
+        """Return how many of this machine's NVIDIA GPUs the server takes."""
         if self.text("device") not in (None, "cuda"):
             return 0
-        return max(1, self.ranks // self.size("nnodes"))
+        return self.ranks_per_node
 
     @property
     def on_later_gpus(self) -> bool:
+        """Say whether the server may take other GPUs than the first ones that it sees."""
         return self.on("base-gpu-id") or self.on("gpu-id-step")
 
     @property
@@ -147,45 +191,66 @@ class Settings:
         return "CUDA_VISIBLE_DEVICES" in self.env or self.on_later_gpus
 
     def chunk(self, default: int) -> int:
-        """Tokens in a prefill chunk on one rank, or 0. `default` is for all ranks together."""
+        """Return the tokens in a prefill chunk on one rank, or 0. `default` is for all ranks."""
         return max(0, self.count("chunked-prefill-size", default)) // self.attention_dp
+
+    def graph_backend(self, phase: Phase) -> str | None:
+        """Return the graph backend that the flags name for a phase, if they name one.
+
+        The JSON config wins over the backend flag, which wins over the switch.
+        """
+        configured = self._graph_config(phase).get("backend")
+        if configured:
+            return str(configured)
+        named = self.text(f"cuda-graph-backend-{phase}")
+        if named:
+            return named
+        return "disabled" if self.on(f"disable-{phase}-cuda-graph") else None
 
     @property
     def prefill_backend(self) -> str | None:
-        """The JSON config wins over the backend flag, which wins over the switch."""
-        switch = "disabled" if self.on("disable-prefill-cuda-graph") else None
-        return self._prefill_config().get("backend") or self.text(PREFILL_BACKEND) or switch
+        return self.graph_backend("prefill")
 
     @property
     def prefill_graph(self) -> bool:
-        """Whether a prefill graph is asked for in so many words."""
-        return self.prefill_backend not in (None, "disabled")
+        """Say whether a prefill graph is asked for in so many words."""
+        return self.graph_backend("prefill") not in (None, "disabled")
+
+    @property
+    def decode_graph(self) -> bool:
+        """Say whether a decode graph is asked for in so many words."""
+        return self.graph_backend("decode") not in (None, "disabled")
 
     def buckets(self, default_chunk: int, on_cpu: bool) -> list[int]:
-        """The prefill graph's buckets. On a GPU there is one unless the flags turn it off."""
+        """Return the prefill graph's buckets. A GPU has that graph unless the flags turn it off."""
         if self.prefill_backend == "disabled":
             return []
-        listed = self._prefill_config().get("bs") or self.args.get("cuda-graph-bs-prefill")
-        if isinstance(listed, list | str):
-            return sorted(map(int, [listed] if isinstance(listed, str) else listed))
-        largest = self._prefill_config().get("max_bs") or self.count(PREFILL_GRAPH_SIZE)
-        if on_cpu and not (largest or self.prefill_graph):
-            return []
-        largest = largest or self.chunk(default_chunk)
+        config = self._graph_config("prefill")
+        listed = config.get("bs") or self.args.get("cuda-graph-bs-prefill")
+        if isinstance(listed, str):
+            return [int(listed)]
+        if isinstance(listed, list):
+            return sorted(map(int, listed))
+        largest = config.get("max_bs") or self.count(PREFILL_GRAPH_SIZE)
+        if not largest:
+            if on_cpu and not self.prefill_graph:
+                return []
+            largest = self.chunk(default_chunk)
         sizes: list[int] = []
-        for (start, step), end in zip(_LADDER, (*_LADDER_ENDS, largest), strict=True):
-            sizes += range(start, min(end, largest) + 1, step)
+        for first, last, step in _LADDER:
+            sizes += range(first, min(last, largest) + 1, step)
         return sizes
 
     @property
     def max_pixels(self) -> int | None:
-        """The server's own override of the image processor's limit."""
+        """Return the server's own override of the image processor's limit."""
         return self._section("mm-process-config", "image").get("max_pixels")
 
-    def _prefill_config(self) -> dict[str, Any]:
-        return self._section("cuda-graph-config", "prefill")
+    def _graph_config(self, phase: Phase) -> dict[str, Any]:
+        return self._section("cuda-graph-config", phase)
 
     def _section(self, flag: str, key: str) -> dict[str, Any]:
+        """Return the object under one key of a flag whose value is JSON."""
         try:
             return dict(json.loads(self.text(flag) or "{}").get(key, {}))
         except (ValueError, TypeError, AttributeError):

@@ -19,12 +19,13 @@ from graphgate.launch import supervisor
 
 
 def _python_path(orders: dict[str, Any]) -> list[str]:
+    """Return the folders in a launch's PYTHONPATH."""
     entries = orders["env"].get("PYTHONPATH", "").split(os.pathsep)
     return [str(Path(orders["cwd"], entry)) for entry in entries if entry]
 
 
 def _can_run(orders: dict[str, Any]) -> bool:
-    """Not if its path has another copy of a package that is imported already."""
+    """Say whether a launch can be forked: its path has no other copy of an imported package."""
     new = {orders["cwd"], *_python_path(orders)}.difference(sys.path)
     names = {module.name for module in pkgutil.iter_modules(new)}
     return (names - {"sitecustomize"}).isdisjoint(sys.modules)
@@ -35,10 +36,11 @@ def _run(orders: dict[str, Any]) -> NoReturn:
     os.environ.clear()
     os.environ.update(orders["env"])
     _, _, module, *arguments = orders["command"]
-    sys.argv, first = [module, *arguments], _python_path(orders)
-    sys.path[:0] = first
+    sys.argv = [module, *arguments]
+    python_path = _python_path(orders)
+    sys.path[:0] = python_path
     importlib.invalidate_caches()
-    if any(Path(folder, "sitecustomize.py").exists() for folder in first):
+    if any(Path(folder, "sitecustomize.py").exists() for folder in python_path):
         sys.modules.pop("sitecustomize", None)
         importlib.import_module("sitecustomize")
     sys.path.insert(0, orders["cwd"])
@@ -47,7 +49,7 @@ def _run(orders: dict[str, Any]) -> NoReturn:
 
 
 def _exit_with_graphgate(channel: socket.socket) -> None:
-    """Even in the middle of an import."""
+    """End this process when graphgate hangs up, even in the middle of an import."""
     hang_up = select.poll()
     hang_up.register(channel, select.POLLHUP)
     hang_up.poll()
@@ -55,14 +57,17 @@ def _exit_with_graphgate(channel: socket.socket) -> None:
 
 
 def main() -> None:
-    """Each message on its standard input brings the socket of one supervisor."""
+    """Import the packages, then fork a supervisor for each socket that comes on standard input."""
     channel = socket.socket(fileno=os.dup(0))
     threading.Thread(target=_exit_with_graphgate, args=(channel,), daemon=True).start()
     importlib.import_module("graphgate_cpu.preload").import_all()
     # Each server imports its own build, which sets the second up through the environment.
     assert {"sglang", "prometheus_client"}.isdisjoint(sys.modules)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that nothing needs to wait for them
-    while sockets := socket.recv_fds(channel, 1, 1)[1]:
+    while True:
+        sockets = socket.recv_fds(channel, 1, 1)[1]
+        if not sockets:
+            return
         if not os.fork():
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             os.setsid()

@@ -15,7 +15,12 @@ from graphgate.errors import RequestError, ServerError, StalledError
 from graphgate.launch.process import Tree, wait_until
 
 T = TypeVar("T")
-_POLL_SECONDS, _OTHERS_SECONDS, _ECHO_SECONDS = 0.1, 3, 10
+_POLL_SECONDS = 0.1
+# After a crash: for the rest of its traceback, for the other processes to log theirs, and for a
+# cause that is more than the echo of another's death.
+_TRACEBACK_SECONDS = 0.5
+_OTHERS_SECONDS = 3
+_ECHO_SECONDS = 10
 _CRASHED = "crashed"
 _REFUSED_SECONDS = 2  # less than a request's retries take, so that death is the reason given
 # A server with no counters can't show that a long answer is under way. It gets this many stall
@@ -24,13 +29,20 @@ _TIMEOUTS_WITHOUT_COUNTERS = 6
 
 
 def _listeners(port: int) -> list[int | None]:
-    sockets = psutil.net_connections("tcp")
-    return [s.pid for s in sockets if s.status == psutil.CONN_LISTEN and s.laddr[1:] == (port,)]
+    """Return the ids of the processes that listen on a port, with None for another user's."""
+    pids = []
+    for socket in psutil.net_connections("tcp"):
+        if socket.status == psutil.CONN_LISTEN and socket.laddr[1:] == (port,):
+            pids.append(socket.pid)
+    return pids
 
 
 class Server:
+    """A client, with the processes behind it if graphgate started them."""
+
     def __init__(self, client: Client, stall_timeout: float, port: int = 0) -> None:
-        self.client, self.port = client, port
+        self.client = client
+        self.port = port
         self.trees: dict[str, Tree] = {}  # its processes by name, if we started them
         self.helpers: list[str] = []  # the URLs of those that must be up, beside its workers
         self.info = ServerInfo()
@@ -42,14 +54,17 @@ class Server:
 
     @property
     def tree(self) -> Tree | None:
-        """The process that reads the prompt."""
+        """Return the process that reads the prompt."""
         return next(iter(self.trees.values()), None)
 
     def processes(self) -> list[psutil.Process]:
-        return [process for tree in self.trees.values() for process in tree.processes()]
+        processes = []
+        for tree in self.trees.values():
+            processes += tree.processes()
+        return processes
 
     async def wait_ready(self, model: str, timeout: float, *, may_detach: bool) -> None:
-        """Ready means that a real generation succeeded, on the server that we started.
+        """Wait until a real generation has succeeded, on the server that we started.
 
         With `may_detach` (a container, say) the listener need not be our descendant, only new.
         """
@@ -60,6 +75,7 @@ class Server:
             raise self._failure(f"was not ready after {timeout:g} s") from None
 
     async def _first_generation(self, model: str, may_detach: bool) -> None:
+        """Ask until the server gives an answer. A 503 means that it is still warming up."""
         pause = 0.05
         for url in self.helpers:
             while not await self.client.is_up(url):
@@ -78,19 +94,22 @@ class Server:
                 except RequestError as error:
                     if error.status != 503:
                         failure = self._failure(f"failed its first request ({error})")
-                        failure.is_crash = error.is_crash
+                        failure.is_crash = error.is_crash and not failure.misfit
                         raise failure from error
-            await asyncio.sleep(pause := min(1, pause * 1.3))
+            pause = min(1, pause * 1.3)
+            await asyncio.sleep(pause)
 
     def _check_listener(self, tree: Tree, may_detach: bool) -> None:
+        """Raise ServerError if what listens on the port is not the server that we started."""
         ours = {process.pid for process in self.processes()}
         for pid in _listeners(self.port):
             if pid not in ours and (not may_detach or (pid and tree.is_older(pid))):
-                port, self.port = self.port, 0  # not ours to wait for either
+                port = self.port
+                self.port = 0  # not ours to wait for either
                 raise ServerError(f"port {port} was taken by a process that we did not start")
 
     async def accept_length(self) -> float | None:
-        """Its own running figure for draft acceptance, as of now."""
+        """Return the server's own running figure for draft acceptance, as of now."""
         return (await self.client.connect(self.info.model)).accept_length
 
     async def guard(self, work: Coroutine[Any, Any, T]) -> T:
@@ -99,6 +118,7 @@ class Server:
         return await self._race(work, self._watch_life(serving=True), self._watch_progress())
 
     async def _race(self, work: Coroutine[Any, Any, T], *watches: Coroutine[Any, Any, T]) -> T:
+        """Return the work's result, unless one of the watches raises first."""
         tasks = [asyncio.ensure_future(job) for job in (work, *watches)]
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -109,6 +129,7 @@ class Server:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _watch_life(self, serving: bool = False) -> NoReturn:
+        """Raise ServerError once a process dies, or a serving server refuses connections."""
         while True:
             if self._note_deaths():
                 raise await self._first_death()
@@ -118,9 +139,13 @@ class Server:
             await asyncio.sleep(_POLL_SECONDS)
 
     def _note_deaths(self) -> bool:
-        """Health checks go on passing for a while, and a parent can outlive its scheduler."""
+        """Note which processes have died, by their logs and exits, and say whether any has.
+
+        Health checks go on passing for a while, and a parent can outlive its scheduler.
+        """
         for name, tree in self.trees.items():
-            ending, new = tree.ending, tree.output(self._log_read[name])
+            ending = tree.ending
+            new = tree.output(self._log_read[name])
             self._log_read[name] += len(new)
             # The log comes first, so that one crash has one name, however soon the process ends.
             if logs.says_it_is_dying(new.decode(errors="replace")):
@@ -130,61 +155,82 @@ class Server:
         return bool(self._dead)
 
     async def _first_death(self) -> ServerError:
-        """The death of one process makes others crash, and theirs may show before its own."""
-        if _CRASHED in self._dead.values():  # for the rest of the traceback, and for the others
-            await asyncio.sleep(0.5 if len(self.trees) == 1 else _OTHERS_SECONDS)
+        """Return the error of the process that died first.
 
-        def causes() -> list[str]:
-            self._note_deaths()
-            return [name for name in self._dead if not logs.is_echo(self._cause(name) or "")]
-
-        await wait_until(lambda: len(self.trees) == 1 or bool(causes()), _ECHO_SECONDS)
-        name = min(causes() or self._dead, key=self._has_raised)
+        Its death makes others crash, and theirs may show before its own.
+        """
+        is_alone = len(self.trees) == 1
+        if _CRASHED in self._dead.values():
+            await asyncio.sleep(_TRACEBACK_SECONDS if is_alone else _OTHERS_SECONDS)
+        await wait_until(lambda: is_alone or bool(self._dead_of_own_cause()), _ECHO_SECONDS)
+        # One that was killed comes before one that raised, which may have been at its loss.
+        name = min(self._dead_of_own_cause() or self._dead, key=self._has_raised)
         failure = self._failure(self._dead[name], name=name)
-        failure.is_crash = logs.is_crash(self._cause(name) or "", self._dead[name])
+        if not failure.misfit:
+            failure.is_crash = logs.is_crash(self._cause(name) or "", self._dead[name])
         return failure
+
+    def _dead_of_own_cause(self) -> list[str]:
+        """Name the processes that have died by now, but for those that only lost another."""
+        self._note_deaths()
+        return [name for name in self._dead if not logs.is_echo(self._cause(name) or "")]
 
     def _has_raised(self, name: str) -> bool:
         return self._dead.get(name) == _CRASHED and logs.is_exception(self._cause(name) or "")
 
     async def _watch_progress(self) -> NoReturn:
-        """No reply for a long time is fine, as long as the server's counters still move."""
-        moved = started = time.monotonic()
-        seen = None
+        """Raise StalledError once no reply has come for too long, and the counters stand still."""
+        started = time.monotonic()
+        last_move = started
+        counters = None
+        interval = self._stall_timeout / 5
         while True:
-            await asyncio.sleep(self._stall_timeout / 5)
-            moved = max(moved, self.client.last_reply)
-            if time.monotonic() - moved < self._stall_timeout / 5:
+            await asyncio.sleep(interval)
+            last_move = max(last_move, self.client.last_reply)
+            if time.monotonic() - last_move < interval:
                 continue
-            before, seen = seen, await self.client.counters()
-            if seen is None and await self.client.responds():
-                moved, limit = time.monotonic(), _TIMEOUTS_WITHOUT_COUNTERS * self._stall_timeout
-                if moved - max(started, self.client.last_reply) >= limit:
+            earlier_counters = counters
+            counters = await self.client.counters()
+            if counters is None and await self.client.responds():
+                last_move = time.monotonic()
+                limit = _TIMEOUTS_WITHOUT_COUNTERS * self._stall_timeout
+                if last_move - max(started, self.client.last_reply) >= limit:
                     what = f"finished no answer for {limit:g} s, and has no /v1/loads to watch"
                     raise self._failure(what, StalledError)
-            elif seen is not None and seen != before:
-                moved = time.monotonic()
-            elif time.monotonic() - moved >= self._stall_timeout:
+            elif counters is not None and counters != earlier_counters:
+                last_move = time.monotonic()
+            elif time.monotonic() - last_move >= self._stall_timeout:
                 raise self._failure(f"made no progress for {self._stall_timeout:g} s", StalledError)
 
     def _cause(self, name: str) -> str | None:
-        lines = self.trees[name].lines()
-        last = next((line for line in reversed(lines) if line.strip()), None)
-        return logs.first_cause(lines) or (last if self.trees[name].ending else None)
+        """Return the first error in a process's log, or else its last line if it has ended."""
+        tree = self.trees[name]
+        lines = tree.lines()
+        cause = logs.first_cause(lines)
+        if cause or not tree.ending:
+            return cause
+        return next((line for line in reversed(lines) if line.strip()), None)
 
     def _failure(
         self, what: str, kind: type[ServerError] = ServerError, name: str | None = None
     ) -> ServerError:
-        """Unless a process is named, the cause is that of the first whose log has one."""
-        first = next(iter(self.trees), None)
-        name = name or next(filter(self._cause, self.trees), None)
-        who = f"the server's {name}" if name and name != "server" else "the server"
-        if name and (cause := self._cause(name)):
-            message = f"{who} {what}: {cause.strip()[:500]}"
-            error = kind(message, logs.shortage(cause))
+        """Make the error that says what the server did, with the cause from a process's log.
+
+        Unless a process is named, that is the first whose log has a cause.
+        """
+        if name is None:
+            name = next(filter(self._cause, self.trees), None)
+        if name is None:
+            return kind(f"the server {what}")
+        who = "the server" if name == "server" else f"the server's {name}"
+        cause = self._cause(name)
+        if cause:
+            error = kind(f"{who} {what}: {cause.strip()[:500]}", logs.shortage(cause))
         else:
             error = kind(f"{who} {what}")
-        error.process = name if name != first else None
+        error.misfit = logs.first_misfit(self.trees[name].lines())
+        if self.trees[name] is not self.tree:
+            error.process = name
         return error
 
     async def stop(self, *, gently: bool = False) -> None:
@@ -194,6 +240,6 @@ class Server:
             await self.client.close()
 
     async def port_released(self, timeout: float = 30) -> None:
-        """A container can hold the port for a while after the command that started it is gone."""
+        """Wait for the port, which a container can hold after its command is gone."""
         if self.tree:
             await wait_until(lambda: not _listeners(self.port), timeout)
