@@ -45,6 +45,7 @@ class Session:
         if state.error and state.error != unsupported:
             state.earlier_errors.append(state.error)
         state.error, state.shortage, state.stopped = unsupported, None, None
+        state.misfit = None
         state.crashed_in = None
         if self.folder.lost_lines():
             state.done = []  # so that each step looks for what it lacks
@@ -74,6 +75,7 @@ class Session:
     def give_up(self, error: GraphgateError) -> None:
         state = self.folder.state
         state.error, state.shortage = str(error), getattr(error, "shortage", None)
+        state.misfit = getattr(error, "misfit", None)
         state.failed_process = getattr(error, "process", None)
         is_starved = state.shortage and self.launcher.found_gpus_busy
         if error.is_crash and not is_starved:

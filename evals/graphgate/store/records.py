@@ -13,7 +13,7 @@ from graphgate.change.leftovers import Leftovers
 from graphgate.change.lines import Change
 from graphgate.engine.builds import BuildRecord
 from graphgate.engine.replies import Token
-from graphgate.errors import Shortage
+from graphgate.errors import Misfit, Shortage
 from graphgate.store.fingerprint import Fingerprint
 from graphgate.store.invocation import Invocation
 from graphgate.suite.schema import Expect, KnownGap
@@ -56,6 +56,7 @@ class VariantState(BaseModel):
     sglang_version: str | None = None
     error: str | None = None  # it could not be run, or its server failed
     shortage: Shortage | None = None  # if that is why it failed
+    misfit: Misfit | None = None  # or if SGLang has moved what its CPU server stands in for
     # If that is a fault of its own code: the steps that it was in, or none if it never got ready.
     crashed_in: list[str] | None = None
     failed_process: Name | None = None  # the one of several that failed first
