@@ -12,7 +12,7 @@ from pathlib import Path
 
 from graphgate.change import coverage
 from graphgate.change.coverage import Candidate, Coverage
-from graphgate.change.statements import Source
+from graphgate.change.source import Source
 from graphgate.common import project
 from graphgate.engine import builds
 from graphgate.launch.forks import FORKS

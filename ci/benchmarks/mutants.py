@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphgate.change.statements import Source
+from graphgate.change.source import Source
 
 AREAS = {
     "model": "models/qwen3_vl.py models/qwen3.py models/gemma3_mm.py models/glm4v.py "

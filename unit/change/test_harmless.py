@@ -4,7 +4,8 @@ import textwrap
 
 import pytest
 
-from graphgate.change import lines
+from graphgate.change import compare
+from graphgate.change.difference import Difference
 
 
 def holding_back(tmp_path, before, after):
@@ -14,7 +15,7 @@ def holding_back(tmp_path, before, after):
         texts.append("def f(self, x):\n" + textwrap.indent(f"x += 1\n{body}\nreturn x\n", "    "))
         (tmp_path / side).mkdir()
         (tmp_path / side / "m.py").write_text(texts[-1])
-    change = lines.between(tmp_path / "old", tmp_path / "new")
+    change = compare.changed_lines(Difference.between(tmp_path / "old", tmp_path / "new"))
     assert change.files
     left = change.without_harmless(change.not_run({})).get("m.py", [])
     return [texts[1].splitlines()[line - 1].strip() for line in left]

@@ -3,6 +3,7 @@
 import pytest
 
 from graphgate.change import leftovers
+from graphgate.change.difference import Difference
 
 PACKAGE = {
     "srt/__init__.py": "",
@@ -21,7 +22,7 @@ def between(tmp_path, edits, start=None):
             if text is not None:
                 (tmp_path / side / name).parent.mkdir(parents=True, exist_ok=True)
                 (tmp_path / side / name).write_text(text)
-    return leftovers.between(tmp_path / "old", tmp_path / "new")
+    return leftovers.left_by(Difference.between(tmp_path / "old", tmp_path / "new"))
 
 
 @pytest.mark.parametrize(

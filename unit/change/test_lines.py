@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from graphgate.change import lines
-from graphgate.change.statements import Source
+from graphgate.change import compare, lines
+from graphgate.change.difference import Difference
+from graphgate.change.source import Source
 from graphgate.engine import builds
 
 HOOK = Path(builds.__file__).with_name("import_hook")
@@ -72,6 +73,10 @@ def packages(tmp_path, old, new, name="m.py"):
     return tmp_path / "old/sglang", tmp_path / "new/sglang"
 
 
+def change_of(tmp_path, old, new, name="m.py"):
+    return compare.changed_lines(Difference.between(*packages(tmp_path, old, new, name)))
+
+
 def record(tmp_path, change, python=sys.executable, script="from sglang import m; m.used(1)"):
     orders, log = tmp_path / "orders.json", tmp_path / "lines.log"
     orders.write_text(json.dumps({"log": str(log), "marks": change.watched()}))
@@ -110,7 +115,7 @@ def record(tmp_path, change, python=sys.executable, script="from sglang import m
     ],
 )
 def test_only_lines_that_execute_count(tmp_path, python, before, after, changed, not_run):
-    change = lines.between(*packages(tmp_path, OLD, OLD.replace(before, after, 1)))
+    change = change_of(tmp_path, OLD, OLD.replace(before, after, 1))
     assert sorted(change.files["m.py"].lines) == changed
     assert change.not_run(record(tmp_path, change, python)).get("m.py", []) == not_run
 
@@ -129,22 +134,22 @@ def test_only_lines_that_execute_count(tmp_path, python, before, after, changed,
     ],
 )
 def test_comments_and_layout_are_no_change(tmp_path, new):
-    assert lines.between(*packages(tmp_path, OLD, new)) == lines.Change()
+    assert change_of(tmp_path, OLD, new) == lines.Change()
 
 
 def test_an_import_alone_is_no_use_of_a_file_that_has_functions(tmp_path):
-    change = lines.between(*packages(tmp_path, OLD, OLD.replace("SCALE = 2", "SCALE = 3")))
+    change = change_of(tmp_path, OLD, OLD.replace("SCALE = 2", "SCALE = 3"))
     assert change.not_run(record(tmp_path, change, script="import sglang.m")) == {"m.py": [4]}
 
 
 @pytest.mark.parametrize("gone", ["@staticmethod\n", "def before():\n    pass\n"])
 def test_a_deleted_decorator_or_function_needs_a_call_beside_it(tmp_path, gone):
-    change = lines.between(*packages(tmp_path, OLD.replace("def unused", f"{gone}def unused"), OLD))
+    change = change_of(tmp_path, OLD.replace("def unused", f"{gone}def unused"), OLD)
     assert change.not_run(record(tmp_path, change)) == {"m.py": [22]}
 
 
 def test_a_file_of_constants_runs_on_import(tmp_path):
-    change = lines.between(*packages(tmp_path, None, "A = [x for x in (1, 2)]\n"))
+    change = change_of(tmp_path, None, "A = [x for x in (1, 2)]\n")
     assert change.not_run(record(tmp_path, change, script="import sglang.m")) == {}
 
 
@@ -159,7 +164,7 @@ def test_a_file_of_constants_runs_on_import(tmp_path):
     ],
 )
 def test_what_cannot_be_recorded_is_named(tmp_path, name, old, new, expected):
-    change = lines.between(*packages(tmp_path, old, new, name))
+    change = change_of(tmp_path, old, new, name)
     assert change.files == {}
     assert change.unchecked.get(name) == expected
 
@@ -174,7 +179,7 @@ def test_what_cannot_be_recorded_is_named(tmp_path, name, old, new, expected):
     ],
 )
 def test_threads_and_workers_are_recorded_even_if_killed(tmp_path, python, script):
-    change = lines.between(*packages(tmp_path, OLD, OLD.replace("x * SCALE", "x")))
+    change = change_of(tmp_path, OLD, OLD.replace("x * SCALE", "x"))
     script = f"import os, subprocess, sys; from sglang import m; {script}"
     assert change.not_run(record(tmp_path, change, python, script)) == {}
 
@@ -182,7 +187,7 @@ def test_threads_and_workers_are_recorded_even_if_killed(tmp_path, python, scrip
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="there, recording costs nothing")
 @pytest.mark.parametrize("ending", ["m.unused(1)", "os.remove(os.environ['GRAPHGATE_WATCH'])"])
 def test_tracing_ends_once_all_is_seen_or_it_is_called_off(tmp_path, ending):
-    change = lines.between(*packages(tmp_path, OLD, OLD.replace("y = x + 1", "y = x")))
+    change = change_of(tmp_path, OLD, OLD.replace("y = x + 1", "y = x"))
     script = f"""
         import os, sys
         from sglang import m

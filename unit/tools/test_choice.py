@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from graphgate.change import coverage, lines
+from graphgate.change import compare, coverage
+from graphgate.change.difference import Difference
 from graphgate.engine import builds, flags
 from graphgate.launch import ports, twins
 from graphgate.tools.choice import Chooser
@@ -38,7 +39,7 @@ def picks(tmp_path, *edits, moved=None, all_run=False):
     for side in ("old", "new"):
         (tmp_path / side / "srt/models").mkdir(parents=True, exist_ok=True)
         shutil.copy(package / "srt/models/llava.py", tmp_path / side / "srt/models")
-    change = lines.between(tmp_path / "old", tmp_path / "new")
+    change = compare.changed_lines(Difference.between(tmp_path / "old", tmp_path / "new"))
     chooser, chosen = Chooser(change, tmp_path / "old", tmp_path / "new"), []
     while pick := chooser.next({} if all_run and chosen else change.not_run({})):
         chosen.append((pick.model or pick.suite, *pick.variants))

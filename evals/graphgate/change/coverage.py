@@ -17,7 +17,8 @@ from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
-from graphgate.change.statements import ANY_CALL, Source, Statement
+from graphgate.change.source import ANY_CALL, Source
+from graphgate.change.statements import Statement
 from graphgate.common import project
 
 FILE = project.SHIPPED / "configs/coverage.json"

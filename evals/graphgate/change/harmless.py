@@ -22,95 +22,108 @@ _ONLY_READS = re.compile(
     r"|.*\.(all|any|dim|format|format_exc|isEnabledFor|item|items|join|keys|labels|numel|size"
     r"|tolist|values)"
 )
-_ITERATES = re.compile(r"all|any|max|min|sorted|sum|.*\.join")
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_ITERATES = re.compile(r"all|any|max|min|sorted|sum|.*\.join")  # over its one argument
 
 
 def lines_of(content: bytes) -> set[int]:
     """Return the numbers of the harmless lines. Raises SyntaxError or ValueError as `ast` does."""
     with warnings.catch_warnings(action="ignore"):
         module = ast.parse(content)
-    harmless = _harmless_statements(module)
+    statements = [node for node in ast.walk(module) if isinstance(node, ast.stmt)]
+    harmless = _harmless_among(statements)
     lines: set[int] = set()
-    for statement in harmless:
-        lines.update(_span(statement))
-    for node in ast.walk(module):
-        if isinstance(node, ast.If) and node.orelse and harmless.issuperset(node.orelse):
-            lines.update(range(_span(node.body[-1]).stop, node.orelse[0].lineno))  # its `else:`
-    for node in ast.walk(module):
-        if isinstance(node, ast.stmt) and node not in harmless:  # it may share a line with one
-            lines.difference_update(_header(node))
+    for statement in statements:
+        if statement in harmless:
+            lines.update(_all_lines(statement))
+        lines.update(_lines_of_a_harmless_else(statement, harmless))
+    for statement in statements:
+        if statement not in harmless:  # it may share a line with one that is
+            lines.difference_update(_header_lines(statement))
     return lines
 
 
-def _harmless_statements(module: ast.Module) -> set[ast.stmt]:
-    statements = [node for node in ast.walk(module) if isinstance(node, ast.stmt)]
-    harmless = set(filter(_only_reports, statements)) - set(_caught(module))
-    _add_blocks(statements, harmless)
-    for function in statements:
-        if isinstance(function, _Function):
-            harmless.update(_used_only_to_report(function, harmless))
-    _add_blocks(statements, harmless)
+def _harmless_among(statements: list[ast.stmt]) -> set[ast.stmt]:
+    """Pick the harmless ones from all of a file's statements, which come outermost first."""
+    harmless = {statement for statement in statements if _only_reports(statement)}
+    harmless.difference_update(_caught_raises(statements))
+    _add_harmless_ifs(statements, harmless)
+    for statement in statements:
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
+            harmless.update(_assignments_only_for_reports(statement, harmless))
+    _add_harmless_ifs(statements, harmless)  # again, for those that hold such an assignment
     return harmless
 
 
 def _only_reports(statement: ast.stmt) -> bool:
+    """Say whether a simple statement does nothing but log, raise or count."""
     match statement:
         case ast.Raise() | ast.Assert() | ast.Pass():
             return _changes_nothing(statement)
         case ast.Expr(ast.Call(called, arguments, keywords)):
             name = ast.unparse(called)
-            is_report = _LOGS.fullmatch(name) or _COUNTS.fullmatch(name)
-            return bool(is_report) and all(map(_changes_nothing, [called, *arguments, *keywords]))
+            if _LOGS.fullmatch(name) or _COUNTS.fullmatch(name):
+                return all(_changes_nothing(node) for node in [called, *arguments, *keywords])
         case ast.Assign([target], value) | ast.AugAssign(target, _, value):
             name = ast.unparse(target)
-            return bool(_STATISTIC.fullmatch(name) or name == "logger") and _changes_nothing(value)
+            if name == "logger" or _STATISTIC.fullmatch(name):
+                return _changes_nothing(value)
         case ast.Import([ast.alias("logging" | "warnings", None)]):
             return True
     return False
 
 
-def _changes_nothing(node: ast.AST) -> bool:
-    for part in ast.walk(node):
-        if isinstance(part, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom):
+def _changes_nothing(code: ast.AST) -> bool:
+    """Say whether evaluating some code is sure to leave every value as it was."""
+    for node in ast.walk(code):
+        if isinstance(node, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom):
             return False
-        if isinstance(part, ast.Call) and not _ONLY_READS.fullmatch(ast.unparse(part.func)):
+        if isinstance(node, ast.Call) and not _ONLY_READS.fullmatch(ast.unparse(node.func)):
             return False
-        if any(isinstance(source, ast.Name) for source in _iterated_by(part)):
+        if isinstance(_iterated_by(node), ast.Name):
             return False  # it may be a generator, as a model's weights are, and then it is used up
     return True
 
 
-def _iterated_by(node: ast.AST) -> list[ast.expr]:
+def _iterated_by(node: ast.AST) -> ast.expr | None:
+    """Return the expression that a node iterates over, if it does."""
     match node:
-        case ast.comprehension(iter=source) | ast.Starred(value=source):
-            return [source]
-        case ast.Call(called, [source]) if _ITERATES.fullmatch(ast.unparse(called)):
-            return [source]
-    return []
+        case ast.comprehension(iter=iterated) | ast.Starred(value=iterated):
+            return iterated
+        case ast.Call(called, [iterated]) if _ITERATES.fullmatch(ast.unparse(called)):
+            return iterated
+    return None
 
 
-def _caught(module: ast.Module) -> Iterator[ast.stmt]:
+def _caught_raises(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
     """Yield each `raise` and `assert` that may choose a path, and not end the request.
 
     It stands in a `try`, or the file catches its kind of exception by name.
     """
-    caught_kinds: set[str] = set()
-    for node in ast.walk(module):
-        if isinstance(node, ast.ExceptHandler) and node.type:
-            caught_kinds.update(re.findall(r"[\w.]+", ast.unparse(node.type)))
-        if isinstance(node, ast.Try) and node.handlers:
-            for part in ast.walk(ast.Module(node.body, [])):
-                if isinstance(part, ast.Raise | ast.Assert):
-                    yield part
-    for node in ast.walk(module):
-        if isinstance(node, ast.Raise) and node.exc:
-            kind = ast.unparse(node.exc).partition("(")[0]
+    caught_kinds = _caught_kinds(statements)
+    for statement in statements:
+        if isinstance(statement, ast.Try) and statement.handlers:
+            for node in ast.walk(ast.Module(statement.body, [])):
+                if isinstance(node, ast.Raise | ast.Assert):
+                    yield node
+        if isinstance(statement, ast.Raise) and statement.exc:
+            kind = ast.unparse(statement.exc).partition("(")[0]
             if kind in caught_kinds:
-                yield node
+                yield statement
 
 
-def _add_blocks(statements: list[ast.stmt], harmless: set[ast.stmt]) -> None:
+def _caught_kinds(statements: list[ast.stmt]) -> set[str]:
+    """Return the names of the exceptions that the `except` clauses of these statements name."""
+    kinds: set[str] = set()
+    for statement in statements:
+        if not isinstance(statement, ast.Try | ast.TryStar):
+            continue
+        for handler in statement.handlers:
+            if handler.type:
+                kinds.update(re.findall(r"[\w.]+", ast.unparse(handler.type)))
+    return kinds
+
+
+def _add_harmless_ifs(statements: list[ast.stmt], harmless: set[ast.stmt]) -> None:
     """Add each `if` whose branches are all harmless."""
     for statement in reversed(statements):  # the innermost first
         if isinstance(statement, ast.If):
@@ -119,12 +132,23 @@ def _add_blocks(statements: list[ast.stmt], harmless: set[ast.stmt]) -> None:
                 harmless.add(statement)
 
 
-def _used_only_to_report(function: _Function, harmless: set[ast.stmt]) -> Iterator[ast.stmt]:
-    """Yield the assignments to those local names that only harmless statements read."""
+def _assignments_only_for_reports(function: ast.stmt, harmless: set[ast.stmt]) -> list[ast.stmt]:
+    """Return a function's assignments to those local names that only harmless statements read."""
     nodes = list(ast.walk(function))
-    reporting: set[ast.AST] = set()
+    names = _names_only_for_reports(nodes, harmless)
+    assignments: list[ast.stmt] = []
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(name)], value) if name in names and _changes_nothing(value):
+                assignments.append(node)
+    return assignments
+
+
+def _names_only_for_reports(nodes: list[ast.AST], harmless: set[ast.stmt]) -> set[str]:
+    """Return the names that harmless statements read, and no others of these nodes use."""
+    in_reports: set[ast.AST] = set()
     for statement in harmless.intersection(nodes):
-        reporting.update(ast.walk(statement))
+        in_reports.update(ast.walk(statement))
     reported: set[str] = set()
     used_otherwise: set[str] = set()
     for node in nodes:
@@ -133,21 +157,27 @@ def _used_only_to_report(function: _Function, harmless: set[ast.stmt]) -> Iterat
         elif isinstance(node, ast.AugAssign):  # it may change a tensor in place
             used_otherwise.add(ast.unparse(node.target))
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-            (reported if node in reporting else used_otherwise).add(node.id)
-    for node in nodes:
-        match node:
-            case ast.Assign([ast.Name(name)], value):
-                if name in reported - used_otherwise and _changes_nothing(value):
-                    yield node
+            if node in in_reports:
+                reported.add(node.id)
+            else:
+                used_otherwise.add(node.id)
+    return reported - used_otherwise
 
 
-def _span(statement: ast.stmt) -> range:
+def _lines_of_a_harmless_else(statement: ast.stmt, harmless: set[ast.stmt]) -> range:
+    """Return the lines between the two blocks of an `if`, where the second is all harmless."""
+    if isinstance(statement, ast.If) and statement.orelse and harmless.issuperset(statement.orelse):
+        return range(_all_lines(statement.body[-1]).stop, statement.orelse[0].lineno)
+    return range(0)
+
+
+def _all_lines(statement: ast.stmt) -> range:
     return range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
 
 
-def _header(statement: ast.stmt) -> range:
+def _header_lines(statement: ast.stmt) -> range:
     """Return the lines of a statement, without those of the blocks under it."""
     body = getattr(statement, "body", None)
     if not body:
-        return _span(statement)
+        return _all_lines(statement)
     return range(statement.lineno, max(body[0].lineno, statement.lineno + 1))

@@ -8,31 +8,37 @@ from graphgate.common.git import Repository
 
 _PACKAGES = ("python/sglang/*", "sglang/*")
 _COMPILED_IN_THE_PACKAGE = "*sglang/kernels/aot/*"
+_DOCS = ("*.md", "*.mdx", "*.rst", "LICENSE*", "NOTICE*", "docs*/*", "assets/*", "examples/*")
+_TESTS = ("test/*", "*/test/*", "*/tests/*", "benchmark/*", "*/benchmark/*")
+_TOOLING = ("scripts/*", ".*", "*/.*")
 # No server's answers depend on these. A file that is not listed here may alter them.
-_NOT_SERVED = (
-    *("*.md", "*.mdx", "*.rst", "LICENSE*", "NOTICE*", "docs*/*", "assets/*", "examples/*"),
-    *("test/*", "*/test/*", "*/tests/*", "benchmark/*", "*/benchmark/*", "scripts/*", ".*", "*/.*"),
-)
+_NOT_SERVED = _DOCS + _TESTS + _TOOLING
 _SERVED_ALL_THE_SAME = ("*.jinja", "*.cargo/*")  # chat templates, and how Rust is built
 
 
 @dataclass(frozen=True)
-class Checkout:
-    """A commit of a repository, and perhaps the uncommitted edits on top of it."""
+class GitTree:
+    """The files of a commit, and perhaps the uncommitted edits on top of it."""
 
     repository: Repository
     commit: str
     has_edits: bool
 
-    def files(self) -> dict[str, str]:
-        """Return the id of each file's content, by its path."""
+    def content_ids(self) -> dict[str, str]:
+        """Return git's id of each file's content, by its path."""
         ids = {name: object_id for name, _, object_id in self.repository.entries(self.commit)}
-        tops = {name.partition("/")[0] for name in ids}
-        for name in self.repository.edited() if self.has_edits else ():
-            # Notes and results lie about in a checkout, and nothing that is served reads them.
-            if name.partition("/")[0] in tops:
-                ids[name] = self.repository.attempt("hash-object", "--", name) or ""
-        return {name: object_id for name, object_id in ids.items() if object_id}
+        if not self.has_edits:
+            return ids
+        tracked_at_the_top = {name.partition("/")[0] for name in ids}
+        for name in self.repository.edited():
+            if name.partition("/")[0] not in tracked_at_the_top:
+                continue  # notes and results lie about in a checkout, and no server reads them
+            object_id = self.repository.attempt("hash-object", "--", name)
+            if object_id:
+                ids[name] = object_id
+            else:  # it was deleted
+                ids.pop(name, None)
+        return ids
 
     def settings_in(self, name: str) -> object:
         """Return what a TOML file says, without its comments. None if it can't be read."""
@@ -44,20 +50,22 @@ class Checkout:
             return None
 
 
-def changed_files(old: Checkout, new: Checkout) -> list[str]:
+def changed_files(old: GitTree, new: GitTree) -> list[str]:
     """List every file that differs, inside the package too."""
-    before = old.files()
-    after = new.files()
+    before = old.content_ids()
+    after = new.content_ids()
     return sorted(name for name in before | after if before.get(name) != after.get(name))
 
 
-def may_alter_answers(name: str, old: Checkout, new: Checkout) -> bool:
+def may_alter_answers(name: str, old: GitTree, new: GitTree) -> bool:
     """Say whether a changed file lies outside the package, and is more than docs or comments."""
     if _matches(name, _PACKAGES) and not fnmatchcase(name, _COMPILED_IN_THE_PACKAGE):
         return False
     if _matches(name, _NOT_SERVED) and not _matches(name, _SERVED_ALL_THE_SAME):
         return False
-    return not name.endswith(".toml") or old.settings_in(name) != new.settings_in(name)
+    if name.endswith(".toml"):
+        return old.settings_in(name) != new.settings_in(name)
+    return True
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:

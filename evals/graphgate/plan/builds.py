@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from graphgate.change import lines
+from graphgate.change import compare
+from graphgate.change.difference import Difference
 from graphgate.change.lines import Change
 from graphgate.common.git import Repository
 from graphgate.engine import builds
@@ -99,6 +100,13 @@ class Builds:
         return int(count) if count else None
 
     @cached_property
+    def merge_base_build(self) -> Build | None:
+        """Return the build at which the two parted, if the other has commits that this lacks."""
+        if not (self.repository and self.fork):
+            return None
+        return builds.of_commit(self.fork[:12], self.repository, self.fork)
+
+    @cached_property
     def start(self) -> Build | None:
         """The code that the change started from. Main's later commits are no part of it."""
         other, record, repository = self.base or self.against, self.other_record, self.repository
@@ -108,13 +116,20 @@ class Builds:
                 self.fork == self.engine.record.commit and not self.engine.record.changes
             )
             if not is_only_older:
-                return builds.of_commit(self.fork[:12], repository, self.fork)
+                return self.merge_base_build
         if isinstance(other, Build):
             return other
         if repository and record and record.commit and not record.changes:
             commit = repository.commit(record.commit)
             return builds.of_commit(record.ref, repository, commit) if commit else None
         return None
+
+    @cached_property
+    def difference(self) -> Difference | None:
+        """Return the files that the change touched, if the code of both sides is at hand."""
+        if not (self.start and self.engine):
+            return None
+        return Difference.between(self.start.package, self.engine.package)
 
     @cached_property
     def change(self) -> Change | None:
@@ -124,7 +139,7 @@ class Builds:
             return Change(why_unknown="the server's own code is not at hand")
         if problem := self.lack_of_a_merge_base:
             return Change(why_unknown=f"{problem.message}. To mend that, {problem.fix}")
-        if not self.start:
+        if not self.difference:
             is_same = record.code == self.engine.record.code
             return Change(why_unknown=None if is_same else f"the run {record.ref} keeps no code")
-        return lines.between(self.start.package, self.engine.package)
+        return compare.changed_lines(self.difference)

@@ -44,7 +44,7 @@ def execute(request: Request, deadline: float | None) -> Result:
     """Test the change, and write its run folder. Raises InputError before any launch."""
     _check(request)
     request, builds = before_deadline(lambda: change_scope.since_the_merge_base(request), deadline)
-    scope = before_deadline(lambda: change_scope.of(request, builds), deadline)
+    scope = before_deadline(lambda: change_scope.read(request, builds), deadline)
     top = RunFolder(Path(request.out or ""))
     with top.locked():
         _check_folder(top, request)

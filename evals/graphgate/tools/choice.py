@@ -8,7 +8,8 @@ from pathlib import Path
 from graphgate.change import coverage, words
 from graphgate.change.coverage import Candidate, Guess
 from graphgate.change.lines import Change, Lines
-from graphgate.change.statements import Source, Statement, source_if_sound
+from graphgate.change.source import Source, source_if_sound
+from graphgate.change.statements import Statement
 from graphgate.common import project
 from graphgate.launch import ports
 from graphgate.model import files as model_files

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from graphgate.change import words
 from graphgate.change.coverage import Coverage, Guess
-from graphgate.change.statements import Source
+from graphgate.change.source import Source
 from graphgate.common import diff
 from graphgate.suite.load import Suite
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from graphgate.change.lines import DELETED, Change, Lines, Marks
-from graphgate.change.statements import ANY_CALL
+from graphgate.change.source import ANY_CALL
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import Manifest
 from graphgate.store.result import Finding, LineCount, VariantResult, finding
@@ -15,37 +15,46 @@ from graphgate.verdict.variants import judge_variant
 
 
 @dataclass(frozen=True)
-class Reach:
-    """What the servers of a run, and of the runs beside it, recorded."""
+class LinesRun:
+    """A change, and what the servers of a run and of the runs beside it recorded of its lines."""
 
     change: Change
     marks: Marks
     unrecorded: list[str]  # the variants that served the build, and could record nothing
-    is_recorded: bool
+    is_recorded: bool  # if not, nothing is known of which lines ran
     on_gpus: bool
 
     def counts(self) -> dict[str, LineCount]:
+        """Count each file's changed lines, and those of them that ran."""
         counts = {}
         for name, file in self.change.files.items():
-            ran = len(file.ran(self.marks[name])) if self.is_recorded else None
+            ran = None
+            if self.is_recorded:
+                ran = len(file.ran(self.marks[name]))
             counts[name] = LineCount(changed=len(file.lines), ran=ran)
         return counts
 
+    def not_run(self) -> Lines:
+        """Return the changed lines that did not run."""
+        return self.change.not_run(self.marks)
+
     def untested(self) -> Lines:
         """Return the lines that did not run, and that could alter an answer."""
-        return self.change.without_harmless(self.change.not_run(self.marks))
+        return self.change.without_harmless(self.not_run())
 
     def has_run(self) -> bool:
         """Say whether any of the change ran. An import says nothing of the code that needs it."""
-        has_other_lines = False
-        has_import_run = False
+        only_imports_changed = True
+        an_import_ran = False
         for name, file in self.change.files.items():
             ran = file.ran(self.marks[name])
             if ran.difference(file.imports):
                 return True
-            has_import_run |= bool(ran)
-            has_other_lines |= bool(file.lines.keys() - file.imports)
-        return has_import_run and not has_other_lines
+            if ran:
+                an_import_ran = True
+            if file.lines.keys() - file.imports:
+                only_imports_changed = False
+        return an_import_ran and only_imports_changed
 
     def places(self) -> list[str]:
         """Name each hunk that ran, if only on import: another file may read its constant."""
@@ -53,12 +62,13 @@ class Reach:
         for name, file in self.change.files.items():
             ran = file.ran(self.marks[name] | {ANY_CALL})
             for hunk in file.hunks:
-                if ran & hunk.keys():
-                    places.append(f"{name}:{min(ran & hunk.keys())}")
+                ran_in_hunk = ran & hunk.keys()
+                if ran_in_hunk:
+                    places.append(f"{name}:{min(ran_in_hunk)}")
         return places
 
 
-def reach(folder: RunFolder, manifest: Manifest, variants: dict[str, VariantResult]) -> Reach:
+def reach(folder: RunFolder, manifest: Manifest, variants: dict[str, VariantResult]) -> LinesRun:
     """Read the recordings. Raises InputError if change.json is not the one of this run."""
     served = []
     unrecorded = []
@@ -69,79 +79,100 @@ def reach(folder: RunFolder, manifest: Manifest, variants: dict[str, VariantResu
         if has_finished and not variant.state.records_lines:
             unrecorded.append(variant.name)
     served += _with_a_verdict_beside(folder, manifest)
+
     marks: Marks = defaultdict(set)
+    is_recorded = not unrecorded
+    on_gpus = bool(manifest.base_url)
     for variant in served:
         for name, mark in variant.marks():
             marks[name].add(mark)
-    is_recorded = any(variant.state.records_lines for variant in served) or not unrecorded
-    on_gpus = any(variant.state.device_bytes for variant in served) or bool(manifest.base_url)
-    return Reach(folder.change(manifest), marks, unrecorded, is_recorded, on_gpus)
+        if variant.state.records_lines:
+            is_recorded = True
+        if variant.state.device_bytes:
+            on_gpus = True
+    return LinesRun(folder.change(manifest), marks, unrecorded, is_recorded, on_gpus)
 
 
 def _with_a_verdict_beside(folder: RunFolder, manifest: Manifest) -> Iterator[VariantFolder]:
+    """Yield the variants that passed or failed in the other runs of the same change."""
     for name in manifest.beside:
         other = RunFolder(folder.path / name)
-        if other.holds_a_run and other.manifest().change == manifest.change:
-            for variant in VariantFolder.all_in(other).values():
-                if judge_variant(variant, resolve(variant)).verdict != "error":
-                    yield variant
+        if not other.holds_a_run or other.manifest().change != manifest.change:
+            continue
+        for variant in VariantFolder.all_in(other).values():
+            if judge_variant(variant, resolve(variant)).verdict != "error":
+                yield variant
 
 
-def of_a_suite(reached: Reach, *, all_pass: bool) -> list[Finding]:
+def of_a_suite(lines: LinesRun, *, all_pass: bool) -> list[Finding]:
     """Judge the reach of a named suite, which passes if any part of the change ran.
 
     If a variant has not passed, that is the verdict, and these findings only add to it.
     """
-    findings = account(reached, reached.change.unchecked)
-    if reached.change.files:
-        is_untested = reached.is_recorded and reached.untested() and not reached.has_run()
-        telling = "change_not_run"
-    else:
-        has_kernels = set(reached.change.unchecked.values()) - {DELETED}
-        is_untested = not (reached.on_gpus and has_kernels)  # a GPU may have run a changed kernel
-        telling = "change_not_checked"
-    for one in findings:
-        if all_pass and is_untested and one.kind == telling:
-            one.verdict = "error"
-            one.facts["decides"] = True
-    return findings
+    change = lines.change
+    if change.why_unknown or change.files or not change.unchecked:
+        return account(lines, change.unchecked, needs_a_line=all_pass)
+    # All of the change is unchecked. But a GPU may have run a changed kernel.
+    has_kernels = any(what != DELETED for what in change.unchecked.values())
+    if all_pass and not (lines.on_gpus and has_kernels):
+        parts = _parts(change.unchecked)
+        return [finding("error", "change_not_checked", parts=parts, decides=True)]
+    return account(lines, change.unchecked)
 
 
-def account(reached: Reach, unchecked: dict[str, str]) -> list[Finding]:
-    """Say what ran and what did not, in notes and warnings. `unchecked` is as in a Change."""
-    change = reached.change
-    if change.why_unknown:
-        return [finding("warn", "change_unknown", why=change.why_unknown)]
-    findings: list[Finding] = []
-    changed = sum(count.changed for count in reached.counts().values())
-    ran = sum(count.ran or 0 for count in reached.counts().values())
-    if changed and reached.is_recorded:
-        findings += _about_the_lines(reached, ran, changed)
-    if ran < changed and reached.unrecorded:
-        facts = {"changed": changed, "variants": reached.unrecorded}
-        findings.append(finding("warn", "lines_not_recorded", **facts))
+def account(
+    lines: LinesRun, unchecked: dict[str, str], *, needs_a_line: bool = False
+) -> list[Finding]:
+    """Say what ran and what did not. `unchecked` is as in a Change.
+
+    These are notes and warnings, unless no line ran and `needs_a_line` makes that an error.
+    """
+    if lines.change.why_unknown:
+        return [finding("warn", "change_unknown", why=lines.change.why_unknown)]
+    changed = 0
+    ran = 0
+    for count in lines.counts().values():
+        changed += count.changed
+        ran += count.ran or 0
+    findings = []
+    if changed and lines.is_recorded:
+        findings.append(_how_many_ran(lines, ran, changed, needs_a_line=needs_a_line))
+        harmless = _harmless_and_not_run(lines)
+        if harmless:
+            findings.append(finding("note", "only_reports", harmless=harmless))
+    if ran < changed and lines.unrecorded:
+        variants = lines.unrecorded
+        findings.append(finding("warn", "lines_not_recorded", changed=changed, variants=variants))
     if unchecked:
-        parts = [f"{name} ({what})" for name, what in unchecked.items()]
-        findings.append(finding("warn", "change_not_checked", parts=parts))
+        findings.append(finding("warn", "change_not_checked", parts=_parts(unchecked)))
     if not (changed or unchecked):
         findings.append(finding("note", "no_line_changed"))
     return findings
 
 
-def _about_the_lines(reached: Reach, ran: int, changed: int) -> Iterator[Finding]:
-    facts: dict[str, object] = {"ran": ran, "changed": changed, "places": reached.places()}
-    left = reached.change.not_run(reached.marks)
-    untested = reached.untested()
-    if left:
-        facts["left"] = left
-    if untested:
-        kind = "change_partly_ran" if reached.has_run() else "change_not_run"
-        yield finding("warn", kind, **facts, untested=untested)
-    else:
-        yield finding("note", "change_ran", **facts)
+def _how_many_ran(lines: LinesRun, ran: int, changed: int, *, needs_a_line: bool) -> Finding:
+    facts: dict[str, object] = {"ran": ran, "changed": changed, "places": lines.places()}
+    if lines.not_run():
+        facts["left"] = lines.not_run()
+    untested = lines.untested()
+    if not untested:
+        return finding("note", "change_ran", **facts)
+    if lines.has_run():
+        return finding("warn", "change_partly_ran", **facts, untested=untested)
+    if needs_a_line:
+        return finding("error", "change_not_run", **facts, untested=untested, decides=True)
+    return finding("warn", "change_not_run", **facts, untested=untested)
+
+
+def _harmless_and_not_run(lines: LinesRun) -> Lines:
+    """Return the lines that did not run, and that only log, raise or count metrics."""
     harmless = {}
-    for name, lines in left.items():
-        if rest := sorted(set(lines).difference(untested.get(name, ()))):
-            harmless[name] = rest
-    if harmless:
-        yield finding("note", "only_reports", harmless=harmless)
+    for name, not_run in lines.not_run().items():
+        numbers = set(not_run).intersection(lines.change.files[name].harmless)
+        if numbers:
+            harmless[name] = sorted(numbers)
+    return harmless
+
+
+def _parts(unchecked: dict[str, str]) -> list[str]:
+    return [f"{name} ({what})" for name, what in unchecked.items()]

@@ -3,32 +3,61 @@
 from graphgate.store.records import Manifest, Scope
 from graphgate.store.result import Finding, finding
 from graphgate.verdict import changed_lines
-from graphgate.verdict.changed_lines import Reach
+from graphgate.verdict.changed_lines import LinesRun
 
 
-def findings(manifest: Manifest, reached: Reach, *, all_pass: bool) -> list[Finding]:
+def findings(manifest: Manifest, lines: LinesRun, *, all_pass: bool) -> list[Finding]:
     """Judge the reach of a run with no suite. If a variant has not passed, this only adds to it."""
     scope = manifest.scope or Scope()
-    against = manifest.against.ref if manifest.against else None
     if scope.is_empty:
+        against = manifest.against.ref if manifest.against else None
         return [finding("error", "no_change", against=against)]
     if scope.broken:
-        return [finding("fail", "change_breaks", **one.model_dump()) for one in scope.broken]
-    unchecked = scope.unchecked_in(reached.change)
+        return _breakages(scope)
+
+    unchecked = scope.unchecked_in(lines.change)
     outside = _outside_the_package(manifest, scope)
-    told = changed_lines.account(reached, unchecked)
+    account = []
+    changed_inside = lines.change.why_unknown or lines.change.files or unchecked
+    if changed_inside or not outside:  # "no line changed" would mislead beside such a file
+        account += changed_lines.account(lines, unchecked)
     if outside:
-        told = [one for one in told if one.kind != "no_line_changed"]
-        told.append(finding("warn", "not_covered", parts=outside))
-    has_untested_lines = bool(reached.untested() or reached.change.why_unknown)
-    needed = [one for one in scope.omitted if one.is_needed]
-    for one in scope.omitted if has_untested_lines else needed:
-        told.append(finding("warn", "not_run_on", **one.model_dump(exclude={"is_needed"})))
-    if all_pass and (has_untested_lines or needed or unchecked or outside):
-        only_outside = not (has_untested_lines or needed or unchecked)
-        facts = {"command": scope.next_command, "only_outside": only_outside}
-        told.insert(0, finding("error", "change_untested", **facts))
-    return told
+        account.append(finding("warn", "not_covered", parts=outside))
+
+    has_untested_lines = bool(lines.untested() or lines.change.why_unknown)
+    omissions = _omissions(scope, also_guesses=has_untested_lines)
+    account += omissions
+    is_untested_inside = bool(has_untested_lines or omissions or unchecked)
+    if all_pass and (is_untested_inside or outside):
+        lead = finding(
+            "error",
+            "change_untested",
+            command=scope.next_command,
+            only_outside=not is_untested_inside,
+        )
+        return [lead, *account]
+    return account
+
+
+def _breakages(scope: Scope) -> list[Finding]:
+    """Fail each line that the change has left broken."""
+    breakages = []
+    for broken in scope.broken:
+        facts = {"file": broken.file, "line": broken.line}
+        breakages.append(
+            finding("fail", "change_breaks", **facts, name=broken.name, error=broken.error)
+        )
+    return breakages
+
+
+def _omissions(scope: Scope, *, also_guesses: bool) -> list[Finding]:
+    """Name the chosen variants that could not run. A guess matters only if lines are left."""
+    omissions = []
+    for omitted in scope.omitted:
+        if omitted.is_needed or also_guesses:
+            facts = {"twin": omitted.twin, "variants": omitted.variants, "why": omitted.why}
+            omissions.append(finding("warn", "not_run_on", **facts))
+    return omissions
 
 
 def _outside_the_package(manifest: Manifest, scope: Scope) -> list[str]:

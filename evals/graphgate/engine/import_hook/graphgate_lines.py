@@ -1,7 +1,7 @@
 """Records which lines of a few files run, in each process of a server. It needs only Python.
 
 A server ends by SIGKILL, so each mark is appended to the log as soon as it is first seen.
-change/statements.py says what a mark is. Recording ends when the file of orders is removed.
+change/source.py says what a mark is. Recording ends when the file of orders is removed.
 """
 
 import inspect

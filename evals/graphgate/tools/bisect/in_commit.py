@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from graphgate.change import lines
+from graphgate.change import compare, lines
+from graphgate.change.difference import Difference
 from graphgate.change.hunks import Hunk, Hunks, never_ran
 from graphgate.change.lines import Change, Marks
 from graphgate.common.culprits import Search, Subset
@@ -23,7 +24,8 @@ class HunkSearch:
     def __init__(self, launches: Launches, asked: Question, commit: str, parent: str) -> None:
         self._launches, self._asked, self._commit = launches, asked, commit
         self._start, self._build = launches.build(parent), launches.build(commit)
-        self._hunks = Hunks(self._start.package, self._build.package)
+        self._difference = Difference.between(self._start.package, self._build.package)
+        self._hunks = Hunks(self._difference)
         self._culprits: list[Hunk] = []  # as far as they are known
 
     def run(self) -> None:
@@ -31,7 +33,7 @@ class HunkSearch:
         if len(self._hunks.all) > _MOST_HUNKS:
             outcome.about_hunks = f"Its {len(self._hunks.all)} hunks are too many to search."
             return
-        change = lines.between(self._start.package, self._build.package)
+        change = compare.changed_lines(self._difference)
         try:
             outcome.about_hunks = self._search(change)
         except SpentError:

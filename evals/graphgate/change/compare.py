@@ -1,0 +1,192 @@
+"""Finds the changed lines, by comparing the two sides of each file statement by statement."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from graphgate.change import raising
+from graphgate.change.difference import ChangedFile, Difference
+from graphgate.change.lines import DELETED, Change, DiffRow, FileChange, MarksByLine
+from graphgate.change.source import ANY_CALL, Source, source_if_sound
+from graphgate.change.statements import Statement
+
+_CONTEXT = 2  # unchanged lines around each hunk of the diff
+_MOST_ROWS = 5000  # of the diff in report.html; two releases differ in a hundred times as many
+
+
+@dataclass(frozen=True)
+class _Replacement:
+    """A run of statements that a change took out, and those that it put in their place."""
+
+    removed: list[Statement]
+    added: list[Statement]
+    position: int  # how many statements of the new file come before it
+
+
+def changed_lines(difference: Difference) -> Change:
+    """Find the executable lines that differ, and the files whose change can't be seen to run."""
+    change = Change()
+    rows_left = _MOST_ROWS
+    for name, file in difference.files.items():
+        if file.after is None:
+            change.unchecked[name] = DELETED
+            continue
+        if not file.is_python:
+            change.unchecked[name] = "not Python"
+            continue
+        try:
+            new = Source(file.after)
+        except (SyntaxError, ValueError) as error:
+            change.broken[name] = str(error).replace("(, ", "(")
+            continue
+        old = source_if_sound(file.before)
+        replacements = _replacements(old, new)
+        kernels = _changed_kernels(replacements)
+        if kernels:
+            change.unchecked[name] = f"the kernel {', '.join(kernels)}"
+        file_change = _file_change(old, new, replacements)
+        if file_change.hunks:
+            file_change.diff = list(_diff_rows(file))[:rows_left]
+            rows_left -= len(file_change.diff)
+            change.files[name] = file_change
+    return change
+
+
+def removed_lines(file: ChangedFile) -> list[int]:
+    """Return the numbers of the old file's lines that the change edited or took out."""
+    return [line for sign, line, _ in _diff_rows(file) if sign == "-"]
+
+
+def _replacements(old: Source, new: Source) -> list[_Replacement]:
+    replacements = []
+    matcher = SequenceMatcher(None, old.code, new.code)
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if kind != "equal":
+            removed = old.statements[old_start:old_end]
+            added = new.statements[new_start:new_end]
+            replacements.append(_Replacement(removed, added, new_start))
+    return replacements
+
+
+def _changed_kernels(replacements: list[_Replacement]) -> list[str]:
+    """Return the names of the kernels that lost or gained a statement."""
+    names = []
+    for replacement in replacements:
+        for statement in replacement.removed + replacement.added:
+            if statement.is_in_kernel and statement.function:
+                names.append(statement.function.name)
+    return list(dict.fromkeys(names))
+
+
+def _file_change(old: Source, new: Source, replacements: list[_Replacement]) -> FileChange:
+    """Make a hunk of each replacement, leaving out the kernels, whose lines can't be recorded."""
+    file = FileChange()
+    hunks_with_line: Counter[int] = Counter()
+    harmless_hunks_with_line: Counter[int] = Counter()
+    for replacement in replacements:
+        removed = _outside_kernels(replacement.removed)
+        added = _outside_kernels(replacement.added)
+        deleted: MarksByLine = {}
+        if removed and (not added or added[0].depth < removed[0].depth):
+            deleted = _line_for_deletion(new, removed, replacement.position)
+            if all(statement.is_top_level_import for statement in removed):
+                file.imports.extend(deleted)
+        written: MarksByLine = {}
+        for statement in added:
+            lines = _written_lines(new, statement, removed)
+            written.update(lines)
+            if statement.is_top_level_import:
+                file.imports.extend(lines)
+        hunk = deleted | written
+        if not hunk:
+            continue
+        file.hunks.append(hunk)
+        hunks_with_line.update(hunk.keys())
+        if _loses_only_reports(old, removed, added):
+            harmless_hunks_with_line.update(deleted.keys() - written.keys())
+            harmless_hunks_with_line.update(written.keys() & new.harmless)
+    # A deletion counts as the line beside it, which another hunk may have changed too.
+    for line, count in sorted(harmless_hunks_with_line.items()):
+        if count == hunks_with_line[line]:
+            file.harmless.append(line)
+    return file
+
+
+def _outside_kernels(statements: list[Statement]) -> list[Statement]:
+    return [statement for statement in statements if not statement.is_in_kernel]
+
+
+def _loses_only_reports(old: Source, removed: list[Statement], added: list[Statement]) -> bool:
+    """Say whether a hunk takes out nothing that could alter an answer."""
+    for statement in removed:
+        if statement.line not in old.harmless:
+            return False
+    return not raising.may_raise_less(removed, added)
+
+
+def _written_lines(source: Source, statement: Statement, removed: list[Statement]) -> MarksByLine:
+    """Return the lines of a new statement that the removed ones did not have.
+
+    Each line of a long statement counts by itself, as it may be a branch of its own.
+    """
+    words_before: set[tuple[str, ...]] = set()
+    for old_statement in removed:
+        if old_statement.depth == statement.depth:
+            words_before.update(old_statement.words_by_line.values())
+    new_lines = []
+    for line, words in statement.words_by_line.items():
+        if words not in words_before:
+            new_lines.append(line)
+    written = {}
+    for line in new_lines:
+        if source.is_executable(line):
+            written[line] = source.marks(statement, line)
+    if not written:  # then the statement as a whole counts, as one line
+        written[min(new_lines, default=statement.line)] = source.marks(statement)
+    return written
+
+
+def _line_for_deletion(source: Source, removed: list[Statement], position: int) -> MarksByLine:
+    """Return the one line of the new file that stands for some deleted statements."""
+    depth = removed[0].depth
+    neighbour = _neighbour(source, position, depth)
+    if not neighbour:  # nothing is left of the file
+        return {1: [ANY_CALL]}
+    had_a_function = any(statement.defines for statement in removed)
+    if neighbour.depth < depth or had_a_function:
+        return {neighbour.line: source.marks(neighbour)}  # if it is a `def`, it must be called
+    return {neighbour.line: source.marks_of_place(neighbour)}
+
+
+def _neighbour(source: Source, position: int, depth: int) -> Statement | None:
+    """Find the next statement of a gap's block, or else the one before, or the block's header."""
+    if not source.statements:
+        return None
+    if position < len(source.statements):
+        following = source.statements[position]
+        if following.depth == depth and not following.is_later_clause:
+            return following
+    neighbour: Statement | None = source.statements[max(0, position - 1)]
+    while neighbour and neighbour.depth > depth:
+        neighbour = neighbour.parent
+    return neighbour
+
+
+def _diff_rows(file: ChangedFile) -> Iterator[DiffRow]:
+    """Yield the rows of a unified diff. A row with the sign `@` starts each hunk."""
+    old = (file.before or b"").splitlines()
+    new = (file.after or b"").splitlines()
+    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
+        yield "@", 0, ""
+        for kind, old_start, old_end, new_start, new_end in group:
+            if kind == "equal":
+                yield from _rows(" ", new, range(new_start, new_end))
+            else:
+                yield from _rows("-", old, range(old_start, old_end))
+                yield from _rows("+", new, range(new_start, new_end))
+
+
+def _rows(sign: str, lines: list[bytes], indexes: range) -> Iterator[DiffRow]:
+    for index in indexes:
+        yield sign, index + 1, lines[index].decode(errors="replace")

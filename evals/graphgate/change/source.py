@@ -1,0 +1,113 @@
+"""A Python file as a list of statements, and the marks which show that each one ran.
+
+A mark is what the recorder in a server notes of a file: a line's number when that line runs, the
+negative of a function's first line when it is called, and ANY_CALL when any function is.
+"""
+
+import warnings
+from functools import cached_property
+from types import CodeType
+
+from graphgate.change import harmless
+from graphgate.change.statements import Statement, read_statements
+
+ANY_CALL = 0
+
+
+class Source:
+    """One version of a Python file."""
+
+    def __init__(self, content: bytes) -> None:
+        """Read it. Raises SyntaxError or ValueError if it is not Python."""
+        with warnings.catch_warnings(action="ignore"):
+            compiled = compile(content, "", "exec", dont_inherit=True)
+        self._content = content
+        self._executable = _executable_lines(compiled)
+        self.statements = read_statements(content)
+        self.has_functions = any(statement.is_def for statement in self.statements)
+
+    @property
+    def code(self) -> list[tuple[int, tuple[str, ...]]]:
+        """What it says without comments, docstrings and line breaks: each depth and its words."""
+        return [(statement.depth, statement.words) for statement in self.statements]
+
+    @cached_property
+    def by_line(self) -> dict[int, Statement]:
+        """The statement on each line that has one."""
+        by_line = {}
+        for statement in self.statements:
+            for line in statement.words_by_line:
+                by_line[line] = statement
+        return by_line
+
+    @cached_property
+    def harmless(self) -> set[int]:
+        """The lines that only log, raise or count metrics."""
+        return harmless.lines_of(self._content)
+
+    def statements_on(self, lines: list[int]) -> list[Statement]:
+        """Return the statements that lie on these lines, each once."""
+        statements = [self.by_line[line] for line in lines if line in self.by_line]
+        return list(dict.fromkeys(statements))
+
+    def is_executable(self, line: int) -> bool:
+        return line in self._executable
+
+    def marks(self, statement: Statement, line: int | None = None) -> list[int]:
+        """Return the marks that must all be recorded for a statement, or one line of it, to count.
+
+        A `def` and its decorators count when the function is called.
+        """
+        function = statement.defines
+        if not function:
+            return self.marks_of_place(statement, line)
+        if function.decorators:
+            return [-function.decorators[0].line]
+        return [-function.line]
+
+    def marks_of_place(self, statement: Statement, line: int | None = None) -> list[int]:
+        """Return the marks which show that execution came to a statement, even if it is a `def`."""
+        if line is None:
+            line = self._first_executable_line(statement)
+        if line is None:
+            return self._marks_of_a_neighbour(statement)
+        runs_on_import = not (statement.parent and statement.parent.function)
+        if runs_on_import and self.has_functions:
+            return [line, ANY_CALL]  # a server imports many files that it has no use for
+        return [line]
+
+    def _marks_of_a_neighbour(self, statement: Statement) -> list[int]:
+        """Return the marks for a statement that has no code of its own, such as `else:`."""
+        if statement.body:
+            return self.marks_of_place(statement.body[0])
+        if statement.after:
+            return self.marks_of_place(statement.after)
+        holder = statement.parent
+        while holder:  # in dead code, the headers above it may have no code either
+            if holder.defines or self._first_executable_line(holder):
+                return self.marks(holder)
+            holder = holder.parent
+        return [ANY_CALL]
+
+    def _first_executable_line(self, statement: Statement) -> int | None:
+        for line in statement.words_by_line:
+            if self.is_executable(line):
+                return line
+        return None
+
+
+def source_if_sound(content: bytes | None) -> Source:
+    """Read the old side of a change. A file that was missing or broken had no statements."""
+    try:
+        return Source(content or b"")
+    except (SyntaxError, ValueError):
+        return Source(b"")
+
+
+def _executable_lines(code: CodeType) -> set[int]:
+    """Return the lines that have bytecode, in a code object and in all those inside it."""
+    lines = {line for _, _, line in code.co_lines() if line}
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            lines |= _executable_lines(constant)
+    return lines
