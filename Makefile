@@ -4,39 +4,55 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # SGLang starts three times as fast with its bytecode cached.
 unexport PYTHONDONTWRITEBYTECODE
-# The cores are all in use, so NumPy's own threads would only spin.
-PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
-# The tiny models need one core, so two files run at once.
-REAL_ENGINE := unit/test_real_engine.py unit/test_real_twins.py unit/test_real_change.py
-SMOLVLM := registered/e2e/cpu/test_smolvlm_parallel.py
+# unit/parts.py says which tests each part has. .ci/run sets PYTEST_FLAGS.
+PYTEST := $(BIN)/pytest -p parts $(PYTEST_FLAGS)
+# Each file stays on one worker, as its tests may share a server or a run. The cores are all in
+# use, so NumPy's own threads would only spin.
+PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 $(PYTEST) --dist loadfile --no-loadscope-reorder
 # A run would supply these, but not in a namespace with no network, or to a server started by hand.
 ALSO_FOR_TWINS := deepseek-recipe mooncake-transfer-engine-non-cuda
 # Without the right to make a network namespace, the tests on Slurm are skipped, and say so.
 ON_LOOPBACK := $(shell ci/on-loopback true 2>/dev/null && echo ci/on-loopback)
 
-.PHONY: demo test long cluster quick lint
+.PHONY: demo test quick lint check unit real slurm long cluster releases data
 
 demo: .venv/.cpu
 	$(BIN)/python ci/demo.py
 
-test: lint .venv/.cpu
-	$(BIN)/graphgate check deepseek-v41-flash-gb300
-	$(PYTEST_PARALLEL) unit $(addprefix --ignore ,$(REAL_ENGINE) unit/cluster) -m "not long"
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(REAL_ENGINE) registered --ignore $(SMOLVLM) -m "not long"
-	$(ON_LOOPBACK) $(BIN)/pytest unit/cluster -m "not engine and not long"
-
-# What `test` has no time for: SmolVLM with its real weights, and a rehearsal of the workflow.
-long: .venv/.cpu .venv/.dev
-	$(BIN)/pytest unit --ignore unit/cluster -m long
-	$(BIN)/pytest $(SMOLVLM)
-
-# Every test on Slurm, with real SGLang over two nodes and in split servers too.
-cluster: .venv/.cpu .venv/.dev
-	$(BIN)/graphgate check cpu-qwen3-vl --engine sglang==0.5.23 # fetches it while there is a network
-	ci/on-loopback $(BIN)/pytest unit/cluster
+# The tests on Slurm mostly wait, so they run beside the linters. The other two parts share their
+# workers, so that the quick tests fill the cores while the last real servers finish.
+test: .venv/.cpu .venv/.dev
+	$(MAKE) --jobs 3 lint check slurm
+	$(PYTEST_PARALLEL) --numprocesses 3 --part real --part unit
 
 quick: lint
-	$(PYTEST_PARALLEL) unit -m "not engine and not slow"
+	$(PYTEST_PARALLEL) --numprocesses 3 --part unit -m "not engine and not slow"
+
+check: .venv/.cpu
+	$(BIN)/graphgate check deepseek-v41-flash-gb300
+
+unit: .venv/.cpu .venv/.dev
+	$(PYTEST_PARALLEL) --numprocesses 4 --part unit
+
+# A run launches up to one twin for each core, so more workers could run out of memory.
+real: .venv/.cpu .venv/.dev
+	$(PYTEST_PARALLEL) --numprocesses 2 --part real
+
+slurm: .venv/.cpu .venv/.dev
+	$(ON_LOOPBACK) $(PYTEST) --part slurm
+
+long: .venv/.cpu .venv/.dev
+	$(PYTEST) --part long
+
+cluster: .venv/.cpu .venv/.dev
+	$(BIN)/graphgate check cpu-qwen3-vl --engine sglang==0.5.23 # fetches it while there is a network
+	ci/on-loopback $(PYTEST) --part cluster
+
+releases: .venv/.cpu
+	$(BIN)/python ci/sglang_versions.py
+
+data: .venv/.base
+	$(BIN)/python ci/fetch_data.py .venv/data
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

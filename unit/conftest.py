@@ -1,6 +1,7 @@
 import asyncio
 import gc
 import importlib.util
+import json
 import sys
 import threading
 import zlib
@@ -14,7 +15,9 @@ from graphgate.engine.client import Client
 from graphgate.launch.ports import free_port
 from graphgate.launch.process import Tree
 from graphgate.launch.server import Server
-from support import SCRIPTED, Project
+from graphgate.questions import grading
+from graphgate.questions.grader import Grader
+from support import ROOT, SCRIPTED, Project
 
 DEEPSEEK_V41 = "tiny-random-deepseek-v41"
 
@@ -45,8 +48,24 @@ def sights(pytestconfig):
     return pytestconfig.cache.mkdir(f"sights-{zlib.crc32(code)}")
 
 
+def grade_in_this_process(monkeypatch):
+    """Have the built-in graders run here, as their own process imports sympy for every run."""
+    in_its_process = Grader._exchange
+
+    async def exchange(grader, request):
+        kind, protocol, text, *question = json.loads(request)
+        if kind not in ("math", "multichoice"):
+            return await in_its_process(grader, request)
+        return grading.grade(kind, protocol, text or "", *question)
+
+    monkeypatch.setattr(Grader, "_exchange", exchange)
+
+
 @pytest.fixture
-def project(tmp_path, sights, monkeypatch):
+def project(request, tmp_path, sights, monkeypatch):
+    """An empty working folder. The tests of questions, and `project.cli`, grade as a user's run."""
+    if not request.path.is_relative_to(ROOT / "unit/questions"):
+        grade_in_this_process(monkeypatch)
     for name in (
         "GITHUB_STEP_SUMMARY",
         "CUDA_VISIBLE_DEVICES",
@@ -59,7 +78,7 @@ def project(tmp_path, sights, monkeypatch):
     return Project(tmp_path, monkeypatch)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def real_server(tmp_path_factory):
     """The twin's baseline on real SGLang, shared by the tests that need no launch of their own."""
     port, log = free_port(), tmp_path_factory.mktemp("real") / "server.log"

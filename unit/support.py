@@ -22,15 +22,17 @@ from warm_cli import WarmCli
 ROOT = Path(__file__).parents[1]
 SCRIPTED = ROOT / "unit/scripted"
 SERVER = ["python", str(SCRIPTED / "sglang/launch_server.py")]
+DATA_FOLDERS = (ROOT.parent / "shared/data", ROOT / ".venv/data")  # `make data` fills the second
 _WITH_USUAL_PATH = WarmCli(dict(os.environ))
 _WITH_SCRIPTED_PATH = WarmCli(os.environ | {"PYTHONPATH": str(SCRIPTED)})
 
 
 def shared(name):
-    path = ROOT.parent / "shared/data" / name
-    if not path.exists():
-        pytest.skip(f"the public data is not at {path}")
-    return path
+    """Return the path of some public data, which is never committed. Skip the test without it."""
+    for folder in DATA_FOLDERS:
+        if (folder / name).exists():
+            return folder / name
+    pytest.skip(f"the public data {name} is missing")
 
 
 def scripted(args=None, **script):

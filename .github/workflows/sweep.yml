@@ -1,4 +1,5 @@
-# Each night, runs every variant of every shipped CPU suite on each supported release of SGLang.
+# Each night, runs what is too long for pr.yml: every variant of every shipped CPU suite on each
+# supported release of SGLang, and the checks of the older releases.
 # It is apart from nightly.yml, which `graphgate init --ci` copies into repositories that have no
 # ci/sweep.py. To turn it on, set the repository variable GRAPHGATE_NIGHTLY to true.
 name: graphgate nightly sweep
@@ -50,3 +51,19 @@ jobs:
           name: sweep-${{ matrix.release }}
           path: runs
           overwrite: true
+
+  releases:
+    name: The regressions, the parser and the twin on older releases
+    if: vars.GRAPHGATE_NIGHTLY == 'true'
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          python-version: "3.11"
+      - run: .ci/run releases
