@@ -11,7 +11,6 @@ from browser import opened
 from graphgate.reports import html, markdown, phrases, terminal
 from graphgate.steps.probes import whole_reply
 from graphgate.store.folder import RunFolder
-from graphgate.store.result import CRASH
 from support import ROOT, scripted
 
 HOSTILE = "</script><img src=x onerror=window.hacked=1> @octocat | `x` [a](b) #1 \x00\x1b[31m \n# h"
@@ -109,7 +108,7 @@ def test_every_kind_of_finding_has_its_words_and_no_words_are_left_over():
     kinds |= {*re.findall(r'(?:groups\[|Finding\(verdict="\w+", kind=)"(\w+)"', source)}
     kinds |= {*re.findall(r'Mismatch\(\w+, "(\w+)"', source)}
     kinds |= {*re.findall(r'Difference\("(\w+)"', source)}
-    kinds |= {CRASH, whole_reply.OTHER_PROMPT, whole_reply.OTHER_TEXT, "traffic_other_text"}
+    kinds |= {"crash", whole_reply.OTHER_PROMPT, whole_reply.OTHER_TEXT, "traffic_other_text"}
     kinds |= {"change_partly_ran", "change_not_run"}
     kinds.remove("held")  # which never reaches a result
     assert kinds | {

@@ -1,4 +1,4 @@
-"""What a file's tests gave, and how a paired one is run on the CPU and judged."""
+"""Runs a file of regression tests on the CPU, and judges what its tests gave."""
 
 import asyncio
 import contextlib
@@ -15,6 +15,8 @@ _TIMEOUT_SECONDS = 1200
 
 
 class RegressionRun(BaseModel):
+    """What the tests of one file gave."""
+
     passed: int
     failed: list[str] = []
     errors: list[str] = []  # tests that had to run, and could not
@@ -23,19 +25,31 @@ class RegressionRun(BaseModel):
     def verdict(self) -> Verdict:
         if self.failed:
             return "fail"
-        return "pass" if self.passed > 0 and not self.errors else "error"
+        if self.errors or self.passed <= 0:
+            return "error"
+        return "pass"
 
 
 def judge_run(file: str, run: RegressionRun) -> Finding:
-    """A test that could not run says that SGLang's internals moved, not that it has the bug."""
+    """Judge a file that is paired with a variant.
+
+    A test that could not run only warns. It shows that SGLang's internals moved, and not that
+    SGLang has the bug.
+    """
     if run.verdict == "fail":
-        return finding("fail", "regressions_red", file=file, failed=run.failed)
+        return Finding(
+            verdict="fail",
+            kind="regressions_red",
+            symptom=tuple(run.failed),
+            facts={"file": file, "failed": run.failed},
+        )
     if run.verdict == "error":
         return finding("warn", "regressions_not_run", file=file, errors=run.errors)
     return finding("pass", "regressions_green", passed=run.passed)
 
 
 async def run_file(path: Path, env: Mapping[str, str], cwd: Path) -> RegressionRun:
+    """Run a file's tests in a process that sees no GPU, and read the outcome that it prints."""
     command = [sys.executable, "-P", "-m", "graphgate.launch.unittests", "run", str(path)]
     try:
         running = run_to_end(command, {**env, "CUDA_VISIBLE_DEVICES": ""}, cwd)

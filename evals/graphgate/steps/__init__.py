@@ -15,7 +15,7 @@ Names = dict[str, list[str]]  # by variant: the names of what it is to do
 
 
 def all_steps() -> list[Step]:
-    """In the order in which a variant takes them: the cheap first, and what may kill it last."""
+    """Return every step, in a variant's order: the cheap first, and what may kill it last."""
     return [
         Regressions(),
         Features(),
@@ -30,9 +30,11 @@ def all_steps() -> list[Step]:
 
 
 def planned(plan: Plan, wanted: Callable[[Step], bool] = lambda _: True) -> Names:
-    """All that the plan asks of each variant, in these kinds of step."""
-    names: Names = {name: [] for name in plan.variants}
-    for step in filter(wanted, all_steps()):
-        for name, variant in plan.variants.items():
+    """Return all that the plan asks of each variant, in the steps that are wanted."""
+    steps = [step for step in all_steps() if wanted(step)]
+    names: Names = {}
+    for name, variant in plan.variants.items():
+        names[name] = []
+        for step in steps:
             names[name] += step.planned(plan.of(name), variant)
     return names

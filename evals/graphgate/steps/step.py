@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from graphgate.errors import Problem
 from graphgate.launch.server import Server
 from graphgate.plan import Plan
 from graphgate.store.folder import RunFolder
@@ -26,8 +27,10 @@ class Context:
     folder: VariantFolder
     server: Callable[[], Awaitable[Server]]  # launches it, unless it is up
     say: Callable[[str], None]
-    score: Callable[[str, int | None, int, int], None]  # progress: a name, right, answered, planned
-    begin: Callable[[str, str, int, int], None]  # progress: a kind of part, its name, done, planned
+    # Shows an eval's progress: its name, and how many questions are right, answered and planned.
+    score: Callable[[str, int | None, int, int], None]
+    # Shows that a check begins: its section, its name, and how many are done and planned.
+    begin: Callable[[str, str, int, int], None]
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ class Inquiry:
 
     plan: Plan
     folder: VariantFolder
-    launch: Callable[[Side | None, Mapping[str, str]], Awaitable[Server]]  # None is the variant
+    # Launches a side, or the variant itself for None, with these variables added.
+    launch: Callable[[Side | None, Mapping[str, str]], Awaitable[Server]]
     can_launch: Callable[[Side], bool]
     say: Callable[[str], None]
 
@@ -57,15 +61,24 @@ class Judgement:
         return gravest(self.findings)
 
     def combined(self, comparisons: list["Judgement"]) -> "Judgement":
-        """Where they give the same figure, that of the gravest counts, or else the first side's."""
+        """Join this judgement of a check by itself with those of its comparisons.
+
+        Where several give the same figure, that of the gravest counts, or else the first side's.
+        """
         whole = Judgement(follow_ups=self.follow_ups)
-        for part in (self, *comparisons):
-            whole.findings += [new for new in part.findings if new not in whole.findings]
+        for judgement in (self, *comparisons):
+            whole.findings += [new for new in judgement.findings if new not in whole.findings]
         if not comparisons:
             whole.findings += self.if_uncompared
-        for part in sorted([*comparisons, self], key=lambda part: RANKING.index(part.verdict)):
-            whole.figures = part.figures | whole.figures
+        gravest_first = sorted([*comparisons, self], key=_rank)
+        for judgement in gravest_first:
+            for name, figure in judgement.figures.items():
+                whole.figures.setdefault(name, figure)
         return whole
+
+
+def _rank(judgement: Judgement) -> int:
+    return RANKING.index(judgement.verdict)
 
 
 @dataclass(frozen=True)
@@ -74,7 +87,8 @@ class Parting:
 
     sides: tuple[str, str]
     before: str  # what both had said until then
-    chances: list[tuple[str, float | None, float | None]]  # None for a token that is not listed
+    # Each candidate token, with its probability on either side. None where it is not listed.
+    chances: list[tuple[str, float | None, float | None]]
 
 
 @dataclass
@@ -104,50 +118,78 @@ class Step(Protocol):
     async def ask(self, names: list[str], context: Context) -> None:
         """Store what the server says. Raises GraphgateError if the variant can't go on."""
 
-    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        """Each check by name, from the variant's own records: thresholds, known answers."""
+    def judge(self, folder: VariantFolder, /) -> dict[str, Judgement]:
+        """Judge each check, by name, from the variant's records alone, as with a threshold."""
 
-    def compare(self, own: VariantFolder, other: Side) -> dict[str, Judgement]:
-        """Those of its checks that can be compared with this side: loss, drift, cliffs."""
+    def compare(self, folder: VariantFolder, other: Side, /) -> dict[str, Judgement]:
+        """Judge the checks that can be compared with this side, as on loss or drift."""
         return {}
 
     @property
     def compares(self) -> bool:
-        """If so, the baseline and the other build are asked it too."""
+        """Say whether it compares sides. If so, the baseline and the other build are asked too."""
         return type(self).compare is not Step.compare
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
-        """The names of what the plan asks of this kind."""
-        return [self.name] if getattr(plan.suite.spec, self.name, None) else []
+        """Return the names of what the plan asks of this step."""
+        if getattr(plan.suite.spec, self.name, None):
+            return [self.name]
+        return []
 
     def settings(self, plan: Plan) -> dict[str, Any]:
-        """Its keys in run.json. A resumed run and every shard must have the same."""
-        return plan.suite.spec.model_dump(include={self.name})
+        """Return its keys of run.json. A resumed run and every shard must have the same.
 
-    def listed(self, own: VariantFolder) -> list[str]:
-        """Those of the variant's listed names that are of this kind."""
-        return [self.name] if self.name in own.listed else []
+        A key that is off is stored as None, which is also what a run from before that key has.
+        """
+        spec = plan.suite.spec
+        if not hasattr(spec, self.name):
+            return {}
+        if not getattr(spec, self.name):
+            return {self.name: None}
+        return spec.model_dump(include={self.name})
 
-    def is_done(self, name: str, own: VariantFolder) -> bool:
-        return name in own.state.done
+    def problems(self, plan: Plan) -> list[Problem]:
+        """Return what is wrong with its keys in the suite."""
+        return []
+
+    def catalogue(self) -> dict[str, str]:
+        """Return each of its checks that a suite may pick by name, with what that check finds."""
+        return {}
+
+    def checks(self, plan: Plan) -> list[str]:
+        """Return the names of those checks of its catalogue that the plan has picked."""
+        return []
+
+    def listed(self, folder: VariantFolder, /) -> list[str]:
+        """Return the names that run.json lists for the variant, and that belong to this step."""
+        if self.name in folder.listed:
+            return [self.name]
+        return []
+
+    def is_done(self, name: str, folder: VariantFolder, /) -> bool:
+        """Say whether a resumed run has nothing left to ask under this name."""
+        return name in folder.state.done
 
     def ends_variant(self, fast: bool) -> set[Verdict]:
-        """The verdicts after which the later steps are not worth their time."""
-        return {"fail"} if fast and self.is_quick else set()
+        """Return the verdicts after which the later steps are not worth their time."""
+        if fast and self.is_quick:
+            return {"fail"}
+        return set()
 
     async def explain(self, inquiry: Inquiry, checks: dict[str, Check]) -> None:
         """Store what may explain a fail. `judge` can then give that as a follow-up."""
         return
 
-    def examples(self, own: VariantFolder, checks: dict[str, Check]) -> list[Example]:
+    def examples(self, folder: VariantFolder, checks: dict[str, Check], /) -> list[Example]:
+        """Return the requests with which report.html shows its failed checks."""
         return []
 
-    def for_reference(self, own: VariantFolder) -> dict[str, Any]:
-        """Its fields of a reference that is made from this variant."""
+    def for_reference(self, folder: VariantFolder, /) -> dict[str, Any]:
+        """Return its fields of a reference that is made from this variant."""
         return {}
 
     async def prepare(self, plan: Plan, folder: RunFolder) -> None:
-        """Work to do while the first server loads."""
+        """Do what needs no server, while the first server loads."""
         return
 
     async def close(self) -> None:

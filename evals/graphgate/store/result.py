@@ -19,10 +19,10 @@ RANKING: tuple[Verdict, ...] = ("fail", "error", "warn", "pass", "skip")  # the 
 # For a pull request, where a run that only left a part untested must not look like an error.
 Standing = Literal["fail", "error", "untested", "pass"]  # the gravest first
 Role = Literal["baseline", "reference", "build", "oracle"]  # of a side that is compared with
+Origin = Literal["brought", "inherited", "fixed"]  # what the change did to a variant's fault
 
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 3}
 ANSWERS = "answers"  # the aspect of most findings: what the model computes
-CRASH = "crash"  # the kind of finding for a crash that the other build does not have
 _SAME_SIZE = {"rel_tol": 0.02, "abs_tol": 0.001}  # two launches measure one fault a little apart
 
 
@@ -263,7 +263,7 @@ class VariantResult(Check):
     seconds: float | None = None
     differs: dict[str, Any]  # from the baseline: flags, and variables as $NAME; None for unset
     resolved: dict[str, Any] = {}  # other settings that its server resolved unlike the baseline's
-    origin: str | None = None  # of its fault, beside another build: brought, inherited or fixed
+    origin: Origin | None = None  # only beside another build
     regressions: dict[str, Check] = {}
     features: dict[str, Check] = {}
     probes: dict[str, ProbeResult] = {}

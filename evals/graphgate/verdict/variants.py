@@ -1,189 +1,146 @@
 """One variant's verdict: each step's `judge`, and its `compare` with each side."""
 
-from graphgate.common import diff
 from graphgate.engine import memory_log
-from graphgate.engine.settings import canonical
 from graphgate.steps import all_steps
 from graphgate.steps.step import HELD, UNFINISHED, WHOLE_VARIANT, Judgement, Step
-from graphgate.store.result import CRASH, Check, Finding, VariantResult, finding, gravest, overall
+from graphgate.store.result import Check, Finding, VariantResult, finding, gravest, overall
 from graphgate.store.sides import Sides, on_build, resolve
 from graphgate.store.variant_folder import VariantFolder
-from graphgate.verdict import excuses
+from graphgate.verdict import excuses, origin, servers
 
 
-def judge_step(step: Step, own: VariantFolder, sides: Sides) -> dict[str, Judgement]:
-    """Judge each of a step's checks by itself, and beside every side."""
-    alone = step.judge(own)
-    compared: dict[str, list[Judgement]] = {name: [] for name in alone}
-    on_other_build = _judge_other_build(step, sides)
-    for side in sides.usable:
-        for name, comparison in step.compare(own, side).items():
-            is_news = False
-            if side.role == "build":
-                theirs = on_other_build.get(name, Judgement()).findings
-                elsewhere = _of_all_checks(own, on_other_build)
-                so_far = alone[name].combined(compared[name])
-                excuses.excuse_fixes(comparison, so_far, theirs, elsewhere, side.label)
-                # What the change brought is told before a fault that the other build has too.
-                is_news = comparison.verdict == gravest(theirs + elsewhere) == "fail"
-            compared[name].insert(0 if is_news else len(compared[name]), comparison)
-    judged = {name: part.combined(compared[name]) for name, part in alone.items()}
-    if own.manifest.only_the_change and own.manifest.against:
-        label = on_build(own.name, own.manifest.against.ref)
-        excuses.excuse_shared_faults(judged, on_other_build, label)
-    return judged
-
-
-def _judge_other_build(step: Step, sides: Sides) -> dict[str, Judgement]:
-    """Judge the same variant's checks on the other build, if that was asked this step."""
-    theirs = sides.other_build
-    if not (theirs and step.listed(theirs)):
-        return {}
-    return judge_step(step, theirs, resolve(theirs))
-
-
-def _of_all_checks(own: VariantFolder, theirs: dict[str, Judgement]) -> list[Finding]:
-    """Return all of the other build's findings on a step, if any one may rule it out as a measure.
-
-    That is so if our baseline is compared with that build, and this variant with our baseline.
-    The variant is then held to a sound measure anyway.
-    """
-    findings = []
-    if not own.is_baseline and own.manifest.settings.baseline in own.manifest.compared:
-        for check in theirs.values():
-            findings += check.findings
-    return findings
-
-
-def ends_variant(step: Step, own: VariantFolder, judged: dict[str, Judgement]) -> bool:
-    """Whether the step has found what makes the later ones not worth their time."""
-    ending = step.ends_variant(own.manifest.fast)
-    findings = [found for part in judged.values() for found in part.findings]
-    return any(found.verdict in ending and found != UNFINISHED for found in findings)
-
-
-def judge_variant(own: VariantFolder, sides: Sides) -> VariantResult:
-    state = own.state
+def judge_variant(folder: VariantFolder, sides: Sides) -> VariantResult:
+    """Judge a variant's server, and every step that it was to take."""
+    state = folder.state
     result = VariantResult(
         verdict="error",
-        findings=_about_the_server(own, sides) + sides.problems,
+        findings=servers.findings(folder, sides) + sides.problems,
+        crash=servers.crash(folder, sides),
         command=state.command,
         sglang_version=state.sglang_version,
-        model=own.model,
-        args=own.variant.args,
-        env=own.variant.env,
+        model=folder.model,
+        args=folder.variant.args,
+        env=folder.variant.env,
         seconds=round(state.seconds, 1) or None,
-        differs=_typed_differently(own),
-        memory=memory_log.of_file(own.log, state.device_bytes),
+        differs=servers.given_differently(folder),
+        resolved=servers.resolved_differently(folder, sides),
+        memory=memory_log.of_file(folder.log, state.device_bytes),
         notes=list(state.notes),
     )
-    if state.error and own.manifest.against and _is_the_only_one_to_crash(own, sides.other_build):
-        result.crash = state.error
-    if sides.baseline:
-        typed = set(map(canonical, result.differs))
-        for flag, values in diff.changes(sides.baseline.state.resolved, state.resolved).items():
-            if flag not in typed and state.resolved and sides.baseline.state.resolved:
-                result.resolved[flag] = values[1]
-    listed = [step for step in all_steps() if step.listed(own)]
-    lacking = finding("error", "unfinished", why=state.error or state.stopped)
-    lacking.is_unfinished = True
-    evidence: list[Check] = []
-    for step in listed:
-        judged = judge_step(step, own, sides)
-        for name, part in judged.items():
-            if name == WHOLE_VARIANT:
-                result.findings += part.findings
-                result = result.model_copy(update=part.figures)
-                continue
-            check = getattr(result, step.section)[name] = _check(step, part, lacking)
-            # A test class may ask for the proof of features alone.
-            if not step.supporting or (own.listed and all(one.supporting for one in listed)):
-                evidence.append(check)
-        if ends_variant(step, own, judged):
-            lacking = finding("skip", "not_needed")
-    result.verdict = overall([*result.findings, *(check for _, _, check in result.parts())])
+    evidence = _add_steps(result, folder, sides)
+    result.verdict = overall([*result.findings, *result.all_checks()])
     if result.verdict == "pass" and gravest(evidence) == "skip":
         result.verdict = "error"
         result.findings.append(finding("error", "nothing_checked"))
-    if sides.other_build and own.manifest.against:
-        before = judge_variant(sides.other_build, resolve(sides.other_build))
-        result.origin = _origin(result, before, on_build(own.name, own.manifest.against.ref))
+    if sides.other_build:
+        on_other_build = judge_variant(sides.other_build, resolve(sides.other_build))
+        result.origin = origin.of_fault(result, on_other_build)
     return result
 
 
-def _check(step: Step, part: Judgement, lacking: Finding) -> Check:
-    """`lacking` says why evidence is missing, which does not matter once a check has failed."""
-    findings = [found for found in part.findings if found != UNFINISHED]
-    if UNFINISHED in part.findings and part.verdict != "fail":
-        findings = [found for found in findings if found.verdict == "error"] or [lacking]
-    findings += part.follow_ups.get(gravest(findings), [])
-    told = [found for found in findings if found != HELD]
-    return step.result(verdict=gravest(findings), findings=told, **part.figures)
+def _add_steps(result: VariantResult, folder: VariantFolder, sides: Sides) -> list[Check]:
+    """Add each step's checks to the result. Return those that count as evidence for a pass."""
+    steps = [step for step in all_steps() if step.listed(folder)]
+    # A test class may ask for the proof of features alone. That is then its evidence.
+    only_supporting = bool(folder.listed) and all(step.supporting for step in steps)
+    why_missing = Finding(
+        verdict="error",
+        kind="unfinished",
+        is_unfinished=True,
+        facts={"why": folder.state.error or folder.state.stopped},
+    )
+    evidence = []
+    for step in steps:
+        judged = judge_step(step, folder, sides)
+        for name, judgement in judged.items():
+            if name == WHOLE_VARIANT:
+                result.findings += judgement.findings
+                for field, figure in judgement.figures.items():
+                    setattr(result, field, figure)
+                continue
+            check = _as_check(step, judgement, why_missing)
+            getattr(result, step.section)[name] = check
+            if only_supporting or not step.supporting:
+                evidence.append(check)
+        if ends_variant(step, folder, judged):
+            why_missing = finding("skip", "not_needed")
+    return evidence
 
 
-def _about_the_server(own: VariantFolder, sides: Sides) -> list[Finding]:
+def _as_check(step: Step, judgement: Judgement, why_missing: Finding) -> Check:
+    """Turn a judgement into the check that result.json holds.
+
+    A check that lacks evidence keeps only its errors, and if it has none, gets `why_missing`.
+    Once a check has failed, it does not matter what it lacks.
+    """
+    findings = [found for found in judgement.findings if found != UNFINISHED]
+    if UNFINISHED in judgement.findings and judgement.verdict != "fail":
+        findings = [found for found in findings if found.verdict == "error"]
+        if not findings:
+            findings.append(why_missing)
+    findings += judgement.follow_ups.get(gravest(findings), [])
+    with_words = [found for found in findings if found != HELD]
+    return step.result(verdict=gravest(findings), findings=with_words, **judgement.figures)
+
+
+def ends_variant(step: Step, folder: VariantFolder, judged: dict[str, Judgement]) -> bool:
+    """Say whether the step has found what makes the later ones not worth their time."""
+    ending = step.ends_variant(folder.manifest.fast)
+    for judgement in judged.values():
+        for found in judgement.findings:
+            if found.verdict in ending and found != UNFINISHED:
+                return True
+    return False
+
+
+def judge_step(step: Step, folder: VariantFolder, sides: Sides) -> dict[str, Judgement]:
+    """Judge each of a step's checks by itself, and beside every side."""
+    alone = step.judge(folder)
+    comparisons: dict[str, list[Judgement]] = {name: [] for name in alone}
+    on_other_build = _findings_on_other_build(step, sides)
+    for side in sides.usable:
+        for name, comparison in step.compare(folder, side).items():
+            place = len(comparisons[name])
+            if side.role == "build":
+                ours = alone[name].combined(comparisons[name])
+                theirs = on_other_build.get(name, [])
+                elsewhere = _ruling_out_other_build(folder, on_other_build)
+                excuses.excuse_fixes(comparison, ours, theirs, elsewhere, side.label)
+                if comparison.verdict == "fail" and gravest(theirs + elsewhere) == "fail":
+                    place = 0  # what the change brought is told before a fault that both have
+            comparisons[name].insert(place, comparison)
+
+    judged = {}
+    for name, judgement in alone.items():
+        judged[name] = judgement.combined(comparisons[name])
+    if folder.manifest.only_the_change and folder.manifest.against:
+        label = on_build(folder.name, folder.manifest.against.ref)
+        for name, judgement in judged.items():
+            excuses.excuse_shared_faults(judgement, on_other_build.get(name, []), label)
+    return judged
+
+
+def _findings_on_other_build(step: Step, sides: Sides) -> dict[str, list[Finding]]:
+    """Return, by check, what this step finds in the same variant on the other build."""
+    theirs = sides.other_build
+    if not (theirs and step.listed(theirs)):
+        return {}
+    judged = judge_step(step, theirs, resolve(theirs))
+    return {name: judgement.findings for name, judgement in judged.items()}
+
+
+def _ruling_out_other_build(
+    folder: VariantFolder, on_other_build: dict[str, list[Finding]]
+) -> list[Finding]:
+    """Return the findings on any check of a step that may rule out the other build as a measure.
+
+    All of them may, if our baseline is compared with that build, and this variant with our
+    baseline. The variant is then held to a sound measure anyway. Otherwise none may.
+    """
+    manifest = folder.manifest
+    if folder.is_baseline or manifest.settings.baseline not in manifest.compared:
+        return []
     findings = []
-    if not own.state_file.exists():
-        findings.append(Finding(verdict="error", kind="no_state", is_unfinished=True))
-    if own.state.error:
-        log = "" if own.manifest.base_url else f"its {own.failed_log.name}"
-        if (own.run.path / (of_its_job := f"jobs/{own.name}.log")).exists():
-            log += f" and {of_its_job}"
-        if own.manifest.against and _is_the_only_one_to_crash(own, sides.other_build):
-            label = on_build(own.name, own.manifest.against.ref)
-            findings.append(finding("fail", CRASH, cause=own.state.error, log=log, against=label))
-        else:
-            findings.append(finding("error", "server_error", cause=own.state.error, log=log))
-    for file, count in own.lost_lines().items():
-        findings.append(finding("error", "lines_lost", file=file, count=count))
-    for cause in own.state.earlier_errors:
-        findings.append(finding("warn", "earlier_error", cause=cause))
-    if own.state.stopped:
-        findings.append(finding("note", "ended_early", why=own.state.stopped))
+    for of_check in on_other_build.values():
+        findings += of_check
     return findings
-
-
-def _is_the_only_one_to_crash(own: VariantFolder, theirs: VariantFolder | None) -> bool:
-    """Say whether our server crashed at a point that the other build's got safely past."""
-    if own.state.crashed_in is None or not (theirs and theirs.is_whole):
-        return False
-    has_served = bool(theirs.state.command or theirs.state.resolved) and not theirs.state.error
-    has_got_past = bool(theirs.state.done) and set(theirs.state.done) >= set(own.state.crashed_in)
-    return has_served and has_got_past and not theirs.state.stopped
-
-
-def _typed_differently(own: VariantFolder) -> dict[str, object]:
-    both = []
-    for side in (VariantFolder(own.run, own.manifest, own.manifest.settings.baseline), own):
-        variables = {f"${name}": value for name, value in side.variant.env.items()}
-        both.append({"model": side.model, "command": side.launcher} | side.variant.args | variables)
-    return {key: ours for key, (_, ours) in diff.changes(*both).items()}
-
-
-def _origin(ours: VariantResult, theirs: VariantResult, label: str) -> str | None:
-    """Say whether the change brought the variant's fault, inherited it, or fixed it."""
-    if ours.verdict == "error":
-        return "inherited" if ours.lead("error") in theirs.findings else None
-    if ours.crash:
-        return "brought"
-    before = {(kind, name): check for kind, name, check in theirs.parts()}
-    origin = None
-    for kind, name, check in ours.parts():
-        earlier = before.get((kind, name))
-        for one in check.findings:
-            if one.verdict == "fail" and one.facts.get("against") == label:
-                return "brought"
-            if one.verdict == "fail" and earlier and earlier.verdict in ("pass", "warn", "fail"):
-                if not _has_such_a_fault(earlier, one):
-                    return "brought"
-                origin = "inherited"
-            if one.kind == "fails_alike":
-                origin = "inherited"
-    if not origin and ours.verdict == "pass" and theirs.verdict == "fail":
-        return "fixed"
-    return origin
-
-
-def _has_such_a_fault(check: Check, fault: Finding) -> bool:
-    """Say whether a check fails in this way. On a GPU, the size differs with every launch."""
-    return any((one.verdict, one.kind) == ("fail", fault.kind) for one in check.findings)

@@ -9,6 +9,13 @@ crash:
   what: "crashes, and {{ against }} does not"
   detail: "{{ cause[:1] | upper }}{{ cause[1:] }}{% if log %}. The traceback is in {{ log }}, in the run folder{% endif %}"
   next: isolate
+moved_target:
+  what: >-
+    has no verdict: your change {{ "moved or renamed" if how == "moved" else "altered" }} `{{ name }}` in {{ file }},
+    which graphgate's CPU server stands in for{% if detail %} ({{ detail }}){% endif %}
+  next: >-
+    {% if how == "moved" %}keep `{{ name }}` in {{ file }} as an alias, so that twins can run, or test{% else %}test{% endif %}
+    this change with a suite on GPUs. Before it is merged, graphgate's stand-in has to follow it
 unfinished:
   what: "did not finish{% if why %}: {{ why }}{% endif %}"
   next: run the same command with --resume

@@ -3,52 +3,72 @@
 import contextlib
 
 from graphgate.common import files
+from graphgate.launch.server import Server
 from graphgate.plan import Plan
 from graphgate.questions import slots
 from graphgate.questions.columns import Question
 from graphgate.questions.grader import Grader
+from graphgate.questions.load import QuestionSet
 from graphgate.stats import comparison
 from graphgate.steps.evals.ask import Asker, EvalState, prepare_images
 from graphgate.steps.evals.gate import Gate
+from graphgate.steps.evals.paired import Rival
 from graphgate.steps.evals.tally import SCORINGS
-from graphgate.steps.step import UNFINISHED, Context, Judgement, Step
+from graphgate.steps.step import Context, Judgement, Step
 from graphgate.store import answers
 from graphgate.store.answers import Answers, QuestionRecord
 from graphgate.store.folder import RunFolder
-from graphgate.store.result import EvalResult
+from graphgate.store.result import Comparison, EvalResult
 from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
+# The field of an EvalResult that holds its comparison with a side of each role.
+_FIELDS = {
+    "baseline": "comparison",
+    "reference": "reference_comparison",
+    "build": "build_comparison",
+}
+
 
 class Evals(Step):
-    """Those with one way of scoring. Each is listed under its own name, and they share a server."""
+    """The evals with one way of scoring. Each is listed under its own name. They share a server."""
 
-    section, result = "evals", EvalResult
+    section = "evals"
+    result = EvalResult
 
     def __init__(self, scoring: str) -> None:
-        self.name, self.is_quick = f"evals by {scoring}", SCORINGS[scoring].is_quick
-        self._scoring, self._grader = scoring, Grader()
+        self.name = f"evals by {scoring}"
+        self.is_quick = SCORINGS[scoring].is_quick
+        self._scoring = scoring
+        self._grader = Grader()
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
-        return [name for name, one in plan.evals.items() if one.spec.scoring == self._scoring]
+        names = []
+        for name, planned in plan.evals.items():
+            if planned.spec.scoring == self._scoring:
+                names.append(name)
+        return names
 
-    def listed(self, own: VariantFolder) -> list[str]:
-        ours = [name for name, record in own.evals.items() if record.scoring == self._scoring]
-        return [name for name in own.listed if name in ours]
+    def listed(self, folder: VariantFolder) -> list[str]:
+        names = []
+        for name in folder.listed:
+            if name in folder.evals and folder.evals[name].scoring == self._scoring:
+                names.append(name)
+        return names
 
-    def is_done(self, name: str, own: VariantFolder) -> bool:
-        return Gate(own, name).is_finished
+    def is_done(self, name: str, folder: VariantFolder) -> bool:
+        return Gate(folder, name).is_finished
 
     async def prepare(self, plan: Plan, folder: RunFolder) -> None:
         """Store the questions, start the grader, and convert the images."""
-        sets = {}
+        sets: dict[str, QuestionSet] = {}
         for variant in plan.variants.values():
             for name in self.planned(plan.of(variant.name), variant):
                 if name in plan.questions:
                     sets[name] = plan.questions[name]
         for name, chosen in sets.items():
-            lines = [_record(question).model_dump_json() + "\n" for question in chosen.questions]
+            lines = [_as_stored(question).model_dump_json() + "\n" for question in chosen.questions]
             files.write_atomic(folder.questions(name), "".join(lines))
         with contextlib.suppress(Exception):  # whatever is wrong, the real request will meet it too
             for chosen in sets.values():
@@ -68,45 +88,61 @@ class Evals(Step):
         if not all(gate.is_finished for gate in gates.values()):
             server = await context.server()
             await server.guard(asker.ask_all(server))
-            if context.variant.expect.draft_acceptance and (length := await server.accept_length()):
-                state = context.folder.read(EvalState)
-                state.accept_lengths |= dict.fromkeys(names, length)
-                context.folder.write(state)
+            if context.variant.expect.draft_acceptance:
+                await _store_accept_length(server, names, context.folder)
         await asker.finish()
 
-    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
+    def judge(self, folder: VariantFolder) -> dict[str, Judgement]:
         judged = {}
-        for name in self.listed(own):
-            gate, questions = Gate(own, name), answers.questions(own.run, name)
+        for name in self.listed(folder):
+            gate = Gate(folder, name)
             judged[name] = gate.tally.explained(gate.judge())
+            questions = answers.questions(folder.run, name)
             judged[name].figures["on_images"] = any(question.images for question in questions)
         return judged
 
-    def compare(self, own: VariantFolder, other: Side) -> dict[str, Judgement]:
+    def compare(self, folder: VariantFolder, other: Side) -> dict[str, Judgement]:
         judged = {}
-        for name in self.listed(own):
-            gate = Gate(own, name)
-            theirs, ours = gate.read(other)[0], Answers.of(gate.tally.answers.values())
-            if not theirs:
+        for name in self.listed(folder):
+            gate = Gate(folder, name)
+            rival = gate.rival(other)
+            if not rival:
                 continue
-            ours = gate.tally.scoring.beside(ours, theirs) if gate.record.known_answers else ours
-            change = comparison.compare(other.label, theirs, ours, answers.questions(own.run, name))
-            if change:
-                change.side = other.role
-            if change and other.model != own.model:
-                change.models = other.model, own.model
-            field = "comparison" if other.role == "baseline" else f"{other.role}_comparison"
             findings = gate.compare(other)
-            for compared in findings:
-                if compared != UNFINISHED:
-                    compared.side = other.role
             if gate.record.margin is None and not findings:  # it is described, and not compared
                 findings = gate.judge().if_uncompared
-            judged[name] = Judgement(findings, {field: change})
+            judged[name] = Judgement(
+                findings, {_FIELDS[other.role]: _describe(folder, gate, rival)}
+            )
         return judged
 
 
-def _record(question: Question) -> QuestionRecord:
+async def _store_accept_length(server: Server, names: list[str], folder: VariantFolder) -> None:
+    """Keep the server's tokens for each verify pass, in case the replies do not give their own."""
+    length = await server.accept_length()
+    if length:
+        state = folder.read(EvalState)
+        state.accept_lengths |= dict.fromkeys(names, length)
+        folder.write(state)
+
+
+def _describe(folder: VariantFolder, gate: Gate, rival: Rival) -> Comparison | None:
+    """Return the figures of a comparison, for the reports. They decide nothing."""
+    ours = Answers.of(gate.tally.answers.values())
+    if gate.record.known_answers:
+        ours = gate.tally.scoring.beside(ours, rival.answers)
+    questions = answers.questions(folder.run, gate.name)
+    described = comparison.compare(rival.side.label, rival.answers, ours, questions)
+    if not described:
+        return None
+    described.side = rival.side.role
+    if rival.side.model != folder.model:
+        described.models = (rival.side.model, folder.model)
+    return described
+
+
+def _as_stored(question: Question) -> QuestionRecord:
+    """Return a question as the run folder keeps it, with the turns that lead up to it."""
     earlier = "".join(f"{role}: {said}\n\n" for role, said in question.earlier)
     return QuestionRecord(
         id=question.id,

@@ -3,219 +3,204 @@
 Each holds whatever the missing answers would say. Where that is not so yet, it is UNFINISHED.
 """
 
-import math
-from functools import cached_property
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from graphgate.engine.settings import REPLAY_WINDOW
-from graphgate.stats import comparison, loss
+from graphgate.stats import loss
+from graphgate.steps.evals.paired import PairedTest, Rival
+from graphgate.steps.evals.sequential import ReferenceTest
 from graphgate.steps.evals.tally import Tally
-from graphgate.steps.probes import drift
 from graphgate.steps.step import UNFINISHED, Judgement
 from graphgate.store import answers
 from graphgate.store.answers import Answers
-from graphgate.store.result import Finding, Verdict, finding
+from graphgate.store.result import Finding, Role, Verdict
 from graphgate.store.sides import OF_BASELINE, Side, resolve
 from graphgate.store.variant_folder import VariantFolder
-from graphgate.suite.schema import DEFAULT_MARGIN
 
-if TYPE_CHECKING:
-    from graphgate.stats.sequential import SequentialTest
-
-_BESIDE_SEQUENTIAL = 1 / 3  # of the false-alarm budget: what that test leaves
-_GROSS = 0.5  # of the other side's score: a comparison that would miss such a loss shows nothing
-_SUSPECT = 0.025  # a p-value under this warns
+_BESIDE_SEQUENTIAL = 1 / 3  # of the false-alarm budget: what the sequential test leaves
 
 
 class Gate:
-    def __init__(self, own: VariantFolder, name: str) -> None:
-        self.own, self.name, self.record = own, name, own.evals[name]
-        self.tally = Tally(name, self.record, answers.read(answers.file(own, name)).values())
-        self.sides, manifest = resolve(own), own.manifest
+    """Holds one eval of one variant to its threshold, its limits and each other side."""
+
+    def __init__(self, folder: VariantFolder, name: str) -> None:
+        self.name = name
+        self.record = folder.evals[name]
+        self.tally = Tally(name, self.record, answers.read(answers.file(folder, name)).values())
+        self._folder = folder
+        self._sides = resolve(folder)
+        self._rivals: dict[Role, Rival | None] = {}
+
+        manifest = folder.manifest
         self._budget = manifest.settings.false_alarm_budget / manifest.gates
-        self._budget /= 2 if manifest.against else 1  # the other build has the other half
-        self._recorded = own.reference.evals.get(name) if own.reference else None
-        self._is_sequential = bool(self._recorded and manifest.fast)  # in place of the threshold
-        # Likelihoods have no score for a threshold of 0 to report.
-        has_score, threshold = self.tally.scoring.has_score, self.record.threshold
-        self._has_threshold = bool(threshold) or (threshold == 0 and has_score)
-        self._theirs: dict[str, tuple[Answers | None, loss.Floats]] = {}
+        if manifest.against:  # the comparison with the other build has half
+            self._budget /= 2
+        self._reference_test: ReferenceTest | None = None
+        if folder.reference and name in folder.reference.evals:
+            self._reference_test = ReferenceTest(folder.reference, self.tally, self._budget)
+        # Under --fast, that test takes the place of the threshold.
+        self._deciding_test = self._reference_test if manifest.fast else None
+
+    @property
+    def _has_threshold(self) -> bool:
+        if self.record.threshold == 0:  # that only reports a score, which likelihoods do not have
+            return self.tally.scoring.has_score
+        return self.record.threshold is not None
 
     def judge(self) -> Judgement:
-        tally, judgement = self.tally, Judgement()
+        """Judge the answers by themselves."""
+        tally = self.tally
+        judgement = Judgement()
         if not tally.missing:
-            judgement = tally.scoring.judge(list(tally.answers.values()), self.record)
+            all_answers = list(tally.answers.values())
+            judgement = tally.scoring.judge(all_answers, self.record, tally.progress)
         elif tally.scoring.is_quick:  # the rest costs too little to go without
             judgement.findings.append(UNFINISHED)
         judgement.findings += tally.limits()
-        if self._has_threshold and not self._is_sequential:
+        if self._has_threshold and not self._deciding_test:
             judgement.findings.append(tally.threshold())
+        elif tally.missing:
+            judgement.if_uncompared.append(UNFINISHED)
         else:
-            judgement.if_uncompared.append(UNFINISHED if tally.missing else self._uncompared())
-        tally.about(*judgement.findings, *judgement.if_uncompared)
-        for follow_ups in judgement.follow_ups.values():
-            tally.about(*follow_ups)
+            judgement.if_uncompared.append(self._uncompared())
         return judgement
 
     def _uncompared(self) -> Finding:
-        manifest = self.own.manifest
-        if not self.own.is_baseline:
-            return finding("error" if self.record.threshold is None else "skip", "not_compared")
-        is_used = manifest.for_comparison
-        for other in VariantFolder.all_in(self.own.run, manifest).values():
-            if self.name in other.listed and not other.is_baseline:
-                is_used |= other.evals[self.name].margin is not None
-        return finding("pass", "yardstick") if is_used else finding("skip", "not_compared")
+        """Judge a whole set of answers that has no threshold, and no side to be compared with."""
+        progress = self.tally.progress
+        if self._folder.is_baseline and self._is_a_yardstick():
+            return progress.finding("pass", "yardstick")
+        if not self._folder.is_baseline and self.record.threshold is None:
+            return progress.finding("error", "not_compared")
+        return progress.finding("skip", "not_compared")
 
-    def read(self, other: Side) -> tuple[Answers | None, loss.Floats]:
-        """Its answers, and their credits in the order of our questions."""
-        if other.label not in self._theirs:
-            theirs = other.read(Answers, self.name)
-            credits = (theirs or Answers({})).means("credit", self.record.ids)
-            self._theirs[other.label] = theirs, credits
-        return self._theirs[other.label]
+    def _is_a_yardstick(self) -> bool:
+        """Say whether another run or another variant is compared with this baseline's answers."""
+        if self._folder.manifest.for_comparison:
+            return True
+        for other in VariantFolder.all_in(self._folder.run, self._folder.manifest).values():
+            is_asked = self.name in other.listed and not other.is_baseline
+            if is_asked and other.evals[self.name].margin is not None:
+                return True
+        return False
 
-    def compare(self, other: Side) -> list[Finding]:
-        """Empty if that side does not gate this eval."""
-        findings, (theirs, _) = [], self.read(other)
-        if other.role == "reference" and self._is_sequential:
-            return self.tally.about(self._sequential())
-        if theirs and self.record.margin is not None:
-            findings.append(self._paired(other, theirs))
-        if other.role == "reference" and self._recorded:
-            sequential = self._sequential()
+    def rival(self, side: Side) -> Rival | None:
+        """Return that side's answers, read once. None if it was not asked this eval."""
+        if side.role not in self._rivals:
+            self._rivals[side.role] = None
+            theirs = side.read(Answers, self.name)
+            if theirs:
+                credits = theirs.means("credit", self.record.ids)
+                self._rivals[side.role] = Rival(side, theirs, credits)
+        return self._rivals[side.role]
+
+    def compare(self, side: Side) -> list[Finding]:
+        """Judge the answers beside one side. There is no finding if that side does not gate."""
+        findings = self._compare(side)
+        for found in findings:
+            if found != UNFINISHED:
+                found.side = side.role
+        return findings
+
+    def _compare(self, side: Side) -> list[Finding]:
+        if side.role == "reference" and self._deciding_test:
+            return [self._deciding_test.decide()]
+        findings = []
+        rival = self.rival(side)
+        if rival and self.record.margin is not None:
+            false_alarm = self._false_alarm(side.role)
+            test = PairedTest(self._folder, self.tally, rival, false_alarm, self._has_threshold)
+            paired = test.decide() or self._undecided(rival)
+            if paired == UNFINISHED and side.role == "baseline" and self._reference_will_do(rival):
+                return []
+            findings.append(paired)
+        if side.role == "reference" and self._reference_test:
+            sequential = self._reference_test.decide()
             if sequential == UNFINISHED or sequential.verdict == "fail":
                 findings.append(sequential)
-        if findings == [UNFINISHED] and other.role == "baseline" and self._reference_matches(other):
-            return []
-        return self.tally.about(*findings)
+        return findings
 
-    def _false_alarm(self, role: str) -> float:
+    def _false_alarm(self, role: Role) -> float:
+        """Return the share of the budget that the paired test with a side of this role has."""
         if role == "build":
             return self._budget
-        others = sum(side.role in OF_BASELINE for side in self.sides.usable)
-        return self._budget * (_BESIDE_SEQUENTIAL if self._recorded else 1) / max(1, others)
+        budget = self._budget
+        if self._reference_test:
+            budget *= _BESIDE_SEQUENTIAL
+        sharing = sum(side.role in OF_BASELINE for side in self._sides.usable)
+        return budget / max(1, sharing)
 
-    def _paired(self, other: Side, theirs: Answers) -> Finding:
-        record, tally, (_, credits) = self.record, self.tally, self.read(other)
-        margin, false_alarm, ours = record.margin or 0, self._false_alarm(other.role), tally.credits
-        is_random = not (tally.scoring.has_score or record.known_answers)
-        if not (tally.scoring.has_score or is_random):
-            counted = tally.scoring.beside(Answers.of(tally.answers.values()), theirs)
-            ours = counted.means("credit", record.ids)
-        at_best = np.nan_to_num(credits, nan=0) - np.nan_to_num(ours, nan=1)
-        at_worst = np.nan_to_num(credits, nan=1) - np.nan_to_num(ours, nan=0)
-        facts = {"against": other.label, "margin": margin, "loss": float(at_best.mean())}
-        p_value = loss.p_value(at_best, margin)
-        if p_value <= false_alarm:
-            return finding("fail", "worse", **facts, p_value=p_value)
-        is_partial = bool((at_best < at_worst).any())
-        if is_random:
-            return self._open(other) if is_partial else self._divergence(other, theirs)
-        if not theirs.by_id or loss.p_value(at_worst, margin) <= false_alarm:
-            return self._open(other)
-        visible = loss.visible(at_worst, margin, false_alarm)
-        score = float(np.nan_to_num(credits).mean())
-        if not self._has_threshold and (visible or 1) > _GROSS * score:
-            too_few = finding("error", "too_few_to_compare", **facts, visible=visible, score=score)
-            return self._open(other) if is_partial else too_few
-        if p_value <= _SUSPECT:
-            return finding("warn", "looks_worse", **facts, visible=visible, p_value=p_value)
-        return finding("pass", "no_worse", **facts, visible=visible)
-
-    def _open(self, other: Side) -> Finding:
-        """A baseline with no pass already stops this run, so a threshold will do in its place."""
+    def _undecided(self, rival: Rival) -> Finding:
+        """Judge a comparison that missing answers leave open."""
         if self.tally.missing:
             return UNFINISHED
-        baseline = self.sides.baseline
         verdict: Verdict = "error"
-        is_in_run = other.role == "baseline" and baseline and baseline.run == self.own.run
-        if baseline and is_in_run and self._has_threshold:
-            is_broken = Gate(baseline, self.name).so_far().verdict in ("fail", "error")
-            verdict = "warn" if is_broken or baseline.state.error else "error"
-        lacking = int(np.isnan(self.read(other)[1]).sum())
-        return finding(verdict, "rival_unfinished", against=other.label, count=lacking)
+        # A baseline with no pass already stops this run, so a threshold will do in its place.
+        if rival.side.role == "baseline" and self._has_threshold and self._baseline_is_broken():
+            verdict = "warn"
+        lacking = int(np.isnan(rival.credits).sum())
+        return self.tally.progress.finding(
+            verdict, "rival_unfinished", against=rival.side.label, count=lacking
+        )
 
-    def _divergence(self, other: Side, theirs: Answers) -> Finding:
-        """With random weights the right option means nothing, but any change in them does."""
-        ours, limits = Answers.of(self.tally.answers.values()), drift.limits(self.own)
-        apart = comparison.compare("", theirs, ours, [])
-        assert apart and apart.divergence is not None
-        # That is of the options' shares, which stay the same if all of them lose alike.
-        then, now = (side.means("mass", self.record.ids).sum() + 1e-9 for side in (theirs, ours))
-        divergence = max(apart.divergence, math.log(then / now) if then > 2 * now else 0)
-        are_long = all(one.prompt_tokens > REPLAY_WINDOW for one in self.tally.answers.values())
-        limit = limits.of_long_prompts if are_long else limits.tolerance
-        facts = {"against": other.label, "divergence": divergence, "limit": limit}
-        if divergence > limit:
-            return finding(limits.gated("fail"), "diverges", **facts, either_side=True)
-        return finding("pass", "no_divergence", **facts)
-
-    @cached_property
-    def _test(self) -> "SequentialTest":
-        from graphgate.stats.sequential import SequentialTest  # SciPy is slow to load
-
-        assert self._recorded and self.own.reference
-        # It can hardly tell the usual margin from none, and to allow for that costs it power.
-        margin = self.record.margin or 0
-        margin = margin if margin > DEFAULT_MARGIN else 0
-        successes, lengths = self._recorded.columns(self.record.ids)
-        return SequentialTest(successes, lengths, self.own.reference.repeats, self._budget, margin)
-
-    def _sequential(self) -> Finding:
-        reference = self.own.reference
-        assert reference
-        match self._test.decide(self.tally.credits):
-            case None:
-                return UNFINISHED
-            case "fail":
-                return finding("fail", "worse_than_reference")
-            case "too few":
-                return finding("error", "too_few")
-        if reference.misses(self.name, self.record.threshold):
-            return finding("error", "weak_reference", score=float(reference.score(self.name)))
-        return finding("pass", "like_reference", visible=round(self._test.ruled_out, 3))
-
-    def _reference_matches(self, baseline: Side) -> bool:
-        """If the reference would itself pass, then under --fast it is enough to be like it."""
-        if not (self._is_sequential and self._recorded and self.own.reference):
+    def _baseline_is_broken(self) -> bool:
+        """Say whether the baseline is in this run, and gets no pass there."""
+        baseline = self._sides.baseline
+        if not baseline or baseline.run != self._folder.run:
             return False
-        recorded = np.array(self._recorded.columns(self.record.ids)[0]) / self.own.reference.repeats
-        at_worst = np.nan_to_num(self.read(baseline)[1], nan=1) - recorded
+        verdict = Gate(baseline, self.name).so_far().verdict
+        return verdict in ("fail", "error") or bool(baseline.state.error)
+
+    def _reference_will_do(self, baseline: Rival) -> bool:
+        """Say whether it is enough, under --fast, to be like the reference.
+
+        It is if the reference would itself pass against the baseline.
+        """
+        if not self._deciding_test:
+            return False
+        at_worst = np.nan_to_num(baseline.credits, nan=1) - self._deciding_test.credits()
         return loss.p_value(at_worst, self.record.margin or 0) > self._false_alarm("baseline")
 
-    def order(self) -> list[int]:
-        """In which to ask. A long answer that is asked for last makes a long tail."""
-        if self._is_sequential:
-            return self._test.order
-        order = list(range(len(self.record.ids)))
-        if self._recorded:
-            _, lengths = self._recorded.columns(self.record.ids)
-            order.sort(key=lambda index: -lengths[index])
-        return order
-
     def so_far(self) -> Judgement:
-        compared = filter(None, map(self.compare, self.sides.usable))
-        return self.judge().combined([Judgement(findings) for findings in compared])
+        """Judge the answers in hand, by themselves and beside every side."""
+        comparisons = []
+        for side in self._sides.usable:
+            findings = self.compare(side)
+            if findings:
+                comparisons.append(Judgement(findings))
+        return self.judge().combined(comparisons)
+
+    def order(self) -> list[int]:
+        """Return the indices of the questions, in the order in which to ask them."""
+        if self._deciding_test:
+            return self._deciding_test.most_telling_first()
+        if self._reference_test:  # a long answer that is asked for last makes a long tail
+            return self._reference_test.longest_first()
+        return list(range(self.tally.total))
 
     @property
     def is_finished(self) -> bool:
-        """Whether there is nothing more to ask. A failed request is always worth asking again."""
-        return not self.tally.missing or (not self.tally.errors and self.may_stop())
+        """Say whether there is nothing more to ask. A failed request is always asked again."""
+        if not self.tally.missing:
+            return True
+        return not self.tally.errors and self.may_stop()
 
     @property
     def is_awaited(self) -> bool:
-        """Whether another side has yet to be compared with these answers."""
-        has_others = len(self.own.manifest.settings.variants) > 1
-        is_alone = all(side.role not in OF_BASELINE for side in self.sides.usable)
-        is_needed = has_others and (self.own.is_baseline or is_alone)
-        return is_needed and self.record.margin is not None and self.so_far().verdict != "fail"
+        """Say whether another side has yet to be compared with these answers."""
+        if len(self._folder.manifest.settings.variants) < 2 or self.record.margin is None:
+            return False
+        has_baseline = any(side.role in OF_BASELINE for side in self._sides.usable)
+        if has_baseline and not self._folder.is_baseline:
+            return False
+        return self.so_far().verdict != "fail"
 
     def may_stop(self) -> bool:
-        """Under --fast. Answers that are awaited must be too few to decide a comparison."""
-        if not self.own.manifest.fast:
+        """Say whether --fast may leave the rest unasked.
+
+        The verdict must be settled. If these answers are awaited, the missing ones must also be
+        too few to decide that comparison.
+        """
+        if not self._folder.manifest.fast:
             return False
         so_far = self.so_far()
         if so_far.verdict != "fail" and UNFINISHED in so_far.findings:

@@ -1,41 +1,97 @@
-"""Proof that the features which a variant expects really ran. If not, it tested nothing."""
+"""Proof that the features which a variant expects really ran. If not, it tested nothing.
+
+To prove a new key of `expect`, write its `Proof` in a file here, and add it to `PROOFS`.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
 
 from graphgate.model.files import has_vision
 from graphgate.plan import Plan
-from graphgate.steps.features import ask, judge
-from graphgate.steps.features.ask import FeatureState
+from graphgate.steps.features import adapter, drafts, graphs, replay, settings, split_servers
+from graphgate.steps.features.proof import Proof, Witness
 from graphgate.steps.step import UNFINISHED, Context, Judgement, Step
-from graphgate.store.result import Verdict
+from graphgate.store import jsonfiles
+from graphgate.store.result import Finding, Verdict
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
+from graphgate.suite.schema import Expect
 
-_PROVED_ELSEWHERE = {"mixed_chunks", "retraction"}  # on the requests without log-probabilities
+# In the order in which they are gathered and reported. `mixed_chunks` and `retraction` are not
+# here: they need many requests at once, which the step `without_logprobs` sends and judges.
+PROOFS: tuple[Proof[Any], ...] = (
+    settings.SETTINGS,
+    graphs.PREFILL_GRAPH,
+    graphs.DECODE_GRAPH,
+    replay.REPLAYED_TOKENS,
+    split_servers.ENCODER,
+    split_servers.KV_TRANSFER,
+    adapter.ADAPTER,
+    drafts.DRAFT_ACCEPTANCE,
+)
+
+
+class AllEvidence(BaseModel):
+    """The fields of every proof's evidence, side by side."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class FeatureState(BaseModel):
+    """This step's key of state.json."""
+
+    evidence: AllEvidence | None = None
 
 
 class Features(Step):
-    name, section, supporting = "features", "features", True
+    """Gathers and judges the proof of each key that a variant has under `expect`."""
+
+    name = "features"
+    section = "features"
+    supporting = True
 
     def planned(self, plan: Plan, variant: Variant) -> list[str]:
-        """Someone else's server was not launched with the variant's flags, so those need proof."""
         has_flags = variant.args or plan.suite.variants[plan.suite.baseline].args
-        expected = variant.expect.model_dump(exclude_defaults=True).keys()
-        needs_proof = expected - _PROVED_ELSEWHERE or (plan.base_url and has_flags)
-        return [self.name] if needs_proof else []
+        # Someone else's server was not launched with the variant's flags, so those need proof.
+        if _expected(variant.expect) or (plan.base_url and has_flags):
+            return [self.name]
+        return []
 
     def ends_variant(self, fast: bool) -> set[Verdict]:
-        return {"error"} if fast else set()
+        if fast:
+            return {"error"}
+        return set()
 
     async def ask(self, names: list[str], context: Context) -> None:
-        server, variant, suite = await context.server(), context.variant, context.plan.suite
-        flags = suite.variants[suite.baseline].args | variant.args
+        server = await context.server()
         config = context.plan.model_config
-        with_images = server.info.sees_images or not config or has_vision(config)
-        evidence = await server.guard(ask.gather(server, variant.expect, flags, with_images))
-        context.folder.write(FeatureState(evidence=evidence))
+        takes_images = server.info.sees_images or not config or has_vision(config)
+        witness = Witness(server, context.variant.expect, takes_images)
 
-    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        evidence = own.read(FeatureState).evidence
-        if not evidence:
+        suite = context.plan.suite
+        flags = suite.variants[suite.baseline].args | context.variant.args
+        gathered = settings.gather_served_flags(server, flags).model_dump()
+        for proof in _expected(witness.expect):
+            evidence = await server.guard(proof.gather(witness))
+            gathered |= evidence.model_dump()
+        context.folder.write(FeatureState(evidence=AllEvidence(**gathered)))
+
+    def judge(self, folder: VariantFolder) -> dict[str, Judgement]:
+        stored = folder.read(FeatureState).evidence
+        if not stored:
             return {self.name: Judgement([UNFINISHED])}
-        findings = judge.served_flags(own, evidence) | judge.expected(own, evidence)
-        return {name: Judgement([one]) for name, one in findings.items()}
+        served = jsonfiles.part(settings.ServedFlags, stored, folder.state_file)
+        findings = settings.judge_served_flags(served, folder)
+        for proof in _expected(folder.variant.expect):
+            evidence = jsonfiles.part(proof.evidence, stored, folder.state_file)
+            outcome = proof.judge(evidence, folder)
+            if isinstance(outcome, Finding):
+                findings[proof.key] = outcome
+            else:
+                findings |= outcome
+        return {name: Judgement([found]) for name, found in findings.items()}
+
+
+def _expected(expect: Expect) -> list[Proof[Any]]:
+    return [proof for proof in PROOFS if proof.is_expected(expect)]

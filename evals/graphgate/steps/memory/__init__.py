@@ -1,10 +1,12 @@
 """Checks of memory headroom, run on a live server. See docs/reference/memory.md."""
 
-import contextlib
 from typing import Any
 
 from graphgate.errors import ServerError
+from graphgate.launch.server import Server
+from graphgate.plan import Plan
 from graphgate.steps.memory import judge, loads, sampler
+from graphgate.steps.memory.judge import Speeds
 from graphgate.steps.memory.loads import MemoryState, Sweep
 from graphgate.steps.step import UNFINISHED, WHOLE_VARIANT, Context, Judgement, Step
 from graphgate.store.result import Headroom
@@ -12,19 +14,21 @@ from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
 
 _PROMPT_ALLOWANCE = 64  # tokens around an image, for the question and the chat template
-
-
-def _store(own: VariantFolder, **readings: Any) -> None:
-    own.write(own.read(MemoryState).model_copy(update=readings))
+_SHORT_ANSWER = 16  # tokens, where no eval asks for more
 
 
 class LongPrompts(Step):
-    name, is_timed = "long_prompts", True
+    """Looks for a prompt length at which the speed of prefill collapses."""
+
+    name = "long_prompts"
+    is_timed = True
 
     async def ask(self, names: list[str], context: Context) -> None:
-        server, spec, sweep = await context.server(), context.plan.suite.spec.long_prompts, Sweep()
+        server = await context.server()
+        spec = context.plan.suite.spec.long_prompts
         assert spec
         context.say("sweeping prompt lengths")
+        sweep = Sweep()
         try:
             await server.guard(loads.sweep(server, spec, sweep))
         except ServerError:
@@ -34,57 +38,81 @@ class LongPrompts(Step):
             raise
         _store(context.folder, sweep=sweep)
 
-    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        ours = judge.Speeds.of_variant(own, self.name)
+    def judge(self, folder: VariantFolder) -> dict[str, Judgement]:
+        ours = Speeds.of_variant(folder, self.name)
         if not ours:
             return {self.name: Judgement([UNFINISHED])}
         return {self.name: Judgement(if_uncompared=[judge.long_prompts(ours)])}
 
-    def compare(self, own: VariantFolder, other: Side) -> dict[str, Judgement]:
-        ours, theirs = judge.Speeds.of_variant(own, self.name), other.read(judge.Speeds, self.name)
+    def compare(self, folder: VariantFolder, other: Side) -> dict[str, Judgement]:
+        ours = Speeds.of_variant(folder, self.name)
+        theirs = other.read(Speeds, self.name)
         if not (ours and theirs):
             return {}
-        return {self.name: Judgement([judge.long_prompts(ours, theirs, other.label)])}
+        compared = judge.long_prompts(ours, theirs, other.label)
+        compared.side = other.role
+        return {self.name: Judgement([compared])}
 
 
 class Throughput(Step):
-    """A reading for `calibrate`, which no suite asks for and nothing is gated on."""
+    """Takes a reading for `calibrate`. No suite asks for it, and nothing is gated on it."""
 
-    name, is_timed = "throughput", True
+    name = "throughput"
+    is_timed = True
 
     async def ask(self, names: list[str], context: Context) -> None:
         server = await context.server()
         _store(context.folder, throughput=await server.guard(loads.throughput(server)))
 
-    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        return {WHOLE_VARIANT: Judgement(figures={"throughput": own.read(MemoryState).throughput})}
+    def judge(self, folder: VariantFolder) -> dict[str, Judgement]:
+        throughput = folder.read(MemoryState).throughput
+        return {WHOLE_VARIANT: Judgement(figures={"throughput": throughput})}
 
 
 class LargestImage(Step):
+    """Sends the largest images that the model takes, and watches the server's memory."""
+
     name = "largest_image"
 
     async def ask(self, names: list[str], context: Context) -> None:
-        server, plan, room = await context.server(), context.plan, None
-        if server.info.context:
-            caps = [planned.sampling["max_tokens"] for planned in plan.evals.values()]
-            room = max(1, server.info.context - max(caps, default=16) - _PROMPT_ALLOWANCE)
-        limit, spec = plan.largest_image(context.variant, room), plan.suite.spec.largest_image
+        server = await context.server()
+        plan = context.plan
+        limit = plan.largest_image(context.variant, _room_for_an_image(server, plan))
+        spec = plan.suite.spec.largest_image
         assert limit and spec, "preflight has checked that there is one"
         context.say(f"sending images of {limit.size[0]} x {limit.size[1]}")
         headroom = Headroom(size=limit.size, tokens=limit.tokens)
         if server.tree:
             await server.client.flush()  # so that what earlier traffic left cached is not counted
-        placed = context.plan.processes(context.variant)
-        is_elsewhere = any(process.role == "encoder" and process.node for process in placed)
-        with contextlib.nullcontext() if is_elsewhere else sampler.sampling(headroom, server):
+        processes = plan.processes(context.variant)
+        if any(process.role == "encoder" and process.node for process in processes):
+            # The memory that images take is on another machine, and can't be read from here.
             await loads.send_largest_images(server, spec, headroom)
+        else:
+            with sampler.sampling(headroom, server):
+                await loads.send_largest_images(server, spec, headroom)
         _store(context.folder, headroom=headroom)
 
-    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        headroom, spec = own.read(MemoryState).headroom, getattr(own.manifest.settings, self.name)
+    def judge(self, folder: VariantFolder) -> dict[str, Judgement]:
+        headroom = folder.read(MemoryState).headroom
+        spec = getattr(folder.manifest.settings, self.name)
         if not (headroom and headroom.loads and spec):
             return {self.name: Judgement([UNFINISHED])}
         return {
             self.name: Judgement([judge.largest_image(headroom, spec["margin_mib"])]),
             WHOLE_VARIANT: Judgement(figures={"headroom": headroom}),
         }
+
+
+def _room_for_an_image(server: Server, plan: Plan) -> int | None:
+    """Return the tokens that the context has left beside the longest answer, if that is known."""
+    if not server.info.context:
+        return None
+    caps = [planned.sampling["max_tokens"] for planned in plan.evals.values()]
+    longest_answer = max(caps, default=_SHORT_ANSWER)
+    return max(1, server.info.context - longest_answer - _PROMPT_ALLOWANCE)
+
+
+def _store(folder: VariantFolder, **readings: Any) -> None:
+    """Store these readings beside those that the other memory checks have stored."""
+    folder.write(folder.read(MemoryState).model_copy(update=readings))

@@ -16,12 +16,20 @@ from graphgate.steps.prompts import READ, Filler, Ruler, cold
 from graphgate.store.result import Headroom, ImageLoad
 from graphgate.suite.schema import LargestImage, LongPrompts
 
-_LONGEST_SWEEP = 131_072
-_LONGEST_ANCHOR = 16_384
-_ORDINARY = {"requests": 64, "prompt": 2048, "output": 256}
+_SMALLEST_SIDE = 32  # pixels
+_LONGEST_SWEEP = 131_072  # tokens
+_SHARES_OF_CONTEXT = (1 / 8, 1 / 4, 1 / 2, 3 / 4)  # the lengths that are swept by default
+_LONGEST_ANCHOR = (
+    16_384  # a cliff shows only beside a prompt that is short enough to be clear of it
+)
+_ORDINARY_REQUESTS = 64
+_ORDINARY_PROMPT = 2048  # tokens
+_ORDINARY_OUTPUT = 256
 
 
 class Sweep(BaseModel):
+    """What prompts of growing length showed."""
+
     speeds: dict[int, list[float]] = {}  # prompt tokens a second, by length, for each repeat
     too_long: list[int] = []  # lengths that this server's context or KV pool can't hold
     stopped_at: int | None = None  # the length at which the server stalled or died
@@ -29,90 +37,117 @@ class Sweep(BaseModel):
 
 
 class MemoryState(BaseModel):
+    """The memory checks' keys of state.json."""
+
     sweep: Sweep | None = None
     throughput: float | None = None
     headroom: Headroom | None = None
 
 
 async def send_largest_images(server: Server, spec: LargestImage, record: Headroom) -> None:
-    """One, then many at once, then mixed sizes. Stops at the first phase that goes wrong."""
+    """Send one image, then many at once, then mixed sizes. Stop at the first that goes wrong."""
     width, height = record.size
-    shrunk = [(max(32, width >> i % 4), max(32, height >> i % 4)) for i in range(spec.concurrency)]
+    mixed_sizes = []
+    for number in range(spec.concurrency):
+        divisor = 2 ** (number % 4)
+        size = (max(_SMALLEST_SIDE, width // divisor), max(_SMALLEST_SIDE, height // divisor))
+        mixed_sizes.append(size)
     phases = {
         "one image": [record.size],
         f"{spec.concurrency} at once": [record.size] * spec.concurrency,
-        "mixed sizes": shrunk,
+        "mixed sizes": mixed_sizes,
     }
-    serial = itertools.count()  # no two images alike, or the encoder's cache would do the work
+    serials = itertools.count()  # no two images alike, or the encoder's cache would do the work
     for phase, sizes in phases.items():
-        numbered = [(next(serial), size) for size in sizes]
-        pictures = [Picture((WORDS[n % len(WORDS)], str(n)), size) for n, size in numbered]
-        bodies = [await asyncio.to_thread(cold, p, READ, max_tokens=16) for p in pictures]
-        record.loads.append(await _send(server, phase, bodies, spec.timeout))
-        if record.loads[-1].outcome != "ok":
+        bodies = []
+        for size in sizes:
+            serial = next(serials)
+            picture = Picture((WORDS[serial % len(WORDS)], str(serial)), size)
+            bodies.append(await asyncio.to_thread(cold, picture, READ, max_tokens=16))
+        load = await _send_phase(server, phase, bodies, spec.timeout)
+        record.loads.append(load)
+        if load.outcome != "ok":
             return
 
 
-async def _send(
+async def _send_phase(
     server: Server, phase: str, bodies: list[replies.Body], timeout: float
 ) -> ImageLoad:
-    async def all_then_a_health_check() -> list[replies.Reply | BaseException]:
-        asked = (server.client.chat(body, retry=False) for body in bodies)
-        results = await asyncio.gather(*asked, return_exceptions=True)
-        # If it is dying, the guard must get to say so: that is the finding, not a lost request.
-        for _ in range(10):
-            if await server.client.health() == 200:
-                break
-            await asyncio.sleep(0.5)
-        return results
-
+    """Send these requests at once, and say how that ended."""
     try:
         async with asyncio.timeout(timeout):
-            results = await server.guard(all_then_a_health_check())
+            outcomes = await server.guard(_send_and_check_health(server, bodies))
     except TimeoutError:
         return ImageLoad(phase=phase, outcome="timeout", detail=f"no reply within {timeout:g} s")
     except StalledError as error:
         return ImageLoad(phase=phase, outcome="timeout", detail=str(error))
     except ServerError as error:
-        ran_out = error.shortage == "device memory"
-        return ImageLoad(
-            phase=phase, outcome="out of memory" if ran_out else "died", detail=str(error)
-        )
-    errors = [result for result in results if isinstance(result, BaseException)]
-    for failure in errors:
-        if isinstance(failure, RequestError) and failure.shortage == "device memory":
-            return ImageLoad(phase=phase, outcome="out of memory", detail=str(failure))
-    if errors:
-        refused = isinstance(errors[0], RequestError) and 400 <= (errors[0].status or 0) < 500
-        return ImageLoad(
-            phase=phase, outcome="refused" if refused else "failed", detail=str(errors[0])
-        )
-    tokens = max(result.prompt_tokens for result in results if isinstance(result, replies.Reply))
-    return ImageLoad(phase=phase, outcome="ok", prompt_tokens=tokens)
+        if error.shortage == "device memory":
+            return ImageLoad(phase=phase, outcome="out of memory", detail=str(error))
+        return ImageLoad(phase=phase, outcome="died", detail=str(error))
+
+    failures = []
+    prompt_tokens = 0
+    for outcome in outcomes:
+        if isinstance(outcome, RequestError) and outcome.shortage == "device memory":
+            return ImageLoad(phase=phase, outcome="out of memory", detail=str(outcome))
+        if isinstance(outcome, BaseException):
+            failures.append(outcome)
+        else:
+            prompt_tokens = max(prompt_tokens, outcome.prompt_tokens)
+    if not failures:
+        return ImageLoad(phase=phase, outcome="ok", prompt_tokens=prompt_tokens)
+    first = failures[0]
+    if isinstance(first, RequestError) and 400 <= (first.status or 0) < 500:
+        return ImageLoad(phase=phase, outcome="refused", detail=str(first))
+    return ImageLoad(phase=phase, outcome="failed", detail=str(first))
+
+
+async def _send_and_check_health(
+    server: Server, bodies: list[replies.Body]
+) -> list[replies.Reply | BaseException]:
+    """Return each request's reply or error, once the server is seen to be well or 5 s have passed.
+
+    If the server is dying, the guard must get to say so: that is the finding, not a lost request.
+    """
+    requests = [server.client.chat(body, retry=False) for body in bodies]
+    outcomes = await asyncio.gather(*requests, return_exceptions=True)
+    for _ in range(10):
+        if await server.client.health() == 200:
+            break
+        await asyncio.sleep(0.5)
+    return outcomes
 
 
 async def _text_prompt(ruler: Ruler, length: int, max_tokens: int) -> replies.Body:
+    """Build a prompt of this many tokens that shares no prefix with any other."""
     parts = await ruler.fit((Filler(uuid.uuid4().hex),), length)
     return cold(*parts, max_tokens=max_tokens)
 
 
 def _lengths(spec: LongPrompts, context: int | None) -> list[int]:
-    """From the model's context and not the pool's, so that every variant is asked the same."""
-    longest = min(context or _LONGEST_SWEEP, _LONGEST_SWEEP)
-    usual = [max(64, int(longest * share) // 64 * 64) for share in (1 / 8, 1 / 4, 1 / 2, 3 / 4)]
-    lengths = spec.lengths or usual
-    # A cliff shows only beside a prompt that is short enough to be clear of it.
-    return sorted({*lengths, min(*lengths, _LONGEST_ANCHOR)})
+    """Choose the lengths by the model's context, not the pool's, so every variant gets the same."""
+    lengths = list(spec.lengths or [])
+    if not lengths:
+        longest = min(context or _LONGEST_SWEEP, _LONGEST_SWEEP)
+        for share in _SHARES_OF_CONTEXT:
+            lengths.append(max(64, int(longest * share) // 64 * 64))
+    anchor = min(*lengths, _LONGEST_ANCHOR)
+    return sorted({anchor, *lengths})
 
 
 async def sweep(server: Server, spec: LongPrompts, record: Sweep) -> None:
-    """Prefill speed by prompt length. No prompt shares a prefix with another."""
-    ruler, lengths = Ruler(server.client), _lengths(spec, server.info.model_context)
-    record.too_long = [n for n in lengths if n >= (server.info.context or math.inf)]
+    """Measure the speed of prefill at each length. The record keeps what came before an error."""
+    ruler = Ruler(server.client)
+    lengths = _lengths(spec, server.info.model_context)
+    record.too_long = [length for length in lengths if length >= (server.info.context or math.inf)]
     await ruler.fit((Filler(""),), lengths[0])  # its own requests are not part of the traffic
-    logged = len(server.tree.output()) if server.tree else 0
+    await asyncio.sleep(0.2)  # for their lines to land in the log first
+    logged_before = len(server.tree.output()) if server.tree else 0
     try:
-        for length in (length for length in lengths if length not in record.too_long):
+        for length in lengths:
+            if length in record.too_long:
+                continue
             record.stopped_at = length
             for _ in range(spec.repeats):
                 body = await _text_prompt(ruler, length, 1)
@@ -123,18 +158,29 @@ async def sweep(server: Server, spec: LongPrompts, record: Sweep) -> None:
         record.stopped_at = None
     finally:
         if server.tree:
-            ranks = memory_log.read(server.tree.lines()).ranks
-            captured = next((rank.prefill_shapes for rank in ranks if rank.prefill_shapes), [])
-            record.shapes_used = memory_log.shapes_used(server.tree.lines(logged), captured)
+            captured = _captured_shapes(memory_log.read(server.tree.lines()))
+            record.shapes_used = memory_log.shapes_used(server.tree.lines(logged_before), captured)
+
+
+def _captured_shapes(memory: memory_log.MemoryReport) -> list[int]:
+    """Return the buckets of the prefill graph, if there is one."""
+    for rank in memory.ranks:
+        if rank.prefill_shapes:
+            return rank.prefill_shapes
+    return []
 
 
 async def throughput(server: Server) -> float:
-    """Output tokens a second on ordinary requests, enough of them to fill a small KV pool."""
+    """Measure output tokens a second on ordinary requests, enough to fill a small KV pool."""
     ruler = Ruler(server.client)
-    length = min(_ORDINARY["prompt"], (server.info.context or 2**20) // 2)
+    length = _ORDINARY_PROMPT
+    if server.info.context:
+        length = min(length, server.info.context // 2)
     bodies = []
-    for _ in range(_ORDINARY["requests"]):
-        bodies.append(await _text_prompt(ruler, length, _ORDINARY["output"]))
+    for _ in range(_ORDINARY_REQUESTS):
+        body = await _text_prompt(ruler, length, _ORDINARY_OUTPUT)
+        bodies.append(replies.of_fixed_length(body))
     started = time.perf_counter()
-    done = await asyncio.gather(*(server.client.chat(replies.of_fixed_length(b)) for b in bodies))
-    return sum(reply.completion_tokens for reply in done) / (time.perf_counter() - started)
+    answered = await asyncio.gather(*(server.client.chat(body) for body in bodies))
+    tokens = sum(reply.completion_tokens for reply in answered)
+    return tokens / (time.perf_counter() - started)

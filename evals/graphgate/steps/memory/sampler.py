@@ -3,6 +3,8 @@
 import contextlib
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
 
 import psutil
 
@@ -13,47 +15,67 @@ from graphgate.store.result import Headroom
 _INTERVAL_SECONDS = 0.01
 
 
+@dataclass(frozen=True)
+class MemorySample:
+    """The memory at one moment, in bytes."""
+
+    source: Literal["NVML", "RSS"]
+    total: int
+    used: int
+    free: int
+
+
 @contextlib.contextmanager
 def sampling(record: Headroom, server: Server) -> Iterator[None]:
-    """Keeps the peak and the least free memory in the record, if they can be read from here."""
+    """Keep the peak and the least free memory in the record, if they can be read from here."""
     devices = server.devices
     if not (server.tree and (devices or server.info.on_cpu)):
         yield
         return
-    processes, stop = server.processes(), threading.Event()
+    processes = server.processes()
+    stop = threading.Event()
 
-    def sample() -> None:
-        if devices:
-            ours = [gpu for gpu in gpus.visible(server.env) if gpu.index in devices]
-            if not (fullest := min(ours, key=lambda gpu: gpu.free, default=None)):
-                return
-            total, used, free = fullest.total, fullest.total - fullest.free, fullest.free
-        else:
-            system = psutil.virtual_memory()
-            total, used, free = system.total, sum(map(_rss, processes)), system.available
-        if record.source is None:
-            record.source, record.total_bytes = "NVML" if devices else "RSS", total
-            record.start_bytes = used
-        record.peak_bytes = max(used, record.peak_bytes or 0)
-        least = record.least_free_bytes
-        record.least_free_bytes = free if least is None else min(free, least)
+    def take_sample() -> None:
+        if not devices:
+            _add(record, _of_processes(processes))
+            return
+        ours = [gpu for gpu in gpus.visible(server.env) if gpu.index in devices]
+        if ours:
+            fullest = min(ours, key=lambda gpu: gpu.free)
+            used = fullest.total - fullest.free
+            _add(record, MemorySample("NVML", fullest.total, used, fullest.free))
 
-    def loop() -> None:
+    def keep_sampling() -> None:
         while not stop.wait(_INTERVAL_SECONDS):
-            sample()
+            take_sample()
 
-    sample()
-    (thread := threading.Thread(target=loop, daemon=True)).start()
+    take_sample()
+    thread = threading.Thread(target=keep_sampling, daemon=True)
+    thread.start()
     try:
         yield
     finally:
         stop.set()
         thread.join()
-        sample()
+        take_sample()
 
 
-def _rss(process: psutil.Process) -> int:
-    try:
-        return int(process.memory_info().rss)
-    except psutil.Error:
-        return 0
+def _of_processes(processes: list[psutil.Process]) -> MemorySample:
+    """Sample what these processes hold, and what the machine has left."""
+    used = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):  # it may have ended
+            used += process.memory_info().rss
+    machine = psutil.virtual_memory()
+    return MemorySample("RSS", machine.total, used, machine.available)
+
+
+def _add(record: Headroom, sample: MemorySample) -> None:
+    """Take a sample into the record's extremes. The first one is also its start."""
+    if record.source is None:
+        record.source = sample.source
+        record.total_bytes = sample.total
+        record.start_bytes = sample.used
+    record.peak_bytes = max(sample.used, record.peak_bytes or 0)
+    if record.least_free_bytes is None or sample.free < record.least_free_bytes:
+        record.least_free_bytes = sample.free

@@ -10,43 +10,57 @@ from graphgate.store.result import Verdict, finding
 from graphgate.store.variant_folder import VariantFolder
 
 
-class _State(BaseModel):
-    regressions: dict[str, RegressionRun] = {}
+class RegressionState(BaseModel):
+    """This step's key of state.json."""
+
+    regressions: dict[str, RegressionRun] = {}  # by file
 
 
 class Regressions(Step):
-    name, section, supporting = "regressions", "regressions", True
+    """Runs the test files that a variant names, once for all variants on one copy of SGLang."""
+
+    name = "regressions"
+    section = "regressions"
+    supporting = True
 
     def __init__(self) -> None:
-        self._runs: dict[tuple[str, str], RegressionRun] = {}  # by file and copy of SGLang
+        self._runs: dict[tuple[str, str], RegressionRun] = {}  # by file and PYTHONPATH
 
-    def listed(self, own: VariantFolder) -> list[str]:
-        """They go with whatever else is asked of the variant, and so are never listed."""
-        return [self.name] if own.variant.regressions else []
+    def listed(self, folder: VariantFolder) -> list[str]:
+        """Go with whatever else is asked of the variant, as run.json never lists this step."""
+        if folder.variant.regressions:
+            return [self.name]
+        return []
 
     def ends_variant(self, fast: bool) -> set[Verdict]:
         return {"fail"}
 
     async def ask(self, names: list[str], context: Context) -> None:
-        if not context.plan.runs_installed_sglang:
+        plan = context.plan
+        if not plan.runs_installed_sglang:
             return
-        state, env = context.folder.read(_State), context.plan.env(context.variant)
+        state = context.folder.read(RegressionState)
+        env = plan.env(context.variant)
         for file in context.variant.regressions:
-            key = file, env.get("PYTHONPATH", "")
-            path = project.registered_file(file, context.plan.suite.path)
-            assert path, "preflight has found it"
             if file in state.regressions:
                 continue
+            key = (file, env.get("PYTHONPATH", ""))
             if key not in self._runs:
+                path = project.registered_file(file, plan.suite.path)
+                assert path, "preflight has found it"
                 context.say(f"running {file}")
-                self._runs[key] = await run_file(path, env, context.plan.working_folder)
+                self._runs[key] = await run_file(path, env, plan.working_folder)
             state.regressions[file] = self._runs[key]
             context.folder.write(state)
 
-    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        if own.manifest.base_url or tuple(own.launcher) not in flags.LAUNCHERS:
+    def judge(self, folder: VariantFolder) -> dict[str, Judgement]:
+        if folder.manifest.base_url or tuple(folder.launcher) not in flags.LAUNCHERS:
             return {WHOLE_VARIANT: Judgement([finding("note", "regressions_left_out")])}
-        runs, judged = own.read(_State).regressions, {}
-        for file in own.variant.regressions:
-            judged[file] = Judgement([judge_run(file, runs[file]) if file in runs else UNFINISHED])
+        runs = folder.read(RegressionState).regressions
+        judged = {}
+        for file in folder.variant.regressions:
+            if file in runs:
+                judged[file] = Judgement([judge_run(file, runs[file])])
+            else:
+                judged[file] = Judgement([UNFINISHED])
         return judged
