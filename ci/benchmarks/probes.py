@@ -36,7 +36,7 @@ def run_faulty(name: str, baseline: VariantFolder, out: Path) -> VariantResult:
     """The probes after the one that must fail can't change which is first, so they are left out."""
     plan = preflight(Request(SUITE, out, [name], resume=True))
     if name != MAY_ONLY_WARN:
-        plan.probes = list(NAMES)[: list(NAMES).index(FAULTS[name]) + 1]
+        plan = plan.derive(probes=list(NAMES)[: list(NAMES).index(FAULTS[name]) + 1])
     return Budget(1).execute(Run(plan, {name: ["probes"]}, baseline=baseline))
 
 

@@ -18,7 +18,8 @@ from typing import Any, ClassVar
 
 from graphgate.common import ci, project, secrets
 from graphgate.errors import InputError, Problem, suggest
-from graphgate.plan import Plan, make_plan
+from graphgate.plan.making import make_outline
+from graphgate.plan.outline import Outline
 from graphgate.plan.request import Request
 from graphgate.preflight import machine
 from graphgate.preflight.registered_files import suite_of
@@ -84,8 +85,8 @@ class VariantMixin:
         return read_suite(cls.suite if is_found_here else os.path.relpath(path))[0]
 
     @classmethod
-    def _plan(cls) -> Plan:
-        return make_plan(Request(cls.suite, variants=[cls.variant]), cls._read_suite(), [])
+    def _outline(cls) -> Outline:
+        return make_outline(Request(cls.suite, variants=[cls.variant]), cls._read_suite(), [])
 
     @classmethod
     def problems(cls) -> list[Problem]:
@@ -110,7 +111,7 @@ class VariantMixin:
     def _others(cls) -> list[str]:
         if cls.problems():
             return []
-        plan, others = cls._plan().of(cls.variant), []
+        plan, others = cls._outline().of(cls.variant), []
         for name in planned(plan)[cls.variant]:
             has_a_test = any(name in names for names in _ASKED_BY.values())
             if not has_a_test and (cls._asks_every_eval or name not in plan.evals):
@@ -135,7 +136,7 @@ class VariantMixin:
         _begun.add(cls)
         if problems := cls.problems():
             raise InputError(*problems)
-        if lack := machine.lack_of_gpus(cls._plan()):
+        if lack := machine.lack_of_gpus(cls._outline()):
             if ci.is_in_ci():
                 raise NoVerdictError(f"this runner is meant to have the GPUs: {lack}")
             _check_the_change_ran()

@@ -11,10 +11,11 @@ from checkout import Checkout, suite
 from graphgate import InputError, load_suite
 from graphgate.common.git import Repository
 from graphgate.engine import builds, packages, releases
-from graphgate.plan import make_plan
+from graphgate.plan.making import make_outline
 from graphgate.plan.request import Request
 from graphgate.preflight import packages as preflight_packages
 from graphgate.preflight import preflight
+from graphgate.preflight.remarks import Remarks
 from graphgate.twins import architectures
 from support import SCRIPTED
 
@@ -213,7 +214,7 @@ def test_only_a_split_server_gets_mooncake(project, index, monkeypatch, is_split
     monkeypatch.setattr(preflight_packages, "_KV_TRANSFER", "mooncake-transfer-engine-non-cuda==99")
     variant = "decode-apart" if is_split else "eager"
     request = Request("cpu-qwen3-vl", variants=[variant], repo=checkout.path)
-    plan = make_plan(request, load_suite("cpu-qwen3-vl"), [])
+    plan = make_outline(request, load_suite("cpu-qwen3-vl"), [])
     build = builds.default(Repository(checkout.path))
-    folder = preflight_packages.supply(plan, build, [], to_run=True)
+    folder = preflight_packages.supply(plan, build, Remarks(), to_run=True)
     assert bool(folder) == is_split

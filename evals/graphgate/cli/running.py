@@ -88,29 +88,18 @@ def plan(
 ) -> None:
     """Print what would be launched. Each launch gets a free port in place of 30000."""
     from graphgate.engine import flags
-    from graphgate.plan import make_plan
-    from graphgate.plan.builds import Builds
-    from graphgate.preflight import layouts, server_flags
-    from graphgate.preflight.matrix import read_with_matrix
+    from graphgate.preflight import preview
     from graphgate.reports import launches, terminal
 
     if sglang_version not in (None, *flags.KNOWN_VERSIONS):
         fix = f"use one of: {', '.join(flags.KNOWN_VERSIONS)}"
         raise InputError(Problem(f"there is no table for SGLang {sglang_version}", fix=fix))
-    request = options.request_of(context)
-    loaded, problems, notes = read_with_matrix(request, Builds(), sglang_version)
-    planned = make_plan(request, loaded, problems)
-    planned.notes += notes
-    for part in planned.parts():
-        layouts.check(part, problems, to_run=False)
-        server_flags.check(part, problems, to_run=False, version=sglang_version)
-    if problems:
-        raise InputError(*problems)
+    previewed = preview(options.request_of(context), sglang_version)
+    outline = previewed.outline
     shown = []
-    for name, variant in planned.variants.items():
-        if name not in planned.unsupported:
-            shown.append(launches.of(planned.of(name), variant, sglang_version))
-    for note in planned.notes:
+    for name in previewed.launched:
+        shown.append(launches.of(outline.of(name), outline.variants[name], sglang_version))
+    for note in previewed.notes:
         terminal.line(f"note: {note}", stderr=True)
     if as_json:
         print(json.dumps({"include": [row for row, _ in shown]}))

@@ -60,7 +60,7 @@ def bisect(
     """Find the first commit of SGLang that fails against the good end, and the hunk in it."""
     from graphgate.reports import terminal
     from graphgate.tools import bisect as tool
-    from graphgate.tools.bisect.launches import short
+    from graphgate.tools.bisect.commits import short
 
     outcome = tool.bisect(options.request_of(context, "bisect.json"), good, bad, max_launches)
     if as_json:

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from graphgate.common import secrets
 from graphgate.engine import replies
 from graphgate.errors import InputError, Problem, suggest
 from graphgate.model import presets
 from graphgate.questions import drawn, load, ocr, rows, upstream, user_grader
+from graphgate.questions.load import QuestionSet
 from graphgate.questions.upstream import Benchmark
+from graphgate.store.records import EvalRecord
 from graphgate.suite import document as documents
 from graphgate.suite.load import Suite, eval_name
 from graphgate.suite.schema import EvalSpec, Sampling
@@ -43,6 +46,27 @@ class EvalPlan:
         """Its cap is ours, and is meant for a model that answers at once."""
         is_ours = self.sampling["max_tokens"] == _DEFAULT_CAPS[drawn.NAME]
         return self.benchmark == drawn.NAME and is_ours and not self.spec.max_tokens
+
+    def record(self, chosen: QuestionSet, known_answers: bool) -> EvalRecord:
+        """Describe the eval with these questions, as run.json stores it."""
+        limits = {}
+        for kind in ("truncated", "empty", "unparsed"):
+            limit = getattr(self.spec, f"max_{kind}")
+            if limit is not None:
+                limits[kind] = limit
+        return EvalRecord(
+            ids=[question.id for question in chosen.questions],
+            content_hash=chosen.content_hash,
+            protocol=chosen.protocol,
+            sampling=secrets.hide_in(self.sampling),
+            threshold=self.spec.threshold,
+            margin=self.margin,
+            scoring=self.spec.scoring,
+            known_answers=known_answers,
+            limits=limits,
+            concurrency=self.spec.concurrency,
+            lost_images=sum(question.lost_images for question in chosen.questions),
+        )
 
 
 def plan_evals(suite: Suite, names: list[str], problems: list[Problem]) -> dict[str, EvalPlan]:

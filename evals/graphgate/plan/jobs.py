@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
 from graphgate.suite.load import Variant
 from graphgate.suite.values import ArgValue
 
@@ -37,17 +37,17 @@ def name(run: Path, variant: str) -> str:
     return f"graphgate-{variant}-{hashlib.sha256(bytes(run.resolve())).hexdigest()[:8]}"
 
 
-def script(plan: Plan, variant: Variant, run: Path) -> str:
+def script(outline: Outline, variant: Variant, run: Path) -> str:
     """Write the job's script. It has the suite's secrets, so hide them before it is shown."""
     options: dict[str, ArgValue] = {
         "job-name": name(run, variant.name),
-        "nodes": str(max(process.node for process in plan.processes(variant)) + 1),
+        "nodes": str(max(process.node for process in outline.processes(variant)) + 1),
         "ntasks-per-node": "1",
         "output": str(file(run, variant.name, "log")).replace("%", "%%"),
         "no-requeue": True,  # --resume does that, and keeps the cause
     }
-    options |= defaults(plan, variant)
-    options |= _given(plan, variant)
+    options |= defaults(outline, variant)
+    options |= _given(outline, variant)
     lines = ["#!/bin/sh"]
     for key, value in options.items():
         if value is True:
@@ -60,20 +60,20 @@ def script(plan: Plan, variant: Variant, run: Path) -> str:
     return "\n".join(lines) + "\n"
 
 
-def defaults(plan: Plan, variant: Variant) -> dict[str, str]:
+def defaults(outline: Outline, variant: Variant) -> dict[str, str]:
     """Choose the GPUs, CPUs and memory of a server on GPUs, as far as the suite leaves them open.
 
     Slurm's own default is one CPU, and often only that CPU's share of the memory.
     """
-    given = _given(plan, variant)
+    given = _given(outline, variant)
     asks_for_gpus = any(_asks_for_gpus(key, value) for key, value in given.items())
-    needed = _gpus_on_the_fullest_node(plan, variant)
-    if not (needed and (plan.uses_gpus or asks_for_gpus)):
+    needed = _gpus_on_the_fullest_node(outline, variant)
+    if not (needed and (outline.uses_gpus or asks_for_gpus)):
         return {}
     options = {}
     if not asks_for_gpus:
         options["gpus-per-node"] = str(needed)
-    gpus = plan.gpus_per_node or needed
+    gpus = outline.gpus_per_node or needed
     has_whole_nodes = given.get("exclusive") is True  # with all their CPUs, but not their memory
     if given.keys().isdisjoint(_FOR_CPUS) and not has_whole_nodes:
         options["cpus-per-task"] = str(_CPUS_PER_GPU * gpus)
@@ -82,11 +82,11 @@ def defaults(plan: Plan, variant: Variant) -> dict[str, str]:
     return options
 
 
-def _given(plan: Plan, variant: Variant) -> dict[str, ArgValue]:
+def _given(outline: Outline, variant: Variant) -> dict[str, ArgValue]:
     """Return the suite's options, without those about GPUs if this variant uses none."""
-    may_use_gpus = plan.uses_gpus is not False and _gpus_on_the_fullest_node(plan, variant)
+    may_use_gpus = outline.uses_gpus is not False and _gpus_on_the_fullest_node(outline, variant)
     given = {}
-    for key, value in (plan.slurm or {}).items():
+    for key, value in (outline.slurm or {}).items():
         if may_use_gpus or not ("gpu" in key or _asks_for_gpus(key, value)):
             given[key] = value
     return given
@@ -96,5 +96,5 @@ def _asks_for_gpus(key: str, value: ArgValue) -> bool:
     return key.startswith("gpus") or (key == "gres" and "gpu" in str(value))
 
 
-def _gpus_on_the_fullest_node(plan: Plan, variant: Variant) -> int:
-    return max(process.first_gpu + process.gpus for process in plan.processes(variant))
+def _gpus_on_the_fullest_node(outline: Outline, variant: Variant) -> int:
+    return max(process.first_gpu + process.gpus for process in outline.processes(variant))

@@ -38,64 +38,91 @@ class Request:
 
     @property
     def suite_to_read(self) -> str | Path:
-        """Empty where twins are to be chosen."""
-        return self.suite or ("" if self.base_url is None else _ENDPOINT)
+        """The suite, or ours for a running server. Empty where twins are to be chosen."""
+        if self.suite:
+            return self.suite
+        return "" if self.base_url is None else _ENDPOINT
+
+    @property
+    def folder(self) -> Path:
+        """The run folder, which `with_folder` has chosen if the user did not."""
+        assert self.out, "this request has no run folder yet"
+        return Path(self.out)
 
     @property
     def all_overrides(self) -> list[str]:
+        """Those of --set, and the one that --reference-model stands for."""
         if not self.reference_model:
             return list(self.overrides)
         return [*self.overrides, f"reference_model={json.dumps(self.reference_model)}"]
 
     def seconds_allowed(self) -> float | None:
-        if self.deadline is None:
-            suite = self.suite_to_read
-            return read_suite(suite, self.overrides)[0].spec.deadline if suite else None
-        try:
-            return seconds(self.deadline)
-        except ValueError as error:
-            fix = getattr(error, "fix", None)
-            raise InputError(Problem(f"the deadline: {error}", fix=fix)) from None
+        """Return the deadline that was given, or else the suite's. Raises InputError."""
+        if self.deadline is not None:
+            try:
+                return seconds(self.deadline)
+            except ValueError as error:
+                fix = getattr(error, "fix", None)
+                raise InputError(Problem(f"the deadline: {error}", fix=fix)) from None
+        if not self.suite_to_read:
+            return None
+        suite, _ = read_suite(self.suite_to_read, self.overrides)
+        return suite.spec.deadline
 
     def invocation(self, suite: Suite | None) -> Invocation:
-        """Without secrets, and in words that work from the repository's root."""
-        top, words = git.working_top(), ["--fast"] if self.fast else []
+        """Put the request into words that work from the repository's root, without secrets."""
+        top = git.working_top()
+        words = []
+        if self.fast:
+            words.append("--fast")
         for name in self.evals:
             words += ["--eval", name]
         for name in ("base_url", "deadline", "reference", "engine", "against", "repo"):
             value = getattr(self, name)
-            if value:
-                is_path = name != "deadline" and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
-                shown = _portable(value, top) if is_path else value
-                words += [f"--{name.replace('_', '-')}", shown]
+            if not value:
+                continue
+            if name != "deadline" and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111
+                value = _portable(value, top)
+            words += [f"--{name.replace('_', '-')}", str(value)]
         return Invocation(
             suite=self._as_written(suite, top) if suite and self.suite else "",
-            options=[secrets.hide(str(word)) for word in words],
+            options=[secrets.hide(word) for word in words],
             overrides=[secrets.hide(override) for override in self.all_overrides],
         )
 
     def _as_written(self, suite: Suite, top: Path) -> str:
         """Return the suite's name if that finds it from the repository's root, or else its path."""
+        name = suite.path.stem
         named = project.named_suites(project.roots_from(top))
-        is_name = named.get(suite.path.stem) == suite.path and not (top / suite.path.stem).is_file()
-        is_name &= not str(self.suite).endswith((".yaml", ".yml"))
-        return suite.path.stem if is_name else _portable(suite.path, top)
+        is_found_by_name = named.get(name) == suite.path and not (top / name).is_file()
+        if is_found_by_name and not str(self.suite).endswith((".yaml", ".yml")):
+            return name
+        return _portable(suite.path, top)
 
 
 def stamped_folder(stem: str) -> Path:
+    """Name a new folder under runs/, with the time and this process in its name."""
     return RUNS / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
 
 
 def with_folder(request: Request, mark: str = "run.json") -> Request:
-    """If it names none: a new one, or to resume, the suite's latest that holds this file."""
+    """Give a request a run folder, if it names none.
+
+    That is a new one, or with --resume, the suite's latest that holds the file `mark`.
+    """
     if request.out:
         return request
-    suite = request.suite_to_read
-    stem = find_suite(str(suite)).stem if suite else "change"
+    if request.suite_to_read:
+        stem = find_suite(str(request.suite_to_read)).stem
+    else:
+        stem = "change"
+        mark = "parts"
     if not request.resume:
         return replace(request, out=stamped_folder(stem))
-    runs = [file.parent for file in RUNS.glob(f"*/{mark if suite else 'parts'}")]
-    runs = [path for path in runs if path.name.rsplit("-", 3)[0] == stem]
+    runs = []
+    for file in RUNS.glob(f"*/{mark}"):
+        if file.parent.name.rsplit("-", 3)[0] == stem:
+            runs.append(file.parent)
     if not runs:
         message = f"{RUNS}/ has no run of {stem} to resume"
         raise InputError(Problem(message, fix="name it with --out"))
@@ -103,7 +130,12 @@ def with_folder(request: Request, mark: str = "run.json") -> Request:
 
 
 def _portable(written: str | Path, top: Path) -> str:
-    """A runner's paths mean nothing elsewhere. Anyone else may paste it where they stand."""
+    """Write a path so that a printed command finds it.
+
+    A CI runner's absolute paths mean nothing elsewhere, so they are given from the repository's
+    root. A user who is not at the root gets an absolute path, to paste where they stand.
+    """
     path = Path(os.path.normpath(Path(written).expanduser().absolute()))
-    is_relative = path.is_relative_to(top) and (Path.cwd() == top or ci.is_in_ci())
-    return str(path.relative_to(top) if is_relative else path)
+    if path.is_relative_to(top) and (Path.cwd() == top or ci.is_in_ci()):
+        return str(path.relative_to(top))
+    return str(path)

@@ -1,76 +1,113 @@
 """Sees that each grader loads, and whether a model that read nothing would score well with it."""
 
 import asyncio
-import contextlib
 import json
 import math
 from collections import Counter
+from collections.abc import Mapping
 
 from graphgate.errors import Problem
-from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
+from graphgate.preflight.remarks import Remarks
 from graphgate.questions import grading, user_grader
 from graphgate.questions.grader import Grader, GraderError
 from graphgate.questions.load import QuestionSet
 
-_BLIND, _DIGITS = "I cannot see any image. There is no image here.", "1234567890"
-_WELL_FOR_NONSENSE, _WELL_FOR_A_GUESS = 0.1, 0.5
+_NONSENSE = ("I cannot see any image. There is no image here.", "1234567890")
+_TOO_WELL_FOR_NONSENSE = 0.1
+_TOO_WELL_FOR_A_GUESS = 0.5  # a guess is the commonest answer, given to every question
 _MOST_TRIED = 100  # questions, as the user's function may be slow, or cost money
 
 
-def check(plan: Plan, problems: list[Problem]) -> None:
-    for name, planned in plan.evals.items():
-        if name not in plan.questions or not (planned.data or planned.spec.grader):
-            continue
-        try:
-            scores = asyncio.run(_scores(plan.questions[name]))
-        except GraderError as error:
-            place = plan.suite.place("evals", name, "grader")
-            fix = "write it as `def grade(reply, answer)`, which returns True or False"
-            problems.append(Problem(f"the grader can't be loaded: {error}", place, fix))
-            continue
-        if not scores:
-            plan.notes.append(
-                f"{name}: its grader raised on every reply that was tried, even an answer"
-            )
-        for reply, score in scores.items() if plan.known_answers else ():
-            well = _WELL_FOR_NONSENSE if reply in (_BLIND, _DIGITS) else _WELL_FOR_A_GUESS
-            passes = score >= (planned.spec.threshold or math.inf)
-            if score > well or passes:
-                plan.notes.append(_warning(name, reply, score, passes))
+def check(outline: Outline, questions: Mapping[str, QuestionSet], remarks: Remarks) -> None:
+    """Try constant replies on each eval that has the user's own data or grader."""
+    for part in outline.parts():
+        for name, planned in part.evals.items():
+            if name in questions and (planned.data or planned.spec.grader):
+                _check_eval(part, name, questions[name], remarks)
 
 
-def _warning(name: str, reply: str, score: float, passes: bool) -> str:
-    harm = "which passes its threshold" if passes else "so that much of its score is no evidence"
-    cure = "Add questions with other answers"
-    if reply in (_BLIND, _DIGITS):
-        cure = "Use a stricter grader, such as `short-answer`"
-    return f'{name}: a model that always replies "{reply[:60]}" scores {score:.0%}, {harm}. {cure}'
-
-
-async def _scores(chosen: QuestionSet) -> dict[str, float]:
-    """By constant reply. Empty if the grader never gave a grade."""
-    questions, kind = chosen.questions, chosen.benchmark.kind
-    commonest, count = Counter(question.expected for question in questions).most_common(1)[0]
-    if kind in ("math", "multichoice"):
-        return {commonest: count / len(questions)}
-    answer = json.loads(commonest)
-    guess = str(answer[0] if answer and isinstance(answer, list) else answer)
-    if kind == user_grader.KIND:
-        questions = questions[:: math.ceil(len(questions) / _MOST_TRIED)]
-    has_graded = kind != user_grader.KIND
-    right, grader = dict.fromkeys((_BLIND, _DIGITS, guess), 0), Grader()
+def _check_eval(outline: Outline, name: str, chosen: QuestionSet, remarks: Remarks) -> None:
     try:
-        if kind == user_grader.KIND:
-            await grader.grade(chosen, questions[0], None)
+        scores = _scores_of_constant_replies(chosen)
+    except GraderError as error:
+        place = outline.suite.place("evals", name, "grader")
+        fix = "write it as `def grade(reply, answer)`, which returns True or False"
+        remarks.problems.append(Problem(f"the grader can't be loaded: {error}", place, fix))
+        return
+    if not scores:
+        note = f"{name}: its grader raised on every reply that was tried, even an answer"
+        remarks.notes.append(note)
+    if not outline.known_answers:
+        return
+    for reply, score in scores.items():
+        warning = _warning(reply, score, outline.evals[name].spec.threshold)
+        if warning:
+            remarks.notes.append(f"{name}: {warning}")
+
+
+def _warning(reply: str, score: float, threshold: float | None) -> str | None:
+    """Say why a constant reply's score is too good, if it is."""
+    if reply in _NONSENSE:
+        too_well = _TOO_WELL_FOR_NONSENSE
+        cure = "Use a stricter grader, such as `short-answer`"
+    else:
+        too_well = _TOO_WELL_FOR_A_GUESS
+        cure = "Add questions with other answers"
+    if threshold and score >= threshold:
+        harm = "which passes its threshold"
+    elif score > too_well:
+        harm = "so that much of its score is no evidence"
+    else:
+        return None
+    return f'a model that always replies "{reply[:60]}" scores {score:.0%}, {harm}. {cure}'
+
+
+def _scores_of_constant_replies(chosen: QuestionSet) -> dict[str, float]:
+    """Score some replies that ignore the question. Empty if the grader never gave a grade."""
+    kind = chosen.benchmark.kind
+    answers = Counter(question.expected for question in chosen.questions)
+    commonest, count = answers.most_common(1)[0]
+    if kind in ("math", "multichoice"):
+        return {commonest: count / len(chosen.questions)}
+    guess = json.loads(commonest)
+    if guess and isinstance(guess, list):
+        guess = guess[0]
+    replies = [*_NONSENSE, str(guess)]
+    if kind == user_grader.KIND:
+        return asyncio.run(_scores_by_the_users_grader(chosen, replies))
+    return {reply: _score_by_our_grader(chosen, reply) for reply in replies}
+
+
+def _score_by_our_grader(chosen: QuestionSet, reply: str) -> float:
+    right = 0
+    for question in chosen.questions:
+        rule = question.rule or chosen.benchmark.kind
+        _, is_right = grading.grade(
+            rule, chosen.protocol, reply, question.expected, None, question.text
+        )
+        right += is_right
+    return right / len(chosen.questions)
+
+
+async def _scores_by_the_users_grader(chosen: QuestionSet, replies: list[str]) -> dict[str, float]:
+    """Score each reply on a sample of the questions. Raises GraderError if it can't be loaded."""
+    sample = chosen.questions[:: math.ceil(len(chosen.questions) / _MOST_TRIED)]
+    right = dict.fromkeys(replies, 0)
+    has_graded = False
+    grader = Grader()
+    try:
+        await grader.grade(chosen, sample[0], None)  # with no reply, this only loads it
         for reply in right:
-            for one in questions:
-                if kind == user_grader.KIND:
-                    with contextlib.suppress(GraderError):  # it may expect a number, say
-                        right[reply] += (await grader.grade(chosen, one, reply))[1]
-                        has_graded = True
-                else:
-                    how = one.rule or kind, chosen.protocol
-                    right[reply] += grading.grade(*how, reply, one.expected, None, one.text)[1]
+            for question in sample:
+                try:
+                    _, is_right = await grader.grade(chosen, question, reply)
+                except GraderError:
+                    continue  # it may expect a number, say
+                right[reply] += is_right
+                has_graded = True
     finally:
         await grader.close()
-    return {reply: count / len(questions) for reply, count in right.items() if has_graded}
+    if not has_graded:
+        return {}
+    return {reply: count / len(sample) for reply, count in right.items()}

@@ -1,4 +1,4 @@
-"""Do the model, the output caps and the command fit this machine?"""
+"""Checks that the model, the output caps and the command fit this machine."""
 
 import asyncio
 import contextlib
@@ -13,81 +13,127 @@ from graphgate.engine.settings import Settings
 from graphgate.errors import InputError, Problem
 from graphgate.launch import gpus
 from graphgate.model import files as model_files
-from graphgate.plan import Plan
-from graphgate.twins.twin import Twin
+from graphgate.plan.outline import Outline
+from graphgate.preflight.remarks import Remarks
+
+_GIB = 2**30
+_ESTIMATE_SECONDS = 20
 
 
-def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> int | None:
-    """Returns hf-mem's estimate of the weights, where there is one."""
-    if plan.suite.spec.largest_image and not all(map(plan.largest_image, plan.variants.values())):
-        message = f"the image processor of {plan.model} could not be read, or states no limit"
-        fix = "set `largest_image: {max_pixels: N}`"
-        problems.append(Problem(message, plan.suite.place("largest_image"), fix))
-    if plan.base_url:
+def check(outline: Outline, remarks: Remarks, *, to_run: bool) -> int | None:
+    """Check all of that, and return hf-mem's estimate of the weights, where there is one."""
+    _check_largest_image(outline, remarks)
+    if outline.base_url:
         return None
-    _check_caps(plan, problems)
-    if not plan.runs_installed_sglang:
-        program = flags.command(plan.launcher, plan.model, {}, ())[0]
-        program = str(plan.working_folder / program) if os.sep in program else program
-        if to_run and not shutil.which(program):
-            place = plan.suite.place("server", "command")
-            problems.append(Problem(f"there is no program `{program}`", place, "check its path"))
-        return None
-    if plan.twin:
-        if plan.launcher != flags.CPU_LAUNCHER:
-            message, fix = f"only graphgate_cpu serves {plan.model}", "remove `command`"
-            problems.append(Problem(message, plan.suite.place("server", "command"), fix))
-    elif not (Path(plan.model).is_dir() or model_files.is_hub_id(plan.model)):
-        fix = "give a folder, relative to the suite, or a Hub id"
-        problems.append(Problem(f"there is no folder {plan.model}", plan.suite.place("model"), fix))
-    elif plan.model_config is None:
-        try:
-            model_files.needed_json(plan.model, "config.json")
-            why = "it has no config.json"
-        except InputError as error:
-            why = error.problems[0].message
-        plan.unchecked.append(f"the model and the output caps, as {why}")
-    if lack := lack_of_gpus(plan):
+    _check_caps(outline, remarks)
+    if not outline.runs_installed_sglang:
         if to_run:
-            problems.append(Problem(lack, plan.suite.place("server"), "run it on a larger machine"))
-        else:
-            plan.notes.append(lack)
-    weights = _weights(plan.model) if plan.model_config and (to_run or gpus.visible()) else None
-    if any(map(plan.gpus, plan.variants.values())) and not (weights and gpus.visible()):
-        plan.unchecked.append("whether the weights fit the GPUs")
-    for name, variant in plan.variants.items():
-        one_copy = plan.gpus(variant) // Settings(variant.args).replicas
-        room = sum(gpu.total for gpu in gpus.visible(variant.env)[:one_copy])
-        if weights and 0 < room < weights:
-            sizes = f"{weights / 2**30:.1f} GiB by hf-mem, and its GPUs have {room / 2**30:.1f} GiB"
-            plan.notes.append(
-                f"{name}: the weights can't fit unless some stay on the host: {sizes}"
-            )
+            _check_program(outline, remarks)
+        return None
+    _check_model(outline, remarks)
+    lack = lack_of_gpus(outline)
+    if lack and to_run:
+        place = outline.suite.place("server")
+        remarks.problems.append(Problem(lack, place, "run it on a larger machine"))
+    elif lack:
+        remarks.notes.append(lack)
+    weights = None
+    if outline.model_config and not outline.twin and (to_run or gpus.visible()):
+        weights = _estimate_weights(outline.model)
+    _check_weights(outline, weights, remarks)
     return weights
 
 
-def lack_of_gpus(plan: Plan) -> str | None:
-    for name, variant in plan.variants.items():
-        needed = plan.of(name).gpus(variant)
-        if needed and needed > (found := len(gpus.visible(variant.env))):
-            return f"{name} needs {needed} GPU{'s' * (needed > 1)}, and this machine shows {found}"
+def lack_of_gpus(outline: Outline) -> str | None:
+    """Describe the first variant that needs more GPUs than this machine shows it."""
+    for name, variant in outline.variants.items():
+        needed = outline.of(name).gpus(variant)
+        if not needed:
+            continue
+        shown = len(gpus.visible(variant.env))
+        if needed > shown:
+            noun = "GPUs" if needed > 1 else "GPU"
+            return f"{name} needs {needed} {noun}, and this machine shows {shown}"
     return None
 
 
-def _check_caps(plan: Plan, problems: list[Problem]) -> None:
-    for variant in plan.variants.values():
+def _check_largest_image(outline: Outline, remarks: Remarks) -> None:
+    if not outline.suite.spec.largest_image:
+        return
+    if not all(outline.largest_image(variant) for variant in outline.variants.values()):
+        message = f"the image processor of {outline.model} could not be read, or states no limit"
+        fix = "set `largest_image: {max_pixels: N}`"
+        remarks.problems.append(Problem(message, outline.suite.place("largest_image"), fix))
+
+
+def _check_caps(outline: Outline, remarks: Remarks) -> None:
+    """Refuse an eval whose output cap leaves no room for a prompt."""
+    for variant in outline.variants.values():
         context = Settings(variant.args).context_length
-        context = context or model_files.context_length(plan.model_config)
-        for name, planned in plan.evals.items():
-            if context and (cap := planned.sampling["max_tokens"]) >= context:
+        if not context:
+            context = model_files.context_length(outline.model_config)
+        for name, planned in outline.evals.items():
+            cap = planned.sampling["max_tokens"]
+            if context and cap >= context:
                 message = f"{name}'s output cap of {cap} leaves no room in a context of {context}"
-                place = plan.suite.place("evals", name, "max_tokens")
-                problems.append(Problem(message, place, "lower `max_tokens`"))
+                place = outline.suite.place("evals", name, "max_tokens")
+                remarks.problems.append(Problem(message, place, "lower `max_tokens`"))
 
 
-def _weights(model: str) -> int | None:
-    """hf-mem reads only the Hub. Its KV figure is for one sequence, and is of no use here."""
-    if Path(model).is_dir() or Twin.named(model) or not importlib.util.find_spec("hf_mem"):
+def _check_program(outline: Outline, remarks: Remarks) -> None:
+    """Refuse a command of the suite's own whose program is not there."""
+    program = flags.command(outline.launcher, outline.model, {}, ())[0]
+    if os.sep in program:
+        program = str(outline.working_folder / program)
+    if not shutil.which(program):
+        place = outline.suite.place("server", "command")
+        message = f"there is no program `{program}`"
+        remarks.problems.append(Problem(message, place, "check its path"))
+
+
+def _check_model(outline: Outline, remarks: Remarks) -> None:
+    """Refuse a model that SGLang would not find, and say so if its config can't be read."""
+    model = outline.model
+    if outline.twin:
+        if outline.launcher != flags.CPU_LAUNCHER:
+            message = f"only graphgate_cpu serves {model}"
+            place = outline.suite.place("server", "command")
+            remarks.problems.append(Problem(message, place, "remove `command`"))
+    elif not (Path(model).is_dir() or model_files.is_hub_id(model)):
+        fix = "give a folder, relative to the suite, or a Hub id"
+        place = outline.suite.place("model")
+        remarks.problems.append(Problem(f"there is no folder {model}", place, fix))
+    elif outline.model_config is None:
+        try:
+            model_files.needed_json(model, "config.json")
+            why = "it has no config.json"
+        except InputError as error:
+            why = error.problems[0].message
+        remarks.unchecked.append(f"the model and the output caps, as {why}")
+
+
+def _check_weights(outline: Outline, weights: int | None, remarks: Remarks) -> None:
+    """Note each variant whose GPUs are too small for one copy of the weights."""
+    takes_gpus = any(outline.gpus(variant) for variant in outline.variants.values())
+    if takes_gpus and not (weights and gpus.visible()):
+        remarks.unchecked.append("whether the weights fit the GPUs")
+    if not weights:
+        return
+    for name, variant in outline.variants.items():
+        gpus_per_copy = outline.gpus(variant) // Settings(variant.args).replicas
+        room = sum(gpu.total for gpu in gpus.visible(variant.env)[:gpus_per_copy])
+        if 0 < room < weights:
+            sizes = f"{weights / _GIB:.1f} GiB by hf-mem, and its GPUs have {room / _GIB:.1f} GiB"
+            note = f"{name}: the weights can't fit unless some stay on the host: {sizes}"
+            remarks.notes.append(note)
+
+
+def _estimate_weights(model: str) -> int | None:
+    """Ask hf-mem for the size of a Hub model's weights, in bytes.
+
+    Its figure for the KV cache is for one sequence, and is of no use here.
+    """
+    if Path(model).is_dir() or not importlib.util.find_spec("hf_mem"):
         return None
     cached = cache.folder() / "weights" / model.replace("/", "--")
     with contextlib.suppress(OSError, ValueError):
@@ -95,7 +141,8 @@ def _weights(model: str) -> int | None:
     import hf_mem
 
     try:
-        estimate = int(asyncio.run(asyncio.wait_for(hf_mem.arun(model_id=model), 20)).memory)
+        asking = asyncio.wait_for(hf_mem.arun(model_id=model), _ESTIMATE_SECONDS)
+        estimate = int(asyncio.run(asking).memory)
         files.write_atomic(cached, str(estimate))
     except Exception:  # an estimate is a courtesy; whatever stops it must not stop the run
         return None

@@ -11,101 +11,125 @@ from packaging.requirements import Requirement
 from graphgate.engine import builds, flags, packages, releases, requirements
 from graphgate.engine.builds import Build
 from graphgate.errors import InputError, Problem
-from graphgate.plan import Plan, processes
+from graphgate.plan import processes
+from graphgate.plan.builds import Builds
+from graphgate.plan.outline import Outline
+from graphgate.preflight.remarks import Remarks
 from graphgate.suite.load import Variant
 
 # It has the same files as the CUDA build, so installing it would overwrite the user's.
 _KV_TRANSFER = "mooncake-transfer-engine-non-cuda"
 
 
-def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> None:
-    """Fill in `plan.packages`, and make sure that the other build can have its own."""
-    if to_run and _has_no_sglang(plan):
-        _choose_a_build(plan)
-    if plan.builds.engine or to_run:
-        plan.packages = supply(plan, plan.builds.engine, problems, to_run=to_run)
-    if isinstance(plan.builds.against, Build) and to_run:
-        supply(plan, plan.builds.against, problems, to_run=True)
+def provide(outline: Outline, remarks: Remarks, *, to_run: bool) -> Outline:
+    """Return the outline with its build's packages, and see that the other build can have its own.
+
+    A run on a CPU that has no SGLang is given a build too.
+    """
+    if to_run and _has_no_sglang(outline):
+        outline = outline.served_by(_with_a_default_build(outline.builds, remarks))
+    folder = None
+    if outline.builds.engine or to_run:
+        folder = supply(outline, outline.builds.engine, remarks, to_run=to_run)
+    if isinstance(outline.builds.against, Build) and to_run:
+        supply(outline, outline.builds.against, remarks, to_run=True)
+    return outline.served_by(outline.builds, folder)
 
 
-def supply(
-    plan: Plan, build: Build | None, problems: list[Problem], *, to_run: bool
-) -> Path | None:
-    """Return the folder with what a build, or else the installed SGLang, lacks for this plan.
+def supply(outline: Outline, build: Build | None, remarks: Remarks, *, to_run: bool) -> Path | None:
+    """Return the folder with what a build, or else the installed SGLang, lacks for these variants.
 
     Raises InputError if it can't even be imported, as all other problems would follow from that.
     """
-    variants = [one for one in plan.variants.values() if plan.runs_our_python(one)]
-    twins = _on_twins(plan)
-    if not (variants if build else twins):
+    on_the_cpu = _served_on_the_cpu(outline)
+    if build:
+        name = build.record.ref
+        served = [each for each in outline.variants.values() if outline.runs_our_python(each)]
+    else:
+        name = "the installed SGLang"
+        served = on_the_cpu
+    if not served:
         return None
-    required = _required(plan, build, twins)
-    on_gpus = bool(build) and any(_takes_gpus(plan, variant) for variant in variants)
-    unmet = packages.unmet(required, on_gpus=on_gpus)
-    name = build.record.ref if build else "the installed SGLang"
+    on_gpus = any(_takes_gpus(outline, variant) for variant in served)
+    unmet = packages.unmet(_required(outline, build, on_the_cpu), on_gpus=on_gpus)
     if unmet.blocking:
         problem = Problem(f"{name} {_lacks(unmet.blocking, None)}", fix=_command(unmet.blocking))
         if not requirements.installed_version("torch"):  # pip would fetch it as a dependency
             raise InputError(problem)
         if to_run:
-            problems.append(problem)
+            remarks.problems.append(problem)
         else:
-            plan.notes.append(problem.message)
+            remarks.notes.append(problem.message)
     try:
         folder = packages.supply(unmet.supplied)
     except InputError as error:
         fix = f"correct what it requires, or run {_command(unmet.supplied)}"
         raise InputError(Problem(f"for {name}, {error.problems[0].message}", fix=fix)) from error
-    others = unmet.kept + [one for one in unmet.supplied if _has_only_original(one, folder)]
-    if others and build:  # the installed SGLang is as its user made it
-        plan.notes.append(f"SGLang {_lacks(others, folder)}")
+    still_unmet = list(unmet.kept)
+    for requirement in unmet.supplied:
+        if _has_only_original(requirement, folder):
+            still_unmet.append(requirement)
+    if still_unmet and build:  # the installed SGLang is as its user made it
+        remarks.notes.append(f"SGLang {_lacks(still_unmet, folder)}")
     return folder
 
 
 def _has_only_original(requirement: Requirement, folder: Path | None) -> bool:
+    """Say whether a fork is required, and the package that it was forked from is served."""
     served = packages.in_place_of(requirement, folder).split()[0]
     return served == requirements.FORKED_FROM.get(requirements.name_of(requirement))
 
 
-def _on_twins(plan: Plan) -> list[Variant]:
+def _served_on_the_cpu(outline: Outline) -> list[Variant]:
     """Return the variants that our own CPU server serves."""
     variants = []
-    for variant in plan.variants.values():
-        if not plan.base_url and plan.of(variant.name).launcher == flags.CPU_LAUNCHER:
+    for variant in outline.variants.values():
+        if not outline.base_url and outline.of(variant.name).launcher == flags.CPU_LAUNCHER:
             variants.append(variant)
     return variants
 
 
-def _has_no_sglang(plan: Plan) -> bool:
-    return not plan.builds.engine and any(not plan.engine(one) for one in _on_twins(plan))
+def _has_no_sglang(outline: Outline) -> bool:
+    if outline.builds.engine:
+        return False
+    return not all(outline.engine(variant) for variant in _served_on_the_cpu(outline))
 
 
-def _choose_a_build(plan: Plan) -> None:
+def _with_a_default_build(chosen: Builds, remarks: Remarks) -> Builds:
     """Serve the checkout that the user is in, or else the release that we lead with."""
     repository = builds.checkout(None)
     if repository:
         build = builds.default(repository)
     else:
         build = builds.resolve(f"sglang=={releases.LEAD}", None)
-    plan.builds = replace(plan.builds, engine=build, repository=repository)
-    plan.notes.append(f"SGLang is not installed, so this serves {build.record.ref}")
+    remarks.notes.append(f"SGLang is not installed, so this serves {build.record.ref}")
+    return replace(chosen, engine=build, repository=repository)
 
 
-def _required(plan: Plan, build: Build | None, twins: list[Variant]) -> list[Requirement]:
+def _required(
+    outline: Outline, build: Build | None, on_the_cpu: list[Variant]
+) -> list[Requirement]:
+    """List what the build requires, and what a split server on the CPU needs beside that."""
+    required: list[Requirement] = []
     if build:
-        required = list(build.requires)
+        required += build.requires
     else:
-        installed = plan.engine(twins[0])
-        required = requirements.of_package(installed.package) if installed else []
-    is_split = any(process.role for twin in twins for process in processes.of(twin))
+        installed = outline.engine(on_the_cpu[0])
+        if installed:
+            required += requirements.of_package(installed.package)
+    is_split = any(_has_roles(variant) for variant in on_the_cpu)
     if is_split and not importlib.util.find_spec("mooncake"):
         required.append(Requirement(_KV_TRANSFER))
     return required
 
 
-def _takes_gpus(plan: Plan, variant: Variant) -> bool:
+def _has_roles(variant: Variant) -> bool:
+    return any(process.role for process in processes.of(variant))
+
+
+def _takes_gpus(outline: Outline, variant: Variant) -> bool:
     takes_some = any(process.gpus for process in processes.of(variant))
-    return takes_some and bool(plan.of(variant.name).uses_gpus)
+    return takes_some and bool(outline.of(variant.name).uses_gpus)
 
 
 def _lacks(unmet: list[Requirement], supplied: Path | None) -> str:

@@ -1,4 +1,4 @@
-"""Do the registered tests import, and hold a test? Do the CPU regressions exist?"""
+"""Checks that the registered tests import and hold a test, and that the CPU regressions exist."""
 
 import contextlib
 import json
@@ -10,37 +10,34 @@ from subprocess import PIPE, Popen
 from graphgate.common import project
 from graphgate.common.children import end_with_parent
 from graphgate.errors import InputError, Place, Problem, suggest
-from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
 from graphgate.preflight import registered_files, runners
 from graphgate.preflight.registered_files import RegisteredFile
+from graphgate.preflight.remarks import Remarks
 
 
 @contextlib.contextmanager
-def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterator[None]:
-    """`run` checks the files that concern its suite, and `check` all of the project's.
+def checking(outline: Outline, remarks: Remarks, *, every_file: bool) -> Iterator[None]:
+    """Check the registered files that concern the suite, or every one of the project's.
 
     Another process imports them while the caller's block runs.
     """
-    suite = plan.suite
-    root = project.roots(suite.path)[0] / "registered"
-    is_sglangs = (root / "../../python/sglang").is_dir()
-    tests = registered_files.under(root, only_ours=is_sglangs)
+    root = project.roots(outline.suite.path)[0] / "registered"
+    is_in_sglang = (root / "../../python/sglang").is_dir()
+    tests = registered_files.under(root, only_ours=is_in_sglang)
     if every_file and tests:
-        _check_runners(plan, tests, root.parent, problems, is_sglangs)
+        if is_in_sglang:
+            remarks.unchecked.append("the runners of the tests in SGLang's own folder")
+        else:
+            _check_runners(tests, root.parent, remarks)
     paths = []
     for test in tests:
-        if every_file or any(case.suite_file == suite.path for case in test.classes.values()):
+        if every_file or _runs_suite(test, outline.suite.path):
             paths.append(test.path)
-    for variant in plan.variants.values():
-        for key in ("regressions", "first_stage"):
-            for name in getattr(variant, key):
-                if found := project.registered_file(name, suite.path):
-                    paths.append(found)
-                else:
-                    fix = suggest(name, [str(test.path.relative_to(root)) for test in tests])
-                    message = f"there is no regression file {name}"
-                    problems.append(Problem(message, variant.places[key], fix))
-    problems += [p for test in tests if test.path in paths for p in test.problems]
+    paths += _regression_files(outline, tests, root, remarks)
+    for test in tests:
+        if test.path in paths:
+            remarks.problems += test.problems
     if not paths:
         yield
         return
@@ -50,22 +47,44 @@ def checking(plan: Plan, problems: list[Problem], *, every_file: bool) -> Iterat
         yield
         output, errors = worker.communicate()
     if worker.returncode:
-        cause = (errors.strip().splitlines() or [f"exit code {worker.returncode}"])[-1]
-        problems.append(Problem(f"importing the registered tests crashed: {cause}", Place(root)))
+        cause = errors.strip().rpartition("\n")[2] or f"exit code {worker.returncode}"
+        message = f"importing the registered tests crashed: {cause}"
+        remarks.problems.append(Problem(message, Place(root)))
         return
     for file, line, message, fix in json.loads(output.splitlines()[-1]):
-        problems.append(Problem(message, Place(Path(file), line), fix))
+        remarks.problems.append(Problem(message, Place(Path(file), line), fix))
 
 
-def _check_runners(
-    plan: Plan, tests: list[RegisteredFile], root: Path, problems: list[Problem], is_sglangs: bool
-) -> None:
-    if is_sglangs:
-        plan.unchecked.append("the runners of the tests in SGLang's own folder")
-        return
+def _runs_suite(test: RegisteredFile, suite_file: Path) -> bool:
+    return any(case.suite_file == suite_file for case in test.classes.values())
+
+
+def _regression_files(
+    outline: Outline, tests: list[RegisteredFile], root: Path, remarks: Remarks
+) -> list[Path]:
+    """Find the files that the variants name as regressions or as a first stage."""
+    known = [str(test.path.relative_to(root)) for test in tests]
+    paths = []
+    for variant in outline.variants.values():
+        named = {"regressions": variant.regressions, "first_stage": variant.first_stage}
+        for key, names in named.items():
+            for name in names:
+                path = project.registered_file(name, outline.suite.path)
+                if path:
+                    paths.append(path)
+                    continue
+                message = f"there is no regression file {name}"
+                remarks.problems.append(Problem(message, variant.places[key], suggest(name, known)))
+    return paths
+
+
+def _check_runners(tests: list[RegisteredFile], project_root: Path, remarks: Remarks) -> None:
+    """Refuse a test that asks for a runner which is not in the project's table."""
     try:
-        table = runners.read_runners(root)
+        table = runners.read_runners(project_root)
     except InputError as error:
-        problems += error.problems
+        remarks.problems += error.problems
         return
-    problems += [runners.unknown_runner(test, table) for test in tests if test.runner not in table]
+    for test in tests:
+        if test.runner not in table:
+            remarks.problems.append(runners.unknown_runner(test, table))

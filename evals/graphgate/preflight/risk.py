@@ -1,4 +1,4 @@
-"""What each eval's threshold does to a server that is like the reference."""
+"""Says what each eval's threshold does to a server that is like the reference."""
 
 from graphgate.stats import difficulty
 from graphgate.store.reference import Reference
@@ -6,10 +6,12 @@ from graphgate.suite.load import Suite
 
 
 def describe(suite: Suite, reference: Reference) -> list[str]:
+    """Give a line for each threshold: its false alarms, the drop that it sees, and a better one."""
     budget = suite.spec.false_alarm_budget / suite.gates()
     lines = []
     for name, spec in suite.spec.evals.items():
-        if spec.threshold is None or not (recorded := reference.evals.get(name)):
+        recorded = reference.evals.get(name)
+        if spec.threshold is None or not recorded:
             continue
         chances = difficulty.chances(*recorded.columns(list(recorded.questions)), reference.repeats)
         risk = difficulty.threshold_risk(chances, spec.threshold, budget)

@@ -5,18 +5,20 @@ from graphgate.errors import Problem
 from graphgate.launch import twins
 from graphgate.launch.forks import FORKS
 from graphgate.launch.process import warm_up
-from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
+from graphgate.preflight.remarks import Remarks
 
 
-def check(plan: Plan, problems: list[Problem], *, to_run: bool) -> None:
+def check(plan: Outline, remarks: Remarks, *, to_run: bool) -> None:
     spec, place = plan.suite.spec, plan.suite.place
+    problems = remarks.problems
     command = flags.command(plan.launcher, plan.model, {}, ())
     is_forked = any(FORKS.suits(command, variant.env) for variant in plan.variants.values())
     if to_run and is_forked and not (plan.base_url or problems):
         warm_up(plan.packages)  # it imports while the rest is checked
     if not (to_run or twins.has_torch(plan.packages)):
         if spec.oracle or plan.twin:
-            plan.unchecked.append(f"the twin and the oracle, as {twins.NEEDS_TORCH}")
+            remarks.unchecked.append(f"the twin and the oracle, as {twins.NEEDS_TORCH}")
     elif plan.twin and (why_not := twins.make(plan.twin, plan.packages)):
         problems.append(Problem(f"{spec.model} can't be made: {why_not}", place("model")))
     elif spec.oracle and not twins.has_torch(plan.packages):

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from graphgate.common import secrets
-from graphgate.plan import Plan, commands, jobs
+from graphgate.plan import commands, jobs
+from graphgate.plan.outline import Outline
 from graphgate.suite.load import Variant
 
 
-def of(plan: Plan, variant: Variant, version: str | None) -> tuple[dict[str, Any], str]:
+def of(plan: Outline, variant: Variant, version: str | None) -> tuple[dict[str, Any], str]:
     """As JSON, and as text."""
     hosts = [f"NODE-{number}" for number in range(len(plan.processes(variant)))]
     listed = commands.of(plan, variant, hosts, itertools.count(30000, 1000).__next__, version)

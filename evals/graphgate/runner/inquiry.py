@@ -3,7 +3,6 @@
 import contextlib
 import tempfile
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from graphgate.engine.builds import Build
@@ -11,6 +10,7 @@ from graphgate.errors import GraphgateError
 from graphgate.launch.server import Server
 from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
+from graphgate.preflight.other_build import on_build
 from graphgate.runner.launching import Launcher
 from graphgate.runner.progress import Progress
 from graphgate.steps import all_steps
@@ -22,42 +22,53 @@ from graphgate.store.variant_folder import VariantFolder
 
 
 async def explain(
-    plan: Plan, own: VariantFolder, result: VariantResult, progress: Progress
+    plan: Plan, failed: VariantFolder, result: VariantResult, progress: Progress
 ) -> None:
-    """Whatever goes wrong here, the verdict stands."""
+    """Let each step store what may explain a variant's fail. If that breaks, the verdict stands."""
+    if plan.base_url:
+        return
 
     def say(text: str) -> None:
-        progress.say(f"{own.name}: {text}")
-
-    async def launch(side: Side | None, env: Mapping[str, str]) -> Server:
-        served = _serving(plan, own.name, side)
-        assert served
-        scratch = RunFolder(Path(exits.enter_context(tempfile.TemporaryDirectory())))
-        folder = VariantFolder(scratch, own.manifest, served[1])
-        launcher = Launcher(served[0], folder, lambda _: None)
-        exits.push_async_callback(launcher.wait_released)
-        exits.push_async_callback(launcher.stop)
-        return await launcher.start(env)
-
-    def can_launch(side: Side) -> bool:
-        return bool(_serving(plan, own.name, side))
+        progress.say(f"{failed.name}: {text}")
 
     try:
         async with contextlib.AsyncExitStack() as exits:
-            inquiry = Inquiry(plan.of(own.name), own, launch, can_launch, say)
-            for step in all_steps() if not plan.base_url else ():
+            servers = _SideServers(plan, failed, exits)
+            inquiry = Inquiry(plan.of(failed.name), failed, servers.launch, servers.can_launch, say)
+            for step in all_steps():
                 await step.explain(inquiry, getattr(result, step.section))
     except GraphgateError as error:
         say(f"the cause could not be traced: {error}")
 
 
-def _serving(plan: Plan, name: str, side: Side | None) -> tuple[Plan, str] | None:
-    """The plan and the variant that serve as this side, or as the variant itself."""
-    build, other = plan.builds.engine, plan.builds.against
-    if side and side.role == "baseline" and plan.suite.baseline in plan.variants:
-        name = plan.suite.baseline
-    elif side and side.role == "build" and isinstance(other, Build):
-        build = other
-    elif side:
-        return None
-    return replace(plan, builds=Builds(build)).of(name), name
+class _SideServers:
+    """Launches a failed variant again, or a side that it was compared with, until `exits` ends."""
+
+    def __init__(self, plan: Plan, failed: VariantFolder, exits: contextlib.AsyncExitStack) -> None:
+        self._plan = plan
+        self._failed = failed
+        self._exits = exits
+
+    def can_launch(self, side: Side) -> bool:
+        """Say whether this run can serve that side. It can't serve a reference or a stored run."""
+        if side.role == "baseline":
+            return self._plan.suite.baseline in self._plan.variants
+        return side.role == "build" and isinstance(self._plan.builds.against, Build)
+
+    async def launch(self, side: Side | None, env: Mapping[str, str]) -> Server:
+        """Launch a side, or with None the variant itself. Its logs go to a scratch folder."""
+        assert side is None or self.can_launch(side)
+        name = self._failed.name
+        if side and side.role == "baseline":
+            name = self._plan.suite.baseline
+        # With no other build beside it, it records no changed lines.
+        plan = self._plan.derive(variants=[self._plan.variants[name]], stands_alone=True)
+        against = self._plan.builds.against
+        if side and side.role == "build" and isinstance(against, Build):
+            plan = on_build(plan, Builds(against))
+        scratch = RunFolder(Path(self._exits.enter_context(tempfile.TemporaryDirectory())))
+        folder = VariantFolder(scratch, self._failed.manifest, name)
+        launcher = Launcher(plan.of(name), folder, say=lambda _: None)
+        self._exits.push_async_callback(launcher.wait_released)
+        self._exits.push_async_callback(launcher.stop)
+        return await launcher.start(env)

@@ -7,14 +7,15 @@ login shell, nor a port that is open to it.
 import asyncio
 import pickle
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from graphgate.common import secrets
-from graphgate.errors import GraphgateError, InputError, Problem
+from graphgate.errors import GraphgateError
 from graphgate.launch import slurm
 from graphgate.plan import Plan
 from graphgate.preflight.evals import load_questions
+from graphgate.preflight.remarks import Remarks
 from graphgate.runner.progress import Progress
 from graphgate.runner.session import Session
 from graphgate.runner.stopping import until_stopped
@@ -25,23 +26,31 @@ from graphgate.store.variant_folder import VariantFolder
 
 @dataclass(frozen=True)
 class Orders:
+    """What the login node leaves in a file for the job."""
+
     plan: Plan  # without its questions, whose images lie in a file of the login node's
     run: Path
     variant: str
     secrets: list[str]
 
 
-async def _work(orders: Orders) -> None:
-    run, problems, steps = RunFolder(orders.run), list[Problem](), all_steps()
-    folder = VariantFolder(run, run.manifest(), orders.variant)
-    plan = replace(orders.plan, nodes=await slurm.own_nodes())
-    load_questions(plan, problems, download=True)
-    if problems:
-        raise InputError(*problems)
+def _with_questions(plan: Plan, folder: VariantFolder) -> Plan:
+    """Load the plan's questions again, and see that they are those that the run began with."""
+    remarks = Remarks()
+    plan = plan.derive(questions=load_questions(plan, remarks, download=True))
+    remarks.raise_problems()
     for name, record in folder.evals.items():
-        if name in plan.evals and plan.eval_record(name).content_hash != record.content_hash:
+        if name in plan.evals and plan.questions[name].content_hash != record.content_hash:
             raise GraphgateError(f"the questions of {name} have changed since the run began")
-    session = Session(plan, folder, Progress(""))
+    return plan
+
+
+async def _work(orders: Orders) -> None:
+    run = RunFolder(orders.run)
+    folder = VariantFolder(run, run.manifest(), orders.variant)
+    nodes = await slurm.own_nodes()
+    session = Session(_with_questions(orders.plan, folder), folder, Progress(), nodes)
+    steps = all_steps()
     try:
         await session.do(steps, None, {})
         await session.launcher.stop(gently=not folder.state.error)

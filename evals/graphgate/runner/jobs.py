@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import pickle
 from collections.abc import Callable
-from dataclasses import replace
 
 from graphgate.common import secrets
 from graphgate.errors import ServerError
@@ -38,7 +37,7 @@ class VariantJob:
 
     async def submit(self) -> None:
         run, variant = self._folder.run.path.absolute(), self._plan.variants[self._folder.name]
-        plan = replace(self._plan, variants={variant.name: variant}, questions={})
+        plan = self._plan.derive(variants=[variant], questions={})
         self._orders.parent.mkdir(exist_ok=True)
         self._log.write_bytes(b"")
         self._orders.touch(0o600)

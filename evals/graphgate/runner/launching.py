@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from graphgate.common import ci, files
 from graphgate.engine import flags
@@ -38,7 +38,14 @@ def client_for(base_url: str, variant: Variant, workers: Mapping[str, str] | Non
 class Launcher:
     """Holds the server from its first moment, so that whatever goes wrong, it can be stopped."""
 
-    def __init__(self, plan: Plan, folder: VariantFolder, say: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        folder: VariantFolder,
+        say: Callable[[str], None],
+        nodes: Sequence[slurm.Node] = (),
+    ) -> None:
+        self._nodes = nodes  # those of the Slurm job that this runs in, if any
         self._plan, self._folder, self._say = plan, folder, say
         self._variant, self._spec = plan.variants[folder.name], plan.suite.spec.server
         self._gpus_before: list[gpus.Gpu] = []
@@ -90,8 +97,8 @@ class Launcher:
         for command in listed:
             log = folder.fresh_log(command.name) if server.trees else folder.fresh_log()
             words, own_env = command.words, {**plan.env(command.variant), **more, **recording}
-            if command.node and plan.nodes:
-                words = slurm.on_node(plan.nodes[command.node], words)
+            if command.node and self._nodes:
+                words = slurm.on_node(self._nodes[command.node], words)
             server.trees[command.name] = await Tree.start(words, own_env, log, plan.working_folder)
         may_detach = not plan.runs_installed_sglang
         await server.wait_ready(plan.model, self._spec.startup_timeout, may_detach=may_detach)
@@ -110,7 +117,7 @@ class Launcher:
             return self._ports[-1]
 
         # Outside a job, as when a tiny model's failure is traced, all of them run here.
-        hosts = [node.address for node in self._plan.nodes]
+        hosts = [node.address for node in self._nodes]
         hosts = hosts or [flags.HOST] * len(self._plan.processes(self._variant))
         listed = commands.of(self._plan, self._variant, hosts, new_port)
         for command in listed if on_gpus and ports.are_scarce() else ():

@@ -14,6 +14,7 @@ from graphgate.engine.settings import Settings
 from graphgate.errors import InputError, Problem, ServerError, suggest
 from graphgate.launch import gpus
 from graphgate.plan import Plan
+from graphgate.plan.builds import Builds
 from graphgate.preflight.other_build import on_build
 from graphgate.reports import sentences, write_reports
 from graphgate.runner import answer_cache, inquiry, resuming
@@ -133,9 +134,14 @@ class Run:
             session.folder.save()
 
     def _ask_other_build(self, build: Build, deadline: float | None) -> None:
-        plan = self.plan.asking(out=self.folder.against.path, resume=True, base_url=None)
-        variants = {name: plan.variants[name] for name in plan.compared}
-        plan = on_build(replace(plan, variants=variants, reference=None), build)
+        """Run the compared variants on the other build, unless the cache has their answers."""
+        out = self.folder.against.path
+        plan = self.plan.derive(
+            request=replace(self.plan.request, out=out, resume=True, base_url=None),
+            variants=[self.plan.variants[name] for name in self.plan.compared],
+            stands_alone=True,
+        )
+        plan = on_build(plan, Builds(build))
         names = planned(plan, lambda step: step.compares or step.supporting or step.is_quick)
         run = Run(plan, names, for_comparison=True, prefix=f"on {build.record.ref}: ")
         run.manifest.only_the_change = self.manifest.only_the_change

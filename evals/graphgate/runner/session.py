@@ -4,11 +4,12 @@ import asyncio
 import functools
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from graphgate.common import diff, secrets
 from graphgate.errors import GraphgateError
 from graphgate.launch.server import Server
+from graphgate.launch.slurm import Node
 from graphgate.model import files as model_files
 from graphgate.plan import Plan
 from graphgate.runner.launching import Launcher
@@ -29,11 +30,14 @@ class NeedsJobError(Exception):
 
 
 class Session:
-    def __init__(self, plan: Plan, folder: VariantFolder, progress: Progress) -> None:
+    def __init__(
+        self, plan: Plan, folder: VariantFolder, progress: Progress, nodes: Sequence[Node] = ()
+    ) -> None:
+        self._is_on_a_login_node = plan.slurm is not None and not nodes
         self.folder, self.variant = folder, plan.variants[folder.name]
         self._plan, self._progress = plan, progress
         self._placement: Mapping[str, str] = {}  # the variables that confine it to its GPUs
-        self.launcher = Launcher(plan, folder, self._say)
+        self.launcher = Launcher(plan, folder, self._say, nodes)
         self._tried: set[str] = set()
         self._asking: list[str] = []  # the names of the step that is under way
         self._is_ready = False
@@ -113,7 +117,7 @@ class Session:
     async def _up(self) -> Server:
         if self.launcher.server:
             return self.launcher.server
-        if self._plan.slurm is not None and not self._plan.nodes:
+        if self._is_on_a_login_node:
             raise NeedsJobError
         server, state = await self.launcher.start(self._placement), self.folder.state
         # The part of its fingerprint that only a live server can give. It may have downloaded, too.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
 from graphgate.steps.evals import Evals
 from graphgate.steps.features import Features
 from graphgate.steps.memory import LargestImage, LongPrompts, Throughput
@@ -29,7 +29,7 @@ def all_steps() -> list[Step]:
     ]
 
 
-def planned(plan: Plan, wanted: Callable[[Step], bool] = lambda _: True) -> Names:
+def planned(plan: Outline, wanted: Callable[[Step], bool] = lambda _: True) -> Names:
     """Return all that the plan asks of each variant, in the steps that are wanted."""
     steps = [step for step in all_steps() if wanted(step)]
     names: Names = {}

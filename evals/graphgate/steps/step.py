@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from graphgate.errors import Problem
 from graphgate.launch.server import Server
 from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import RANKING, Check, Finding, Verdict, finding, gravest
 from graphgate.store.sides import Side
@@ -130,7 +131,7 @@ class Step(Protocol):
         """Say whether it compares sides. If so, the baseline and the other build are asked too."""
         return type(self).compare is not Step.compare
 
-    def planned(self, plan: Plan, variant: Variant) -> list[str]:
+    def planned(self, plan: Outline, variant: Variant) -> list[str]:
         """Return the names of what the plan asks of this step."""
         if getattr(plan.suite.spec, self.name, None):
             return [self.name]
@@ -148,7 +149,7 @@ class Step(Protocol):
             return {self.name: None}
         return spec.model_dump(include={self.name})
 
-    def problems(self, plan: Plan) -> list[Problem]:
+    def problems(self, plan: Outline) -> list[Problem]:
         """Return what is wrong with its keys in the suite."""
         return []
 
@@ -156,7 +157,7 @@ class Step(Protocol):
         """Return each of its checks that a suite may pick by name, with what that check finds."""
         return {}
 
-    def checks(self, plan: Plan) -> list[str]:
+    def checks(self, plan: Outline) -> list[str]:
         """Return the names of those checks of its catalogue that the plan has picked."""
         return []
 

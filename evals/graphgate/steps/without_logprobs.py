@@ -14,7 +14,7 @@ from graphgate.engine import replies
 from graphgate.engine.replies import Token
 from graphgate.engine.settings import MIXED_CHUNKS, Settings
 from graphgate.launch.server import Server
-from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
 from graphgate.steps.probes import drift
 from graphgate.steps.probes.measures import first_difference
 from graphgate.steps.prompts import Filler, Part, cold
@@ -43,7 +43,7 @@ class _State(BaseModel):
 class WithoutLogprobs(Step):
     name, is_quick = "without_logprobs", True
 
-    def planned(self, plan: Plan, variant: Variant) -> list[str]:
+    def planned(self, plan: Outline, variant: Variant) -> list[str]:
         flags, expect = Settings(variant.args), variant.expect
         is_expected = expect.mixed_chunks or expect.retraction
         return [self.name] if is_expected or (flags.depends_on_logprobs and plan.probes) else []

@@ -2,26 +2,29 @@
 
 import math
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from graphgate.engine.settings import MEMORY_FRACTION, Settings
 from graphgate.errors import GraphgateError
+from graphgate.plan import Plan
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
-from graphgate.store.records import VariantState
-from graphgate.store.result import Headroom, VariantResult
+from graphgate.store.result import Headroom
 from graphgate.suite.load import Variant, read_suite
 from graphgate.tools.trials import Budget
 
 MOST_LAUNCHES = 6
-_USUAL_START, _HIGHEST, _LOWEST = 0.85, 0.95, 0.1
+_USUAL_START = 0.85
+_HIGHEST = 0.95
+_LOWEST = 0.1
 _BLIND_STEP = 0.15  # a server that died shows no peak, so step well down to get one that does
-_GRAIN = 0.005
+_GRAIN = 0.005  # every fraction that is chosen is a multiple of this
 
 
 @dataclass(frozen=True)
 class Reading:
+    """What one launch showed, at one memory fraction."""
+
     fraction: float
     passed: bool
     too_low: bool  # the weights left no room for a KV pool
@@ -32,35 +35,43 @@ class Reading:
 
     @property
     def free(self) -> int | None:
-        """At the peak. A server that died never reached its peak."""
-        survived = self.headroom and all(load.outcome == "ok" for load in self.headroom.loads)
-        return self.headroom.least_free_bytes if self.headroom and survived else None
+        """The bytes that were free at the peak. A server that died never reached its peak."""
+        if self.headroom and all(load.outcome == "ok" for load in self.headroom.loads):
+            return self.headroom.least_free_bytes
+        return None
 
 
 def calibrate(request: Request) -> tuple[str, list[Reading]]:
-    """The variant's name and every launch. The first is at the suite's own fraction."""
-    suite = read_suite(request.suite)[0]
+    """Return the variant's name, and each launch's reading. The first is at its own fraction."""
+    suite, _ = read_suite(request.suite)
     (name,) = request.variants or [suite.baseline]
     overrides = [] if suite.spec.largest_image else ["largest_image=true"]
     request = replace(request, variants=[name], overrides=overrides)
     plan = preflight(request, with_questions=False).of(name)
-    for reason in plan.unsupported.values():
-        raise GraphgateError(reason)
-    variant, spec = plan.variants[name], plan.suite.spec.largest_image
-    assert spec
-    trials: list[Reading] = []
+    if name in plan.unsupported:
+        raise GraphgateError(plan.unsupported[name])
+    variant = plan.variants[name]
+    assert plan.suite.spec.largest_image
+    margin = plan.suite.spec.largest_image.margin_mib * 2**20
+
+    readings: list[Reading] = []
     budget = Budget(MOST_LAUNCHES)
     fraction: float | None = Settings(variant.args).number(MEMORY_FRACTION) or _USUAL_START
     while fraction and not budget.is_spent:
         tried = Variant(name, variant.args | {MEMORY_FRACTION: f"{fraction:g}"}, variant.env)
-        out = Path(request.out or "", f"launch-{len(trials) + 1}")
-        run = Run(plan.only(tried, out=out), {name: ["throughput", "largest_image"]})
-        trials.append(_reading(budget.execute(run), run.variant_folder(name).state, fraction))
-        fraction = next_fraction(trials, spec.margin_mib * 2**20)
-    return name, trials
+        out = request.folder / f"launch-{len(readings) + 1}"
+        trial = plan.derive(request=replace(plan.request, out=out), variants=[tried])
+        readings.append(_take_reading(trial, fraction, budget))
+        fraction = next_fraction(readings, margin)
+    return name, readings
 
 
-def _reading(result: VariantResult, state: VariantState, fraction: float) -> Reading:
+def _take_reading(plan: Plan, fraction: float, budget: Budget) -> Reading:
+    """Launch the plan's one variant. Raises GraphgateError if that says nothing about memory."""
+    (name,) = plan.variants
+    run = Run(plan, {name: ["throughput", "largest_image"]})
+    result = budget.execute(run)
+    state = run.variant_folder(name).state
     if result.verdict == "error" and not state.shortage:
         raise GraphgateError(f"at {fraction:g}, for a cause other than memory: {result.reason}")
     if result.verdict == "pass" and not (result.headroom and result.headroom.source == "NVML"):
@@ -76,17 +87,18 @@ def _reading(result: VariantResult, state: VariantState, fraction: float) -> Rea
     )
 
 
-def next_fraction(trials: list[Reading], margin: int) -> float | None:
-    """Where a line through the measured peak leaves just the margin. None when that is known."""
-    floor = max((t.fraction for t in trials if t.passed or t.too_low), default=_LOWEST - _GRAIN)
-    too_high = [t.fraction for t in trials if not (t.passed or t.too_low)]
-    ceiling = min(too_high, default=_HIGHEST + _GRAIN)
-    if measured := [trial for trial in trials if trial.free is not None]:
-        last = measured[-1]
-        guess = last.fraction + ((last.free or 0) - margin) / _bytes_per_fraction(trials)
-    else:
-        guess = ceiling - _BLIND_STEP
-    has_passed = any(trial.passed for trial in trials)
+def next_fraction(readings: list[Reading], margin: int) -> float | None:
+    """Choose the fraction to try next, or None when no other could be better.
+
+    It is where a line through the last measured peak leaves just `margin` bytes free.
+    """
+    floor, ceiling = _bounds(readings)
+    guess = ceiling - _BLIND_STEP
+    for reading in reversed(readings):
+        if reading.free is not None:
+            guess = reading.fraction + (reading.free - margin) / _bytes_per_fraction(readings)
+            break
+    has_passed = any(reading.passed for reading in readings)
     if guess >= ceiling and ceiling > _HIGHEST:
         guess = _HIGHEST
     elif guess >= ceiling or (guess <= floor and not has_passed):
@@ -95,9 +107,32 @@ def next_fraction(trials: list[Reading], margin: int) -> float | None:
     return guess if floor < guess < ceiling else None
 
 
-def _bytes_per_fraction(trials: list[Reading]) -> float:
-    """From the memory in use after loading, at the outermost fractions. With one, the whole GPU."""
-    known = [(t.fraction, t.headroom) for t in trials if t.headroom and t.headroom.start_bytes]
-    (low, first), (high, last) = min(known, key=lambda k: k[0]), max(known, key=lambda k: k[0])
-    rise = (last.start_bytes or 0) - (first.start_bytes or 0)
-    return rise / (high - low) if rise > 0 else first.total_bytes or 1
+def _bounds(readings: list[Reading]) -> tuple[float, float]:
+    """Return the two fractions strictly between which a better one may still lie."""
+    low_enough = []
+    too_high = []
+    for reading in readings:
+        if reading.passed or reading.too_low:
+            low_enough.append(reading.fraction)
+        else:
+            too_high.append(reading.fraction)
+    return max(low_enough, default=_LOWEST - _GRAIN), min(too_high, default=_HIGHEST + _GRAIN)
+
+
+def _bytes_per_fraction(readings: list[Reading]) -> float:
+    """Return how fast the memory that is in use after loading grows with the fraction.
+
+    It is measured between the outermost fractions. With only one, it is taken to be the whole GPU.
+    """
+    in_use = {}
+    whole_gpu = 1
+    for reading in readings:
+        if reading.headroom and reading.headroom.start_bytes:
+            in_use[reading.fraction] = reading.headroom.start_bytes
+            whole_gpu = reading.headroom.total_bytes or whole_gpu
+    lowest = min(in_use)
+    highest = max(in_use)
+    rise = in_use[highest] - in_use[lowest]
+    if rise <= 0:
+        return whole_gpu
+    return rise / (highest - lowest)

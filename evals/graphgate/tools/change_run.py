@@ -14,8 +14,9 @@ from graphgate.common import files, project
 from graphgate.engine import flags
 from graphgate.engine.builds import Build
 from graphgate.errors import CrashOnImport, InputError, Place, Problem
-from graphgate.plan import Plan, make_plan
+from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
+from graphgate.plan.making import make_outline
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.reports import phrases, wording, write_reports
@@ -65,7 +66,7 @@ def _check(request: Request) -> None:
     if given:
         raise InputError(Problem(f"{given[0]} needs a suite", fix="name one, or leave it out"))
     suite, problems = read_suite(_shipped(ANY_TWIN), request.overrides)
-    make_plan(request, suite, problems)
+    make_outline(request, suite, problems)
     if problems:
         raise InputError(*problems)
 

@@ -25,13 +25,16 @@ def run(suite: str | Path | None = None, **options: Any) -> Result:
 
 
 def execute(request: Request) -> Result:
-    started, allowed, request = time.monotonic(), request.seconds_allowed(), with_folder(request)
+    """Do what `run` does, for a request that is already made."""
+    started = time.monotonic()
+    allowed = request.seconds_allowed()
     deadline = started + allowed if allowed else None
+    request = with_folder(request)
     with contextlib.closing(FORKS):
         if request.suite_to_read:
-            run = Run(before_deadline(lambda: preflight(request), deadline))
-            result = run.execute(deadline, explain=True)
+            plan = before_deadline(lambda: preflight(request), deadline)
+            result = Run(plan).execute(deadline, explain=True)
         else:
             result = change_run.execute(request, deadline)
-    failures.remember(result, Path(request.out or ""))
+    failures.remember(result, request.folder)
     return result

@@ -1,4 +1,4 @@
-"""What the searches share: launches that they make up as they go, and the table of them."""
+"""What the searches share: a budget of launches, and a row of the table that they print."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from graphgate.store.result import VariantResult, Verdict
 
 
 class Trial(BaseModel):
+    """One run that a search made up, and how it ended."""
+
     verdict: Verdict
     reason: str
     folder: str
@@ -17,7 +19,9 @@ class Trial(BaseModel):
 
 @dataclass
 class Budget:
-    launches: int
+    """Counts the servers that a search launches."""
+
+    launches: int  # how many it may
     spent: int = 0
 
     @property
@@ -25,7 +29,10 @@ class Budget:
         return self.spent >= self.launches
 
     def execute(self, run: Run) -> VariantResult:
-        """The run has one variant. After Ctrl-C, the search must not go on to the next."""
+        """Execute a run of one variant, count its launches, and return that variant's result.
+
+        Raises GraphgateError if it was stopped, so that a search does not go on after Ctrl-C.
+        """
         (result,) = run.execute().variants.values()
         self.spent += run.launches
         if run.stopped:

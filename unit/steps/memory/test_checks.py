@@ -9,7 +9,7 @@ import yaml
 
 from graphgate.launch import gpus
 from graphgate.model.image_limit import largest_image
-from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.steps.memory.judge import Speeds, long_prompts
@@ -207,7 +207,7 @@ def test_hf_mem_warns_when_the_weights_cannot_fit(project, monkeypatch):
     project.suite({"one": scripted(), "two": scripted({"tp-size": 2})}, server={"command": None})
     monkeypatch.setenv("XDG_CACHE_HOME", str(project.path))
     monkeypatch.setitem(sys.modules, "hf_mem", SimpleNamespace(arun=arun, __spec__=True))
-    monkeypatch.setattr(Plan, "model_config", {"model_type": "llama"})
+    monkeypatch.setattr(Outline, "model_config", {"model_type": "llama"})
     monkeypatch.setattr(gpus, "visible", lambda *_: [gpus.Gpu(n, 40 * 2**30, 0) for n in (0, 1)])
     checked = preflight(Request(project.file), to_run=False)
     assert [note.partition(":")[0] for note in checked.notes if "can't fit" in note] == ["one"]

@@ -5,6 +5,7 @@ import contextlib
 from graphgate.common import files
 from graphgate.launch.server import Server
 from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
 from graphgate.questions import slots
 from graphgate.questions.columns import Question
 from graphgate.questions.grader import Grader
@@ -43,7 +44,7 @@ class Evals(Step):
         self._scoring = scoring
         self._grader = Grader()
 
-    def planned(self, plan: Plan, variant: Variant) -> list[str]:
+    def planned(self, plan: Outline, variant: Variant) -> list[str]:
         names = []
         for name, planned in plan.evals.items():
             if planned.spec.scoring == self._scoring:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from graphgate.model.files import has_vision
-from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
 from graphgate.steps.features import adapter, drafts, graphs, replay, settings, split_servers
 from graphgate.steps.features.proof import Proof, Witness
 from graphgate.steps.step import UNFINISHED, Context, Judgement, Step
@@ -51,7 +51,7 @@ class Features(Step):
     section = "features"
     supporting = True
 
-    def planned(self, plan: Plan, variant: Variant) -> list[str]:
+    def planned(self, plan: Outline, variant: Variant) -> list[str]:
         has_flags = variant.args or plan.suite.variants[plan.suite.baseline].args
         # Someone else's server was not launched with the variant's flags, so those need proof.
         if _expected(variant.expect) or (plan.base_url and has_flags):

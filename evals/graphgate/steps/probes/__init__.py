@@ -6,6 +6,7 @@ from typing import Any
 from graphgate.engine.flags import CPU_LAUNCHER
 from graphgate.errors import ServerError
 from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
 from graphgate.steps.probes import drift, examples, measures, oracle, records, tracing
 from graphgate.steps.probes.ask import Prober
 from graphgate.steps.probes.judge import ProbeJudge
@@ -27,7 +28,7 @@ class Probes(Step):
     def __init__(self) -> None:
         self._oracle_turn = asyncio.Lock()
 
-    def planned(self, plan: Plan, variant: Variant) -> list[str]:
+    def planned(self, plan: Outline, variant: Variant) -> list[str]:
         return [self.name] if plan.probes else []
 
     def settings(self, plan: Plan) -> dict[str, Any]:
