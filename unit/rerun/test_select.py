@@ -125,7 +125,7 @@ def test_files_are_not_imported(root):
         ("configs/suites/deepseek-v41-flash-gb300.yaml", DEEPSEEK | {REGRESSIONS, TWIN}),
         ("configs/presets/deepseek-ai--DeepSeek-V4.1-Flash.yaml", DEEPSEEK | {REGRESSIONS, TWIN}),
         ("configs/references/cpu.json", {"one-rank", "tp2", "dp2"}),
-        ("evals/graphgate_cpu/patches.py", CPU),
+        ("evals/graphgate_cpu/__main__.py", CPU),
         ("evals/graphgate/plan.py", DEEPSEEK | CPU | {REGRESSIONS}),
         (f"{ENGINE}/models/deepseek_v4.py", DEEPSEEK | {REGRESSIONS, TWIN}),
         (f"{ENGINE}/layers/engram.py", DEEPSEEK | {REGRESSIONS, TWIN}),
