@@ -11,8 +11,8 @@ import inspect
 import os
 import sys
 import unittest
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -26,7 +26,7 @@ from graphgate.preflight.registered_files import suite_of
 from graphgate.reports import phrases
 from graphgate.rerun.jobs import ONLY_VERDICTS
 from graphgate.steps import planned
-from graphgate.store.result import Finding, Result, gravest
+from graphgate.store.result import Check, Finding, Result, gravest
 from graphgate.suite.load import Suite, read_suite
 from graphgate.tools.class_run import ClassRun, NoVerdictError
 
@@ -38,20 +38,32 @@ _ASKED_BY = {
     "test_mmmu_pro": ["mmmu_pro"],
     "test_zz_memory": ["long_prompts", "largest_image"],
 }
-_loaded: dict[type, list[str]] = defaultdict(list)  # by class: the tests that are about to run
-_begun: set[type] = set()
-_latest: list[Result] = []  # of the last class that ran, with the changed lines of all so far
-_judged: list[Finding] = []  # one for each test that the judge has turned red
+_OTHER_CHECKS = "test_other_checks"
 
 
-def _check_the_change_ran() -> None:
-    """Under GRAPHGATE_AGAINST, the file is red if none of the changed code has run by its end."""
-    to_come = [cls for cls in _loaded if _loaded[cls] and cls not in _begun]
-    if _latest and all(getattr(cls, "__unittest_skip__", False) for cls in to_come):
-        result = _latest.pop()
-        if result.change is not None and result.doubt:
-            _judged.append(result.doubt)
+@dataclass
+class _TestFile:
+    """What the classes of the running test file know of each other."""
+
+    # By class: the tests that are about to run. It is empty under pytest, where that is not known.
+    loaded: dict[type, list[str]] = field(default_factory=dict)
+    begun: set[type] = field(default_factory=set)
+    latest: Result | None = None  # of the last class that ran, with the changed lines of all so far
+    red_verdicts: int = 0  # how many tests the judge has turned red
+
+    def check_that_the_change_ran(self) -> None:
+        """Under GRAPHGATE_AGAINST, raise after the last class if none of the changed code ran."""
+        for cls in self.loaded:
+            if cls not in self.begun and not getattr(cls, "__unittest_skip__", False):
+                return
+        result = self.latest
+        self.latest = None
+        if result and result.change is not None and result.doubt:
+            self.red_verdicts += 1
             raise NoVerdictError(secrets.hide(result.reason))
+
+
+_FILE = _TestFile()
 
 
 class _IfNeeded:
@@ -61,7 +73,7 @@ class _IfNeeded:
         self._test = test
 
     def __get__(self, case: Any, owner: "type[VariantMixin]") -> Any:
-        return self._test.__get__(case, owner) if owner._others() else None
+        return self._test.__get__(case, owner) if owner._other_steps() else None
 
 
 class VariantMixin:
@@ -69,28 +81,30 @@ class VariantMixin:
 
     suite: ClassVar[str]
     variant: ClassVar[str]
-    _live: ClassVar[ClassRun]
+    _class_run: ClassVar[ClassRun]
     _asks_every_eval: ClassVar[bool] = False
 
     def __init__(self, methodName: str = "runTest") -> None:
         super().__init__(methodName)  # type: ignore[call-arg]
         if "_pytest" not in sys.modules:  # pytest also makes the tests that it does not run
-            _loaded[type(self)].append(methodName)
+            _FILE.loaded.setdefault(type(self), []).append(methodName)
 
     @classmethod
     def _read_suite(cls) -> Suite:
-        """Under a name or a path that `graphgate run` would take here."""
+        """Read the class's suite, under a name or a path that `graphgate run` would take here."""
         path = suite_of(cls.suite, Path(inspect.getfile(cls)).absolute())
-        is_found_here = project.named_suites().get(cls.suite) == path
-        return read_suite(cls.suite if is_found_here else os.path.relpath(path))[0]
+        is_found_by_name = project.named_suites().get(cls.suite) == path
+        suite, _ = read_suite(cls.suite if is_found_by_name else os.path.relpath(path))
+        return suite
 
     @classmethod
     def _outline(cls) -> Outline:
-        return make_outline(Request(cls.suite, variants=[cls.variant]), cls._read_suite(), [])
+        request = Request(cls.suite, variants=[cls.variant])
+        return make_outline(request, cls._read_suite(), []).of(cls.variant)
 
     @classmethod
     def problems(cls) -> list[Problem]:
-        """What is wrong with the way that this class names its suite and variant."""
+        """Return what is wrong with the way that this class names its suite and variant."""
         if not (hasattr(cls, "suite") and hasattr(cls, "variant")):
             return [Problem("names no suite or no variant", fix="set `suite` and `variant`")]
         try:
@@ -100,54 +114,64 @@ class VariantMixin:
         if cls.variant not in suite.variants:
             fix = suggest(cls.variant, suite.variants)
             return [Problem(f"the suite has no variant `{cls.variant}`", fix=fix)]
-        found = []
+        problems = []
         for mixin, name in ((GSM8KMixin, "gsm8k"), (MMMUProMixin, "mmmu_pro")):
             if issubclass(cls, mixin) and name not in suite.of(cls.variant).spec.evals:
                 fix = "add it to the suite, or use another mixin"
-                found.append(Problem(f"the suite has no eval {name}", fix=fix))
-        return found
+                problems.append(Problem(f"the suite has no eval {name}", fix=fix))
+        return problems
 
     @classmethod
-    def _others(cls) -> list[str]:
+    def _other_steps(cls) -> list[str]:
+        """Name the suite's steps that this class asks, and that have no test of their own."""
         if cls.problems():
             return []
-        plan, others = cls._outline().of(cls.variant), []
-        for name in planned(plan)[cls.variant]:
+        outline = cls._outline()
+        others = []
+        for name in planned(outline)[cls.variant]:
             has_a_test = any(name in names for names in _ASKED_BY.values())
-            if not has_a_test and (cls._asks_every_eval or name not in plan.evals):
+            if not has_a_test and (cls._asks_every_eval or name not in outline.evals):
                 others.append(name)
         return others
 
     @classmethod
     def _about_to_ask(cls) -> list[str] | None:
-        """The steps of the tests that are about to run. None where that can't be told."""
-        tests = _loaded[cls] or [name for name in dir(cls) if name.startswith("test")]
-        return cls._steps_of(tests) if {*tests} <= {*_ASKED_BY, "test_other_checks"} else None
+        """Name the steps of the tests that are about to run, or None if that can't be told."""
+        tests = _FILE.loaded.get(cls)
+        if not tests:
+            tests = [name for name in dir(cls) if name.startswith("test")]
+        for test in tests:
+            if test not in _ASKED_BY and test != _OTHER_CHECKS:
+                return None  # it is the user's own, and may ask for any eval
+        return cls._steps_of(tests)
 
     @classmethod
     def _steps_of(cls, tests: list[str]) -> list[str]:
-        names = cls._others() if "test_other_checks" in tests else []
+        names = cls._other_steps() if _OTHER_CHECKS in tests else []
         for test in tests:
             names += _ASKED_BY.get(test, [])
         return names
 
     @classmethod
     def setUpClass(cls) -> None:
-        _begun.add(cls)
-        if problems := cls.problems():
+        _FILE.begun.add(cls)
+        problems = cls.problems()
+        if problems:
             raise InputError(*problems)
-        if lack := machine.lack_of_gpus(cls._outline()):
+        lack = machine.lack_of_gpus(cls._outline())
+        if lack:
             if ci.is_in_ci():
                 raise NoVerdictError(f"this runner is meant to have the GPUs: {lack}")
-            _check_the_change_ran()
+            _FILE.check_that_the_change_ran()
             raise unittest.SkipTest(lack)
-        cls._live = ClassRun(cls.__name__, cls._read_suite(), cls.variant, cls._about_to_ask())
+        cls._class_run = ClassRun(cls.__name__, cls._read_suite(), cls.variant, cls._about_to_ask())
 
     @classmethod
     def tearDownClass(cls) -> None:
-        if result := cls._live.close():
-            _latest[:] = [result]
-        _check_the_change_ran()
+        result = cls._class_run.close()
+        if result:
+            _FILE.latest = result
+        _FILE.check_that_the_change_ran()
 
     def assert_eval(self, name: str) -> None:
         """Run any eval of the suite, and fail unless it passes."""
@@ -163,56 +187,78 @@ class VariantMixin:
 
     @_IfNeeded
     def test_other_checks(self) -> None:
-        self._assert(self._others())
+        self._assert(self._other_steps())
 
     def test_zz_memory(self) -> None:
         """Named to run last, as the largest image may kill the server."""
         self._assert(_ASKED_BY["test_zz_memory"])
 
     def _assert(self, names: list[str]) -> None:
-        """Red if these fail, or if anything leaves the variant without a verdict."""
-        live = self._live
-        if not (wanted := [name for name in names if name in live.planned]):
+        """Ask these steps. Raise if they fail, or if the variant is left without a verdict."""
+        class_run = self._class_run
+        wanted = [name for name in names if name in class_run.planned]
+        if not wanted:
             raise unittest.SkipTest(f"the suite asks for no {' or '.join(names)}")
-        whole = live.do([*wanted, *self._going_along(wanted)])
-        result = whole.variants[self.variant]
-        own = list(result.of_steps(wanted))
-        verdict = gravest(own)
-        parts = [check for _, _, check in result.parts() if check.verdict == "error"]
-        for part in own:
-            if part.verdict == "warn":
-                live.say(f"{self.variant}: warning: {part.reason}")
-        # A step is skipped where an earlier one has failed the variant.
-        if verdict == "fail" or (verdict == "skip" and result.verdict == "fail"):
-            lead = result.lead("fail", own) or result.lead("fail")
-            kind: type[Exception] = AssertionError
-        elif lead := result.lead("error", [whole, result, *parts]):
-            kind = NoVerdictError
-        elif verdict == "skip":
-            raise unittest.SkipTest(own[0].reason if own else "it does not apply")
-        else:
-            return
-        assert lead
-        _judged.append(lead)
-        is_the_verdict = lead == result.lead(result.verdict)
-        subject = "" if lead in whole.findings else self.variant
-        text = result.reason if is_the_verdict else phrases.in_full(subject, lead)
-        raise kind(secrets.hide(f"{text}\nrun folder: {live.path}"))
+        result = class_run.do([*wanted, *self._going_along(wanted)])
+        checks = list(result.variants[self.variant].of_steps(wanted))
+        for check in checks:
+            if check.verdict == "warn":
+                class_run.say(f"{self.variant}: warning: {check.reason}")
+        cause = _why_red(result, self.variant, checks)
+        if cause:
+            _FILE.red_verdicts += 1
+            text = f"{_describe(cause, result, self.variant)}\nrun folder: {class_run.path}"
+            if cause.verdict == "fail":
+                raise AssertionError(secrets.hide(text))
+            raise NoVerdictError(secrets.hide(text))
+        if gravest(checks) == "skip":
+            raise unittest.SkipTest(checks[0].reason if checks else "it does not apply")
 
     def _going_along(self, wanted: list[str]) -> list[str]:
-        """The proof of features goes with any step. Evals go together, so as to overlap."""
-        names, evals = ["features"], self._read_suite().of(self.variant).spec.evals
+        """Name the steps that are asked together with these.
+
+        The proof of features goes with any step. Evals go together, so that they overlap.
+        """
+        names = ["features"]
+        evals = self._read_suite().of(self.variant).spec.evals
         if any(name in evals for name in wanted):
-            names += [name for name in self._steps_of(_loaded[type(self)]) if name in evals]
-        return [name for name in names if name in self._live.planned]
+            to_come = self._steps_of(_FILE.loaded.get(type(self), []))
+            names += [name for name in to_come if name in evals]
+        return [name for name in names if name in self._class_run.planned]
+
+
+def _why_red(result: Result, name: str, checks: list[Check]) -> Finding | None:
+    """Return the fail or the error that turns the test of these checks red, if there is one."""
+    variant = result.variants[name]
+    verdict = gravest(checks)
+    # A step is skipped where an earlier one has failed the variant.
+    if verdict == "fail" or (verdict == "skip" and variant.verdict == "fail"):
+        cause = variant.lead("fail", checks) or variant.lead("fail")
+        assert cause, "every fail has a finding"
+        return cause
+    without_verdict = [check for _, _, check in variant.parts() if check.verdict == "error"]
+    return variant.lead("error", [result, variant, *without_verdict])
+
+
+def _describe(cause: Finding, result: Result, name: str) -> str:
+    """Put a test's cause into words: the variant's own, if it decides the variant's verdict too."""
+    variant = result.variants[name]
+    if cause == variant.lead(variant.verdict):
+        return variant.reason
+    subject = "" if cause in result.findings else name
+    return phrases.in_full(subject, cause)
 
 
 class GSM8KMixin(VariantMixin):
+    """The variant's tests, and GSM8K."""
+
     def test_gsm8k(self) -> None:
         self.assert_eval("gsm8k")
 
 
 class MMMUProMixin(VariantMixin):
+    """The variant's tests, and MMMU-Pro."""
+
     def test_mmmu_pro(self) -> None:
         self.assert_eval("mmmu_pro")
 
@@ -223,11 +269,6 @@ class AccuracyMixin(GSM8KMixin, MMMUProMixin):
     _asks_every_eval = True
 
 
-def _cases(tests: Iterable[Any]) -> Iterator[unittest.TestCase]:
-    for test in tests:
-        yield from _cases(test) if isinstance(test, unittest.TestSuite) else [test]
-
-
 class Runner(unittest.TextTestRunner):
     """For a registered file's `unittest.main(testRunner=Runner)`.
 
@@ -235,24 +276,36 @@ class Runner(unittest.TextTestRunner):
     """
 
     def run(self, test: Any) -> Any:
-        cases = list(_cases([test]))
-        classes = list(dict.fromkeys(map(type, cases)))
-        later = {cls for cls in classes if not _is_baseline(cls)}
+        cases = list(_cases_in([test]))
+        classes = list(dict.fromkeys(type(case) for case in cases))
+        classes.sort(key=lambda cls: not _is_baseline(cls))
 
-        def position(case: unittest.TestCase) -> tuple[bool, int, bool]:
-            cheap = case.id().endswith((".test_features", ".test_probes"))
-            return type(case) in later, classes.index(type(case)), not cheap
+        def position(case: unittest.TestCase) -> tuple[int, bool]:
+            is_cheap = case.id().endswith((".test_features", ".test_probes"))
+            return classes.index(type(case)), not is_cheap
 
         result = super().run(unittest.TestSuite(sorted(cases, key=position)))
+        # If the judge turned every red test red, /rerun-test may go by the merged verdict.
+        red_tests = len(result.failures) + len(result.errors)
         out = os.environ.get("GRAPHGATE_OUT")
-        if out and _judged and len(result.failures + result.errors) == len(_judged):
+        if out and red_tests and red_tests == _FILE.red_verdicts:
             Path(out, ONLY_VERDICTS).touch()
         return result
 
 
+def _cases_in(tests: Iterable[Any]) -> Iterator[unittest.TestCase]:
+    """Flatten nested test suites."""
+    for test in tests:
+        if isinstance(test, unittest.TestSuite):
+            yield from _cases_in(test)
+        else:
+            yield test
+
+
 def _is_baseline(cls: type) -> bool:
-    is_sound = issubclass(cls, VariantMixin) and not cls.problems()
-    return is_sound and cls.variant == cls._read_suite().baseline  # type: ignore[attr-defined]
+    if not issubclass(cls, VariantMixin) or cls.problems():
+        return False
+    return cls.variant == cls._read_suite().baseline
 
 
 def main() -> None:

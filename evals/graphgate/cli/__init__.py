@@ -18,11 +18,10 @@ from graphgate.cli import (
     searching,
     starting,
 )
+from graphgate.cli.options import BAD_INPUT, NO_VERDICT
 from graphgate.common import secrets
 from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.errors import GraphgateError, InputError
-
-BAD_INPUT, NO_VERDICT = 2, 3
 
 app = typer.Typer(
     help="Does this SGLang configuration still give the right answers, on images too?\n\n"
@@ -50,28 +49,35 @@ def _options(
     pass
 
 
-for _panel, _commands in {
-    help.EVERYDAY: (running.run, running.check, starting.init),
-    help.CAUSE: (searching.bisect, searching.isolate),
-    help.RESULTS: (analysis.report, analysis.compare, analysis.history, analysis.memory),
-    help.SET_UP: (running.plan, running.record, running.calibrate, pull_requests.rerun_test),
-}.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
-app.command("list", rich_help_panel=help.SET_UP)(starting.list_names)
-app.command(rich_help_panel=help.SET_UP)(starting.schema)
-app.add_typer(presets.app, name="preset", rich_help_panel=help.SET_UP)
+def _add_commands() -> None:
+    """Add each command to its panel, in the order in which `--help` shows them."""
+    panels = {
+        help.EVERYDAY: (running.run, running.check, starting.init),
+        help.CAUSE: (searching.bisect, searching.isolate),
+        help.RESULTS: (analysis.report, analysis.compare, analysis.history, analysis.memory),
+        help.SET_UP: (running.plan, running.record, running.calibrate, pull_requests.rerun_test),
+    }
+    for panel, commands in panels.items():
+        for command in commands:
+            app.command(rich_help_panel=panel)(command)
+    app.command("list", rich_help_panel=help.SET_UP)(starting.list_names)
+    app.command(rich_help_panel=help.SET_UP)(starting.schema)
+    app.add_typer(presets.app, name="preset", rich_help_panel=help.SET_UP)
+
+
+_add_commands()
 
 
 def main() -> NoReturn:
-    """Whatever goes wrong, the exit code is never 1: that one means wrong answers."""
+    """Run the command line. An error never exits with 1, as that means wrong answers."""
     secrets.learn_environment()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a model's text, in an ASCII locale
     try:
         options.refuse_other_tools(sys.argv[1:])
         with HEARTBEAT.beating(_sign_of_life):
-            help.tidy(command := typer.main.get_command(app))
+            command = typer.main.get_command(app)
+            help.tidy(command)
             command(prog_name="graphgate")
     except InputError as error:
         _quit("\n".join(f"error: {problem}" for problem in error.problems), BAD_INPUT)

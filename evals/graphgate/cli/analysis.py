@@ -3,7 +3,7 @@
 import csv
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic_core import to_json
 from typer import Argument, Exit, Option
@@ -12,34 +12,62 @@ from graphgate.cli.options import AsJson
 from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
 
+if TYPE_CHECKING:
+    from graphgate.engine.memory_log import MemoryReport
+    from graphgate.store.result import Comparison
+
 
 def compare(run_a: Path, run_b: Path, as_json: AsJson = False) -> None:
     """Compare two runs question by question. Either may be a folder of sgl-eval's."""
-    from graphgate.reports import terminal, wording
+    from graphgate.reports import terminal
     from graphgate.tools.compare import compare_runs, describe
 
-    found = compare_runs(run_a, run_b)
+    by_eval = compare_runs(run_a, run_b)
     if as_json:
-        print(to_json(found).decode())
+        print(to_json(by_eval).decode())
         return
     terminal.line(f"A: {run_a}: {describe(run_a)}\nB: {run_b}: {describe(run_b)}")
-    pairs = [(name, variant, c) for name, own in found.items() for variant, c in own.items()]
-    summary = []
-    for name, variant, c in pairs:
-        scores = [f"{score:.1%}" for score in c.scores] if c.scores else ["-", "-"]
-        change = f"{wording.difference(c)}, p={c.p_corrected:.2g}"  # there is no gate to give one
-        summary.append([name, c.against, variant, *scores, change, len(c.lost), len(c.gained)])
+    rows = []
+    for name, by_variant in by_eval.items():
+        for variant, comparison in by_variant.items():
+            rows.append([name, comparison.against, variant, *_figures_of(comparison)])
     titles = ["eval", "in A", "in B", "score A", "score B", "points (95% interval)"]
-    terminal.table([*titles, "right to wrong", "wrong to right"], summary)
-    for name, variant, c in pairs:
-        terminal.line(f"{name}: {variant} in B against {c.against} in A, {c.questions} questions")
-        terminal.line(f"  median tokens: {c.median_tokens[0]:g} to {c.median_tokens[1]:g}")
-        terminal.line(f"  truncated: {c.truncated[0]} to {c.truncated[1]}")
-        for label, ids in (("right to wrong", c.lost), ("wrong to right", c.gained)):
-            terminal.line(f"  {len(ids)} {label}" + (f": {', '.join(ids)}" if ids else ""))
-        for title, groups in (("subject", c.by_subject), ("images", c.by_images)):
-            rows = [[k, g.questions, g.correct_before, g.correct_after] for k, g in groups.items()]
-            terminal.table([title, "questions", "right in A", "right in B"], rows)
+    terminal.table([*titles, "right to wrong", "wrong to right"], rows)
+    for name, by_variant in by_eval.items():
+        for variant, comparison in by_variant.items():
+            _show_in_full(name, variant, comparison)
+
+
+def _figures_of(comparison: "Comparison") -> list[object]:
+    """Return both scores, their difference, and how many questions were lost and gained."""
+    from graphgate.reports import wording
+
+    scores = ["-", "-"]
+    if comparison.scores:
+        scores = [f"{score:.1%}" for score in comparison.scores]
+    # The p-value is shown here, as there is no gate to turn it into a verdict.
+    change = f"{wording.difference(comparison)}, p={comparison.p_corrected:.2g}"
+    return [*scores, change, len(comparison.lost), len(comparison.gained)]
+
+
+def _show_in_full(name: str, variant: str, comparison: "Comparison") -> None:
+    from graphgate.reports import terminal
+
+    sides = f"{variant} in B against {comparison.against} in A"
+    terminal.line(f"{name}: {sides}, {comparison.questions} questions")
+    tokens_in_a, tokens_in_b = comparison.median_tokens
+    terminal.line(f"  median tokens: {tokens_in_a:g} to {tokens_in_b:g}")
+    terminal.line(f"  truncated: {comparison.truncated[0]} to {comparison.truncated[1]}")
+    for label, ids in (("right to wrong", comparison.lost), ("wrong to right", comparison.gained)):
+        line = f"  {len(ids)} {label}"
+        if ids:
+            line += f": {', '.join(ids)}"
+        terminal.line(line)
+    for title, groups in (("subject", comparison.by_subject), ("images", comparison.by_images)):
+        rows = []
+        for key, group in groups.items():
+            rows.append([key, group.questions, group.correct_before, group.correct_after])
+        terminal.table([title, "questions", "right in A", "right in B"], rows)
 
 
 def report(
@@ -79,15 +107,15 @@ def history(
     from graphgate.tools import history as tool
     from graphgate.tools.history import showing
 
-    found = tool.history(runs)
+    kept = tool.history(runs)
     if out:
-        files.write_atomic(out / "history.html", showing.page(found, out))
-        files.write_atomic(out / "history.json", found.model_dump_json() + "\n")
+        files.write_atomic(out / "history.html", showing.page(kept, out))
+        files.write_atomic(out / "history.json", kept.model_dump_json() + "\n")
         terminal.line(f"the page is {out / 'history.html'}", stderr=True)
     if as_json:
-        print(found.model_dump_json())
+        print(kept.model_dump_json())
     else:
-        showing.show(found)
+        showing.show(kept)
 
 
 def memory(
@@ -97,32 +125,45 @@ def memory(
 ) -> None:
     """Show where each rank's memory went, from a server's log."""
     from graphgate.engine import memory_log
-    from graphgate.reports import terminal
 
     with files.open_text(log, errors="replace") as file:
-        found = memory_log.read(file)
-    if not (found.ranks or found.failure):
+        usage = memory_log.read(file)
+    if not (usage.ranks or usage.failure):
         raise InputError(Problem("has none of SGLang's memory lines", Place(log)))
-    sizes = memory_log.PARTS | {"free": "free"}
+    labels = memory_log.PARTS | {"free": "free"}  # by the field of a rank that holds the size
     if as_json:
-        print(found.model_dump_json())
+        print(usage.model_dump_json())
     elif as_csv:
-        columns = ["rank", *sizes, "token_capacity"]
-        rows = ([getattr(rank, column) for column in columns] for rank in found.ranks)
-        csv.writer(sys.stdout, lineterminator="\n").writerows([columns, *rows])
+        columns = ["rank", *labels, "token_capacity"]
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(columns)
+        for rank in usage.ranks:
+            writer.writerow(getattr(rank, column) for column in columns)
     else:
-        by_part = [
-            [f"{label}, GiB", *(_figure(getattr(r, part), memory_log.GIB) for r in found.ranks)]
-            for part, label in sizes.items()
-        ]
-        by_part.append(["token capacity", *(_figure(r.token_capacity) for r in found.ranks)])
-        ranks = [rank.rank or "one rank" for rank in found.ranks]
-        terminal.table(["", *ranks], by_part if ranks else [])
-        for label, text in (("failure", found.failure), ("advice", found.advice)):
-            found.warnings += [f"{label}: {text}"] if text else []
-        for line in found.warnings:
-            terminal.line(line, "warn")
+        _show_memory(usage, labels)
 
 
-def _figure(value: int | None, unit: int = 1) -> str:
-    return "-" if value is None else f"{value:,}" if unit == 1 else f"{value / unit:.2f}"
+def _show_memory(usage: "MemoryReport", labels: dict[str, str]) -> None:
+    """Print a table with a column for each rank, and then any warning and failure."""
+    from graphgate.reports import terminal
+
+    if usage.ranks:
+        rows = []
+        for key, label in labels.items():
+            rows.append([f"{label}, GiB", *(_gib(getattr(rank, key)) for rank in usage.ranks)])
+        rows.append(["token capacity", *(_count(rank.token_capacity) for rank in usage.ranks)])
+        terminal.table(["", *(rank.rank or "one rank" for rank in usage.ranks)], rows)
+    for warning in usage.warnings:
+        terminal.line(warning, "warn")
+    if usage.failure:
+        terminal.line(f"failure: {usage.failure}", "warn")
+    if usage.advice:
+        terminal.line(f"advice: {usage.advice}", "warn")
+
+
+def _gib(size: int | None) -> str:
+    return "-" if size is None else f"{size / 2**30:.2f}"
+
+
+def _count(count: int | None) -> str:
+    return "-" if count is None else f"{count:,}"

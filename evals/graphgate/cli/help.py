@@ -2,8 +2,13 @@
 
 from typing import Any
 
-EVERYDAY, CAUSE, RESULTS, SET_UP = "Every day", "Find the cause", "Read results", "Set up"
-# Options that are in none of these come first.
+# The panels of commands.
+EVERYDAY = "Every day"
+CAUSE = "Find the cause"
+RESULTS = "Read results"
+SET_UP = "Set up"
+
+# The panels of options. Those that are in none of these come first.
 _PANELS = {
     "What to ask": ("examples", "evals", "probes", "model", "overrides"),
     "Which SGLang, and what to compare it with": ("engine", "repo", "reference", "reference_model"),
@@ -11,6 +16,7 @@ _PANELS = {
     "Output": ("as_json", "as_csv", "quiet"),
 }
 _MANY = 8  # parameters. Fewer read well as one list
+# What is shown for the value of each option.
 _VALUES = {
     "DIR": ("out", "repo"),
     "FILE": ("reference", "to", "changed_file"),
@@ -24,7 +30,10 @@ _VALUES = {
 
 
 def tidy(command: Any) -> None:
-    """Typer would show each value as its Python type, and a switch as `<bool>`."""
+    """Group the options of a command and of its subcommands, and name their values.
+
+    Typer would show each value as its Python type, and a switch as `<bool>`.
+    """
     for option in command.params:
         if option.param_type_name != "option":
             continue
@@ -36,7 +45,8 @@ def tidy(command: Any) -> None:
                 option.rich_help_panel = panel
         if option.is_flag:
             option.metavar = ""
-    if help_option := command.get_help_option(command.context_class(command)):
+    help_option = command.get_help_option(command.context_class(command))
+    if help_option:
         help_option.metavar = ""
     for subcommand in getattr(command, "commands", {}).values():
         tidy(subcommand)

@@ -21,8 +21,11 @@ from graphgate.store import jsonfiles
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result
 from graphgate.tools.history import history, showing
+from graphgate.tools.history.tonight import Trouble
 
-_RUNS, _KEPT, _BRANCH = Path("runs"), Path("kept"), "history"
+_RUNS = Path("runs")  # tonight's: a folder and a log for each suite
+_KEPT = Path("kept")  # a checkout of the branch, with a folder for each suite and night
+_BRANCH = "history"
 _AUTHOR = (
     "user.name=github-actions[bot]",
     "user.email=github-actions[bot]@users.noreply.github.com",
@@ -32,19 +35,21 @@ _LOST = "A job of the nightly failed, and left no result. Its log on GitHub has 
 
 
 def seed() -> None:
-    """The date, unless an earlier night's requests have failed and not passed since."""
+    """Print the date, or the seed of an earlier night that has failed and not passed since."""
     kept = github.repository().file(f"{os.environ['SUITE']}/{_SEED}", _BRANCH)
     print(int(kept or f"{datetime.now(UTC):%Y%m%d}"))
 
 
 def keep() -> None:
+    """Push tonight's results to the branch, and write the page of all nights."""
     remote = _repository_url()
     _KEPT.mkdir()
     _git("init", "-q", "-b", _BRANCH)
     if _git("ls-remote", remote, f"refs/heads/{_BRANCH}"):
         _git("pull", "-q", "--depth=1", remote, _BRANCH)
     for log in sorted(_RUNS.glob("*.log")):  # each job leaves one, however it ends
-        result, night = _result(log), _KEPT / log.stem / os.environ["GITHUB_RUN_ID"]
+        night = _KEPT / log.stem / os.environ["GITHUB_RUN_ID"]
+        result = _result(log)
         result.url = _run_url()
         shutil.rmtree(night, ignore_errors=True)  # of an earlier attempt
         files.write_atomic(night / "result.json", result.model_dump_json(indent=1) + "\n")
@@ -58,17 +63,22 @@ def keep() -> None:
 
 
 def _keep_seed(result: Result, file: Path) -> None:
-    given = dict(one.partition("=")[::2] for one in result.invocation.overrides)
+    """Keep the seed of a night that failed, until a night passes."""
     if result.verdict == "pass":
         file.unlink(missing_ok=True)
-    elif result.verdict == "fail" and "traffic.seed" in given:
-        file.write_text(given["traffic.seed"])
+    elif result.verdict == "fail":
+        for override in result.invocation.overrides:
+            key, _, value = override.partition("=")
+            if key == "traffic.seed":
+                file.write_text(value)
 
 
 def _result(log: Path) -> Result:
+    """Return the result of the job that wrote this log, or an error if its run never began."""
     folder = RunFolder(log.with_suffix(""))
+    stored = folder.path / "result.json"
     try:
-        if (stored := folder.path / "result.json").exists():
+        if stored.exists():
             return jsonfiles.read(Result, stored, "a run's result")
         return write_reports(folder)  # it was killed
     except InputError:
@@ -86,26 +96,42 @@ def _result(log: Path) -> Result:
 
 
 def announce() -> None:
-    """Only a night on which every job passed closes the issue."""
-    repository, link = github.repository(), f"[The latest run]({_run_url()})"
+    """Open or update the issue. Only a night on which every job passed closes it."""
+    repository = github.repository()
+    link = f"[The latest run]({_run_url()})"
     if os.environ["RUN_RESULT"] == "success":
         repository.close_nightly_issue(f"{link} passed.")
         return
-    tonight = {log.stem for log in _RUNS.glob("*.log")}
-    troubles = history([_KEPT]).troubles if any(_KEPT.glob("*/*/result.json")) else []
-    troubles = [trouble for trouble in troubles if trouble.suite in tonight or trouble.fails]
+    suites_tonight = {log.stem for log in _RUNS.glob("*.log")}
+    suites_ever = {result.parts[1] for result in _KEPT.glob("*/*/result.json")}
+    troubles = []
+    if suites_ever:
+        for trouble in history([_KEPT]).troubles:
+            if trouble.suite in suites_tonight or trouble.fails:
+                troubles.append(trouble)
+
     lines = [f"{link} has the reports, among its artifacts.", ""]
-    if silent := {result.parts[1] for result in _KEPT.glob("*/*/result.json")} - tonight:
-        lines += [markdown.text(f"These left no result tonight: {', '.join(sorted(silent))}."), ""]
+    silent = sorted(suites_ever - suites_tonight)
+    if silent:
+        lines += [markdown.text(f"These left no result tonight: {', '.join(silent)}."), ""]
     for trouble in troubles:
-        first, *rest = showing.about(trouble)
-        lines += [f"**{markdown.text(first)}**", "", *(f"{markdown.text(one)}\n" for one in rest)]
-        if trouble.bisect:
-            lines += ["To find the bad commit:", "", markdown.code(trouble.bisect), ""]
-    what = showing.in_brief(troubles) if troubles else "a job left no result"
-    repository.open_nightly_issue(
-        f"graphgate nightly: {what}", "\n".join(lines + [_LOST] * (not troubles))
-    )
+        lines += _paragraphs_about(trouble)
+    if troubles:
+        title = showing.in_brief(troubles)
+    else:
+        title = "a job left no result"
+        lines.append(_LOST)
+    repository.open_nightly_issue(f"graphgate nightly: {title}", "\n".join(lines))
+
+
+def _paragraphs_about(trouble: Trouble) -> list[str]:
+    headline, *details = showing.about(trouble)
+    lines = [f"**{markdown.text(headline)}**", ""]
+    for detail in details:
+        lines += [markdown.text(detail), ""]
+    if trouble.bisect:
+        lines += ["To find the bad commit:", "", markdown.code(trouble.bisect), ""]
+    return lines
 
 
 def _repository_url() -> str:
@@ -117,8 +143,11 @@ def _run_url() -> str:
 
 
 def _git(*words: str) -> str:
-    settings = [*_AUTHOR, "credential.helper=!gh auth git-credential"]
-    command = ["git", "-C", str(_KEPT), *(word for one in settings for word in ("-c", one)), *words]
+    """Run git in the branch's checkout, as GitHub's bot, and return its output."""
+    command = ["git", "-C", str(_KEPT)]
+    for setting in (*_AUTHOR, "credential.helper=!gh auth git-credential"):
+        command += ["-c", setting]
+    command += words
     done = subprocess.run(command, capture_output=True, text=True, preexec_fn=end_with_parent)
     if done.returncode:
         raise GraphgateError(f"git {words[0]} failed: {done.stderr.strip()}")

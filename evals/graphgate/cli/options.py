@@ -1,4 +1,4 @@
-"""The arguments that several commands share."""
+"""The arguments and the exit codes that several commands share."""
 
 import dataclasses
 from pathlib import Path
@@ -10,6 +10,10 @@ from graphgate.errors import InputError, Problem
 
 if TYPE_CHECKING:
     from graphgate.plan.request import Request
+
+# The exit codes beside 0, a pass, and 1, a fail.
+BAD_INPUT = 2
+NO_VERDICT = 3
 
 SuiteName = Annotated[str, Argument(metavar="SUITE", help="A YAML file, or a suite's name.")]
 Out = Annotated[Path | None, Option(help="The run folder. By default, a new one under runs/.")]
@@ -30,32 +34,49 @@ Overrides = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
-_OUR_FLAGS = {"examples": "--examples N", "evals": "--eval NAME", "benchmark": "--eval NAME"}
-_OUR_FLAGS |= {"model": "--model NAME", "args": "--set server.args.FLAG=VALUE"}
+# The option of `run` for each key of a suite that has one.
+_OPTION_FOR_KEY = {
+    "examples": "--examples N",
+    "evals": "--eval NAME",
+    "benchmark": "--eval NAME",
+    "model": "--model NAME",
+    "args": "--set server.args.FLAG=VALUE",
+}
 
 
 def request_of(context: Context, mark: str = "run.json") -> "Request":
-    """From the command's parameters of those names. `mark` tells a folder that can be resumed."""
+    """Make a request from those of a command's parameters that are named like its fields.
+
+    `mark` is the file by which --resume knows a folder of this command's.
+    """
     from graphgate.plan.request import Request, with_folder
 
     given: dict[str, Any] = {}
     for field in dataclasses.fields(Request):
         value = context.params.get(field.name)
-        if value not in (None, ()):
-            is_one_name = field.default == () and isinstance(value, str)
-            given[field.name] = [value] if is_one_name else value
-    return with_folder(Request(**given), mark) if "out" in context.params else Request(**given)
+        if value in (None, ()):
+            continue
+        if field.default == () and isinstance(value, str):
+            value = [value]  # this command takes only one of what others take several of
+        given[field.name] = value
+    request = Request(**given)
+    return with_folder(request, mark) if "out" in context.params else request
 
 
 def refuse_other_tools(words: list[str]) -> None:
-    """An option of sgl-eval's or lm-evaluation-harness's gets a pointer to ours."""
+    """Raise InputError for an option of sgl-eval's or lm-evaluation-harness's, and name ours."""
     if words[:1] != ["run"]:
         return
     from graphgate.suite.hints import our_name
     from graphgate.suite.schema import Sampling
 
-    for flag in (word.partition("=")[0] for word in words if word.startswith("--")):
-        key = flag[2:].replace("-", "_")
-        if ours := key if key in (*Sampling.model_fields, "concurrency") else our_name(key):
-            fix = _OUR_FLAGS.get(ours, f"--set 'evals.*.{ours}=VALUE'")
-            raise InputError(Problem(f"there is no option {flag}", fix=f"use {fix}"))
+    for word in words:
+        if not word.startswith("--"):
+            continue
+        flag = word.partition("=")[0]
+        theirs = flag.removeprefix("--").replace("-", "_")
+        is_a_key_of_ours = theirs in Sampling.model_fields or theirs == "concurrency"
+        key = theirs if is_a_key_of_ours else our_name(theirs)
+        if key:
+            option = _OPTION_FOR_KEY.get(key, f"--set 'evals.*.{key}=VALUE'")
+            raise InputError(Problem(f"there is no option {flag}", fix=f"use {option}"))

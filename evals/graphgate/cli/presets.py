@@ -29,9 +29,11 @@ def show(model: str) -> None:
     from graphgate.reports import terminal
 
     preset = presets.load_preset(model)
-    given, rows = presets.given(preset.sampling), []
+    given = presets.given(preset.sampling)
+    rows = []
     for key, value in (upstream.default_sampling() | given).items():
-        rows.append([key, value, preset.origins[key] if key in given else "sgl-eval's default"])
+        origin = preset.origins[key] if key in given else "sgl-eval's default"
+        rows.append([key, value, origin])
     terminal.table(["key", "value", "from"], rows)
 
 

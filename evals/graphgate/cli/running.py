@@ -3,13 +3,16 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
 
 from graphgate.cli import options
 from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.errors import GraphgateError, InputError, Problem
+
+if TYPE_CHECKING:
+    from graphgate.tools.calibrate import Reading
 
 
 def run(
@@ -121,8 +124,9 @@ def record(
     from graphgate.reports import terminal
     from graphgate.tools import record as tool
 
-    for line in [*tool.record(options.request_of(context), repeats, to), f"wrote {to}"]:
+    for line in tool.record(options.request_of(context), repeats, to):
         terminal.line(line)
+    terminal.line(f"wrote {to}")
 
 
 def calibrate(
@@ -136,20 +140,29 @@ def calibrate(
     from graphgate.reports import terminal
     from graphgate.tools import calibrate as tool
 
-    name, trials = tool.calibrate(options.request_of(context))
-    rows = []
-    for t in trials:
-        figures = [f"{figure:,.0f}" if figure else "-" for figure in (t.kv_tokens, t.throughput)]
-        rows.append([f"{t.fraction:g}", *figures, "pass" if t.passed else "fail", t.reason[:110]])
-    terminal.table(["fraction", "KV tokens", "tokens/s", "verdict", "largest images"], rows)
-    if not (best := max((t for t in trials if t.passed), key=lambda t: t.fraction, default=None)):
+    name, readings = tool.calibrate(options.request_of(context))
+    titles = ["fraction", "KV tokens", "tokens/s", "verdict", "largest images"]
+    terminal.table(titles, [_row_of(reading) for reading in readings])
+    passed = [reading for reading in readings if reading.passed]
+    if not passed:
         raise GraphgateError("no fraction passed; lower the processor's pixel limit, or the margin")
-    terminal.line(f"{best.fraction:g} is the highest that passed, in {len(trials)} launches.")
+    best = max(passed, key=lambda reading: reading.fraction)
+    terminal.line(f"{best.fraction:g} is the highest that passed, in {len(readings)} launches.")
+    first = readings[0]
     for what, ours, theirs in (
-        ("KV tokens", best.kv_tokens, trials[0].kv_tokens),
-        ("Throughput on ordinary requests", best.throughput, trials[0].throughput),
+        ("KV tokens", best.kv_tokens, first.kv_tokens),
+        ("Throughput on ordinary requests", best.throughput, first.throughput),
     ):
-        if ours and theirs and best is not trials[0]:
-            change = f"{ours / theirs - 1:+.0%} against {theirs:,.0f} at {trials[0].fraction:g}"
+        if ours and theirs and best is not first:
+            change = f"{ours / theirs - 1:+.0%} against {theirs:,.0f} at {first.fraction:g}"
             terminal.line(f"{what}: {ours:,.0f}, {change}")
     terminal.variant_to_paste(name, {"args": {MEMORY_FRACTION: best.fraction}})
+
+
+def _row_of(reading: "Reading") -> list[str]:
+    row = [f"{reading.fraction:g}"]
+    for figure in (reading.kv_tokens, reading.throughput):
+        row.append(f"{figure:,.0f}" if figure else "-")
+    row.append("pass" if reading.passed else "fail")
+    row.append(reading.reason[:110])
+    return row

@@ -1,14 +1,17 @@
 """The commands for getting started."""
 
 import os
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from graphgate.common import project
 from graphgate.errors import InputError, Problem
 
-Kind = Literal["suites", "evals", "probes"]
+if TYPE_CHECKING:
+    from graphgate.model.traits import Traits
+
+Listing = Literal["suites", "evals", "probes"]
 
 
 def init(
@@ -27,29 +30,27 @@ def init(
 
 
 def _init_model(model: str, gpus: int | None, nodes: int) -> None:
+    """Write a model's files, and say what was found, what to look at, and what to run next."""
     from graphgate.model import presets
     from graphgate.reports import terminal
     from graphgate.starters import write_new
     from graphgate.starters.model import start
 
-    made, has_preset = start(model, gpus, nodes), presets.known_for(model)
+    made = start(model, gpus, nodes)
+    has_preset = presets.known_for(model)  # asked before a new one is written
     preset, *_ = write_new(made.files)
-    found = made.traits
-    facts = ["reads images" if found.sees_images else "takes only text"]
-    facts += [f"has {found.experts} experts"] if found.experts else []
-    facts += ["thinks"] if found.thinks else []
-    facts += [f"has a context of {found.context:,} tokens"] if found.context else []
-    facts += [f"has about {found.weights / 1e9:,.1f} GB of weights"] if found.weights else []
-    where = f"{made.gpus} GPU{'s' * (made.gpus > 1)}" if made.gpus else "the CPU"
-    terminal.line(f"\n{model}: {'; '.join(facts)}. The suite runs on {where}.")
+    where = "the CPU"
+    if made.gpus:
+        where = f"{made.gpus} GPUs" if made.gpus > 1 else "1 GPU"
+    terminal.line(f"\n{model}: {_describe(made.traits)}. The suite runs on {where}.")
     if not has_preset:
         terminal.line(f"graphgate has no preset for it: check {preset} against its card.", "warn")
-    if found.weights is None:
+    if made.traits.weights is None:
         terminal.line("Its size is unknown. If it needs several GPUs, set `tp-size`.", "warn")
     if not made.has_test:
         advice = "For /rerun-test, add one there, named like `16-gpu`, and run `init` again."
         terminal.line(f"No runner in ci/runners.yaml has {made.gpus} GPUs. {advice}", "warn")
-    if found.has_own_code:
+    if made.traits.has_own_code:
         terminal.line("The suite lets SGLang run the model's own Python files.", "warn")
     if made.why_no_twin:
         terminal.line(f"It has no tiny twin: {made.why_no_twin}.", "warn")
@@ -62,14 +63,31 @@ def _init_model(model: str, gpus: int | None, nodes: int) -> None:
     terminal.line(f"Next: graphgate {'run' if made.runs_here else 'check'} {made.name}")
 
 
+def _describe(traits: "Traits") -> str:
+    facts = ["reads images" if traits.sees_images else "takes only text"]
+    if traits.experts:
+        facts.append(f"has {traits.experts} experts")
+    if traits.thinks:
+        facts.append("thinks")
+    if traits.context:
+        facts.append(f"has a context of {traits.context:,} tokens")
+    if traits.weights:
+        facts.append(f"has about {traits.weights / 1e9:,.1f} GB of weights")
+    return "; ".join(facts)
+
+
 def _init_ci() -> None:
+    """Write the workflows and what they need, and say what to do next."""
     from graphgate.reports import terminal
     from graphgate.starters import ci, write_new
 
     made = ci.set_up()
     write_new(made.files)
-    runners, install, nightly = map(os.path.relpath, (made.runners, made.install, made.nightly))
-    if (source := ci.requirement()).startswith("/") or "file:" in source:
+    runners = os.path.relpath(made.runners)
+    install = os.path.relpath(made.install)
+    nightly = os.path.relpath(made.nightly)
+    source = ci.requirement()
+    if source.startswith("/") or "file:" in source:
         advice = "Change that to a place that the runners can reach."
         terminal.line(f"\n{install} gets graphgate from {source}. {advice}", "warn")
     terminal.line(f"\nNext: check the runner labels in {runners}, and merge these files.")
@@ -87,7 +105,7 @@ def schema(kind: Annotated[Literal["suite", "preset"], Argument()] = "suite") ->
     print(json_schema.text(kind), end="")
 
 
-def list_names(kind: Annotated[Kind | None, Argument()] = None) -> None:
+def list_names(kind: Annotated[Listing | None, Argument()] = None) -> None:
     """List the suites, evals and probes that there are."""
     from graphgate.questions import load
     from graphgate.reports import terminal

@@ -17,35 +17,38 @@ from graphgate.store.folder import RunFolder
 
 @dataclass(frozen=True)
 class Builds:
-    engine: Build | None = None  # None leaves the choice of SGLang to Python
-    against: Build | RunFolder | None = None
+    """The build of SGLang that is tested, the other side, and how the two differ."""
+
+    engine: Build | None = None  # ours. None leaves the choice of SGLang to Python
+    against: Build | RunFolder | None = None  # the other side: a build, or a stored run of one
     repository: Repository | None = None
     base: Build | None = None  # what the change was made to, if not the other build or the fork
 
     @classmethod
     def of(cls, request: Request) -> "Builds":
-        """Raises InputError for a build that is not there."""
-        engine, against = request.engine, request.against
-        if engine and request.base_url:
+        """Resolve a request's --engine, --against and --repo. Raises InputError."""
+        if request.engine and request.base_url:
             raise InputError(Problem("--engine can't choose the build of a running server"))
-        if engine is None and against is None and request.repo is None:
+        if request.engine is None and request.against is None and request.repo is None:
             return cls()
         repository = builds.checkout(Path(request.repo) if request.repo else None)
-        other: Build | RunFolder | None = RunFolder(Path(against or "").expanduser())
-        if not (against and isinstance(other, RunFolder) and other.holds_a_run):
-            other = None if against is None else builds.resolve(str(against), repository)
-        if engine is not None:
-            ours = builds.resolve(engine, repository)
-            if not repository and ours.record.commit:  # it is a checkout, given as a folder
-                repository = Repository.around(Path(engine).expanduser())
-            return cls(ours, other, repository)
-        is_chosen = not request.base_url and (repository or isinstance(other, Build))
-        return cls(builds.default(repository) if is_chosen else None, other, repository)
+        against = _other_side(request.against, repository)
+        engine = None
+        if request.engine is not None:
+            engine = builds.resolve(request.engine, repository)
+            if not repository and engine.record.commit:  # it is a checkout, given as a folder
+                repository = Repository.around(Path(request.engine).expanduser())
+        elif not request.base_url and (repository or isinstance(against, Build)):
+            engine = builds.default(repository)
+        return cls(engine, against, repository)
 
     @property
     def other_record(self) -> BuildRecord | None:
-        if not isinstance(self.against, RunFolder):
-            return self.against.record if self.against else None
+        """What a result says about the other side."""
+        if self.against is None:
+            return None
+        if isinstance(self.against, Build):
+            return self.against.record
         stored = self.against.manifest()
         version = stored.settings.versions.get("sglang")
         record = stored.engine or BuildRecord(ref="", version=version)
@@ -55,7 +58,7 @@ class Builds:
 
     @cached_property
     def _both_commits(self) -> tuple[str, str] | None:
-        """Ours and the other build's, if the checkout has both."""
+        """Our commit and the other build's, if the checkout has both."""
         if not (self.repository and self.engine and isinstance(self.against, Build)):
             return None
         ours = self.engine.record.commit
@@ -72,14 +75,15 @@ class Builds:
 
     @property
     def fork(self) -> str | None:
-        """Where the two parted, if the other side has commits that this one lacks."""
-        if self._both_commits and self._merge_base != self._both_commits[1]:
-            return self._merge_base
-        return None
+        """The commit at which the two parted, if the other side has commits that ours lacks."""
+        if not self._both_commits:
+            return None
+        _, theirs = self._both_commits
+        return None if self._merge_base == theirs else self._merge_base
 
     @property
     def lack_of_a_merge_base(self) -> Problem | None:
-        """Without one, the other side's newer commits can't be told from the change."""
+        """The problem, if git can't tell the other side's newer commits from the change."""
         if self._merge_base or not (self.repository and self._both_commits and self.other_record):
             return None
         message = f"git finds no merge base with {self.other_record.ref}"
@@ -90,18 +94,19 @@ class Builds:
 
     @property
     def commits(self) -> int | None:
-        ends = [
-            record and record.commit
-            for record in (self.other_record, self.engine and self.engine.record)
-        ]
-        if not (self.repository and all(ends)):
+        """How many commits ours has that the other side lacks, if git can tell."""
+        theirs = self.other_record
+        if not (self.repository and self.engine and self.engine.record.commit):
             return None
-        count = self.repository.attempt("rev-list", "--count", f"{ends[0]}..{ends[1]}")
+        if not (theirs and theirs.commit):
+            return None
+        span = f"{theirs.commit}..{self.engine.record.commit}"
+        count = self.repository.attempt("rev-list", "--count", span)
         return int(count) if count else None
 
     @cached_property
     def merge_base_build(self) -> Build | None:
-        """Return the build at which the two parted, if the other has commits that this lacks."""
+        """The build of `fork`."""
         if not (self.repository and self.fork):
             return None
         return builds.of_commit(self.fork[:12], self.repository, self.fork)
@@ -109,37 +114,54 @@ class Builds:
     @cached_property
     def start(self) -> Build | None:
         """The code that the change started from. Main's later commits are no part of it."""
-        other, record, repository = self.base or self.against, self.other_record, self.repository
-        if repository and self.engine and self.fork and not self.base:
+        if self.base:
+            return self.base
+        if self.engine and self.fork:
             # An older commit has no change of its own, so it is tested for undoing the newer ones.
-            is_only_older = (
-                self.fork == self.engine.record.commit and not self.engine.record.changes
-            )
-            if not is_only_older:
+            ours = self.engine.record
+            if ours.changes or ours.commit != self.fork:
                 return self.merge_base_build
-        if isinstance(other, Build):
-            return other
-        if repository and record and record.commit and not record.changes:
-            commit = repository.commit(record.commit)
-            return builds.of_commit(record.ref, repository, commit) if commit else None
-        return None
+        if isinstance(self.against, Build):
+            return self.against
+        # A stored run keeps no code, but the checkout may have the commit that it ran.
+        stored = self.other_record
+        if not (self.repository and stored and stored.commit) or stored.changes:
+            return None
+        commit = self.repository.commit(stored.commit)
+        return builds.of_commit(stored.ref, self.repository, commit) if commit else None
 
     @cached_property
     def difference(self) -> Difference | None:
-        """Return the files that the change touched, if the code of both sides is at hand."""
+        """The files that the change touched, if the code of both sides is at hand."""
         if not (self.start and self.engine):
             return None
         return Difference.between(self.start.package, self.engine.package)
 
     @cached_property
     def change(self) -> Change | None:
-        if not (record := self.other_record):
+        """The changed lines, or why they are not known. None if there is no other side."""
+        theirs = self.other_record
+        if not theirs:
             return None
         if not self.engine:
             return Change(why_unknown="the server's own code is not at hand")
-        if problem := self.lack_of_a_merge_base:
+        problem = self.lack_of_a_merge_base
+        if problem:
             return Change(why_unknown=f"{problem.message}. To mend that, {problem.fix}")
-        if not self.difference:
-            is_same = record.code == self.engine.record.code
-            return Change(why_unknown=None if is_same else f"the run {record.ref} keeps no code")
-        return compare.changed_lines(self.difference)
+        if self.difference:
+            return compare.changed_lines(self.difference)
+        if theirs.code == self.engine.record.code:
+            return Change()
+        return Change(why_unknown=f"the run {theirs.ref} keeps no code")
+
+
+def _other_side(
+    against: str | Path | None, repository: Repository | None
+) -> Build | RunFolder | None:
+    """Resolve --against: to a run folder if it names one, and otherwise to a build."""
+    if against is None:
+        return None
+    folder = RunFolder(Path(against).expanduser())
+    if against and folder.holds_a_run:
+        return folder
+    return builds.resolve(str(against), repository)

@@ -7,7 +7,7 @@ from graphgate.engine import flags
 from graphgate.engine.settings import Settings
 from graphgate.plan import processes
 from graphgate.plan.outline import Outline
-from graphgate.plan.processes import ROUTER, Address
+from graphgate.plan.processes import ROUTER, Address, Process
 from graphgate.suite.load import Variant
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
@@ -15,6 +15,8 @@ _VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 @dataclass(frozen=True)
 class Command:
+    """How one process of a server is started, and where it is then found."""
+
     name: str
     words: list[str]
     variant: Variant  # as this process has it
@@ -30,26 +32,41 @@ def of(
     new_port: Callable[[], int],
     version: str | None = None,
 ) -> list[Command]:
-    """`hosts` has each node's address. The one that reads the prompt comes first."""
+    """Return the variant's commands. That of the process which reads the prompt comes first.
+
+    `hosts` has each node's address. With a `version`, they are for that release of SGLang.
+    """
     placed = outline.processes(variant)
     is_spread = any(process.node for process in placed)
-    at = {p.name: Address(hosts[p.node] if is_spread else flags.HOST, new_port()) for p in placed}
+    addresses = {}
+    for process in placed:
+        host = hosts[process.node] if is_spread else flags.HOST
+        addresses[process.name] = Address(host, new_port())
+
     commands = []
     for process in placed:
-        args = processes.addressed(process, at)
-        # It may share a list of GPUs with the others, and then takes its own part of that.
-        visible = [one.variant.env.get(_VISIBLE) for one in placed if one.node == process.node]
-        has_its_own = visible.count(process.variant.env.get(_VISIBLE)) == 1 and any(visible)
-        if process.first_gpu and outline.uses_gpus and process.gpus and not has_its_own:
+        args = processes.addressed(process, addresses)
+        if outline.uses_gpus and _must_skip_gpus(process, placed):
             args["base-gpu-id"] = str(Settings(args).count("base-gpu-id") + process.first_gpu)
-        # Only roles speak HTTP to each other, so any other server stays on loopback.
-        address = at[process.name] if process.role else replace(at[process.name], host=flags.HOST)
-        own = replace(process.variant, args=args)
-        words = flags.at(outline.command(own, version), address.host, address.port)
-        commands.append(Command(process.name, words, own, address, process.node, not process.rank))
-    if "prefill" in at:
+        address = addresses[process.name]
+        if not process.role:  # only roles speak HTTP to each other, so this stays on loopback
+            address = replace(address, host=flags.HOST)
+        its_variant = replace(process.variant, args=args)
+        words = flags.at(outline.command(its_variant, version), address.host, address.port)
+        is_head = process.rank == 0
+        commands.append(Command(process.name, words, its_variant, address, process.node, is_head))
+    if "prefill" in addresses:
         address = Address(flags.HOST, new_port())
-        words = [*flags.router(outline.launcher), *processes.router_words(at)]
+        words = [*flags.router(outline.launcher), *processes.router_words(addresses)]
         words += ["--host", address.host, "--port", str(address.port)]
         commands.append(Command(ROUTER, words, Variant(variant.name, {}, {}), address))
     return commands
+
+
+def _must_skip_gpus(process: Process, placed: list[Process]) -> bool:
+    """Say whether a process sees the same GPUs as others on its node, which take the first ones."""
+    if not (process.first_gpu and process.gpus):
+        return False
+    visible = [other.variant.env.get(_VISIBLE) for other in placed if other.node == process.node]
+    has_its_own_list = any(visible) and visible.count(process.variant.env.get(_VISIBLE)) == 1
+    return not has_its_own_list

@@ -9,6 +9,7 @@ from graphgate.plan.outline import Outline
 from graphgate.suite.load import Variant
 from graphgate.suite.values import ArgValue
 
+# The options of sbatch that graphgate sets, and a suite may not.
 OURS = (
     "job-name",
     "nodes",
@@ -29,11 +30,12 @@ _FOR_MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
 
 
 def file(run: Path, variant: str, suffix: str) -> Path:
+    """Return the path of a file that belongs to a variant's job, such as its log."""
     return run.absolute() / "jobs" / f"{variant}.{suffix}"
 
 
 def name(run: Path, variant: str) -> str:
-    """By this a resumed run finds it again, even if it never learned the job's number."""
+    """Name a job so that a resumed run finds it, even if it never learned the job's number."""
     return f"graphgate-{variant}-{hashlib.sha256(bytes(run.resolve())).hexdigest()[:8]}"
 
 

@@ -9,7 +9,9 @@ from graphgate.suite.load import Variant
 from graphgate.suite.values import ArgValue
 
 ROUTER = "router"
-_BOOTSTRAP, _RENDEZVOUS = 2, 3  # their ports lie so far above that of the process
+# How far these two ports lie above the one on which the process answers.
+_BOOTSTRAP = 2
+_RENDEZVOUS = 3
 _ROLE_FLAGS: dict[str | None, dict[str, ArgValue]] = {
     "encoder": {"encoder-only": True},
     "prefill": {"disaggregation-mode": "prefill"},
@@ -18,10 +20,15 @@ _ROLE_FLAGS: dict[str | None, dict[str, ArgValue]] = {
 # Probes pin their DP rank. Without this, prefill fails a request unless its rank is the one that
 # follows from the router's random number, and decode looks for it only there.
 _WITH_PINNED_RANKS = {"SGLANG_DISAGGREGATION_FORCE_QUERY_PREFILL_DP_RANK": "1"}
+# The flags that graphgate sets itself, so that a variant with nodes or roles may not.
 SET_FOR_NODES = ("nnodes", "node-rank", "dist-init-addr")
 SET_FOR_ROLES = (
-    *("encoder-only", "language-only", "encoder-urls", "encoder-bootstrap-port"),
-    *("disaggregation-mode", "disaggregation-bootstrap-port"),
+    "encoder-only",
+    "language-only",
+    "encoder-urls",
+    "encoder-bootstrap-port",
+    "disaggregation-mode",
+    "disaggregation-bootstrap-port",
 )
 
 
@@ -37,8 +44,12 @@ class Process:
 
     @property
     def name(self) -> str:
-        words = [self.role or "", f"node-{self.rank}" if self.rank else ""]
-        return "-".join(filter(None, words)) or "server"
+        """Such as `server`, `node-1`, `prefill` or `prefill-node-1`."""
+        if not self.rank:
+            return self.role or "server"
+        if not self.role:
+            return f"node-{self.rank}"
+        return f"{self.role}-node-{self.rank}"
 
     @property
     def gpus(self) -> int:
@@ -47,7 +58,9 @@ class Process:
 
 @dataclass(frozen=True)
 class Address:
-    host: str  # at which other processes reach it
+    """Where a process is reached."""
+
+    host: str
     port: int
 
     @property
@@ -56,26 +69,35 @@ class Address:
 
 
 def of(variant: Variant) -> list[Process]:
-    """The one that reads the prompt comes first. They are not placed yet."""
-    roles = layout.roles(variant.args)
-    found = []
+    """List a variant's processes, not placed yet. The one that reads the prompt comes first."""
+    processes = []
     for role in layout.servers(variant.args):
-        args = layout.plain(variant.args, role) | _ROLE_FLAGS.get(role, {})
-        if role in layout.FRONT_ROLES and "encoder" in roles:
-            args["language-only"] = True
-        env, places = layout.plain(variant.env, role), layout.plain(variant.places, role)
-        if role in ("prefill", "decode") and Settings(variant.args).dp_ranks > 1:
-            env = _WITH_PINNED_RANKS | env
-        count = layout.nodes(variant.args, role)
-        for rank in range(count):
-            of_node = {"nnodes": str(count), "node-rank": str(rank)} if count > 1 else {}
-            own = replace(variant, args=args | of_node, env=env, places=places)
-            found.append(Process(role, rank, own))
-    return found
+        of_role = _as_a_role_has_it(variant, role)
+        nodes = layout.nodes(variant.args, role)
+        for rank in range(nodes):
+            args = dict(of_role.args)
+            if nodes > 1:
+                args["nnodes"] = str(nodes)
+                args["node-rank"] = str(rank)
+            processes.append(Process(role, rank, replace(of_role, args=args)))
+    return processes
+
+
+def _as_a_role_has_it(variant: Variant, role: str | None) -> Variant:
+    """Return the variant with one role's flags and variables, and those that give it the role."""
+    args = layout.plain(variant.args, role) | _ROLE_FLAGS.get(role, {})
+    if role in layout.FRONT_ROLES and "encoder" in layout.roles(variant.args):
+        args["language-only"] = True
+    env = layout.plain(variant.env, role)
+    if role in ("prefill", "decode") and Settings(variant.args).dp_ranks > 1:
+        env = _WITH_PINNED_RANKS | env
+    return replace(variant, args=args, env=env, places=layout.plain(variant.places, role))
 
 
 def on_one_machine(processes: list[Process]) -> list[Process]:
-    placed, used = [], 0
+    """Give each process the GPUs after those of the one before it."""
+    placed = []
+    used = 0
     for process in processes:
         placed.append(replace(process, first_gpu=used))
         used += process.gpus
@@ -83,22 +105,29 @@ def on_one_machine(processes: list[Process]) -> list[Process]:
 
 
 def on_nodes(processes: list[Process], gpus_per_node: int | None) -> list[Process]:
-    """Each goes on the first node with room. Where the room is not known, each has its own."""
+    """Put each process on the first node with room. If the room is not known, each has its own."""
     placed: list[Process] = []
     for process in processes:
         for node in range(len(processes)):
-            there = [other for other in placed if other.node == node]
-            used, has_its_role = sum(o.gpus for o in there), process.role in [o.role for o in there]
-            if not there or (not has_its_role and used + process.gpus <= (gpus_per_node or 0)):
+            neighbours = [other for other in placed if other.node == node]
+            used = sum(other.gpus for other in neighbours)
+            has_room = used + process.gpus <= (gpus_per_node or 0)
+            has_its_role = any(other.role == process.role for other in neighbours)
+            if not neighbours or (has_room and not has_its_role):
                 placed.append(replace(process, node=node, first_gpu=used))
                 break
     return placed
 
 
 def addressed(process: Process, at: Mapping[str, Address]) -> dict[str, ArgValue]:
-    """Its flags, with those by which it finds the others. `at` has every process, by name."""
-    args, head = dict(process.variant.args), at[replace(process, rank=0).name]
-    if replace(process, rank=1).name in at:
+    """Return a process's flags, with those by which it finds the others.
+
+    `at` has the address of every process, by name.
+    """
+    args = dict(process.variant.args)
+    has_several_nodes = replace(process, rank=1).name in at
+    if has_several_nodes:
+        head = at[replace(process, rank=0).name]
         args["dist-init-addr"] = f"{head.host}:{head.port + _RENDEZVOUS}"
     if process.role in layout.FRONT_ROLES and "encoder" in at:
         args["encoder-urls"] = at["encoder"].url
@@ -109,6 +138,6 @@ def addressed(process: Process, at: Mapping[str, Address]) -> dict[str, ArgValue
 
 
 def router_words(at: Mapping[str, Address]) -> list[str]:
-    """Its small Python router, which passes every field of a request on."""
+    """Return the flags for SGLang's small Python router, which passes on every field."""
     prefill = ["--prefill", at["prefill"].url, str(at["prefill"].port + _BOOTSTRAP)]
     return ["--pd-disaggregation", "--mini-lb", *prefill, "--decode", at["decode"].url]

@@ -13,21 +13,29 @@ from graphgate.suite.schema import Section
 from graphgate.suite.validation import validate
 from graphgate.suite.values import Count, Name
 
+_TABLE = "ci/runners.yaml"
 SETUP_MINUTES = 8  # of a job's limit: for checkout and install before, and the upload after
 
 
 class Runner(Section):
+    """A kind of CI machine, which a registered test asks for by its key in the table."""
+
     label: Name
     limit_minutes: Annotated[Count, Field(gt=SETUP_MINUTES)]
     gpus: bool = False
 
 
 class RunnerTable(Section):
+    """The whole of ci/runners.yaml."""
+
     runners: dict[str, Runner]
 
 
 def read_runners(root: Path) -> dict[str, Runner]:
-    path = next(p for r in (root, project.SHIPPED) if (p := r / "ci/runners.yaml").is_file())
+    """Read the project's table, or else the shipped one. Raises InputError."""
+    path = root / _TABLE
+    if not path.is_file():
+        path = project.SHIPPED / _TABLE
     table, problems = validate(RunnerTable, document.read(path))
     if problems:
         raise InputError(*problems)

@@ -52,15 +52,14 @@ async def _work(orders: Orders) -> None:
     session = Session(_with_questions(orders.plan, folder), folder, Progress(), nodes)
     steps = all_steps()
     try:
-        await session.do(steps, None, {})
-        await session.launcher.stop(gently=not folder.state.error)
+        await session.do_and_stop(steps, None, {})
     finally:
-        await session.launcher.stop()
         for step in steps:
             await step.close()
 
 
 def main() -> None:
+    """Carry out the orders. The exit code is 0 unless the job was stopped, or broke."""
     file = Path(sys.argv[1])
     orders = pickle.loads(file.read_bytes())
     file.unlink()  # it holds the suite's secrets

@@ -1,7 +1,6 @@
 """The login node's end of a variant's Slurm job: submits it, follows it, and cancels it."""
 
 import asyncio
-import contextlib
 import pickle
 from collections.abc import Callable
 
@@ -12,8 +11,10 @@ from graphgate.plan import Plan, jobs
 from graphgate.runner.job import Orders
 from graphgate.store.variant_folder import VariantFolder
 
-_LONGEST_PAUSE = 10  # seconds between two questions to Slurm
+_FIRST_PAUSE = 0.3  # seconds between two questions to Slurm
+_LONGEST_PAUSE = 10
 _CANCEL_SECONDS = 90
+_DOINGS = {"PENDING": "is queued", "RUNNING": "runs on"}
 _ENDINGS = {
     "PREEMPTED": "was preempted",
     "NODE_FAIL": "lost a node",
@@ -24,19 +25,26 @@ _ENDINGS = {
 
 
 class VariantJob:
+    """One variant's job. While it runs, only the job writes to the variant's folder."""
+
     def __init__(self, plan: Plan, folder: VariantFolder, say: Callable[[str], None]) -> None:
-        self._plan, self._folder, self._say = plan, folder, say
+        self._plan = plan
+        self._folder = folder
+        self._say = say
         self._name = jobs.name(folder.run.path, folder.name)
         self._log = jobs.file(folder.run.path, folder.name, "log")
         self._orders = jobs.file(folder.run.path, folder.name, "plan")
+        self._lines_shown = 0  # of its log
 
     async def running(self) -> slurm.Job | None:
-        """The job that is queued or running, which an earlier graphgate may have submitted."""
+        """Find the job if it is queued or running. An earlier graphgate may have submitted it."""
         job = await slurm.latest(self._name)
         return job if job and not job.has_ended else None
 
     async def submit(self) -> None:
-        run, variant = self._folder.run.path.absolute(), self._plan.variants[self._folder.name]
+        """Write the job's orders, and submit it. Raises ServerError if sbatch refuses."""
+        run = self._folder.run.path.absolute()
+        variant = self._plan.variants[self._folder.name]
         plan = self._plan.derive(variants=[variant], questions={})
         self._orders.parent.mkdir(exist_ok=True)
         self._log.write_bytes(b"")
@@ -53,47 +61,62 @@ class VariantJob:
             raise ServerError(f"{error}. {advice}") from error
 
     async def follow(self) -> None:
-        """Until it has ended. Raises ServerError if it did not get to its own end."""
-        job, shown, pause = None, 0, 0.3
-        while True:
-            before = job
-            with contextlib.suppress(ServerError):  # a controller that is down stops no job
-                if not (job := await slurm.latest(self._name)) or job.has_ended:
-                    break
-            if job and job != before and job.state in ("PENDING", "RUNNING"):
-                doing = "is queued" if job.state == "PENDING" else "runs on"
-                self._say(f"{self._folder.name}: Slurm job {job.number} {doing} {job.where}")
-            shown = self._show_log(shown)
-            await asyncio.sleep(pause := min(_LONGEST_PAUSE, pause * 1.1))
-        self._show_log(shown)
+        """Show the job's log until it ends. Raises ServerError if it did not get to its own end."""
+        job = await self._wait_for_its_end()
+        self._show_new_lines()
         self._take_over()
-        if job and job.state != "COMPLETED":
-            last = "".join(self._log_lines()[-1:])
-            ending = _ENDINGS.get(job.state, f"ended as {job.state}: {last}")
-            raise ServerError(f"its Slurm job {job.number} {ending}")
+        if not job or job.state == "COMPLETED":
+            return
+        last_line = "".join(self._log_lines()[-1:])
+        ending = _ENDINGS.get(job.state, f"ended as {job.state}: {last_line}")
+        raise ServerError(f"its Slurm job {job.number} {ending}")
 
     async def cancel(self) -> None:
-        """Waits for its end, so that nothing more is written to the run folder."""
+        """Cancel the job, and wait for its end, so that it writes no more to the run folder."""
         try:
-            if job := await self.running():
+            job = await self.running()
+            if job:
                 await slurm.cancel(job)
                 async with asyncio.timeout(_CANCEL_SECONDS):
                     while await self.running():
-                        await asyncio.sleep(0.3)
+                        await asyncio.sleep(_FIRST_PAUSE)
         except (ServerError, TimeoutError):
             self._say(f"its job may still be running. End it with: scancel --name {self._name}")
         self._take_over()
 
+    async def _wait_for_its_end(self) -> slurm.Job | None:
+        """Return the job as it ended, or None if Slurm has forgotten it."""
+        last_seen = None
+        pause = _FIRST_PAUSE
+        while True:
+            try:
+                job = await slurm.latest(self._name)
+            except ServerError:
+                pass  # a controller that is down stops no job
+            else:
+                if not job or job.has_ended:
+                    return job
+                if job != last_seen and job.state in _DOINGS:
+                    doing = f"{_DOINGS[job.state]} {job.where}"
+                    self._say(f"{self._folder.name}: Slurm job {job.number} {doing}")
+                last_seen = job
+            self._show_new_lines()
+            pause = min(_LONGEST_PAUSE, pause * 1.1)
+            await asyncio.sleep(pause)
+
     def _take_over(self) -> None:
+        """Read what the job stored, now that the folder is ours again."""
         self._orders.unlink(missing_ok=True)
         self._folder.reload()
 
     def _log_lines(self) -> list[str]:
-        text = self._log.read_text(errors="replace") if self._log.exists() else ""
-        return text.split("\n")[:-1]
+        """Return the whole lines of the job's log."""
+        if not self._log.exists():
+            return []
+        return self._log.read_text(errors="replace").split("\n")[:-1]
 
-    def _show_log(self, shown: int) -> int:
+    def _show_new_lines(self) -> None:
         lines = self._log_lines()
-        for line in lines[shown:]:
+        for line in lines[self._lines_shown :]:
             self._say(line)
-        return len(lines)
+        self._lines_shown = len(lines)

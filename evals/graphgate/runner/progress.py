@@ -12,11 +12,12 @@ from rich.text import Text
 from graphgate.common.heartbeat import HEARTBEAT
 from graphgate.reports import terminal
 
-_SPINNER, _STARTED = Spinner("line"), time.monotonic()
+_SPINNER = Spinner("line")
+_STARTED = time.monotonic()
 
 
 class _Bars(bars.Progress):
-    """With a spinner under them, as there is no bar while a server starts."""
+    """Progress bars with a spinner under them, as there is no bar while a server starts."""
 
     def get_renderables(self) -> Iterator[RenderableType]:
         yield from super().get_renderables()
@@ -26,6 +27,8 @@ class _Bars(bars.Progress):
 
 
 class Progress:
+    """Tells the user what a run is doing, on stderr."""
+
     def __init__(self, prefix: str = "") -> None:
         self._console = terminal.console(stderr=True)
         self._bars = _Bars(
@@ -43,6 +46,7 @@ class Progress:
 
     @contextlib.contextmanager
     def shown(self) -> Iterator[None]:
+        """Show the bars for as long as the block runs, if this is a terminal."""
         HEARTBEAT.is_shown = not self._bars.disable
         try:
             with self._bars if HEARTBEAT.is_shown else contextlib.nullcontext():
@@ -51,12 +55,15 @@ class Progress:
             HEARTBEAT.is_shown = False
 
     def say(self, text: str) -> None:
+        """Print a line, and let the spinner show its beginning."""
         HEARTBEAT.doing = (self.prefix + text).partition(";")[0][:100]
         if not HEARTBEAT.is_off:
             self._console.print(terminal.printable(self.prefix + text), soft_wrap=True)
 
     def score(self, label: str, correct: int | None, answered: int, planned: int) -> None:
-        accuracy, progress = "", f"{label}: {answered}/{planned} answered"
+        """Show how far an eval has come. Off a terminal, only its end gets a line."""
+        accuracy = ""
+        progress = f"{label}: {answered}/{planned} answered"
         if answered and correct is not None:
             accuracy = f"{correct / answered:.1%} right so far"
             progress += f", {accuracy}"
@@ -67,7 +74,7 @@ class Progress:
             self.say(progress)
 
     def begin(self, variant: str, kind: str, name: str, done: int, planned: int) -> None:
-        """One of several parts, such as a probe. With no name, all are done."""
+        """Show that one of a step's parts begins, such as a probe. With no name, all are done."""
         if self._console.is_terminal:
             HEARTBEAT.doing = f"{self.prefix}{variant}: {kind} {name}" if name else ""
             self._bar(f"{variant} {kind}s", done, planned, name)

@@ -5,7 +5,7 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,56 +14,81 @@ from graphgate.errors import GraphgateError
 
 T = TypeVar("T")
 _DEADLINE = "the deadline passed"
+# Past a deadline, these let a quick preflight finish, so that even a hopeless deadline leaves a
+# run folder that says what happened.
+_GRACE_SECONDS = 4
 
 
 @dataclass(frozen=True)
 class Stop:
+    """Why a run ended before its work was done."""
+
     why: str
     by_signal: bool = False
-
-
-def _left(deadline: float | None) -> float | None:
-    return None if deadline is None else max(0, deadline - time.monotonic())
 
 
 async def until_stopped(
     work: Coroutine[Any, Any, None], deadline: float | None, *, on_hangup: bool = True
 ) -> Stop | None:
-    """Do the work, or cancel it and let it clean up. Returns why it was stopped, if it was."""
-    loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
+    """Do the work, or cancel it and let it clean up. Return why it was stopped, if it was.
+
+    `deadline` is a moment of `time.monotonic`.
+    """
+    task = asyncio.ensure_future(work)
     reasons: list[Stop] = []
 
     def stop(reason: Stop) -> None:
-        if not reasons:
+        if not reasons:  # a second signal must not cut the cleaning up short
             task.cancel()
         reasons.append(reason)
 
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if on_hangup and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
-        numbers.append(signal.SIGHUP)
-    before = {number: signal.getsignal(number) for number in numbers if on_main_thread}
-    for number in before:
+    with _stopping_on_signals(stop, on_hangup), _stopping_at(deadline, stop):
+        try:
+            await asyncio.wait([task])
+            with contextlib.suppress(asyncio.CancelledError):
+                task.result()
+        except OSError as error:
+            reasons.append(Stop(f"the run could not go on: {error}"))
+    return reasons[0] if reasons else None
+
+
+@contextlib.contextmanager
+def _stopping_on_signals(stop: Callable[[Stop], None], on_hangup: bool) -> Iterator[None]:
+    """Call `stop` on Ctrl-C and the like, and put the earlier handlers back afterwards."""
+    signals = []
+    if threading.current_thread() is threading.main_thread():  # no other may handle signals
+        signals += [signal.SIGINT, signal.SIGTERM]
+        if on_hangup and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            signals.append(signal.SIGHUP)
+    earlier_handlers = {number: signal.getsignal(number) for number in signals}
+    loop = asyncio.get_running_loop()
+    for number in signals:
         loop.add_signal_handler(number, stop, Stop(f"interrupted by {number.name}", by_signal=True))
-    left = _left(deadline)
-    timer = None if left is None else loop.call_later(left, stop, Stop(_DEADLINE))
     try:
-        await asyncio.wait([task])
-        with contextlib.suppress(asyncio.CancelledError):
-            task.result()
-    except OSError as error:
-        reasons.append(Stop(f"the run could not go on: {error}"))
+        yield
     finally:
-        if timer:
-            timer.cancel()
-        for number, handler in before.items():
+        for number, handler in earlier_handlers.items():
             loop.remove_signal_handler(number)
             signal.signal(number, handler)
-    return next(iter(reasons), None)
+
+
+@contextlib.contextmanager
+def _stopping_at(deadline: float | None, stop: Callable[[Stop], None]) -> Iterator[None]:
+    if deadline is None:
+        yield
+        return
+    timer = asyncio.get_running_loop().call_later(_seconds_left(deadline), stop, Stop(_DEADLINE))
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def before_deadline(work: Callable[[], T], deadline: float | None) -> T:
-    """For blocking work such as a download, which can't be cancelled, only left behind."""
+    """Do blocking work, such as a download, or raise GraphgateError at the deadline.
+
+    Such work can't be cancelled, so it is left behind in its thread.
+    """
     if deadline is None:
         return work()
     future: Future[T] = Future()
@@ -76,8 +101,10 @@ def before_deadline(work: Callable[[], T], deadline: float | None) -> T:
 
     threading.Thread(target=attempt, daemon=True).start()
     try:
-        # The few seconds that are allowed past a deadline let a quick preflight finish, so that
-        # even a hopeless deadline leaves a run folder that says what happened.
-        return future.result((_left(deadline) or 0) + 4)
+        return future.result(_seconds_left(deadline) + _GRACE_SECONDS)
     except TimeoutError:
         raise GraphgateError(f"{_DEADLINE} during preflight, before any launch") from None
+
+
+def _seconds_left(deadline: float) -> float:
+    return max(0, deadline - time.monotonic())

@@ -1,0 +1,99 @@
+"""Decides when and where each variant's session runs: on this machine, or as a Slurm job."""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from graphgate.engine.settings import Settings
+from graphgate.errors import ServerError
+from graphgate.launch import gpus
+from graphgate.plan import Plan
+from graphgate.runner import tasks
+from graphgate.runner.jobs import VariantJob
+from graphgate.runner.session import NeedsJobError, Session
+from graphgate.runner.stopping import Stop, until_stopped
+from graphgate.steps.step import Step
+from graphgate.suite import layout
+
+_MOST_CORES = 4  # so that the servers fit the memory of a free CI runner
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    """Takes each session of a run through the steps, as many at once as there is room for."""
+
+    plan: Plan
+    sessions: Mapping[str, Session]  # by variant
+    steps: list[Step]
+    say: Callable[[str], None]
+
+    async def run(self, deadline: float | None, *, keep_servers: bool) -> Stop | None:
+        """Do all that is listed. Return why that was cut short, if it was."""
+        if self.plan.slurm is None:
+            return await until_stopped(self._all_here(keep_servers), deadline)
+        # A lost login shell ends graphgate at once, and leaves the jobs for --resume to find.
+        stopped = await until_stopped(self._all_in_jobs(), deadline, on_hangup=False)
+        if stopped:
+            jobs = [self._job(session) for session in self.sessions.values()]
+            await asyncio.gather(*(job.cancel() for job in jobs))
+        return stopped
+
+    async def _all_here(self, keep_servers: bool) -> None:
+        """Share this machine's GPUs among the sessions, or its cores if they are all twins."""
+        cores = self._cores_to_share()
+        needs = {name: self._need(name, cores) for name in self.sessions}
+        pool = gpus.Pool(list(needs.values()), cores)
+        await tasks.together(self._here(name, pool, needs[name], keep_servers) for name in needs)
+
+    def _cores_to_share(self) -> int:
+        """Count the cores on which twins may run side by side, or 0 if they may not."""
+        spec = self.plan.suite.spec
+        if spec.long_prompts or spec.largest_image:
+            return 0  # checks of time and memory need the machine alone
+        if not all(self.plan.of(name).twin for name in self.sessions):
+            return 0
+        return min(len(os.sched_getaffinity(0)), _MOST_CORES)
+
+    def _need(self, name: str, cores: int) -> int:
+        """Count the cores, or else the GPUs, that a variant needs. With 0, it runs alone."""
+        variant = self.sessions[name].variant
+        settings = Settings(variant.args, variant.env)
+        if cores:
+            ranks = settings.ranks * len(layout.servers(variant.args))
+            return min(ranks, cores)  # a twin's rank uses one core
+        if settings.picks_own_gpus:
+            return 0
+        return self.plan.of(name).gpus(variant)
+
+    async def _here(self, name: str, pool: gpus.Pool, need: int, keep_server: bool) -> None:
+        """Run one session when the pool has room for it, and then give that room back."""
+        session = self.sessions[name]
+        baseline = self.sessions.get(self.plan.suite.baseline)
+        async with pool.lease(need) as placement:
+            if keep_server:
+                await session.do(self.steps, baseline, placement)
+                return
+            await session.do_and_stop(self.steps, baseline, placement)
+            await session.launcher.wait_released()
+
+    async def _all_in_jobs(self) -> None:
+        await tasks.together(self._in_a_job(session) for session in self.sessions.values())
+
+    async def _in_a_job(self, session: Session) -> None:
+        """Follow the session's job. It is submitted only once a step needs the server."""
+        job = self._job(session)
+        try:
+            if not await job.running():
+                try:
+                    await session.do(self.steps, None, {})
+                    return
+                except NeedsJobError:
+                    await job.submit()
+            await job.follow()
+        except ServerError as error:
+            session.give_up(error)
+            session.folder.save()
+
+    def _job(self, session: Session) -> VariantJob:
+        return VariantJob(self.plan.of(session.folder.name), session.folder, self.say)
