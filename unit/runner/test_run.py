@@ -18,7 +18,7 @@ def test_one_variants_failure_does_not_stop_the_others(project):
     variants = {"ok": scripted(right=8), "bad": scripted(right=7), "dead": scripted(crash_with=[])}
     done = project.cli("run", project.suite(variants | {"last": scripted()}), "--out", project.out)
     result = project.result()
-    assert (done.returncode, result["format"], result["verdict"]) == (1, 1, "fail")
+    assert (done.returncode, result["format"], result["verdict"]) == (1, 2, "fail")
     verdicts = {name: variant["verdict"] for name, variant in result["variants"].items()}
     assert verdicts == {"ok": "pass", "bad": "fail", "dead": "error", "last": "pass"}
     assert result["reason"] == (

@@ -5,12 +5,18 @@ requests and all reports but result.json are left out.
 """
 
 import gzip
+import json
 import shutil
 from pathlib import Path
 
 from support import SCRIPTED
 
 HERE = Path(__file__).parent
+FIRST = "format-1"  # by 7892e69: no date, command or fingerprint
+SECOND = "format-1-against"  # by bb31131: likelihoods, another build and a reference
+SHARD = "format-1-reference"  # by 4e2efd6: the baseline's shard, and a reference with all probes
+NO_SUITE = "format-1-no-suite"  # by 4e2efd6, on real SGLang: two twins, and an oracle
+OLDER = [FIRST, SECOND, SHARD, NO_SUITE]
 
 
 def unpack(name, target):
@@ -27,3 +33,16 @@ def restore_project(name, project):
     shutil.copytree(HERE / name / "project", project.path, dirs_exist_ok=True)
     shutil.copy(HERE / name / "reference.json", project.path)
     (project.path / "scripted").symlink_to(SCRIPTED)
+
+
+def contents(folder):
+    """Return every file below a folder, by its path there."""
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+
+
+def edit(path, change):
+    """Change a JSON file's data in place."""
+    data = json.loads(path.read_text())
+    change(data)
+    path.write_text(json.dumps(data))

@@ -1,6 +1,4 @@
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -12,10 +10,11 @@ from graphgate.store import answers as records
 from graphgate.store.answers import Answer
 from graphgate.store.folder import RunFolder
 from graphgate.store.merge import merge
+from graphgate.store.records import BaselineReply
+from graphgate.store.reference import Reference
+from made_runs import answers, make, probe, reference
+from store.stored_runs import FIRST, edit, unpack
 from support import scripted
-
-FORMAT_1 = Path(__file__).with_name("format-1")
-WORDS = ("reason", "notes", "findings")  # how a verdict is explained may change
 
 
 @given(st.lists(st.text(max_size=12), min_size=1, max_size=5), st.data())
@@ -34,70 +33,31 @@ def test_answers_cut_at_any_byte_can_be_resumed(project, texts, data):
     assert list(records.read(path).values()) == answers
 
 
-def assert_kept(now, then, path=""):
-    """Every field that was there still is, with its value. More may have come."""
-    if isinstance(then, dict):
-        for key, value in then.items():
-            assert_kept(now[key], value, f"{path}.{key}")
-    elif isinstance(then, list):
-        for index, (kept, value) in enumerate(zip(now, then, strict=True)):
-            assert_kept(kept, value, f"{path}.{index}")
-    else:
-        assert now == (pytest.approx(then, rel=1e-12) if isinstance(then, float) else then), path
+def test_a_reference_is_the_same_once_it_is_stored():
+    recorded = reference(15, probes=probe("image"))
+    stored = Reference.model_validate_json(recorded.text())
+    assert stored == recorded
+    assert stored.digest == recorded.digest
 
 
-def test_a_stored_run_of_format_1_opens_whole(project):
-    """This folder and its reference were written by the first release. Never regenerate them."""
-    shutil.copytree(FORMAT_1, project.out)
-    before, result = project.result(), write_reports(RunFolder(project.out)).model_dump(mode="json")
-    assert result["verdict"] == before["verdict"] == "fail"
-    for name, variant in before["variants"].items():
-        for section in ("evals", "probes", "features"):
-            for key, part in variant[section].items():
-                now = result["variants"][name][section][key]
-                # What was absent may be worked out by now, and words may change.
-                kept = {
-                    k: value for k, value in part.items() if k != "reason" and value is not None
-                }
-                assert_kept(now, kept)
-    assert RunFolder(project.out).reference().evals["mmmu_pro"].questions["q1"] == (2, [11, 11])
-    assert RunFolder(project.out).reference().digest == "50055c1925fa92a5"
-    assert before.keys() <= result.keys()
-    assert before["variants"]["v"].keys() <= result["variants"]["v"].keys()
+def test_a_new_field_changes_a_references_hash_only_where_it_is_set():
+    class LaterReference(Reference):
+        novelty: list[BaselineReply] | None = None
+
+    recorded = reference(15, probes=probe("image"))
+    later = LaterReference.model_validate_json(recorded.text())
+    assert later.digest == recorded.digest
+    later.novelty = []
+    assert later.digest != recorded.digest
 
 
-def without_words(part):
-    if not isinstance(part, dict):
-        return part
-    return {key: without_words(value) for key, value in part.items() if key not in WORDS}
-
-
-def test_a_stored_run_with_likelihoods_another_build_and_a_reference_opens_whole(project):
-    """Written by bb31131, the second release of format 1. Never regenerate it."""
-    shutil.copytree(FORMAT_1.with_name("format-1-against"), project.out)
-    before = project.result()
-    write_reports(RunFolder(project.out))
-    assert before["verdict"] == "fail"
-    assert_kept(project.result(), without_words(before))
-    reference = RunFolder(project.out).reference()
-    chances = {"A": 0, "B": 0.800005, "C": 0.200008}
-    assert reference.likelihoods["quick"].questions["q0"] == ("B", chances)
-    assert reference.digest == "8632093763d80b0b"
-
-
-def test_a_merge_leaves_nothing_of_the_one_before(project):
-    merge([RunFolder(FORMAT_1)], RunFolder(project.out))
-    project.suite()
-    project.run(out="plain")
-    merge([RunFolder(project.path / "plain")], RunFolder(project.out))
-    left = [path.name for path in project.out.glob("*/*")] + [RunFolder(project.out).reference()]
-    assert sorted(map(str, left)) == ["None", "base", "gsm8k.jsonl"]
-
-
-def test_a_later_format_is_refused_by_name(project):
-    project.write("out/run.json", json.dumps({"format": 2}))
-    with pytest.raises(InputError, match="has format 2"):
-        RunFolder(project.out).manifest()
+def test_a_merge_leaves_nothing_of_the_one_before(tmp_path):
+    out = RunFolder(unpack(FIRST, tmp_path / "out"))
+    (out.path / ".merged").touch()
+    merge([make(tmp_path / "plain", {"base": answers(20)})], out)
+    assert [path.name for path in out.path.glob("*/*")] == ["base"]
+    assert out.reference() is None
+    assert write_reports(out).verdict == "pass"
 
 
 @pytest.mark.slow
@@ -107,47 +67,54 @@ def test_shards_are_compared_with_the_baseline_when_merged(project):
         "cut": scripted({"chunked-prefill-size": 200}, fault="chunk", wrong=[4]),
     }
     project.suite(variants, probes=["chunk-edge"], evals={"gsm8k": project.math()})
-    assert [project.run(out=name, variants=[name]).verdict for name in variants] == [
-        "pass",
-        "error",
-    ]
-    assert (
-        "no baseline at hand" in project.result(project.path / "cut")["variants"]["cut"]["notes"][0]
-    )
+    assert project.run(out="base", variants=["base"]).verdict == "pass"
+    alone = project.run(out="cut", variants=["cut"])
+    assert alone.verdict == "error"
+    assert "no baseline at hand" in alone.variants["cut"].notes[0]
     assert project.cli("report", "cut").returncode == 3  # it misreads, and may only be weak
 
     assert project.cli("report", "cut", "base", "--out", project.out).returncode == 1
     cut = project.result()["variants"]["cut"]
-    assert (
-        cut["probes"]["chunk-edge"]["verdict"],
-        cut["evals"]["gsm8k"]["comparison"]["lost"],
-    ) == ("fail", ["gsm8k-4"])
+    assert cut["probes"]["chunk-edge"]["verdict"] == "fail"
+    assert cut["evals"]["gsm8k"]["comparison"]["lost"] == ["gsm8k-4"]
 
     assert project.cli("report", "base", "--out", project.out).returncode == 3
     assert project.result()["reason"] == "cut has no verdict: its shard is missing."
     assert project.cli("report", "base", "--out", "cut").returncode == 2
 
 
-@pytest.mark.slow
+def two_shards(path):
+    """Return the shards of `base` and of `v`, which pass together."""
+    shards = []
+    for name in ("base", "v"):
+        shard = make(path / name, {"base": answers(20), "v": answers(20)})
+        shard.save_manifest(shard.manifest().model_copy(update={"steps": {name: ["e"]}}))
+        shards.append(shard)
+    return shards
+
+
 @pytest.mark.parametrize(
-    ("edit", "says"),
+    ("change", "verdict", "says"),
     [
-        (lambda manifest: manifest.update(commit="f" * 40), "commit"),
-        (
-            lambda manifest: manifest["settings"]["evals"]["gsm8k"].update(threshold=0.1),
-            "threshold",
-        ),
-        (lambda manifest: manifest.update(fast=True), "fast"),
-        (lambda manifest: manifest.update(steps={"a": ["gsm8k"]}), "a is in two shards"),
+        (lambda run: None, "pass", "every gate held"),
+        (lambda run: run.update(commit="f" * 40), "error", "commit"),
+        (lambda run: run["settings"]["evals"]["e"].update(threshold=0.1), "error", "threshold"),
+        (lambda run: run.update(fast=True), "error", "fast"),
+        (lambda run: run.update(steps={"base": ["e"]}), "error", "base is in two shards"),
     ],
 )
-def test_shards_that_do_not_belong_together_are_an_error(project, edit, says):
-    project.suite({"a": scripted(), "b": scripted()})
-    with project.serving() as (url, _):
-        for name in "ab":
-            project.run(out=name, variants=[name], base_url=url)
-    edit(manifest := json.loads((project.path / "b/run.json").read_text()))
-    project.write("b/run.json", json.dumps(manifest))
-    merge([RunFolder(project.path / name) for name in "ab"], RunFolder(project.out))
-    result = write_reports(RunFolder(project.out))
-    assert (result.verdict, says in result.reason) == ("error", True)
+def test_shards_that_do_not_belong_together_are_an_error(tmp_path, change, verdict, says):
+    shards = two_shards(tmp_path)
+    edit(shards[1].path / "run.json", change)
+    out = RunFolder(tmp_path / "out")
+    merge(shards, out)
+    result = write_reports(out)
+    assert result.verdict == verdict
+    assert says in result.reason
+
+
+def test_a_merge_never_replaces_a_run(tmp_path):
+    out = make(tmp_path / "out", {"base": answers(3)})
+    with pytest.raises(InputError, match="already holds a run"):
+        merge(two_shards(tmp_path), out)
+    assert list(json.loads((out.path / "run.json").read_text())["steps"]) == ["base"]

@@ -1,7 +1,6 @@
 """What a run folder records about the run, before anything is launched."""
 
 import os
-from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from graphgate.common import secrets
 from graphgate.common.git import Repository
 from graphgate.engine import builds
+from graphgate.engine.installed import Installed
 from graphgate.launch import gpus
 from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
@@ -21,13 +21,19 @@ from graphgate.suite.load import Variant
 
 
 def make_manifest(plan: Plan, names: Names, for_comparison: bool, borrowed: bool) -> Manifest:
-    suite, build = plan.suite, plan.builds.engine
-    engine = plan.engine(suite.variants[suite.baseline]) if plan.runs_installed_sglang else None
+    """Describe a run of the plan that is to ask each variant the steps in `names`."""
+    suite = plan.suite
+    build = plan.builds.engine
+    engine = _engine_of_baseline(plan)
     about = _about_the_builds(plan.builds)
     if build and for_comparison:  # it does not belong to the checkout in which graphgate is run
         about["commit"] = build.record.commit
     if engine and not build:
         about["engine"] = builds.describe(engine)
+    if plan.base_url:
+        about["base_url"] = secrets.hide(plan.base_url)
+    else:
+        about["hardware"] = gpus.describe()[1:]
     return Manifest(
         **about,
         suite=suite.name,
@@ -38,9 +44,7 @@ def make_manifest(plan: Plan, names: Names, for_comparison: bool, borrowed: bool
         fast=(plan.request.fast or suite.spec.fast) and not for_comparison,
         # Counted over the whole suite, so that its shards share one budget between them.
         gates=suite.gates(plan.variants),
-        hardware=[] if plan.base_url else gpus.describe()[1:],
         compared=plan.compared,
-        base_url=secrets.hide(plan.base_url) if plan.base_url else None,
         servers=fingerprints.take(plan),
         borrowed=borrowed,
         for_comparison=for_comparison,
@@ -66,21 +70,36 @@ def with_no_server(request: Request, both: Builds) -> Manifest:
 
 
 def _about_the_builds(both: Builds) -> dict[str, Any]:
-    return {
+    """Return the manifest's fields that say which code was tested, and by which graphgate."""
+    about: dict[str, Any] = {
         "graphgate": metadata.version("graphgate"),
-        "started": datetime.now(UTC).replace(microsecond=0),
         "commit": Repository(Path.cwd()).commit("HEAD") or os.environ.get("GITHUB_SHA"),
-        "engine": both.engine.record if both.engine else None,
         "against": both.other_record,
         "fork": both.fork,
         "commits": both.commits,
-        "change": both.change.digest if both.change else None,
     }
+    if both.engine:
+        about["engine"] = both.engine.record
+    if both.change:
+        about["change"] = both.change.digest
+    return about
+
+
+def _engine_of_baseline(plan: Plan) -> Installed | None:
+    """Find the SGLang that the baseline runs, if it is one that can be read from here."""
+    if not plan.runs_installed_sglang:
+        return None
+    return plan.engine(plan.suite.variants[plan.suite.baseline])
 
 
 def settings_of(plan: Plan) -> SuiteRecord:
-    suite, spec = plan.suite, plan.suite.spec
-    engine = plan.engine(suite.variants[suite.baseline]) if plan.runs_installed_sglang else None
+    """Return the settings that a resumed run, or another shard, must share with this plan."""
+    suite = plan.suite
+    spec = suite.spec
+    versions = {"sglang": None, "sglang_source": None, "sgl_eval": upstream.VERSION}
+    engine = _engine_of_baseline(plan)
+    if engine:
+        versions |= {"sglang": engine.version, "sglang_source": engine.source_hash}
     of_steps: dict[str, Any] = {}
     for step in all_steps():
         of_steps |= step.settings(plan)
@@ -92,11 +111,7 @@ def settings_of(plan: Plan) -> SuiteRecord:
         evals=_eval_records(plan),
         false_alarm_budget=spec.false_alarm_budget,
         reference_hash=plan.reference.digest if plan.reference else None,
-        versions={
-            "sglang": engine.version if engine else None,
-            "sglang_source": engine.source_hash if engine else None,
-            "sgl_eval": upstream.VERSION,
-        },
+        versions=versions,
         oracle=spec.oracle,
         known_gaps=spec.known_gaps or None,
         **of_steps,
@@ -108,12 +123,8 @@ def _eval_records(plan: Plan) -> dict[str, EvalRecord]:
 
 
 def _variant_record(plan: Plan, variant: Variant) -> VariantRecord:
-    own = plan.of(variant.name)
-    model = own.suite.spec.model
-    return VariantRecord(
-        model=secrets.hide(model) if model != plan.suite.spec.model else None,
-        launcher=secrets.hide_in(own.launcher) if own.launcher != plan.launcher else None,
-        evals=_eval_records(own) if own is not plan and variant.name in plan.variants else None,
+    """Describe a variant. It has a model, a launcher and evals only where they are its own."""
+    record = VariantRecord(
         args=secrets.hide_in(variant.args),
         env=secrets.hide_in(variant.env),
         expect=secrets.hide_in(variant.expect.model_dump()),
@@ -122,3 +133,11 @@ def _variant_record(plan: Plan, variant: Variant) -> VariantRecord:
         drift_tolerance=variant.drift_tolerance,
         known_gaps=list(variant.known_gaps) or None,
     )
+    variant_plan = plan.of(variant.name)
+    if variant_plan.suite.spec.model != plan.suite.spec.model:
+        record.model = secrets.hide(variant_plan.suite.spec.model)
+    if variant_plan.launcher != plan.launcher:
+        record.launcher = list(secrets.hide_in(variant_plan.launcher))
+    if variant_plan is not plan and variant.name in plan.variants:
+        record.evals = _eval_records(variant_plan)
+    return record

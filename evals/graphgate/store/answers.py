@@ -24,6 +24,8 @@ _ANSWERED = 0.1
 
 
 class QuestionRecord(BaseModel):
+    """One question, as far as the reports show it."""
+
     id: str
     text: str
     expected: str
@@ -56,18 +58,25 @@ class Answer(BaseModel):
     seconds: float = 0
 
     def with_options(self, chances: dict[str, float], right: str) -> Self:
+        """Return it scored by likelihood, from each option's probability and the right option."""
         total = sum(chances.values())
-        choice = max(chances, key=chances.__getitem__) if total >= _ANSWERED else None
+        choice = None
+        if total >= _ANSWERED:
+            choice = max(chances, key=lambda option: chances[option])
         likelihood = min(1, chances.get(right, 0) / max(total, _ANSWERED))
         scores = {"options": chances, "expected": right, "likelihood": likelihood}
         return self.model_copy(update=scores | {"extracted": choice, "correct": choice == right})
 
     @property
     def credit(self) -> float:
-        return float(self.correct) if self.likelihood is None else self.likelihood
+        """Its score, from 0 to 1."""
+        if self.likelihood is None:
+            return float(self.correct)
+        return self.likelihood
 
     @property
     def mass(self) -> float:
+        """The probability of all its options together."""
         return sum((self.options or {}).values())
 
     @property
@@ -80,7 +89,7 @@ class Answer(BaseModel):
 
     @property
     def unparsed(self) -> bool:
-        """It ended by itself and said something, but no final answer could be read."""
+        """Whether it ended by itself and said something, but no final answer could be read."""
         return self.extracted is None and not (self.truncated or self.empty)
 
 
@@ -92,20 +101,30 @@ class Answers:
 
     @classmethod
     def of(cls, answers: Iterable[Answer]) -> Self:
-        return cls({answer.id: [answer] for answer in answers if not answer.error})
+        """Collect one run's answers, one to each question."""
+        by_id = {}
+        for answer in answers:
+            if not answer.error:
+                by_id[answer.id] = [answer]
+        return cls(by_id)
 
     @classmethod
     def of_variant(cls, variant: VariantFolder, name: str) -> Self | None:
-        return cls.of(read(file(variant, name)).values()) if name in variant.listed else None
+        """Read a variant's answers to an eval. None if it was not to be asked that."""
+        if name not in variant.listed:
+            return None
+        return cls.of(read(file(variant, name)).values())
 
     @classmethod
     def of_reference(cls, reference: Reference, name: str) -> Self | None:
+        """Rebuild a reference's answers to an eval from its counts. None if it lacks that eval."""
         if name in reference.likelihoods:
             rows = reference.likelihoods[name].questions.items()
             return cls.of(Answer(id=key).with_options(odds, right) for key, (right, odds) in rows)
         if name not in reference.evals:
             return None
-        cap, answers = reference.evals[name].sampling.get("max_tokens", math.inf), cls({})
+        cap = reference.evals[name].sampling.get("max_tokens", math.inf)
+        answers = cls({})
         for key, (right, lengths) in reference.evals[name].questions.items():
             for number, length in enumerate(lengths):
                 answer = Answer(id=key, correct=number < right, completion_tokens=length)
@@ -114,24 +133,27 @@ class Answers:
         return answers
 
     def means(self, field: str, ids: Sequence[str]) -> NDArray[np.float64]:
-        """A field of Answer, for each of these questions. NaN where there is no answer."""
+        """Return the mean of a field of Answer for each of these questions, or NaN for none."""
         values = np.full(len(ids), np.nan)
         for index, key in enumerate(ids):
             if key in self.by_id:
-                values[index] = statistics.fmean(getattr(one, field) for one in self.by_id[key])
+                answers = self.by_id[key]
+                values[index] = statistics.fmean(getattr(answer, field) for answer in answers)
         return values
 
 
 def questions(folder: RunFolder, name: str) -> list[QuestionRecord]:
+    """Read an eval's questions."""
     return list(jsonfiles.lines(QuestionRecord, folder.questions(name)))
 
 
 def file(variant: VariantFolder, name: str) -> Path:
+    """Return the path of a variant's answers to an eval."""
     return variant.path / f"answers-{name}.jsonl"
 
 
 def read(path: Path) -> dict[str, Answer]:
-    """By question id. An answer takes the place of an earlier failure, never of an answer."""
+    """Read answers by question id. One replaces an earlier failure, but never an earlier answer."""
     answers: dict[str, Answer] = {}
     for answer in jsonfiles.lines(Answer, path):
         if answer.id not in answers or answers[answer.id].error:
@@ -140,5 +162,6 @@ def read(path: Path) -> dict[str, Answer]:
 
 
 def append(path: Path, answer: Answer) -> None:
+    """Store an answer, without any secret that the server repeated."""
     hidden = secrets.hide_in(answer.model_dump(include={"text", "reasoning", "extracted"}))
     jsonfiles.append(path, answer.model_copy(update=hidden))

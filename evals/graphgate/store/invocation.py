@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 # The options of `run` that decide which server answers. A command that lost one would test another.
 _OF_THE_SERVER = {"--engine", "--repo", "--base-url", "--set"}
-_TAKES = {
+# Those that each other command takes. It can test the same server only if no others were given.
+_OPTIONS_TAKEN = {
     "isolate": {"--engine", "--repo", "--reference", "--set"},
     "bisect": {"--repo", "--set"},
     "calibrate": set(),
@@ -34,19 +35,28 @@ class Invocation(BaseModel):
         return names
 
     def repeat(self, variants: Iterable[str]) -> str:
+        """Render the command that runs these variants again."""
         words = []
         for name in dict.fromkeys(variants):
             words += ["--variant", name]
         return self.command("run", *words, *self.options)
 
     def command(self, name: str, *words: str) -> str:
-        """With the options that it shares with `run`. Empty if it can't test the same server."""
-        given = [*pairwise(self.options), *(("--set", value) for value in self.overrides)]
-        line = ["graphgate", name, *filter(None, [self.suite]), *words]
+        """Render a command on the same suite, with the options that it shares with `run`.
+
+        It is empty if that command can't test the same server.
+        """
+        line = ["graphgate", name]
+        if self.suite:
+            line.append(self.suite)
+        line += words
+        given = list(pairwise(self.options))
+        for override in self.overrides:
+            given.append(("--set", override))
         for option, value in given:
             is_replaced = name == "bisect" and option == "--engine"  # by its two ends
-            if option in _TAKES.get(name, {"--set"}):
+            if option in _OPTIONS_TAKEN.get(name, {"--set"}):
                 line += [option, value]
-            elif name in _TAKES and option in _OF_THE_SERVER and not is_replaced:
+            elif name in _OPTIONS_TAKEN and option in _OF_THE_SERVER and not is_replaced:
                 return ""
         return shlex.join(line)

@@ -1,10 +1,10 @@
 """What every run folder stores. These are observations; the verdicts are made from them.
 
-A step keeps its own records in its own folder. They share run.json and state.json by key, so no
-field here or there may be renamed, and a new one needs a default that holds for older folders.
+A step keeps its own records in its own folder, and they share run.json and state.json by key.
+Before you add or change a field, here or there, see docs/reference/formats.md.
 """
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -19,11 +19,11 @@ from graphgate.store.invocation import Invocation
 from graphgate.suite.schema import Expect, KnownGap
 from graphgate.suite.values import ArgValue, Name
 
-FORMAT = 1
+FORMAT = 2
 
 
-def _is_unset(value: object) -> bool:
-    return value is None
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
 
 
 class BaselineReply(BaseModel):
@@ -33,16 +33,18 @@ class BaselineReply(BaseModel):
     noise: float | None  # its drift from itself, when asked again
     steps: list[Token]
     accept_length: float | None = None
-    # Older references lack these. Runs hold a hash of their reference, so none is written unset.
-    prompt_tokens: int | None = Field(None, exclude_if=_is_unset)
-    history: str | None = Field(None, exclude_if=_is_unset)
-    text: str | None = Field(None, exclude_if=_is_unset)
-    finish_reason: str | None = Field(None, exclude_if=_is_unset)
-    completion_tokens: int | None = Field(None, exclude_if=_is_unset)
-    cap: int | None = Field(None, exclude_if=_is_unset)
+    # Each of these is compared only where it is known. An oracle, for one, gives no text.
+    prompt_tokens: int | None = None
+    history: str | None = None
+    text: str | None = None
+    finish_reason: str | None = None
+    completion_tokens: int | None = None
+    cap: int | None = None
 
 
 class Baseline(BaseModel):
+    """One side's replies to the probes, by each request's key."""
+
     name: str
     replies: dict[str, BaselineReply]
 
@@ -81,6 +83,8 @@ class Asked(BaseModel):
 
 
 class Gated(Asked):
+    """How an eval is asked and gated. run.json and result.json both say this."""
+
     threshold: float | None
     margin: float | None = None  # None where it is not gated on its difference from another
     scoring: Literal["answer", "likelihood"] = "answer"
@@ -88,6 +92,8 @@ class Gated(Asked):
 
 
 class EvalRecord(Gated):
+    """An eval in run.json."""
+
     ids: Annotated[list[str], Field(min_length=1)]
     known_answers: bool = True
     limits: dict[Literal["truncated", "empty", "unparsed"], float] = {}
@@ -95,6 +101,8 @@ class EvalRecord(Gated):
 
 
 class VariantRecord(BaseModel):
+    """A variant in run.json, with the suite's shared flags worked in."""
+
     args: dict[str, ArgValue]
     env: dict[str, str]
     expect: Expect
@@ -162,7 +170,10 @@ class Scope(Leftovers):
                 unchecked[name] = what
         for name, definitions in self.still_named.items():
             deleted = f"the deletion of {', '.join(definitions)}, whose name is still in use"
-            unchecked[name] = " and ".join(filter(None, [unchecked.get(name), deleted]))
+            if name in unchecked:
+                unchecked[name] += f" and {deleted}"
+            else:
+                unchecked[name] = deleted
         return unchecked
 
 
@@ -173,7 +184,7 @@ class AboutRun(BaseModel):
     suite: str  # a name or a path that `graphgate run` takes
     invocation: Invocation = Field(default_factory=lambda known: Invocation(suite=known["suite"]))
     commit: str | None = None
-    started: datetime | None = None
+    started: datetime = Field(default_factory=_now)
     hardware: list[str] = []  # the kinds of GPU
     engine: BuildRecord | None = None  # the SGLang under test
     against: BuildRecord | None = None  # the build that it is compared with, in against/
@@ -186,12 +197,13 @@ class AboutRun(BaseModel):
 
 
 class Manifest(AboutRun):
-    """run.json"""
+    """run.json: what the run is to do, and all that it knew before its first launch."""
 
     graphgate: str  # the version that wrote it
     settings: SuiteRecord
     steps: dict[Name, list[str]]  # the variants that this run covers, and what each is to do
-    evals_of: dict[Name, list[str] | None] = {}  # each one's in the suite; None for the suite's
+    # Each variant's evals in the suite, asked or not. One that is not here has the suite's.
+    evals_of: dict[Name, list[str]] = {}
     fast: bool = False
     gates: int = 1  # how many eval gates share the false-alarm budget
     compared: list[Name] = []  # the variants that the other build was to run
@@ -205,10 +217,13 @@ class Manifest(AboutRun):
     only_the_change: bool = False  # if so, all of it must run, and a shared failure only warns
     scope: Scope | None = None
     problems: list[str] = []  # why shards could not be merged
+    resume_notes: list[str] = []  # what a resume can't check. They join its notes once it has one
 
     @model_validator(mode="after")
     def _variants_are_known(self) -> "Manifest":
-        for name in (self.settings.baseline, *self.steps) if self.steps else ():
+        if not self.steps:
+            return self
+        for name in (self.settings.baseline, *self.steps):
             if name not in self.settings.variants:
                 raise ValueError(f"{name} is not among its variants")
         return self

@@ -1,51 +1,66 @@
 """A reference: how the baseline did on each question over several runs, and on each probe."""
 
-import hashlib
 import json
 from fractions import Fraction
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, model_validator
 
-from graphgate.common import diff
-from graphgate.store import legacy
+from graphgate.common import diff, files
 from graphgate.store.records import FORMAT, Asked, Baseline, EvalRecord
 
 MAX_REPEATS = 100
+_ONE_ENTRY_A_LINE = ("questions", "replies")
 
 
-class _Recorded(Asked):
+class _RecordedEval(Asked):
+    """How an eval was asked when it was recorded, and what each question got."""
+
+    # Other spellings of its sampling, for which it can stand too.
+    also_fits: list[dict[str, Any]] = Field([])
     questions: dict[str, Any]
 
     def differences(self, record: EvalRecord) -> list[str]:
-        """Why this can't stand for that eval."""
+        """Return the reasons why this can't stand for that eval. There are none if it can."""
         reasons = []
         if self.protocol != record.protocol:
             reasons.append(f"the protocol was {self.protocol}, and is {record.protocol}")
-        elif self.content_hash != record.content_hash or self.questions.keys() != {*record.ids}:
+        elif self.content_hash != record.content_hash or set(self.questions) != set(record.ids):
             counts = f"{len(self.questions)} then, {len(record.ids)} now"
             reasons.append(f"the questions differ ({counts})")
-        both = map(legacy.comparable_sampling, (self.sampling, record.sampling))
-        for key, (then, now) in diff.changes(*both).items():
-            reasons.append(f"sampling differs: {key} was {then}, and is {now}")
+        if record.sampling not in self.also_fits:
+            for key, (then, now) in diff.changes(self.sampling, record.sampling).items():
+                reasons.append(f"sampling differs: {key} was {then}, and is {now}")
         return reasons
 
 
-class ReferenceLikelihoods(_Recorded):
-    questions: dict[str, tuple[str, dict[str, float]]]  # by id: the right letter, and each one's
+class ReferenceLikelihoods(_RecordedEval):
+    """An eval that is scored by likelihood. It is asked once, as likelihoods do not vary."""
+
+    # By question id: the right letter, and each letter's probability.
+    questions: dict[str, tuple[str, dict[str, float]]]
 
 
-class ReferenceEval(_Recorded):
+class ReferenceEval(_RecordedEval):
+    """An eval that is scored by its answers, over all of the reference's runs."""
+
     # By question id: how many runs got it right, and each run's length in tokens.
     questions: dict[str, tuple[Annotated[int, Field(ge=0)], list[int]]]
 
     def columns(self, ids: list[str]) -> tuple[list[int], list[float]]:
-        """Successes and mean lengths, in the order of these ids."""
-        rows = [self.questions[key] for key in ids]
-        return [right for right, _ in rows], [sum(lengths) / len(lengths) for _, lengths in rows]
+        """Return these questions' numbers of right answers, and their mean lengths."""
+        successes = []
+        mean_lengths = []
+        for question_id in ids:
+            right, lengths = self.questions[question_id]
+            successes.append(right)
+            mean_lengths.append(sum(lengths) / len(lengths))
+        return successes, mean_lengths
 
 
 class Reference(BaseModel):
+    """The file that `graphgate record` writes. An oracle's replies are stored in this form too."""
+
     format: int = FORMAT
     model: str
     repeats: Annotated[int, Field(ge=2, le=MAX_REPEATS)]
@@ -63,28 +78,32 @@ class Reference(BaseModel):
         return self
 
     def score(self, name: str) -> Fraction:
-        """The mean of its runs."""
+        """Return an eval's mean score over the runs."""
         rows = self.evals[name].questions.values()
         return Fraction(sum(right for right, _ in rows), max(1, self.repeats * len(rows)))
 
     def misses(self, name: str, threshold: float | None) -> bool:
-        """If so, being like it is no proof of health."""
+        """Say whether it scores under a threshold. If so, being like it is no proof of health."""
         return self.score(name) < Fraction(str(threshold or 0))
 
     @property
     def digest(self) -> str:
-        """Stored runs hold this, so a field that is new counts only when it is set."""
-        text = self.model_dump_json(exclude=set() if self.likelihoods else {"likelihoods"})
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        """The hash by which a run knows its reference. A new field changes it only where set."""
+        return files.digest_of(self.model_dump(mode="json", exclude_defaults=True))
 
     def text(self) -> str:
-        """JSON with one question or probe reply on each line, so that it diffs well."""
-        return _layout(self.model_dump(mode="json"), ()) + "\n"
+        """Return it as JSON with one question or probe reply a line, so that it diffs well."""
+        content = {"format": self.format} | self.model_dump(mode="json", exclude_defaults=True)
+        return _layout(content, ()) + "\n"
 
 
 def _layout(value: Any, keys: tuple[str, ...]) -> str:
-    if not (isinstance(value, dict) and value) or keys[-2:-1] in (("questions",), ("replies",)):
+    """Render the value that lies under these keys, as indented JSON."""
+    is_entry = len(keys) >= 2 and keys[-2] in _ONE_ENTRY_A_LINE
+    if is_entry or not isinstance(value, dict) or not value:
         return json.dumps(value, separators=(",", ":"))
     indent = " " * len(keys)
-    lines = (f"{indent} {json.dumps(k)}: {_layout(v, (*keys, k))}" for k, v in value.items())
+    lines = []
+    for key, inner in value.items():
+        lines.append(f"{indent} {json.dumps(key)}: {_layout(inner, (*keys, key))}")
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
