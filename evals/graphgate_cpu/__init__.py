@@ -8,34 +8,32 @@ import os
 import sys
 
 PLATFORM = "graphgate_cpu"
-# The launcher tells the server's processes which of these it serves, and so what to patch.
-NEEDS = "GRAPHGATE_CPU_NEEDS"
-ALWAYS, GRAPH, DEEPSEEK = "always", "graph", "deepseek-v41"
-DP_ATTENTION, DECODER_REPLAY, ENCODER_REPLAY = "dp-attention", "decoder-replay", "encoder-replay"
-TRITON, DECODE_GRAPH, SPECULATION = "triton", "decode-graph", "speculation"
-LINEAR_ATTENTION, SINKS = "linear-attention", "attention-sinks"
-KV_TRANSFER, DECODE_ROLE, LORA = "kv-transfer", "decode-role", "lora"
-ARCHITECTURE = "GRAPHGATE_CPU_ARCHITECTURE"  # the one that is served
-TAPS, TAPS_FOLDER = "taps", "GRAPHGATE_CPU_TAPS"  # where to save each module's output, if at all
 NO_VERDICT = 3
 
 
-def _asked_for() -> bool:
+def _is_asked_for() -> bool:
     return os.environ.get("SGLANG_PLATFORM") == PLATFORM
 
 
 def activate() -> str | None:
-    """Entry point of `sglang.srt.platforms`."""
-    return "graphgate_cpu.torch_platform.TorchCpuPlatform" if _asked_for() else None
+    """Name our platform's class, as the entry point of `sglang.srt.platforms`."""
+    if _is_asked_for():
+        return "graphgate_cpu.torch_platform.TorchCpuPlatform"
+    return None
 
 
 def install_hooks() -> None:
-    """Entry point of `sglang.srt.plugins`."""
-    if _asked_for():
-        try:
-            from graphgate_cpu import patches, patching
+    """Apply the patches of this server's features, as the entry point of `sglang.srt.plugins`."""
+    if not _is_asked_for():
+        return
+    try:
+        import sglang
 
-            patching.apply(patches.PATCHES, {ALWAYS, *os.environ.get(NEEDS, "").split()})
-        except Exception as error:  # SGLang would only log it, and serve half patched
-            print(f"graphgate_cpu: error: its patches can't be loaded: {error!r}", file=sys.stderr)
-            sys.exit(NO_VERDICT)
+        from graphgate_cpu import combining, features
+        from graphgate_cpu.patching import applying
+
+        patches = combining.patches_of(features.of_this_server())
+        applying.apply_or_exit(patches, sglang.__version__)
+    except Exception as error:  # SGLang would only log it, and serve half patched
+        print(f"graphgate_cpu: error: its patches can't be loaded: {error!r}", file=sys.stderr)
+        sys.exit(NO_VERDICT)

@@ -18,10 +18,11 @@ _PACKAGES = """torch torchvision torch._inductor.compile_fx torch._dynamo.repro.
     transformers.models.auto.modeling_auto tvm_ffi flashinfer flashinfer.comm xgrammar gguf
     compressed_tensors.config torchcodec.decoders triton_kernels.tensor openai.types.responses
     openai.types.realtime aiohttp.web fastapi uvicorn requests zmq msgspec tabulate
-    IPython.display"""
+    IPython.display graphgate_cpu.launch"""
 
 
 def import_all() -> None:
+    """Import each of the packages that is installed, as a CPU server would have it."""
     os.environ.update(ON_IMPORT)
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # a pool of threads would not survive a fork
     gc.disable()  # it would only walk the same live objects again and again

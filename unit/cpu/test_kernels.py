@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 torch = pytest.importorskip("torch", reason="needs the extra `cpu`")
-from graphgate_cpu import attention_kernels, kernels, linear_kernels  # noqa: E402
+from graphgate_cpu.kernels import attention, collectives, deepseek_v4, linear_attention, moe  # noqa: E402
 
 pytestmark = pytest.mark.engine
 
@@ -18,7 +18,7 @@ def seeded():
 def test_attention_reads_only_the_listed_rows():
     cache, queries, sink = torch.randn(2, 4, 1, 6), torch.randn(3, 1, 2, 5), torch.randn(2)
     indices = torch.tensor([[7, 2, -1], [0, 5, 6], [3, 3, 3]])
-    (found,) = kernels.attend(
+    (found,) = deepseek_v4.attend(
         q=queries,
         k_cache=cache,
         head_dim_v=5,
@@ -38,10 +38,10 @@ def test_rotation_is_a_complex_product_and_can_be_undone():
     turns = torch.polar(torch.ones(9, 2), torch.randn(9, 2))
     before, positions = torch.randn(3, 2, 4), torch.tensor([8, 0, 5])
     after = before.clone()
-    kernels.rotate(after, None, turns, positions)
+    deepseek_v4.rotate(after, None, turns, positions)
     product = torch.view_as_complex(before.view(3, 2, 2, 2)) * turns[positions, None]
     torch.testing.assert_close(after, torch.view_as_real(product).flatten(-2))
-    kernels.rotate(after, None, turns, positions, inverse=True)
+    deepseek_v4.rotate(after, None, turns, positions, inverse=True)
     torch.testing.assert_close(after, before)
 
 
@@ -54,11 +54,13 @@ def test_only_the_chosen_experts_of_this_rank_count():
     gate, up = (token @ layer.w13_weight[1].T).chunk(2, 1)
     wanted = 0.5 * (torch.nn.functional.silu(gate) * up) @ layer.w2_weight[1].T
     config = SimpleNamespace(activation="silu", gemm1_alpha=None)
-    torch.testing.assert_close(kernels.all_experts(layer, token, routing, config), wanted)
+    torch.testing.assert_close(moe.all_experts(layer, token, routing, config), wanted)
 
 
 def test_the_mixing_matrix_is_doubly_stochastic():
-    _, _, mix = kernels.split_mixes(torch.randn(5, 24), torch.ones(3), torch.zeros(24), 4, 50, 1e-6)
+    _, _, mix = deepseek_v4.split_mixes(
+        torch.randn(5, 24), torch.ones(3), torch.zeros(24), 4, 50, 1e-6
+    )
     for axis in (1, 2):
         torch.testing.assert_close(mix.sum(axis), torch.ones(5, 4))
 
@@ -67,7 +69,7 @@ def test_the_mixing_matrix_is_doubly_stochastic():
 def test_a_span_is_copied_from_or_to_its_offset(offset_src, wanted):
     target = torch.zeros(4, 1)
     source = torch.arange(1.0, 5.0)[:, None]
-    kernels.copy_span(target, source, 0, torch.tensor(1), torch.tensor(2), offset_src)
+    collectives.copy_span(target, source, 0, torch.tensor(1), torch.tensor(2), offset_src)
     assert target[:, 0].tolist() == wanted
 
 
@@ -79,8 +81,9 @@ def test_a_window_commits_the_rows_that_it_keeps():
         write_loc=torch.tensor([0, 3]),
         commit_mask=torch.tensor([False, True]),
     )
-    kernels.commit_rows(source, ring, tags, window, page_size=2, capacity=2, layout=None)
-    assert (ring.flatten().tolist(), tags.tolist()) == ([0, 0, 0, 4], [-1, -1, -1, 5])
+    deepseek_v4.commit_rows(source, ring, tags, window, page_size=2, capacity=2, layout=None)
+    assert ring.flatten().tolist() == [0, 0, 0, 4]
+    assert tags.tolist() == [-1, -1, -1, 5]
 
 
 def attention_of(query, keys, values, cap=0.0, sinks=None):
@@ -113,7 +116,7 @@ def test_new_tokens_attend_to_what_the_mask_and_the_window_leave(mask, window, s
     bits = torch.tensor([bit == "1" for bit in "1" + mask.replace(" ", "")]) if mask else None
     spans = torch.tensor([0, 1, 4]), torch.tensor([0, 0, 2]), slots
     masking = bits, True, torch.tensor([0, 1])
-    attention_kernels.extend(
+    attention.extend(
         queries, *new, found, *cache, *spans, *masking, 3, 1, 1, 0.5, sliding_window_size=window
     )
     keys, values = torch.cat([cache[:, slots], new[:, 1:]], dim=1)
@@ -126,7 +129,7 @@ def test_a_decoded_token_attends_to_its_own_rows_and_a_sink():
     queries, found, sinks = torch.randn(2, 4, 3), torch.zeros(2, 4, 3), torch.randn(4)
     keys, values = torch.randn(2, 8, 2, 3)
     listed, splits = (torch.tensor([0, 1, 4]), torch.tensor([5, 7, 0, 2])), [None] * 4
-    attention_kernels.decode(
+    attention.decode(
         queries, keys, values, found, *listed, *splits, 0.5, 1, 1, logit_cap=2.0, sinks=sinks
     )
     for request, rows in enumerate([[5], [7, 0, 2]]):
@@ -135,7 +138,7 @@ def test_a_decoded_token_attends_to_its_own_rows_and_a_sink():
 
 
 def delta_rule(inputs, states, slots, starts):
-    return linear_kernels.prefill(
+    return linear_attention.prefill(
         **inputs,
         initial_state=states,
         initial_state_indices=torch.tensor(slots),
@@ -163,7 +166,7 @@ def test_the_delta_rule_hands_back_the_state_before_each_chunk_of_each_request()
 def test_a_decode_step_of_the_delta_rule_leaves_padding_alone():
     packed, before, found = torch.randn(2, 11), torch.randn(2, 1, 5, 3), torch.ones(2, 1, 1, 5)
     a, b, after = torch.randn(2, 1), torch.randn(2, 1), before.clone()
-    linear_kernels.decode(
+    linear_attention.decode(
         mixed_qkv=packed,
         a=a,
         b=b,
@@ -185,7 +188,7 @@ def test_a_decode_step_of_the_delta_rule_leaves_padding_alone():
 
 def test_a_convolution_starts_afresh_and_goes_on_in_decode():
     inputs, weight, states = torch.randn(2, 6), torch.randn(2, 4), torch.ones(2, 2, 3)
-    first = linear_kernels.convolve_prefill(
+    first = linear_attention.convolve_prefill(
         inputs[:, :5],
         weight,
         None,
@@ -196,8 +199,10 @@ def test_a_convolution_starts_afresh_and_goes_on_in_decode():
         query_start_loc=torch.tensor([0, 5]),
         seq_lens_cpu=[5],
     )
-    step, padded = linear_kernels.convolving_one_token(None), inputs[:, 5].expand(2, -1)
-    last = step(padded, states, weight, None, "silu", conv_state_indices=torch.tensor([0, -1]))
+    padded = inputs[:, 5].expand(2, -1)
+    last = linear_attention.convolve_decode(
+        padded, states, weight, None, "silu", conv_state_indices=torch.tensor([0, -1])
+    )
     whole = torch.conv1d(inputs, weight[:, None], padding=3, groups=2)[:, :6]
     torch.testing.assert_close(torch.cat([first, last[0, :, None]], 1), whole * whole.sigmoid())
     assert states[1].eq(1).all()

@@ -6,7 +6,13 @@ import weakref
 import pytest
 
 torch = pytest.importorskip("torch", reason="needs the extra `cpu`")
-from graphgate_cpu.recorder import CaptureError, RecordedGraph, capture, is_capturing, kept_whole  # noqa: E402
+from graphgate_cpu.kernels.recorder import (  # noqa: E402
+    CaptureError,
+    RecordedGraph,
+    capture,
+    is_capturing,
+    kept_whole,
+)
 
 pytestmark = pytest.mark.engine
 

@@ -1,7 +1,7 @@
 """Plain PyTorch in the place of the two kernels of SGLang's Triton attention backend.
 
-Argument names are the kernels' own. Which cache rows a request reads, and under which mask, is
-still worked out by that backend. A graph keeps each of these whole, as it would a GPU kernel.
+Which cache rows a request reads, and under which mask, is still worked out by that backend.
+A graph keeps each of these whole, as it would a GPU kernel.
 """
 
 import itertools
@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from graphgate_cpu.recorder import kept_whole
+from graphgate_cpu.kernels import refuse_if
+from graphgate_cpu.kernels.recorder import kept_whole
 
 
 @kept_whole
@@ -38,18 +39,20 @@ def extend(
     window_kv_offsets: Tensor | None = None,
     **others: Any,
 ) -> None:
-    """A request's new tokens attend to its cached rows, and to each other as a mask allows."""
+    """Let a request's new tokens attend to its cached rows, and to each other as a mask allows."""
     _refuse_unusual(k_scale, v_scale, others)
     has_window = sliding_window_size > 0
     for request, (start, end) in enumerate(itertools.pairwise(qo_indptr.tolist())):
         slots = kv_indices[kv_indptr[request] : kv_indptr[request + 1]]
-        cached, new = len(slots), end - start
+        cached = len(slots)
+        new = end - start
         behind = torch.arange(cached, cached + new)[:, None] - torch.arange(cached + new)
         visible = torch.ones_like(behind, dtype=torch.bool)
         if custom_mask is not None:
             # A row of the mask also covers the cached tokens that have left the window.
-            left = window_kv_offsets[request] if has_window and window_kv_offsets is not None else 0
-            width = int(left) + cached + new
+            width = cached + new
+            if has_window and window_kv_offsets is not None:
+                width += int(window_kv_offsets[request])
             mask = custom_mask[mask_indptr[request] :][: new * width].view(new, width)
             visible[:, cached:] = mask[:, width - new :]
         elif is_causal:
@@ -82,7 +85,7 @@ def decode(
     sinks: Tensor | None = None,
     **others: Any,
 ) -> None:
-    """A request's one token attends to all the cached rows that are listed for it."""
+    """Let a request's one token attend to all the cached rows that are listed for it."""
     _refuse_unusual(k_scale, v_scale, others)
     for request in range(len(q)):
         slots = kv_indices[kv_indptr[request] : kv_indptr[request + 1]]
@@ -91,29 +94,31 @@ def decode(
 
 
 def _refuse_unusual(k_scale: float, v_scale: float, others: dict[str, Any]) -> None:
-    """The rest of `others` only says how to spread the work over a GPU."""
-    assert k_scale == v_scale == 1, "there is no stand-in for attention to a quantised cache"
-    assert others.get("xai_temperature_len", -1) <= 0, "there is no stand-in for Grok's attention"
+    """Refuse what would change the result. The rest of `others` only spreads work over a GPU."""
+    refuse_if(k_scale != 1 or v_scale != 1, "attention to a quantised cache")
+    refuse_if(others.get("xai_temperature_len", -1) > 0, "Grok's attention")
     for name in ("score_mod", "lse_extend", "lse_out", "gate_sink", "block_boundaries"):
-        assert others.get(name) is None, f"there is no stand-in for attention with {name}"
+        refuse_if(others.get(name) is not None, f"attention with {name}")
 
 
 def _rows(cache: Tensor, slots: Tensor) -> Tensor:
-    """[slot, head, cell], from a cache that may be laid out in pages."""
+    """Return [slot, head, cell], from a cache that may be laid out in pages."""
     return cache.flatten(0, -3)[slots]
 
 
 def _for_heads(rows: Tensor, heads: int) -> Tensor:
+    """Repeat each KV head for the query heads that share it."""
     return rows.repeat_interleave(heads // rows.shape[1], dim=1)
 
 
 def _scores(queries: Tensor, keys: Tensor, scale: float, cap: float) -> Tensor:
+    """Return [head, query, key], kept softly below a positive `cap`."""
     scores = scale * torch.einsum("qhd,khd->hqk", queries, _for_heads(keys, queries.shape[1]))
     return cap * (scores / cap).tanh() if cap > 0 else scores
 
 
 def _mix(scores: Tensor, values: Tensor, sinks: Tensor | None) -> Tensor:
-    """A sink takes its share of the weight, and has no value."""
+    """Add the values up by the scores' softmax. A sink takes its share, and has no value."""
     total = scores.logsumexp(-1, keepdim=True)
     if sinks is not None:
         total = total.logaddexp(sinks[:, None, None])

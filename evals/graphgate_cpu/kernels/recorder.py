@@ -5,6 +5,7 @@ is the same list, of PyTorch operators. No Python of the model runs on replay.
 """
 
 import contextlib
+import functools
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ _Scratch = dict[_Memory, torch.UntypedStorage]
 
 @dataclass(frozen=True)
 class _Address:
+    """Where a tensor lay at the capture."""
+
     memory: _Memory
     dtype: torch.dtype
     offset: int
@@ -40,6 +43,7 @@ class _Address:
     stride: tuple[int, ...]
 
     def tensor(self, scratch: _Scratch) -> torch.Tensor:
+        """Return the tensor that lies there in this replay."""
         storage = self.memory.storage()
         if storage is None:
             if self.memory not in scratch:
@@ -48,8 +52,9 @@ class _Address:
         return torch.empty(0, dtype=self.dtype).set_(storage, self.offset, self.shape, self.stride)
 
     def fill(self, scratch: _Scratch, value: torch.Tensor) -> None:
-        """Scratch that nobody has written yet may as well be the value's own memory."""
-        storage, is_free = value.untyped_storage(), self.memory.storage() is None
+        """Write a value there. Scratch that nobody has written yet becomes the value's memory."""
+        storage = value.untyped_storage()
+        is_free = self.memory.storage() is None
         layout = storage.nbytes(), value.storage_offset(), value.stride()
         if is_free and layout == (self.memory.size, self.offset, self.stride):
             storage = scratch.setdefault(self.memory, storage)
@@ -60,12 +65,15 @@ class _Address:
 
 @dataclass(frozen=True)
 class _Kernel:
+    """One call that the capture saw."""
+
     operator: Any
     inputs: list[Any]  # its arguments, flattened: addresses, and scalars as they were
     structure: Any  # how to put those together again
     outputs: dict[int, _Address]  # by place in the result; only those in new memory
 
     def launch(self, scratch: _Scratch) -> None:
+        """Call it again, on what lies at its addresses now."""
         leaves = [x.tensor(scratch) if isinstance(x, _Address) else x for x in self.inputs]
         args, kwargs = tree_unflatten(leaves, self.structure)
         for place, value in enumerate(tree_leaves(self.operator(*args, **kwargs))):
@@ -76,12 +84,15 @@ class _Kernel:
 
 
 class _Recording(TorchDispatchMode):
+    """Runs each operator during a capture, and notes those that a graph would hold."""
+
     def __init__(self, kernels: list[_Kernel]) -> None:
         super().__init__()
         self._kernels = kernels
         self._known: dict[int, _Memory] = {}
 
     def _memory(self, tensor: torch.Tensor) -> _Memory | None:
+        """Return a tensor's allocation, if the capture has met it before."""
         storage = tensor.untyped_storage()
         memory = self._known.get(id(storage))
         return memory if memory and memory.storage() is storage else None
@@ -90,20 +101,26 @@ class _Recording(TorchDispatchMode):
         memory = self._memory(tensor)
         if memory is None:
             storage = tensor.untyped_storage()
-            memory = self._known[id(storage)] = _Memory(storage, made_here=made_here)
-        offset, shape = tensor.storage_offset(), tuple(tensor.shape)
-        return _Address(memory, tensor.dtype, offset, shape, tensor.stride())
+            memory = _Memory(storage, made_here=made_here)
+            self._known[id(storage)] = memory
+        shape = tuple(tensor.shape)
+        return _Address(memory, tensor.dtype, tensor.storage_offset(), shape, tensor.stride())
+
+    def _flattened(self, args: Any, kwargs: Any) -> tuple[list[Any], Any]:
+        """Return a call's arguments with addresses for tensors, and how to nest them again."""
+        leaves, structure = tree_flatten((args, kwargs))
+        inputs = [self._address(leaf) if torch.is_tensor(leaf) else leaf for leaf in leaves]
+        return inputs, structure
 
     def keep(self, kernel: Callable[..., None], args: Any, kwargs: Any) -> None:
-        leaves, structure = tree_flatten((args, kwargs))
-        inputs = [self._address(x) if torch.is_tensor(x) else x for x in leaves]
+        """Note a call for the replays, and do not run it now."""
+        inputs, structure = self._flattened(args, kwargs)
         self._kernels.append(_Kernel(kernel, inputs, structure, {}))
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _needs_values(func, args):
             raise CaptureError(f"{func} reads a tensor's values, which a capture does not have")
-        leaves, structure = tree_flatten((args, kwargs or {}))
-        inputs = [self._address(x) if torch.is_tensor(x) else x for x in leaves]
+        inputs, structure = self._flattened(args, kwargs or {})
         result = func(*args, **(kwargs or {}))
         outputs = {}
         for place, value in enumerate(tree_leaves(result)):
@@ -115,7 +132,7 @@ class _Recording(TorchDispatchMode):
 
 
 def _launches_a_kernel(operator: Any, *, makes_memory: bool) -> bool:
-    """Views and bare allocations launch none."""
+    """Say whether a GPU would launch a kernel for this. Views and bare allocations launch none."""
     if operator.namespace not in ("aten", "prim"):
         return bool(operator.namespace != "profiler")  # `record_function` runs on the host
     writes = operator._schema.is_mutable and torch.Tag.inplace_view not in operator.tags
@@ -123,6 +140,7 @@ def _launches_a_kernel(operator: Any, *, makes_memory: bool) -> bool:
 
 
 def _needs_values(operator: Any, args: Any) -> bool:
+    """Say whether an operator's result, or its shape, needs a tensor's values on the host."""
     if operator is torch.ops.aten.index.Tensor:
         return any(index is not None and index.dtype == torch.bool for index in args[1])
     reading = (torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape)
@@ -130,7 +148,7 @@ def _needs_values(operator: Any, args: Any) -> bool:
 
 
 class _NoReadBack(TorchFunctionMode):
-    """These reach a tensor's values without passing the dispatcher."""
+    """Refuses the functions that reach a tensor's values without passing the dispatcher."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "") in ("tolist", "numpy", "__array__", "__bool__"):
@@ -139,7 +157,7 @@ class _NoReadBack(TorchFunctionMode):
 
 
 class RecordedGraph:
-    """The arguments are `CUDAGraph`'s, and mean nothing on a CPU."""
+    """Takes the place of `CUDAGraph`. The arguments are that class's, and mean nothing here."""
 
     def __init__(self, keep_graph: bool = False) -> None:
         self._kernels: list[_Kernel] = []
@@ -161,7 +179,7 @@ class RecordedGraph:
 
 @contextlib.contextmanager
 def capture(cuda_graph: RecordedGraph, **_where: Any) -> Iterator[None]:
-    """In the place of `torch.cuda.graph`."""
+    """Capture what runs inside, as `torch.cuda.graph` does."""
     cuda_graph.capture_begin()
     try:
         yield
@@ -174,11 +192,12 @@ def is_capturing() -> bool:
 
 
 def kept_whole(kernel: Callable[..., None]) -> Callable[..., None]:
-    """For a kernel that is no PyTorch operator, and writes its results into its arguments.
+    """Make a graph hold a kernel that is no PyTorch operator, and writes into its arguments.
 
     A capture notes the call and does not run it. So, as on a GPU, it may read tensors' values.
     """
 
+    @functools.wraps(kernel)
     def launch(*args: Any, **kwargs: Any) -> None:
         recording = _get_current_dispatch_mode()
         if isinstance(recording, _Recording):

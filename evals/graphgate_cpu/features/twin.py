@@ -1,0 +1,25 @@
+"""What every twin is served with."""
+
+import re
+
+from graphgate_cpu.feature import Feature, Launch
+
+
+def _without_dynamo(launch: Launch) -> str | None:
+    """Turn torch.compile off unless it is asked for, or the first request waits for a compiler."""
+    if re.search("compile|piecewise", str(launch.settings.args)):
+        return None
+    return "1"
+
+
+FEATURE = Feature(
+    __name__,
+    applies=lambda launch: launch.twin is not None,
+    flags={
+        "skip-server-warmup": True,  # it only sleeps, and graphgate's first request does it
+        # Without this, SGLang drops some families' images, with no error.
+        "enable-multimodal": lambda launch: bool(launch.config.get("vision_config")),
+        "disable-hybrid-swa-memory": True,  # torch_native reads the wrong slots of that pool
+    },
+    env={"TORCHDYNAMO_DISABLE": _without_dynamo},
+)

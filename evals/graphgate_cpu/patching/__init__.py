@@ -1,0 +1,1 @@
+"""How a CPU server changes SGLang, and notices that a change no longer fits."""

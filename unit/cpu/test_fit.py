@@ -1,0 +1,45 @@
+"""Every patch, flag and variable of every feature fits each supported release, with no server."""
+
+import subprocess
+import sys
+
+import pytest
+
+import sglang_versions
+from cpu import fit
+from graphgate.engine import releases
+from graphgate_cpu.patching.patches import Add, Uses, Wrap
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("release", [releases.LEAD, "0.5.23"])
+def test_every_feature_fits(release):
+    env = None if release == releases.LEAD else sglang_versions.overlay(release)
+    done = subprocess.run([sys.executable, fit.__file__], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    lines = done.stdout.splitlines()
+    assert [line for line in lines if line.startswith(fit.PROBLEM)] == []
+    assert lines[-1].endswith(f" on {release}")
+
+
+@pytest.fixture
+def source(write_sglang, tmp_path):
+    write_sglang("ops", "def used(): pass\ndef unused(): pass\nclass Layer: pass")
+    write_sglang("model", "if True:\n    from sglang.ops import Layer, used\nused()")
+    return fit.Source(tmp_path)
+
+
+def test_a_name_that_is_defined_and_used_may_be_patched(source):
+    assert fit.problem_of(Wrap("sglang.ops:used", "why", abs), source) is None
+
+
+@pytest.mark.parametrize("target", ["sglang.model:used", "sglang.model:Layer.__init__"])
+def test_an_importer_is_refused_as_a_target(source, target):
+    assert "only imports that name" in fit.problem_of(Uses(target, "why"), source)
+
+
+@pytest.mark.parametrize(
+    "patch", [Wrap("sglang.ops:unused", "why", abs), Add("sglang.ops:Layer.unread", "why", 1)]
+)
+def test_a_patch_of_a_name_that_sglang_never_uses_is_refused(source, patch):
+    assert "has no effect" in fit.problem_of(patch, source)

@@ -1,0 +1,61 @@
+"""docs/development.md's recipe for a new feature, applied to a copy of the package."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT
+
+pytestmark = pytest.mark.engine
+
+# What the launcher and SGLang do before a server starts, and then one call of the kernel.
+SERVER = """
+import json, os
+from graphgate_cpu import launch
+
+def set_up(model):
+    return launch.set_up(["--model-path", model, "--dist-init-addr", "unused:1"], os.environ)
+
+seen = {}
+for model in ("capped", "plain"):
+    seen[model] = [feature.name for feature in set_up(model).features]
+os.environ.update(set_up("capped").env)
+
+import torch
+from sglang.kernels.ops.activation import softcap
+from sglang.srt.plugins import load_plugins
+
+def capped():
+    logits = torch.tensor([[-90.0, 1.0, 20.0]])
+    softcap.softcap_inplace_logits(logits, 30.0)
+    return logits[0].tolist()
+
+seen["by the kernel"] = capped()
+load_plugins()
+seen["by the stand-in"] = capped()
+seen["module"] = softcap.softcap_inplace_logits.__module__
+print(json.dumps(seen))
+"""
+
+
+def test_one_new_file_is_chosen_for_its_models_and_patches_sglang(tmp_path):
+    recipe = (ROOT / "docs/development.md").read_text().partition("## Adding a feature")[2]
+    code = re.findall(r"```python\n(.*?)```", recipe, re.DOTALL)[0]
+    package = shutil.copytree(ROOT / "evals/graphgate_cpu", tmp_path / "graphgate_cpu")
+    (package / "features/logit_cap.py").write_text(code)
+    for model, config in {"capped": {"final_logit_softcapping": 30.0}, "plain": {}}.items():
+        (tmp_path / model).mkdir()
+        (tmp_path / model / "config.json").write_text(json.dumps(config))
+
+    env = os.environ | {"PYTHONPATH": str(tmp_path)}
+    output = subprocess.check_output([sys.executable, "-c", SERVER], cwd=tmp_path, env=env)
+    seen = json.loads(output.splitlines()[-1])
+    assert "logit_cap" in seen["capped"]
+    assert "logit_cap" not in seen["plain"]
+    assert seen["module"] == "graphgate_cpu.features.logit_cap"
+    assert seen["by the stand-in"] == pytest.approx(seen["by the kernel"], abs=1e-4)
