@@ -49,13 +49,14 @@ SUPPORTED = {
 
 
 def overlay(version: str) -> dict[str, str]:
-    """An environment in which `import sglang` gives this release."""
+    """Return an environment in which `import sglang` gives this release."""
     build = builds.resolve(f"sglang=={version}", None)
     supplied = packages.supply(packages.unmet(build.requires, on_gpus=False).supplied)
     return environment(packages.over(supplied, build.over({})))
 
 
 def _python(env: dict[str, str], *args: str, text_in: str = "") -> str:
+    """Run Python with these arguments, and return what it prints."""
     done = subprocess.run(
         [sys.executable, *args], env=env, input=text_in, text=True, capture_output=True
     )
@@ -65,66 +66,82 @@ def _python(env: dict[str, str], *args: str, text_in: str = "") -> str:
 
 
 def regression_faults(version: str) -> list[str]:
+    """List the regressions that are not red or green on a release as the table says."""
     output = _python(overlay(version), "-m", "graphgate.launch.unittests", "run", str(REGRESSIONS))
     run = RegressionRun.model_validate_json(output.splitlines()[-1])
     red = {failure.partition(":")[0] for failure in run.failed}
     print(f"{version}: {len(red)} regressions red on their assertions, {run.passed} green")
-    wrong = [f"{name} should be {'green' if name in red else 'red'}" for name in red ^ RED[version]]
-    return wrong + run.errors
+    faults = [f"{name} should be green" for name in red - RED[version]]
+    faults += [f"{name} should be red" for name in RED[version] - red]
+    return faults + run.errors
 
 
 def twin_faults(version: str, out: Path, probes: str = "") -> list[str]:
-    """Runs the twin on a live server. A fail must come from the image probes, with text intact."""
+    """Run the twin, and list what is wrong. A fail must come from images, with text intact."""
     command = [sys.executable, "-m", "graphgate", "run", TWIN, "--out", str(out)]
-    command += ["--probes", probes] if probes else []
+    if probes:
+        command += ["--probes", probes]
     code = subprocess.run([*command, "--engine", f"sglang=={version}"]).returncode
     if not (out / "result.json").exists():
         return [f"the twin left no result, and exit code {code}"]
     result = Result.model_validate_json((out / "result.json").read_bytes())
-    found = {
-        "SGLang": (result.versions["sglang"], version),
-        "the twin": (result.verdict, TWIN_VERDICT[version]),
-        "its exit code": (code, result.exit_code),
-    }
-    if "error" not in (result.verdict, TWIN_VERDICT[version]):
-        judged = result.variants["bcg"].probes
-        found["its image probe"] = (judged["image"].verdict, TWIN_VERDICT[version])
-        found["its text probe"] = (judged["text"].verdict, "pass")
-        found["its likelihoods"] = (
-            result.variants["bcg"].evals["quick"].verdict,
-            TWIN_VERDICT[version],
-        )
-    return [
-        f"{what} is {got}, not {wanted}" for what, (got, wanted) in found.items() if got != wanted
+    expected = TWIN_VERDICT[version]
+    checks = [
+        ("SGLang", result.versions["sglang"], version),
+        ("the twin", result.verdict, expected),
+        ("its exit code", code, result.exit_code),
     ]
+    if "error" not in (result.verdict, expected):
+        graph = result.variants["bcg"]
+        checks.append(("its image probe", graph.probes["image"].verdict, expected))
+        checks.append(("its text probe", graph.probes["text"].verdict, "pass"))
+        checks.append(("its likelihoods", graph.evals["quick"].verdict, expected))
+    faults = []
+    for what, got, wanted in checks:
+        if got != wanted:
+            faults.append(f"{what} is {got}, not {wanted}")
+    return faults
 
 
 def parser_faults(version: str) -> list[str]:
-    env, variants = overlay(version), [word for name in _ALL for word in ("--variant", name)]
-    plan = ("-m", "graphgate", "plan", SUITE, "--json", *variants)
+    """List where a release's own parser disagrees with our tables, or refuses a command."""
+    env = overlay(version)
+    plan = ["-m", "graphgate", "plan", SUITE, "--json"]
+    for name in _ALL:
+        plan += ["--variant", name]
     learned = json.loads(_python(env, *plan))["include"]
     faults = []
-    if [entry["variant"] for entry in learned] != SUPPORTED[version]:
-        faults.append(f"it plans {[entry['variant'] for entry in learned]}")
+    planned = [entry["variant"] for entry in learned]
+    if planned != SUPPORTED[version]:
+        faults.append(f"it plans {planned}")
     if learned != json.loads(_python(env, *plan, "--sglang-version", version))["include"]:
         faults.append("our tables and its parser give different commands")
+
     with tempfile.NamedTemporaryFile("r") as file:
         words = json.dumps([entry["command"][len(flags.LAUNCHER) :] for entry in learned])
         _python(env, "-m", "graphgate.engine.ask_parser", file.name, text_in=words)
         answer = json.load(file)
-    names = (name for option in answer["options"] for name in option["names"])
-    if {name[5:] for name in names if name.startswith("--no-")} != flags.negatable(version):
+    negatable = set()
+    for option in answer["options"]:
+        for name in option["names"]:
+            if name.startswith("--no-"):
+                negatable.add(name.removeprefix("--no-"))
+    if negatable != flags.negatable(version):
         faults.append("our table of --no- flags differs from its parser's")
-    print(
-        f"{version}: its parser accepts {answer['refusals'].count(None)} of {len(learned)} commands"
-    )
+    accepted = answer["refusals"].count(None)
+    print(f"{version}: its parser accepts {accepted} of {len(learned)} commands")
     return faults + [refusal for refusal in answer["refusals"] if refusal]
 
 
-if __name__ == "__main__":
-    wrong = []
+def main() -> None:
+    """Check the releases on the command line, or all, and exit with what is wrong."""
+    faults = []
     for release in sys.argv[1:] or RED:
         live = twin_faults(release, stamped_folder(f"twin-{release}"))
         for fault in regression_faults(release) + parser_faults(release) + live:
-            wrong.append(f"{release}: {fault}")
-    sys.exit("\n".join(wrong) or 0)
+            faults.append(f"{release}: {fault}")
+    sys.exit("\n".join(faults) or 0)
+
+
+if __name__ == "__main__":
+    main()

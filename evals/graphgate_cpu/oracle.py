@@ -25,6 +25,8 @@ _LISTED = 8  # more than a server lists, so that a near tie for its last place d
 
 
 class Oracle:
+    """A model as transformers runs it, in float32. With `taps`, it saves its modules' outputs."""
+
     def __init__(self, model: str, taps: str | None = None) -> None:
         config = transformers.AutoConfig.from_pretrained(model, trust_remote_code=False)
         self._sees_images = bool(getattr(config, "vision_config", None))
@@ -39,12 +41,14 @@ class Oracle:
         count = self._model.get_output_embeddings().weight.shape[0]
         self._texts = tokenizer.batch_decode([[number] for number in range(count)])
         self._end = tokenizer.eos_token
-        self._numbers = defaultdict(list)
-        self._taps = (Taps(self._model), Path(taps)) if taps else None
-        for number, text in enumerate(self._texts):
-            self._numbers[text].append(number)
+        self._ids_of: dict[str, list[int]] = defaultdict(list)
+        for token_id, text in enumerate(self._texts):
+            self._ids_of[text].append(token_id)
+        self._taps = Taps(self._model) if taps else None
+        self._taps_folder = Path(taps or "")
 
     def answer(self, name: str, body: dict[str, Any], said: list[str]) -> dict[str, Any]:
+        """Return the likeliest tokens at each step of a request, if it goes as the server said."""
         try:
             inputs = self._inputs(body)
         except ValueError:  # as for an image of a shape that this processor does not take
@@ -54,20 +58,16 @@ class Oracle:
         steps: list[tuple[str, dict[str, float]]] = []
 
         def force(so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-            for number, bias in body.get("logit_bias", {}).items():
-                logits[0, int(number)] += bias
-            logprobs, text = logits[0].log_softmax(-1), said[len(steps)]
-            if self._taps:
-                positions = range(so_far.shape[1] - 1 if steps else 0, so_far.shape[1])
-                about = {"positions": list(positions), "is_image": [], "is_decode": bool(steps)}
-                self._taps[0].save(self._taps[1] / name, **about)
-            if text not in self._numbers:
-                raise ValueError(f"the server said {text!r}, which is no token of this model")
-            # Pieces of a character all read alike. A greedy server took the likeliest of them.
-            chosen = max(self._numbers[text], key=lambda number: logprobs[number])
+            """Note this step's log-probabilities, and leave only the server's token possible."""
+            for token_id, bias in body.get("logit_bias", {}).items():
+                logits[0, int(token_id)] += bias
+            self._save_taps(name, so_far.shape[1], is_decode=bool(steps))
+            logprobs = logits[0].log_softmax(-1)
+            text = said[len(steps)]
+            chosen = self._id_of(text, logprobs)
             top: dict[str, float] = {}
-            for number in [chosen, *logprobs.topk(_LISTED).indices.tolist()]:
-                top.setdefault(self._texts[number], round(logprobs[number].item(), 5))
+            for token_id in [chosen, *logprobs.topk(_LISTED).indices.tolist()]:
+                top.setdefault(self._texts[token_id], round(logprobs[token_id].item(), 5))
             steps.append((text, top))
             return torch.full_like(logits, -torch.inf).index_fill(1, torch.tensor(chosen), 0)
 
@@ -80,7 +80,24 @@ class Oracle:
             self._model.generate(**inputs, max_new_tokens=length, logits_processor=[force])
         return answer
 
+    def _save_taps(self, name: str, length: int, *, is_decode: bool) -> None:
+        """Save the last pass, which ran over a whole prompt or over the last of `length` tokens."""
+        if not self._taps:
+            return
+        first = length - 1 if is_decode else 0
+        positions = list(range(first, length))
+        folder = self._taps_folder / name
+        self._taps.save(folder, positions=positions, is_image=[], is_decode=is_decode)
+
+    def _id_of(self, text: str, logprobs: torch.Tensor) -> int:
+        """Return the token that a server meant by a text."""
+        if text not in self._ids_of:
+            raise ValueError(f"the server said {text!r}, which is no token of this model")
+        # Pieces of a character all read alike. A greedy server took the likeliest of them.
+        return max(self._ids_of[text], key=lambda token_id: logprobs[token_id].item())
+
     def _inputs(self, body: dict[str, Any]) -> Any:
+        """Return a request's prompt as the model's processor makes it."""
         inputs: Any = self._processor.apply_chat_template(
             [self._message(message) for message in body["messages"]],
             add_generation_prompt=True,
@@ -95,12 +112,14 @@ class Oracle:
         return inputs
 
     def _message(self, message: dict[str, Any]) -> dict[str, Any]:
-        content = message["content"]
+        """Return a chat message in the form that the processor takes, with its images decoded."""
         if not self._sees_images:
             return message
-        given: Any = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        content = message["content"]
+        if isinstance(content, str):
+            content = [{"type": "text", "text": content}]
         parts = []
-        for part in given:
+        for part in content:
             if part["type"] == "image_url":
                 data = base64.b64decode(part["image_url"]["url"].partition(",")[2])
                 part = {"type": "image", "image": Image.open(io.BytesIO(data)).convert("RGB")}
@@ -109,10 +128,11 @@ class Oracle:
 
 
 def main() -> None:
+    """Answer the requests in the file of orders, and write the file of answers."""
     orders = json.loads(Path(sys.argv[1]).read_bytes())
-    model = (
-        str(checkpoint.local_folder(orders["model"], 1)) if orders["on_cpu"] else orders["model"]
-    )
+    model = orders["model"]
+    if orders["on_cpu"]:
+        model = str(checkpoint.local_folder(model, 1))
     transformers.logging.set_verbosity_error()
     torch.set_num_threads(1 if orders["is_tiny"] else len(os.sched_getaffinity(0)))
     oracle = Oracle(model, orders["taps"])

@@ -98,7 +98,8 @@ def jpeg_rows_have_the_wrong_stride():
     load = common._load_image
 
     def sheared(**kwargs):
-        if (image := load(**kwargs)).format != "JPEG":
+        image = load(**kwargs)
+        if image.format != "JPEG":
             return image
         return Image.frombytes(image.mode, (image.width - 16, image.height), image.tobytes())
 
@@ -133,7 +134,8 @@ def in_int8():
 
 
 def plant():
-    if (fault := os.environ["GRAPHGATE_FAULT"]) in twin_faults.FAULTS:
+    fault = os.environ["GRAPHGATE_FAULT"]
+    if fault in twin_faults.FAULTS:
         return twin_faults.FAULTS[fault]()
     return {
         "embeddings-60": lambda: scale_embeddings(0.6),
