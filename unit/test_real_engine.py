@@ -105,14 +105,16 @@ def test_a_model_that_reads_fails_on_a_planted_fault_and_on_blank_images(project
 def test_installing_graphgate_leaves_sglangs_platform_alone():
     code = (
         "import sys; from sglang.srt import platforms, plugins; plugins.load_plugins();"
-        "print(type(platforms.current_platform).__module__, 'graphgate_cpu.patches' in sys.modules,"
+        "print(type(platforms.current_platform).__module__, 'graphgate_cpu.feature' in sys.modules,"
         " 'graphgate_cpu' in sys.modules)"
     )
     env = {name: value for name, value in os.environ.items() if name != "SGLANG_PLATFORM"}
     module, hooked, found = subprocess.check_output(
         [sys.executable, "-c", code], env=env, text=True
     ).split()[-3:]
-    assert (module.startswith("sglang."), hooked, found) == (True, "False", "True")
+    assert module.startswith("sglang.")
+    assert hooked == "False"
+    assert found == "True"
 
 
 def test_sglang_0_5_22_is_red_and_its_parser_accepts_the_commands():

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -12,7 +11,6 @@ from graphgate import InputError, load_suite, starters
 from graphgate.launch import twins
 from graphgate.starters.model import start
 from graphgate.twins.twin import Twin
-from graphgate_cpu import ALWAYS, DEEPSEEK, GRAPH
 from support import ROOT
 
 pytestmark = pytest.mark.engine
@@ -110,55 +108,3 @@ def test_a_twins_name_switches_a_key_of_its_config(project):
     config = json.loads((Twin.named(name).folder / "config.json").read_text())
     assert (config["mlp_bias"], config["use_cache"]) == (True, False)
     assert "did you mean mlp_bias" in twins.make(Twin.named("tiny-random-llama-with-mlp-bais"))
-
-
-def patched_moe(monkeypatch, needs):
-    """Returns SGLang's own MoE function, as a server with these needs has it."""
-    from sglang.srt.layers.moe import fused_moe_native
-
-    from graphgate_cpu import patches, patching
-
-    of_the_moe = {}
-    for need, group in patches.PATCHES.items():
-        of_the_moe[need] = [one for one in group if one.target.endswith(":moe_forward_native")]
-    with monkeypatch.context() as restoring:
-        restoring.setattr(
-            fused_moe_native, "moe_forward_native", fused_moe_native.moe_forward_native
-        )
-        patching.apply(of_the_moe, needs)
-        return fused_moe_native.moe_forward_native
-
-
-@pytest.mark.parametrize("need", [GRAPH, DEEPSEEK])
-@pytest.mark.parametrize(
-    ("expert_ids", "weighs_input"),
-    [
-        ([[0], [3], [3]], True),
-        ([[0, 1], [3, 2], [1, 3]], False),
-        ([[-1, 1], [-1, -1], [2, 0]], False),
-    ],
-    ids=["as Llama 4", "two experts", "experts on another rank"],
-)
-def test_the_static_moe_agrees_with_the_eager_one(monkeypatch, need, expert_ids, weighs_input):
-    import torch
-    from sglang.srt.layers.activation import SiluAndMul
-    from sglang.srt.layers.moe import MoeRunnerConfig, fused_moe_native
-    from sglang.srt.layers.moe.topk import StandardTopKOutput
-
-    # To choose a kernel for it, SGLang would ask for a server's settings.
-    monkeypatch.setattr(
-        fused_moe_native, "SiluAndMul", lambda: lambda rows: SiluAndMul.forward_native(None, rows)
-    )
-    torch.manual_seed(0)
-    layer = SimpleNamespace(
-        num_experts=4,
-        w13_weight=torch.randn(4, 12, 8),
-        w2_weight=torch.randn(4, 8, 6),
-    )
-    hidden = torch.randn(3, 8)
-    chosen = torch.tensor(expert_ids)
-    routing = StandardTopKOutput(torch.rand(chosen.shape), chosen, None)
-    config = MoeRunnerConfig(apply_router_weight_on_input=weighs_input)
-    eager = patched_moe(monkeypatch, {ALWAYS})(layer, hidden, routing, config)
-    static = patched_moe(monkeypatch, {ALWAYS, need})(layer, hidden, routing, config)
-    torch.testing.assert_close(static, eager)

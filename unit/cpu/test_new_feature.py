@@ -1,15 +1,12 @@
 """docs/development.md's recipe for a new feature, applied to a copy of the package."""
 
 import json
-import os
-import re
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from support import ROOT
+import recipes
 
 pytestmark = pytest.mark.engine
 
@@ -43,17 +40,15 @@ print(json.dumps(seen))
 """
 
 
-def test_one_new_file_is_chosen_for_its_models_and_patches_sglang(tmp_path):
-    recipe = (ROOT / "docs/development.md").read_text().partition("## Adding a feature")[2]
-    code = re.findall(r"```python\n(.*?)```", recipe, re.DOTALL)[0]
-    package = shutil.copytree(ROOT / "evals/graphgate_cpu", tmp_path / "graphgate_cpu")
-    (package / "features/logit_cap.py").write_text(code)
+def test_one_new_file_is_chosen_for_its_models_and_patches_sglang(tmp_path, monkeypatch):
+    (code,) = recipes.blocks("Adding a feature")
+    source = recipes.copy_of_the_source(tmp_path, monkeypatch)
+    (source / "graphgate_cpu/features/logit_cap.py").write_text(code)
     for model, config in {"capped": {"final_logit_softcapping": 30.0}, "plain": {}}.items():
         (tmp_path / model).mkdir()
         (tmp_path / model / "config.json").write_text(json.dumps(config))
 
-    env = os.environ | {"PYTHONPATH": str(tmp_path)}
-    output = subprocess.check_output([sys.executable, "-c", SERVER], cwd=tmp_path, env=env)
+    output = subprocess.check_output([sys.executable, "-c", SERVER], cwd=tmp_path)
     seen = json.loads(output.splitlines()[-1])
     assert "logit_cap" in seen["capped"]
     assert "logit_cap" not in seen["plain"]
