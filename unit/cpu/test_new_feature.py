@@ -1,6 +1,7 @@
 """docs/development.md's recipe for a new feature, applied to a copy of the package."""
 
 import json
+import math
 import subprocess
 import sys
 
@@ -10,7 +11,8 @@ import recipes
 
 pytestmark = pytest.mark.engine
 
-# What the launcher and SGLang do before a server starts, and then one call of the kernel.
+# What the launcher and SGLang do before a server starts, and then one call of the kernel, which
+# raises in Triton's interpreter.
 SERVER = """
 import json, os
 from graphgate_cpu import launch
@@ -27,15 +29,10 @@ import torch
 from sglang.kernels.ops.activation import softcap
 from sglang.srt.plugins import load_plugins
 
-def capped():
-    logits = torch.tensor([[-90.0, 1.0, 20.0]])
-    softcap.softcap_inplace_logits(logits, 30.0)
-    return logits[0].tolist()
-
-seen["by the kernel"] = capped()
 load_plugins()
-seen["by the stand-in"] = capped()
-seen["module"] = softcap.softcap_inplace_logits.__module__
+logits = torch.tensor([[-90.0, 1.0, 20.0]])
+softcap.softcap_inplace_logits(logits, 30.0)
+seen["logits"] = logits[0].tolist()
 print(json.dumps(seen))
 """
 
@@ -52,5 +49,4 @@ def test_one_new_file_is_chosen_for_its_models_and_patches_sglang(tmp_path, monk
     seen = json.loads(output.splitlines()[-1])
     assert "logit_cap" in seen["capped"]
     assert "logit_cap" not in seen["plain"]
-    assert seen["module"] == "graphgate_cpu.features.logit_cap"
-    assert seen["by the stand-in"] == pytest.approx(seen["by the kernel"], abs=1e-4)
+    assert seen["logits"] == pytest.approx([30 * math.tanh(x / 30) for x in (-90, 1, 20)])
