@@ -22,14 +22,17 @@ def checking(outline: Outline, remarks: Remarks, *, every_file: bool) -> Iterato
 
     Another process imports them while the caller's block runs.
     """
-    root = project.roots(outline.suite.path)[0] / "registered"
+    project_root = project.roots(outline.suite.path)[0]
+    if project_root == project.SHIPPED and not outline.suite.path.is_relative_to(project_root):
+        every_file = False  # the user has no project, and graphgate's own tests are not theirs
+    root = project_root / "registered"
     is_in_sglang = (root / "../../python/sglang").is_dir()
     tests = registered_files.under(root, only_ours=is_in_sglang)
     if every_file and tests:
         if is_in_sglang:
             remarks.unchecked.append("the runners of the tests in SGLang's own folder")
         else:
-            _check_runners(tests, root.parent, remarks)
+            _check_runners(tests, project_root, remarks)
     paths = []
     for test in tests:
         if every_file or _runs_suite(test, outline.suite.path):
