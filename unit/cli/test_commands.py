@@ -3,8 +3,8 @@
 import itertools
 import json
 import re
+import shlex
 import subprocess
-import sys
 import time
 from importlib import metadata
 from types import SimpleNamespace
@@ -19,6 +19,7 @@ from graphgate.common import heartbeat
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.suite.load import read_suite
+from graphgate.tools.record import record
 from support import scripted, wait_for
 
 
@@ -28,7 +29,8 @@ def said(*words):
 
 def test_version_help_completion_and_lists(project):
     assert said("--version") == f"graphgate {metadata.version('graphgate')}\n"
-    assert ("completion" in said("-h"), "examples" in said("run", "-h")) == (True, True)
+    assert "completion" in said("-h")
+    assert "examples" in said("run", "-h")
     assert "many-images" in said("list", "probes")
     assert "cpu-demo" in said("list", "suites")
     assert "ocrbench" in said("list", "evals")
@@ -67,7 +69,8 @@ def test_set_reaches_any_key(project):
     project.suite({"v3.5": scripted({"dtype": "half"}), "own": {"evals": {"drawn": {}}}})
     sets = ["variants.v3.5.args.tp_size=2", "variants.v3.5.args.dtype=null", "evals.*.examples=3"]
     suite, problems = read_suite(project.file, sets)
-    assert (problems, suite.variants["v3.5"].args) == ([], {"tp-size": "2"})
+    assert problems == []
+    assert suite.variants["v3.5"].args == {"tp-size": "2"}
     assert [own.examples for own in suite.of("own").spec.evals.values()] == [3, 3]
     for wrong, says in [
         ("margin", "not KEY=VALUE"),
@@ -116,12 +119,16 @@ def test_overrides_are_used_and_stored_without_secrets(project):
         "run", project.file, *sets, "--set", "server.env.HF_TOKEN=hush-hush", "--json", "-q"
     )
     result = json.loads(done.stdout)
-    assert (done.stderr, result["model"], len(project.questions_asked())) == ("", "org/other", 4)
+    assert done.stderr == ""
+    assert result["model"] == "org/other"
+    assert len(project.questions_asked()) == 4
     assert result["invocation"]["overrides"][0] == "evals.*.examples=4"
     assert "hush-hush" not in (project.out / "run.json").read_text() + done.stdout
     project.forget()
     done = project.cli("run", project.file, "--eval", "none", "--probes", "text", "-q")
-    assert (done.stdout.split()[0], done.returncode, project.questions_asked()) == ("PASS", 0, [])
+    assert done.stdout.split()[0] == "PASS"
+    assert done.returncode == 0
+    assert project.questions_asked() == []
 
 
 @pytest.mark.slow
@@ -132,7 +139,8 @@ def test_answers_are_kept_when_a_threshold_or_one_variant_changes(project):
     project.forget()
     project.suite(variants | {"v": scripted(right=9)})
     assert project.run(resume=True).verdict == "pass"
-    assert (len(project.events("launch")), len(project.questions_asked())) == (1, 10)
+    assert len(project.events("launch")) == 1
+    assert len(project.questions_asked()) == 10
     assert (project.out / "replaced/v.1/answers-gsm8k.jsonl").exists()
     assert project.run(resume=True, overrides=["evals.gsm8k.threshold=1"]).verdict == "fail"
     assert len(project.events("launch")) == 1
@@ -144,10 +152,8 @@ def test_a_fixed_variant_that_needs_other_probes_is_still_compared(project):
         variants = {"base": scripted(), "v": scripted({"chunked-prefill-size": size})}
         project.suite(variants, probes=["chunk-edge"])
         result = project.run(resume=resume)
-        assert (result.verdict, bool(result.variants["v"].probes["chunk-edge"].drift)) == (
-            "pass",
-            True,
-        )
+        assert result.verdict == "pass"
+        assert result.variants["v"].probes["chunk-edge"].drift
 
 
 @pytest.mark.slow
@@ -156,14 +162,15 @@ def test_the_command_that_repeats_a_failure_does_from_the_repositorys_root(proje
     subprocess.run(["git", "init", "-q"], check=True)
     evals = {"gsm8k": project.math(100, 0.3)}
     project.suite(evals=evals)
-    assert project.cli("record", project.file, "--repeats", 2, "--to", "ref.json").returncode == 0
+    record(Request(project.file, out="recording"), 2, project.path / "ref.json")
     project.suite({"base": scripted(right=50)}, evals=evals)
     monkeypatch.chdir(project.write("deep/er", "").parent)
     done = project.cli("run", "../suite.yaml", "--fast", "--reference", "../ref.json")
     command = done.stdout.rpartition("To repeat it: ")[2].strip()
-    again = f"{sys.executable} -m {command}"
-    codes = [done.returncode, subprocess.run(again, shell=True, cwd=project.path).returncode]
-    assert (codes, "--fast" in command) == ([1, 1], True)
+    assert done.returncode == 1
+    assert "--fast" in command
+    monkeypatch.chdir(project.path)
+    assert project.cli(*shlex.split(command)[1:]).returncode == 1
 
 
 @pytest.mark.slow

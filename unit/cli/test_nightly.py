@@ -1,6 +1,5 @@
 """The nightly's own steps, over several nights, with a stand-in for GitHub."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -10,18 +9,28 @@ import yaml
 
 import from_wheel
 from github_stand_in import GitHub
+from graphgate.cli import nightly
 from support import ROOT, scripted
 
 pytestmark = pytest.mark.slow
 
 
 class Nights:
+    """Plays the workflow's own steps in this process, as it would run them each night."""
+
     def __init__(self, project, github):
-        self.project, self.github, self.number = project, github, 0
+        self.project = project
+        self.github = github
+        self.number = 0
         from_wheel.run("git", "init", "-q", "--bare", "org/repo")
         jobs = yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text())["jobs"]
-        steps = [step.get("run", "") for step in jobs["keep"]["steps"]]
-        self.steps = [step.split()[1:] for step in steps if "graphgate.cli.nightly" in step]
+        commands = [step.get("run", "") for step in jobs["keep"]["steps"]]
+        self.steps = [each.split()[-1] for each in commands if "graphgate.cli.nightly" in each]
+        project.monkeypatch.setenv("GITHUB_API_URL", github.url)
+        project.monkeypatch.setenv("GITHUB_SERVER_URL", str(project.path))
+        project.monkeypatch.setenv("GITHUB_REPOSITORY", "org/repo")
+        project.monkeypatch.setenv("GITHUB_TOKEN", "the-token")
+        project.monkeypatch.setenv("SUITE", "suite")
 
     def play(self, outcome, log="", **script):
         """With no script, the job ends before its run. With no log either, its runner is lost."""
@@ -33,20 +42,23 @@ class Nights:
             self.project.run(out="runs/suite", overrides=[f"traffic.seed={self.number}"])
         if script or log:
             self.project.write("runs/suite.log", log)
-        env = {"GITHUB_API_URL": self.github.url, "GITHUB_SERVER_URL": str(self.project.path)}
-        env |= {"GITHUB_REPOSITORY": "org/repo", "GITHUB_RUN_ID": str(self.number)}
-        env |= {"GITHUB_TOKEN": "the-token", "RUN_RESULT": outcome}
-        self.env = os.environ | env | {"SUITE": "suite"}
+        self.project.monkeypatch.setenv("GITHUB_RUN_ID", str(self.number))
+        self.project.monkeypatch.setenv("RUN_RESULT", outcome)
         for step in self.steps:
-            subprocess.run([sys.executable, *step], env=self.env, check=True)
+            self._do(step)
         return [(issue["state"], issue["title"]) for issue in self.github.issues]
 
     def next_seed(self):
+        """Run the step `seed` as a process, as the workflow reads its standard output."""
         kept = self.project.path / "kept/suite/seed"
         self.github.contents = {"suite/seed": kept.read_bytes()} if kept.exists() else {}
-        return int(
-            subprocess.check_output([sys.executable, *self.steps[0][:-1], "seed"], env=self.env)
-        )
+        return int(subprocess.check_output([sys.executable, "-m", nightly.__name__, "seed"]))
+
+    def _do(self, step):
+        self.project.monkeypatch.setattr(sys, "argv", ["nightly", step])
+        with pytest.raises(SystemExit) as ended:
+            nightly.main()
+        assert not ended.value.code
 
 
 def test_one_issue_is_opened_updated_and_closed(project):

@@ -1,3 +1,5 @@
+"""What preflight finds before a launch."""
+
 import json
 import shutil
 
@@ -25,6 +27,11 @@ class TestIt(GSM8KMixin{base}):
 if __name__ == "__main__":
     main()
 """
+SOUND = {"line": "", "base": ", unittest.TestCase", "variant": "base"}
+
+
+def checked(project):
+    return preflight(Request(project.file), to_run=False)
 
 
 def stand_in(project, version):
@@ -74,10 +81,10 @@ evals:
     }
     problems = done.stderr.split("error: ")
     for line, says in expected.items():
-        assert any(f"suite.yaml:{line}: " in p and says in p and "fix: " in p for p in problems), (
-            says
-        )
-    assert (done.returncode, "gone.jsonl: can't be read" in done.stderr) == (2, True)
+        at_that_line = [problem for problem in problems if f"suite.yaml:{line}: " in problem]
+        assert any(says in problem and "fix: " in problem for problem in at_that_line), says
+    assert "gone.jsonl: can't be read" in done.stderr
+    assert done.returncode == 2
     assert project.cli("run", project.file).returncode == 2
     assert not project.events("launch")
 
@@ -85,9 +92,10 @@ evals:
 @pytest.mark.slow
 def test_too_few_gpus_is_a_note_for_check_and_stops_run(project):
     project.suite({"a": scripted({"tp-size": 4})}, **project.installed(gpus=2))
-    check, run = project.cli("check", project.file), project.cli("run", project.file)
-    assert (check.returncode, run.returncode) == (0, 2)
-    assert "needs 4 GPUs, and this machine shows 2" in check.stdout
+    done = project.cli("check", project.file)
+    assert done.returncode == 0
+    assert "needs 4 GPUs, and this machine shows 2" in done.stdout
+    assert project.cli("run", project.file).returncode == 2
 
 
 @pytest.mark.slow
@@ -99,8 +107,10 @@ def test_a_variant_that_this_sglang_cannot_run_is_an_error_and_the_others_run(pr
     stand_in(project, "0.5.22")
     assert project.cli("run", project.file, "--out", project.out).returncode == 3
     base, new = project.result()["variants"].values()
-    assert (base["verdict"], new["verdict"], len(project.events("launch"))) == ("pass", "error", 1)
+    assert base["verdict"] == "pass"
+    assert new["verdict"] == "error"
     assert "SGLang 0.5.22 can't run it" in new["reason"]
+    assert len(project.events("launch")) == 1
 
 
 @pytest.mark.slow
@@ -109,27 +119,34 @@ def test_on_a_version_that_the_tables_lack_rules_only_warn(project):
     assert project.cli("check", project.file).returncode == 2
     stand_in(project, "0.0.0.dev0")
     done = project.cli("check", project.file)
-    assert (done.returncode, "`pp-size` is refused" in done.stdout) == (0, True)
+    assert done.returncode == 0
+    assert "`pp-size` is refused" in done.stdout
 
 
 def test_the_parser_is_cached_by_its_source(project, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(project.path / "cache"))
-    package, asked, ask = stand_in(project, "0.0.0.dev0"), [], Installed._ask
-    monkeypatch.setattr(Installed, "_ask", lambda *args: asked.append(1) or ask(*args))
+    package = stand_in(project, "0.0.0.dev0")
+    ask = Installed._ask
+    asked = []
+
+    def count_and_ask(*args):
+        asked.append(args)
+        return ask(*args)
 
     def knows(flag, value):
-        (engine := Installed(package)).learn([{flag: value}])
+        engine = Installed(package)
+        engine.learn([{flag: value}])
         return not engine.refusal(flag, value)
 
-    assert (knows("tp", "2"), knows("page-size", "x"), knows("brand-new", "1"), asked) == (
-        True,
-        False,
-        False,
-        [1],
-    )
+    monkeypatch.setattr(Installed, "_ask", count_and_ask)
+    assert knows("tp", "2")
+    assert not knows("page-size", "x")
+    assert not knows("brand-new", "1")
+    assert len(asked) == 1
     source = package / "srt/server_args.py"
     source.write_text(source.read_text().replace("page-size", "brand-new"))
-    assert (knows("brand-new", "1"), asked) == (True, [1, 1])
+    assert knows("brand-new", "1")
+    assert len(asked) == 2
 
 
 @pytest.mark.slow
@@ -146,13 +163,17 @@ def test_the_parser_is_cached_by_its_source(project, monkeypatch):
     ],
 )
 def test_registered_files_must_import_and_hold_a_test(project, fields, says):
-    sound = {"line": "", "base": ", unittest.TestCase", "variant": "base"}
     project.suite()
-    project.write("registered/test_it.py", REGISTERED.format(**sound))
-    preflight(Request(project.file), to_run=False)
-    project.write("registered/test_it.py", REGISTERED.format(**sound | fields))
+    project.write("registered/test_it.py", REGISTERED.format(**SOUND | fields))
     with pytest.raises(InputError, match=says):
-        preflight(Request(project.file), to_run=False)
+        checked(project)
+
+
+@pytest.mark.slow
+def test_a_sound_registered_file_is_accepted(project):
+    project.suite()
+    project.write("registered/test_it.py", REGISTERED.format(**SOUND))
+    assert list(checked(project).variants) == ["base"]
 
 
 @pytest.mark.parametrize(
@@ -175,10 +196,9 @@ def test_registered_files_must_import_and_hold_a_test(project, fields, says):
     ],
 )
 def test_the_tables(args, refused_on):
-    found = [
-        v for v in rules.KNOWN_VERSIONS if rules.broken_rules(Settings(args), v, "deepseek_v41")
-    ]
-    assert found == list(refused_on)
+    for version in rules.KNOWN_VERSIONS:
+        broken = rules.broken_rules(Settings(args), version, "deepseek_v41")
+        assert bool(broken) == (version in refused_on), version
 
 
 def test_the_deepseek_suite_means_the_same_on_each_release(project, monkeypatch):
@@ -186,13 +206,14 @@ def test_the_deepseek_suite_means_the_same_on_each_release(project, monkeypatch)
     monkeypatch.setenv("DEFAULT_MODEL_CACHE_DIR", str(project.path / "cache"))
 
     def plan(version):
-        found = json.loads(
-            project.cli("plan", DEEPSEEK, "--json", "--sglang-version", version).stdout
-        )
-        return {entry["variant"]: " ".join(entry["command"]) for entry in found["include"]}
+        done = project.cli("plan", DEEPSEEK, "--json", "--sglang-version", version)
+        launches = json.loads(done.stdout)["include"]
+        return {launch["variant"]: " ".join(launch["command"]) for launch in launches}
 
-    old, new = plan("0.5.22"), plan("1.0.1")
-    assert ([*old], [*new]) == (["tp4-ep4", "dp4-ep4", "replay-bcg"], [*old, "trtllm-replay-bcg"])
+    old = plan("0.5.22")
+    new = plan("1.0.1")
+    assert list(old) == ["tp4-ep4", "dp4-ep4", "replay-bcg"]
+    assert list(new) == [*old, "trtllm-replay-bcg"]
     assert "bounded-replay" not in old["tp4-ep4"]
     assert new["tp4-ep4"] == old["tp4-ep4"] + " --no-enable-decoder-swa-bounded-replay"
     assert f"--model-path {project.path}/cache/deepseek-ai/" in new["replay-bcg"]
@@ -202,10 +223,9 @@ def test_the_deepseek_suite_means_the_same_on_each_release(project, monkeypatch)
 def test_sglangs_own_ci_reads_our_registrations():
     from sglang.test.ci.ci_register import collect_tests
 
-    found = {
-        t.filename.rpartition("/")[2]: t
-        for t in collect_tests([*map(str, ROOT.glob("registered/**/test_*.py"))])
-    }
-    main = found["test_deepseek_v41_flash_gb300.py"]
-    assert (main.effective_suite, main.est_time) == ("base-c-test-4-gpu-gb300", 2262)
-    assert all(test.est_time < 3600 for test in found.values())
+    tests = collect_tests([str(path) for path in ROOT.glob("registered/**/test_*.py")])
+    by_name = {test.filename.rpartition("/")[2]: test for test in tests}
+    main = by_name["test_deepseek_v41_flash_gb300.py"]
+    assert main.effective_suite == "base-c-test-4-gpu-gb300"
+    assert main.est_time == 2262
+    assert all(test.est_time < 3600 for test in tests)

@@ -1,3 +1,5 @@
+"""Variants and runs are compared question by question."""
+
 import json
 
 import pytest
@@ -6,44 +8,46 @@ from support import scripted
 
 pytestmark = pytest.mark.slow
 
+BASE = scripted(wrong=[0])
+WORSE = scripted(wrong=[1, 3, 5, 7, 9, 11, 13], cut_off=[1])
 
-def test_runs_and_variants_are_compared_question_by_question(project):
-    variants = {
-        "base": scripted(wrong=[0]),
-        "v": scripted(wrong=[1, 3, 5, 7, 9, 11, 13], cut_off=[1]),
-    }
-    project.suite(
-        variants | {"same": scripted(wrong=[0])}, evals={"mmmu_pro": project.choice(20, 0.5)}
-    )
-    result = project.run()
-    within = result.variants["v"].evals["mmmu_pro"].comparison
-    assert (result.verdict, within.difference, within.gained, within.truncated) == (
-        "pass",
-        -0.3,
-        ["q0"],
-        (0, 1),
-    )
-    assert (within.p_value, within.p_corrected) == (18 / 256, 2 * 18 / 256)
-    assert within.by_subject["Art"].model_dump() == {
+
+def run(project, variants, out):
+    project.suite(variants, evals={"mmmu_pro": project.choice(20, 0.5)})
+    return project.run(out=out)
+
+
+def test_a_variant_is_compared_with_the_baseline(project):
+    result = run(project, {"base": BASE, "v": WORSE, "same": BASE}, "a")
+    assert result.verdict == "pass"
+    comparison = result.variants["v"].evals["mmmu_pro"].comparison
+    assert comparison.difference == -0.3
+    assert comparison.gained == ["q0"]
+    assert comparison.truncated == (0, 1)
+    assert comparison.p_value == 18 / 256
+    assert comparison.p_corrected == 2 * 18 / 256
+    assert comparison.by_subject["Art"].model_dump() == {
         "questions": 10,
         "correct_before": 10,
         "correct_after": 3,
         "difference": -0.7,
     }
-    assert within.by_images["1"].questions == 20
+    assert comparison.by_images["1"].questions == 20
 
-    project.suite({"other": variants["v"]}, evals={"mmmu_pro": project.choice(20, 0.5)})
-    project.run(out="b")
-    between = json.loads(project.cli("compare", project.out, "b", "--json").stdout)["mmmu_pro"][
-        "other"
-    ]
-    assert (between["against"], between["lost"]) == ("base", within.lost)
-    done = project.cli("compare", project.out, "b")
-    assert (done.returncode, "7 right to wrong: q1, q3" in done.stdout) == (0, True)
-    first, second, _, header, _, row, *_ = done.stdout.splitlines()
-    assert [line.endswith("org/model, on SGLang 0.5.23") for line in (first, second)] == [True] * 2
-    assert (header.split()[0], row.split()[:5]) == (
-        "eval",
-        ["mmmu_pro", "base", "other", "95.0%", "65.0%"],
-    )
-    assert project.cli("compare", project.out, project.path).returncode == 2
+
+def test_a_variant_of_another_run_is_compared_with_the_first_runs_baseline(project):
+    run(project, {"base": BASE}, "a")
+    run(project, {"other": WORSE}, "b")
+    printed = json.loads(project.cli("compare", "a", "b", "--json").stdout)
+    assert printed["mmmu_pro"]["other"]["against"] == "base"
+    assert printed["mmmu_pro"]["other"]["lost"] == ["q1", "q3", "q5", "q7", "q9", "q11", "q13"]
+
+    done = project.cli("compare", "a", "b")
+    assert done.returncode == 0
+    assert "7 right to wrong: q1, q3" in done.stdout
+    about_a, about_b, _, header, _, row, *_ = done.stdout.splitlines()
+    assert about_a.endswith("org/model, on SGLang 0.5.23")
+    assert about_b.endswith("org/model, on SGLang 0.5.23")
+    assert header.split()[0] == "eval"
+    assert row.split()[:5] == ["mmmu_pro", "base", "other", "95.0%", "65.0%"]
+    assert project.cli("compare", "a", project.path).returncode == 2
