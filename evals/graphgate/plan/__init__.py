@@ -23,7 +23,7 @@ from graphgate.suite.load import Suite, Variant
 
 
 @dataclass(frozen=True)
-class Setup:
+class BuildSetup:
     """The builds of a run, and what preflight found out about ours. They only change together."""
 
     builds: Builds
@@ -57,7 +57,7 @@ class Plan(Outline):
         questions: Mapping[str, QuestionSet] | None = None,
         probes: Sequence[str] | None = None,
         probes_of: str | None = None,
-        setup: Setup | None = None,
+        setup: BuildSetup | None = None,
         stands_alone: bool = False,
     ) -> Self:
         """Return a plan that differs from this one only in what is given.

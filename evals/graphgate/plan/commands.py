@@ -14,7 +14,7 @@ _VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 @dataclass(frozen=True)
-class Command:
+class ProcessCommand:
     """How one process of a server is started, and where it is then found."""
 
     name: str
@@ -31,7 +31,7 @@ def of(
     hosts: Sequence[str],
     new_port: Callable[[], int],
     version: str | None = None,
-) -> list[Command]:
+) -> list[ProcessCommand]:
     """Return the variant's commands. That of the process which reads the prompt comes first.
 
     `hosts` has each node's address. With a `version`, they are for that release of SGLang.
@@ -54,12 +54,14 @@ def of(
         its_variant = replace(process.variant, args=args)
         words = flags.at(outline.command(its_variant, version), address.host, address.port)
         is_head = process.rank == 0
-        commands.append(Command(process.name, words, its_variant, address, process.node, is_head))
+        commands.append(
+            ProcessCommand(process.name, words, its_variant, address, process.node, is_head)
+        )
     if "prefill" in addresses:
         address = Address(flags.HOST, new_port())
         words = [*flags.router(outline.launcher), *processes.router_words(addresses)]
         words += ["--host", address.host, "--port", str(address.port)]
-        commands.append(Command(ROUTER, words, Variant(variant.name, {}, {}), address))
+        commands.append(ProcessCommand(ROUTER, words, Variant(variant.name, {}, {}), address))
     return commands
 
 

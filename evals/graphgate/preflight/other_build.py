@@ -6,7 +6,7 @@ from pathlib import Path
 from graphgate import verdict
 from graphgate.common import diff, secrets
 from graphgate.errors import InputError, Place, Problem
-from graphgate.plan import Plan, Setup
+from graphgate.plan import BuildSetup, Plan
 from graphgate.plan.builds import Builds
 from graphgate.plan.outline import Outline
 from graphgate.preflight import packages, server_flags
@@ -38,7 +38,7 @@ def on_build(plan: Plan, builds: Builds) -> Plan:
         unsupported |= server_flags.check(alone, remarks, to_run=True)
         if remarks.problems:
             unsupported[name] = remarks.problems[0].message
-    return plan.derive(setup=Setup(builds, folder, unsupported))
+    return plan.derive(setup=BuildSetup(builds, folder, unsupported))
 
 
 def check(outline: Outline, questions: Mapping[str, QuestionSet], remarks: Remarks) -> None:

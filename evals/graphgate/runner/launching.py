@@ -15,7 +15,7 @@ from graphgate.launch.process import Tree, wait_until
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.plan import Plan, commands
-from graphgate.plan.commands import Command
+from graphgate.plan.commands import ProcessCommand
 from graphgate.plan.processes import ROUTER
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite import layout
@@ -149,7 +149,7 @@ class Launcher:
             if why_not:
                 raise ServerError(f"the {name} does not run {build.record.ref}: {why_not}")
 
-    def _commands(self, on_gpus: bool) -> list[Command]:
+    def _commands(self, on_gpus: bool) -> list[ProcessCommand]:
         """Return the command of each process, with free ports."""
         hosts = [node.address for node in self._nodes]
         if not hosts:  # outside a job, as when a twin's failure is traced, all of them run here
@@ -164,7 +164,7 @@ class Launcher:
         self._ports.append(ports.free_port())
         return self._ports[-1]
 
-    def _new_server(self, to_start: list[Command]) -> Server:
+    def _new_server(self, to_start: list[ProcessCommand]) -> Server:
         """Make the server's record. Requests go to the router, or else to the first process."""
         heads = {command.name: command.address for command in to_start if command.is_head}
         front = heads.get(ROUTER, to_start[0].address)
@@ -229,7 +229,7 @@ class Launcher:
             self._say("its GPU memory has still not been freed; going on")
 
 
-def _fix_nccl_port(command: Command) -> None:
+def _fix_nccl_port(command: ProcessCommand) -> None:
     """Give NCCL the port after the server's own, where one that SGLang picks may be taken."""
     settings = Settings(command.variant.args)
     if command.name != ROUTER and settings.replicas == 1 and not settings.on("nccl-port"):
