@@ -3,7 +3,7 @@
 source.py says what a mark is, and compare.py makes these records.
 """
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from graphgate.common import files
 
@@ -19,9 +19,7 @@ class FileChange(BaseModel):
 
     hunks: list[MarksByLine] = []
     imports: list[int] = []  # those of the lines that only import, or stand for a deleted import
-    # Those that only log, raise or count metrics. Runs hold a hash of their change, and the older
-    # ones lack this field, so it is not written while it is empty.
-    harmless: list[int] = Field([], exclude_if=lambda lines: not lines)
+    harmless: list[int] = []  # those that only log, raise or count metrics
     diff: list[DiffRow] = []  # for report.html, so it may be cut short
 
     @property
@@ -47,8 +45,8 @@ class Change(BaseModel):
 
     @property
     def digest(self) -> str:
-        """The hash by which a run's manifest names its change."""
-        return files.digest_of(self.model_dump(mode="json"))
+        """The hash by which a run's manifest names its change. A new field does not alter it."""
+        return files.digest_of(self.model_dump(mode="json", exclude_defaults=True))
 
     def watched(self) -> dict[str, list[int]]:
         """Return the marks that a server is to record in each file."""
