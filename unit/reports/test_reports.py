@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from browser import opened
-from graphgate.reports import html, markdown, phrases, terminal
+from graphgate.reports import answer_browser, html, markdown, phrases, terminal
 from graphgate.steps.probes import whole_reply
 from graphgate.store.folder import RunFolder
 from support import ROOT, scripted
@@ -70,7 +70,7 @@ def test_reports_are_made_again_from_the_folder_alone(project, run, monkeypatch)
 @pytest.mark.slow
 def test_too_many_bytes_of_images_are_shrunk_and_none_is_left_out(project, run, monkeypatch):
     total = sum(path.stat().st_size for path in project.out.glob("images/*"))
-    monkeypatch.setattr(html, "IMAGE_BYTES", total / 4)
+    monkeypatch.setattr(answer_browser, "IMAGE_BYTES", total / 4)
     urls = re.findall(
         r'data:image/jpeg;base64,([^"]+)',
         html.page(run, RunFolder(project.out)).partition('id="data"')[2],

@@ -26,6 +26,7 @@ def write_reports(folder: RunFolder) -> Result:
 
 def step_summary(text: str) -> None:
     """On GitHub Actions, show this Markdown on the job's page."""
-    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+    path = os.environ.get("GITHUB_STEP_SUMMARY")
+    if path:
         with contextlib.suppress(OSError), Path(path).open("a", encoding="utf-8") as file:
             file.write(text + "\n")

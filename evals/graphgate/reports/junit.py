@@ -5,25 +5,33 @@ from xml.etree import ElementTree as Tree
 from graphgate.reports.wording import visible
 from graphgate.store.result import Check, Result
 
-_TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
-_TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+_TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}  # by verdict
+# The attributes of a suite, each with the tag that it counts.
+_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def document(result: Result) -> bytes:
+    """Render the whole file."""
     root = Tree.Element("testsuites", name="graphgate")
-    for name, variant in result.variants.items():
-        cases = {key if kind == "eval" else f"{kind} {key}": c for kind, key, c in variant.parts()}
-        _add_suite(root, name, cases, variant)
+    for variant_name, variant in result.variants.items():
+        cases = {}
+        for section, name, check in variant.parts():
+            if section == "eval":
+                cases[name] = check
+            else:
+                cases[f"{section} {name}"] = check
+        _add_suite(root, variant_name, cases, variant)
     if all(variant.verdict != result.verdict for variant in result.variants.values()):
         _add_suite(root, "graphgate", {}, result)
-    _count(root)
+    _add_totals(root)
     Tree.indent(root)
     return bytes(Tree.tostring(root, encoding="utf-8", xml_declaration=True))
 
 
 def _add_suite(root: Tree.Element, name: str, cases: dict[str, Check], whole: Check) -> None:
+    """Add a suite with these cases, and one for the whole if none of them has its verdict."""
     if all(check.verdict != whole.verdict for check in cases.values()):
-        cases = cases | {"run": whole}  # a verdict that no part carries, such as a missing shard
+        cases = cases | {"run": whole}  # as when a shard is missing
     suite = Tree.SubElement(root, "testsuite", name=name)
     for key, check in cases.items():
         seconds = f"{getattr(check, 'seconds', 0) or 0:g}"
@@ -32,9 +40,9 @@ def _add_suite(root: Tree.Element, name: str, cases: dict[str, Check], whole: Ch
             Tree.SubElement(case, _TAGS[check.verdict], message=visible(check.reason))
         elif check.reason:
             Tree.SubElement(case, "system-out").text = visible(f"{check.verdict}: {check.reason}")
-    _count(suite)
+    _add_totals(suite)
 
 
-def _count(element: Tree.Element) -> None:
-    for attribute, tag in {"tests": "testcase", **_TOTALS}.items():
+def _add_totals(element: Tree.Element) -> None:
+    for attribute, tag in _TOTALS.items():
         element.set(attribute, str(len(element.findall(f".//{tag}"))))

@@ -12,9 +12,9 @@ from rich.text import Text
 
 from graphgate.common import secrets
 from graphgate.common.heartbeat import HEARTBEAT
-from graphgate.reports import sentences, wording
+from graphgate.reports import remarks, sentences, wording
 from graphgate.store.folder import RunFolder
-from graphgate.store.result import Result, VariantResult
+from graphgate.store.result import EvalResult, Result, VariantResult
 from graphgate.store.variant_folder import VariantFolder
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow", "warn": "yellow"}
@@ -22,12 +22,12 @@ _MOST_ROWS = 5  # report.html has them all
 
 
 def printable(text: str) -> str:
-    """Without secrets, and without anything that a terminal or a CI log would obey."""
+    """Return the text without secrets, or anything that a terminal or a CI log would obey."""
     return wording.visible(secrets.hide(text)).replace("##[", "## [")
 
 
 class _Console(Console):
-    """A reader that has gone away, or a full disk, must cost neither the run nor its exit code."""
+    """A console on which a closed pipe or a full disk costs neither the run nor its exit code."""
 
     def on_broken_pipe(self) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
@@ -41,6 +41,7 @@ class _Console(Console):
 
 
 def console(stderr: bool = False) -> Console:
+    """Make a console for standard output, or for standard error."""
     made = _Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not made.is_terminal:
         made.width = 200  # a log has no edge to wrap at
@@ -48,71 +49,91 @@ def console(stderr: bool = False) -> Console:
 
 
 def line(text: str = "", verdict: str = "", stderr: bool = False) -> None:
+    """Print a line, in the colour of its verdict if it has one."""
     console(stderr).print(printable(text), style=_STYLES.get(verdict), soft_wrap=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table, unless it has no rows. A cell that is a verdict gets its colour."""
     made = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for title in header:
         made.add_column(printable(title), overflow="fold")
     for row in rows:
-        made.add_row(*(Text(printable(cell), _STYLES.get(cell, "")) for cell in map(str, row)))
+        cells = []
+        for value in row:
+            cells.append(Text(printable(str(value)), _STYLES.get(str(value), "")))
+        made.add_row(*cells)
     if made.rows:
         console().print(made)
 
 
 def variant_to_paste(name: str, variant: dict[str, object]) -> None:
+    """Print a variant as the YAML that a suite would have."""
     line("\n" + yaml.safe_dump({"variants": {name: variant}}, sort_keys=False))
 
 
 def show(result: Result, *, brief: bool = False) -> None:
+    """Print a run's scores and findings. Its verdict comes last, and if `brief`, alone."""
     culprit = sentences.culprit(result)
     if brief:
-        _headline(result, culprit)
+        _show_headline(result, culprit)
         return
-    rows = []
-    for name, variant in result.variants.items():
-        for key, scored in variant.evals.items():
-            rows.append([*wording.eval_row(name, key, scored), scored.verdict, variant.verdict])
-    table([*wording.EVAL_COLUMNS, "this eval", "the variant"], rows)
+    _show_scores(result)
     for text in wording.sides(result):
         line(text)
     for name, variant in result.variants.items():
-        _details(name, variant)
+        _show_details(name, variant)
     for name, variant in result.variants.items():
         if variant.verdict == "pass" or name == culprit:
             continue
-        if culprit and (in_brief := sentences.alike(result, name, culprit)):
+        in_brief = culprit and sentences.alike(result, name, culprit)
+        if in_brief:
             line(f"\n{variant.verdict.upper():5} {in_brief}", variant.verdict)
         else:
-            _verdict(result, name)
-    _verdict(result, culprit)
+            _show_verdict(result, name)
+    _show_verdict(result, culprit)
     if result.repeat_command:
         line(f"To repeat it: {result.repeat_command}")
 
 
 def show_with_logs(result: Result, folder: RunFolder) -> None:
-    """For a job whose files are gone once it ends: all that it takes to act on the verdict."""
-    for name, own in VariantFolder.all_in(folder).items():
-        if result.variants[name].verdict == "error" and (tail := wording.log_tail(own.failed_log)):
+    """Print the end of each log that tells of an error too, for a job that keeps no files."""
+    for name, variant in VariantFolder.all_in(folder).items():
+        if result.variants[name].verdict != "error":
+            continue
+        tail = wording.log_tail(variant.failed_log)
+        if tail:
             line("\n| ".join([f"\nThe end of {name}'s server log:", *tail]))
     show(result)
 
 
-def _details(name: str, variant: VariantResult) -> None:
-    for key, scored in variant.evals.items():
+def _show_scores(result: Result) -> None:
+    rows = []
+    for name, variant in result.variants.items():
+        for eval_name, scored in variant.evals.items():
+            figures = wording.eval_row(name, eval_name, scored)
+            rows.append([*figures, scored.verdict, variant.verdict])
+    table([*wording.EVAL_COLUMNS, "this eval", "the variant"], rows)
+
+
+def _show_details(name: str, variant: VariantResult) -> None:
+    """Print a variant's comparisons, and those findings that its verdict will not tell."""
+    for eval_name, scored in variant.evals.items():
         if wording.fair(scored):
-            line(f"{name} {key}: points against {wording.differences(scored)}")
+            line(f"{name} {eval_name}: points against {wording.differences(scored)}")
     if variant.probes:
         line(f"{name}: probes: {wording.tally(variant.probes.values())}")
     # The failed probes and the lead finding come later, with the verdict.
-    others = {key: probe for key, probe in variant.probes.items() if probe.verdict != "fail"}
-    lead = variant.lead(variant.verdict) if variant.verdict != "pass" else None
-    for verdict, sentence in wording.findings(variant.model_copy(update={"probes": others}), lead):
+    not_failed = {key: probe for key, probe in variant.probes.items() if probe.verdict != "fail"}
+    lead = None
+    if variant.verdict != "pass":
+        lead = variant.lead(variant.verdict)
+    for verdict, sentence in remarks.of(variant.model_copy(update={"probes": not_failed}), lead):
         line(f"{name}: {verdict}: {sentence}", verdict)
 
 
-def _headline(result: Result, name: str | None) -> None:
+def _show_headline(result: Result, name: str | None) -> None:
+    """Print the verdict of a variant, or for None that of the whole run."""
     verdict = result.variants[name].verdict if name else result.verdict
     first, *rest = sentences.headline(result, name)
     line(f"\n{verdict.upper():5} {first}", verdict)
@@ -120,14 +141,20 @@ def _headline(result: Result, name: str | None) -> None:
         line(f"{'':5} {text}")
 
 
-def _verdict(result: Result, name: str | None) -> None:
-    _headline(result, name)
-    for scored in result.variants[name].evals.values() if name else ():
-        is_worse = any((own.verdict, own.kind) == ("fail", "worse") for own in scored.findings)
-        if is_worse and scored.scoring == "likelihood" and scored.comparison:
+def _show_verdict(result: Result, name: str | None) -> None:
+    """Print the headline, where likelihoods fell, and how to send the first failed probe again."""
+    _show_headline(result, name)
+    if not name:
+        return
+    variant = result.variants[name]
+    for scored in variant.evals.values():
+        if scored.scoring == "likelihood" and scored.comparison and _has_failed_as_worse(scored):
             for header, rows in wording.breakdown(scored.comparison).items():
                 table(header, rows[:_MOST_ROWS])
-    probes = result.variants[name].probes if name else {}
-    failed = [probe for probe in probes.values() if probe.verdict == "fail"]
+    failed = [probe for probe in variant.probes.values() if probe.verdict == "fail"]
     if failed and (failed[0].requests or failed[0].script):
         line(f"To send a failed probe again, in the run folder: {wording.curl_command(failed[0])}")
+
+
+def _has_failed_as_worse(scored: EvalResult) -> bool:
+    return any(found.verdict == "fail" and found.kind == "worse" for found in scored.findings)

@@ -334,6 +334,9 @@ class Result(AboutRun, Check):
     reference_model: str | None = None
     versions: dict[str, str | None]
     variants: dict[str, VariantResult]
+    # Of the change: the lines that did not run, by file, and the first line of each hunk that did.
+    lines_not_run: dict[str, list[int]] = Field({}, exclude=True)
+    places_that_ran: list[str] = Field([], exclude=True)
 
     @property
     def standing(self) -> Standing:

@@ -57,6 +57,9 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
     )
     if reach:
         result.change = reach.counts()
+    if reach and reach.is_recorded:
+        result.lines_not_run = reach.not_run()
+        result.places_that_ran = reach.places()
     return result
 
 
