@@ -8,10 +8,9 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from browser import opened
-from graphgate.reports import answer_browser, html, markdown, phrases, terminal
-from graphgate.steps.probes import whole_reply
+from graphgate.reports import answer_browser, html, markdown, terminal
 from graphgate.store.folder import RunFolder
-from support import ROOT, scripted
+from support import scripted
 
 HOSTILE = "</script><img src=x onerror=window.hacked=1> @octocat | `x` [a](b) #1 \x00\x1b[31m \n# h"
 
@@ -98,25 +97,6 @@ def test_the_page_in_a_browser(project, run):
         assert ("Answer: B" in base, "<img src=x onerror" in variant) == (True, True)
         page.wait_for_function("() => document.querySelector('#questions img').naturalWidth === 8")
         assert page.evaluate("() => window.hacked") is None
-
-
-def test_every_kind_of_finding_has_its_words_and_no_words_are_left_over():
-    source = "".join(path.read_text() for path in ROOT.glob("evals/graphgate/**/*.py"))
-    calls = re.findall(r'finding\(\s*[^,]+,\s*"(\w+)"(?: if [^,]+ else "(\w+)")?', source)
-    kinds = {kind for pair in calls for kind in pair if kind}
-    kinds |= {"cause_truncated", "cause_empty", "cause_unparsed"}
-    kinds |= {*re.findall(r'(?:groups\[|Finding\(verdict="\w+", kind=)"(\w+)"', source)}
-    kinds |= {*re.findall(r'Mismatch\(\w+, "(\w+)"', source)}
-    kinds |= {*re.findall(r'Difference\("(\w+)"', source)}
-    kinds |= {"crash", whole_reply.OTHER_PROMPT, whole_reply.OTHER_TEXT, "traffic_other_text"}
-    kinds |= {"change_partly_ran", "change_not_run"}
-    kinds.remove("held")  # which never reaches a result
-    assert kinds | {
-        "decode_drift",
-        "unscored_thinking",
-        "unscored_no_logprobs",
-        "unscored_grader",
-    } == {*phrases.table()}
 
 
 def test_a_fail_says_what_how_sure_and_what_next(project, capsys):

@@ -14,7 +14,8 @@ from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
-UNFINISHED = finding("error", "unfinished")  # for evidence that is missing; the judge says why
+# For evidence that is missing. The judge puts the reason in.
+UNFINISHED = Finding(verdict="error", kind="unfinished", is_unfinished=True, facts={"why": None})
 HELD = finding("pass", "held")  # for a pass that needs no words
 WHOLE_VARIANT = ""  # in place of a check's name, for what belongs to no one check
 
