@@ -71,6 +71,12 @@ def test_a_target_that_has_moved_still_fits_while_its_old_name_is_an_alias(write
     assert module("new_ops").multiply(2, 3) == 6
 
 
+def test_a_method_that_was_renamed_still_fits_while_its_old_name_is_an_alias(write_sglang):
+    write_sglang("ops", "class Layer:\n    def multiply(self, by): pass\n    scale = multiply")
+    apply(Replace("sglang.ops:Layer.scale", WHY, lambda layer, by: by))
+    assert module("ops").Layer().multiply(3) == 3
+
+
 def test_an_older_release_is_patched_at_the_former_target(write_sglang):
     write_sglang("old_ops", KERNEL)
     apply(Replace(SCALE, WHY, scale, formerly="sglang.old_ops:scale"))

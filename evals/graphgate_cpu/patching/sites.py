@@ -74,21 +74,22 @@ class Site:
         return getattr(self.holder, self.name)
 
     def put(self, value: Any) -> None:
-        """Give the name a new value, also in each module of SGLang that has imported the old."""
+        """Give the name a new value, and so too its aliases, and SGLang's imports of it."""
         old = self.current
         setattr(self.holder, self.name, value)
-        # Many modules hold the same True or 0, and none of them has it from here.
-        is_unique = not isinstance(old, bool | int | str | None)
-        if isinstance(self.holder, ModuleType) and is_unique:
-            _rebind_importers(old, value)
+        if isinstance(old, bool | int | str | None):
+            return  # many modules hold the same True or 0, and none of them has it from here
+        holders = _modules_of_sglang() if isinstance(self.holder, ModuleType) else [self.holder]
+        for holder in holders:
+            for name, held in list(vars(holder).items()):
+                if held is old:
+                    setattr(holder, name, value)
 
 
-def _rebind_importers(old: Any, new: Any) -> None:
-    """Put `new` wherever a loaded module of SGLang holds `old`, under whichever name."""
-    for module_name, module in list(sys.modules.items()):
-        if not (is_in_sglang(module_name) and isinstance(module, ModuleType)):
-            continue
-        namespace = vars(module)
-        for name, value in list(namespace.items()):
-            if value is old:
-                namespace[name] = new
+def _modules_of_sglang() -> list[ModuleType]:
+    """Return those of SGLang's modules that have been imported so far."""
+    modules = []
+    for name, module in list(sys.modules.items()):
+        if is_in_sglang(name) and isinstance(module, ModuleType):
+            modules.append(module)
+    return modules
