@@ -1,7 +1,5 @@
 """The command, test classes, merged shards and the bot give one verdict, in one set of figures."""
 
-import html
-import re
 import subprocess
 import sys
 
@@ -83,16 +81,6 @@ def test_a_class_alone_brings_the_baseline_that_shows_its_cliff(project):
     assert verdict_of_classes(project, "TestV") == "fail"
 
 
-def test_fast_with_a_weak_reference_still_compares_with_the_baseline(project):
-    weak = scripted(wrong=[number for number in range(200) if number % 20 < 3])
-    evals = {"mmmu_pro": project.choice(200, 0.75)}
-    file = project.suite({"base": weak}, evals=evals)
-    assert project.cli("record", file, "--repeats", 2, "--to", "ref.json").returncode == 0
-    project.suite({"base": scripted(), "v": weak}, evals=evals)
-    assert project.run(out="whole", reference="ref.json").variants["v"].verdict == "fail"
-    assert project.run(reference="ref.json", fast=True).variants["v"].verdict == "fail"
-
-
 @pytest.mark.parametrize(
     ("own", "code"), [({}, 3), ({"evals": {"hard": None}}, 0)], ids=["by --eval", "by the suite"]
 )
@@ -103,32 +91,6 @@ def test_a_shard_with_its_own_model_lacks_an_eval_only_if_the_suite_says_so(proj
     project.run(out="base", variants=["base"])
     project.run(out="v", variants=["v"], evals=["easy"])
     assert project.cli("report", "base", "v", "--out", project.out).returncode == code
-
-
-def p_values(text):
-    """The distinct ones that a reader sees."""
-    shown = re.sub(r"<(script|style)\b.*?</\1>", "", text, flags=re.DOTALL)
-    return set(re.findall(r"\bp(?:-value)? ?[=<] ?(\d+(?:\.\d+)?(?:e-\d+)?)", html.unescape(shown)))
-
-
-@pytest.mark.parametrize("scoring", ["answer", "likelihood"])
-def test_one_comparison_shows_one_p_value(project, scoring):
-    evals = {"mmmu_pro": project.choice(60, None, scoring=scoring)}
-    file = project.suite({"base": scripted(), "v": scripted(wrong=[*range(20)])}, evals=evals)
-    done = project.cli("run", file, "--out", project.out)
-    assert done.returncode == 1
-    comparison = project.result()["variants"]["v"]["evals"]["mmmu_pro"]["comparison"]
-    assert comparison["p_value"] < 0.01
-    assert comparison["p_corrected"] < 0.01
-
-    reports = {"the terminal": done.stdout}
-    for name in ("summary.md", "report.html"):
-        reports[name] = (project.out / name).read_text()
-    several = {}
-    for name, text in reports.items():
-        if len(p_values(text)) > 1:
-            several[name] = p_values(text)
-    assert several == {}
 
 
 def test_a_class_whose_baseline_fails_is_not_green(project):

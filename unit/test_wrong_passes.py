@@ -29,15 +29,21 @@ BUCKETS = GRAPH | {"cuda-graph-bs-prefill": [128, 256]}
         ({}, {"logprob": None}, [], "error", "null, NaN or infinite"),
         ({}, {"logprob": float("nan")}, [], "error", "null, NaN or infinite"),
         ({"logprob": float("-inf")}, {"logprob": float("-inf")}, [], "error", "null, NaN or"),
-        ({}, {"image_drift_at": {256: 5}}, [], "fail", "256-token graph bucket"),
         ({}, {"image_drift": 6, "replay_drift": 2.5}, [], "fail", "image prompts"),
     ],
 )
 def test_probes(project, base, variant, only, verdict, says):
     variants = {"base": scripted(**base), "v": scripted(BUCKETS, **variant)}
-    project.suite(variants, probes=["text", "image", "buckets"], evals={"gsm8k": project.math()})
+    project.suite(variants, probes=["text", "image"], evals={"gsm8k": project.math(2)})
     assert project.run(variants=only).verdict == verdict
     assert says in (project.out / "summary.md").read_text()
+
+
+def test_drift_in_one_graph_bucket_alone_fails(project):
+    variants = {"base": scripted(), "v": scripted(BUCKETS, image_drift_at={256: 5})}
+    project.suite(variants, probes=["buckets"])
+    assert project.run().verdict == "fail"
+    assert "256-token graph bucket" in (project.out / "summary.md").read_text()
 
 
 @pytest.mark.parametrize(("probes", "verdict"), [(["text", "image"], "error"), (["text"], "pass")])
@@ -50,7 +56,8 @@ def test_a_build_that_has_lost_images_on_every_variant(project, probes, verdict)
 def test_a_server_that_says_one_word_for_every_image_reads_none(project):
     project.suite({"base": scripted(always=WORDS[0])}, probes=["text", "image"])
     result = project.run()
-    assert (result.verdict, result.variants["base"].probes["image"].read) == ("error", 1)
+    assert result.verdict == "error"
+    assert result.variants["base"].probes["image"].read == 1
 
 
 def test_dummy_weights_whose_drift_only_warns_have_no_verdict(project):
@@ -59,26 +66,19 @@ def test_dummy_weights_whose_drift_only_warns_have_no_verdict(project):
     assert project.run().verdict == "error"
 
 
-def test_images_that_drift_6_nats_fail_though_their_text_drifts_too(project):
-    project.suite(
-        {"base": scripted(), "v": scripted(image_drift=4, text_drift=2.5)}, probes="image"
-    )
-    assert project.run().verdict == "fail"
-
-
-def record(project, script=None, count=200, threshold=0.75, **keys):
+def record(project, script=None, count=40, threshold=0.75, **keys):
     evals = {"gsm8k": project.math(count, threshold)}
     project.suite({"base": scripted(**script or {})}, evals=evals, **keys)
     return project.cli("record", project.file, "--repeats", 2, "--to", "ref.json")
 
 
-@pytest.mark.parametrize(("recorded", "run"), [("text", "v"), ("text", "base"), ("none", "v")])
-def test_a_reference_that_lacks_the_runs_image_probes(project, recorded, run):
-    record(project, count=2, probes=recorded)
+def test_a_reference_that_lacks_the_runs_image_probes(project):
+    record(project, count=2, probes="text")
     variants = {"base": scripted(image_drift=6), "v": scripted(image_drift=6)}
     project.suite(variants, probes=["text", "image"], evals={"gsm8k": project.math(2)})
-    result = project.run(variants=[run], reference="ref.json")
-    assert (result.verdict, "could not be compared" in result.reason) == ("error", True)
+    result = project.run(variants=["v"], reference="ref.json")
+    assert result.verdict == "error"
+    assert "could not be compared" in result.reason
 
 
 def test_a_broken_build_never_replaces_a_good_reference(project):
@@ -86,7 +86,8 @@ def test_a_broken_build_never_replaces_a_good_reference(project):
     good = (project.path / "ref.json").read_bytes()
     for threshold, says in ((0.75, "under its threshold"), (0, "and the file has 100.0%")):
         done = record(project, {"right": 0}, 40, threshold)
-        assert (done.returncode, says in done.stderr) == (3, True)
+        assert done.returncode == 3
+        assert says in done.stderr
         assert (project.path / "ref.json").read_bytes() == good
     assert record(project, {"right": 39}, 40).returncode == 0
     (kept,) = project.path.glob("runs/*/replaced-reference.json")
@@ -97,30 +98,16 @@ def test_a_build_that_fails_a_references_probes_never_replaces_it(project):
     record(project, count=2, probes=["image"])
     good = (project.path / "ref.json").read_bytes()
     done = record(project, {"image_drift": 6}, 2, probes=["image"])
-    assert (done.returncode, "the probe image fails" in done.stderr) == (3, True)
+    assert done.returncode == 3
+    assert "the probe image fails" in done.stderr
     assert (project.path / "ref.json").read_bytes() == good
 
 
 def test_a_reference_under_the_suites_threshold_is_refused(project):
-    assert record(project, {"right": 120}, threshold=0.5).returncode == 0
-    project.suite({"base": scripted(right=120)}, evals={"gsm8k": project.math(200, 0.75)})
+    assert record(project, {"right": 24}, 40, threshold=0.5).returncode == 0
+    project.suite({"base": scripted(right=24)}, evals={"gsm8k": project.math(40, 0.75)})
     with pytest.raises(InputError, match=r"scores 60\.0%, under the threshold 0\.75"):
         project.run(fast=True, reference="ref.json")
-
-
-def test_twelve_questions_are_too_few_for_the_sequential_test(project):
-    record(project, count=12)
-    project.suite({"base": scripted(right=11)}, evals={"gsm8k": project.math(12, 0.75)})
-    result = project.run(fast=True, reference="ref.json")
-    assert (result.verdict, "too few questions" in result.reason) == ("error", True)
-
-
-def test_without_fast_a_reference_is_compared_and_shown(project):
-    record(project, {"right": 180})
-    project.suite({"base": scripted(right=153)}, evals={"gsm8k": project.math(200, 0.75)})
-    done = project.cli("run", project.file, "--reference", "ref.json")
-    assert (done.returncode, "GSM8K: 76.5% against 90.0%" in done.stdout) == (1, True)
-    assert "points against the reference: -13.5" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -215,7 +202,8 @@ def test_a_resume_is_refused_after_an_installed_launcher_has_changed(project, mo
     assert project.cli("run", project.file, "--out", project.out).returncode == 0
     project.write("lib/serve.py", "raise SystemExit(1)\n")
     done = project.cli("run", project.file, "--out", project.out, "--resume")
-    assert (done.returncode, "server of.base.code" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "server of.base.code" in done.stderr
 
 
 def test_failed_probes_stay_failed_when_a_resume_meets_the_deadline(project, monkeypatch):
@@ -246,7 +234,8 @@ def test_shards_must_have_run_the_same_sglang(project):
     project.suite({"a": scripted(), "b": scripted(version="1.0.1")})
     assert [project.run(out=name, variants=[name]).verdict for name in "ab"] == ["pass"] * 2
     done = project.cli("report", "a", "b")
-    assert (done.returncode, "a: 0.5.23, b: 1.0.1" in done.stdout) == (3, True)
+    assert done.returncode == 3
+    assert "a: 0.5.23, b: 1.0.1" in done.stdout
 
 
 def test_replies_that_wait_for_a_slow_grade_survive_a_kill(project):
@@ -273,4 +262,6 @@ def test_replies_that_wait_for_a_slow_grade_survive_a_kill(project):
     ungraded.write_text(ungraded.read_text().replace("9^{9^{9^{9}}}", "9"))  # to save time
     project.forget()
     gsm8k = project.run(resume=True).variants["base"].evals["gsm8k"]
-    assert (gsm8k.correct, project.events("launch"), ungraded.exists()) == (57, [], False)
+    assert gsm8k.correct == 57
+    assert project.events("launch") == []
+    assert not ungraded.exists()

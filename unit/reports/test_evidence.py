@@ -1,12 +1,16 @@
 """What a verdict leads with, and how far a pass says that it reaches."""
 
+import html
+import re
+
 import pytest
 
 from browser import opened
 from graphgate.reports import markdown, terminal, write_reports
-from made_runs import answers, judged, make, probe
+from made_runs import answers, judged, likelihoods, make, probe, reference
 
 NAMES = ["image", "colours", "jpeg", "prefix", "repeat", "window"]
+MARGIN_OFF = {"margin": None}
 
 
 def probes(drift=0.0):
@@ -76,3 +80,41 @@ def test_the_same_words_are_shown_with_their_probabilities(tmp_path):
         assert "The words are the same" in page.inner_text(".example")
         assert page.locator(".chances tr").last.inner_text().split() == ["the", "3.02%", "22.3%"]
         assert page.evaluate("() => document.documentElement.scrollWidth") == 375
+
+
+def test_a_loss_that_the_reference_shows_is_told_with_the_reference_s_figures(tmp_path):
+    variants = {"base": answers(50, 100), "v": answers(10, 100)}
+    result = judged(tmp_path, variants, reference=reference(60, 100), fast=True, gated=MARGIN_OFF)
+    told = result.variants["v"].reason
+    assert told.startswith("v answers e worse than the reference. e: 10.0% against 60.0%")
+
+
+def test_images_that_drift_6_nats_fail_though_their_text_drifts_too(tmp_path):
+    variants = {"base": probe("image"), "v": probe("image", drift=6.5, text_drift=2.5)}
+    result = judged(tmp_path, variants)
+    assert result.verdict == "fail"
+    assert "Text of the same length drifts 2.50" in result.reason
+
+
+def p_values(text):
+    """Return the distinct ones that a reader sees."""
+    shown = re.sub(r"<(script|style)\b.*?</\1>", "", text, flags=re.DOTALL)
+    return set(re.findall(r"\bp(?:-value)? ?[=<] ?(\d+(?:\.\d+)?(?:e-\d+)?)", html.unescape(shown)))
+
+
+@pytest.mark.parametrize(
+    ("base", "worse"),
+    [(answers(60, 60), answers(40, 60)), (likelihoods(0.8), likelihoods([0.01] * 20 + [0.8] * 40))],
+    ids=["answer", "likelihood"],
+)
+def test_one_comparison_shows_one_p_value(tmp_path, capsys, base, worse):
+    folder = make(tmp_path, {"base": base, "v": worse}, threshold=None)
+    result = write_reports(folder)
+    comparison = result.variants["v"].evals["e"].comparison
+    assert result.verdict == "fail"
+    assert comparison.p_value < 0.01
+    assert comparison.p_corrected < 0.01
+    terminal.show(result)
+    assert len(p_values(capsys.readouterr().out)) == 1
+    for name in ("summary.md", "report.html"):
+        assert len(p_values((tmp_path / name).read_text())) == 1, name

@@ -4,6 +4,7 @@ import pytest
 
 from graphgate import verdict
 from graphgate.engine import logs
+from graphgate.errors import Misfit
 from graphgate.reports import sentences
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.store.variant_folder import VariantFolder
@@ -159,3 +160,23 @@ def test_a_request_on_which_only_our_build_raises_fails(tmp_path, has_raised, ex
 )
 def test_only_a_fault_of_its_own_code_is_a_crash(cause, ending, is_crash):
     assert logs.is_crash(cause, ending) == is_crash
+
+
+@pytest.mark.parametrize(
+    ("has_main_served", "kind"), [(True, "moved_target"), (False, "server_error")]
+)
+def test_a_moved_target_is_the_change_s_only_if_the_other_build_served(
+    tmp_path, has_main_served, kind
+):
+    folder = two_builds(tmp_path)
+    ours = VariantFolder.all_in(folder)["base"]
+    ours.state.error = "the server exited with code 3"
+    ours.state.misfit = Misfit("Runner.load", "srt/runner.py", "moved", "")
+    ours.save()
+    theirs = VariantFolder.all_in(folder.against)["base"]
+    theirs.state.resolved = {"tp-size": 1} if has_main_served else {}
+    theirs.save()
+    result = sentences.describe(verdict.judge(folder))
+    assert result.verdict == "error"
+    assert result.variants["base"].lead("error").kind == kind
+    assert ("moved or renamed `Runner.load` in srt/runner.py" in result.reason) == has_main_served

@@ -12,19 +12,24 @@ from graphgate.suite.load import Variant
 
 
 def of(plan: Outline, variant: Variant, version: str | None) -> tuple[dict[str, Any], str]:
-    """As JSON, and as text."""
+    """Describe how a variant would be launched on this version of SGLang, as JSON and as text."""
     hosts = [f"NODE-{number}" for number in range(len(plan.processes(variant)))]
-    listed = commands.of(plan, variant, hosts, itertools.count(30000, 1000).__next__, version)
-    words = {one.name: secrets.hide_in(one.words) for one in listed}
-    row, text = {"variant": variant.name, "command": words[listed[0].name]}, ""
-    if len(listed) > 1:
-        row["processes"] = words
+    ports = itertools.count(30000, 1000)  # real ones are chosen at the launch
+    processes = commands.of(plan, variant, hosts, lambda: next(ports), version)
+    words = {process.name: secrets.hide_in(process.words) for process in processes}
+    as_json = {"variant": variant.name, "command": words[processes[0].name]}
+    if len(processes) > 1:
+        as_json["processes"] = words
+    text = ""
     if plan.slurm is not None:
-        row["job"] = secrets.hide(jobs.script(plan, variant, Path("RUN")))
-        text = f"# {variant.name}: its job, which launches what follows\n{row['job']}\n"
-    for one in listed:
-        env = secrets.hide_in(one.variant.env)
-        variables = "".join(f"{key}={shlex.quote(value)} " for key, value in env.items())
-        title = f"{variant.name}: {one.name}" if len(listed) > 1 else variant.name
-        text += f"# {title}\n{variables}{shlex.join(words[one.name])}\n"
-    return row, text
+        as_json["job"] = secrets.hide(jobs.script(plan, variant, Path("RUN")))
+        text = f"# {variant.name}: its job, which launches what follows\n{as_json['job']}\n"
+    for process in processes:
+        title = variant.name
+        if len(processes) > 1:
+            title += f": {process.name}"
+        variables = ""
+        for name, value in secrets.hide_in(process.variant.env).items():
+            variables += f"{name}={shlex.quote(value)} "
+        text += f"# {title}\n{variables}{shlex.join(words[process.name])}\n"
+    return as_json, text

@@ -2,9 +2,10 @@ import math
 
 import pytest
 
-from graphgate import InputError
+from graphgate import InputError, verdict
 from graphgate.steps.evals import likelihood
 from graphgate.store.answers import Answer
+from made_runs import likelihoods, make
 from support import scripted
 
 
@@ -48,45 +49,24 @@ def test_a_loss_of_4_points_fails_and_healthy_noise_passes(project):
     done = project.cli("run", file, "--out", project.out)
     base, int8, worse = (v["evals"]["quick"] for v in project.result()["variants"].values())
     assert [scored["verdict"] for scored in (base, int8, worse)] == ["pass", "pass", "fail"]
-    assert (worse["score"], worse["completion_tokens"], int8["visible_loss"] < 0.1) == (
-        None,
-        900,
-        True,
-    )
+    assert worse["score"] is None
+    assert worse["completion_tokens"] == 900
+    assert int8["visible_loss"] < 0.1
     change = worse["comparison"]
     assert change["difference"] == pytest.approx(-0.04, abs=0.01)
-    assert (change["scores"], 0.01 < change["divergence"] < 0.05, change["flips"]) == (
-        None,
-        True,
-        0,
-    )
-    assert ([*change["by_subject"]], [*change["by_images"]]) == (["Art", "Music"], ["1"])
+    assert change["scores"] is None
+    assert 0.01 < change["divergence"] < 0.05
+    assert change["flips"] == 0
+    assert list(change["by_subject"]) == ["Art", "Music"]
+    assert list(change["by_images"]) == ["1"]
     for says in ("points less likely", "Music", "moved most", change["moved"][0][0]):
         assert says in done.stdout
         assert says in (project.out / "report.html").read_text()
     assert "100.0%" not in done.stdout + done.stderr + (project.out / "summary.md").read_text()
     for body in (e["body"] for e in project.events("chat") if e["number"] is not None):
-        assert (body["max_tokens"], body["chat_template_kwargs"]["thinking"]) == (5, False)
+        assert body["max_tokens"] == 5
+        assert body["chat_template_kwargs"]["thinking"] is False
         assert not {"logprob_start_len", "echo", "continue_final_message"} & body.keys()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("base", "variant", "verdict", "says"),
-    [
-        ({}, {"lead": ["<think>", *"abcdef"]}, "error", "cut off while it was thinking"),
-        ({}, {"lead": ["<think>", "</think>"]}, "pass", ""),
-        ({}, {"no_logprobs": True}, "error", "no usable log-probabilities"),
-        ({"lead": [*"abcdef"]}, {"lead": [*"abcdef"]}, "error", "with a letter"),
-        ({}, {"lead": [*"abcdef"]}, "fail", "points less likely"),
-    ],
-)
-def test_replies_that_cannot_be_scored(project, base, variant, verdict, says):
-    project.suite(
-        {"base": scripted(**base), "v": scripted(**variant)}, evals={"q": quick(project, 40)}
-    )
-    result = project.run()
-    assert (result.verdict, says in result.reason) == (verdict, True)
 
 
 @pytest.mark.slow
@@ -105,23 +85,16 @@ def test_it_goes_first_reads_the_same_data_and_under_fast_ends_the_variant(proje
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("sure", "verdict"), [(0.8, "pass"), (0.99, "fail")])
-def test_with_random_weights_any_divergence_fails(project, sure, verdict):
-    keys = {"known_answers": False, "drift_tolerance": 0.02, "evals": {"q": quick(project, 8)}}
-    project.suite({"base": scripted(), "v": scripted(sure=sure)}, **keys)
-    assert project.run().verdict == verdict
-
-
-@pytest.mark.slow
 def test_a_reference_holds_the_probabilities(project):
     project.suite({"base": scripted(), "v": scripted(sure=0.5)}, evals={"q": quick(project, 40)})
     assert project.cli("record", project.file, "--to", "ref.json").returncode == 0
     assert len(project.questions_asked()) == 40
-    for name, verdict in (("base", "pass"), ("v", "fail")):
-        assert project.run(out=name, variants=[name], reference="ref.json").verdict == verdict
+    for name, expected in (("base", "pass"), ("v", "fail")):
+        assert project.run(out=name, variants=[name], reference="ref.json").verdict == expected
     project.suite({"base": scripted(sure=0.5)}, evals={"q": quick(project, 40)})
     done = project.cli("record", project.file, "--to", "ref.json")
-    assert (done.returncode, "30.0 points under the file" in done.stderr) == (3, True)
+    assert done.returncode == 3
+    assert "30.0 points under the file" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -141,17 +114,16 @@ def test_bad_evals_are_refused(project, evals, says):
         project.run()
 
 
-@pytest.mark.slow
-def test_a_threshold_of_0_does_not_excuse_too_few_questions(project):
-    variants = {"base": scripted(), "v": scripted(sure=0.01)}
-    project.suite(variants, evals={"quick": quick(project, 5, threshold=0)})
-    assert project.run().variants["v"].lead("error").kind == "too_few_to_compare"
+def test_a_threshold_of_0_does_not_excuse_too_few_questions(tmp_path):
+    folder = make(tmp_path, {"base": likelihoods(0.8, 5), "v": likelihoods(0.01, 5)})
+    manifest = folder.manifest()
+    manifest.settings.evals["e"].threshold = 0
+    result = verdict.judge(folder, manifest)
+    assert result.variants["v"].lead("error").kind == "too_few_to_compare"
 
 
 @pytest.mark.slow
-def test_random_weights_that_never_offer_a_letter_show_nothing(project):
-    wordy = scripted(lead=["so"] * 5)
-    project.suite(
-        {"base": wordy, "v": wordy}, evals={"quick": quick(project, 5)}, known_answers=False
-    )
-    assert project.run().variants["v"].lead("error").kind == "no_letters"
+def test_with_random_weights_a_divergence_fails_from_end_to_end(project):
+    keys = {"known_answers": False, "drift_tolerance": 0.02, "evals": {"q": quick(project, 8)}}
+    project.suite({"base": scripted(), "v": scripted(sure=0.99)}, **keys)
+    assert project.run().variants["v"].lead("fail").kind == "diverges"

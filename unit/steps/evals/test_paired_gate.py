@@ -153,8 +153,11 @@ def test_two_sides_that_know_nothing_show_nothing(tmp_path):
     assert outcome(result) == ("error", ["too_few_to_compare"])
 
 
-@pytest.mark.slow
-def test_a_baseline_that_nothing_is_compared_with_has_no_gate(project):
-    apart = scripted() | {"evals": {"gsm8k": {"margin": "off", "threshold": 0.5}}}
-    project.suite({"base": scripted(right=0), "v": apart}, evals={"gsm8k": project.math(10, None)})
-    assert project.run().variants["base"].verdict == "error"
+def test_a_baseline_that_nothing_is_compared_with_has_no_gate(tmp_path):
+    folder = make(tmp_path, {"base": answers(0), "v": answers(20)}, threshold=None)
+    manifest = folder.manifest()
+    apart = manifest.settings.evals["e"].model_copy(update={"margin": None, "threshold": 0.5})
+    manifest.settings.variants["v"].evals = {"e": apart}
+    variants = verdict.judge(folder, manifest).variants
+    assert variants["base"].verdict == "error"
+    assert variants["v"].verdict == "pass"

@@ -12,9 +12,12 @@ from graphgate.model.image_limit import largest_image
 from graphgate.plan.outline import Outline
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
+from graphgate.reports import write_reports
 from graphgate.steps.memory.judge import Speeds, long_prompts
-from graphgate.steps.memory.loads import Sweep
+from graphgate.steps.memory.loads import MemoryState, Sweep
+from graphgate.store.folder import RunFolder
 from graphgate.store.result import Headroom, ImageLoad
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.tools.calibrate import Reading, next_fraction
 from support import scripted
 
@@ -95,11 +98,9 @@ def test_calibrate_lands_between_070_and_073_in_at_most_four_launches(project):
     fraction = yaml.safe_load(done.stdout.partition("variants:")[2])["v"]["args"][
         "mem-fraction-static"
     ]
-    assert (done.returncode, 0.70 <= fraction <= 0.73, len(project.events("launch")) <= 4) == (
-        0,
-        True,
-        True,
-    )
+    assert done.returncode == 0
+    assert 0.70 <= fraction <= 0.73
+    assert len(project.events("launch")) <= 4
     assert "KV tokens: 114,716, -32% against 169,018 at 0.85" in done.stdout
     assert "Throughput on ordinary requests" in done.stdout
 
@@ -126,10 +127,8 @@ def test_the_search_from_any_start(start):
             )
         )
         fraction = next_fraction(trials, 512 * MIB)
-    assert (max(trial.fraction for trial in trials if trial.passed), len(trials) <= 4) == (
-        0.705,
-        True,
-    )
+    assert max(trial.fraction for trial in trials if trial.passed) == 0.705
+    assert len(trials) <= 4
 
 
 def sweep(speeds):
@@ -159,19 +158,21 @@ def test_a_cliff_and_not_the_few_percent_elsewhere(speeds, baseline, verdict):
 
 @pytest.mark.slow
 def test_the_sweep_reports_the_graphs_memory_its_shapes_and_the_flag(project):
-    def server(args, speeds):
-        return scripted(args, speeds=dict(zip(LENGTHS, speeds, strict=True)), speed_up=100)
-
     graph = {"cuda-graph-backend-prefill": "breakable", "cuda-graph-bs-prefill": [4, 512, 4096]}
-    variants = {"off": server({}, GRAPH_OFF), "on": server(graph, GRAPH_ON)}
+    variants = {"off": scripted(), "on": scripted(graph)}
     project.suite(variants, probes="none", long_prompts={"lengths": LENGTHS, "repeats": 1})
-    result = project.run()
+    project.run()
+    folders = VariantFolder.all_in(RunFolder(project.out))
+    for name, speeds in (("off", GRAPH_OFF), ("on", GRAPH_ON)):  # in place of this machine's
+        state = folders[name].read(MemoryState)
+        assert list(state.sweep.speeds) == LENGTHS
+        state.sweep.speeds = sweep(speeds).speeds
+        folders[name].write(state)
+    result = write_reports(RunFolder(project.out))
     assert result.reason.startswith("on has a cliff at 96,000 tokens")
     assert "holds 1.81 GiB in 3 shapes, of which these prompts used 1" in result.reason
-    assert (
-        "Next: try \\`cuda-graph-backend-prefill: disabled"
-        in (project.out / "summary.md").read_text()
-    )
+    summary = (project.out / "summary.md").read_text()
+    assert "Next: try \\`cuda-graph-backend-prefill: disabled" in summary
     salts = [e["body"]["cache_salt"] for e in project.events("chat") if "cache_salt" in e["body"]]
     assert len(set(salts)) == len(salts)
 
@@ -186,12 +187,11 @@ def test_a_stall_fails_at_its_length_and_a_length_past_the_pool_is_left_out(proj
     check = {"lengths": [32_000, 64_000], "repeats": 1}
     project.suite(variants, probes="none", long_prompts=check, server={"stall_timeout": 2})
     _, stalls, small = (v.checks["long_prompts"] for v in project.run().variants.values())
-    assert (stalls.verdict, "stalled or died at 64,000" in stalls.reason) == ("fail", True)
-    assert (
-        small.verdict != "error",
-        " at 16,384" in small.reason,
-        "at 64,000" in small.reason,
-    ) == (True, True, False)
+    assert stalls.verdict == "fail"
+    assert "stalled or died at 64,000" in stalls.reason
+    assert small.verdict != "error"
+    assert " at 16,384" in small.reason
+    assert "at 64,000" not in small.reason
 
 
 def test_gpu_memory_that_cannot_be_read_is_not_taken_from_the_hosts(project):
