@@ -7,40 +7,14 @@ import sys
 
 import pytest
 
+from change.made_changes import FILE, edited
 from checkout import Checkout, suite
-from graphgate import InputError, verdict
+from graphgate import InputError
 from graphgate.runner import answer_cache
 from graphgate.store.folder import RunFolder
-from graphgate.store.variant_folder import VariantFolder
 
 pytestmark = pytest.mark.slow
 
-FILE = "srt/tuning.py"
-TUNING = """\
-import sys
-
-BIAS = 0
-
-
-def script():
-    a = 0
-    _ = 1
-    b = 0
-    _ = 2
-    c = 0
-    _ = 3
-    d = 0
-    if "--cuda-graph-backend-prefill" in sys.argv:
-        d += 0
-    return {"image_drift": a + b * c + d + BIAS}
-
-
-def unused():
-    x = 0
-    _ = 4
-    y = 0
-    return x + y
-"""
 GRAPH = {"base": {}, "graph": {"args": {"cuda-graph-backend-prefill": "breakable"}}}
 
 
@@ -57,11 +31,7 @@ def checkout(project):
 
 
 def edit(checkout, *replacements):
-    text = TUNING
-    for old, new in replacements:
-        assert old in text
-        text = text.replace(old, new, 1)
-    checkout.write(f"python/sglang/{FILE}", text)
+    checkout.write(f"python/sglang/{FILE}", edited(*replacements))
 
 
 def run(project, *more):
@@ -77,45 +47,6 @@ def test_a_change_that_never_ran_has_no_verdict(project, checkout):
     assert project.result()["change"] == {FILE: {"changed": 2, "ran": 0}}
     page = (project.out / "report.html").read_text()
     assert "did not run</b><td>+     x = 1  # &lt;b&gt;" in page
-    (project.out / "variants/base/lines.log").unlink()
-    assert verdict.judge(RunFolder(project.out)).verdict == "error"
-    (project.out / "change.json").write_text("{}")
-    with pytest.raises(InputError, match="is not this run's change"):
-        verdict.judge(RunFolder(project.out))
-
-
-def test_the_line_of_a_pass_says_how_far_it_reaches(project, checkout):
-    edit(checkout, ("b = 0", "b = 1"), ("x = 0", "x = 1"))
-    checkout.write("python/sglang/jit/add.cu", "// new\n")
-    done = run(project)
-    (line,) = (line for line in done.stdout.splitlines() if line.startswith("PASS"))
-    assert "but only 1 of 2 changed lines ran, and jit/add.cu (not Python) could not be" in line
-    summary = (project.out / "summary.md").read_text()
-    assert f"These did not run: {FILE}:20" in summary
-    assert "jit/add.cu" in summary
-
-
-def test_a_kernel_alone_has_no_verdict_on_a_cpu(project, checkout):
-    checkout.write("python/sglang/jit/add.cu", "// new\n")
-    done = run(project)
-    assert done.returncode == 3
-    assert "Not checked: jit/add.cu" in done.stdout
-
-
-def test_an_import_for_code_that_never_ran_is_no_evidence(project, checkout):
-    edit(checkout, ("import sys", "import sys, math"), ("x = 0", "x = math.e"))
-    assert "not tested: 1 of 2 changed lines ran, and those only import" in run(project).stdout
-
-
-def test_a_gpu_is_trusted_with_a_kernel_and_not_with_python_that_never_ran(project, checkout):
-    checkout.write("python/sglang/jit/add.cu", "// new\n")
-    for name, expected in (("kernel", "pass"), ("both", "error")):
-        project.run(against="main", out=project.path / name)
-        own = VariantFolder.all_in(RunFolder(project.path / name))["base"]
-        own.state.device_bytes = [2**30]
-        own.save()
-        assert verdict.judge(own.run).verdict == expected
-        edit(checkout, ("x = 0", "x = 1"))
 
 
 @pytest.mark.parametrize("content", [b"def f(:\n", b"x = '\xff'\n"])
@@ -192,11 +123,6 @@ def test_a_file_of_classes_is_red_only_if_none_of_them_ran_the_change(
     done = subprocess.run([sys.executable, file], capture_output=True, text=True)
     assert done.returncode == code, done.stderr
     assert ("NoVerdictError: The change was not tested" in done.stderr) == bool(code)
-
-
-def test_next_names_the_one_hunk_that_ran_and_no_bisect(project, checkout):
-    edit(checkout, ("a = 0", "a = 2"), ("x = 0", "x = 1"))
-    assert f"Next: look at {FILE}:7, the only changed code that ran" in run(project).stdout
 
 
 def hunks(project, *words):
@@ -276,23 +202,6 @@ def test_with_no_suite_there_must_be_a_change_to_go_by(project, checkout, words,
     done = project.cli("run", *words)
     assert done.returncode == 2
     assert says in done.stderr
-
-
-def test_a_fault_that_main_has_too_only_warns_where_twins_were_chosen(project, checkout):
-    suite(project, GRAPH)
-    edit(checkout, ("d += 0", "d += 2"))
-    checkout.commit("Break the graph")
-    edit(checkout, ("d += 0", "d += 2"), ("b = 0", "b = 1"))
-    assert project.run(against="main").variants["graph"].origin == "inherited"
-    assert chosen_verdict(project.out) == "pass"
-    edit(checkout, ("d += 0", "d += 4"))
-    project.run(against="main", out=project.path / "worse")
-    assert chosen_verdict(project.path / "worse") == "fail"
-
-
-def chosen_verdict(path):
-    manifest = RunFolder(path).manifest().model_copy(update={"only_the_change": True})
-    return verdict.judge(RunFolder(path), manifest).verdict
 
 
 def test_for_a_change_mains_baseline_is_cached_with_the_variants_that_it_answered_for(

@@ -1,48 +1,64 @@
-"""What is chosen for an edit, from the shipped coverage and the recorded release's own files."""
+"""What is chosen for an edit, from the shipped records and the recorded release's own files."""
 
 import functools
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from graphgate.change import compare, coverage
-from graphgate.change.difference import Difference
-from graphgate.engine import builds, flags
-from graphgate.launch import ports, twins
-from graphgate.tools.choice import Chooser
+from change.made_changes import difference_of
+from graphgate.change import compare
+from graphgate.change.reach.folder import SHIPPED
+from graphgate.engine import builds
+from graphgate.launch import twins
 from graphgate.twins import architectures
+from graphgate.twins.choice import catalogue, strategies
+from graphgate.twins.choice.situation import Situation, read_switches
 from graphgate.twins.twin import Twin
 
 pytestmark = pytest.mark.engine
 
-BATCH, QWEN = "srt/managers/schedule_batch.py", "srt/models/qwen3_vl.py"
+REQUEST = "srt/managers/req.py"
+QWEN = "srt/models/qwen3_vl.py"
 TIED = "tiny-random-qwen3-vl-with-tie-word-embeddings"
 RETRACTED = "self.is_retracted = True"
 
 
 @functools.cache
-def recorded_release():
-    return builds.resolve(f"sglang=={coverage.shipped().sglang}", None).package
+def package_of(release=None):
+    """Return the package of a release, by default of the one that the records are of."""
+    if not release:
+        release = SHIPPED.read_all()[catalogue.shipped().candidates[0]].sglang
+    return builds.resolve(f"sglang=={release}", None).package
 
 
-def picks(tmp_path, *edits, moved=None, all_run=False):
-    """All of them, as if no changed line ever ran. `moved` renames the file on both sides."""
-    package = recorded_release()
+def situation_for(tmp_path, *edits, moved=None, release=None):
+    """Each edit is a file, an old text and a new one. `moved` renames the file on both sides."""
+    before = {}
+    after = {}
     for name, old, new in edits:
-        before = (package / name).read_text() if old else ""
-        assert old in before
-        for side, text in (("old", before), ("new", before.replace(old, new, 1))):
-            file = tmp_path / side / (moved or name)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            if text:
-                file.write_text(text)
-    for side in ("old", "new"):
-        (tmp_path / side / "srt/models").mkdir(parents=True, exist_ok=True)
-        shutil.copy(package / "srt/models/llava.py", tmp_path / side / "srt/models")
-    change = compare.changed_lines(Difference.between(tmp_path / "old", tmp_path / "new"))
-    chooser, chosen = Chooser(change, tmp_path / "old", tmp_path / "new"), []
-    while pick := chooser.next({} if all_run and chosen else change.not_run({})):
-        chosen.append((pick.model or pick.suite, *pick.variants))
+        text = ""
+        if old:
+            text = (package_of(release) / name).read_text()
+            before[moved or name] = text
+        assert old in text
+        after[moved or name] = text.replace(old, new, 1)
+    difference = difference_of(tmp_path, before, after)
+    models = difference.new_package / "srt/models"
+    models.mkdir(parents=True, exist_ok=True)
+    shutil.copy(package_of(release) / "srt/models/llava.py", models)
+    change = compare.changed_lines(difference)
+    return Situation.at_the_start(change, difference, catalogue.shipped())
+
+
+def picks(tmp_path, *edits, all_run=False, **options):
+    """Return every pick, as if no changed line ever ran, or as if the first pick ran them all."""
+    situation = situation_for(tmp_path, *edits, **options)
+    lines_left = {} if all_run else situation.lines_left
+    chosen = []
+    while pick := strategies.next_pick(situation):
+        chosen.append((pick.label, *pick.variants))
+        situation = situation.after(pick, lines_left, read_switches(situation.files))
     return chosen
 
 
@@ -50,7 +66,7 @@ def picks(tmp_path, *edits, moved=None, all_run=False):
     ("name", "old", "expected"),
     [
         (QWEN, "x = self.patch_embed(x)", ("cpu-qwen3-vl", "eager", "bcg")),
-        (BATCH, RETRACTED, ("cpu-qwen3-vl", "retraction")),
+        (REQUEST, RETRACTED, ("cpu-qwen3-vl", "retraction")),
         (
             "srt/layers/engram.py",
             "rolling, hashes = products[..., 0], []",
@@ -82,7 +98,7 @@ def test_a_new_branch_that_has_not_run_goes_on_to_the_variants_of_its_function(t
 
 
 def test_two_edits_share_a_suite(tmp_path):
-    edits = (QWEN, "x += pos_embeds", "x -= pos_embeds"), (BATCH, RETRACTED, "pass")
+    edits = (QWEN, "x += pos_embeds", "x -= pos_embeds"), (REQUEST, RETRACTED, "pass")
     assert picks(tmp_path, *edits)[0] == ("cpu-qwen3-vl", "eager", "bcg", "retraction")
 
 
@@ -117,19 +133,35 @@ def test_a_guess_is_tried_on_plain_variants_and_never_on_several_servers(tmp_pat
 @pytest.mark.parametrize(
     "edit",
     [
-        ("srt/layers/attention/flashinfer_backend.py", "self.max_context_len", "self.other"),
-        (BATCH, "class BaseFinishReason:", "def helper():\n    pass\n\n\nclass BaseFinishReason:"),
+        ("srt/layers/attention/flashinfer_backend.py", "self.num_wrappers = 1", "self.other = 1"),
+        (
+            "srt/managers/req_types.py",
+            "class BaseFinishReason:",
+            "def helper():\n    pass\n\n\nclass BaseFinishReason:",
+        ),
     ],
 )
 def test_code_that_no_twin_runs_costs_one_launch(tmp_path, edit):
     assert picks(tmp_path, edit) == [("cpu-qwen3-vl", "eager")]
 
 
-@pytest.mark.parametrize("is_cut_off", [False, True], ids=["on a network", "on loopback alone"])
-def test_a_variant_that_listens_on_the_network_is_withheld(tmp_path, monkeypatch, is_cut_off):
-    monkeypatch.setattr(ports, "has_only_loopback", lambda: is_cut_off)
+def test_a_line_that_only_two_nodes_run_gets_them(tmp_path):
     chosen = picks(tmp_path, ("srt/entrypoints/engine.py", "node_rank >= 1", "node_rank > 0"))
-    assert any("two-nodes" in pick for pick in chosen) == is_cut_off
+    assert any("two-nodes" in pick for pick in chosen)
+
+
+def test_choosing_changes_nothing(tmp_path):
+    situation = situation_for(tmp_path, (REQUEST, RETRACTED, "pass"))
+    first = strategies.next_pick(situation)
+    later = situation.after(first, situation.lines_left, {})
+    assert strategies.next_pick(later) != first
+    assert strategies.next_pick(situation) == first
+
+
+def test_code_that_another_release_has_in_another_file_gets_the_same_variant(tmp_path):
+    edit = "srt/managers/schedule_batch.py", RETRACTED, "pass"
+    assert RETRACTED not in (package_of() / edit[0]).read_text()
+    assert picks(tmp_path, edit, release="0.5.23")[0] == ("cpu-qwen3-vl", "retraction")
 
 
 def test_that_one_launch_is_of_a_twin_that_uses_the_file(tmp_path):
@@ -140,16 +172,6 @@ def test_that_one_launch_is_of_a_twin_that_uses_the_file(tmp_path):
 def test_a_file_with_imports_for_a_type_checker_after_a_block(tmp_path):
     edit = "srt/models/deepseek_v4.py", "self.config = config", "self.config = config or None"
     assert picks(tmp_path, edit)[0] == ("cpu-deepseek-v41", "eager", "bcg")
-
-
-def test_the_recorded_coverage_is_that_of_the_shipped_twins():
-    import record_coverage
-
-    recorded = {}
-    for one in coverage.shipped().candidates:
-        recorded.setdefault(one.suite, []).append(one.variant)
-    assert recorded == record_coverage.variants_to_record()
-    assert coverage.shipped().sglang in flags.KNOWN_VERSIONS
 
 
 SUM_TWICE = "final_hidden_states = self.experts(hidden_states, topk_output)"
@@ -195,22 +217,23 @@ SUM_TWICE = "final_hidden_states = self.experts(hidden_states, topk_output)"
             "def f(x):\n    tensor_model_parallel_all_reduce(x)\nclass Qwen3_VisionMLP(",
             ("cpu-qwen3-vl", "tp2"),
         ),
-        (
-            "srt/multimodal/processors/qwen_vl.py",
-            '        "total_pixels",\n',
-            "",
-            ("cpu-qwen3-vl", "eager", "bcg", "video-settings"),
-        ),
-        (
-            "srt/multimodal/processors/qwen_vl.py",
-            "if key not in QWEN_VIDEO_PREPROCESS_CONFIG_KEYS",
-            "if key",
-            ("cpu-qwen3-vl", "eager", "bcg", "video-settings"),
-        ),
     ],
 )
 def test_a_line_that_mentions_a_setting_is_also_run_under_it(tmp_path, name, old, new, expected):
     assert picks(tmp_path, (name, old, new))[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('        "total_pixels",\n', ""),
+        ("if key not in QWEN_VIDEO_PREPROCESS_CONFIG_KEYS", "if key"),
+    ],
+)
+def test_a_line_that_mentions_a_key_of_a_flags_value_is_also_run_under_it(tmp_path, old, new):
+    edit = "srt/multimodal/processors/qwen_vl.py", old, new
+    first, *_ = picks(tmp_path, edit, release="0.5.23")
+    assert first == ("cpu-qwen3-vl", "eager", "bcg", "video-settings")
 
 
 def test_a_condition_that_lost_a_key_gets_that_twin_though_its_line_ran(tmp_path):
@@ -220,13 +243,20 @@ def test_a_condition_that_lost_a_key_gets_that_twin_though_its_line_ran(tmp_path
     assert [pick[0] for pick in chosen] == ["cpu-qwen3-vl", TIED]
 
 
-def test_an_else_after_imports_for_a_type_checker(tmp_path):
-    text = "def f():\n    if TYPE_CHECKING:\n        import x\n    else:\n        a = 1\n"
-    assert picks(tmp_path, ("srt/brand_new.py", "", text))
+def test_an_else_after_imports_for_a_type_checker_has_the_variants_of_its_function(tmp_path):
+    """Its `if` is no statement, so no clause comes before it."""
+    old = "    def reset_for_retract(self):\n        # Increment"
+    clauses = "if TYPE_CHECKING:\n            import x\n        else:\n            a = 1\n"
+    new = old.replace("# Increment", f"{clauses}        # Increment")
+    situation = situation_for(tmp_path, (REQUEST, old, new))
+    (file,) = situation.files
+    assert [statement.words[0] for statement in file.written] == ["else", "a"]
+    pick = strategies.next_pick(situation)
+    assert (pick.suite, pick.variants) == ("cpu-qwen3-vl", ["retraction"])
 
 
 def test_a_processor_gets_the_twin_that_sglang_knows_by_another_name():
-    package = recorded_release()
+    package = package_of()
     for name in ("srt/multimodal/processors/internvl.py", "srt/models/internvl.py"):
         assert architectures.touched_by(package, name) == ["internvl"]
 
@@ -238,3 +268,10 @@ def test_a_line_under_a_key_of_the_config_gets_a_twin_with_that_key_switched(tmp
         ("cpu-qwen3-vl", "eager", "bcg"),
         (TIED, "eager", "bcg", "pp2"),
     ]
+
+
+def test_no_key_is_switched_on_a_twin_that_transformers_lacks(tmp_path):
+    edit = "srt/models/deepseek_v4.py", "self.config = config", "self.config = config.is_tied"
+    situation = situation_for(tmp_path, edit)
+    situation = replace(situation, switches={Twin("deepseek-v41"): {"is_tied": True}})
+    assert strategies.twin_with_a_key_switched(situation) is None

@@ -8,7 +8,6 @@ from checkout import PINS, Checkout, suite
 from graphgate import InputError, run, verdict
 from graphgate.reports import sentences
 from graphgate.store.folder import RunFolder
-from graphgate.store.records import Omission, Scope
 
 FILE = "python/sglang/srt/tuning.py"
 TUNING = """\
@@ -149,42 +148,3 @@ def test_a_run_that_launched_nothing_can_be_resumed_and_shown_in_the_history(pro
     checkout.write(*HARMLESS["docs"])
     assert at_once(project, resume=True)[0].verdict == "pass"
     assert project.cli("history", project.out, "--out", project.path / "site").returncode == 0
-
-
-def as_if_chosen(project, **scope):
-    """Run a suite of the scripted server, and judge it as one that graphgate had chosen."""
-    suite(project, probes=["text"])
-    assert project.run(against="main").variants["base"].verdict == "pass"
-    folder = RunFolder(project.out)
-    chosen = {"only_the_change": True, "scope": Scope(**scope)}
-    result = sentences.describe(verdict.judge(folder, folder.manifest().model_copy(update=chosen)))
-    return result, " ".join(sentences.headline(result, None))
-
-
-@pytest.mark.slow
-def test_one_line_that_did_not_run_holds_the_pass_back(project, checkout):
-    checkout.write(FILE, TUNING.replace("a = 0", "a = 1").replace("x = 0", "x = 1"))
-    result, said = as_if_chosen(project)
-    assert project.result()["verdict"] == "pass"  # of the named suite
-    assert result.verdict == "error"
-    assert result.untested
-    assert said.startswith("Nothing failed, but")
-    assert "These did not run: srt/tuning.py:10" in said
-
-
-@pytest.mark.slow
-def test_a_line_that_only_logs_is_listed_and_holds_nothing_back(project, checkout):
-    checkout.write(FILE, TUNING.replace("x = 0", "x = 0\n    print('x')"))
-    result, said = as_if_chosen(project)
-    assert result.verdict == "pass"
-    assert "only log, raise or count metrics: srt/tuning.py:11" in said
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("is_needed", "expected"), [(True, "error"), (False, "pass")])
-def test_a_variant_that_the_change_needed_must_have_run(project, checkout, is_needed, expected):
-    checkout.write(FILE, TUNING.replace("a = 0", "a = 1"))
-    bcg = Omission(twin="cpu-qwen3-vl", variants=["bcg"], why="It crashed", is_needed=is_needed)
-    result, said = as_if_chosen(project, omitted=[bcg])
-    assert result.verdict == expected
-    assert ("Not run: bcg of cpu-qwen3-vl" in said) == is_needed

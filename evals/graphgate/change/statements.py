@@ -11,7 +11,7 @@ _FOR_TYPE_CHECKERS = ("ifTYPE_CHECKING:", "iftyping.TYPE_CHECKING:")  # without 
 _LATER_CLAUSES = ("else", "elif", "except", "finally")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Statement:
     """One logical line. That of a compound statement is its header."""
 
@@ -20,6 +20,10 @@ class Statement:
     before: "Statement | None"  # in the same block
     after: "Statement | None" = None
     body: list["Statement"] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        """Leave out its neighbours, as theirs would repeat the whole file many times over."""
+        return f"<Statement on line {self.line}: {' '.join(self.words)}>"
 
     @cached_property
     def words(self) -> tuple[str, ...]:

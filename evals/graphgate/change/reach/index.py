@@ -1,0 +1,161 @@
+"""Answers which variants run a function, a file or a folder, from the records of them all."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from graphgate.change.reach import keys
+from graphgate.change.reach.record import (
+    MODULE,
+    Candidate,
+    Candidates,
+    FileReach,
+    Skips,
+    VariantReach,
+)
+
+Groups = frozenset[Candidates]  # each is the set of all the variants that run some piece of code
+
+
+class FunctionPlace(NamedTuple):
+    """Where the recorded release has a function."""
+
+    file: str
+    name: str
+
+
+@dataclass(frozen=True)
+class FunctionReach:
+    """The variants that call one function, each with the parts that it skips."""
+
+    skips: dict[Candidate, Skips]
+
+    @cached_property
+    def callers(self) -> Candidates:
+        return frozenset(self.skips)
+
+    def skipping(self, key: str) -> Candidates:
+        """Return the variants that skip the part which starts at the statement with this key."""
+        return frozenset(self._skipping_by_key.get(key, ()))
+
+    @cached_property
+    def _skipping_by_key(self) -> dict[str, set[Candidate]]:
+        by_key = defaultdict(set)
+        for candidate, skips in self.skips.items():
+            for skip in skips:
+                by_key[skip.key].add(candidate)
+        return by_key
+
+    @cached_property
+    def groups(self) -> Groups:
+        """For each part that only some of its callers run, those callers."""
+        starts: set[int] = set()
+        for skips in self.skips.values():
+            starts.update(skip.first for skip in skips)
+        return frozenset(self._running(line) for line in starts) - {frozenset()}
+
+    def _running(self, line: int) -> Candidates:
+        running = set()
+        for candidate, skips in self.skips.items():
+            if not any(skip.first <= line <= skip.last for skip in skips):
+                running.add(candidate)
+        return frozenset(running)
+
+
+class ReachIndex:
+    """All variants' records, by file."""
+
+    def __init__(self, records: dict[Candidate, VariantReach]) -> None:
+        self.candidates = frozenset(records)
+        self._used: dict[str, dict[Candidate, FileReach]] = {}
+        self._unused: set[str] = set()  # by some variant; files and folders
+        for candidate, record in records.items():
+            for name, file in record.files.items():
+                if file.calls:
+                    self._used.setdefault(name, {})[candidate] = file
+                else:
+                    self._unused.add(name)
+
+    def users(self, file: str) -> Candidates:
+        """Return the variants that use a file."""
+        return frozenset(self._used.get(file, ()))
+
+    def is_unused(self, file: str) -> bool:
+        """Say whether the recorded release has a file or its folder, and no variant uses that."""
+        if file in self._used:
+            return False
+        if file in self._unused:
+            return True
+        for parent in PurePosixPath(file).parents:
+            folder = f"{parent}/"
+            if folder in self._unused and not any(name.startswith(folder) for name in self._used):
+                return True
+        return False
+
+    def find(self, file: str, name: str) -> FunctionReach | None:
+        """Find a function's record, even if the recorded release has it in another file or class.
+
+        None means that it is new to the records.
+        """
+        key = keys.function_key(name)
+        is_defined_here = any(key in reach.defined for reach in self._used.get(file, {}).values())
+        if is_defined_here or self.is_unused(file):
+            return self._function([FunctionPlace(file, name)])
+        if name == MODULE:
+            return None
+        namesakes = self._called_by_last_name.get(name.rpartition(".")[2], [])
+        moved = [place for place in namesakes if place.name == name]
+        if moved:
+            return self._function(moved)
+        if len(namesakes) == 1:  # a name such as `forward` says nothing without its class
+            return self._function(namesakes)
+        return None
+
+    def callers_of(self, name: str) -> Candidates:
+        """Return the variants that call a function of this name at the top of any file."""
+        namesakes = self._called_by_last_name.get(name, [])
+        return self._function([place for place in namesakes if place.name == name]).callers
+
+    def groups_in_file(self, file: str) -> Groups:
+        """For each function of a file, and each part of one, return the variants that run it."""
+        groups: set[Candidates] = set()
+        for name in self._called_in(file):
+            function = self._function([FunctionPlace(file, name)])
+            groups.add(function.callers)
+            groups.update(function.groups)
+        return frozenset(groups)
+
+    def groups_beside(self, file: str) -> Groups:
+        """For each file in the same folder, return the variants that use it."""
+        folder = file.rpartition("/")[0]
+        groups = set()
+        for other in self._used:
+            if other.rpartition("/")[0] == folder:
+                groups.add(self.users(other))
+        return frozenset(groups)
+
+    def _function(self, places: list[FunctionPlace]) -> FunctionReach:
+        """Gather what each variant has on record at the first of these places that it calls."""
+        skips: dict[Candidate, Skips] = {}
+        for place in places:
+            for candidate, reach in self._used.get(place.file, {}).items():
+                if place.name in reach.calls:
+                    skips.setdefault(candidate, reach.calls[place.name])
+        return FunctionReach(skips)
+
+    def _called_in(self, file: str) -> set[str]:
+        names: set[str] = set()
+        for reach in self._used.get(file, {}).values():
+            names.update(reach.calls)
+        return names
+
+    @cached_property
+    def _called_by_last_name(self) -> dict[str, list[FunctionPlace]]:
+        """Every function that a variant calls, by its name without its class."""
+        places = defaultdict(list)
+        for file in sorted(self._used):
+            for name in sorted(self._called_in(file)):
+                places[name.rpartition(".")[2]].append(FunctionPlace(file, name))
+        return places

@@ -1,0 +1,182 @@
+"""Runs the twins that are chosen for a change, one after another, each in a folder under parts/."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from graphgate import verdict
+from graphgate.change.leftovers import Breakage
+from graphgate.common import project
+from graphgate.engine.builds import Build
+from graphgate.errors import CrashOnImport, InputError, Problem
+from graphgate.launch import ports
+from graphgate.plan import Plan
+from graphgate.plan.builds import Builds
+from graphgate.plan.request import Request
+from graphgate.preflight import preflight
+from graphgate.reports import wording
+from graphgate.runner.progress import Progress
+from graphgate.runner.run import Run
+from graphgate.runner.stopping import before_deadline
+from graphgate.store.records import Chosen, Omission, Scope
+from graphgate.suite.load import read_suite
+from graphgate.tools import change_left_out
+from graphgate.twins.choice import catalogue, strategies
+from graphgate.twins.choice.situation import Pick, Situation, read_switches
+from graphgate.verdict import changed_lines
+
+FOLDER = "parts"
+_LISTENS = "A part of it listens on every network interface, so it runs only if you name it"
+
+
+class Parts:
+    """The runs that test one change. What could not be run is added to the scope."""
+
+    def __init__(
+        self, request: Request, builds: Builds, scope: Scope, deadline: float | None
+    ) -> None:
+        assert builds.change
+        self.request = request
+        self.builds = builds
+        self.change = builds.change
+        self.scope = scope
+        self._deadline = deadline
+        self.chosen: list[Chosen] = []
+        self.deciding: Chosen | None = None  # the last one in which any variant could run
+        self.lines_left = builds.change.not_run({})
+        self.all_passed = not scope.broken  # so far
+
+    def run_all(self) -> None:
+        """Run twins until one does not pass, or no other could test any more of the change."""
+        if not (self.all_passed and self.change.files):
+            return
+        assert self.builds.difference
+        situation = Situation.at_the_start(self.change, self.builds.difference, catalogue.shipped())
+        while self.all_passed:
+            pick = strategies.next_pick(situation)
+            if not pick:
+                return
+            self._try(self._without_listeners(pick, situation.catalogue))
+            situation = situation.after(pick, self.lines_left, read_switches(situation.files))
+
+    def _without_listeners(self, pick: Pick, shipped: catalogue.Catalogue) -> Pick:
+        """Hold back the variants that would open a port to the network, and say how to run them."""
+        variants = shipped.suites[pick.suite].variants
+        listeners = [name for name in pick.variants if not catalogue.is_one_server(variants[name])]
+        if not listeners or ports.has_only_loopback():
+            return pick
+        others = replace(pick, variants=[name for name in pick.variants if name not in listeners])
+        self._omit(pick, listeners, _LISTENS, is_needed=True)
+        if not self.scope.next_command:
+            self.scope.next_command = command_for(self._request_for(others), listeners)
+        return others
+
+    def _try(self, pick: Pick) -> None:
+        """Run a pick, or record why it can't be run. Bad input is still an InputError."""
+        if not pick.variants:
+            return
+        request = self._request_for(pick)
+        # Once there are answers, a run that stops at once is what reports the deadline.
+        deadline = None if self.chosen else self._deadline
+        try:
+            plan = before_deadline(lambda: preflight(request, builds=self.builds), deadline)
+        except InputError as error:
+            if not self._is_sound_input(pick):
+                raise
+            self._note_refusal(pick, error.problems[0])
+            return
+        self._run(pick, plan)
+
+    def _is_sound_input(self, pick: Pick) -> bool:
+        """Say whether the options would do for the suite's usual twin, on the other build."""
+        assert isinstance(self.builds.against, Build)
+        request = self._request_for(replace(pick, twin=None))
+        try:
+            preflight(request, builds=Builds(self.builds.against))
+        except InputError:
+            return False
+        return True
+
+    def _note_refusal(self, pick: Pick, problem: Problem) -> None:
+        """Record a problem of preflight's that lies in the change or the twin, not the options."""
+        if isinstance(problem, CrashOnImport):
+            crash = Breakage(file=problem.file, line=problem.line, error=problem.cause)
+            self.scope.broken.append(crash)
+            self.all_passed = False
+            return
+        why = problem.message
+        if problem.fix:
+            why += f". To mend that, {problem.fix}"
+        self._omit(pick, pick.variants, why, is_needed=not pick.is_a_guess)
+
+    def _run(self, pick: Pick, plan: Plan) -> None:
+        """Run one twin, and take in what it showed."""
+        chosen = Chosen(
+            folder=self._folder_for(pick),
+            suite=pick.suite,
+            model=plan.model,
+            variants=pick.variants,
+            why=pick.why,
+        )
+        Progress().say(f"running {wording.chosen(chosen)}")
+        run = Run(plan)
+        run.manifest.only_the_change = True
+        run.manifest.beside = [f"../../{earlier.folder}" for earlier in self.chosen]
+        self.chosen.append(chosen)
+        with run.opened():
+            run.advance(self._deadline)
+            result = verdict.judge(run.folder)
+            run.explain(result, self._deadline)
+        if not run.stopped:
+            self._leave_out(pick, chosen, change_left_out.find(run.folder, result))
+        if len(chosen.left_out) == len(pick.variants):
+            return
+        self.deciding = chosen
+        manifest = change_left_out.without(run.manifest, chosen)
+        if chosen.left_out:
+            result = verdict.judge(run.folder, manifest)
+        self.all_passed = all(variant.verdict == "pass" for variant in result.variants.values())
+        lines = changed_lines.reach(run.folder, manifest, result.variants)
+        # If this twin could not record its lines, no other would.
+        self.lines_left = lines.untested() if lines.is_recorded else {}
+
+    def _leave_out(self, pick: Pick, chosen: Chosen, unable: list[change_left_out.Unable]) -> None:
+        """Take the variants that could not run out of the verdict, and note them as omitted."""
+        has_others = len(unable) < len(pick.variants)
+        for variant in unable:
+            chosen.left_out[variant.name] = variant.why
+            # Only a guess that could not run at all, through no fault of the change, may be missed.
+            is_needed = has_others or variant.is_due_to_the_change or not pick.is_a_guess
+            self._omit(pick, [variant.name], variant.why, is_needed=is_needed)
+
+    def _omit(self, pick: Pick, variants: list[str], why: str, *, is_needed: bool) -> None:
+        omission = Omission(twin=pick.label, variants=variants, why=why, is_needed=is_needed)
+        self.scope.omitted.append(omission)
+
+    def _request_for(self, pick: Pick) -> Request:
+        overrides = list(self.request.overrides)
+        if pick.twin:
+            overrides.append(f"model={pick.twin.name}")
+        return replace(
+            self.request,
+            suite=suite_argument(pick.suite),
+            out=Path(self.request.out or "", self._folder_for(pick)),
+            variants=pick.variants,
+            overrides=overrides,
+        )
+
+    def _folder_for(self, pick: Pick) -> str:
+        return f"{FOLDER}/{len(self.chosen) + 1}-{pick.label}"
+
+
+def suite_argument(name: str) -> str | Path:
+    """Return a shipped suite's name, or its file if the user's own project takes that name."""
+    file = project.named_suites([project.SHIPPED])[name]
+    if project.named_suites().get(name) == file:
+        return name
+    return file
+
+
+def command_for(request: Request, variants: list[str]) -> str:
+    """Render the command that runs these variants of the request's suite on the same two builds."""
+    suite, _ = read_suite(request.suite)
+    return replace(request, deadline=None).invocation(suite).repeat(variants)

@@ -1,0 +1,101 @@
+"""The variants of the shipped twins that can be chosen for a change, and what each one costs."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from graphgate.change.reach import folder
+from graphgate.change.reach.index import ReachIndex
+from graphgate.change.reach.record import Candidate, Candidates
+from graphgate.common import project
+from graphgate.engine.settings import Settings
+from graphgate.suite import layout
+from graphgate.suite.load import Suite, Variant, read_suite
+from graphgate.twins.twin import Twin
+
+ANY_TWIN = "cpu-twin"  # the suite for a twin that has none of its own
+FIRST_SUITE = "cpu-qwen3-vl"  # it is preferred where others would do as well
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The variants whose reach is on record, and their suites."""
+
+    reach: ReachIndex
+    suites: dict[str, Suite]  # in order of preference, and with ANY_TWIN
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """The variants that have a record, in order of preference."""
+        candidates = []
+        for name, suite in self.suites.items():
+            for variant in suite.variants:
+                candidate = Candidate(name, variant)
+                if candidate in self.reach.candidates:
+                    candidates.append(candidate)
+        return candidates
+
+    @cached_property
+    def usual(self) -> Candidates:
+        """The candidates that their suite runs unasked, such as `eager` and `bcg`."""
+        return frozenset(
+            candidate for candidate in self.candidates if not self.variant(candidate).optional
+        )
+
+    @cached_property
+    def on_loopback(self) -> Candidates:
+        """The candidates that open no port to the network."""
+        return frozenset(
+            candidate for candidate in self.candidates if is_one_server(self.variant(candidate))
+        )
+
+    def variant(self, candidate: Candidate) -> Variant:
+        return self.suites[candidate.suite].variants[candidate.variant]
+
+    def candidates_of(self, suite: str) -> list[Candidate]:
+        return [candidate for candidate in self.candidates if candidate.suite == suite]
+
+    def usual_variants(self, suite: str) -> list[str]:
+        """Name the variants that a suite runs unasked, whether or not they have a record."""
+        variants = self.suites[suite].variants
+        return [name for name, variant in variants.items() if not variant.optional]
+
+    def twin_of(self, suite: str) -> Twin | None:
+        return Twin.named(self.suites[suite].spec.model)
+
+    def suite_of(self, twin: Twin) -> str | None:
+        """Name the recorded suite that serves this twin, if one does."""
+        for candidate in self.candidates:
+            if self.twin_of(candidate.suite) == twin:
+                return candidate.suite
+        return None
+
+    def cost(self, candidate: Candidate) -> int:
+        """Count its ranks, over all its servers. Each one loads SGLang and answers every probe."""
+        args = self.variant(candidate).args
+        return sum(Settings(layout.plain(args, role)).ranks for role in layout.servers(args))
+
+
+@functools.cache
+def shipped() -> Catalogue:
+    """Read the shipped records and their suites."""
+    reach = ReachIndex(folder.SHIPPED.read_all())
+    names = in_order({candidate.suite for candidate in reach.candidates} | {ANY_TWIN})
+    return Catalogue(reach, {name: shipped_suite(name) for name in names})
+
+
+def shipped_suite(name: str) -> Suite:
+    """Read a suite of graphgate's, even if the user's project has one of that name."""
+    suite, _ = read_suite(project.named_suites([project.SHIPPED])[name])
+    return suite
+
+
+def in_order(suites: Iterable[str]) -> list[str]:
+    """Put the names of some suites in order of preference."""
+    return sorted(suites, key=lambda name: (name != FIRST_SUITE, name))
+
+
+def is_one_server(variant: Variant) -> bool:
+    """Say whether a variant has one server on one node. Any other listens on every interface."""
+    return layout.servers(variant.args) == [None] and layout.nodes(variant.args, None) == 1

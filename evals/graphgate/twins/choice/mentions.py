@@ -1,0 +1,123 @@
+"""Guesses from a change's words under which settings it matters.
+
+A line can run and still do nothing, so the records of reach are not enough. The strategies ask
+three questions here, and know nothing of how they are answered: `needs`, `further_variants` and
+`config_keys`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from graphgate.change.reach.record import Candidate, Candidates
+from graphgate.change.statements import Statement
+from graphgate.common import diff
+from graphgate.twins.choice import words
+from graphgate.twins.choice.catalogue import Catalogue
+from graphgate.twins.choice.covering import Need
+from graphgate.twins.choice.survey import FileSurvey
+
+
+@dataclass(frozen=True)
+class _Mention:
+    """A name in or above a changed line, which means something else on some variants."""
+
+    file: str
+    name: str
+    variants: Candidates  # those on which it does
+    possible: Candidates  # those that may run the line
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """The variants that a change mentions: by a flag of theirs, or a function only they call."""
+
+    _catalogue: Catalogue
+    _mentions: tuple[_Mention, ...]
+
+    @classmethod
+    def in_files(cls, files: list[FileSurvey], catalogue: Catalogue) -> "Mentions":
+        """Read the statements that a change wrote or took out."""
+        stems = _variants_by_stem(catalogue)
+        mentions = []
+        for file in files:
+            for statement, forecast in file.touched.items():
+                for name, variants in _mentioned_by(statement, stems, catalogue):
+                    if variants:
+                        mentions.append(_Mention(file.name, name, variants, forecast.possible))
+        return cls(catalogue, tuple(mentions))
+
+    def needs(self) -> list[Need]:
+        """Return what the mentions call for among the variants that have a record."""
+        needs = []
+        for mention in self._mentions:
+            needs.append(Need(mention.file, mention.variants & mention.possible))
+        return needs
+
+    def further_variants(self, suite: str, chosen: list[str], file: str | None) -> dict[str, str]:
+        """Return the optional variants of a suite that the change mentions, each with the name.
+
+        Those with a record were chosen already, by `needs`. Most twins' optional variants have
+        none, and are found by the name of one that has. If the suite's twin is a new one, `file`
+        is the one that it was chosen for.
+        """
+        recorded = self._catalogue.candidates_of(suite)
+        wanted: dict[str, str] = {}
+        for mention in self._mentions:
+            if mention.file != file and mention.possible.isdisjoint(recorded):
+                continue
+            fitting = self._optional_namesakes(mention.variants, suite)
+            at_hand = [name for name in fitting if name in chosen or name in wanted]
+            unrecorded = [name for name in fitting if Candidate(suite, name) not in recorded]
+            if at_hand:
+                wanted.setdefault(at_hand[0], mention.name)
+            elif unrecorded:
+                wanted[unrecorded[0]] = mention.name
+        return wanted
+
+    def config_keys(self, file: FileSurvey, lines_left: list[int]) -> list[str]:
+        """Return the names that may be keys of a config on which a file's change depends.
+
+        First come those in or above the lines that have not run, and then those in any others.
+        """
+        names = []
+        for line in lines_left:
+            if line in file.statements:
+                names += words.names_around(file.statements[line])
+        for statement in file.touched:
+            names += words.names(statement)
+        return list(dict.fromkeys(names))
+
+    def _optional_namesakes(self, variants: Candidates, suite: str) -> list[str]:
+        """Name a suite's variants that are called as these are, or none if a usual one is."""
+        of_suite = self._catalogue.suites[suite].variants
+        names = []
+        for candidate in self._catalogue.candidates:
+            if candidate in variants and candidate.variant in of_suite:
+                if not of_suite[candidate.variant].optional:
+                    return []
+                names.append(candidate.variant)
+        return names
+
+
+def _mentioned_by(
+    statement: Statement, stems: dict[str, Candidates], catalogue: Catalogue
+) -> Iterator[tuple[str, Candidates]]:
+    """Yield each function that a statement calls and each name around it, with its variants."""
+    for name in words.called(statement):
+        yield name, catalogue.reach.callers_of(name)
+    for name in words.names_around(statement):
+        for stem, variants in stems.items():
+            if words.has_stem(name, stem):
+                yield name, variants
+
+
+def _variants_by_stem(catalogue: Catalogue) -> dict[str, Candidates]:
+    """For each flag's stem, return the variants that set that flag unlike their baseline."""
+    by_stem: dict[str, Candidates] = {}
+    for candidate in catalogue.candidates:
+        suite = catalogue.suites[candidate.suite]
+        flags = catalogue.variant(candidate).args
+        for flag in diff.changes(suite.variants[suite.baseline].args, flags):
+            for stem in words.stems(flag, flags.get(flag)):
+                by_stem[stem] = by_stem.get(stem, frozenset()) | {candidate}
+    return by_stem

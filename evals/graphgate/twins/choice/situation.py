@@ -1,0 +1,131 @@
+"""All that a strategy may look at: the change, the lines that are left, and what has been tried."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+from graphgate.change.difference import Difference
+from graphgate.change.lines import Change, Lines
+from graphgate.change.reach.forecast import Forecast
+from graphgate.change.reach.record import Candidate, Candidates
+from graphgate.twins.choice import covering, survey
+from graphgate.twins.choice.catalogue import Catalogue
+from graphgate.twins.choice.covering import Need
+from graphgate.twins.choice.mentions import Mentions
+from graphgate.twins.choice.survey import FileSurvey
+from graphgate.twins.twin import Twin, booleans
+
+Switches = Mapping[Twin, Mapping[str, bool]]  # the true-or-false keys of each twin's config
+
+
+@dataclass(frozen=True)
+class Pick:
+    """Some variants of a shipped suite to run next."""
+
+    suite: str
+    variants: list[str]
+    why: str
+    twin: Twin | None = None  # in place of the suite's
+    is_a_guess: bool = False  # another twin may run the same lines just as well
+
+    @property
+    def label(self) -> str:
+        """The name of its twin if that is a new one, or else of its suite."""
+        if self.twin:
+            return self.twin.name
+        return self.suite
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Where the testing of one change stands. `after` gives the next situation."""
+
+    catalogue: Catalogue
+    files: list[FileSurvey]
+    mentions: Mentions
+    lines_left: Lines  # the changed lines that have yet to run
+    tried_variants: Candidates = frozenset()
+    tried_twins: frozenset[Twin] = frozenset()
+    switches: Switches = field(default_factory=dict)  # as far as the twins have been made
+
+    @classmethod
+    def at_the_start(cls, change: Change, difference: Difference, catalogue: Catalogue) -> Self:
+        """Read a change of which nothing has run."""
+        files = survey.of_change(change, difference, catalogue.reach)
+        return cls(catalogue, files, Mentions.in_files(files, catalogue), change.not_run({}))
+
+    def after(self, pick: Pick, lines_left: Lines, switches: Switches) -> Self:
+        """Return the situation once a pick has been tried, whether or not it could run."""
+        variants = {Candidate(pick.suite, variant) for variant in pick.variants}
+        twin = pick.twin or self.catalogue.twin_of(pick.suite)
+        assert twin, "only the suites of twins have records"
+        return replace(
+            self,
+            lines_left=lines_left,
+            tried_variants=self.tried_variants | variants,
+            tried_twins=self.tried_twins | {twin},
+            switches=switches,
+        )
+
+    @cached_property
+    def sure_needs(self) -> list[Need]:
+        """The unmet needs for variants that should run the change.
+
+        Where some that would do open no port to the network, only those count.
+        """
+        needs = self._needs_of_the_old_code() + self.mentions.needs()
+        for file, forecast in self._forecasts_left():
+            needs.append(Need(file, forecast.likely))
+        sure = []
+        for need in covering.unmet(needs, self.tried_variants):
+            sure.append(Need(need.file, need.any_of & self.catalogue.on_loopback or need.any_of))
+        return sure
+
+    @cached_property
+    def guessed_needs(self) -> list[Need]:
+        """The unmet needs for variants that run code near the lines which none should run now.
+
+        A guess opens no port to the network.
+        """
+        needs = []
+        for file, forecast in self._forecasts_left():
+            if not forecast.likely or forecast.likely & self.tried_variants:
+                needs += [Need(file, group) for group in forecast.nearby]
+        guessed = []
+        for need in covering.unmet(needs, self.tried_variants):
+            guessed.append(Need(need.file, need.any_of & self.catalogue.on_loopback))
+        return guessed
+
+    def _needs_of_the_old_code(self) -> list[Need]:
+        """Ask for the variants that ran what was taken out, even if every new line has run.
+
+        A deleted branch, or a changed condition, is tested where the branch used to run.
+        """
+        needs = []
+        for file in self.files:
+            for forecast in file.removed.values():
+                needs.append(Need(file.name, forecast.likely))
+                needs += [Need(file.name, group) for group in forecast.branches]
+        return needs
+
+    def _forecasts_left(self) -> list[tuple[str, Forecast]]:
+        """Return the forecast for each line that has yet to run, with its file's name."""
+        left = []
+        for file in self.files:
+            for forecast in file.forecasts_on(self.lines_left.get(file.name, [])):
+                left.append((file.name, forecast))
+        return left
+
+
+def read_switches(files: list[FileSurvey]) -> Switches:
+    """Read the configs of the changed models' twins. One that has not been made yet has none."""
+    switches = {}
+    for file in files:
+        for twin in file.served:
+            try:
+                switches[twin] = booleans(json.loads((twin.folder / "config.json").read_bytes()))
+            except (OSError, ValueError):
+                continue
+    return switches

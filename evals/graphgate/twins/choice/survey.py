@@ -1,0 +1,63 @@
+"""What the records of reach and SGLang's registry say of each changed file. It is read once."""
+
+from dataclasses import dataclass
+
+from graphgate.change import compare
+from graphgate.change.difference import Difference
+from graphgate.change.lines import Change
+from graphgate.change.reach.forecast import Forecast, forecasts
+from graphgate.change.reach.index import ReachIndex
+from graphgate.change.source import Source, source_if_sound
+from graphgate.change.statements import Statement
+from graphgate.twins import architectures
+from graphgate.twins.twin import Twin
+
+
+@dataclass(frozen=True)
+class FileSurvey:
+    """One changed file."""
+
+    name: str
+    statements: dict[int, Statement]  # on its changed lines
+    written: dict[Statement, Forecast]  # those same statements
+    removed: dict[Statement, Forecast]  # the old file's, which were edited or taken out
+    served: list[Twin]  # of the models that this file hands to SGLang's registry
+    related: list[Twin]  # those, or else the twins of the models that use it
+
+    @property
+    def touched(self) -> dict[Statement, Forecast]:
+        """The statements that the change wrote, and then those that it took out."""
+        return self.written | self.removed
+
+    def forecasts_on(self, lines: list[int]) -> list[Forecast]:
+        """Return the forecast for each of these changed lines."""
+        return [self.written[self.statements[line]] for line in lines if line in self.statements]
+
+
+def of_change(change: Change, difference: Difference, reach: ReachIndex) -> list[FileSurvey]:
+    """Survey each file that has changed lines."""
+    surveys = []
+    for name, file in change.files.items():
+        surveys.append(_of_file(name, list(file.lines), difference, reach))
+    return surveys
+
+
+def _of_file(name: str, lines: list[int], difference: Difference, reach: ReachIndex) -> FileSurvey:
+    file = difference.files[name]
+    new = Source(file.after or b"")
+    old = source_if_sound(file.before)
+    of_new = forecasts(reach, name, new, set(lines))
+    of_old = forecasts(reach, name, old)
+    removed = old.statements_on(compare.removed_lines(file))
+    return FileSurvey(
+        name=name,
+        statements={line: new.by_line[line] for line in lines if line in new.by_line},
+        written={statement: of_new[statement] for statement in new.statements_on(lines)},
+        removed={statement: of_old[statement] for statement in removed},
+        served=_twins(architectures.served_by(difference.new_package / name)),
+        related=_twins(architectures.touched_by(difference.new_package, name)),
+    )
+
+
+def _twins(model_types: list[str]) -> list[Twin]:
+    return [Twin.of_type(model_type) for model_type in model_types]

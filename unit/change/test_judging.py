@@ -1,0 +1,139 @@
+"""What the judge says of the changed lines that ran and that did not, on records."""
+
+import pytest
+
+from change.made_changes import EAGER, FILE, GRAPH, change_of, run_of
+from graphgate import InputError, verdict
+from graphgate.reports import sentences, write_reports
+from graphgate.store.records import Omission, Scope
+from graphgate.store.result import LineCount
+from graphgate.store.variant_folder import VariantFolder
+
+RAN = ("b = 0", "b = 1")
+NEVER_RAN = ("x = 0", "x = 1")
+KERNEL = {"jit/add.cu": "// new\n"}
+
+
+def judged(folder):
+    """Return the result, and its words."""
+    result = sentences.describe(verdict.judge(folder))
+    return result, " ".join(sentences.headline(result, sentences.culprit(result)))
+
+
+def with_no_suite(tmp_path, change, **scope):
+    folder = run_of(tmp_path / "run", change, only_the_change=True, scope=Scope(**scope))
+    return judged(folder)
+
+
+def set_state(folder, **fields):
+    variant = VariantFolder.all_in(folder)["base"]
+    variant.state = variant.state.model_copy(update=fields)
+    variant.save()
+
+
+def test_the_line_of_a_pass_says_how_far_it_reaches(tmp_path):
+    folder = run_of(tmp_path / "run", change_of(tmp_path, RAN, NEVER_RAN, new_files=KERNEL))
+    result = write_reports(folder)
+    assert result.verdict == "pass"
+    shortfall = "but only 1 of 2 changed lines ran, and jit/add.cu (not Python) could not be"
+    assert shortfall in result.reason
+    summary = (folder.path / "summary.md").read_text()
+    assert f"These did not run: {FILE}:20" in summary
+    assert "jit/add.cu" in summary
+
+
+def test_a_lost_recording_takes_the_pass_away(tmp_path):
+    folder = run_of(tmp_path / "run", change_of(tmp_path, RAN))
+    assert verdict.judge(folder).verdict == "pass"
+    (folder.path / "variants/base/lines.log").unlink()
+    assert verdict.judge(folder).verdict == "error"
+
+
+def test_another_change_than_the_runs_is_refused(tmp_path):
+    folder = run_of(tmp_path / "run", change_of(tmp_path, NEVER_RAN))
+    (folder.path / "change.json").write_text("{}")
+    with pytest.raises(InputError, match="is not this run's change"):
+        verdict.judge(folder)
+
+
+def test_a_kernel_alone_has_no_verdict_on_a_cpu(tmp_path):
+    result, said = judged(run_of(tmp_path / "run", change_of(tmp_path, new_files=KERNEL)))
+    assert result.exit_code == 3
+    assert "Not checked: jit/add.cu" in said
+
+
+def test_an_import_for_code_that_never_ran_is_no_evidence(tmp_path):
+    change = change_of(tmp_path, ("import sys", "import sys, math"), ("x = 0", "x = math.e"))
+    result, said = judged(run_of(tmp_path / "run", change))
+    assert result.verdict == "error"
+    assert "not tested: 1 of 2 changed lines ran, and those only import" in said
+
+
+@pytest.mark.parametrize(("edits", "expected"), [([], "pass"), ([NEVER_RAN], "error")])
+def test_a_gpu_is_trusted_with_a_kernel_and_not_with_python_that_never_ran(
+    tmp_path, edits, expected
+):
+    folder = run_of(tmp_path / "run", change_of(tmp_path, *edits, new_files=KERNEL))
+    set_state(folder, device_bytes=[2**30])
+    assert verdict.judge(folder).verdict == expected
+
+
+def test_lines_that_could_not_be_recorded_hold_back_only_a_run_with_no_suite(tmp_path):
+    folder = run_of(tmp_path / "run", change_of(tmp_path, RAN), {"base": set()})
+    set_state(folder, records_lines=False)
+    result = verdict.judge(folder)
+    assert result.verdict == "pass"
+    assert result.change == {FILE: LineCount(changed=1, ran=None)}
+    chosen = folder.manifest().model_copy(update={"only_the_change": True})
+    assert verdict.judge(folder, chosen).verdict == "error"
+
+
+def test_next_names_the_one_hunk_that_ran_and_no_bisect(tmp_path):
+    change = change_of(tmp_path, ("a = 0", "a = 2"), NEVER_RAN)
+    folder = run_of(tmp_path / "run", change, drifts={"base": 2.0})
+    write_reports(folder)
+    summary = (folder.path / "summary.md").read_text()
+    assert f"look at {FILE}:7, the only changed code that ran" in summary
+
+
+def test_one_line_that_did_not_run_holds_the_pass_back(tmp_path):
+    result, said = with_no_suite(tmp_path, change_of(tmp_path, RAN, NEVER_RAN))
+    assert result.verdict == "error"
+    assert result.untested
+    assert said.startswith("Nothing failed, but")
+    assert f"These did not run: {FILE}:20" in said
+
+
+def test_a_line_that_only_logs_is_listed_and_holds_nothing_back(tmp_path):
+    result, said = with_no_suite(tmp_path, change_of(tmp_path, ("x = 0", "x = 0\n    print('x')")))
+    assert result.verdict == "pass"
+    assert f"only log, raise or count metrics: {FILE}:21" in said
+
+
+@pytest.mark.parametrize(("is_needed", "expected"), [(True, "error"), (False, "pass")])
+def test_a_variant_that_the_change_needed_must_have_run(tmp_path, is_needed, expected):
+    bcg = Omission(twin="cpu-qwen3-vl", variants=["bcg"], why="It crashed", is_needed=is_needed)
+    result, said = with_no_suite(tmp_path, change_of(tmp_path, RAN), omitted=[bcg])
+    assert result.verdict == expected
+    assert ("Not run: bcg of cpu-qwen3-vl" in said) == is_needed
+
+
+@pytest.mark.parametrize(
+    ("only_the_change", "drift", "expected"),
+    [(True, 2.0, "pass"), (True, 4.0, "fail"), (False, 2.0, "fail")],
+)
+def test_a_fault_that_main_has_too_only_warns_where_twins_were_chosen(
+    tmp_path, only_the_change, drift, expected
+):
+    folder = run_of(
+        tmp_path / "run",
+        change_of(tmp_path, RAN),
+        {"base": EAGER, "graph": GRAPH},
+        drifts={"graph": drift},
+        drifts_on_main={"graph": 2.0},
+        only_the_change=only_the_change,
+    )
+    result = verdict.judge(folder)
+    assert result.verdict == expected
+    if not only_the_change:
+        assert result.variants["graph"].origin == "inherited"
