@@ -10,6 +10,7 @@ from graphgate.reports import sentences
 from graphgate.steps.memory.loads import Sweep
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.records import REPLIES, ProbeReply, ProbeState
+from graphgate.steps.probes.table import PROBES
 from graphgate.store import answers as stored
 from graphgate.store import jsonfiles
 from graphgate.store.answers import Answer
@@ -47,6 +48,52 @@ def probe(name, count=8, *, drift=0.0, text_drift=0.0, noise=0.0, missed=(), tok
             own = {"text": word, "steps": steps(word, text_drift)} | fields
             replies.append(ProbeReply(**about, scene=f"{name}-b", control=True, **own))
     return replies
+
+
+def traffic(count=8, *, drift=0.0, from_copy=0.0, again=True, tokens=80, copies=None, **fields):
+    """One generated scene: so many requests with an image, and then a copy of each.
+
+    `drift` moves a request and its copy alike, and `from_copy` only the request. Either may be a
+    list, by request. `fields` change the requests' replies, and `copies` those of their copies.
+    The scene is played a second time, on which it goes wrong `again`, or else is healthy.
+    """
+    drifts = drift if isinstance(drift, list) else [drift] * count
+    extras = from_copy if isinstance(from_copy, list) else [from_copy] * count
+    replies = []
+    for attempt in (0, 1):
+        for index, word in enumerate(WORDS[:count]):
+            copy = ProbeReply(
+                probe="traffic",
+                scene="traffic-a",
+                index=count + index,
+                attempt=attempt,
+                case=f"request {index}",
+                shown=[word],
+                is_optional=True,
+                text=word,
+                steps=steps(word, drifts[index]),
+                finish_reason="length",
+                prompt_tokens=tokens,
+                completion_tokens=1,
+            )
+            request = copy.model_copy(update={"index": index, "echo": copy.index}, deep=True)
+            if again or not attempt:
+                request.steps = steps(word, drifts[index] + extras[index])
+                request = request.model_copy(update=fields)
+            replies += [request, copy.model_copy(update=copies)]
+    return replies
+
+
+def refused(words="HTTP 400: no", finish_reason=""):
+    """The fields of a reply to a request that was refused."""
+    nothing = {"text": "", "steps": [], "prompt_tokens": 0, "completion_tokens": 0}
+    return nothing | {"refusal": words, "finish_reason": finish_reason}
+
+
+def scenes_of(name, sizes):
+    """A probe's scenes, for an SGLang server of these sizes that takes images."""
+    scenes, _ = PROBES[name].scenes_for([sizes], ProbeState())
+    return scenes
 
 
 def answers(right, total=20, **fields):

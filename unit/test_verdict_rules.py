@@ -27,7 +27,9 @@ from made_runs import (
     make,
     probe,
     reference,
+    refused,
     sweep,
+    traffic,
 )
 
 QUESTIONS = 60
@@ -54,6 +56,26 @@ def replies_and_answers(draw):
         ours[-1] = Answer(id=ours[-1].id, error="HTTP 500")
     theirs = probe("image", 4, noise=draw(st.sampled_from([0, 0, 0.3])), **healthy)
     return theirs + answers(QUESTIONS, QUESTIONS), probe("image", 4, **healthy | fault) + ours
+
+
+def generated_traffic(draw):
+    """As above, for requests that come with a copy. Any fault is one of the request, or of both."""
+    healthy = {"tokens": draw(st.sampled_from([80, 300]))}
+    fault = draw(
+        st.sampled_from(
+            [
+                {"drift": draw(DRIFTS), "from_copy": draw(DRIFTS)},
+                {"drift": [draw(DRIFTS), 0, 0, 0]},
+                {"from_copy": draw(DRIFTS), "again": draw(st.booleans())},
+                {"from_copy": [draw(DRIFTS), 0, 0, 0]},
+                {"text": "garbage"},
+                {"steps": [], "copies": {"steps": []}},
+                refused(),
+                refused() | {"copies": refused()},
+            ]
+        )
+    )
+    return traffic(4, **healthy), traffic(4, **healthy | fault)
 
 
 def chances(draw):
@@ -88,17 +110,29 @@ def runs(draw, kind):
         options["other_build"] = dict.fromkeys(variants, theirs)
         if draw(st.booleans()):
             options["other_build"]["v"] = ours  # the change did not bring it
-    if side in ("reference", "oracle") and kind is replies_and_answers:
+    if side in ("reference", "oracle") and kind in (replies_and_answers, generated_traffic):
         replies = [record for record in theirs if not isinstance(record, Answer)]
+        right = QUESTIONS if kind is replies_and_answers else None
         sides = {
-            "reference": reference(QUESTIONS, QUESTIONS, replies),
+            "reference": reference(right, QUESTIONS, replies),
             "oracle": as_oracle(replies),
         }
         options[side] = sides[side]
     return variants, options
 
 
-KINDS = pytest.mark.parametrize("kind", [replies_and_answers, chances, memory_readings])
+KINDS = pytest.mark.parametrize(
+    "kind", [replies_and_answers, generated_traffic, chances, memory_readings]
+)
+# By kind, the ways to pick the probe replies that get worse.
+WORSENED_REPLIES = {
+    replies_and_answers: [
+        lambda reply: reply.control,
+        lambda reply: not reply.control,
+        lambda reply: True,
+    ],
+    generated_traffic: [lambda reply: reply.echo is not None, lambda reply: True],
+}
 
 
 def verdict_of(folder):
@@ -127,8 +161,8 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new))
 
 
-def worsened(records, rng, controls, more, wrong):
-    """More drift, on images or their text controls; wrong answers; slower long prompts."""
+def worsened(records, rng, is_picked, more, wrong):
+    """More drift, on the replies that are picked; wrong answers; slower long prompts."""
     for record in records:
         record = record.model_copy(deep=True)
         if isinstance(record, Answer) and record.options:
@@ -141,7 +175,7 @@ def worsened(records, rng, controls, more, wrong):
             record.speeds[max(record.speeds)][0] /= 1 + more
         elif isinstance(record, Headroom):
             record.least_free_bytes //= 2
-        elif record.control in controls:
+        elif is_picked(record):
             for _, top in record.steps:
                 top["the"] -= more
             record.text = "garbage" if rng.random() < wrong else record.text
@@ -155,8 +189,7 @@ def worsened(records, rng, controls, more, wrong):
 def test_worse_records_never_make_a_pass(tmp_path, kind, data, seed):
     assume(not_passing(tmp_path, run := data.draw(runs(kind))))
     (variants, options), rng = run, random.Random(seed)
-    controls = [{True}, {False}, {True, False}] if kind is replies_and_answers else [set()]
-    for how in itertools.product(controls, [0.7, 3], [0, 0.3]):
+    for how in itertools.product(WORSENED_REPLIES.get(kind, [None]), [0.7, 3], [0, 0.3]):
         worse = variants | {"v": list(worsened(variants["v"], rng, *how))}
         assert judged(tmp_path, worse, **options).verdict != "pass", how
 

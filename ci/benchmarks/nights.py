@@ -10,8 +10,8 @@ import numpy as np
 from commands import measure
 from graphgate.common import files
 from graphgate.stats import counts
+from graphgate.steps.probes.table import PROBES
 from graphgate.store.result import EvalResult, ProbeResult, Result, VariantResult
-from graphgate.suite.schema import PROBES
 
 QUESTIONS, MEAN = 200, 0.774
 SD = 0.009  # of ten healthy runs of DeepSeek-V4.1, in sglang#44131

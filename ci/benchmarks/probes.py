@@ -11,11 +11,11 @@ import graphgate
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
+from graphgate.steps.probes.table import PROBES as NAMES
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import VariantResult
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import read_suite
-from graphgate.suite.schema import PROBES as NAMES
 from graphgate.tools.trials import Budget
 
 SUITE = Path(__file__).with_suffix(".yaml")

@@ -1,7 +1,5 @@
 """The steps' prompts, and how they are stretched to an exact number of tokens on a live server."""
 
-import contextlib
-import itertools
 import math
 import random
 import uuid
@@ -17,7 +15,11 @@ from graphgate.launch.server import Server
 
 READ = "What word is written in the image? Answer with the word only."
 _ONE_WORD = "The card says TIGER. What word is written on the card? Answer with the word only."
-_CURT, _ROOM_TO_THINK = 8, 1024  # tokens
+# In tokens:
+UNKNOWN_CONTEXT = 2**20  # is taken for a server that does not tell its context length
+_CURT = 8  # the longest one-word answer of a model that does not think
+_ROOM_TO_THINK = 1024
+_SAMPLE_WORDS = 64  # the ruler measures so many filler words, to learn how long one is
 # One token each in every tokenizer that we know of. The ruler does not rely on that.
 _FILLER_WORDS = "the of and to in is it on as at by we or be".split()  # noqa: SIM905
 
@@ -38,46 +40,54 @@ Part = str | Picture | Clip | Filler
 
 
 def content(parts: tuple[Part, ...]) -> Any:
-    """Neighbouring texts are joined here, as each chat template would join them its own way."""
-    found: list[dict[str, object]] = []
-    for is_text, group in itertools.groupby(parts, lambda part: isinstance(part, str | Filler)):
-        if is_text:
-            found.append({"type": "text", "text": "".join(map(str, group))})
-            continue
-        for part in group:
-            if isinstance(part, Picture):
-                found.append(drawing.image_part(*drawing.encoded(part)))
-            elif isinstance(part, Clip):
-                found.append(drawing.video_part(part))
-    return found[0]["text"] if len(found) == 1 and "text" in found[0] else found
+    """Return the content of a message with these parts: a list, or a string if it is all text.
+
+    Neighbouring texts are joined here, as each chat template would join them its own way.
+    """
+    items: list[dict[str, Any]] = []
+    for part in parts:
+        if isinstance(part, Picture):
+            items.append(drawing.image_part(*drawing.encoded(part)))
+        elif isinstance(part, Clip):
+            items.append(drawing.video_part(part))
+        elif items and "text" in items[-1]:
+            items[-1]["text"] += str(part)
+        else:
+            items.append({"type": "text", "text": str(part)})
+    if len(items) == 1 and "text" in items[0]:
+        return items[0]["text"]
+    return items
 
 
 def cold(*parts: Part, max_tokens: int = 1, rank: int | None = None) -> replies.Body:
-    """A greedy request that shares the prefix cache with no other."""
+    """Make a greedy request that shares the prefix cache with no other."""
     return replies.greedy(content(parts), max_tokens, uuid.uuid4().hex, rank)
 
 
 async def room_to_think(server: Server, sampling: replies.Body) -> int:
-    """What to add to a short cap: nothing, unless the model says much before a one-word answer."""
-    room = min(_ROOM_TO_THINK, (server.info.context or 2**20) // 2)
+    """Return what to add to a short cap: 0, unless the model says much before a one-word answer."""
+    room = min(_ROOM_TO_THINK, (server.info.context or UNKNOWN_CONTEXT) // 2)
     body = replies.asking([{"role": "user", "content": _ONE_WORD}], sampling) | {"max_tokens": room}
-    with contextlib.suppress(RequestError):  # the requests that count will meet it too
+    try:
         reply = await server.client.chat(body)
-        if reply.finish_reason != "length" and (reply.reasoning or reply.completion_tokens > _CURT):
-            return room
+    except RequestError:  # the requests that count will meet it too
+        return 0
+    if reply.finish_reason != "length" and (reply.reasoning or reply.completion_tokens > _CURT):
+        return room
     return 0
 
 
 def shape(parts: tuple[Part, ...]) -> tuple[Part, ...]:
-    """Prompts of one shape have as many tokens."""
-    return tuple(map(_stripped, parts))
-
-
-def _stripped(part: Part) -> Part:
-    """Without what makes no difference to its length."""
-    if isinstance(part, Picture):
-        return Picture(("RULER",), part.size)
-    return replace(part, seed="") if isinstance(part, Filler) else part
+    """Strip a prompt of all that makes no difference to its count of tokens."""
+    stripped: list[Part] = []
+    for part in parts:
+        if isinstance(part, Picture):
+            stripped.append(Picture(("RULER",), part.size))
+        elif isinstance(part, Filler):
+            stripped.append(replace(part, seed=""))
+        else:
+            stripped.append(part)
+    return tuple(stripped)
 
 
 class Ruler:
@@ -88,24 +98,34 @@ class Ruler:
         self._counts: dict[tuple[Part, ...], int] = {}
 
     async def tokens(self, *parts: Part) -> int:
-        alike = shape(parts)
-        if alike not in self._counts:
-            reply = await self._client.chat(cold(*alike))
-            self._counts[alike] = reply.prompt_tokens
-        return self._counts[alike]
+        """Count a prompt's tokens. The server is asked once for each shape of prompt."""
+        its_shape = shape(parts)
+        if its_shape not in self._counts:
+            reply = await self._client.chat(cold(*its_shape))
+            self._counts[its_shape] = reply.prompt_tokens
+        return self._counts[its_shape]
 
     async def fit(self, parts: tuple[Part, ...], length: int | None) -> tuple[Part, ...]:
-        """The parts, with the missing tokens shared among their fillers."""
-        fillers = sum(isinstance(part, Filler) for part in parts)
-        if not (length and fillers):
+        """Stretch a prompt to this many tokens, by sharing what it lacks among its fillers."""
+        fillers_left = sum(isinstance(part, Filler) for part in parts)
+        if not (length and fillers_left):
             return parts
-        per_word = (await self.tokens(Filler("", 65)) - await self.tokens(Filler(""))) / 64
-        missing = max(0, round((length - await self.tokens(*parts)) / (per_word or 1)))
+        tokens_per_word = await self._tokens_per_word()
+        missing_tokens = length - await self.tokens(*parts)
+        missing_words = max(0, round(missing_tokens / tokens_per_word))
         fitted = []
         for part in parts:
             if isinstance(part, Filler):
-                share = math.ceil(missing / fillers)
-                missing, fillers = missing - share, fillers - 1
+                share = math.ceil(missing_words / fillers_left)
                 part = replace(part, words=part.words + share)
+                missing_words -= share
+                fillers_left -= 1
             fitted.append(part)
         return tuple(fitted)
+
+    async def _tokens_per_word(self) -> float:
+        longer = await self.tokens(Filler("", 1 + _SAMPLE_WORDS))
+        shorter = await self.tokens(Filler("", 1))
+        if longer == shorter:  # the server does not count its tokens
+            return 1
+        return (longer - shorter) / _SAMPLE_WORDS

@@ -23,12 +23,17 @@ from graphgate.store.result import Finding, Verdict, finding
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
-_REQUESTS, _TOKENS, _ROUNDS = 8, 24, 2
+_REQUESTS = 8
+_TOKENS = 24  # of each reply
+_ROUNDS = 2
 _LISTED = 20  # no rounding makes a greedy server choose a token beyond these
+_COUNTERS_TRAIL = 0.2  # seconds, after a reply
 _STORY = "Write a long story about the word."
 
 
 class Crowd(BaseModel):
+    """The replies to the same prompts, asked alone and together."""
+
     alone: list[list[Token]]
     together: list[list[str]]  # each round's texts
     # None without --enable-metrics.
@@ -36,91 +41,115 @@ class Crowd(BaseModel):
     retractions: int | None = None
 
 
-class _State(BaseModel):
+class _CrowdState(BaseModel):
     crowd: Crowd | None = None
 
 
 class WithoutLogprobs(Step):
-    name, is_quick = "without_logprobs", True
+    """The step for variants with a path that only requests without log-probabilities take."""
+
+    name = "without_logprobs"
+    is_quick = True
 
     def planned(self, plan: Outline, variant: Variant) -> list[str]:
-        flags, expect = Settings(variant.args), variant.expect
-        is_expected = expect.mixed_chunks or expect.retraction
-        return [self.name] if is_expected or (flags.depends_on_logprobs and plan.probes) else []
+        is_expected = variant.expect.mixed_chunks or variant.expect.retraction
+        is_needed = plan.probes and Settings(variant.args).depends_on_logprobs
+        return [self.name] if is_expected or is_needed else []
 
     async def ask(self, names: list[str], context: Context) -> None:
         server = await context.server()
         context.say("asking without log-probabilities")
-        context.folder.write(_State(crowd=await server.guard(_ask(server))))
+        context.folder.write(_CrowdState(crowd=await server.guard(_ask(server))))
 
-    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        crowd = own.read(_State).crowd
+    def judge(self, variant: VariantFolder) -> dict[str, Judgement]:
+        crowd = variant.read(_CrowdState).crowd
         if not crowd:
             return {self.name: Judgement([UNFINISHED])}
-        findings, expect = [_tokens(crowd, drift.limits(own))], own.variant.expect
-        if expect.mixed_chunks or Settings(own.variant.args).on(MIXED_CHUNKS):
+        findings = [_compare_tokens(crowd, drift.limits(variant))]
+        expect = variant.variant.expect
+        if expect.mixed_chunks or Settings(variant.variant.args).on(MIXED_CHUNKS):
             findings.append(_proof("mixed chunks", crowd.mixed_tokens, expect.mixed_chunks))
         if expect.retraction:
             findings.append(_proof("retraction", crowd.retractions, is_expected=True))
         return {self.name: Judgement(findings)}
 
 
+def _body(server: Server, number: int) -> replies.Body:
+    """Make one of the requests. They differ in length, and every other one has an image."""
+    word = WORDS[number]
+    shown: Part = f"The card says {word}."
+    if server.info.sees_images and number % 2 == 0:
+        shown = Picture((word,))
+    body = cold(Filler(word, 8 * number + 1), shown, _STORY, max_tokens=_TOKENS)
+    return replies.of_fixed_length(body) | replies.VERBATIM
+
+
 async def _ask(server: Server) -> Crowd:
-    def body(number: int) -> replies.Body:
-        word, has_image = WORDS[number], server.info.sees_images and number % 2 == 0
-        shown: Part = Picture((word,)) if has_image else f"The card says {word}."
-        asked = cold(Filler(word, 8 * number + 1), shown, _STORY, max_tokens=_TOKENS)
-        return replies.of_fixed_length(asked) | replies.VERBATIM
-
-    async def joining(number: int) -> replies.Reply:
-        await asyncio.sleep(number * pause)  # so that its prefill meets the others' decoding
-        return await server.client.chat(body(number))
-
-    crowd, pause = Crowd(alone=[], together=[]), math.inf
+    """Ask each prompt alone, and then all of them together, and read what the counters show."""
+    crowd = Crowd(alone=[], together=[])
+    quickest = math.inf
     for number in range(_REQUESTS):
         started = time.monotonic()
-        reply = await server.client.chat(replies.with_logprobs(body(number), _LISTED))
+        reply = await server.client.chat(replies.with_logprobs(_body(server, number), _LISTED))
+        quickest = min(quickest, time.monotonic() - started)
         crowd.alone.append(reply.steps)
-        pause = min(pause, (time.monotonic() - started) / 4)
-    await asyncio.sleep(0.2)  # counters trail a reply by a moment
-    before, decoded = await server.client.metrics(), 0
+
+    async def join(number: int) -> replies.Reply:
+        await asyncio.sleep(number * quickest / 4)  # so that its prefill meets the others' decoding
+        return await server.client.chat(_body(server, number))
+
+    await asyncio.sleep(_COUNTERS_TRAIL)
+    before = await server.client.metrics()
+    decoded = 0
     for _ in range(_ROUNDS):
-        got = await asyncio.gather(*map(joining, range(_REQUESTS)))
-        crowd.together.append([reply.text for reply in got])
-        decoded += sum(reply.completion_tokens - 1 for reply in got)
-    await asyncio.sleep(0.2)
+        together = await asyncio.gather(*map(join, range(_REQUESTS)))
+        crowd.together.append([reply.text for reply in together])
+        decoded += sum(reply.completion_tokens - 1 for reply in together)
+    await asyncio.sleep(_COUNTERS_TRAIL)
     after = await server.client.metrics()
     if before and after:
         crowd.retractions = after.retractions - before.retractions
         # SGLang counts no mixed batch. But its tokens are missing from those of decode batches.
         in_decode = after.decode_tokens - before.decode_tokens
-        crowd.mixed_tokens = max(0, decoded - in_decode - crowd.retractions) if in_decode else 0
+        crowd.mixed_tokens = 0
+        if in_decode:
+            crowd.mixed_tokens = max(0, decoded - in_decode - crowd.retractions)
     return crowd
 
 
-def _tokens(crowd: Crowd, limits: drift.Limits) -> Finding:
-    if not (crowd.together and all(map(replies.is_measured, crowd.alone))):
+def _compare_tokens(crowd: Crowd, limits: drift.Limits) -> Finding:
+    """Fail if every round has a token that was far less likely when its prompt was asked alone."""
+    if not (crowd.together and all(replies.is_measured(steps) for steps in crowd.alone)):
         return finding("error", "no_logprobs", count=_REQUESTS, total=_REQUESTS, against=None)
     limit = 2 * limits.of_long_prompts  # each of two tokens may drift that far towards the other
-    worst, alike = [], 0
+    alike = 0
+    worst_of_rounds = []
     for texts in crowd.together:
-        counts, gaps = zip(*map(first_difference, crowd.alone, texts), strict=True)
-        worst.append(max(gaps))
-        alike += sum(counts)
-    facts = {"gap": max(worst) if max(worst) < math.inf else None, "limit": limit, "alike": alike}
-    if min(worst) > limit:
-        failure = finding(limits.gated("fail"), "other_tokens", **facts)
-        failure.sizes = (max(worst), limit)
-        failure.symptom = (alike,)
-        return failure
+        gaps = []
+        for steps, text in zip(crowd.alone, texts, strict=False):
+            count, gap = first_difference(steps, text)
+            alike += count
+            gaps.append(gap)
+        worst_of_rounds.append(max(gaps))
+    worst = max(worst_of_rounds)
+    facts = {"gap": worst if worst < math.inf else None, "limit": limit, "alike": alike}
+    if min(worst_of_rounds) > limit:
+        return Finding(
+            verdict=limits.gated("fail"),
+            kind="other_tokens",
+            facts=facts,
+            sizes=(worst, limit),
+            symptom=(alike,),
+        )
     if alike < 2 * _REQUESTS * _ROUNDS:  # each first token comes from a prefill
         return finding(limits.gated("error"), "few_tokens", **facts)
-    if max(worst) > limit:
+    if worst > limit:
         return finding("warn", "other_tokens", **facts)
     return finding("pass", "same_tokens", **facts)
 
 
 def _proof(feature: str, count: int | None, is_expected: bool) -> Finding:
+    """Say whether a feature ran, by its count. That is None if the server has no counters."""
     if count:
         return finding("pass", "feature_ran", feature=feature, count=count)
     verdict: Verdict = "error" if is_expected else "warn"

@@ -1,9 +1,9 @@
 import pytest
 
-from graphgate.steps.probes.traffic import shrink
+from graphgate.steps.probes.explain import shrink
 
 
 @pytest.fixture
-def brief_shrinking(monkeypatch):
-    """A fault that needs a crowd of requests takes all the time that shrinking is given."""
-    monkeypatch.setattr(shrink, "_SECONDS", 2)
+def no_shrinking(monkeypatch):
+    """Skip shrinking, which takes all the time that it is given on a fault that needs a crowd."""
+    monkeypatch.setattr(shrink, "_SECONDS", 0)

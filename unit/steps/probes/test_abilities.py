@@ -2,7 +2,7 @@
 
 import pytest
 
-from graphgate.steps.probes.abilities import says_it_takes_no_images
+from graphgate.steps.probes.asking.abilities import says_it_takes_no_images
 
 
 @pytest.mark.parametrize(

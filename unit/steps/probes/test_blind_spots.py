@@ -6,7 +6,7 @@ import pytest
 
 from support import scripted
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_shrinking")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_shrinking")]
 
 
 def alone(project, probes, args=None, keys=None, **script):
@@ -30,7 +30,8 @@ def kinds(check):
 )
 def test_a_fault_in_the_baseline_itself_fails(project, fault, probe, says):
     variant = alone(project, ["text", probe], fault=fault)
-    assert (variant.probes[probe].verdict, says in variant.reason) == ("fail", True)
+    assert variant.probes[probe].verdict == "fail"
+    assert says in variant.reason
 
 
 def test_naming_a_colour_beside_another_word_is_no_swap(project):
@@ -54,12 +55,15 @@ def test_probes_and_drawn_get_past_the_thinking(project, style):
 
 def test_drawn_has_no_verdict_on_a_model_that_never_stops_thinking(project):
     variant = alone(project, "none", keys={"evals": {"drawn": {"threshold": 0.75}}}, thoughts=5000)
-    assert (variant.verdict, "cut off while it was thinking" in variant.reason) == ("error", True)
+    assert variant.verdict == "error"
+    assert "cut off while it was thinking" in variant.reason
 
 
 def test_many_images_says_how_far_it_got_when_its_tokens_run_out(project):
     probe = alone(project, ["many-images"], thoughts=80).probes["many-images"]
-    assert (probe.verdict, kinds(probe), 50 < probe.asked < 120) == ("warn", ["few_images"], True)
+    assert probe.verdict == "warn"
+    assert kinds(probe) == ["few_images"]
+    assert 50 < probe.asked < 120
     assert sum(len(e["body"]["messages"]) * 83 for e in project.events("chat")) < 10_000
 
 
@@ -72,7 +76,8 @@ def test_cache_probes_outgrow_the_page_and_prove_their_hit(project):
 
 def test_a_cache_key_that_ignores_the_image_fails_under_large_pages(project):
     variant = alone(project, ["same-text", "image"], {"page-size": 256}, fault="page-key")
-    assert (variant.verdict, "a page long" in variant.reason) == ("fail", True)
+    assert variant.verdict == "fail"
+    assert "a page long" in variant.reason
 
 
 @pytest.mark.parametrize(
@@ -112,17 +117,3 @@ def test_decode_is_held_against_prefill_with_no_baseline(project, args, drift, v
 def test_decode_shows_nothing_where_the_text_splits_into_other_tokens(project):
     variant = alone(project, ["decode"], odd_reply={"usage": {"prompt_tokens": 99}})
     assert (variant.verdict, kinds(variant.probes["decode"])) == ("error", ["few_cuts"])
-
-
-def test_a_reference_from_before_the_newer_requests_still_gates(project):
-    probes = ["image", "colours", "repeat"]
-    project.suite({"base": scripted(), "v": scripted(image_drift=2)}, probes=probes)
-    project.cli("record", project.file, "--repeats", 2, "--to", "ref.json", "--out", "recorded")
-    reference = json.loads((project.path / "ref.json").read_text())
-    for line in (project.path / "recorded/variants/base/probes.jsonl").open():
-        if (reply := json.loads(line)).get("is_recent"):
-            reference["probes"]["replies"].pop(f"{reply['scene']}-{reply['index']}", None)
-    project.write("ref.json", json.dumps(reference))
-    base = project.run(variants=["base"], reference="ref.json").variants["base"]
-    assert (base.verdict, kinds(base.probes["colours"])) == ("pass", ["older_reference"])
-    assert project.run(out="v", variants=["v"], reference="ref.json").verdict == "fail"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphgate.steps.probes import modules
+from graphgate.steps.probes.explain import modules
 
 TOKENS, IMAGE = 8, [2, 3, 4]
 NAMES = ["visual.norm#1", "model.layers.0.norm#1", "model.layers.0.mlp#1", "model.layers.1.norm#1"]

@@ -8,7 +8,7 @@ from graphgate.launch import twins
 from graphgate.model import presets
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
-from graphgate.steps.probes import oracle
+from graphgate.steps.probes.asking import oracle
 from graphgate.suite.schema import KnownGap
 from made_runs import as_oracle, judged, make, probe
 

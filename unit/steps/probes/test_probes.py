@@ -8,10 +8,10 @@ import pytest
 
 from graphgate import load_suite
 from graphgate.reports import wording
-from graphgate.suite.schema import PROBES
+from graphgate.steps.probes.table import PROBES
 from support import scripted
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_shrinking")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_shrinking")]
 NAMES = list(PROBES)
 
 SHAPED = {"chunked-prefill-size": 400, "dp-size": 2, "cuda-graph-bs-prefill": [32, 128, 380, 400]}
@@ -28,6 +28,16 @@ def up_to(name):
     return list(NAMES[: NAMES.index(name) + 1])
 
 
+@pytest.fixture
+def healthy_reference(project, tmp_path_factory):
+    """The baseline's replies for a SHAPED variant. They are recorded once, for all tests."""
+    path = tmp_path_factory.getbasetemp() / "healthy-probes.json"
+    if not path.exists():
+        project.suite({"base": scripted(), "v": scripted(SHAPED)}, probes=up_to("long-answer"))
+        assert project.cli("record", project.file, "--to", path).returncode == 0
+    return path
+
+
 def verdicts(variant):
     return {probe.verdict for probe in variant.probes.values()}
 
@@ -35,12 +45,8 @@ def verdicts(variant):
 @pytest.mark.parametrize(
     ("fault", "first", "says"),
     [
-        (
-            "blind",
-            "image",
-            'It said "garbage" where base reads TIGER',
-        ),
-        ("bgr", "colours", 'It said "BLUE" where base reads RED'),
+        ("blind", "image", 'It said "garbage" where the reference reads TIGER'),
+        ("bgr", "colours", 'It said "BLUE" where the reference reads RED'),
         ("jpeg", "jpeg", "JPEG images"),
         ("cache-key", "same-text", "TIGER leaked from the image of request 0 into 1"),
         ("swap", "multi-image", "prompts with several images"),
@@ -57,16 +63,21 @@ def verdicts(variant):
         ("frozen", "long-answer", "long answers"),
     ],
 )
-def test_each_fault_is_caught_first_by_its_own_probe(project, fault, first, says):
-    variant = probed(project, args=SHAPED, probes=up_to(first), fault=fault)
+def test_each_fault_is_caught_first_by_its_own_probe(
+    project, healthy_reference, fault, first, says
+):
+    project.suite({"base": scripted(), "v": scripted(SHAPED, fault=fault)}, probes=up_to(first))
+    variant = project.run(variants=["v"], reference=healthy_reference).variants["v"]
     assert next(name for name, probe in variant.probes.items() if probe.verdict == "fail") == first
     assert variant.reason.startswith(variant.probes[first].reason.partition(".")[0])
-    assert (variant.verdict, says in variant.probes[first].reason) == ("fail", True)
+    assert variant.verdict == "fail"
+    assert says in variant.probes[first].reason
 
 
 def test_a_healthy_variant_passes_and_requests_are_as_promised(project):
-    variant = probed(project, args=SHAPED)
-    assert (variant.probes.pop("video").verdict, verdicts(variant)) == ("skip", {"pass"})
+    variant = probed(project, args=SHAPED, keys={"traffic": {"requests": 30}})
+    assert variant.probes.pop("video").verdict == "skip"
+    assert verdicts(variant) == {"pass"}
     assert [*variant.probes] == [name for name in NAMES if name != "video"]
     for body in (
         event["body"] for event in project.events("chat") if "cache_salt" in event["body"]
@@ -104,7 +115,7 @@ def test_a_model_that_knows_no_answers_gets_short_replies_and_no_warnings(projec
     variant = probed(
         project,
         {"rambles": True},
-        probes=up_to("long-answer"),
+        probes=[name for name in up_to("long-answer") if name != "dp-ranks"],
         keys={"known_answers": False},
         rambles=True,
     )

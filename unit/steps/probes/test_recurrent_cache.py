@@ -8,9 +8,10 @@ import pytest
 
 from graphgate.common.drawing import Picture
 from graphgate.engine.server_info import ServerInfo
-from graphgate.steps.probes.sizes import Sizes, is_recurrent
-from graphgate.steps.probes.traffic import catalogue
+from graphgate.steps.probes.asking.measuring import is_recurrent
+from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.prompts import Filler
+from made_runs import scenes_of
 
 ATTENDING = Sizes(plain=85, image=64, chunk=512, window=128, ranks=1, context=4096)
 RECURRENT = replace(ATTENDING, recurrent=True)
@@ -42,10 +43,6 @@ def hits(scene, ending):
         yield ask, hit
 
 
-def scenes_of(probe, sizes):
-    return catalogue.for_probe(probe, [sizes], sees_images=True)[0]
-
-
 @pytest.mark.parametrize("ending", [5, 40])  # of the chat template, in tokens
 @pytest.mark.parametrize("probe", ["same-text", "prefix", "repeat"])
 def test_a_hit_is_demanded_and_only_where_a_healthy_server_has_one(probe, ending):
@@ -62,8 +59,8 @@ def test_every_scene_of_other_models_is_still_asked():
 @pytest.mark.parametrize(
     ("said", "config", "expected"),
     [
-        (True, None, True),
-        (None, None, False),
+        (True, {}, True),
+        (None, {}, False),
         (False, {"layer_types": ["sliding_attention", "full_attention"]}, False),
         (False, {"text_config": {"layer_types": ["linear_attention", "full_attention"]}}, True),
     ],

@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from graphgate.steps.probes.sizes import Sizes
-from graphgate.steps.probes.traffic import catalogue
+from made_runs import scenes_of
 from support import SCRIPTED, SERVER, scripted
 
-pytestmark = pytest.mark.usefixtures("brief_shrinking")
+pytestmark = pytest.mark.usefixtures("no_shrinking")
 
 REPLAY = "enable-decoder-swa-bounded-replay"
 CACHE_PROBES = ["same-text", "prefix", "repeat"]
@@ -86,10 +86,10 @@ def test_a_second_turn_hits_the_cache_under_replay(project):
 
 def test_the_other_prompts_that_are_meant_to_hit_have_room_for_it():
     sizes = Sizes(82, 62, 512, 128, 1, 4090, page=256, requests=100, never_cached=128)
-    (many,), _ = catalogue.for_probe("many-images", [sizes], sees_images=True)
+    (many,) = scenes_of("many-images", sizes)
     assert min(ask.length for ask in many.asks) >= 256 + 128
     lengths = []
-    for scene in catalogue.for_probe("traffic", [sizes], sees_images=True)[0]:
+    for scene in scenes_of("traffic", sizes):
         for ask in scene.asks:
             if (
                 ask.case

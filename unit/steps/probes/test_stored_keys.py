@@ -4,19 +4,24 @@ If one changes, every stored probe is orphaned.
 """
 
 import hashlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pytest
 
 from graphgate.common.drawing import Picture
+from graphgate.steps.probes import scene as scenes
+from graphgate.steps.probes.older_sides import former_key
+from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.sizes import Sizes
-from graphgate.steps.probes.traffic import catalogue
-from graphgate.suite.schema import PROBES
+from graphgate.store import legacy_keys
+from made_runs import scenes_of
 
 SHAPE = Sizes(
     plain=85, image=64, chunk=400, buckets=(32, 128, 380, 400), window=128, ranks=2, context=4096
 )
-PINNED = {
+WITH_ALL_SCENES = replace(SHAPE, context=32_768, has_video=True, requests=100)
+# By probe: the keys that format 1 gave its scenes, and a digest of their words.
+OF_THE_FIRST_RELEASE = {
     "text": ("066fb34c", "6c906b0b"),
     "image": ("5a5aa282 1a450eab", "12a2fa43"),
     "same-text": ("1959d396 3b601e11", "f6c01c1b"),
@@ -33,7 +38,7 @@ PINNED = {
 }
 
 
-RECENT = {
+OF_LATER_RELEASES = {
     "colours": ("8691a82b", "a06663a5"),
     "jpeg": ("f6ac0c61", "19529f8c"),
     "same-text": ("4bef896d 0b6009d2", "fd5b9295"),
@@ -46,36 +51,78 @@ RECENT = {
 }
 
 
-def keys_and_words(name, recent):
-    found, words = [], ""
-    for scene in catalogue.for_probe(name, [SHAPE], sees_images=True)[0]:
-        if scene.is_recent == recent and not scene.is_optional:
-            found += (
-                [scene, scene.control([200] * len(scene.asks))] if scene.controlled else [scene]
-            )
-    for scene in found:
+def digest(text):
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def with_controls(made):
+    both = []
+    for scene in made:
+        both.append(scene)
+        if scene.controlled:
+            both.append(scene.control([200] * len(scene.asks)))
+    return both
+
+
+def former_keys_and_words(name, came_later):
+    keys = []
+    words = ""
+    for scene in with_controls(scenes_of(name, SHAPE)):
+        is_later = any(ask.case in legacy_keys.LATER_CASES for ask in scene.asks)
+        if scene.is_optional or is_later != came_later:
+            continue
+        keys.append(former_key(scene).removeprefix(f"{name}-"))
         for ask in scene.asks:
             words += "".join(str(part) for part in ask.parts if not isinstance(part, Picture))
-    keys = " ".join(scene.key.removeprefix(f"{name}-") for scene in found)
-    return keys, hashlib.sha256(words.encode()).hexdigest()[:8]
+    return " ".join(keys), digest(words)
 
 
-@pytest.mark.parametrize("name", PROBES)
-def test_keys_and_words_are_as_they_were_released(name):
-    nothing = ("", "e3b0c442")
-    assert keys_and_words(name, recent=False) == PINNED.get(name, nothing)
-    assert keys_and_words(name, recent=True) == RECENT.get(name, nothing)
+def released_scenes():
+    made = []
+    for name in legacy_keys.PROBES:
+        made += scenes_of(name, WITH_ALL_SCENES)
+    return made
 
 
-def test_the_suite_knows_every_probe():
-    assert list(catalogue.SCENES) == list(PROBES)
+@pytest.mark.parametrize("name", legacy_keys.PROBES)
+def test_the_former_keys_and_the_words_are_as_they_were_released(name):
+    nothing = ("", digest(""))
+    assert former_keys_and_words(name, False) == OF_THE_FIRST_RELEASE.get(name, nothing)
+    assert former_keys_and_words(name, True) == OF_LATER_RELEASES.get(name, nothing)
 
 
-def test_the_optional_scenes_keep_their_keys_too():
+def test_the_optional_scenes_have_their_former_keys_too():
     """References hold these. A change to the generator of `traffic` leaves them uncompared."""
-    shape = replace(SHAPE, context=32_768, has_video=True, requests=100)
-    chosen = [scene for name in PROBES for scene in catalogue.for_probe(name, [shape], True)[0]]
-    (newest,) = (scene for scene in chosen if "after a cache hit" in scene.asks[-1].case)
-    assert newest.key == "traffic-f7d24e73"
-    keys = " ".join(scene.key for scene in chosen if scene.is_optional and scene is not newest)
-    assert hashlib.sha256(keys.encode()).hexdigest()[:8] == "55c0adcf"
+    keys = [former_key(scene) for scene in released_scenes() if scene.is_optional]
+    keys.remove("traffic-f7d24e73")
+    assert digest(" ".join(keys)) == "55c0adcf"
+
+
+def test_todays_keys_stay_as_they_are():
+    keys = [scene.key for scene in with_controls(released_scenes())]
+    assert keys[0] == "text-e713457c1fee"
+    assert digest(" ".join(keys)) == "9c51c60c"
+
+
+@dataclass(frozen=True)
+class Ask(scenes.Ask):
+    """As it may be in a later release."""
+
+    presence_penalty: float = 0
+
+
+def in_a_later_release(scene, **fields):
+    return Scene(tuple(Ask(**vars(ask), **fields) for ask in scene.asks), probe=scene.probe)
+
+
+def test_a_new_field_at_its_default_changes_no_key():
+    (scene,) = scenes_of("image", SHAPE)
+    assert in_a_later_release(scene).key == scene.key
+    assert former_key(in_a_later_release(scene)) == "image-5a5aa282"
+
+
+def test_a_request_that_uses_a_new_field_is_never_taken_for_an_old_one():
+    (scene,) = scenes_of("image", SHAPE)
+    changed = in_a_later_release(scene, presence_penalty=1)
+    assert changed.key != scene.key
+    assert former_key(changed) is None

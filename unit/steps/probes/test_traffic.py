@@ -10,10 +10,12 @@ import pytest
 from graphgate.common.drawing import Clip, Picture
 from graphgate.errors import ServerError
 from graphgate.reports import wording
-from graphgate.steps.probes import measures
+from graphgate.steps.probes import copies, measures
+from graphgate.steps.probes.explain import shrink
+from graphgate.steps.probes.judge import pairs
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.probes.sizes import Layout, Sizes
-from graphgate.steps.probes.traffic import generate, mismatches, shrink
+from graphgate.steps.probes.traffic import generate
 from support import scripted
 
 SIZES = Sizes(
@@ -32,7 +34,7 @@ SIZES = Sizes(
 
 
 def asks(sizes=SIZES):
-    return [ask for scene in generate.scenes(sizes) for ask in generate.without_copies(scene)]
+    return [ask for scene in generate.scenes(sizes) for ask in copies.without_copies(scene)]
 
 
 def keys(sizes):
@@ -65,9 +67,9 @@ def test_each_end_falls_before_on_and_after_each_kind_of_edge():
 @pytest.mark.parametrize(("change", "count"), [({}, 2), ({"chunk": 0}, 0), ({"context": 700}, 0)])
 def test_a_prompt_is_chunked_after_a_cache_hit_if_the_server_can_do_that(change, count):
     made = asks(replace(SIZES, **change))
-    pairs = [pair for pair in itertools.pairwise(made) if "after a cache hit" in pair[1].case]
-    assert len(pairs) == count
-    for (cached, longer), to_the_end in zip(pairs, (0, 20), strict=False):
+    aimed = [pair for pair in itertools.pairwise(made) if "after a cache hit" in pair[1].case]
+    assert len(aimed) == count
+    for (cached, longer), to_the_end in zip(aimed, (0, 20), strict=False):
         hit = cached.length - SIZES.layout.filler_end
         assert cached.parts[:2] == longer.parts[:2]
         assert hit % SIZES.page == 0
@@ -112,8 +114,8 @@ def test_another_choice_among_the_same_logprobs_counts_as_drift(said, drift):
         about = {"probe": "traffic", "scene": "s", "index": 0, "case": ""}
         return ProbeReply(**about, steps=steps, text=" ".join(tokens), completion_tokens=len(steps))
 
-    assert mismatches.drift_from_copy(reply(said), reply(["a", "b"])) >= drift
-    assert bool(mismatches.drift_from_copy(reply(said), reply(["a", "b"]))) == bool(drift)
+    assert pairs.drift_from_copy(reply(said), reply(["a", "b"])) >= drift
+    assert bool(pairs.drift_from_copy(reply(said), reply(["a", "b"]))) == bool(drift)
 
 
 def alone(project, args=None, **script):
@@ -132,8 +134,9 @@ def test_a_fault_on_a_cache_hit_is_replayed_shrunk_and_repeated_by_its_script(pr
     assert variant.verdict == "fail"
     assert "unlike the same request sent alone and cold" in variant.reason
     (shrunk,) = (found.facts["requests"] for found in probe.findings if "shrunk" in found.kind)
-    assert len(shrunk) == 2 and all("sharing the prefix cache" in words for words in shrunk)
-    assert "streamed" not in str(shrunk) and len(probe.requests) == 4
+    assert ["sharing the prefix cache" in words for words in shrunk] == [True, True]
+    assert "streamed" not in str(shrunk)
+    assert len(probe.requests) == 4
     with project.serving(fault="odd-hit") as (url, _):
         command = f"export URL={url}; {wording.curl_command(probe)}"
         sent = subprocess.run(command, shell=True, cwd=project.out, capture_output=True, check=True)
@@ -147,53 +150,32 @@ def test_a_fault_on_a_cache_hit_is_replayed_shrunk_and_repeated_by_its_script(pr
 @pytest.mark.parametrize(
     ("script", "verdict", "kind"),
     [
-        ({"fault": "odd-crash"}, "fail", "traffic_crash"),
         ({"fault": "stream-drops"}, "fail", "traffic_other_text"),
         ({"fault": "odd-once"}, "warn", "traffic_once"),
-        ({"fault": "odd-refusal"}, "warn", "traffic_never_answered"),
-        (
-            {"fault": "odd-refusal", "refusal": "CUDA error: misaligned"},
-            "error",
-            "refusal_is_a_fault",
-        ),
         ({"fault": "coarse-hash"}, "warn", "traffic_patch_unseen"),
-        ({"logprob": None}, "error", "logprobs_not_finite"),
-        ({"no_logprobs": True}, "error", "traffic_unmeasured"),
-        ({"refused_probes": list(range(1, 400))}, "fail", "traffic_refused"),
         ({"most_images": 1}, "warn", "traffic_never_answered"),
         ({"holds_back": True}, "pass", "traffic_held"),
         ({"text_only": True}, "pass", "traffic_held"),
     ],
 )
 def test_with_no_other_side(project, script, verdict, kind):
+    """These rest on how the requests are sent. test_traffic_rules.py has the other outcomes."""
     probe = alone(project, **script).probes["traffic"]
     assert (probe.verdict, kinds(probe)[kind]) == (verdict, verdict)
 
 
 @pytest.mark.slow
-def test_what_goes_wrong_even_alone_fails_beside_the_baseline_and_names_one_request(project):
-    faults = {"odd-shape": "traffic_drift", "odd-refusal": "traffic_refused"}
-    variants = {"base": scripted()} | {fault: scripted(fault=fault) for fault in faults}
-    project.suite(variants | {"shifted": scripted(image_drift=1)}, probes=["traffic"])
-    result = project.run()
-    for fault, kind in (faults | {"shifted": "traffic_drift"}).items():
-        probe = result.variants[fault].probes["traffic"]
-        assert (kinds(probe)[kind], len(probe.requests)) == ("fail", 1)
-        assert "Text is not affected" not in result.variants[fault].reason
-    assert result.variants["base"].verdict == "pass"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("args", "verdict"), [({}, "fail"), ({"context-length": 9000}, "warn")])
-def test_too_long_is_no_excuse_where_the_baseline_has_no_more_room(project, args, verdict):
-    refusing = scripted(args, fault="odd-refusal", refusal="The prompt is too long")
+def test_too_long_is_no_excuse_where_the_baseline_has_no_more_room(project):
+    refusing = scripted(fault="odd-refusal", refusal="The prompt is too long")
     project.suite({"base": scripted(), "v": refusing}, probes=["traffic"])
-    assert project.run().variants["v"].probes["traffic"].verdict == verdict
+    probe = project.run().variants["v"].probes["traffic"]
+    assert kinds(probe)["traffic_refused"] == "fail"
+    assert len(probe.requests) == 1
 
 
 @pytest.mark.slow
 def test_a_crash_stands_through_a_resume_in_which_it_does_not_come_again(project):
-    assert alone(project, fault="odd-crash").verdict == "fail"
+    assert kinds(alone(project, fault="odd-crash").probes["traffic"]) == {"traffic_crash": "fail"}
     project.write("mended", "")
     resumed = project.run(resume=True).variants["base"].probes["traffic"]
     assert kinds(resumed) == {"traffic_crash": "fail", "traffic_held": "pass"}
@@ -201,20 +183,11 @@ def test_a_crash_stands_through_a_resume_in_which_it_does_not_come_again(project
 
 @pytest.mark.slow
 def test_a_run_with_fewer_probes_resumes_under_all_and_asks_the_rest(project):
-    project.suite(probes=["text"], traffic={"requests": 5})
+    project.suite({"base": scripted(text_only=True)}, probes=["text"], traffic={"requests": 5})
     project.run()
     resumed = project.run(resume=True, overrides=["probes=all"])
     assert resumed.verdict == "pass"
     assert resumed.variants["base"].probes["traffic"].asked
-
-
-@pytest.mark.slow
-def test_a_reference_made_with_another_seed_only_warns(project):
-    project.suite(probes=["traffic"], traffic={"requests": 5})
-    assert project.cli("record", project.file, "--to", "ref.json").returncode == 0
-    result = project.run(reference="ref.json", overrides=["traffic.seed=1"])
-    assert result.verdict == "pass"
-    assert kinds(result.variants["base"].probes["traffic"])["traffic_not_in_reference"] == "warn"
 
 
 @pytest.mark.slow

@@ -3,6 +3,13 @@ left_out: {detail: "{{ why }}"}
 named_probe_left_out:
   what: "was not asked the probe {{ probe }}, as {{ why }}"
   next: "leave {{ probe }} out of --probes, or run it on a server to which it applies"
+listed_probes_left_out:
+  what: "was not asked {{ probes | some }}, which the suite lists under `probes`"
+  detail: "That is because {{ reasons | join(', and ') }}"
+  next: "take {{ 'them' if probes[1:] else 'it' }} off the list, or add a variant to which {{ 'they apply' if probes[1:] else 'it applies' }}"
+unknown_probe:
+  what: "was asked the probe {{ probe }}, which this graphgate can't judge"
+  next: upgrade graphgate
 refusal_is_a_fault:
   what: "answers {{ case }} with an error that tells of a fault in the server"
   detail: "It says: {{ refusal }}"
@@ -148,10 +155,17 @@ sampling_unseen:
 traffic_drift:
   what: "answers {{ case }} unlike {{ against or 'the same request sent alone and cold' }}"
   detail: >-
-    Its log-probabilities drift {{ drift | nats }} nats, and the limit is {{ limit | nats }}.
-    {{ 'Every reply to that request shows it' if against else 'It went wrong again when the requests were sent again' }}
+    Its log-probabilities drift {{ drift | nats }} nats, and the limit is {{ limit | nats }}
+    {%- if against %}. Every reply to that request shows it
+    {%- elif not is_slight %}. It went wrong again when the requests were sent again{% endif %}
     {%- if count > 1 %}. {{ count }} generated requests drift{% endif %}
   next: isolate
+traffic_too_noisy:
+  what: >-
+    {% if against %}drifts from {{ against }} on most generated requests, but is too noisy to tell
+    {%- else %}answers most generated requests unlike the same request sent alone and cold{% endif %}
+  detail: "{{ count }} are past their limit of {{ limit | nats }} nats. It drifts {{ noise | nats }} from its own copies"
+  next: *tolerance
 traffic_refused:
   what: "refuses {{ case }}, which {{ against ~ ' takes' if against else 'it takes when asked another way' }}"
   detail: "It says: {{ refusal }}"

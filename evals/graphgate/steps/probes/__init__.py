@@ -1,124 +1,161 @@
-"""Short, aimed requests that expose graph, cache and chunk faults. See docs/reference/probes.md."""
+"""Short, aimed requests that expose graph, cache and chunk faults. See docs/reference/probes.md.
+
+probe.py says what a probe is, and table.py lists them all. fixed/ and traffic/ hold the probes.
+prober.py asks them, with the help of asking/, and judging.py judges them, with that of judge/.
+explain/ finds out more about a fail.
+"""
 
 import asyncio
 from typing import Any
 
 from graphgate.engine.flags import CPU_LAUNCHER
-from graphgate.errors import ServerError
+from graphgate.errors import Problem, suggest
 from graphgate.plan import Plan
 from graphgate.plan.outline import Outline
-from graphgate.steps.probes import drift, examples, measures, oracle, records, tracing
-from graphgate.steps.probes.ask import Prober
-from graphgate.steps.probes.judge import ProbeJudge
-from graphgate.steps.probes.probe_replies import TheirReplies
-from graphgate.steps.probes.records import TRAFFIC, ProbeSettings, ProbeState
-from graphgate.steps.probes.traffic import catalogue
-from graphgate.steps.probes.traffic.driver import note_crash
-from graphgate.steps.probes.traffic.explain import shrink_failure
+from graphgate.steps.probes import drift, measures, older_sides, records, table
+from graphgate.steps.probes.asking import oracle
+from graphgate.steps.probes.explain import examples, tracing
+from graphgate.steps.probes.judge.evidence import VariantEvidence
+from graphgate.steps.probes.judge.their_replies import TheirReplies
+from graphgate.steps.probes.judging import judge_probes
+from graphgate.steps.probes.probe import Probe
+from graphgate.steps.probes.prober import Prober
+from graphgate.steps.probes.records import ProbeSettings, ProbeState
+from graphgate.steps.probes.scene import Scene
 from graphgate.steps.step import Context, Example, Inquiry, Judgement, Step
-from graphgate.store.result import Check, ProbeRequest, ProbeResult
+from graphgate.store.result import Check, ProbeResult
 from graphgate.store.sides import OF_BASELINE, Side, resolve
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 
 
 class Probes(Step):
-    name, section, result, is_quick = records.STEP, "probes", ProbeResult, True
+    """The step that asks and judges all of a suite's probes."""
+
+    name = records.STEP
+    section = "probes"
+    result = ProbeResult
+    is_quick = True
 
     def __init__(self) -> None:
         self._oracle_turn = asyncio.Lock()
+
+    def catalogue(self) -> dict[str, str]:
+        return {name: probe.finds for name, probe in table.PROBES.items()}
+
+    def problems(self, plan: Outline) -> list[Problem]:
+        problems = []
+        for name in plan.probes:
+            if name not in table.PROBES and plan.probes != [table.ALL]:
+                fix = suggest(name, [*table.PROBES, table.ALL, "none"])
+                place = plan.suite.place("probes")
+                problems.append(Problem(f"there is no probe `{name}`", place, fix))
+        return problems
+
+    def checks(self, plan: Outline) -> list[str]:
+        return [probe.name for probe in table.chosen(plan.probes)]
 
     def planned(self, plan: Outline, variant: Variant) -> list[str]:
         return [self.name] if plan.probes else []
 
     def settings(self, plan: Plan) -> dict[str, Any]:
-        usual = drift.TWIN_TOLERANCE if plan.twin else None
-        return ProbeSettings(
-            probes=plan.probes,
-            drift_tolerance=plan.suite.spec.drift_tolerance or usual,
+        tolerance = plan.suite.spec.drift_tolerance
+        if plan.twin and not tolerance:
+            tolerance = drift.TWIN_TOLERANCE
+        settings = ProbeSettings(
+            probes=self.checks(plan),
+            drift_tolerance=tolerance,
             known_answers=plan.known_answers,
             traffic=plan.suite.spec.traffic,
-        ).model_dump(exclude_defaults=True)
+        )
+        return settings.model_dump(exclude_defaults=True)
 
-    def is_done(self, name: str, own: VariantFolder) -> bool:
-        state = own.read(ProbeState)
-        if state.sizes and own.is_baseline:  # a variant's flags may have been fixed since
-            all_sizes = state.sizes.for_probes_of(own)
-            for probe in own.settings(ProbeSettings).probes:
-                needed, _ = catalogue.for_probe(
-                    probe, all_sizes, state.sees_images, state.is_sglang
-                )
-                if any(scene.key not in state.probe_scenes for scene in needed):
-                    return False
-        if own.manifest.settings.oracle and not own.oracle_file.exists():
+    def is_done(self, name: str, variant: VariantFolder) -> bool:
+        if name not in variant.state.done:
             return False
-        replies = records.current_replies(own)
-        seen = {reply.probe for reply in replies}.union(state.probes_left_out)
-        is_whole = seen.issuperset(own.settings(ProbeSettings).probes)
-        return name in own.state.done and is_whole and not any(reply.error for reply in replies)
+        if variant.manifest.settings.oracle and not variant.oracle_file.exists():
+            return False
+        replies = records.current_replies(variant)
+        if any(reply.error for reply in replies):
+            return False
+        state = variant.read(ProbeState)
+        asked = {reply.probe for reply in replies}
+        for probe in table.chosen(variant.settings(ProbeSettings).probes):
+            if probe.name not in asked and probe.name not in state.probes_left_out:
+                return False
+            if variant.is_baseline:  # it answers for variants whose flags may have been fixed since
+                needed = {scene.key for scene in _scenes_of(probe, variant)}
+                if not needed.issubset(state.probe_scenes):
+                    return False
+        return True
 
     async def ask(self, names: list[str], context: Context) -> None:
         server = await context.server()
         context.folder.oracle_file.unlink(missing_ok=True)  # it may lack what is asked now
-        try:
-            await server.guard(Prober(context, server).run())
-        except ServerError as error:
-            note_crash(context.folder, error)
-            raise
+        probes = table.chosen(context.plan.probes)
+        await Prober(context, server).ask(probes)
         if context.plan.suite.spec.oracle:
+            compared = [probe for probe in probes if probe.needs_other_side]
+            may_refuse = {probe.name: probe.oracle_may_refuse for probe in compared}
             async with self._oracle_turn:  # the first variant's answers serve the next
-                await oracle.ask(context)
+                await oracle.ask(context, may_refuse)
 
-    def judge(self, own: VariantFolder) -> dict[str, Judgement]:
-        judged = _typed(ProbeJudge(own).all_probes(), None)
-        if traced := tracing.cause(own):
-            judged.get(traced[0], Judgement()).follow_ups.setdefault("fail", []).append(traced[1])
+    def judge(self, variant: VariantFolder) -> dict[str, Judgement]:
+        judged = judge_probes(VariantEvidence(variant, None))
+        trace = tracing.stored_trace(variant)
+        if trace and trace.probe in judged:
+            judged[trace.probe].follow_ups["fail"] = [trace.as_finding()]
         return judged
 
-    def compare(self, own: VariantFolder, other: Side) -> dict[str, Judgement]:
-        """The reference stands in for a baseline that is not there, or that has no replies."""
-        if other.role in OF_BASELINE:
-            able = [side for side in resolve(own).usable if side.read(TheirReplies, self.name)]
-            has_baseline = any(side.role == "baseline" for side in able)
-            if has_baseline != (other.role == "baseline"):
-                return {}
-        return _typed(ProbeJudge(own, other).all_probes(), other)
+    def compare(self, variant: VariantFolder, other: Side) -> dict[str, Judgement]:
+        if other.role in OF_BASELINE and other.role != self._speaker_for_baseline(variant):
+            return {}
+        return judge_probes(VariantEvidence(variant, other))
+
+    def _speaker_for_baseline(self, variant: VariantFolder) -> str:
+        """Return "baseline", or "reference" if the baseline is not there or has no replies."""
+        for side in resolve(variant).usable:
+            if side.role == "baseline" and side.read(TheirReplies, self.name):
+                return "baseline"
+        return "reference"
 
     async def explain(self, inquiry: Inquiry, checks: dict[str, Check]) -> None:
-        """Only for a tiny model, whose servers cost seconds."""
-        name = next((name for name, check in checks.items() if check.verdict == "fail"), None)
-        if not (name and inquiry.plan.twin and inquiry.plan.launcher == CPU_LAUNCHER):
+        """Look into the first probe that failed, but only on a twin, whose servers cost seconds."""
+        if not (inquiry.plan.twin and inquiry.plan.launcher == CPU_LAUNCHER):
             return
-        probe = checks[name]
-        assert isinstance(probe, ProbeResult)
-        if name == TRAFFIC:
-            await shrink_failure(inquiry, next(f for f in probe.findings if f.verdict == "fail"))
-        await tracing.trace(inquiry, name, probe)
+        for name, check in checks.items():
+            if check.verdict == "fail":
+                assert isinstance(check, ProbeResult)
+                await _let_it_explain(table.PROBES[name], inquiry, check)
+                await tracing.trace(inquiry, name, check)
+                return
 
-    def examples(self, own: VariantFolder, checks: dict[str, Check]) -> list[Example]:
-        return examples.of_failed_probes(own, checks)
+    def examples(self, variant: VariantFolder, checks: dict[str, Check]) -> list[Example]:
+        return examples.of_failed_probes(variant, checks)
 
-    def for_reference(self, own: VariantFolder) -> dict[str, Any]:
-        replies = measures.as_baseline(own.name, records.replies(own))
-        return {"probes": replies, "provenance": {"tokenizer": own.read(ProbeState).tokenizer}}
+    def for_reference(self, variant: VariantFolder) -> dict[str, Any]:
+        replies = measures.as_baseline(variant.name, records.replies(variant))
+        provenance = {
+            "tokenizer": variant.read(ProbeState).tokenizer,
+            "known_probes": list(table.PROBES),  # so that a later release can tell which are new
+        }
+        return {"probes": replies, "provenance": provenance}
 
 
-def _typed(judged: dict[str, Judgement], other: Side | None) -> dict[str, Judgement]:
-    """Set each finding's typed fields from its facts."""
-    for judgement in judged.values():
-        for one in judgement.findings + judgement.if_uncompared:
-            facts = dict(one.facts)
-            if facts.pop("against", None) and other:
-                one.side = other.role
-            if "scene" in facts:
-                one.request = ProbeRequest(
-                    scene=facts.pop("scene"),
-                    case=facts.pop("case", ""),
-                    index=facts.pop("index", None),
-                )
-            one.is_known_gap = facts.pop("is_known", False)
-            one.may_be_either_side = facts.pop("either_side", False)
-            values = list(facts.values())
-            one.sizes = tuple(value for value in values if isinstance(value, float))
-            one.symptom = tuple(str(value) for value in values if not isinstance(value, float))
-    return judged
+def _scenes_of(probe: Probe, variant: VariantFolder) -> list[Scene]:
+    """Return the probe's scenes for a server that was measured earlier."""
+    state = variant.read(ProbeState)
+    if not state.sizes:
+        return []
+    scenes, _ = probe.scenes_for(state.sizes.for_probes_of(variant), state)
+    return [older_sides.as_stored(scene, state.probe_scenes) for scene in scenes]
+
+
+async def _let_it_explain(probe: Probe, inquiry: Inquiry, check: Check) -> None:
+    """Give a probe that can explain its fails the first of them, with the scene that shows it."""
+    failure = check.first("fail")
+    if not (probe.explain and failure and failure.request):
+        return
+    for scene in _scenes_of(probe, inquiry.folder):
+        if scene.key == failure.request.scene:
+            await probe.explain(inquiry, scene, failure)

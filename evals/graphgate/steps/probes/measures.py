@@ -1,6 +1,5 @@
 """The two ways in which a probe reply is measured: its known answer, and its drift."""
 
-import itertools
 import math
 import re
 import statistics
@@ -12,8 +11,9 @@ from graphgate.engine.replies import Token, is_measured
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.store.records import Baseline, BaselineReply
 
-TOP_TOKENS = 5
+TOP_TOKENS = 5  # how many of the likeliest tokens a reply lists at each position
 SAMPLED_FROM = 3  # the `top_k` of sampled requests
+PART_OF_A_CHARACTER = "\ufffd"  # what a token shows as, if it has only some of a character's bytes
 # Below this, a log-probability is noise that no sampler acts on: one draw in 3,000.
 _FLOOR = -8.0
 _WORST_POSITIONS = 3
@@ -21,28 +21,34 @@ _NEAR_TIE = 0.7  # nats: one token at most twice as likely as the other
 
 
 def words(text: str) -> list[str]:
+    """Return the words and numbers of a reply's answer, in capitals."""
     return re.findall(r"[A-Z]+|\d+", thinking.answer(text).upper())
 
 
 def foreign_words(reply: ProbeReply) -> list[str]:
-    """Words that belong to some other request's image."""
-    own = {*reply.shown, *reply.expected}
-    return [word for word in words(reply.text) if word in WORDS and word not in own]
+    """Return the words of a reply that belong to some other request's image."""
+    its_words = {*reply.shown, *reply.expected}
+    return [word for word in words(reply.text) if word in WORDS and word not in its_words]
 
 
 def is_read(reply: ProbeReply) -> bool:
-    """Whether the known answer is there, in order, with nothing from another image."""
+    """Say whether the known answer is there, in order, with nothing from another image."""
     if reply.error or reply.cut_off_thinking or not reply.expected:
         return False
-    said = iter(words(reply.text))
-    return all(word in said for word in reply.expected) and not foreign_words(reply)
+    said = words(reply.text)
+    for word in reply.expected:
+        if word not in said:
+            return False
+        said = said[said.index(word) + 1 :]
+    return not foreign_words(reply)
 
 
 def drift(first: list[Token], second: list[Token]) -> float | None:
-    """How far two greedy outputs' log-probabilities lie apart, in nats, up to where they part.
+    """Measure how far two outputs' log-probabilities lie apart, in nats, up to where they part.
 
     At each position this is the largest gap among either side's top tokens. The result is the
     mean of the three worst positions, which neither a lone spike nor a long calm answer sways.
+    It is None if either output lacks log-probabilities.
     """
     if not (is_measured(first) and is_measured(second)):
         return None
@@ -54,92 +60,112 @@ def drift(first: list[Token], second: list[Token]) -> float | None:
     return statistics.fmean(sorted(gaps)[-_WORST_POSITIONS:])
 
 
-def _gap(top: dict[str, float], other: dict[str, float]) -> float:
+def _gap(top: dict[str, float], other_top: dict[str, float]) -> float:
+    """Return the most by which a token of the first list is known to differ in the second."""
     largest = 0.0
     for token, value in top.items():
-        theirs = other[token] if token in other else min(value, _most_if_unlisted(other))
-        if theirs != value:
-            largest = max(largest, abs(max(value, _FLOOR) - max(theirs, _FLOOR)))
+        if token in other_top:
+            other_value = other_top[token]
+        else:
+            other_value = min(value, _most_if_unlisted(other_top))
+        if other_value != value:
+            largest = max(largest, abs(max(value, _FLOOR) - max(other_value, _FLOOR)))
     return largest
 
 
 def _most_if_unlisted(top: dict[str, float]) -> float:
-    """Such a token is at most as likely as the last that is listed, and as what is left over."""
+    """Return the highest log-probability that a token can have, if it is not among these.
+
+    It is at most as likely as the last that is listed, and as what they leave over.
+    """
     left_over = 1 - sum(math.exp(min(0, value)) for value in top.values())
     return min(*top.values(), math.log(max(left_over, 1e-9)))
 
 
 def is_near_tie(first: list[Token], second: list[Token]) -> bool:
-    """Whether they part on two tokens that both find about as likely. Rounding can flip those."""
+    """Say whether two outputs part on tokens that both find about as likely, as rounding allows."""
     if not (is_measured(first) and is_measured(second)):
         return False
     for (token, top), (other_token, other_top) in zip(first, second, strict=False):
         if token != other_token:
-            margins = (
-                top.get(token, 0) - top.get(other_token, -math.inf),
-                other_top.get(other_token, 0) - other_top.get(token, -math.inf),
-            )
-            return max(margins) < _NEAR_TIE
+            margin = top.get(token, 0) - top.get(other_token, -math.inf)
+            other_margin = other_top.get(other_token, 0) - other_top.get(token, -math.inf)
+            return max(margin, other_margin) < _NEAR_TIE
     return False
 
 
 def first_difference(steps: list[Token], text: str) -> tuple[int, float]:
-    """How many of these tokens the text starts with, and how much less likely its next one was."""
-    gaps: list[float] = []
+    """Count the tokens that the text starts with, and say how much less likely its next one was.
+
+    That gap is infinite if the text goes on with none of the tokens that are listed.
+    """
+    # The token before may have been only the start of the one that was said.
+    gap_before = math.inf
     for count, (token, top) in enumerate(steps):
-        if "\ufffd" in token:  # a piece of a character, which the text does not show by itself
+        if PART_OF_A_CHARACTER in token:  # the text does not show such a token by itself
             return count, 0
         text = text.lstrip()
-        others = [top[other] for other in top if other != token and text.startswith(other.strip())]
+        gap = math.inf
+        for other_token, value in top.items():
+            if other_token != token and text.startswith(other_token.strip()):
+                gap = min(gap, top[token] - value)
         if not text.startswith(token.strip()):
-            # The token before may have been only the start of the one that was said.
-            return count, min([top[token] - max(others, default=-math.inf), *gaps])
-        gaps = [top[token] - value for value in others]
+            return count, min(gap, gap_before)
+        gap_before = gap
         text = text.removeprefix(token.strip())
     return len(steps), 0
 
 
 def lead_at_parting(first: list[Token], second: list[Token]) -> float:
-    """At least how much likelier the first finds its own token, where the second has another.
+    """Return at least how much likelier the first finds its own token, where the second parts.
 
     Drift alone would not show a wrong choice among the same log-probabilities, or an early end.
     """
-    for (token, top), other in itertools.zip_longest(first, second[: len(first)]):
-        rest = [value for listed, value in top.items() if listed != token] or [top[token]]
-        if not other:
-            return top[token] - max(rest)
-        if other[0] != token:
-            return top[token] - top.get(other[0], min(rest))
+    for position, (token, top) in enumerate(first):
+        rivals = [value for listed, value in top.items() if listed != token]
+        if position == len(second):
+            return top[token] - max(rivals, default=top[token])
+        other_token = second[position][0]
+        if other_token != token:
+            least_listed = min(rivals, default=top[token])
+            return top[token] - top.get(other_token, least_listed)
     return 0
 
 
 def least_lead(steps: list[Token], text: str, tokens: int) -> float:
-    """At least how much less likely the text's first other token was, even if it is not listed."""
+    """Return at least how much less likely the text's first other token was, listed or not.
+
+    `tokens` is the length of the reply that has this text.
+    """
     count, gap = first_difference(steps, text)
     if gap < math.inf:
         return gap
-    best, *others = sorted(steps[count][1].values(), reverse=True)
-    # The token that ends a reply is not in its text, so it may be any of those listed.
-    return best - (max if count >= tokens - 1 else min)(others, default=best)
+    best, *rivals = sorted(steps[count][1].values(), reverse=True)
+    if count >= tokens - 1:
+        # The token that ends a reply is not in its text, so it may be any of those listed.
+        return best - max(rivals, default=best)
+    return best - min(rivals, default=best)
 
 
 def attempts(replies: Iterable[ProbeReply]) -> dict[str, list[ProbeReply]]:
-    """Each request's replies, the first attempt first."""
-    found: dict[str, list[ProbeReply]] = {}
+    """Group the replies that are no errors by their request's key, the first attempt first."""
+    by_key: dict[str, list[ProbeReply]] = {}
     for reply in sorted(replies, key=lambda reply: reply.attempt):
-        found.setdefault(reply.key, []).append(reply)
-    return found
+        if not reply.error:
+            by_key.setdefault(reply.key, []).append(reply)
+    return by_key
 
 
 def as_baseline(name: str, replies: Iterable[ProbeReply]) -> Baseline:
     """Sum up each request's attempts, for other replies to be compared with."""
-    summary = {}
-    for key, (first, *again) in attempts(reply for reply in replies if not reply.error).items():
-        summary[key] = as_other_side(first)
-        summary[key].read = all(map(is_read, (first, *again)))
+    summaries = {}
+    for key, (first, *again) in attempts(replies).items():
+        summary = as_other_side(first)
+        summary.read = summary.read and all(is_read(reply) for reply in again)
         if again and again[0].history == first.history:
-            summary[key].noise = drift(first.steps, again[0].steps)
-    return Baseline(name=name, replies=summary)
+            summary.noise = drift(first.steps, again[0].steps)
+        summaries[key] = summary
+    return Baseline(name=name, replies=summaries)
 
 
 def as_other_side(reply: ProbeReply) -> BaselineReply:

@@ -1,4 +1,4 @@
-"""What the probes store."""
+"""What the probes store: their keys of run.json and state.json, their replies and requests."""
 
 from typing import Literal
 
@@ -7,17 +7,21 @@ from pydantic import BaseModel, ConfigDict
 from graphgate.engine.replies import Token
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.store import jsonfiles
+from graphgate.store.result import ProbeRequest
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.schema import Traffic
 from graphgate.suite.values import Name
 
 STEP = "probes"
 REPLIES = "probes.jsonl"
-TRAFFIC, VIDEO = "traffic", "video"
-CANCELLED, TOO_LONG = "cancelled", "too long"  # in place of a finish reason
+# These two take the place of a finish reason.
+CANCELLED = "cancelled"
+TOO_LONG = "too long"
 
 
 class ProbeSettings(BaseModel):
+    """The probes' keys of run.json."""
+
     probes: list[str]
     drift_tolerance: float | Literal["warn"] | None
     known_answers: bool = True
@@ -25,8 +29,12 @@ class ProbeSettings(BaseModel):
 
 
 class ProbeState(BaseModel):
+    """The probes' keys of state.json: what was asked, and what was learnt of the server."""
+
     probes_left_out: dict[str, str] = {}  # by name, with the reason
+    probes_are_listed: bool = False  # the suite has them by name, and not as `all`
     probe_scenes: list[str] = []  # those that the probes consist of, as far as they have come
+    former_keys: dict[str, str] = {}  # by a scene's key: the one that older releases gave it
     sees_images: bool = True
     model_has_images: bool = False  # by its own config, where that could be read
     replays: bool = False  # the live server has bounded replay on, whatever its flags say
@@ -34,7 +42,7 @@ class ProbeState(BaseModel):
     sizes: Sizes | None = None  # the live server's
     has_cache: bool = True
     is_sglang: bool = True
-    image_refusal: str | None = None  # of a server that is not, and whose model is unknown
+    image_refusal: str | None = None  # of a server that is not SGLang, and whose model is unknown
     reports_cache: bool = False  # by its flags; a reply that tells of a hit shows it too
 
 
@@ -44,7 +52,7 @@ class ProbeReply(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a damaged key must not read as a default
 
     probe: str
-    scene: Name  # a hash of the scene's requests, so the same on every server
+    scene: Name  # the scene's key
     index: int
     attempt: int = 0
     case: str  # what the request is aimed at; drift is judged for each case
@@ -53,7 +61,6 @@ class ProbeReply(BaseModel):
     shown: list[str] = []  # every word in the request's own images
     echo: int | None = None  # the index of the same prompt, asked another way
     like: int | None = None  # the index of a prompt with the same answer, and other pixels
-    is_recent: bool = False  # references from the first releases lack it
     is_optional: bool = False  # these three are its scene's
     for_oracle: bool = True
     only_warns: bool = False
@@ -78,24 +85,65 @@ class ProbeReply(BaseModel):
 
     @property
     def key(self) -> str:
-        return f"{self.scene}-{self.index}"
+        return reply_key(self.scene, self.index)
+
+    @property
+    def echo_key(self) -> str:
+        """Return the key of the request that `echo` points to. With no echo, no reply has it."""
+        return reply_key(self.scene, self.echo)
+
+    @property
+    def like_key(self) -> str:
+        """Return the key of the request that `like` points to. With none, no reply has it."""
+        return reply_key(self.scene, self.like)
+
+    def as_request(self) -> ProbeRequest:
+        """Name this request, for a finding that it shows by itself."""
+        return ProbeRequest(scene=self.scene, case=self.case, index=self.index)
+
+    def as_scene(self) -> ProbeRequest:
+        """Name its scene, for a finding that takes all of the scene's requests to show."""
+        return ProbeRequest(scene=self.scene, case=self.case)
 
 
-def replies(own: VariantFolder) -> list[ProbeReply]:
-    """A scene that was cut short is asked again whole, but a reply once given stands."""
-    latest: dict[tuple[str, int], ProbeReply] = {}
-    for reply in jsonfiles.lines(ProbeReply, own.path / REPLIES):
-        earlier = latest.get((reply.key, reply.attempt))
+def reply_key(scene: str, index: int | None) -> str:
+    return f"{scene}-{index}"
+
+
+def scene_of(reply_key: str) -> str:
+    """Return the key of the scene that a reply belongs to."""
+    return reply_key.rpartition("-")[0]
+
+
+def probe_of(reply_key: str) -> str:
+    """Return the name of the probe that a reply belongs to."""
+    return scene_of(reply_key).rpartition("-")[0]
+
+
+def replies(variant: VariantFolder) -> list[ProbeReply]:
+    """Return the reply that stands for each attempt at each request.
+
+    A scene that was cut short is asked again whole, but only an error is replaced by a later reply.
+    """
+    standing: dict[tuple[str, int], ProbeReply] = {}
+    for reply in jsonfiles.lines(ProbeReply, variant.path / REPLIES):
+        earlier = standing.get((reply.key, reply.attempt))
         if not earlier or earlier.error:
-            latest[reply.key, reply.attempt] = reply
-    return list(latest.values())
+            standing[reply.key, reply.attempt] = reply
+    return list(standing.values())
 
 
-def current_replies(own: VariantFolder) -> list[ProbeReply]:
-    """Without those of scenes that a resumed run had no more use for."""
-    scenes = own.read(ProbeState).probe_scenes
-    return [reply for reply in replies(own) if reply.scene in scenes]
+def current_replies(variant: VariantFolder) -> list[ProbeReply]:
+    """Return the replies, without those to scenes that a resumed run had no more use for."""
+    scenes = set(variant.read(ProbeState).probe_scenes)
+    return [reply for reply in replies(variant) if reply.scene in scenes]
 
 
 def request_file(scene: str, index: int) -> str:
+    """Return where a request's body is stored, within the variant's folder."""
     return f"requests/{scene}-{index:02}.json"
+
+
+def script_file(scene: str) -> str:
+    """Return where the script that sends a scene is stored, within the variant's folder."""
+    return f"requests/{scene}.sh"

@@ -1,70 +1,85 @@
-"""After a twin has crashed on `traffic`, or differed from another side: shrinks the requests."""
+"""After a twin has crashed on `traffic`, or differed from another side: shrinks the requests.
 
-from itertools import chain
+A server that differs from itself was shrunk while it was up.
+"""
 
 from graphgate.errors import ServerError
 from graphgate.launch.server import Server
-from graphgate.steps.probes import drift, known_gaps, measures, oracle
-from graphgate.steps.probes.player import Played, Player
-from graphgate.steps.probes.records import ProbeState
+from graphgate.steps.probes import drift, measures
+from graphgate.steps.probes.asking import crashes, oracle
+from graphgate.steps.probes.asking.player import Played, Player
+from graphgate.steps.probes.explain import shrink, tracing
+from graphgate.steps.probes.judge import known_gaps, pairs
+from graphgate.steps.probes.judge.pairs import Allowance
 from graphgate.steps.probes.scene import Scene
-from graphgate.steps.probes.traffic import driver, generate, mismatches, shrink
-from graphgate.steps.probes.traffic.mismatches import Rule
 from graphgate.steps.step import Inquiry
 from graphgate.store.result import Finding
-from graphgate.store.sides import Side, resolve
+from graphgate.store.sides import Side
 
 
-async def shrink_failure(inquiry: Inquiry, failure: Finding) -> None:
-    """A server that differs from itself was shrunk while it was up."""
-    own, facts = inquiry.folder, failure.facts
-    sides = [side for side in resolve(own).usable if side.label == facts.get("against")]
-    sides = [side for side in sides if side.role == "oracle" or inquiry.can_launch(side)]
-    state = own.read(ProbeState)
-    if not (state.sizes and (sides or failure.kind == "traffic_crash")):
+async def shrink_failure(inquiry: Inquiry, scene: Scene, failure: Finding) -> None:
+    """Shrink the scene on new servers, if it crashed ours or its other side can be asked again."""
+    variant = inquiry.folder
+    side = tracing.side_to_ask(inquiry, failure.side)
+    crashed_on = variant.read(crashes.CrashState).crashed_on
+    if not side and not (crashed_on and crashed_on.scene == scene.key):
         return
-    played = chain.from_iterable(map(generate.scenes, state.sizes.for_probes_of(own)))
-    for scene in dict.fromkeys(played):
-        if scene.key == facts.get("scene"):
-            inquiry.say("shrinking the requests that went wrong")
-            ours = await inquiry.launch(None, {})
-            test = await _unlike(inquiry, ours, sides[0]) if sides else _crashes(inquiry, ours)
-            await shrink.shrink(scene, test, Player(inquiry.plan, ours, own), own)
+    inquiry.say("shrinking the requests that went wrong")
+    server = await inquiry.launch(None, {})
+    if side:
+        test = await _test_of_a_difference(inquiry, server, side)
+    else:
+        test = _test_of_a_crash(inquiry, server)
+    await shrink.shrink(scene, test, Player(inquiry.plan, server, variant), variant)
 
 
-def _crashes(inquiry: Inquiry, first: Server) -> shrink.Test:
-    alive = [first]
+def _test_of_a_crash(inquiry: Inquiry, first_server: Server) -> shrink.Test:
+    """Return a test that a scene crashes the server. It launches another after each crash."""
+    server: Server | None = first_server
 
-    async def crashes(scene: Scene) -> Played | None:
-        server = alive.pop() if alive else await inquiry.launch(None, {})
+    async def crashes_it(scene: Scene) -> Played | None:
+        nonlocal server
+        if not server:
+            server = await inquiry.launch(None, {})
         player = Player(inquiry.plan, server, inquiry.folder)
         try:
             await server.guard(player.trial(scene))
         except ServerError as error:
             await server.stop()
-            return player.latest if driver.is_crash(error) else None
-        alive.append(server)
+            server = None
+            if crashes.is_crash(error):
+                return player.latest
         return None
 
-    return crashes
+    return crashes_it
 
 
-async def _unlike(inquiry: Inquiry, server: Server, side: Side) -> shrink.Test:
-    own, plan = inquiry.folder, inquiry.plan
-    player = Player(plan, server, own)
-    other = None if side.role == "oracle" else await inquiry.launch(side, {})
-    contexts = server.info.context or 0, other.info.context if other else None
-    rule = Rule(drift.limits(own), known_gaps.applying(own, side), *contexts)
-    their_player = Player(plan, other or server, own)
+async def _test_of_a_difference(inquiry: Inquiry, server: Server, side: Side) -> shrink.Test:
+    """Return a test that the server answers a scene unlike the side, which this launches."""
+    variant = inquiry.folder
+    player = Player(inquiry.plan, server, variant)
+    their_server = None
+    if side.role != "oracle":
+        their_server = await inquiry.launch(side, {})
+    their_player = Player(inquiry.plan, their_server or server, variant)
+    allowance = Allowance(
+        limits=drift.limits(variant),
+        gaps=known_gaps.applying(variant, side),
+        context=server.info.context or 0,
+        their_context=their_server.info.context if their_server else None,
+    )
 
     async def differs(scene: Scene) -> Played | None:
         ours = await server.guard(player.trial(scene))
-        if other:
-            answered = await other.guard(their_player.trial(scene))
-            theirs = measures.as_baseline("", answered.replies).replies
+        if their_server:
+            played = await their_server.guard(their_player.trial(scene))
+            theirs = measures.as_baseline("", played.replies).replies
         else:
-            theirs = await oracle.answers_to(plan, ours.replies, ours.bodies)
-        found = mismatches.from_a_side(ours.replies, theirs, rule)
-        return None if all(map(rule.excuses, found)) else ours
+            theirs = await oracle.answers_to(inquiry.plan, ours.replies, ours.bodies)
+        for request in pairs.beside_a_side(ours.replies, theirs):
+            mismatch = request.mismatch(allowance)
+            if mismatch and not allowance.excuses(mismatch):
+                return ours
+        return None
 
     return differs

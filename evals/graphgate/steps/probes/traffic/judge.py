@@ -1,153 +1,207 @@
-"""The findings of `traffic`: about the server by itself, and beside another side."""
+"""The findings of `traffic`: about the server beside its own copies, and beside another side."""
 
-import statistics
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from graphgate.engine.replies import is_measured
-from graphgate.steps.probes.probe_replies import ProbeReplies
+from graphgate.steps.probes import drift
+from graphgate.steps.probes.drift import Drift, Grade
+from graphgate.steps.probes.judge import mismatches, pairs
+from graphgate.steps.probes.judge.base import Judge
+from graphgate.steps.probes.judge.pairs import Allowance, BothSides
+from graphgate.steps.probes.judge.whole_reply import Fault, Mismatch
 from graphgate.steps.probes.records import ProbeReply
-from graphgate.steps.probes.traffic import driver, mismatches
-from graphgate.steps.probes.traffic.mismatches import Mismatch, Rule
-from graphgate.store.result import Finding, Verdict, finding
-from graphgate.store.sides import Side
-from graphgate.store.variant_folder import VariantFolder
-from graphgate.twins.twin import Twin
-
-_TIMES_NOISE = 3
+from graphgate.steps.probes.traffic import soundness
+from graphgate.store.result import Finding, finding
 
 
-def _scenes(probe: ProbeReplies) -> list[list[list[ProbeReply]]]:
-    """Each scene's attempts, and each attempt's replies."""
-    found: dict[str, dict[int, list[ProbeReply]]] = {}
-    for reply in sorted(probe.replies, key=lambda reply: reply.attempt):
-        found.setdefault(reply.scene, {}).setdefault(reply.attempt, []).append(reply)
-    return [list(attempts.values()) for attempts in found.values()]
+class TrafficJudge(Judge):
+    """Judges scenes with copies. For the rule on drift, all of their requests are one group."""
 
+    def in_any_case(self) -> Iterator[Finding]:
+        yield from soundness.crash(self.evidence)
+        yield from self._beside_the_copies()
+        yield from soundness.unseen_patch(self.evidence)
+        reply_pairs: list[tuple[ProbeReply, ProbeReply]] = []
+        for first, *_ in self._scenes:
+            reply_pairs += pairs.with_their_copies(first)
+        yield from soundness.evidence_of_copies(self.evidence, reply_pairs, self._from_copies)
+        yield from soundness.none_cancelled(self.evidence)
 
-def _pairs(probe: ProbeReplies) -> list[tuple[ProbeReply, ProbeReply]]:
-    return [pair for first, *_ in _scenes(probe) for pair in mismatches.pairs(first)]
-
-
-def from_copies(probe: ProbeReplies) -> list[float]:
-    drifts = (mismatches.drift_from_copy(*pair) for pair in _pairs(probe))
-    return [round(drift, 4) for drift in drifts if drift is not None]
-
-
-def from_side(probe: ProbeReplies) -> list[tuple[ProbeReply, float]]:
-    found = []
-    for first, *_ in _scenes(probe):
-        for ours, theirs in mismatches.beside_a_side(first, probe.theirs):
-            if (drift := mismatches.drift_from_side(ours, theirs)) is not None:
-                found.append((ours[0], drift))
-    return found
-
-
-def by_itself(own: VariantFolder, probe: ProbeReplies) -> Iterator[Finding]:
-    rule, twice, once, excused = driver.own_rule(own), [], [], list[Mismatch]()
-    if (stored := own.read(driver.Crash)).crashed_on:
-        yield finding("fail", "traffic_crash", crash=stored.crash, **stored.crashed_on.model_dump())
-    for attempts in _scenes(probe):
-        found = [list(mismatches.from_copies(replies, rule)) for replies in attempts]
-        excused += filter(rule.excuses, found[0])
-        found = [[one for one in some if not rule.excuses(one)] for some in found]
-        # A race may hit another request each time, so any of the scene will do.
-        if found[0] and any(found[1:]):
-            twice += found[0]
-        else:
-            once += found[0]
-    yield from _report("fail", twice, rule, probe)
-    if once:
-        yield finding("warn", "traffic_once", **_facts(once, rule, probe))
-    if excused:
-        yield finding("warn", "traffic_in_gap", count=len(excused), against=None, is_known=True)
-    yield from _unseen_patches(own, probe)
-    yield from _evidence(probe, rule)
-
-
-def _evidence(probe: ProbeReplies, rule: Rule) -> Iterator[Finding]:
-    pairs, drifts = _pairs(probe), from_copies(probe)
-    if refused := [copy for reply, copy in pairs if reply.refusal and copy.refusal]:
-        facts = {"count": len(refused), "case": refused[0].case, "refusal": refused[0].refusal}
-        yield finding("warn", "traffic_never_answered", **facts)
-    answered = [reply for reply in probe.asked if reply.completion_tokens and reply.has_logprobs]
-    if lacking := [reply for reply in answered if not is_measured(reply.steps)]:
-        counts = {"count": len(lacking), "total": len(answered), "against": None}
-        if any(reply.steps for reply in lacking):
-            yield finding(rule.limits.gated("error"), "logprobs_not_finite", **counts)
-        else:
-            yield finding("warn", "no_logprobs", **counts)
-    if 4 * len(drifts) <= len(pairs):  # a limit of one image a request rules out about half
-        facts = {"count": len(drifts), "total": len(pairs)}
-        yield finding(rule.limits.gated("error"), "traffic_unmeasured", **facts)
-    else:
-        yield finding("pass", "traffic_held", count=len(drifts), largest=max(drifts))
-
-
-def _unseen_patches(own: VariantFolder, probe: ProbeReplies) -> Iterator[Finding]:
-    """A twin's output follows every pixel. An oracle can tell if its processor cuts some off."""
-    by_key = {reply.key: reply for reply in probe.asked}
-    for reply in probe.asked if not own.manifest.settings.oracle else ():
-        other = by_key.get(f"{reply.scene}-{reply.like}")
-        if other and is_measured(reply.steps) and reply.steps == other.steps:
-            verdict: Verdict = "fail" if Twin.named(own.model) else "warn"
-            yield finding(verdict, "traffic_patch_unseen", scene=reply.scene, case=reply.case)
+    def depending_on_a_side(self) -> Iterator[Finding]:
+        evidence = self.evidence
+        if not (evidence.side and evidence.variant.can_measure_drift):
             return
+        unexcused = []
+        excused = 0
+        for request in self._requests:
+            mismatch = request.mismatch(self._allowance)
+            if mismatch and self._allowance.excuses(mismatch):
+                excused += 1
+            elif mismatch:
+                unexcused.append(mismatch)
+        yield from self._in_a_gap(excused)
+        yield from mismatches.reported(unexcused, evidence)
+        yield from self._graded(self._to_grade(self._from_side, unexcused))
+        if not (unexcused or self._from_side):
+            yield self._nothing_to_compare()
 
+    def figures(self) -> dict[str, Any]:
+        # It has both images and text, so it speaks for neither.
+        return super().figures() | {"noise": _rounded(self._from_copies), "on_images": None}
 
-def beside(side: Side, probe: ProbeReplies, rule: Rule) -> Iterator[Finding]:
-    found: list[Mismatch] = []
-    for first, *_ in _scenes(probe):
-        found += mismatches.from_a_side(first, probe.theirs, rule)
-    if excused := sum(map(rule.excuses, found)):
-        yield finding("warn", "traffic_in_gap", count=excused, against=side.label, is_known=True)
-    if found := [one for one in found if not rule.excuses(one)]:
-        yield from _report("fail", found, rule, probe)
-        return
-    drifts = [Mismatch(reply, "traffic_drift", drift) for reply, drift in from_side(probe)]
-    if not drifts:
-        is_older = side.role == "reference"
-        verdict: Verdict = "warn" if is_older else rule.limits.gated("error")
-        facts = {"count": len(probe.asked), "total": len(probe.asked), "against": side.label}
-        yield finding(
-            verdict, "traffic_not_in_reference" if is_older else "nothing_to_compare", **facts
+    def drift_figures(self) -> dict[str, Any]:
+        if not (self.evidence.side and self.evidence.variant.can_measure_drift):
+            return {}
+        return {"drift": _rounded(self._from_side), "control": []}
+
+    @cached_property
+    def _allowance(self) -> Allowance:
+        variant = self.evidence.variant
+        context = variant.state.sizes.context if variant.state.sizes else 0
+        return Allowance(variant.limits, variant.gaps, context, variant.their_record.context)
+
+    @cached_property
+    def _scenes(self) -> list[list[list[ProbeReply]]]:
+        """Return each scene's attempts, and each attempt's replies."""
+        by_scene: dict[str, dict[int, list[ProbeReply]]] = {}
+        for reply in sorted(self.evidence.replies, key=lambda reply: reply.attempt):
+            attempts = by_scene.setdefault(reply.scene, {})
+            attempts.setdefault(reply.attempt, []).append(reply)
+        return [list(attempts.values()) for attempts in by_scene.values()]
+
+    @cached_property
+    def _requests(self) -> list[BothSides]:
+        requests = []
+        for first, *_ in self._scenes:
+            requests += pairs.beside_a_side(first, self.evidence.theirs)
+        return requests
+
+    @cached_property
+    def _from_copies(self) -> list[Drift]:
+        """Measure each request's drift from its copy, on the first attempt."""
+        drifts = []
+        for first, *_ in self._scenes:
+            for reply, copy in pairs.with_their_copies(first):
+                nats = pairs.drift_from_copy(reply, copy)
+                if nats is not None:
+                    drifts.append(self._allowance.as_drift(reply, nats))
+        return drifts
+
+    @cached_property
+    def _from_side(self) -> list[Drift]:
+        """Measure each request's drift from the other side."""
+        drifts = []
+        for request in self._requests:
+            nats = request.least_drift()
+            if nats is not None:
+                drifts.append(self._allowance.as_drift(request.copy, nats))
+        return drifts
+
+    def _beside_the_copies(self) -> Iterator[Finding]:
+        """Fail what went wrong again when its scene was played again, and warn of the rest."""
+        twice = []
+        once = []
+        excused = 0
+        for first, *again in self._scenes:
+            of_first, excused_here = self._mismatches_with_copies(first)
+            excused += excused_here
+            # A race may hit another request each time, so any of the scene will do.
+            if any(self._mismatches_with_copies(replies)[0] for replies in again):
+                twice += of_first
+            else:
+                once += of_first
+        yield from mismatches.reported(twice, self.evidence)
+        by_chance = {mismatch.reply.key for mismatch in once}
+        drifts = []
+        for measured in self._to_grade(self._from_copies, twice):
+            if measured.reply.key in by_chance:
+                measured = replace(measured, lasting=0)
+            drifts.append(measured)
+        for graded in self._graded(drifts):
+            if graded.verdict != "warn" or twice or not once:  # or two warnings say the same
+                yield graded
+        if once:
+            facts = mismatches.facts_of(once[0], len(once), self.evidence)
+            request = once[0].reply.as_request()
+            yield Finding(verdict="warn", kind="traffic_once", facts=facts, request=request)
+        yield from self._in_a_gap(excused)
+
+    def _mismatches_with_copies(self, replies: list[ProbeReply]) -> tuple[list[Mismatch], int]:
+        """Return the mismatches of one attempt that count, and how many a known gap excuses."""
+        every = list(pairs.mismatches_with_copies(replies, self._allowance))
+        counted = [mismatch for mismatch in every if not self._allowance.excuses(mismatch)]
+        return counted, len(every) - len(counted)
+
+    def _to_grade(self, drifts: list[Drift], failed: list[Mismatch]) -> list[Drift]:
+        """Leave out the requests that a known gap bears on, or that fail in some other way."""
+        told = set()
+        for mismatch in failed:
+            if mismatch.fault is not Fault.DRIFT:
+                told.add(mismatch.reply.key)
+        kept = []
+        for measured in drifts:
+            if measured.reply.key not in told and not self._allowance.is_in_a_gap(measured.reply):
+                kept.append(measured)
+        return kept
+
+    def _graded(self, drifts: list[Drift]) -> Iterator[Finding]:
+        """Report what the rule on drift makes of these. The noise is the drift from the copies."""
+        evidence = self.evidence
+        noisy = self._from_copies if evidence.side else drifts
+        grade = drift.grade(
+            drifts, drift.median(measured.share for measured in noisy), evidence.limits
         )
-    drifts = [one for one in drifts if not rule.excuses(one)]
-    over = [one for one in drifts if (one.drift or 0) > rule.limit(one.reply)]
-    typical = statistics.median([one.drift or 0 for one in drifts] or [0])
-    noise = _TIMES_NOISE * statistics.median(from_copies(probe) or [0])
-    if 2 * len(over) > len(drifts) and typical > rule.limits.tolerance + noise:
-        yield from _report("fail", over, rule, probe)
-    else:
-        far = [one for one in over if (one.drift or 0) > 2 * rule.limit(one.reply)]
-        yield from _report("warn", far, rule, probe)
-
-
-def _report(
-    verdict: Verdict, found: list[Mismatch], rule: Rule, probe: ProbeReplies
-) -> Iterator[Finding]:
-    """One finding for each kind, about the first request that shows it."""
-    for kind in dict.fromkeys(one.kind for one in found):
-        alike = [one for one in found if one.kind == kind]
-        given = rule.limits.gated(verdict) if kind == "traffic_drift" else verdict
-        reported = finding(given, kind, **_facts(alike, rule, probe))
-        if alike[0].facts:
-            reported.aspect = kind
+        if grade is Grade.HELD:
+            return
+        culprits = self._culprits(drifts)
+        first = Mismatch(culprits[0].reply, Fault.DRIFT, nats=culprits[0].nats)
+        facts = mismatches.facts_of(first, len(culprits), evidence)
+        verdict = evidence.limits.verdict(grade)
+        if grade is Grade.TOO_NOISY:
+            noise = drift.median(measured.nats for measured in noisy)
+            reported = finding(verdict, "traffic_too_noisy", **facts, noise=noise)
+        else:
+            reported = finding(verdict, "traffic_drift", **facts, is_slight=grade is Grade.SLIGHT)
+        reported.side = evidence.side
+        reported.request = first.reply.as_request()
+        reported.sizes = (culprits[0].nats, max(measured.nats for measured in culprits))
+        reported.symptom = (len(culprits),)
+        reported.may_be_either_side = evidence.side is not None
         yield reported
 
+    def _culprits(self, drifts: list[Drift]) -> list[Drift]:
+        """Pick what a finding is about: gross drifts, or those past the limit, or the largest."""
+        gross = [measured for measured in drifts if measured.is_gross(self.evidence.limits)]
+        if gross:
+            return gross
+        past_the_limit = [measured for measured in drifts if measured.share > 1]
+        if past_the_limit:
+            return past_the_limit
+        return [max(drifts, key=lambda measured: measured.share)]
 
-def _facts(found: list[Mismatch], rule: Rule, probe: ProbeReplies) -> dict[str, Any]:
-    first = found[0]
-    may_be_either_side = first.kind == "traffic_drift" or bool(first.facts)
-    return {
-        "scene": first.reply.scene,
-        "index": first.reply.index,
-        "case": first.reply.case,
-        "against": probe.against,
-        "either_side": bool(probe.against) and may_be_either_side,
-        "count": len(found),
-        "drift": first.drift,
-        "limit": rule.limit(first.reply),
-        "refusal": first.reply.refusal,
-        **first.facts,
-    }
+    def _in_a_gap(self, count: int) -> Iterator[Finding]:
+        if count:
+            yield Finding(
+                verdict="warn",
+                kind="traffic_in_gap",
+                facts={"count": count, "against": self.evidence.against, "is_known": True},
+                side=self.evidence.side,
+                is_known_gap=True,
+            )
+
+    def _nothing_to_compare(self) -> Finding:
+        evidence = self.evidence
+        count = len(evidence.asked)
+        facts = {"count": count, "total": count, "against": evidence.against}
+        if evidence.side == "reference":  # it may have been recorded with another seed
+            lack = finding("warn", "traffic_not_in_reference", **facts)
+        else:
+            lack = finding(evidence.limits.gated("error"), "nothing_to_compare", **facts)
+        lack.side = evidence.side
+        return lack
+
+
+def _rounded(drifts: list[Drift]) -> list[float]:
+    return [round(measured.nats, 4) for measured in drifts]

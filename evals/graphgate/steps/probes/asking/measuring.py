@@ -1,0 +1,150 @@
+"""Measures a live server: the sizes that probes are aimed at, and the marks of its tokenizer."""
+
+import asyncio
+import statistics
+from typing import Any
+
+from graphgate.common.drawing import Picture
+from graphgate.engine import replies, rules
+from graphgate.engine.client import Client
+from graphgate.engine.server_info import ServerInfo
+from graphgate.engine.settings import DECODER_REPLAY, REPLAY_WINDOW, Settings
+from graphgate.errors import RequestError
+from graphgate.launch.server import Server
+from graphgate.model import files as model_files
+from graphgate.plan import Plan
+from graphgate.steps.probes.sizes import AFTER_IMAGE, Layout, Sizes
+from graphgate.steps.prompts import READ, UNKNOWN_CONTEXT, Filler, Part, Ruler, cold
+from graphgate.steps.step import Context
+
+# Texts that two tokenizers are unlikely to split into as many tokens.
+_TELLING_TEXTS = (
+    "Unbelievably, 1234567 antidisestablishmentarians wept.",
+    "\u56fe\u50cf\u91cc\u5199\u7740\u4ec0\u4e48 \U0001f42f",
+)
+
+
+async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: bool) -> Sizes:
+    """Return the live server's sizes, from what it says of itself and from a few requests."""
+    plan = context.plan
+    info = server.info
+    config = plan.model_config or {}
+    text = await ruler.tokens(Filler(""), READ)
+    image = 0
+    if info.sees_images:
+        image = await image_tokens(ruler)
+    layout = Layout()
+    if with_layout:
+        layout = await _layout(server.client, image)
+    sliding_window = model_files.sliding_window(plan.model_config) or 0
+    return Sizes(
+        plain=text + image,
+        image=image,
+        chunk=info.whole_chunk,
+        window=max(sliding_window, REPLAY_WINDOW),
+        ranks=len(info.pinned_ranks),
+        context=info.context or UNKNOWN_CONTEXT,
+        page=info.page_size or 1,
+        never_cached=_never_cached(plan, info, Settings(context.folder.variant.args)),
+        on_cpu=info.on_cpu,
+        recurrent=is_recurrent(info, config),
+        slides=bool(sliding_window),
+        end_token=_end_token(plan),
+        has_video="video_token_id" in config,
+        drift_only=not plan.known_answers,
+        layout=layout,
+        live_buckets=info.prefill_buckets,
+        requests=plan.suite.spec.traffic.requests,
+        seed=plan.suite.spec.traffic.seed,
+    )
+
+
+async def image_tokens(ruler: Ruler) -> int:
+    """Measure by how many tokens an image lengthens a prompt. Raises RequestError."""
+    without_image = await ruler.tokens(Filler(""), READ)
+    return await ruler.tokens(Filler(""), Picture(()), READ) - without_image
+
+
+async def tokenizer_marks(model: str, ruler: Ruler) -> dict[str, str]:
+    """Return marks by which this server's tokenizer can be told from another model's."""
+    counts = []
+    for text in _TELLING_TEXTS:
+        counts.append(str(await ruler.tokens(text)))
+    marks = {"counts": " ".join(counts)}
+    vocabulary = await asyncio.to_thread(model_files.vocabulary_hash, model)
+    if vocabulary:
+        marks["vocabulary"] = vocabulary
+    return marks
+
+
+def is_recurrent(info: ServerInfo, config: dict[str, Any]) -> bool:
+    """Say whether the model has layers with a recurrent state.
+
+    A baseline with its cache off does not say so, yet must answer what the others are asked.
+    """
+    if info.uses_mamba_radix_cache:
+        return True
+    text_config = config.get("text_config") or config
+    if not isinstance(text_config, dict):
+        return False
+    layer_types = text_config.get("layer_types") or []
+    return "linear_attention" in layer_types or "mamba" in layer_types
+
+
+async def _layout(client: Client, image: int) -> Layout:
+    """Find where a filler and an image lie in a prompt, from the server's own token ids.
+
+    Where it gives none, this is an estimate from the image's count of tokens.
+    """
+    estimate = Layout(image + AFTER_IMAGE + 1, image + AFTER_IMAGE, AFTER_IMAGE)
+    ending: list[Part] = [READ]
+    if image:
+        ending = [Picture(("RULER",)), READ]
+    try:
+        short = await _ask_with_ids(client, Filler("", 1), *ending)
+        longer = await _ask_with_ids(client, Filler("", 2), *ending)
+    except RequestError:  # as SGLang does when its encoder is apart
+        return estimate
+    if not short.prompt_ids or len(short.prompt_ids) != short.prompt_tokens:
+        return estimate
+    shared = 0  # the two prompts are alike up to the end of the shorter one's filler
+    for one_id, other_id in zip(short.prompt_ids, longer.prompt_ids, strict=False):
+        if one_id != other_id:
+            break
+        shared += 1
+    after_filler = short.prompt_ids[shared:]
+    image_id = statistics.mode(after_filler)
+    return Layout(
+        filler_end=len(after_filler),
+        image_start=len(after_filler) - after_filler.index(image_id),
+        image_end=after_filler[::-1].index(image_id),
+    )
+
+
+async def _ask_with_ids(client: Client, *parts: Part) -> replies.Reply:
+    return await client.chat(cold(*parts) | replies.WITH_PROMPT_IDS, retry=False)
+
+
+def _never_cached(plan: Plan, info: ServerInfo, flags: Settings) -> int:
+    """Return `Sizes.never_cached` for a variant whose flags do not mention decoder replay.
+
+    SGLang may turn it on for DeepSeek-V4.1. That goes by the model, and not by this server, so that
+    a baseline which opts out, or an older release, is asked the same as a server that replays.
+    """
+    is_on = info.settings([DECODER_REPLAY]).get(DECODER_REPLAY)
+    is_on_unasked = is_on and not flags.on(DECODER_REPLAY)
+    is_v41 = rules.model_type(plan.model, plan.model_config) == "deepseek_v41"
+    if is_v41 or is_on_unasked:
+        return REPLAY_WINDOW
+    return 0
+
+
+def _end_token(plan: Plan) -> int | None:
+    """Return the id of the token that ends a twin's reply. Real models choose theirs unaided."""
+    if not plan.twin:
+        return None
+    settings = model_files.read_json(plan.model, "generation_config.json") or {}
+    ids = settings.get("eos_token_id")
+    if not isinstance(ids, list):
+        ids = [ids]
+    return next(iter(ids), None)

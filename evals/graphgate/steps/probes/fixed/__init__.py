@@ -1,0 +1,1 @@
+"""The probes whose requests are fixed, one in each file. asks.py has what they share."""

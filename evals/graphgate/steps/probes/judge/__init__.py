@@ -1,0 +1,1 @@
+"""The rules by which stored probe replies are judged. None of them needs a server."""
