@@ -109,11 +109,15 @@ def list_names(kind: Annotated[Listing | None, Argument()] = None) -> None:
     """List the suites, evals and probes that there are."""
     from graphgate.questions import load
     from graphgate.reports import terminal
-    from graphgate.suite.schema import PROBES
 
     if kind in (None, "suites"):
         terminal.table(["suite", "file"], sorted(project.named_suites().items()))
     if kind in (None, "evals"):
         terminal.table(["eval", "answers"], ([name, load.about(name)] for name in load.names()))
     if kind in (None, "probes"):
-        terminal.table(["probe", "finds"], PROBES.items())
+        from graphgate.steps import all_steps
+
+        probes: dict[str, str] = {}
+        for step in all_steps():
+            probes |= step.catalogue()
+        terminal.table(["probe", "finds"], probes.items())

@@ -1,4 +1,4 @@
-"""Makes the outline of a suite: chooses the variants, evals and probes that a request asks for."""
+"""Makes the outline of a suite: chooses the variants and evals that a request asks for."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,6 @@ from graphgate.plan.evals import plan_evals
 from graphgate.plan.outline import Outline, locate_model
 from graphgate.plan.request import Request
 from graphgate.suite.load import Suite, eval_name
-from graphgate.suite.schema import PROBES
 
 
 def make_outline(
@@ -18,7 +17,6 @@ def make_outline(
     variants = _choose_variants(request, suite, problems)
     wanted_evals = _choose_evals(request, suite, variants, problems)
     evals = plan_evals(suite, _evals_to_ask(suite, wanted_evals), problems)
-    probes = _choose_probes(suite, problems)
     evals_of = {}
     for name, its_suite in suite.of_variants.items():
         evals_of[name] = plan_evals(its_suite, _evals_to_ask(its_suite, wanted_evals), problems)
@@ -29,7 +27,7 @@ def make_outline(
         variants={name: suite.variants[name] for name in variants},
         evals=evals,
         evals_of=evals_of,
-        probes=probes,
+        probes=_probes_as_written(suite),
         builds=builds or Builds(),
         packages=None,
     )
@@ -82,15 +80,7 @@ def _check_names(
             problems.append(Problem(f"the suite has no {kind} `{name}`", fix=suggest(name, known)))
 
 
-def _choose_probes(suite: Suite, problems: list[Problem]) -> list[str]:
-    """Name the suite's probes, in the order in which they are asked."""
+def _probes_as_written(suite: Suite) -> list[str]:
+    """Return the suite's `probes` in their usual spelling. Their step knows which there are."""
     names = [name.lower().replace("_", "-") for name in suite.spec.probes]
-    if names == ["all"]:
-        return list(PROBES)
-    if names == ["none"]:
-        return []
-    for name in names:
-        if name not in PROBES:
-            fix = suggest(name, [*PROBES, "all", "none"])
-            problems.append(Problem(f"there is no probe `{name}`", suite.place("probes"), fix))
-    return [name for name in PROBES if name in names]
+    return [] if names == ["none"] else names

@@ -50,7 +50,7 @@ class Outline:
     variants: dict[str, Variant]  # those that run, the baseline first
     evals: dict[str, EvalPlan]
     evals_of: Mapping[str, dict[str, EvalPlan]]  # for each variant in `suite.of_variants`
-    probes: list[str]
+    probes: list[str]  # as the suite names them: some names, or "all". Empty for none
     builds: Builds
     packages: Path | None  # a folder with what the build requires and the environment lacks
     lookups: Lookups = field(default_factory=Lookups, compare=False, repr=False)

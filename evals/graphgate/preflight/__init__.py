@@ -125,4 +125,6 @@ def _read_outline(
     remarks.notes += notes
     if with_optional_variants and not request.variants:
         request = replace(request, variants=list(suite.variants))
-    return make_outline(request, suite, remarks.problems, builds)
+    outline = make_outline(request, suite, remarks.problems, builds)
+    remarks.problems += suites.problems_of_steps(outline)
+    return outline

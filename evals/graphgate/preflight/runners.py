@@ -17,7 +17,7 @@ _TABLE = "ci/runners.yaml"
 SETUP_MINUTES = 8  # of a job's limit: for checkout and install before, and the upload after
 
 
-class Runner(Section):
+class RunnerSpec(Section):
     """A kind of CI machine, which a registered test asks for by its key in the table."""
 
     label: Name
@@ -28,10 +28,10 @@ class Runner(Section):
 class RunnerTable(Section):
     """The whole of ci/runners.yaml."""
 
-    runners: dict[str, Runner]
+    runners: dict[str, RunnerSpec]
 
 
-def read_runners(root: Path) -> dict[str, Runner]:
+def read_runners(root: Path) -> dict[str, RunnerSpec]:
     """Read the project's table, or else the shipped one. Raises InputError."""
     path = root / _TABLE
     if not path.is_file():
@@ -42,6 +42,6 @@ def read_runners(root: Path) -> dict[str, Runner]:
     return table.runners
 
 
-def unknown_runner(test: RegisteredFile, runners: dict[str, Runner]) -> Problem:
+def unknown_runner(test: RegisteredFile, runners: dict[str, RunnerSpec]) -> Problem:
     message = f"asks for the runner `{test.runner}`, which is not in the table, ci/runners.yaml"
     return Problem(message, Place(test.path), suggest(test.runner, runners))

@@ -9,6 +9,14 @@ from graphgate.preflight.remarks import Remarks
 from graphgate.steps import all_steps
 
 
+def problems_of_steps(outline: Outline) -> list[Problem]:
+    """Ask each step what is wrong with its keys in the suite, such as an unknown probe."""
+    problems = []
+    for step in all_steps():
+        problems += step.problems(outline)
+    return problems
+
+
 def check_eval_names(outline: Outline, remarks: Remarks) -> None:
     """Refuse an eval that has the name of a step, as run.json lists both side by side."""
     taken = {step.name for step in all_steps()}

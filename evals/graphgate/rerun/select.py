@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.preflight import registered_files
 from graphgate.preflight.registered_files import CPU_RUNNER, CaseClass, RegisteredFile
-from graphgate.preflight.runners import SETUP_MINUTES, Runner, unknown_runner
+from graphgate.preflight.runners import SETUP_MINUTES, RunnerSpec, unknown_runner
 from graphgate.rerun import changes
 from graphgate.rerun.command import Command
 
@@ -81,7 +81,7 @@ def select(
     command: Command,
     root: Path,
     changed: Iterable[Path],
-    runners: dict[str, Runner],
+    runners: dict[str, RunnerSpec],
     base: str = "main",
 ) -> list[Job]:
     """Raises InputError for every spec that is unknown or ambiguous."""
@@ -219,7 +219,9 @@ def _suite_name(written: str | None, test_file: Path, root: Path) -> str | None:
     return os.path.relpath(test_file.parent / written, root) if written and is_path else written
 
 
-def _job(case: CaseClass, methods: list[str], runner: Runner, seconds: float, root: Path) -> Job:
+def _job(
+    case: CaseClass, methods: list[str], runner: RunnerSpec, seconds: float, root: Path
+) -> Job:
     file = case.file.relative_to(root).as_posix()
     tests = [f"{case.name}.{method}" for method in methods] or ([case.name] if case.name else [])
     return Job(
@@ -236,7 +238,7 @@ def _job(case: CaseClass, methods: list[str], runner: Runner, seconds: float, ro
     )
 
 
-def job_for_the_change(runner: Runner, base: str) -> Job:
+def job_for_the_change(runner: RunnerSpec, base: str) -> Job:
     """It chooses its twins itself, as only it has both sides' code."""
     return Job(
         file=_THE_CHANGE,

@@ -13,6 +13,7 @@ from graphgate.engine import flags
 from graphgate.errors import InputError, Place, Problem
 from graphgate.plan.making import make_outline
 from graphgate.plan.request import Request
+from graphgate.preflight.suites import problems_of_steps
 from graphgate.reports import write_reports
 from graphgate.runner.manifest import with_no_server
 from graphgate.runner.progress import Progress
@@ -59,7 +60,8 @@ def _check_options(request: Request) -> None:
         if given:
             raise InputError(Problem(f"{option} needs a suite", fix="name one, or leave it out"))
     suite, problems = read_suite(change_parts.suite_argument(ANY_TWIN), request.overrides)
-    make_outline(request, suite, problems)
+    outline = make_outline(request, suite, problems)
+    problems += problems_of_steps(outline)
     if problems:
         raise InputError(*problems)
 

@@ -15,7 +15,7 @@ from graphgate.plan.builds import Builds
 from graphgate.preflight.other_build import on_build
 from graphgate.reports import sentences, terminal
 from graphgate.runner.run import Run
-from graphgate.steps import planned
+from graphgate.steps import all_steps, planned
 from graphgate.store.folder import RunFolder
 from graphgate.tools.bisect import commits, criteria
 from graphgate.tools.bisect.criteria import STAGES, WRONG_ANSWERS, Criterion
@@ -192,7 +192,7 @@ def _what_to_ask(plan: Plan, criterion: Criterion) -> tuple[list[str], list[str]
     """Return the steps and the probes that the criterion's check needs, and no others."""
     steps = criterion.stage.steps(plan, criterion.variant)
     probes = plan.probes
-    if criterion.check in plan.probes:
+    if any(criterion.check in step.checks(plan) for step in all_steps()):  # it is one probe
         probes = [criterion.check]
         steps = [name for name in steps if name not in plan.evals]
     elif criterion.check in steps:
