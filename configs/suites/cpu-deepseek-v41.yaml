@@ -55,8 +55,8 @@ variants:
     args: &encoder {enable-encoder-swa-bounded-replay: true}
     expect: {replayed_tokens: true, settings: *encoder}
 
-# All but `decode`, which needs answers that are real text, and `many-images`, which takes a minute.
+# `decode` needs answers that are real text, `many-images` takes a minute, and V4.1 has no video.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
-         window, image-sizes, concurrent, dp-ranks, long-answer, video, traffic]
+         window, image-sizes, concurrent, dp-ranks, long-answer, traffic]
 evals:
   quick: {benchmark: drawn, scoring: likelihood, examples: 32, threshold: 0}

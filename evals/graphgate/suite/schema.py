@@ -12,33 +12,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 from graphgate.errors import BadValueError, suggest
 from graphgate.suite import values as v
 
-# From the general to the particular. A fault that breaks one tends to break those after it, so
-# the first that fails names the kind.
-PROBES = {
-    "text": "faults that have nothing to do with images",
-    "image": "image features or masks that a graph leaves out",
-    "colours": "swapped colour channels",
-    "jpeg": "a broken JPEG decoder",
-    "same-text": "a cache key that ignores the image",
-    "multi-image": "images that change places",
-    "prefix": "a partial cache hit that mixes images up",
-    "repeat": "stale state after a cache hit",
-    "chunk-edge": "an image that chunked prefill cuts wrongly",
-    "buckets": "graph sizes that overwrite each other",
-    "window": "a stale or misplaced sliding window",
-    "image-sizes": "a workspace that moves under older graphs",
-    "concurrent": "leaks between the requests of a batch",
-    "dp-ranks": "one bad data-parallel rank",
-    "long-answer": "speculation that freezes",
-    "decode": "decoding that disagrees with prefill",
-    "second-turn": "a later turn that goes wrong on a cache hit",
-    "sampling": "sampling that ignores its settings",
-    "place": "image patches in the wrong place",
-    "long-prompt": "faults past 16,000 prompt tokens",
-    "video": "frames in the wrong order, or at the wrong times",
-    "many-images": "an image hash that is too short",
-    "traffic": "what nobody thought of, with generated requests",
-}
 DEFAULT_MARGIN = 0.01
 _NOT_EXTRA = {"model", "messages", "stream", "n", "rid", "max_tokens", "max_completion_tokens"}
 _COLUMNS = (
