@@ -120,8 +120,8 @@ class Probes(Step):
         return "reference"
 
     async def explain(self, inquiry: Inquiry, checks: dict[str, Check]) -> None:
-        """Look into the first probe that failed, but only on a twin, whose servers cost seconds."""
-        if not (inquiry.plan.twin and inquiry.plan.launcher == CPU_LAUNCHER):
+        """Look into the first probe that failed, if new servers are cheap."""
+        if not _servers_are_cheap(inquiry.plan):
             return
         for name, check in checks.items():
             if check.verdict == "fail":
@@ -140,6 +140,11 @@ class Probes(Step):
             "known_probes": list(table.PROBES),  # so that a later release can tell which are new
         }
         return {"probes": replies, "provenance": provenance}
+
+
+def _servers_are_cheap(plan: Plan) -> bool:
+    """Say whether the plan serves a twin on the CPU, which starts in seconds."""
+    return bool(plan.twin) and plan.launcher == CPU_LAUNCHER
 
 
 def _scenes_of(probe: Probe, variant: VariantFolder) -> list[Scene]:
