@@ -124,15 +124,18 @@ def runs(draw, kind):
 KINDS = pytest.mark.parametrize(
     "kind", [replies_and_answers, generated_traffic, chances, memory_readings]
 )
-# By kind, the ways to pick the probe replies that get worse.
-WORSENED_REPLIES = {
-    replies_and_answers: [
-        lambda reply: reply.control,
-        lambda reply: not reply.control,
-        lambda reply: True,
-    ],
-    generated_traffic: [lambda reply: reply.echo is not None, lambda reply: True],
-}
+
+
+def ways_to_pick(kind, run):
+    """The ways to pick the probe replies that get worse."""
+    if kind is replies_and_answers:
+        return [lambda reply: reply.control, lambda reply: not reply.control, lambda reply: True]
+    ways = [lambda reply: reply.echo is not None]
+    variants, options = run
+    has_a_side = "base" in variants or options.keys() & {"other_build", "reference", "oracle"}
+    if kind is generated_traffic and has_a_side:  # with none, moving the copies too is no worse
+        ways.append(lambda reply: True)
+    return ways
 
 
 def verdict_of(folder):
@@ -189,7 +192,7 @@ def worsened(records, rng, is_picked, more, wrong):
 def test_worse_records_never_make_a_pass(tmp_path, kind, data, seed):
     assume(not_passing(tmp_path, run := data.draw(runs(kind))))
     (variants, options), rng = run, random.Random(seed)
-    for how in itertools.product(WORSENED_REPLIES.get(kind, [None]), [0.7, 3], [0, 0.3]):
+    for how in itertools.product(ways_to_pick(kind, run), [0.7, 3], [0, 0.3]):
         worse = variants | {"v": list(worsened(variants["v"], rng, *how))}
         assert judged(tmp_path, worse, **options).verdict != "pass", how
 

@@ -23,6 +23,5 @@ def test_one_file_and_one_line_give_a_probe_that_is_listed_asked_and_judged(proj
     project.cli("run", project.file, "--out", project.out)
     results = project.result()["variants"]
     assert results["base"]["probes"]["slivers"]["verdict"] == "pass"
-    assert results["blind"]["probes"]["slivers"]["reason"].startswith(
-        "blind misreads very wide images"
-    )
+    assert results["blind"]["probes"]["slivers"]["verdict"] == "fail"
+    assert "blind misreads very wide images" in results["blind"]["probes"]["slivers"]["reason"]
