@@ -2,7 +2,7 @@
 
 from graphgate.reports import harm
 from graphgate.reports.phrases import part
-from graphgate.store.result import Finding, Result, VariantResult, finding
+from graphgate.store.result import Finding, Result, VariantResult
 
 _ISOLATE = "isolate"  # as a finding's `next`, it asks for the best way to narrow the fault down
 _BEYOND_THE_LINES = ("not_covered", "change_not_checked")  # the change has such parts too
@@ -16,7 +16,7 @@ def next_step(result: Result, name: str) -> str:
         advice = _narrowing_down(result, name, lead)
     if advice:
         return advice
-    return part(finding("note", "look_at_the_report"), "next")
+    return part(Finding(verdict="note", kind="look_at_the_report"), "next")
 
 
 def may_be_due_to_flags(variant: VariantResult) -> bool:
@@ -54,7 +54,7 @@ def _finding_the_line(result: Result, name: str) -> str:
     steps = result.commits or 0
     if ours.changes:
         steps += 1
-    has_other_parts = any(found.kind in _BEYOND_THE_LINES for found in result.findings)
+    has_other_parts = any(finding.kind in _BEYOND_THE_LINES for finding in result.findings)
     # With several steps, bisect can also tell which commit it was.
     if len(result.places_that_ran) == 1 and steps <= 1 and not has_other_parts:
         return f"look at {result.places_that_ran[0]}, the only changed code that ran"

@@ -70,7 +70,9 @@ def _eval_names(result: Result) -> list[str]:
     """Return the name of each eval that any variant has."""
     names = []
     for variant in result.variants.values():
-        names += [name for name in variant.evals if name not in names]
+        for name in variant.evals:
+            if name not in names:
+                names.append(name)
     return names
 
 

@@ -79,7 +79,7 @@ def _check_with(variant: VariantResult, lead: Finding) -> Check | None:
 
 def likely_causes(check: Check) -> list[Finding]:
     """Return the notes that may explain a check's verdict."""
-    return [found for found in check.findings if found.verdict == "note"]
+    return [finding for finding in check.findings if finding.verdict == "note"]
 
 
 def score_losses(variant: VariantResult) -> list[ScoreLoss]:
@@ -100,8 +100,13 @@ def score_losses(variant: VariantResult) -> list[ScoreLoss]:
 
 def failed_probes(variant: VariantResult) -> str:
     """Count and name the probes that failed. It is empty if none did, or only one was asked."""
-    asked = [name for name, probe in variant.probes.items() if probe.asked]
-    failed = [name for name in asked if variant.probes[name].verdict == "fail"]
+    asked = []
+    failed = []
+    for name, probe in variant.probes.items():
+        if probe.asked:
+            asked.append(name)
+            if probe.verdict == "fail":
+                failed.append(name)
     if len(asked) < 2 or not failed:
         return ""
     verb = "fails" if len(failed) == 1 else "fail"
@@ -112,7 +117,7 @@ def _spares_text(variant: VariantResult, failed: Check) -> bool:
     """Say whether the failed check was on images, while text was asked too and came out clean."""
     has_asked_text = False
     for check in variant.all_checks():
-        if any(found.facts.get("text_drifts") for found in check.findings):
+        if any(finding.facts.get("text_drifts") for finding in check.findings):
             return False
         if check.on_images is False:
             has_asked_text = True

@@ -94,9 +94,9 @@ def _template(kind: str, phrase: Phrase) -> jinja2.Template:
     return TEMPLATES.from_string(table()[kind].get(phrase, ""))
 
 
-def part(found: Finding, phrase: Phrase, **more: object) -> str:
+def part(finding: Finding, phrase: Phrase, **more: object) -> str:
     """Render one phrase of a finding, with more facts if need be. It is empty if there is none."""
-    return _template(found.kind, phrase).render(found.facts, **more)
+    return _template(finding.kind, phrase).render(finding.facts, **more)
 
 
 def with_stop(text: str) -> str:
@@ -111,10 +111,10 @@ def as_sentences(*texts: str) -> str:
     return " ".join(with_stop(text) for text in texts if text)
 
 
-def in_full(subject: str, found: Finding) -> str:
+def in_full(subject: str, finding: Finding) -> str:
     """Say on one line what is wrong with the subject, and what the evidence is."""
-    what = part(found, "what")
-    detail = part(found, "detail")
+    what = part(finding, "what")
+    detail = part(finding, "detail")
     if not what:
         return detail
     return as_sentences(f"{subject} {what}".strip(), detail)

@@ -22,13 +22,13 @@ _MOST_NAMES = 3
 class _Cause:
     """A finding, and all the checks of one section that have one like it."""
 
-    found: Finding
+    finding: Finding
     section: str
     checks: list[str] = field(default_factory=list)
 
     def sentence(self) -> str:
         first, *others = self.checks
-        sentence = f"{self.section} {first}: {phrases.in_full('It', self.found)}"
+        sentence = f"{self.section} {first}: {phrases.in_full('It', self.finding)}"
         if not others:
             return sentence
         return phrases.as_sentences(sentence, f"Also in {phrases.some(others, most=_MOST_NAMES)}")
@@ -37,45 +37,47 @@ class _Cause:
 def of(variant: VariantResult, but: Finding | None = None) -> list[tuple[str, str]]:
     """Return what is worth a line of its own, as a verdict and a sentence. `but` is left out."""
     verdicts: dict[str, str] = {}  # by sentence, so that none is said twice
-    for found in variant.findings:
-        if found.verdict != "note" and found != but:
-            verdicts[phrases.in_full("It", found)] = found.verdict
+    for finding in variant.findings:
+        if finding.verdict != "note" and finding != but:
+            verdicts[phrases.in_full("It", finding)] = finding.verdict
 
     causes: dict[tuple[object, ...], _Cause] = {}
     for section, name, check in variant.parts():
-        for found in check.findings:
-            if found == but or not _needs_a_line(found, check):
+        for finding in check.findings:
+            if finding == but or not _needs_a_line(finding, check):
                 continue
-            if found.is_unfinished:
+            if finding.is_unfinished:
                 if not variant.first("error"):  # or that has said why
-                    verdicts[phrases.in_full("It", found)] = found.verdict
+                    verdicts[phrases.in_full("It", finding)] = finding.verdict
                 continue
-            cause = causes.setdefault(_likeness(found, section, name), _Cause(found, section))
+            cause = causes.setdefault(_likeness(finding, section, name), _Cause(finding, section))
             if name not in cause.checks:
                 cause.checks.append(name)
     for cause in causes.values():
-        verdicts[cause.sentence()] = cause.found.verdict
+        verdicts[cause.sentence()] = cause.finding.verdict
 
     for note in _notes(variant):
         verdicts[note] = "note"
     return [(verdict, sentence) for sentence, verdict in verdicts.items()]
 
 
-def _needs_a_line(found: Finding, check: Check) -> bool:
+def _needs_a_line(finding: Finding, check: Check) -> bool:
     """Say whether a finding is what its check's verdict is due to, or is always told."""
-    if found.kind in _ALWAYS:
+    if finding.kind in _ALWAYS:
         return True
-    return found.verdict == check.verdict and check.verdict != "skip" and found.kind not in _PLAIN
+    return (
+        finding.verdict == check.verdict and check.verdict != "skip" and finding.kind not in _PLAIN
+    )
 
 
-def _likeness(found: Finding, section: str, name: str) -> tuple[object, ...]:
+def _likeness(finding: Finding, section: str, name: str) -> tuple[object, ...]:
     """Return what findings must have in common to share a line.
 
     One fault makes many probes fail alike. Any other check has figures of its own.
     """
     if section == "probe":
-        return found.kind, found.verdict, found.side
-    return found.kind, found.verdict, found.side, name, phrases.in_full("", found)
+        return finding.kind, finding.verdict, finding.side
+    return finding.kind, finding.verdict, finding.side, name, phrases.in_full("", finding)
 
 
 def _notes(variant: VariantResult) -> list[str]:
@@ -94,4 +96,8 @@ def _notes(variant: VariantResult) -> list[str]:
 def _oddities(scored: EvalResult) -> list[str]:
     """Count what went oddly in an eval, and has no column in its table."""
     counts = {"empty": scored.empty, "unparsed": scored.unparsed, "retries": scored.retries}
-    return [f"{count} {what}" for what, count in counts.items() if count]
+    oddities = []
+    for what, count in counts.items():
+        if count:
+            oddities.append(f"{count} {what}")
+    return oddities

@@ -14,9 +14,9 @@ def describe(result: Result) -> Result:
     for name, variant in result.variants.items():
         for check in variant.all_checks():
             check.reason = _reason_of_check(name, check)
-        for found in variant.findings:
-            if found.verdict == "note":
-                variant.notes.append(in_full(name, found))
+        for finding in variant.findings:
+            if finding.verdict == "note":
+                variant.notes.append(in_full(name, finding))
         if variant.verdict == "pass":
             variant.reason = reach.of_a_pass({name: variant})
         else:
@@ -40,18 +40,18 @@ def _reason_of_check(variant_name: str, check: Check) -> str:
     """
     firsts: dict[str, Finding] = {}
     repeats = []
-    for found in check.findings:
-        if found.verdict != check.verdict:
+    for finding in check.findings:
+        if finding.verdict != check.verdict:
             continue
-        if found.kind in firsts:
-            repeats.append(found)
+        if finding.kind in firsts:
+            repeats.append(finding)
         else:
-            firsts[found.kind] = found
+            firsts[finding.kind] = finding
     most_telling = [*firsts.values(), *repeats][:_MOST_FINDINGS]
 
     sentences = []
-    for found in most_telling + harm.likely_causes(check):
-        sentence = in_full(variant_name, found)
+    for finding in most_telling + harm.likely_causes(check):
+        sentence = in_full(variant_name, finding)
         if sentence not in sentences:  # two sides may give the same one
             sentences.append(sentence)
     joint = "; " if check.verdict == "pass" else " "
@@ -82,7 +82,12 @@ def _urgency(variant: VariantResult) -> tuple[bool, bool]:
 
 
 def _with_verdict(result: Result, verdict: str) -> list[str]:
-    return [name for name, variant in result.variants.items() if variant.verdict == verdict]
+    """Return the names of the variants that have this verdict."""
+    names = []
+    for name, variant in result.variants.items():
+        if variant.verdict == verdict:
+            names.append(name)
+    return names
 
 
 def headline(result: Result, name: str | None) -> list[str]:
@@ -122,14 +127,17 @@ def _the_others(result: Result, first: str) -> list[str]:
 def about_the_change(result: Result) -> list[str]:
     """Tell what the change fixed, and what of it was not tested."""
     lines = []
-    fixed = [name for name, variant in result.variants.items() if variant.origin == "fixed"]
+    fixed = []
+    for name, variant in result.variants.items():
+        if variant.origin == "fixed":
+            fixed.append(name)
     if fixed and result.against:
         lines.append(f"The change fixed {', '.join(fixed)}, which fails on {result.against.ref}.")
-    for found in result.findings:
-        is_said_by_the_pass = result.verdict == "pass" and found.kind in _SAID_BY_A_PASS
-        is_said = is_said_by_the_pass or found == _lead_of_the_run(result)
-        if part(found, "what") and not is_said:
-            lines.append(in_full("", found))
+    for finding in result.findings:
+        is_said_by_the_pass = result.verdict == "pass" and finding.kind in _SAID_BY_A_PASS
+        is_said = is_said_by_the_pass or finding == _lead_of_the_run(result)
+        if part(finding, "what") and not is_said:
+            lines.append(in_full("", finding))
     if result.guarded_by:
         lines.append(f"These GPU suites guard what is left: {', '.join(result.guarded_by)}.")
     elif result.guarded_by is not None:

@@ -157,4 +157,4 @@ def _show_verdict(result: Result, name: str | None) -> None:
 
 
 def _has_failed_as_worse(scored: EvalResult) -> bool:
-    return any(found.verdict == "fail" and found.kind == "worse" for found in scored.findings)
+    return any(finding.verdict == "fail" and finding.kind == "worse" for finding in scored.findings)

@@ -118,7 +118,10 @@ def _worst_first(groups: dict[str, Group]) -> list[list[str]]:
 def tally(checks: Iterable[Check]) -> str:
     """Count the checks by verdict, as in `1 fail, 6 pass`."""
     counts = Counter(check.verdict for check in checks)
-    counted = [f"{counts[verdict]} {verdict}" for verdict in RANKING if counts[verdict]]
+    counted = []
+    for verdict in RANKING:
+        if counts[verdict]:
+            counted.append(f"{counts[verdict]} {verdict}")
     return ", ".join(counted) or "-"
 
 
@@ -147,7 +150,10 @@ def sides(result: Result) -> list[str]:
     for run in result.chosen:
         lines.append(f"Chosen: {chosen(run)}")
 
-    models = [(name, variant.model) for name, variant in result.variants.items() if variant.model]
+    models = []
+    for name, variant in result.variants.items():
+        if variant.model:
+            models.append((name, variant.model))
     if result.reference_model:
         models.append(("the reference", result.reference_model))
     if any(model != result.model for _, model in models):

@@ -18,12 +18,12 @@ class Health(IntEnum):
 def health(findings: Iterable[Finding], aspect: str) -> Health:
     """Say how broken these findings show a server to be, in one aspect of its replies."""
     worst = Health.HEALTHY
-    for found in findings:
-        if found.aspect != aspect:
+    for finding in findings:
+        if finding.aspect != aspect:
             continue
-        if found.verdict == "fail":
+        if finding.verdict == "fail":
             return Health.FAILING
-        if found.is_known_gap:
+        if finding.is_known_gap:
             worst = Health.KNOWN_GAP
     return worst
 
@@ -58,7 +58,7 @@ def excuse_fixes(
 
 def excuse_shared_faults(ours: Judgement, theirs: list[Finding], label: str) -> None:
     """Replace the fails of one check that the other build has too with one warning."""
-    kept = [found for found in ours.findings if not _is_shared_fault(found, theirs)]
+    kept = [finding for finding in ours.findings if not _is_shared_fault(finding, theirs)]
     if len(kept) == len(ours.findings):
         return
     warning = Finding(
@@ -71,5 +71,5 @@ def excuse_shared_faults(ours: Judgement, theirs: list[Finding], label: str) -> 
     ours.findings = [*kept, warning]
 
 
-def _is_shared_fault(found: Finding, theirs: list[Finding]) -> bool:
-    return found.verdict == "fail" and any(found.is_same_fault(other) for other in theirs)
+def _is_shared_fault(finding: Finding, theirs: list[Finding]) -> bool:
+    return finding.verdict == "fail" and any(finding.is_same_fault(other) for other in theirs)

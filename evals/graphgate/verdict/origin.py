@@ -18,8 +18,8 @@ def of_fault(ours: VariantResult, theirs: VariantResult) -> Origin | None:
     their_checks = {(section, name): check for section, name, check in theirs.parts()}
     origins = set()
     for section, name, check in ours.parts():
-        for found in check.findings:
-            origins.add(_of_finding(found, their_checks.get((section, name))))
+        for finding in check.findings:
+            origins.add(_of_finding(finding, their_checks.get((section, name))))
     if "brought" in origins:
         return "brought"
     if "inherited" in origins:
@@ -29,18 +29,18 @@ def of_fault(ours: VariantResult, theirs: VariantResult) -> Origin | None:
     return None
 
 
-def _of_finding(found: Finding, their_check: Check | None) -> Origin | None:
+def _of_finding(finding: Finding, their_check: Check | None) -> Origin | None:
     """Say where one finding's fault comes from, given the same check on the other build."""
-    if found.is_inherited:
+    if finding.is_inherited:
         return "inherited"
-    if found.verdict != "fail":
+    if finding.verdict != "fail":
         return None
-    if found.side == "build":
+    if finding.side == "build":
         return "brought"
     if not their_check or their_check.verdict in ("error", "skip"):
         return None
     # Only the kind is compared, as on a GPU the size of a fault differs with every launch.
     for earlier in their_check.findings:
-        if earlier.verdict == "fail" and earlier.kind == found.kind:
+        if earlier.verdict == "fail" and earlier.kind == finding.kind:
             return "inherited"
     return "brought"

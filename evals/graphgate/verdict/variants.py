@@ -3,7 +3,7 @@
 from graphgate.engine import memory_log
 from graphgate.steps import all_steps
 from graphgate.steps.step import HELD, UNFINISHED, WHOLE_VARIANT, Judgement, Step
-from graphgate.store.result import Check, Finding, VariantResult, finding, gravest, overall
+from graphgate.store.result import Check, Finding, VariantResult, gravest, overall
 from graphgate.store.sides import Sides, on_build, resolve
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.verdict import excuses, origin, servers
@@ -31,7 +31,7 @@ def judge_variant(folder: VariantFolder, sides: Sides) -> VariantResult:
     result.verdict = overall([*result.findings, *result.all_checks()])
     if result.verdict == "pass" and gravest(evidence) == "skip":
         result.verdict = "error"
-        result.findings.append(finding("error", "nothing_checked"))
+        result.findings.append(Finding(verdict="error", kind="nothing_checked"))
     if sides.other_build:
         on_other_build = judge_variant(sides.other_build, resolve(sides.other_build))
         result.origin = origin.of_fault(result, on_other_build)
@@ -63,7 +63,7 @@ def _add_steps(result: VariantResult, folder: VariantFolder, sides: Sides) -> li
             if only_supporting or not step.supporting:
                 evidence.append(check)
         if ends_variant(step, folder, judged):
-            why_missing = finding("skip", "not_needed")
+            why_missing = Finding(verdict="skip", kind="not_needed")
     return evidence
 
 
@@ -73,13 +73,13 @@ def _as_check(step: Step, judgement: Judgement, why_missing: Finding) -> Check:
     A check that lacks evidence keeps only its errors, and if it has none, gets `why_missing`.
     Once a check has failed, it does not matter what it lacks.
     """
-    findings = [found for found in judgement.findings if found != UNFINISHED]
+    findings = [finding for finding in judgement.findings if finding != UNFINISHED]
     if UNFINISHED in judgement.findings and judgement.verdict != "fail":
-        findings = [found for found in findings if found.verdict == "error"]
+        findings = [finding for finding in findings if finding.verdict == "error"]
         if not findings:
             findings.append(why_missing)
     findings += judgement.follow_ups.get(gravest(findings), [])
-    with_words = [found for found in findings if found != HELD]
+    with_words = [finding for finding in findings if finding != HELD]
     return step.result(verdict=gravest(findings), findings=with_words, **judgement.figures)
 
 
@@ -87,8 +87,8 @@ def ends_variant(step: Step, folder: VariantFolder, judged: dict[str, Judgement]
     """Say whether the step has found what makes the later ones not worth their time."""
     ending = step.ends_variant(folder.manifest.fast)
     for judgement in judged.values():
-        for found in judgement.findings:
-            if found.verdict in ending and found != UNFINISHED:
+        for finding in judgement.findings:
+            if finding.verdict in ending and finding != UNFINISHED:
                 return True
     return False
 

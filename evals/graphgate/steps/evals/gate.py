@@ -96,9 +96,9 @@ class Gate:
     def compare(self, side: Side) -> list[Finding]:
         """Judge the answers beside one side. There is no finding if that side does not gate."""
         findings = self._compare(side)
-        for found in findings:
-            if found != UNFINISHED:
-                found.side = side.role
+        for finding in findings:
+            if finding != UNFINISHED:
+                finding.side = side.role
         return findings
 
     def _compare(self, side: Side) -> list[Finding]:

@@ -68,17 +68,17 @@ class PairedTest:
         if not self.has_threshold and (visible or 1) > _GROSS * score:
             if is_partial:
                 return None
-            found = progress.finding(
+            finding = progress.finding(
                 "error", "too_few_to_compare", **facts, visible=visible, score=score
             )
         elif p_value <= _SUSPECT:
-            found = progress.finding(
+            finding = progress.finding(
                 "warn", "looks_worse", **facts, visible=visible, p_value=p_value
             )
         else:
-            found = progress.finding("pass", "no_worse", **facts, visible=visible)
-        found.visible_loss = visible
-        return found
+            finding = progress.finding("pass", "no_worse", **facts, visible=visible)
+        finding.visible_loss = visible
+        return finding
 
     @property
     def _has_random_likelihoods(self) -> bool:

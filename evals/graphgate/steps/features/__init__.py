@@ -90,7 +90,7 @@ class Features(Step):
                 findings[proof.key] = outcome
             else:
                 findings |= outcome
-        return {name: Judgement([found]) for name, found in findings.items()}
+        return {name: Judgement([finding]) for name, finding in findings.items()}
 
 
 def _expected(expect: Expect) -> list[Proof[Any]]:
