@@ -9,6 +9,7 @@ from graphgate.common.git import Repository
 from graphgate.errors import InputError, Problem
 from graphgate.model import presets
 from graphgate.preflight.registered_files import CPU_RUNNER, CaseClass, RegisteredFile
+from graphgate.twins.twin import Twin
 
 _ENGINE = re.compile(r"/(python/sglang|sgl-kernel|rust)/.*(?<!\.md)(?<!\.rst)$")
 
@@ -79,6 +80,8 @@ def _suite_is_affected(case: CaseClass, changed: set[Path], root: Path) -> bool:
     preset = presets.file_name(spec.preset if isinstance(spec.preset, str) else spec.model)
     if any(preset in (path.stem, path.name) for path in changed):
         return True  # by name too, as a deleted preset is in no list
-    packages = {"graphgate"} | {"graphgate_cpu"}.intersection(spec.server.command or ())
+    packages = {"graphgate"}
+    if Twin.named(spec.model) or "graphgate_cpu" in (spec.server.command or ()):
+        packages.add("graphgate_cpu")
     folders = {root.resolve() / "evals" / package for package in packages}
     return any(folders.intersection(path.parents) for path in changed)
