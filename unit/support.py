@@ -17,14 +17,17 @@ from PIL import Image
 import graphgate
 from graphgate.common import drawing
 from graphgate.launch.ports import free_port
-from warm_cli import WarmCli
+from graphgate.plan.request import Request
+from graphgate.preflight import preflight
+from warm_python import WarmPython
 
 ROOT = Path(__file__).parents[1]
 SCRIPTED = ROOT / "unit/scripted"
 SERVER = ["python", str(SCRIPTED / "sglang/launch_server.py")]
 DATA_FOLDERS = (ROOT.parent / "shared/data", ROOT / ".venv/data")  # `make data` fills the second
-_WITH_USUAL_PATH = WarmCli(dict(os.environ))
-_WITH_SCRIPTED_PATH = WarmCli(os.environ | {"PYTHONPATH": str(SCRIPTED)})
+_CLI_MODULES = ["graphgate.cli", "graphgate.reports.terminal", graphgate.run.__module__]
+_WITH_USUAL_PATH = WarmPython(_CLI_MODULES)
+_WITH_SCRIPTED_PATH = WarmPython(_CLI_MODULES, PYTHONPATH=str(SCRIPTED))
 
 
 def shared(name):
@@ -123,6 +126,12 @@ class Project:
     def run(self, **options):
         return graphgate.run(self.file, **{"out": self.out, **options})
 
+    def check(self):
+        """Return the suite's plan, as `graphgate check` makes it. Raises InputError."""
+        # With no folder for tests of its own, graphgate's would be imported, which takes a second.
+        (self.path / "registered").mkdir(exist_ok=True)
+        return preflight(Request(self.file), to_run=False)
+
     def start(self, *args, **options):
         """Start the command line in a new interpreter, for tests of signals and streams."""
         command = [sys.executable, "-m", "graphgate", *map(str, args)]
@@ -134,7 +143,7 @@ class Project:
         """Run the command line to its end, in a process that has done its imports already."""
         is_scripted = os.environ.get("PYTHONPATH") == str(SCRIPTED)
         interpreter = _WITH_SCRIPTED_PATH if is_scripted else _WITH_USUAL_PATH
-        done = interpreter.run([str(arg) for arg in args])
+        done = interpreter.run("graphgate", [str(arg) for arg in args])
         assert "a bug in graphgate" not in done.stderr, done.stderr
         assert "--run" in args or "Traceback" not in done.stderr, done.stderr
         return done

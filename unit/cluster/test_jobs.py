@@ -5,8 +5,6 @@ import signal
 import pytest
 
 from graphgate.plan import jobs
-from graphgate.plan.request import Request
-from graphgate.preflight import preflight
 from support import alive, scripted, wait_for
 
 pytestmark = pytest.mark.slow
@@ -114,7 +112,7 @@ def test_an_option_that_sbatch_refuses_is_given_as_the_cause(project, slurm):
 )
 def test_slurm_grants_a_server_of_four_gpus_enough_to_serve(project, slurm, options, granted):
     project.suite({"v": {"args": {"tp-size": 4}}}, slurm=options, **project.installed(gpus=4))
-    plan = preflight(Request(project.file), to_run=False)
+    plan = project.check()
     *header, _ = jobs.script(plan, plan.variants["v"], project.out).splitlines()
     (project.out / "jobs").mkdir(parents=True)
     script = project.write("job.sh", "\n".join([*header, "sleep 60\n"]))

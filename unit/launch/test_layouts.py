@@ -12,8 +12,6 @@ import graphgate
 from graphgate.engine.server_info import ServerInfo
 from graphgate.errors import InputError
 from graphgate.plan import commands, jobs
-from graphgate.plan.request import Request
-from graphgate.preflight import preflight
 from graphgate.suite import layout
 from support import alive, scripted, wait_for
 
@@ -26,7 +24,7 @@ def planned(project, variant, command=None, **keys):
     given = project.installed(gpus=8, config={"model_type": "x", "vision_config": {"depth": 1}})
     given["server"]["command"] = command
     project.suite({"v": variant}, probes=["text"], **given, **keys)
-    plan = preflight(Request(project.file), to_run=False)
+    plan = project.check()
     return plan, plan.variants["v"]
 
 

@@ -8,8 +8,6 @@ import pytest
 from graphgate import InputError
 from graphgate.common import drawing
 from graphgate.errors import Place
-from graphgate.plan.request import Request
-from graphgate.preflight import preflight
 from graphgate.questions import load, upstream
 from graphgate.questions.grading import grade
 from graphgate.suite.schema import EvalSpec
@@ -126,7 +124,7 @@ def test_options_as_numpy_prints_them():
 def test_a_file_is_refused_by_check(project, file, name, says):
     project.suite(evals={name: {"data": str(CASES / f"data/{file}.jsonl"), "threshold": 0}})
     with pytest.raises(InputError, match=rf"{file}\.jsonl:1: .*{says}"):
-        preflight(Request(project.file), to_run=False)
+        project.check()
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,6 @@ import pytest
 from graphgate import InputError
 from graphgate.common import drawing
 from graphgate.errors import Place
-from graphgate.plan.request import Request
-from graphgate.preflight import preflight
 from graphgate.questions import load
 from graphgate.questions.grading import grade
 from graphgate.suite.schema import EvalSpec
@@ -35,7 +33,7 @@ def shape(chosen):
 
 def checked(project, rows, **spec):
     project.suite(evals={"own": {"data": project.rows("q.jsonl", rows), "threshold": 0.9} | spec})
-    return preflight(Request(project.file), to_run=False)
+    return project.check()
 
 
 def numbered(answers):

@@ -14,8 +14,12 @@ import yaml
 from github_stand_in import GitHub
 from graphgate.rerun import github as github_api
 from support import ROOT, SCRIPTED, scripted
+from warm_python import WarmPython
 
 pytestmark = pytest.mark.slow
+
+BOT = "graphgate.rerun.bot"
+WARM_BOT = WarmPython([BOT])
 
 TEST_FILE = """\
 import unittest
@@ -80,13 +84,8 @@ class Workflow:
             }
         else:
             shutil.copytree(self.trusted / "bot", self.project.path / "bot", dirs_exist_ok=True)
-        done = subprocess.run(
-            [sys.executable, ROOT / "ci/bot.py", name],
-            cwd=self.trusted if trusted else self.project.path,
-            env=os.environ | env,
-            capture_output=True,
-            text=True,
-        )
+        folder = self.trusted if trusted else self.project.path
+        done = WARM_BOT.run(BOT, [name], cwd=folder, env=os.environ | env)
         assert name == "job" or "Traceback" not in done.stderr, done.stderr
         self.outputs |= dict(line.split("=", 1) for line in output.read_text().splitlines())
         return done.returncode
@@ -310,6 +309,11 @@ def test_an_outage_or_a_long_rate_limit_ends_in_a_clear_error(github, repository
     github.refusals = [(429, {"Retry-After": "2000"}, "Slow down")] * 2
     with pytest.raises(github_api.GitHubError, match=r"answered 429 .*Slow down"):
         repository.pull(7)
+
+
+def test_the_script_that_older_workflows_call_is_the_bot():
+    done = subprocess.run([sys.executable, ROOT / "ci/bot.py"], capture_output=True, text=True)
+    assert "python3 -m graphgate.rerun.bot STEP" in done.stderr
 
 
 def test_only_the_bot_imports_the_github_client():

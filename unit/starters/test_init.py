@@ -195,7 +195,7 @@ def test_the_smallest_qwens_do_not_think(size, thinks):
 
 def test_thinking_is_turned_on_under_both_of_its_names(project):
     project.suite(evals={"gsm8k": project.math(thinking=True)})
-    sent = preflight(Request(project.file), to_run=False).evals["gsm8k"].sampling
+    sent = project.check().evals["gsm8k"].sampling
     assert sent["chat_template_kwargs"] == {"thinking": True, "enable_thinking": True}
 
 

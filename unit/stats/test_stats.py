@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import paired_gate
-from error_rates import fail_rates
+from error_rates import fail_rates, first_verdict, verdict_after
 from graphgate.stats import counts, difficulty
 from graphgate.stats.sequential import SequentialTest
 from workload import QUESTIONS, REPEATS, Workload
@@ -44,6 +44,19 @@ def test_calibration(flip_rate):
     assert fail_rates(flip_rate, 0, "all", 1000)[0] <= 0.01
     assert fail_rates(flip_rate, 0.09, "all", 1000)[0] >= 0.95
     assert fail_rates(flip_rate, 0.09, "hardest", 1000)[0] >= 0.90
+
+
+@pytest.mark.parametrize("drop", [0, 0.04, 0.09])
+def test_once_it_has_a_verdict_more_answers_never_leave_it_undecided(drop):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        workload = Workload.draw(rng, 0.14)
+        test = SequentialTest(*workload.reference(rng), REPEATS, 0.01)
+        right, _ = workload.with_fault(drop, "all").answers(rng)
+        verdicts = [verdict_after(test, right, count) for count in range(QUESTIONS + 1)]
+        from_the_first = verdicts[verdicts.count(None) :]
+        assert None not in from_the_first
+        assert first_verdict(test, right) == from_the_first[0]
 
 
 def test_the_paired_gate_sees_4_points_within_its_budget():

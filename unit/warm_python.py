@@ -1,6 +1,6 @@
-"""Runs `python -m graphgate` for the tests, without the second that its imports take.
+"""Runs `python -m MODULE` for the tests, without the second that graphgate's imports take.
 
-One interpreter imports graphgate and does nothing else. Each command runs in a fork of it, and so
+One interpreter does those imports and nothing else. Each command runs in a fork of it, and so
 has its own state, streams and exit code. Where a new interpreter could behave otherwise, the fork
 starts one.
 """
@@ -17,23 +17,31 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
+
+from graphgate.common.children import end_with_parent
+
 _READ_AT_START = ("PYTHON", "LC_", "LANG")  # the prefixes of variables that a fork can't change
 _LONGEST_SECONDS = 900
 
 
-class WarmCli:
-    """The tests' end of that interpreter, which starts with `env` at the first command."""
+class WarmPython:
+    """The tests' end of that interpreter, which starts at the first command.
 
-    def __init__(self, env):
-        self._env = env
+    It has our environment as of now, with `variables` on top, and imports `modules`.
+    """
+
+    def __init__(self, modules, **variables):
+        self._modules = modules
+        self._env = os.environ | variables
         self._process = None
         atexit.register(self._close)
 
-    def run(self, arguments):
-        """Run graphgate in our working folder and environment, as `subprocess.run` would."""
+    def run(self, module, arguments, cwd=".", env=os.environ):
+        """Run a module to its end, and capture its output, as `subprocess.run` would."""
         if not self._process:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", __file__],
+                [sys.executable, "-P", __file__, *self._modules],
                 env=self._env,
                 cwd="/",
                 stdin=subprocess.PIPE,
@@ -42,9 +50,10 @@ class WarmCli:
             )
         with tempfile.TemporaryDirectory() as folder:
             orders = {
+                "module": module,
                 "arguments": arguments,
-                "env": dict(os.environ),
-                "cwd": str(Path.cwd()),
+                "env": dict(env),
+                "cwd": str(Path(cwd).resolve()),
                 "output": folder,
             }
             print(json.dumps(orders), file=self._process.stdin, flush=True)
@@ -75,39 +84,35 @@ def _needs_new_interpreter(orders):
     return any(module.name in sys.modules for module in pkgutil.iter_modules([orders["cwd"]]))
 
 
-def _become_graphgate(orders):
-    """Go on as `python -m graphgate` would. It ends by raising SystemExit."""
+def _become_the_command(orders):
+    """Go on as `python -m MODULE` would. It ends by raising SystemExit."""
     os.chdir(orders["cwd"])
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(os.open(Path(orders["output"], "stdout"), os.O_WRONLY | os.O_CREAT), 1)
     os.dup2(os.open(Path(orders["output"], "stderr"), os.O_WRONLY | os.O_CREAT), 2)
     if _needs_new_interpreter(orders):
-        command = [sys.executable, "-m", "graphgate", *orders["arguments"]]
+        command = [sys.executable, "-m", orders["module"], *orders["arguments"]]
         os.execve(sys.executable, command, orders["env"])
     os.environ.clear()
     os.environ.update(orders["env"])
     sys.path.insert(0, orders["cwd"])
     sys.argv[1:] = orders["arguments"]
-    runpy.run_module("graphgate", run_name="__main__", alter_sys=True)
+    if not hasattr(sys.modules.get(orders["module"]), "__path__"):
+        sys.modules.pop(orders["module"], None)  # runpy warns of running one that is imported
+    runpy.run_module(orders["module"], run_name="__main__", alter_sys=True)
     sys.exit(0)
 
 
-def _serve():
+def _serve(modules):
     """Carry out each line of orders on standard input, and answer with the exit code."""
-    import psutil
-
-    import graphgate
-    from graphgate.common.children import end_with_parent
-
-    importlib.import_module("graphgate.cli")
-    importlib.import_module("graphgate.reports.terminal")
-    importlib.import_module(graphgate.run.__module__)
+    for module in modules:
+        importlib.import_module(module)
     gc.freeze()  # so that a fork's garbage collector copies none of this memory
     for line in sys.stdin:
         pid = os.fork()
         if not pid:
             end_with_parent()
-            _become_graphgate(json.loads(line))
+            _become_the_command(json.loads(line))
         command = psutil.Process(pid)
         try:
             exit_code = command.wait(_LONGEST_SECONDS)
@@ -118,4 +123,4 @@ def _serve():
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(sys.argv[1:])
