@@ -42,10 +42,12 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session")
-def sights(pytestconfig):
+def sights():
     """The folder in which scripted servers keep what they saw in each image, from run to run."""
     code = Path(drawing.__file__).read_bytes() + (SCRIPTED / "sglang/sight.py").read_bytes()
-    return pytestconfig.cache.mkdir(f"sights-{zlib.crc32(code)}")
+    folder = ROOT / ".sights_cache" / str(zlib.crc32(code))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def grade_in_this_process(monkeypatch):
