@@ -304,7 +304,7 @@ def test_check_warns_if_a_model_that_read_nothing_would_do_well(project, answers
 def test_check_names_the_columns_that_are_not_sent(project):
     rows = [row | {"Currency": "EUR", "note": "x"} for row in numbered("123")]
     notes = checked(project, rows, grader="math", columns={"note": None}).notes
-    assert notes == ["own: these columns are not sent: currency"]
+    assert notes == ("own: these columns are not sent: currency",)
 
 
 @pytest.mark.slow
