@@ -3,13 +3,12 @@
 import ast
 
 import pytest
-import yaml
 from jinja2 import meta, nodes
 
 from graphgate.reports import phrases
 from graphgate.steps.step import HELD
 from graphgate.store.result import Finding
-from reports.finding_calls import PACKAGE, Source, of_graphgate
+from reports.finding_calls import Source, of_graphgate
 
 GIVEN_BY_THE_REPORTS = {"calibrate": "a command"}
 
@@ -38,8 +37,7 @@ class AnyFact(float):
 @pytest.fixture(scope="module")
 def calls():
     """The calls that make a finding with words. HELD never reaches a report."""
-    made = [call for call in of_graphgate().finding_calls() if call.kinds != {HELD.kind}]
-    return [call for call in made if not call.place.startswith("steps/probes/")]
+    return [call for call in of_graphgate().finding_calls() if call.kinds != {HELD.kind}]
 
 
 def needed_facts(kind):
@@ -92,7 +90,6 @@ def test_no_words_are_left_over(calls):
     kinds = set()
     for call in calls:
         kinds |= call.kinds
-    kinds |= yaml.safe_load((PACKAGE / "reports/findings/probes.yaml").read_text()).keys()
     assert phrases.table().keys() - kinds == set()
 
 

@@ -12,14 +12,13 @@ from made_runs import answers, as_oracle, headroom, likelihoods, make, probe, re
 from reports.finding_calls import Source, of_graphgate, place_of
 
 LABELS = ("label", "against", "probes_against")  # the fields that hold one
-NOT_YET = ("steps/probes/", "store/result.py")
 
 
 def words_read_in(source):
     """Return each place outside reports/ that depends on what is only there to be printed."""
     places = []
     for node in source.nodes:
-        if not isinstance(node, ast.Attribute) or node.file.startswith(("reports/", *NOT_YET)):
+        if not isinstance(node, ast.Attribute) or node.file.startswith("reports/"):
             continue
         if reads_facts(node) or compares_a_label(node) or names_a_kind(node, source):
             places.append(f"{place_of(node)}: {ast.unparse(node.parent)}")

@@ -354,10 +354,6 @@ class Result(AboutRun, Check):
         """Return the finding that leaves the run as a whole without a verdict."""
         return self.first("error")
 
-    def fact(self, name: str) -> Any:
-        """From the first of the run's own findings that has it."""
-        return next((found.facts[name] for found in self.findings if name in found.facts), None)
-
     def command(self, name: str, *words: str) -> str:
         """Render a command on the same suite and servers. It is empty if there can be none."""
         return self.invocation.command(name, *words)
