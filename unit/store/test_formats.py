@@ -326,6 +326,8 @@ def test_the_lines_of_a_twin_with_another_change_do_not_count(stored):
 )
 def test_a_damaged_file_is_named(stored, name, file, damage):
     folder = stored(name)
+    if file == "baseline-probes.json":
+        make_it_a_trial(folder)
     (folder.path / file).write_text(damage)
     with pytest.raises(InputError, match=re.escape(f"{name}/{file}")):
         verdict.judge(folder)
@@ -441,3 +443,28 @@ def test_a_copy_is_in_todays_format_and_follows_no_link(stored, tmp_path):
     assert raw(copy.path / "run.json")["format"] == FORMAT
     assert VariantFolder.all_in(copy)["base"].reference == folder.reference()
     assert not (copy.path / "variants/v/state.json").exists()
+
+
+def test_a_trial_that_says_that_it_borrowed_keeps_its_verdict(stored):
+    folder = stored(FIRST)
+    make_it_a_trial(folder)
+    before = verdict.judge(folder).variants
+    edit(folder.path / "run.json", lambda run: run.update(borrowed=True))
+    assert verdict.judge(folder).variants == before
+
+
+@pytest.mark.parametrize("sign", ["ran its own baseline", "says that it borrowed nothing"])
+def test_stray_replies_of_a_baseline_do_not_replace_a_reference(stored, sign):
+    folder = stored(FIRST)
+    recorded = folder.reference()
+    steps = raw(folder.path / "run.json")["steps"]
+    make_it_a_trial(folder)
+    keys = {"steps": steps} if sign == "ran its own baseline" else {"borrowed": False}
+    edit(folder.path / "run.json", lambda run: run.update(keys))
+    assert folder.reference() == recorded
+
+
+@pytest.mark.parametrize("place", ["questions", "variants/first"])
+def test_an_older_run_opens_in_a_folder_that_is_named_like_a_part_of_one(tmp_path, place):
+    folder = RunFolder(unpack(FIRST, tmp_path / place))
+    assert verdict.judge(folder).verdict == raw(folder.path / "result.json")["verdict"]

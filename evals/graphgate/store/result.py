@@ -243,6 +243,7 @@ class ProbeResult(Check):
     asked: int = 0
     read: int = 0  # how many of those got their known answer
     drift: list[float] = []  # each request's, from the baseline, in nats
+    drift_is_from_itself: bool = False  # and not from a side, as when decoding is held to prefill
     control: list[float] = []  # the same for the text prompts of equal length
     noise: list[float] = []  # the baseline's, from itself
     limits: list[float] = []  # of drift; under bounded replay, long prompts have their own

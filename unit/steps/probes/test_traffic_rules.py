@@ -152,3 +152,27 @@ def test_a_larger_or_another_fault_is_not_the_same_fault(tmp_path, theirs, ours)
 
     assert fault(theirs).is_same_fault(fault(theirs))
     assert not fault(ours).is_same_fault(fault(theirs))
+
+
+@pytest.mark.parametrize(
+    ("model", "slides", "tokens", "verdict"),
+    [
+        ("tiny-random-qwen3-vl", False, 300, "fail"),
+        ("tiny-random-deepseek-v41", True, 100, "fail"),
+        ("tiny-random-deepseek-v41", True, 300, "warn"),  # the image may have left its window
+        ("org/model", False, 100, "warn"),
+    ],
+)
+def test_an_unseen_patch_fails_only_a_twin_that_must_see_it(
+    tmp_path, model, slides, tokens, verdict
+):
+    replies = traffic(tokens=tokens)
+    replies[0].like = replies[0].echo
+    folder = make(tmp_path, {"base": replies})
+    manifest = folder.manifest()
+    manifest.settings.model = model
+    folder.save_manifest(manifest)
+    variant = VariantFolder(folder, manifest, "base")
+    sizes = Sizes(plain=9, image=9, chunk=0, window=128, ranks=1, context=4096, slides=slides)
+    variant.write(ProbeState(probe_scenes=["traffic-a"], sizes=sizes))
+    assert kinds(the_judge.judge(folder), "base")["traffic_patch_unseen"] == verdict

@@ -31,13 +31,13 @@ _FILES_UNKNOWN = "the run kept no record of the model's files before it was resu
 
 def _upgrade_file(folder: FolderView, name: str) -> bytes | None:
     """Return the content that a run folder's file has in format 2."""
-    if name == "reference.json" and folder.read(_BORROWED_REPLIES) is not None:
+    if name == "reference.json" and _has_borrowed_replies(folder):
         return _reference_with_borrowed_replies(folder)
     content = folder.read(name)
     if content is None:
         return None
     if name == "run.json":
-        return edit_json(content, lambda manifest: _upgrade_manifest(manifest, folder.path))
+        return edit_json(content, lambda manifest: _upgrade_manifest(manifest, folder))
     if PurePath(name).match("variants/*/state.json"):
         return edit_json(content, _upgrade_state)
     if PurePath(name).match("variants/*/probes.jsonl"):
@@ -45,10 +45,12 @@ def _upgrade_file(folder: FolderView, name: str) -> bytes | None:
     return content
 
 
-def _upgrade_manifest(manifest: Data, folder: Path) -> None:
+def _upgrade_manifest(manifest: Data, folder: FolderView) -> None:
     """Give run.json the keys that its writer lacked."""
     manifest["format"] = 2
-    _add_date(manifest, folder / "run.json")
+    _add_date(manifest, folder.path / "run.json")
+    if _has_borrowed_replies(folder):
+        manifest["borrowed"] = False  # they are now its reference's
     if not manifest.get("invocation"):
         manifest["invocation"] = {"suite": manifest["suite"]}
         if manifest.get("fast") and not manifest["settings"]["reference_hash"]:
@@ -113,6 +115,15 @@ def _upgrade_probe_reply(reply: Data) -> None:
     reply.pop("is_recent", None)
 
 
+def _has_borrowed_replies(folder: FolderView) -> bool:
+    """Say whether the run was lent a baseline's replies. In any other, that file is a stray one."""
+    if folder.read(_BORROWED_REPLIES) is None:
+        return False
+    manifest = folder.load("run.json") or {}
+    ran_the_baseline = manifest["settings"]["baseline"] in manifest["steps"]
+    return manifest.get("borrowed", True) and not ran_the_baseline
+
+
 def _reference_with_borrowed_replies(folder: FolderView) -> bytes:
     """Make the baseline's replies, which the first release lent to a trial, its reference's."""
     settings = (folder.load("run.json") or {})["settings"]
@@ -134,9 +145,14 @@ def _upgrade_document(document: Data, path: Path) -> None:
 
 
 def _upgrade_result(result: Data, path: Path) -> None:
-    """The first release kept no date, and a variant's flags only within its command."""
+    """Give result.json the keys that its writer lacked.
+
+    The first release kept no date, and a variant's flags only within its command.
+    """
     _add_date(result, path)
     for variant in result["variants"].values():
+        if "decode" in variant.get("probes", {}):
+            variant["probes"]["decode"]["drift_is_from_itself"] = True
         if variant.get("args") is not None:
             continue
         command = variant["command"]
@@ -159,7 +175,7 @@ def _intact_files(folder: FolderView) -> list[str]:
     manifest = folder.load("run.json") or {}
     reference_hash = manifest["settings"]["reference_hash"]
     intact = []
-    if not reference_hash and folder.read(_BORROWED_REPLIES) is not None:
+    if not reference_hash and _has_borrowed_replies(folder):
         intact.append("reference.json")  # no hash was kept of these replies
     with contextlib.suppress(InputError):  # whoever reads a damaged one will name it
         reference = folder.load("reference.json")

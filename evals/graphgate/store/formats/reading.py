@@ -107,6 +107,8 @@ def _hash_anew(manifest: Data, intact_files: list[str], upgraded: FolderView) ->
 
 def _folder_of(path: Path) -> Path:
     """Return the run folder that a file belongs to, if it belongs to one."""
+    if (path.parent / "run.json").is_file():
+        return path.parent
     if path.match("variants/*/*"):
         return path.parents[2]
     if path.match("questions/*"):

@@ -66,8 +66,8 @@ def _in_points(
 def _drifts(variant: VariantResult) -> list[float]:
     """Return each probe request's drift from the baseline."""
     drifts = []
-    for name, probe in variant.probes.items():
-        if name != "decode":
+    for probe in variant.probes.values():
+        if not probe.drift_is_from_itself:
             drifts += probe.drift
     return drifts
 

@@ -85,7 +85,8 @@ class DecodeJudge(Judge):
             yield finding("warn", "few_cuts", count=len(sound))
 
     def drift_figures(self) -> dict[str, Any]:
-        return {"drift": case_drift.rounded(self.evidence.asked, _drift)}
+        drifts = case_drift.rounded(self.evidence.asked, _drift)
+        return {"drift": drifts, "drift_is_from_itself": True}
 
     def _is_sound(self, reply: ProbeReply) -> bool:
         """Say whether this is a cut that the server split into as many tokens as it had decoded.

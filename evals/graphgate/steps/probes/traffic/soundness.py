@@ -29,23 +29,34 @@ def crash(evidence: ProbeEvidence) -> Iterator[Finding]:
 def unseen_patch(evidence: ProbeEvidence) -> Iterator[Finding]:
     """Report two images that differ in one patch, and get the very same log-probabilities.
 
-    A twin's output follows every pixel. But its processor may cut some off, and where there is an
-    oracle, that tells whether it should.
+    A processor may cut some pixels off. Where there is an oracle, that tells whether it should.
     """
-    variant = evidence.variant.folder
-    if variant.manifest.settings.oracle:
+    if evidence.variant.folder.manifest.settings.oracle:
         return
+    unseen = []
     for reply in evidence.asked:
         unpatched = evidence.summaries.get(reply.like_key)
         if unpatched and is_measured(reply.steps) and reply.steps == unpatched.steps:
-            yield Finding(
-                verdict="fail" if Twin.named(variant.model) else "warn",
-                kind="traffic_patch_unseen",
-                facts={"scene": reply.scene, "case": reply.case},
-                request=reply.as_scene(),
-                symptom=(reply.index,),
-            )
-            return
+            unseen.append(reply)
+    if not unseen:
+        return
+    must_have_seen = [reply for reply in unseen if _follows_every_pixel(evidence, reply)]
+    first = (must_have_seen or unseen)[0]
+    yield Finding(
+        verdict="fail" if must_have_seen else "warn",
+        kind="traffic_patch_unseen",
+        facts={"scene": first.scene, "case": first.case},
+        request=first.as_scene(),
+        symptom=(first.index,),
+    )
+
+
+def _follows_every_pixel(evidence: ProbeEvidence, reply: ProbeReply) -> bool:
+    """Say whether it is a twin's reply, to an image that can't have left a sliding window."""
+    sizes = evidence.variant.state.sizes
+    if sizes and sizes.slides and reply.prompt_tokens > sizes.window:
+        return False
+    return Twin.named(evidence.variant.folder.model) is not None
 
 
 def evidence_of_copies(
