@@ -55,7 +55,11 @@ def changed_lines(difference: Difference) -> Change:
 
 def removed_lines(file: ChangedFile) -> list[int]:
     """Return the numbers of the old file's lines that the change edited or took out."""
-    return [line for sign, line, _ in _diff_rows(file) if sign == "-"]
+    lines = []
+    for sign, line, _ in _diff_rows(file):
+        if sign == "-":
+            lines.append(line)
+    return lines
 
 
 def _replacements(old: Source, new: Source) -> list[_Replacement]:

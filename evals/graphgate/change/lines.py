@@ -32,7 +32,11 @@ class FileChange(BaseModel):
 
     def ran(self, recorded: set[int]) -> set[int]:
         """Return the changed lines that ran, given the marks that were recorded in this file."""
-        return {line for line, marks in self.lines.items() if recorded.issuperset(marks)}
+        ran = set()
+        for line, marks in self.lines.items():
+            if recorded.issuperset(marks):
+                ran.add(line)
+        return ran
 
 
 class Change(BaseModel):

@@ -45,10 +45,13 @@ class Source:
         """The lines that only log, raise or count metrics."""
         return harmless.lines_of(self._content)
 
-    def statements_on(self, lines: list[int]) -> list[Statement]:
-        """Return the statements that lie on these lines, each once."""
-        statements = [self.by_line[line] for line in lines if line in self.by_line]
-        return list(dict.fromkeys(statements))
+    def statements_on(self, lines: list[int]) -> dict[int, Statement]:
+        """Return the statement on each of these lines that has one."""
+        statements = {}
+        for line in lines:
+            if line in self.by_line:
+                statements[line] = self.by_line[line]
+        return statements
 
     def is_executable(self, line: int) -> bool:
         return line in self._executable

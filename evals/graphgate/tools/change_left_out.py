@@ -46,5 +46,7 @@ def find(folder: RunFolder, result: Result) -> list[Unable]:
 
 def without(manifest: Manifest, chosen: Chosen) -> Manifest:
     """Return the manifest of a chosen run, as if it had never had the variants left out."""
-    steps = {name: listed for name, listed in manifest.steps.items() if name not in chosen.left_out}
+    steps = dict(manifest.steps)
+    for name in chosen.left_out:
+        del steps[name]
     return manifest.model_copy(update={"steps": steps})

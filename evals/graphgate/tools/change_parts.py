@@ -60,15 +60,19 @@ class Parts:
 
     def _without_listeners(self, pick: Pick, shipped: catalogue.Catalogue) -> Pick:
         """Hold back the variants that would open a port to the network, and say how to run them."""
-        variants = shipped.suites[pick.suite].variants
-        listeners = [name for name in pick.variants if not catalogue.is_one_server(variants[name])]
+        listeners = []
+        others = []
+        for name in pick.variants:
+            if catalogue.is_one_server(shipped.suites[pick.suite].variants[name]):
+                others.append(name)
+            else:
+                listeners.append(name)
         if not listeners or ports.has_only_loopback():
             return pick
-        others = replace(pick, variants=[name for name in pick.variants if name not in listeners])
         self._omit(pick, listeners, _LISTENS, is_needed=True)
         if not self.scope.next_command:
-            self.scope.next_command = command_for(self._request_for(others), listeners)
-        return others
+            self.scope.next_command = command_for(self._request_for(pick), listeners)
+        return replace(pick, variants=others)
 
     def _try(self, pick: Pick) -> None:
         """Run a pick, or record why it can't be run. Bad input is still an InputError."""

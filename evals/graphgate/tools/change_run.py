@@ -90,7 +90,10 @@ def _gather(parts: Parts, top: RunFolder) -> Result:
         top.save_change(parts.change)
         manifest = with_no_server(parts.request, parts.builds)
     manifest.chosen = parts.chosen
-    manifest.beside = [chosen.folder for chosen in parts.chosen if chosen is not parts.deciding]
+    manifest.beside = []
+    for chosen in parts.chosen:
+        if chosen is not parts.deciding:
+            manifest.beside.append(chosen.folder)
     manifest.scope = parts.scope
     if parts.all_passed:
         _point_to_gpu_suites(parts, manifest)

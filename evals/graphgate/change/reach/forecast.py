@@ -53,8 +53,11 @@ def forecasts(
 
 def _functions(index: ReachIndex, file: str, source: Source) -> dict[str, FunctionReach | None]:
     """Find the record of each function in a file, by its name."""
-    names = {keys.function_name(statement) for statement in source.statements}
-    functions = {name: index.find(file, name) for name in names}
+    functions: dict[str, FunctionReach | None] = {}
+    for statement in source.statements:
+        name = keys.function_name(statement)
+        if name not in functions:
+            functions[name] = index.find(file, name)
     if MODULE in functions and not functions[MODULE]:
         # The file itself is not on record. Whatever calls one of its functions has imported it.
         importers: Candidates = frozenset()

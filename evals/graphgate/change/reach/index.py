@@ -51,10 +51,16 @@ class FunctionReach:
     @cached_property
     def groups(self) -> Groups:
         """For each part that only some of its callers run, those callers."""
-        starts: set[int] = set()
+        starts = set()
         for skips in self.skips.values():
-            starts.update(skip.first for skip in skips)
-        return frozenset(self._running(line) for line in starts) - {frozenset()}
+            for skip in skips:
+                starts.add(skip.first)
+        groups = set()
+        for line in starts:
+            running = self._running(line)
+            if running:
+                groups.add(running)
+        return frozenset(groups)
 
     def _running(self, line: int) -> Candidates:
         running = set()
@@ -105,18 +111,17 @@ class ReachIndex:
             return self._function([FunctionPlace(file, name)])
         if name == MODULE:
             return None
-        namesakes = self._called_by_last_name.get(name.rpartition(".")[2], [])
-        moved = [place for place in namesakes if place.name == name]
+        moved = self._places_of(name)
         if moved:
             return self._function(moved)
+        namesakes = self._called_by_last_name.get(_last_name(name), [])
         if len(namesakes) == 1:  # a name such as `forward` says nothing without its class
             return self._function(namesakes)
         return None
 
     def callers_of(self, name: str) -> Candidates:
         """Return the variants that call a function of this name at the top of any file."""
-        namesakes = self._called_by_last_name.get(name, [])
-        return self._function([place for place in namesakes if place.name == name]).callers
+        return self._function(self._places_of(name)).callers
 
     def groups_in_file(self, file: str) -> Groups:
         """For each function of a file, and each part of one, return the variants that run it."""
@@ -145,6 +150,11 @@ class ReachIndex:
                     skips.setdefault(candidate, reach.calls[place.name])
         return FunctionReach(skips)
 
+    def _places_of(self, name: str) -> list[FunctionPlace]:
+        """Return each place where a variant calls a function of just this class and name."""
+        namesakes = self._called_by_last_name.get(_last_name(name), [])
+        return [place for place in namesakes if place.name == name]
+
     def _called_in(self, file: str) -> set[str]:
         names: set[str] = set()
         for reach in self._used.get(file, {}).values():
@@ -157,5 +167,9 @@ class ReachIndex:
         places = defaultdict(list)
         for file in sorted(self._used):
             for name in sorted(self._called_in(file)):
-                places[name.rpartition(".")[2]].append(FunctionPlace(file, name))
+                places[_last_name(name)].append(FunctionPlace(file, name))
         return places
+
+
+def _last_name(name: str) -> str:
+    return name.rpartition(".")[2]

@@ -90,7 +90,10 @@ def _skips(statements: list[Statement], ran: set[Statement]) -> Skips:
         start_of[statement] = start
         last_line[start] = max(statement.words_by_line)
     # Statements with like words before them share a key. If one of them ran, that counts for all.
-    keys_that_ran = {keys.statement_key(statement) for statement in ran if not statement.defines}
+    keys_that_ran = set()
+    for statement in ran:
+        if not statement.defines:
+            keys_that_ran.add(keys.statement_key(statement))
     skips = []
     for start, last in last_line.items():
         key = keys.statement_key(start)

@@ -54,7 +54,8 @@ def write(reach: VariantReach, like: Candidate | None, base: dict[str, FileReach
             differences = _differences(file, base.get(name, UNUSED))
             if differences:
                 lines.append(name)
-                lines += [_INDENT + line for line in differences]
+            for line in differences:
+                lines.append(_INDENT + line)
         elif base.get(name) != UNUSED:
             lines.append(f"{name} {_UNUSED}")
     return "\n".join(lines) + "\n"
@@ -129,11 +130,15 @@ def _read_file(lines: list[str], base: FileReach) -> FileReach:
         if rest == _NOT_CALLED:
             calls.pop(name, None)  # the base may have been recorded again since
         else:
-            calls[name] = tuple(_read_skip(word) for word in rest.removeprefix(_SKIPS).split())
+            calls[name] = _read_skips(rest.removeprefix(_SKIPS))
     return FileReach(calls, frozenset(defined))
 
 
-def _read_skip(word: str) -> Skip:
-    lines, _, key = word.partition("@")
-    first, _, last = lines.partition("-")
-    return Skip(int(first), int(last or first), key)
+def _read_skips(text: str) -> Skips:
+    """Read words such as `4-6@3fa21`."""
+    skips = []
+    for word in text.split():
+        lines, _, key = word.partition("@")
+        first, _, last = lines.partition("-")
+        skips.append(Skip(int(first), int(last or first), key))
+    return tuple(skips)

@@ -1,7 +1,7 @@
 """The variants of the shipped twins that can be chosen for a change, and what each one costs."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,16 +39,19 @@ class Catalogue:
     @cached_property
     def usual(self) -> Candidates:
         """The candidates that their suite runs unasked, such as `eager` and `bcg`."""
-        return frozenset(
-            candidate for candidate in self.candidates if not self.variant(candidate).optional
-        )
+        return self._those(lambda variant: not variant.optional)
 
     @cached_property
     def on_loopback(self) -> Candidates:
         """The candidates that open no port to the network."""
-        return frozenset(
-            candidate for candidate in self.candidates if is_one_server(self.variant(candidate))
-        )
+        return self._those(is_one_server)
+
+    def _those(self, is_wanted: Callable[[Variant], bool]) -> Candidates:
+        wanted = set()
+        for candidate in self.candidates:
+            if is_wanted(self.variant(candidate)):
+                wanted.add(candidate)
+        return frozenset(wanted)
 
     def variant(self, candidate: Candidate) -> Variant:
         return self.suites[candidate.suite].variants[candidate.variant]
@@ -58,8 +61,11 @@ class Catalogue:
 
     def usual_variants(self, suite: str) -> list[str]:
         """Name the variants that a suite runs unasked, whether or not they have a record."""
-        variants = self.suites[suite].variants
-        return [name for name, variant in variants.items() if not variant.optional]
+        names = []
+        for name, variant in self.suites[suite].variants.items():
+            if not variant.optional:
+                names.append(name)
+        return names
 
     def twin_of(self, suite: str) -> Twin | None:
         return Twin.named(self.suites[suite].spec.model)
@@ -74,15 +80,20 @@ class Catalogue:
     def cost(self, candidate: Candidate) -> int:
         """Count its ranks, over all its servers. Each one loads SGLang and answers every probe."""
         args = self.variant(candidate).args
-        return sum(Settings(layout.plain(args, role)).ranks for role in layout.servers(args))
+        ranks = 0
+        for role in layout.servers(args):
+            ranks += Settings(layout.plain(args, role)).ranks
+        return ranks
 
 
 @functools.cache
 def shipped() -> Catalogue:
     """Read the shipped records and their suites."""
     reach = ReachIndex(folder.SHIPPED.read_all())
-    names = in_order({candidate.suite for candidate in reach.candidates} | {ANY_TWIN})
-    return Catalogue(reach, {name: shipped_suite(name) for name in names})
+    names = {ANY_TWIN}
+    for candidate in reach.candidates:
+        names.add(candidate.suite)
+    return Catalogue(reach, {name: shipped_suite(name) for name in in_order(names)})
 
 
 def shipped_suite(name: str) -> Suite:

@@ -18,7 +18,19 @@ class Need:
 def unmet(needs: Iterable[Need], chosen: Iterable[Candidate]) -> list[Need]:
     """Keep the needs that some variant could meet, and that none of the chosen ones does."""
     chosen = frozenset(chosen)
-    return [need for need in needs if need.any_of and need.any_of.isdisjoint(chosen)]
+    left = []
+    for need in needs:
+        if need.any_of and need.any_of.isdisjoint(chosen):
+            left.append(need)
+    return left
+
+
+def _count_met(needs: list[Need], candidate: Candidate) -> int:
+    count = 0
+    for need in needs:
+        if candidate in need.any_of:
+            count += 1
+    return count
 
 
 def best(catalogue: Catalogue, needs: list[Need], among: list[Candidate]) -> Candidate | None:
@@ -26,8 +38,7 @@ def best(catalogue: Catalogue, needs: list[Need], among: list[Candidate]) -> Can
     leader = None
     leaders_worth = 0.0
     for candidate in among:
-        met = sum(1 for need in needs if candidate in need.any_of)
-        worth = met / catalogue.cost(candidate)
+        worth = _count_met(needs, candidate) / catalogue.cost(candidate)
         if worth > leaders_worth:
             leader = candidate
             leaders_worth = worth
@@ -43,7 +54,7 @@ def variants_for(catalogue: Catalogue, suite: str, needs: list[Need]) -> list[st
     candidates = catalogue.candidates_of(suite)
     chosen = []
     for candidate in candidates:
-        if candidate in catalogue.usual and any(candidate in need.any_of for need in needs):
+        if candidate in catalogue.usual and _count_met(needs, candidate):
             chosen.append(candidate)
     while True:
         addition = best(catalogue, unmet(needs, chosen), candidates)

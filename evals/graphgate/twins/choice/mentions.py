@@ -80,9 +80,8 @@ class Mentions:
         First come those in or above the lines that have not run, and then those in any others.
         """
         names = []
-        for line in lines_left:
-            if line in file.statements:
-                names += words.names_around(file.statements[line])
+        for statement in file.statements_on(lines_left):
+            names += words.names_around(statement)
         for statement in file.touched:
             names += words.names(statement)
         return list(dict.fromkeys(names))

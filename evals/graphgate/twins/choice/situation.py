@@ -80,19 +80,25 @@ class Situation:
             needs.append(Need(file, forecast.likely))
         sure = []
         for need in covering.unmet(needs, self.tried_variants):
-            sure.append(Need(need.file, need.any_of & self.catalogue.on_loopback or need.any_of))
+            on_loopback = need.any_of & self.catalogue.on_loopback
+            if on_loopback:
+                sure.append(Need(need.file, on_loopback))
+            else:
+                sure.append(need)
         return sure
 
     @cached_property
     def guessed_needs(self) -> list[Need]:
-        """The unmet needs for variants that run code near the lines which none should run now.
+        """The unmet needs for variants that run code near a line.
 
-        A guess opens no port to the network.
+        They count only where no untried variant should run the line itself. A guess opens no port
+        to the network.
         """
         needs = []
         for file, forecast in self._forecasts_left():
             if not forecast.likely or forecast.likely & self.tried_variants:
-                needs += [Need(file, group) for group in forecast.nearby]
+                for group in forecast.nearby:
+                    needs.append(Need(file, group))
         guessed = []
         for need in covering.unmet(needs, self.tried_variants):
             guessed.append(Need(need.file, need.any_of & self.catalogue.on_loopback))
@@ -106,16 +112,16 @@ class Situation:
         needs = []
         for file in self.files:
             for forecast in file.removed.values():
-                needs.append(Need(file.name, forecast.likely))
-                needs += [Need(file.name, group) for group in forecast.branches]
+                for group in (forecast.likely, *forecast.branches):
+                    needs.append(Need(file.name, group))
         return needs
 
     def _forecasts_left(self) -> list[tuple[str, Forecast]]:
         """Return the forecast for each line that has yet to run, with its file's name."""
         left = []
         for file in self.files:
-            for forecast in file.forecasts_on(self.lines_left.get(file.name, [])):
-                left.append((file.name, forecast))
+            for statement in file.statements_on(self.lines_left.get(file.name, [])):
+                left.append((file.name, file.written[statement]))
         return left
 
 

@@ -29,9 +29,13 @@ class FileSurvey:
         """The statements that the change wrote, and then those that it took out."""
         return self.written | self.removed
 
-    def forecasts_on(self, lines: list[int]) -> list[Forecast]:
-        """Return the forecast for each of these changed lines."""
-        return [self.written[self.statements[line]] for line in lines if line in self.statements]
+    def statements_on(self, lines: list[int]) -> list[Statement]:
+        """Return the statement on each of these changed lines."""
+        statements = []
+        for line in lines:
+            if line in self.statements:  # a file that was emptied has none
+                statements.append(self.statements[line])
+        return statements
 
 
 def of_change(change: Change, difference: Difference, reach: ReachIndex) -> list[FileSurvey]:
@@ -46,17 +50,23 @@ def _of_file(name: str, lines: list[int], difference: Difference, reach: ReachIn
     file = difference.files[name]
     new = Source(file.after or b"")
     old = source_if_sound(file.before)
-    of_new = forecasts(reach, name, new, set(lines))
-    of_old = forecasts(reach, name, old)
+    written = new.statements_on(lines)
     removed = old.statements_on(compare.removed_lines(file))
     return FileSurvey(
         name=name,
-        statements={line: new.by_line[line] for line in lines if line in new.by_line},
-        written={statement: of_new[statement] for statement in new.statements_on(lines)},
-        removed={statement: of_old[statement] for statement in removed},
+        statements=written,
+        written=_only(forecasts(reach, name, new, set(lines)), written),
+        removed=_only(forecasts(reach, name, old), removed),
         served=_twins(architectures.served_by(difference.new_package / name)),
         related=_twins(architectures.touched_by(difference.new_package, name)),
     )
+
+
+def _only(
+    by_statement: dict[Statement, Forecast], by_line: dict[int, Statement]
+) -> dict[Statement, Forecast]:
+    """Keep the forecasts of the statements on some lines."""
+    return {statement: by_statement[statement] for statement in by_line.values()}
 
 
 def _twins(model_types: list[str]) -> list[Twin]:

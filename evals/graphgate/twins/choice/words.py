@@ -13,8 +13,12 @@ _JSON_KEY = re.compile(r'"(\w+)":')
 
 def names(statement: Statement) -> list[str]:
     """Return the names in a statement. A string counts if it is one name, as a key is."""
-    unquoted = [word.strip("\"'") for word in statement.words]
-    return [word for word in unquoted if word.isidentifier()]
+    identifiers = []
+    for word in statement.words:
+        unquoted = word.strip("\"'")
+        if unquoted.isidentifier():
+            identifiers.append(unquoted)
+    return identifiers
 
 
 def names_around(statement: Statement) -> list[str]:
