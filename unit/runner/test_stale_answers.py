@@ -9,8 +9,11 @@ import time
 import pytest
 
 from checkout import Checkout, suite
-from graphgate import InputError
+from graphgate import InputError, verdict
+from graphgate.common import cache
 from graphgate.launch.ports import free_port
+from graphgate.store.folder import RunFolder
+from graphgate.store.merge import merge
 from support import SCRIPTED
 
 pytestmark = pytest.mark.slow
@@ -82,6 +85,15 @@ def test_a_resume_is_refused_after_an_edit_to_a_file_that_a_flag_names(
     assert project.run().verdict == "pass"
     project.write(name, "page-size: 2\n")
     with pytest.raises(InputError, match=name):
+        project.run(resume=True)
+
+
+def test_a_resume_may_add_probes_and_may_not_drop_any(project):
+    project.suite(probes=["text"])
+    project.run()
+    resumed = project.run(resume=True, overrides=["probes=[text, colours]"])
+    assert resumed.variants["base"].probes["colours"].verdict == "pass"
+    with pytest.raises(InputError, match=r"probes: \['text', 'colours'\] against \['text'\]"):
         project.run(resume=True)
 
 
@@ -160,7 +172,8 @@ def test_shards_merge_only_if_their_weights_have_the_same_content(project, check
     for path in (project.path / "model").iterdir():
         os.utime(path, (1e9, 1e9))
     assert project.run(out="b", variants=["b"]).verdict == "pass"
-    assert project.cli("report", "a", "b", "--out", project.out).returncode == code
+    merge([RunFolder(project.path / name) for name in "ab"], RunFolder(project.out))
+    assert verdict.judge(RunFolder(project.out)).exit_code == code
 
 
 # --against
@@ -274,38 +287,38 @@ def cut_short(content):
     return content[: len(content) // 2]
 
 
-@pytest.mark.parametrize(
-    ("folder", "damage"), [("answers", garbled), ("answers", cut_short), ("builds", cut_short)]
-)
-def test_a_damaged_file_in_the_cache_does_not_change_the_verdict(project, checkout, folder, damage):
+def test_a_damaged_file_in_the_cache_does_not_change_the_verdict(project, checkout):
     """Only main's answers show the fault, so it takes both builds to get the verdict."""
     suite(project, probes=["text"], evals={"mmmu_pro": project.choice(1, 1)})
     checkout.behave(text_drift=3)
     assert against_main(project, checkout, "first").verdict == "fail"
-    cache = project.path / "cache/graphgate"
-    whole = shutil.copytree(cache, project.path / "whole", symlinks=True)
-    names = set()
-    for path in (cache / folder).rglob("*"):
-        if path.is_file() and path.stat().st_size and path.suffix != ".pyc":
-            names.add(path.name)
-    assert names
+    kept = project.path / "cache/graphgate"
+    entries = [*kept.glob("answers/*"), *kept.glob("builds/*")]
+    assert len(entries) == 3  # main's answers, and both builds
+    for entry in entries:
+        assert unnoticed_damage(entry) == []
 
-    wrong = {}
-    for name in sorted(names):
-        shutil.rmtree(cache)
-        shutil.copytree(whole, cache, symlinks=True)
-        if folder == "builds":
-            shutil.rmtree(cache / "answers")  # so that main's build is launched too
-        for path in (cache / folder).rglob(name):
-            path.write_bytes(damage(path.read_bytes()))
-        try:
-            result = against_main(project, checkout, f"damaged-{name}")
-        except InputError as error:
-            wrong[name] = str(error)
+    for name in ("answers/*/probes.jsonl", "builds/*/sglang/launch_server.py"):
+        for path in kept.glob(name):
+            path.write_bytes(cut_short(path.read_bytes()))
+    assert against_main(project, checkout, "second").variants["base"].origin == "brought"
+    assert len(project.events("launch")) == 2
+
+
+def unnoticed_damage(entry):
+    """Damage each file of a cache entry in turn, and name those with which it still seems whole."""
+    assert cache.is_whole(entry)
+    unnoticed = []
+    for path in entry.rglob("*"):
+        if not path.is_file() or not path.stat().st_size or path.suffix == ".pyc":
             continue
-        if result.variants["base"].origin != "brought":
-            wrong[name] = f"{result.verdict}: {result.reason}"
-    assert wrong == {}
+        whole = path.read_bytes()
+        for damage in (garbled, cut_short):
+            path.write_bytes(damage(whole))
+            if cache.is_whole(entry):
+                unnoticed.append(path.name)
+        path.write_bytes(whole)
+    return unnoticed
 
 
 def test_answers_that_were_not_used_for_a_month_are_pruned(project, checkout):

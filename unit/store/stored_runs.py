@@ -16,7 +16,9 @@ FIRST = "format-1"  # by 7892e69: no date, command or fingerprint
 SECOND = "format-1-against"  # by bb31131: likelihoods, another build and a reference
 SHARD = "format-1-reference"  # by 4e2efd6: the baseline's shard, and a reference with all probes
 NO_SUITE = "format-1-no-suite"  # by 4e2efd6, on real SGLang: two twins, and an oracle
+TODAYS = "format-2"  # a reference, another build, changed lines, likelihoods and evidence
 OLDER = [FIRST, SECOND, SHARD, NO_SUITE]
+STORED = [*OLDER, TODAYS]
 
 
 def unpack(name, target):

@@ -19,7 +19,18 @@ from graphgate.store.reference import Reference
 from graphgate.store.result import Result
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.tools.history import history
-from store.stored_runs import FIRST, NO_SUITE, OLDER, SECOND, SHARD, contents, edit, unpack
+from store.stored_runs import (
+    FIRST,
+    NO_SUITE,
+    OLDER,
+    SECOND,
+    SHARD,
+    STORED,
+    TODAYS,
+    contents,
+    edit,
+    unpack,
+)
 
 WORDS = ("reason", "notes", "findings", "format")  # how a verdict is explained may change
 
@@ -83,10 +94,21 @@ def test_every_older_format_has_a_migration():
     assert list(reading.MIGRATIONS) == list(range(1, FORMAT))
 
 
+def test_the_next_migration_can_check_todays_hashes_on_raw_json(stored):
+    folder = stored(TODAYS)
+    manifest = folder.manifest()
+    folder.save_change(folder.change(manifest))
+    folder.save_reference(folder.reference())
+    reference = raw(folder.path / "reference.json")
+    del reference["format"]
+    assert files.digest_of(reference) == manifest.settings.reference_hash
+    assert files.digest_of(raw(folder.path / "change.json")) == manifest.change
+
+
 # Whole
 
 
-@pytest.mark.parametrize("name", OLDER)
+@pytest.mark.parametrize("name", STORED)
 def test_every_answer_and_reply_is_read(stored, name):
     folder = stored(name)
     reply_files = list(folder.path.rglob("probes.jsonl"))
@@ -100,7 +122,7 @@ def test_every_answer_and_reply_is_read(stored, name):
         assert_kept([as_json(answer) for answer in answers.read(path).values()], raw_lines(path))
 
 
-@pytest.mark.parametrize("name", OLDER)
+@pytest.mark.parametrize("name", STORED)
 def test_every_manifest_state_and_reference_is_read(stored, name):
     folder = stored(name)
     for run in runs_in(folder):
@@ -115,7 +137,7 @@ def test_every_manifest_state_and_reference_is_read(stored, name):
         assert_kept(as_json(reference), raw(path) | {"format": FORMAT})
 
 
-@pytest.mark.parametrize("name", OLDER)
+@pytest.mark.parametrize("name", STORED)
 def test_the_stored_result_is_read(stored, name):
     path = stored(name).path / "result.json"
     result = jsonfiles.read(Result, path, "a result")
@@ -123,14 +145,14 @@ def test_the_stored_result_is_read(stored, name):
     assert_kept(as_json(result), raw(path) | {"format": FORMAT})
 
 
-@pytest.mark.parametrize("name", [FIRST, SECOND, SHARD])
+@pytest.mark.parametrize("name", [FIRST, SECOND, SHARD, TODAYS])
 def test_a_report_gives_the_stored_verdicts_and_figures(stored, name):
     folder = stored(name)
     then = raw(folder.path / "result.json")
     assert_kept(as_json(write_reports(folder)), without_words(then))
 
 
-@pytest.mark.parametrize("name", [SECOND, SHARD, NO_SUITE])
+@pytest.mark.parametrize("name", [SECOND, SHARD, NO_SUITE, TODAYS])
 def test_a_report_gives_the_stored_findings(stored, name):
     """The first release stored none."""
     folder = stored(name)
@@ -167,7 +189,7 @@ def test_compare_takes_it_beside_a_run_in_todays_format(project, stored, name, e
     assert compared[evals]["base"]["lost"] == [raw_lines(path)[0]["id"]]
 
 
-@pytest.mark.parametrize("name", OLDER)
+@pytest.mark.parametrize("name", STORED)
 @pytest.mark.parametrize("was_killed", [False, True])
 def test_history_takes_it(stored, name, was_killed):
     path = stored(name).path
@@ -179,7 +201,7 @@ def test_history_takes_it(stored, name, was_killed):
     assert [series.variant for series in past.series] == variants
 
 
-@pytest.mark.parametrize("name", OLDER)
+@pytest.mark.parametrize("name", STORED)
 def test_reading_changes_nothing(stored, name):
     folder = stored(name)
     before = contents(folder.path)
@@ -291,6 +313,8 @@ def test_a_reference_from_before_the_second_switch_for_thinking_fits(stored, sen
         (SECOND, "reference.json", "0.800005", "0.700005"),
         (SHARD, "reference.json", '"read":true', '"read":false'),
         (NO_SUITE, "change.json", '"501":', '"502":'),
+        (TODAYS, "reference.json", '"read":true', '"read":false'),
+        (TODAYS, "change.json", '"__init__.py":', '"other.py":'),
     ],
 )
 def test_an_altered_file_is_refused(stored, name, file, then, now, is_upgraded):

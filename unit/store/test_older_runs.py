@@ -33,14 +33,16 @@ def restore_first(project):
     unpack(FIRST, project.out)
 
 
-def restore_shard(project, out):
+def restore_shard(project, out, baseline="base"):
     """Put the last release's shard at `out`, as if it had asked a few probes on this machine."""
     restore_project(SHARD, project)
-    project.file.write_text(project.file.read_text().replace("all", json.dumps(FEW_PROBES)))
+    suite = project.file.read_text().replace("all", json.dumps(FEW_PROBES))
+    project.file.write_text(f"{suite}baseline: {baseline}\n")
     here = fingerprints.take(preflight(Request(project.file, variants=["base"])))
 
     def move_here(manifest):
-        manifest["servers"] = {"base": here["base"].model_dump()}
+        manifest["servers"] = {name: server.model_dump() for name, server in here.items()}
+        manifest["settings"]["baseline"] = baseline
         manifest["settings"]["probes"] = FEW_PROBES
 
     edit(unpack(SHARD, out) / "run.json", move_here)
@@ -104,6 +106,17 @@ def test_an_older_shard_is_the_baseline_of_a_new_one(project, monkeypatch, scrip
         assert len(result.variants["cut"].probes["text"].drift) == 6
         assert result.verdict == verdict
     assert contents(older.path) == before
+
+
+@pytest.mark.parametrize(("script", "verdict"), [({}, "pass"), ({"text_drift": 3}, "fail")])
+def test_a_new_shard_is_the_baseline_of_an_older_one(project, monkeypatch, script, verdict):
+    older = restore_shard(project, project.path / "older", baseline="cut")
+    monkeypatch.setenv("SCRIPT", json.dumps(script))
+    project.run(reference="reference.json", variants=["cut"], out="newer")
+    merge([older, RunFolder(project.path / "newer")], RunFolder(project.out))
+    text = write_reports(RunFolder(project.out)).variants["base"].probes["text"]
+    assert text.verdict == verdict
+    assert len(text.drift) == 6
 
 
 @pytest.mark.parametrize(("script", "verdict"), [({}, "pass"), ({"text_drift": 3}, "fail")])

@@ -79,7 +79,9 @@ class RunFolder:
         return change
 
     def save_change(self, change: Change) -> None:
-        files.write_atomic(self.path / "change.json", change.model_dump_json() + "\n")
+        """Write change.json with just what its hash covers, so that a migration can check it."""
+        text = change.model_dump_json(exclude_defaults=True)
+        files.write_atomic(self.path / "change.json", text + "\n")
 
     @property
     def borrowed(self) -> "RunFolder":
