@@ -1,24 +1,19 @@
 """docs/development.md's recipe for a new kind of check, applied to a copy of the package."""
 
 import json
-import re
-import shutil
 
 import pytest
 
-from support import ROOT, scripted
+import recipes
+from support import scripted
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def with_hello(project, tmp_path_factory, monkeypatch):
-    recipe = (ROOT / "docs/development.md").read_text().partition("## Adding a kind of check")[2]
-    step, key, sentences = re.findall(r"```\w+\n(.*?)```", recipe, re.DOTALL)
-    top = tmp_path_factory.mktemp("copy")
-    package = shutil.copytree(ROOT / "evals/graphgate", top / "evals/graphgate")
-    for shipped in ("configs", "ci", "registered"):
-        (top / shipped).symlink_to(ROOT / shipped)
+    step, key, sentences = recipes.blocks("Adding a kind of check")
+    package = recipes.copy_of_the_source(tmp_path_factory.mktemp("copy"), monkeypatch) / "graphgate"
     (package / "steps/hello.py").write_text(step)
     (package / "reports/findings/hello.yaml").write_text(sentences)
     schema = package / "suite/schema.py"
@@ -26,7 +21,6 @@ def with_hello(project, tmp_path_factory, monkeypatch):
     steps = (package / "steps/__init__.py").read_text()
     steps = steps.replace("\n\nNames =", "\nfrom graphgate.steps.hello import Hello\n\nNames =")
     (package / "steps/__init__.py").write_text(steps.replace("Probes(),", "Probes(), Hello(),"))
-    monkeypatch.setenv("PYTHONPATH", str(top / "evals"))
     return project
 
 

@@ -54,7 +54,7 @@ def github():
 
 @pytest.fixture
 def repository(github):
-    return github_api.Repository(github.url, "org/repo", "the-token")
+    return github_api.GitHubRepository(github.url, "org/repo", "the-token")
 
 
 class Workflow:

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from graphgate.steps.evals import Evals
-from graphgate.steps.memory import LargestImage, LongPrompts
+from graphgate.steps.memory import LargestImageStep, LongPromptsStep
 from graphgate.steps.probes import Probes
 from graphgate.steps.step import WHOLE_VARIANT
 from graphgate.store.sides import ReferenceSide, VariantSide, resolve
@@ -17,7 +17,7 @@ FAULTS = {
     "drift": (Probes(), "image", probe("image"), probe("image", drift=2)),
     "worse answers": (Evals("answer"), "e", answers(190, 200), answers(160, 200)),
     "worse likelihoods": (Evals("likelihood"), "e", likelihoods(0.8), likelihoods(0.6)),
-    "cliff": (LongPrompts(), "long_prompts", sweep(900, 900, 900), sweep(900, 900, 400)),
+    "cliff": (LongPromptsStep(), "long_prompts", sweep(900, 900, 900), sweep(900, 900, 400)),
 }
 EACH_FAULT = pytest.mark.parametrize(("step", "check", "good", "bad"), FAULTS.values(), ids=FAULTS)
 
@@ -49,7 +49,7 @@ def test_a_reference_is_read_like_any_other_side(tmp_path):
     side = ReferenceSide(recorded)
     assert failures(Probes().compare(own, side)["image"]) == ["drift"]
     assert "worse" in failures(Evals("answer").compare(own, side)["e"])
-    assert LongPrompts().compare(own, side) == {}
+    assert LongPromptsStep().compare(own, side) == {}
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_reference_is_read_like_any_other_side(tmp_path):
         (Evals("answer"), "e", answers(10), "under_threshold"),
         (Evals("likelihood"), "e", likelihoods(0.8, babbles=range(60)), "no_letters"),
         (Probes(), WHOLE_VARIANT, probe("text", missed=range(8)), "nothing_read"),
-        (LargestImage(), "largest_image", headroom(100), "margin_thin"),
+        (LargestImageStep(), "largest_image", headroom(100), "margin_thin"),
     ],
 )
 def test_judge_needs_no_side(tmp_path, step, check, records, kind):

@@ -11,7 +11,7 @@ _ENDED = "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY 
 
 
 @dataclass(frozen=True)
-class Job:
+class QueueEntry:
     number: int
     state: str
     where: str  # its nodes, or why it waits
@@ -48,17 +48,17 @@ async def submit(script: str) -> int:
     return int((await _run("sbatch", "--parsable", given=script)).partition(";")[0])
 
 
-async def latest(name: str) -> Job | None:
+async def latest(name: str) -> QueueEntry | None:
     """Slurm forgets a job a few minutes after its end."""
     options = "--me", "--noheader", "--states=all", "--format=%i %T %R"
     jobs = []
     for line in (await _run("squeue", *options, f"--name={name}")).splitlines():
         number, state, where = line.split(" ", 2)
-        jobs.append(Job(int(number), state, where))
+        jobs.append(QueueEntry(int(number), state, where))
     return max(jobs, key=lambda job: job.number, default=None)
 
 
-async def cancel(job: Job) -> None:
+async def cancel(job: QueueEntry) -> None:
     await _run("scancel", str(job.number))
 
 

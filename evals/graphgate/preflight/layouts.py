@@ -13,12 +13,12 @@ from graphgate.model import files as model_files
 from graphgate.plan import jobs, processes
 from graphgate.plan.outline import Outline
 from graphgate.preflight.remarks import Remarks
+from graphgate.steps import prerequisites
 from graphgate.suite import layout
 from graphgate.suite.load import Variant
 
 _ROLES_THAT_ANSWER = ("", "encoder language", "decode prefill", "decode encoder prefill")
 _ALIKE_IN_PREFILL_AND_DECODE = ("page-size", "kv-cache-dtype", "disaggregation-transfer-backend")
-_ROLE_NEEDED = {"encoder": "encoder", "kv_transfer": "decode"}  # by key of `expect`
 
 
 class _Flaw(NamedTuple):
@@ -82,9 +82,10 @@ def _of_roles(outline: Outline, variant: Variant) -> Iterator[_Flaw]:
         fix = "give encoder and language, or prefill and decode, or those two and encoder"
         yield _Flaw("roles", f"a server of {' and '.join(roles)} alone can't answer", fix)
         return
-    for key, role in _ROLE_NEEDED.items():
-        if getattr(variant.expect, key) and role not in roles:
-            yield _Flaw("", f"it expects `{key}`, and has no {role} role", "add `roles`")
+    for needed in prerequisites(variant.expect):
+        if needed.role and needed.role not in roles:
+            message = f"it expects `{needed.key}`, and has no {needed.role} role"
+            yield _Flaw("", message, "add `roles`")
     if not roles:
         yield from _of_a_lone_server(outline, variant)
         return

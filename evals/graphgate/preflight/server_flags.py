@@ -10,17 +10,10 @@ from graphgate.errors import InputError, Problem
 from graphgate.plan import processes
 from graphgate.plan.outline import OUR_PYTHONS, Outline
 from graphgate.preflight.remarks import Remarks
+from graphgate.steps import prerequisites
 from graphgate.suite import layout
 from graphgate.suite.load import Variant
 
-# The keys of `expect` that only the server's metrics can prove, and the words for each.
-_IN_METRICS = {
-    "prefill_graph": "a prefill graph",
-    "decode_graph": "a decode graph",
-    "mixed_chunks": "mixed chunks",
-    "retraction": "retraction",
-    "kv_transfer": "a KV transfer",
-}
 _THIN_WRAPPERS = ("srun", "numactl", "taskset", "nice", "timeout", "stdbuf")
 
 
@@ -126,9 +119,9 @@ def _check_metrics(server: Variant, remarks: Remarks) -> None:
     """Refuse an expectation that needs the metrics, if they are off."""
     if Settings(server.args).on(METRICS):
         return
-    for key, feature in _IN_METRICS.items():
-        if getattr(server.expect, key):
-            message = f"{server.name} expects {feature}, which only the metrics can show"
+    for needed in prerequisites(server.expect):
+        if needed.in_metrics:
+            message = f"{server.name} expects {needed.in_metrics}, which only the metrics can show"
             remarks.problems.append(Problem(message, server.places[""], f"add `{METRICS}: true`"))
 
 

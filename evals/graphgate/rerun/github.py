@@ -68,7 +68,7 @@ def _rate_limit_wait(error: GithubException) -> float | None:
     return 60 if "rate limit" in str(error) else None
 
 
-class Repository:
+class GitHubRepository:
     def __init__(self, api_url: str, name: str, token: str) -> None:
         self._repo = Github(
             auth=Auth.AppAuthToken(token),  # which is sent as a bearer token
@@ -203,9 +203,9 @@ def _within_limit(text: str) -> str:
     return kept.rpartition("\n")[0] + note
 
 
-def repository() -> Repository:
+def repository() -> GitHubRepository:
     env = os.environ
-    return Repository(env["GITHUB_API_URL"], env["GITHUB_REPOSITORY"], env["GITHUB_TOKEN"])
+    return GitHubRepository(env["GITHUB_API_URL"], env["GITHUB_REPOSITORY"], env["GITHUB_TOKEN"])
 
 
 def run_url() -> str:

@@ -36,7 +36,7 @@ class VariantJob:
         self._orders = jobs.file(folder.run.path, folder.name, "plan")
         self._lines_shown = 0  # of its log
 
-    async def running(self) -> slurm.Job | None:
+    async def running(self) -> slurm.QueueEntry | None:
         """Find the job if it is queued or running. An earlier graphgate may have submitted it."""
         job = await slurm.latest(self._name)
         return job if job and not job.has_ended else None
@@ -84,7 +84,7 @@ class VariantJob:
             self._say(f"its job may still be running. End it with: scancel --name {self._name}")
         self._take_over()
 
-    async def _wait_for_its_end(self) -> slurm.Job | None:
+    async def _wait_for_its_end(self) -> slurm.QueueEntry | None:
         """Return the job as it ended, or None if Slurm has forgotten it."""
         last_seen = None
         pause = _FIRST_PAUSE

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from graphgate.plan.outline import Outline
 from graphgate.steps.evals import Evals
 from graphgate.steps.features import Features
-from graphgate.steps.memory import LargestImage, LongPrompts, Throughput
+from graphgate.steps.memory import LargestImageStep, LongPromptsStep, Throughput
 from graphgate.steps.probes import Probes
 from graphgate.steps.regressions import Regressions
-from graphgate.steps.step import Step
+from graphgate.steps.step import Prerequisite, Step
 from graphgate.steps.without_logprobs import WithoutLogprobs
+from graphgate.suite.schema import Expect
 
 Names = dict[str, list[str]]  # by variant: the names of what it is to do
 
@@ -23,10 +24,20 @@ def all_steps() -> list[Step]:
         WithoutLogprobs(),
         Evals("likelihood"),
         Evals("answer"),
-        LongPrompts(),
+        LongPromptsStep(),
         Throughput(),
-        LargestImage(),
+        LargestImageStep(),
     ]
+
+
+def prerequisites(expect: Expect) -> list[Prerequisite]:
+    """Return what a server needs for all that a variant expects to be proved."""
+    needed = []
+    for step in all_steps():
+        for prerequisite in step.prerequisites():
+            if getattr(expect, prerequisite.key):
+                needed.append(prerequisite)
+    return needed
 
 
 def planned(plan: Outline, wanted: Callable[[Step], bool] = lambda _: True) -> Names:

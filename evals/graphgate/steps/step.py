@@ -104,6 +104,15 @@ class Example:
     parting: Parting | None = None
 
 
+@dataclass(frozen=True)
+class Prerequisite:
+    """What a server needs for one key of `expect` to be proved. Preflight refuses its lack."""
+
+    key: str
+    in_metrics: str = ""  # the feature in words, if only the server's metrics can show it
+    role: str = ""  # of a split server
+
+
 class Step(Protocol):
     """One kind of check. A run has one object of each kind, for all of its variants.
 
@@ -149,6 +158,10 @@ class Step(Protocol):
         if not getattr(spec, self.name):
             return {self.name: None}
         return spec.model_dump(include={self.name})
+
+    def prerequisites(self) -> list[Prerequisite]:
+        """Return what is needed for each key of `expect` that it proves."""
+        return []
 
     def problems(self, plan: Outline) -> list[Problem]:
         """Return what is wrong with its keys in the suite."""

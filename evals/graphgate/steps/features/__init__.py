@@ -11,7 +11,7 @@ from graphgate.model.files import has_vision
 from graphgate.plan.outline import Outline
 from graphgate.steps.features import adapter, drafts, graphs, replay, settings, split_servers
 from graphgate.steps.features.proof import Proof, Witness
-from graphgate.steps.step import UNFINISHED, Context, Judgement, Step
+from graphgate.steps.step import UNFINISHED, Context, Judgement, Prerequisite, Step
 from graphgate.store import jsonfiles
 from graphgate.store.result import Finding, Verdict
 from graphgate.store.variant_folder import VariantFolder
@@ -57,6 +57,9 @@ class Features(Step):
         if _expected(variant.expect) or (plan.base_url and has_flags):
             return [self.name]
         return []
+
+    def prerequisites(self) -> list[Prerequisite]:
+        return [Prerequisite(proof.key, proof.in_metrics, proof.role) for proof in PROOFS]
 
     def ends_variant(self, fast: bool) -> set[Verdict]:
         if fast:

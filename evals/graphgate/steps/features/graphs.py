@@ -77,8 +77,12 @@ def _judge_decode(evidence: DecodePasses, folder: VariantFolder) -> Finding:
     return shown_by_metrics("the decode graph", graph)
 
 
-PREFILL_GRAPH = Proof("prefill_graph", PrefillPasses, _gather_prefill, _judge_prefill)
-DECODE_GRAPH = Proof("decode_graph", DecodePasses, _gather_decode, _judge_decode)
+PREFILL_GRAPH = Proof(
+    "prefill_graph", PrefillPasses, _gather_prefill, _judge_prefill, in_metrics="a prefill graph"
+)
+DECODE_GRAPH = Proof(
+    "decode_graph", DecodePasses, _gather_decode, _judge_decode, in_metrics="a decode graph"
+)
 
 
 async def _count_passes(

@@ -39,6 +39,8 @@ class Proof(Generic[Evidence]):
     gather: Callable[[Witness], Coroutine[Any, Any, Evidence]]
     # It gives one finding, for the check that is named after the key, or else findings by check.
     judge: Callable[[Evidence, VariantFolder], Finding | dict[str, Finding]]
+    in_metrics: str = ""  # these two are those of its `Prerequisite`
+    role: str = ""
 
     def is_expected(self, expect: Expect) -> bool:
         return bool(getattr(expect, self.key))

@@ -68,5 +68,12 @@ def _judge_transfers(evidence: Transfers, folder: VariantFolder) -> Finding:
     return shown_by_metrics("the KV transfer", evidence.transfers)
 
 
-ENCODER = Proof("encoder", EncodedRequests, _gather_encoded, _judge_encoded)
-KV_TRANSFER = Proof("kv_transfer", Transfers, _gather_transfers, _judge_transfers)
+ENCODER = Proof("encoder", EncodedRequests, _gather_encoded, _judge_encoded, role="encoder")
+KV_TRANSFER = Proof(
+    "kv_transfer",
+    Transfers,
+    _gather_transfers,
+    _judge_transfers,
+    in_metrics="a KV transfer",
+    role="decode",
+)

@@ -17,7 +17,7 @@ _PROMPT_ALLOWANCE = 64  # tokens around an image, for the question and the chat 
 _SHORT_ANSWER = 16  # tokens, where no eval asks for more
 
 
-class LongPrompts(Step):
+class LongPromptsStep(Step):
     """Looks for a prompt length at which the speed of prefill collapses."""
 
     name = "long_prompts"
@@ -69,7 +69,7 @@ class Throughput(Step):
         return {WHOLE_VARIANT: Judgement(figures={"throughput": throughput})}
 
 
-class LargestImage(Step):
+class LargestImageStep(Step):
     """Sends the largest images that the model takes, and watches the server's memory."""
 
     name = "largest_image"

@@ -14,19 +14,19 @@ from graphgate.store.result import Finding
 
 
 @dataclass(frozen=True)
-class Need:
+class ServerNeed:
     """Something without which a probe tests nothing, and is left out."""
 
     why_not: str  # what the user is told if it is not met
     is_met: Callable[[Sizes, ProbeState], bool]
 
 
-IMAGES = Need("the model takes no images", lambda _sizes, server: server.sees_images)
+IMAGES = ServerNeed("the model takes no images", lambda _sizes, server: server.sees_images)
 
 
-def sglang(feature: str) -> Need:
+def sglang(feature: str) -> ServerNeed:
     """Return the need for a field of the request that other servers lack."""
-    return Need(f"it needs SGLang's {feature}", lambda _sizes, server: server.is_sglang)
+    return ServerNeed(f"it needs SGLang's {feature}", lambda _sizes, server: server.is_sglang)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Probe:
     name: str  # as a suite has it
     finds: str  # for `graphgate list probes`
     scenes: Callable[[Sizes], Iterable[Scene]]
-    needs: tuple[Need, ...] = ()
+    needs: tuple[ServerNeed, ...] = ()
     driver: type[Driver] = Driver  # sends its scenes
     judge: type[Judge] = FixedJudge
     # Finds out more about a fail on a twin, with new servers, before the modules are traced.

@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Iterator
 
 from graphgate.steps.probes.fixed.asks import SHARED, read_padded
-from graphgate.steps.probes.probe import IMAGES, Need, Probe
+from graphgate.steps.probes.probe import IMAGES, Probe, ServerNeed
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.sizes import Sizes
 
 _MOST_BUCKETS = 6
 _ROOM = 32  # tokens of the context that are left for the answer
-_GRAPH = Need(
+_GRAPH = ServerNeed(
     "there is no prefill graph with a bucket that holds an image",
     lambda sizes, _server: bool(_spans(sizes)),
 )

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from graphgate.steps.probes.fixed.asks import FEW_TOKENS, SHARED, optional_scene, read_padded
-from graphgate.steps.probes.probe import IMAGES, Need, Probe
+from graphgate.steps.probes.probe import IMAGES, Probe, ServerNeed
 from graphgate.steps.probes.scene import Ask, Scene
 from graphgate.steps.probes.sizes import AFTER_IMAGE, Sizes
 from graphgate.steps.prompts import Filler
 
 _SHARES_PAST_THE_EDGE = (0.35, 0.5, 0.65)  # of the image
 _TEMPLATE_END = 8  # more tokens than most chat templates put after the user's turn
-_CHUNKS = Need("no prefill chunk size is known", lambda sizes, _server: bool(sizes.chunk))
+_CHUNKS = ServerNeed("no prefill chunk size is known", lambda sizes, _server: bool(sizes.chunk))
 
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from graphgate.common.drawing import WORDS
 from graphgate.steps.probes.fixed.asks import SHARED, read, recall
-from graphgate.steps.probes.probe import Need, Probe
+from graphgate.steps.probes.probe import Probe, ServerNeed
 from graphgate.steps.probes.scene import Ask, Scene
 from graphgate.steps.probes.sizes import Sizes
 
-_RANKS = Need("there is one DP rank to send requests to", lambda sizes, _server: sizes.ranks > 1)
+_RANKS = ServerNeed(
+    "there is one DP rank to send requests to", lambda sizes, _server: sizes.ranks > 1
+)
 
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:

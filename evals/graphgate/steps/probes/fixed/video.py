@@ -6,12 +6,14 @@ from dataclasses import replace
 from graphgate.common.drawing import SECONDS_A_WORD, WORDS, Clip
 from graphgate.steps.probes.copies import ANY_REFUSAL
 from graphgate.steps.probes.fixed.asks import ONE_WORD, optional_scene
-from graphgate.steps.probes.probe import IMAGES, Need, Probe
+from graphgate.steps.probes.probe import IMAGES, Probe, ServerNeed
 from graphgate.steps.probes.scene import Ask, Scene
 from graphgate.steps.probes.sizes import Sizes
 
 _ORDER = "List the words in the video, in order, with no other text."
-_VIDEO = Need("the model's config names no video token", lambda sizes, _server: sizes.has_video)
+_VIDEO = ServerNeed(
+    "the model's config names no video token", lambda sizes, _server: sizes.has_video
+)
 
 
 def scenes(_sizes: Sizes) -> Iterator[Scene]:
