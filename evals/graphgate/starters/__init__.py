@@ -18,11 +18,16 @@ _TEMPLATES = jinja2.Environment(
 
 
 def render(name: str, /, **values: object) -> str:
+    """Fill in the template `templates/NAME.jinja` with these values."""
     return _TEMPLATES.get_template(f"{name}.jinja").render(values)
 
 
 def write_new(contents: dict[Path, str]) -> list[str]:
-    """Says of each file whether it was written, or was there and is kept. Gives their names."""
+    """Write each file that does not exist yet, and print whether it was written or kept.
+
+    Return the paths of all of them, relative to the working folder. Raises InputError if one can't
+    be written.
+    """
     for path, text in contents.items():
         if os.path.lexists(path):
             terminal.line(f"kept, as it exists: {os.path.relpath(path)}")
@@ -33,7 +38,8 @@ def write_new(contents: dict[Path, str]) -> list[str]:
                 file.write(text)
         except OSError as error:
             raise InputError(Problem(f"can't be written: {error.strerror}", Place(path))) from error
-        if text.startswith("#!"):
+        is_script = text.startswith("#!")
+        if is_script:
             path.chmod(0o755)
         terminal.line(f"wrote {os.path.relpath(path)}")
     return [os.path.relpath(path) for path in contents]

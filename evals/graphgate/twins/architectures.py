@@ -1,4 +1,7 @@
-"""Which of transformers' model types a file of SGLang serves. It imports neither."""
+"""Finds the model types, as transformers names them, that a file of SGLang serves.
+
+Both packages are read as text, and neither is imported.
+"""
 
 import functools
 import importlib.util
@@ -8,13 +11,19 @@ from pathlib import Path
 from graphgate.engine import packages, releases
 from graphgate.twins import families
 
-_ENTRY = re.compile(r"^EntryClass\b[^=\n]*= *(\[[^]]*\]|\([^)]*\)|\w+)", re.MULTILINE)
-_IMPORT = re.compile(r"^ *from sglang\.srt\.models\.([\w.]+) import", re.MULTILINE)
+# A model's file hands its classes to SGLang's registry as `EntryClass`: one, a list or a tuple.
+_ENTRY_CLASS = re.compile(r"^EntryClass\b[^=\n]*= *(\[[^]]*\]|\([^)]*\)|\w+)", re.MULTILINE)
+_MODEL_IMPORT = re.compile(r"^ *from sglang\.srt\.models\.([\w.]+) import", re.MULTILINE)
+# The tables in transformers' modeling_auto.py, whose rows read `("llama", "LlamaForCausalLM")`.
 _TABLES = ("MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES", "MODEL_FOR_CAUSAL_LM_MAPPING_NAMES")
+_TABLE_ROW = re.compile(r'\(\s*"([\w-]+)",\s*"(\w+)",?\s*\)')
 
 
-def _transformers() -> Path:
-    """Return its package. Twins are chosen before a build's packages are supplied."""
+def _transformers_folder() -> Path:
+    """Return the folder of transformers, and fetch the package if it is not installed.
+
+    It may be missing, as twins are chosen before a build's packages are supplied.
+    """
     spec = importlib.util.find_spec("transformers")
     if spec and spec.origin:
         return Path(spec.origin).parent
@@ -23,42 +32,75 @@ def _transformers() -> Path:
 
 @functools.cache
 def _types_by_class() -> dict[str, str]:
-    """A class may have several: then that of its text alone if there is one, or the shortest."""
-    types: dict[str, list[str]] = {}
-    source = (_transformers() / "models/auto/modeling_auto.py").read_text()
+    """Return one model type for the name of each model class."""
+    all_types: dict[str, list[str]] = {}
+    source = (_transformers_folder() / "models/auto/modeling_auto.py").read_text()
     for table in _TABLES:
-        rows = source.partition(f"\n{table} = ")[2].partition("\n)")[0]
-        for model_type, name in re.findall(r'\(\s*"([\w-]+)",\s*"(\w+)",?\s*\)', rows):
-            types.setdefault(name, []).append(model_type)
+        from_table_on = source.partition(f"\n{table} = ")[2]
+        rows = from_table_on.partition("\n)")[0]
+        for model_type, class_name in _TABLE_ROW.findall(rows):
+            all_types.setdefault(class_name, []).append(model_type)
+    # SGLang serves some families with another class than the one that their config names.
     for model_type, family in families.all_families().items():
         if family.served_as:
-            types[family.served_as] = [model_type]
-    return {
-        name: min(listed, key=lambda one: (not one.endswith("_text"), len(one)))
-        for name, listed in types.items()
-    }
+            all_types[family.served_as] = [model_type]
+    return {class_name: _preferred(types) for class_name, types in all_types.items()}
+
+
+def _preferred(model_types: list[str]) -> str:
+    """Choose among the types of one class: a text-only one if there is one, and the shortest."""
+    text_only = [model_type for model_type in model_types if model_type.endswith("_text")]
+    if text_only:
+        return min(text_only, key=len)
+    return min(model_types, key=len)
 
 
 def _text(file: Path) -> str:
-    return file.read_text(errors="replace") if file.is_file() else ""
+    """Return a file's text, or "" if there is no such file."""
+    if not file.is_file():
+        return ""
+    return file.read_text(errors="replace")
 
 
 def served_by(file: Path) -> list[str]:
-    """The types of the classes that a model's file hands to SGLang's registry."""
-    entry, types = _ENTRY.search(_text(file)), _types_by_class()
-    names = re.findall(r"\w+", entry[1]) if entry else []
-    return list(dict.fromkeys(types[name] for name in names if name in types))
+    """Return the model types of the classes that a file hands to SGLang's registry, each once."""
+    types_by_class = _types_by_class()
+    entry = _ENTRY_CLASS.search(_text(file))
+    if not entry:
+        return []
+    model_types = []
+    for class_name in re.findall(r"\w+", entry[1]):
+        model_type = types_by_class.get(class_name)
+        if model_type and model_type not in model_types:
+            model_types.append(model_type)
+    return model_types
 
 
 def touched_by(package: Path, name: str) -> list[str]:
-    """A model's own, or those of the models that use a helper, or for which a processor is."""
-    models, file = package / "srt/models", package / name
-    if own := served_by(file):
-        return own
-    related = []
+    """Return the model types that an edit to the file `name` in SGLang's `package` concerns.
+
+    They are those that the file serves or, if it serves none, those of its related models.
+    """
+    model_types = served_by(package / name)
+    if model_types:
+        return model_types
+    for model_file in _related_model_files(package, name):
+        for model_type in served_by(model_file):
+            if model_type not in model_types:
+                model_types.append(model_type)
+    return model_types
+
+
+def _related_model_files(package: Path, name: str) -> list[Path]:
+    """Find the models that import a helper or a config, or that a multimodal processor imports."""
+    models_folder = package / "srt/models"
+    model_files = []
     if name.startswith(("srt/models/", "srt/configs/")):
-        imported = f"sglang.{name.removesuffix('.py').replace('/', '.')} import"
-        related = [model for model in sorted(models.rglob("*.py")) if imported in _text(model)]
+        module = name.removesuffix(".py").replace("/", ".")
+        for model_file in sorted(models_folder.rglob("*.py")):
+            if f"sglang.{module} import" in _text(model_file):
+                model_files.append(model_file)
     elif name.startswith("srt/multimodal/"):
-        related = [models / f"{one.replace('.', '/')}.py" for one in _IMPORT.findall(_text(file))]
-    return list(dict.fromkeys(one for model in related for one in served_by(model)))
+        for module in _MODEL_IMPORT.findall(_text(package / name)):
+            model_files.append(models_folder / f"{module.replace('.', '/')}.py")
+    return model_files
