@@ -13,7 +13,7 @@ _LATER_CLAUSES = ("else", "elif", "except", "finally")
 
 @dataclass(eq=False, repr=False)
 class Statement:
-    """One logical line. That of a compound statement is its header."""
+    """One logical line. For an `if`, a `def` and the like, it is the header, and has a `body`."""
 
     tokens: list[tokenize.TokenInfo]
     parent: "Statement | None"  # the header of its block
@@ -27,6 +27,7 @@ class Statement:
 
     @cached_property
     def words(self) -> tuple[str, ...]:
+        """The text of each of its tokens, punctuation included."""
         return tuple(token.string for token in self.tokens)
 
     @cached_property
@@ -64,6 +65,7 @@ class Statement:
 
     @property
     def is_top_level_import(self) -> bool:
+        """Whether it is an import outside every function. It may be in an `if` or a `try`."""
         return self.words[0] in ("import", "from") and not self.function
 
     @property
@@ -149,6 +151,7 @@ def read_statements(content: bytes) -> list[Statement]:
 
 
 def _is_docstring(statement: Statement) -> bool:
+    """Say whether a statement is nothing but a string, wherever it stands."""
     return all(token.type == tokenize.STRING for token in statement.tokens)
 
 

@@ -1,4 +1,4 @@
-"""Is there such a twin, and can the oracle be asked?"""
+"""Checks that a suite's twin can be made, and that its oracle can be asked."""
 
 from graphgate.engine import flags
 from graphgate.errors import Problem
@@ -10,23 +10,42 @@ from graphgate.preflight.remarks import Remarks
 
 
 def check(plan: Outline, remarks: Remarks, *, to_run: bool) -> None:
-    spec, place = plan.suite.spec, plan.suite.place
-    problems = remarks.problems
-    command = flags.command(plan.launcher, plan.model, {}, ())
-    is_forked = any(FORKS.suits(command, variant.env) for variant in plan.variants.values())
-    if to_run and is_forked and not (plan.base_url or problems):
+    """Make the plan's twin, and see that its oracle can be asked."""
+    if to_run and _is_forked(plan) and not (plan.base_url or remarks.problems):
         warm_up(plan.packages)  # it imports while the rest is checked
-    if not (to_run or twins.has_torch(plan.packages)):
-        if spec.oracle or plan.twin:
-            remarks.unchecked.append(f"the twin and the oracle, as {twins.NEEDS_TORCH}")
-    elif plan.twin and (why_not := twins.make(plan.twin, plan.packages)):
-        problems.append(Problem(f"{spec.model} can't be made: {why_not}", place("model")))
-    elif spec.oracle and not twins.has_torch(plan.packages):
-        problems.append(Problem(f"the oracle can't run: {twins.NEEDS_TORCH}", place("oracle")))
-    if spec.oracle and not plan.probes:
+    if to_run or twins.has_torch(plan.packages):
+        remarks.problems += _problems_with_torch(plan)
+    elif plan.suite.spec.oracle or plan.twin:
+        remarks.unchecked.append(f"the twin and the oracle, as {twins.NEEDS_TORCH}")
+    remarks.problems += _problems_with_the_oracles_keys(plan)
+
+
+def _is_forked(plan: Outline) -> bool:
+    """Say whether the fork server would start any of the plan's servers."""
+    command = flags.command(plan.launcher, plan.model, {}, ())
+    return any(FORKS.suits(command, variant.env) for variant in plan.variants.values())
+
+
+def _problems_with_torch(plan: Outline) -> list[Problem]:
+    """Make the twin. Return why that failed, or else why the oracle can't run."""
+    suite = plan.suite
+    if plan.twin:
+        why_not = twins.make(plan.twin, plan.packages)
+        if why_not:
+            return [Problem(f"{suite.spec.model} can't be made: {why_not}", suite.place("model"))]
+    if suite.spec.oracle and not twins.has_torch(plan.packages):
+        return [Problem(f"the oracle can't run: {twins.NEEDS_TORCH}", suite.place("oracle"))]
+    return []
+
+
+def _problems_with_the_oracles_keys(plan: Outline) -> list[Problem]:
+    """Refuse an oracle that would be asked nothing, and gaps from an oracle that is not there."""
+    suite = plan.suite
+    if suite.spec.oracle and not plan.probes:
         message = "the oracle is compared on probes, and there are none"
-        problems.append(Problem(message, place("oracle"), "turn them on, or set `oracle: null`"))
-    if spec.known_gaps and not spec.oracle:
+        return [Problem(message, suite.place("oracle"), "turn them on, or set `oracle: null`")]
+    if suite.spec.known_gaps and not suite.spec.oracle:
         message = "a suite's own `known_gaps` are gaps from the oracle, and there is none"
         fix = "add `oracle: transformers`, or move them to a variant"
-        problems.append(Problem(message, place("known_gaps"), fix))
+        return [Problem(message, suite.place("known_gaps"), fix)]
+    return []

@@ -21,6 +21,7 @@ def document(result: Result) -> bytes:
             else:
                 cases[f"{section} {name}"] = check
         _add_suite(root, variant_name, cases, variant)
+    # If no variant has the run's verdict, the file would not show it. So it gets its own suite.
     if all(variant.verdict != result.verdict for variant in result.variants.values()):
         _add_suite(root, "graphgate", {}, result)
     _add_totals(root)
@@ -29,7 +30,10 @@ def document(result: Result) -> bytes:
 
 
 def _add_suite(root: Tree.Element, name: str, cases: dict[str, Check], whole: Check) -> None:
-    """Add a suite with these cases, and one for the whole if none of them has its verdict."""
+    """Add a suite with these cases. `whole` is the variant or the run to which they belong.
+
+    If no case has the verdict of `whole`, a case named `run` is added to show it.
+    """
     if all(check.verdict != whole.verdict for check in cases.values()):
         cases = cases | {"run": whole}  # as when a shard is missing
     suite = Tree.SubElement(root, "testsuite", name=name)
@@ -44,5 +48,6 @@ def _add_suite(root: Tree.Element, name: str, cases: dict[str, Check], whole: Ch
 
 
 def _add_totals(element: Tree.Element) -> None:
+    """Count the cases and their outcomes below an element, and set them as its attributes."""
     for attribute, tag in _TOTALS.items():
         element.set(attribute, str(len(element.findall(f".//{tag}"))))

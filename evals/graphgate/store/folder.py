@@ -16,6 +16,7 @@ from graphgate.store.records import Manifest
 from graphgate.store.reference import Reference
 
 RUNS = Path("runs")  # where run folders go by default
+# The files and folders at a run folder's top that go with any copy of one of its variants.
 SHARED_BY_VARIANTS = ("reference.json", "change.json", "baseline")
 
 
@@ -46,7 +47,10 @@ class RunFolder:
         return jsonfiles.read(Manifest, self.path / "run.json", "a run's manifest")
 
     def save_manifest(self, manifest: Manifest) -> None:
-        """Write run.json. Its format number speaks for the other files, so they are upgraded."""
+        """Write run.json, after bringing the other files to today's format.
+
+        The format number in run.json holds for the whole folder.
+        """
         self.upgrade()
         files.write_atomic(self.path / "run.json", manifest.model_dump_json(indent=1) + "\n")
 
@@ -85,12 +89,12 @@ class RunFolder:
 
     @property
     def borrowed(self) -> "RunFolder":
-        """The baseline's part of another run, such as that of an earlier test class."""
+        """The subfolder with a baseline copied from another run, as from an earlier test class."""
         return RunFolder(self.path / "baseline")
 
     @property
     def against(self) -> "RunFolder":
-        """The same variants on another build of SGLang."""
+        """The subfolder with the run of the same variants on another build of SGLang."""
         return RunFolder(self.path / "against")
 
     def copy_to(self, target: "RunFolder", variants: Iterable[str]) -> None:

@@ -1,4 +1,9 @@
-"""Answers which variants run a function, a file or a folder, from the records of them all."""
+"""Answers which variants run a function, a file or a folder of SGLang.
+
+Each variant of the shipped suites (a `Candidate`) has a record of what it ran on one release, "the
+recorded release". A variant uses a file if its record has a call in it. A part of a function is a
+run of lines that some caller skipped.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -50,7 +55,7 @@ class FunctionReach:
 
     @cached_property
     def groups(self) -> Groups:
-        """For each part that only some of its callers run, those callers."""
+        """For each part that some callers skip and others run, the set of those that run it."""
         starts = set()
         for skips in self.skips.values():
             for skip in skips:
@@ -63,6 +68,7 @@ class FunctionReach:
         return frozenset(groups)
 
     def _running(self, line: int) -> Candidates:
+        """Return the callers that run this line of the function."""
         running = set()
         for candidate, skips in self.skips.items():
             if not any(skip.first <= line <= skip.last for skip in skips):
@@ -76,7 +82,8 @@ class ReachIndex:
     def __init__(self, records: dict[Candidate, VariantReach]) -> None:
         self.candidates = frozenset(records)
         self._used: dict[str, dict[Candidate, FileReach]] = {}
-        self._unused: set[str] = set()  # by some variant; files and folders
+        # The files and folders that at least one variant does not use. Others may use them.
+        self._unused: set[str] = set()
         for candidate, record in records.items():
             for name, file in record.files.items():
                 if file.calls:
@@ -89,7 +96,10 @@ class ReachIndex:
         return frozenset(self._used.get(file, ()))
 
     def is_unused(self, file: str) -> bool:
-        """Say whether the recorded release has a file or its folder, and no variant uses that."""
+        """Say whether the records show that no variant uses a file, or a whole folder above it.
+
+        A file of which they know nothing does not count as unused.
+        """
         if file in self._used:
             return False
         if file in self._unused:
@@ -120,7 +130,7 @@ class ReachIndex:
         return None
 
     def callers_of(self, name: str) -> Candidates:
-        """Return the variants that call a function of this name at the top of any file."""
+        """Return the variants that call a module-level function of this name, in any file."""
         return self._function(self._places_of(name)).callers
 
     def groups_in_file(self, file: str) -> Groups:
@@ -142,7 +152,10 @@ class ReachIndex:
         return frozenset(groups)
 
     def _function(self, places: list[FunctionPlace]) -> FunctionReach:
-        """Gather what each variant has on record at the first of these places that it calls."""
+        """Merge the records of a function that may be at any of these places.
+
+        If a variant calls it at several, the first one counts.
+        """
         skips: dict[Candidate, Skips] = {}
         for place in places:
             for candidate, reach in self._used.get(place.file, {}).items():
