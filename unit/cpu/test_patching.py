@@ -14,6 +14,7 @@ from graphgate_cpu.patching.patches import Add, Provide, Replace, Rewrite, Short
 from graphgate_cpu.patching.sites import MisfitError
 
 KERNEL = "def scale(x, by, fast=False):\n    return 'on a GPU'\n"
+LAYER = "class Layer:\n    def forward(self):\n        return self.size\n"
 SCALE = "sglang.ops:scale"
 WHY = "it is a GPU kernel"
 
@@ -238,10 +239,16 @@ def test_an_older_release_is_rewritten_in_its_own_spelling(write_sglang):
 
 
 def test_a_library_is_provided_before_sglang_imports_it(write_sglang):
-    write_sglang("ops", "from a_gpu_library.ops import fast\nclass Layer: pass")
+    write_sglang("ops", "from a_gpu_library.ops import fast\n" + LAYER)
     apply(Add("sglang.ops:Layer.size", WHY, 2), Provide("a_gpu_library.ops:fast", WHY, scale))
     assert module("ops").fast is scale
     assert module("ops").Layer.size == 2
+
+
+def test_a_name_that_is_supplied_and_no_longer_read_stops_the_server(write_sglang, log_of_refusal):
+    write_sglang("ops", LAYER.replace("self.size", "self.width  # once size"))
+    log = log_of_refusal(Add("sglang.ops:Layer.size", WHY, 2))
+    assert logs.first_misfit(log) == Misfit("Layer.size", "ops.py", "moved", "")
 
 
 def test_a_patch_that_is_only_for_speed_does_not_stop_the_server(write_sglang, capsys):

@@ -111,3 +111,12 @@ def test_a_fault_of_two_flags_fails_where_they_meet_and_goes_to_isolate(project)
     assert failed == ["chunked-prefill-400+page-16"]
     assert f"--variant {failed[0]}" in (project.out / "summary.md").read_text()
     assert "graphgate isolate" in (project.out / "summary.md").read_text()
+
+
+def test_a_twin_that_is_not_made_yet_is_held_to_its_models_rules(project):
+    project.monkeypatch.setenv("XDG_CACHE_HOME", str(project.path / "empty"))
+    factors = {"pp-size": [None, 2], "chunked-prefill-size": [None, 256]}
+    project.file.write_text(yaml.safe_dump({"extends": "cpu-deepseek-v41", "matrix": factors}))
+    planned = project.cli("plan", project.file, "--sglang-version", "1.0.1", "--json").stdout
+    assert "chunked-prefill-256" in planned
+    assert "pp-2" not in planned

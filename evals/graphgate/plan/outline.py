@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from graphgate.common import project
-from graphgate.engine import flags, packages
+from graphgate.engine import flags, packages, rules
 from graphgate.engine.builds import Build
 from graphgate.engine.installed import Installed
 from graphgate.engine.settings import Settings
@@ -165,6 +165,13 @@ class Outline:
         if self.model not in configs:
             configs[self.model] = model_files.read_json(self.model, "config.json")
         return configs[self.model]
+
+    @property
+    def model_type(self) -> str | None:
+        """The config's `model_type`. A twin's name gives it before the twin has been made."""
+        if self.twin and self.twin.model_type and not self.model_config:
+            return self.twin.model_type.replace("-", "_")
+        return rules.model_type(self.suite.spec.model, self.model_config)
 
     @property
     def known_answers(self) -> bool:

@@ -162,7 +162,7 @@ def broken_rules(outline: Outline, variant: Variant, version: str | None) -> Bro
     """Hold a variant against our table of the combinations that this release refuses."""
     settings = Settings(variant.args, {**os.environ, **variant.env})
     places = {canonical(key): place for key, place in variant.places.items()}
-    model_type = rules.model_type(outline.suite.spec.model, outline.model_config)
+    model_type = outline.model_type
     broken = BrokenRules()
     for rule in rules.broken_rules(settings, version, model_type):
         message = f"`{rule.flag}` {rule.message}"

@@ -1,5 +1,6 @@
 """The kinds of patch. Each says what it relies on, so none can be applied and change nothing."""
 
+import ast
 import functools
 import importlib
 import inspect
@@ -12,7 +13,7 @@ from typing import Any
 
 from graphgate_cpu.kernels import NoStandInError
 from graphgate_cpu.patching import rewriting, signatures
-from graphgate_cpu.patching.sites import MisfitError, Site
+from graphgate_cpu.patching.sites import MisfitError, Site, is_in_sglang
 
 
 @dataclass(frozen=True)
@@ -139,13 +140,27 @@ class Add(Patch):
     value: Any
 
     def locate(self, target: str) -> Site:
-        return Site.find(target, is_new=True)
+        site = Site.find(target, is_new=True)
+        if is_in_sglang(target) and not _is_read_in_its_module(site):
+            raise MisfitError(target, "moved")
+        return site
 
     def apply(self, site: Site) -> None:
         setattr(site.holder, site.name, self.value)
 
     def undoes(self, other: Patch) -> bool:
         return not isinstance(other, Uses)
+
+
+def _is_read_in_its_module(site: Site) -> bool:
+    """Say whether the target's module reads its name, as a variable or as an attribute."""
+    module = sys.modules[site.target.partition(":")[0]]
+    for node in ast.walk(ast.parse(inspect.getsource(module))):
+        match node:
+            case ast.Attribute(attr=name, ctx=ast.Load()) | ast.Name(id=name, ctx=ast.Load()):
+                if name == site.name:
+                    return True
+    return False
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import statistics
 from typing import Any
 
 from graphgate.common.drawing import Picture
-from graphgate.engine import replies, rules
+from graphgate.engine import replies
 from graphgate.engine.client import Client
 from graphgate.engine.server_info import ServerInfo
 from graphgate.engine.settings import DECODER_REPLAY, REPLAY_WINDOW, Settings
@@ -133,7 +133,7 @@ def _never_cached(plan: Plan, info: ServerInfo, flags: Settings) -> int:
     """
     is_on = info.settings([DECODER_REPLAY]).get(DECODER_REPLAY)
     is_on_unasked = is_on and not flags.on(DECODER_REPLAY)
-    is_v41 = rules.model_type(plan.model, plan.model_config) == "deepseek_v41"
+    is_v41 = plan.model_type == "deepseek_v41"
     if is_v41 or is_on_unasked:
         return REPLAY_WINDOW
     return 0
