@@ -67,4 +67,4 @@ def test_a_model_whose_twin_cannot_be_made_has_no_verdict(project):
     edit(checkout, "srt/models/gemma4_mtp.py", "config = text_config", "config = text_config or 0")
     done = project.cli("run", "--against", "main", "--repo", checkout.path, "--out", project.out)
     assert done.returncode == 3, done.stdout + done.stderr
-    assert "tiny-random-gemma4-assistant can't be made: TypeError" in done.stdout
+    assert "tiny-random-gemma4-assistant can't be made: transformers' default" in done.stdout

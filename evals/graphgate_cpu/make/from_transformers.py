@@ -58,6 +58,8 @@ def _of_type(twin: Twin) -> tuple[Any, Any]:
     full_size = config_class.from_dict(switched(defaults, twin))
     settings = _shrunk(full_size.to_dict(), family)
     text = settings.get("text_config", settings)
+    if not text:
+        raise GraphgateError("transformers' default config for it has no language model")
     _settle_defaults(settings, text)
     tokenizer = tokens.with_template(family)
     _fit_to_tokenizer(settings, text, tokenizer)
@@ -74,7 +76,8 @@ def _of_type(twin: Twin) -> tuple[Any, Any]:
 def _shrunk(settings: dict[str, Any], family: Family) -> dict[str, Any]:
     """Shrink a config by the general rules, and then give it the family's own sizes."""
     small = shrink.shrunk(settings)
-    small.get("text_config", small).update(family.sizes)
+    text = small.get("text_config") or small
+    text.update(family.sizes)
     return small
 
 
