@@ -1,4 +1,4 @@
-"""A model's small JSON files, from its folder or from the Hub. Never its weights."""
+"""Reads a model's small JSON files, from its folder or from the Hub. Never its weights."""
 
 import contextlib
 import json
@@ -10,16 +10,21 @@ from graphgate.common import files, project
 from graphgate.errors import InputError, Problem
 from graphgate.twins.twin import Twin
 
+# The sections of a config under which a model may keep its language model's settings.
 NESTED = ("text_config", "llm_config", "language_config", "thinker_config")
 
 
 def locate(model: str, folder: Path) -> str:
-    """What to serve: a folder relative to `folder`, the runner's own copy, or the Hub id."""
+    """Return what to serve: a folder relative to `folder`, the runner's copy, or the Hub id."""
     twin = Twin.named(model)
     if twin and twin.original:
         return Twin(original=locate(twin.original, folder)).name
-    for base in filter(None, [str(folder), os.environ.get("DEFAULT_MODEL_CACHE_DIR")]):
-        path = project.written_path(model, Path(base))
+    bases = [folder]
+    runner_cache = os.environ.get("DEFAULT_MODEL_CACHE_DIR")
+    if runner_cache:
+        bases.append(Path(runner_cache))
+    for base in bases:
+        path = project.written_path(model, base)
         if is_folder(path):
             return str(path.resolve())
     return model
@@ -30,11 +35,12 @@ def is_folder(path: str | Path) -> bool:
 
 
 def is_hub_id(model: str) -> bool:
+    """Say whether a name has the form of an id on the Hub, such as `org/name`."""
     return not model.startswith((".", "/", "~")) and model.count("/") <= 1
 
 
 def read_json(model: str, name: str) -> dict[str, Any] | None:
-    """None where the file is absent or the Hub is out of reach."""
+    """Read a model's JSON file. Returns None if it is absent, unreadable or out of reach."""
     try:
         return needed_json(model, name)
     except InputError:
@@ -42,16 +48,22 @@ def read_json(model: str, name: str) -> dict[str, Any] | None:
 
 
 def needed_json(model: str, name: str) -> dict[str, Any] | None:
-    """None where the model has no such file. Raises InputError if that can't be known."""
-    if (data := needed_bytes(model, name)) is None:
+    """Read a model's JSON file, or return None if the model has no such file.
+
+    Raises InputError if that can't be known, or if the file is not a JSON object.
+    """
+    data = needed_bytes(model, name)
+    if data is None:
         return None
     with contextlib.suppress(ValueError):
-        if isinstance(content := json.loads(data), dict):
+        content = json.loads(data)
+        if isinstance(content, dict):
             return content
     raise InputError(Problem(f"the {name} of {model} is not a JSON object"))
 
 
 def needed_bytes(model: str, name: str) -> bytes | None:
+    """Read a model's file, or return None if it has none. Raises InputError if that is unknown."""
     twin = Twin.named(model)
     if twin:
         model = str(twin.folder)
@@ -59,23 +71,28 @@ def needed_bytes(model: str, name: str) -> bytes | None:
         raise InputError(Problem(f"there is no folder {model}"))
     path = Path(model, name) if is_folder(model) else _from_hub(model, name)
     try:
-        return path.read_bytes() if path and path.exists() else None
+        if path and path.exists():
+            return path.read_bytes()
+        return None
     except OSError as error:
         raise InputError(Problem(f"{path} can't be read: {error.strerror}")) from error
 
 
 def _from_hub(model: str, name: str) -> Path | None:
+    """Find a model's file in the Hub's cache, or download it. Returns None if it has none."""
     import huggingface_hub as hub
     from huggingface_hub import errors
 
     try:
-        if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
+        cached = hub.try_to_load_from_cache(model, name)
+        if isinstance(cached, str):
             return Path(cached)
         # One quick look first: the download itself retries for long when there is no network.
         hub.get_hf_file_metadata(hub.hf_hub_url(model, name), timeout=5)
         return Path(hub.hf_hub_download(model, name))
     except errors.GatedRepoError:
-        cause, fix = "it is gated", "accept its terms on the Hub, and set HF_TOKEN"
+        cause = "it is gated"
+        fix = "accept its terms on the Hub, and set HF_TOKEN"
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         cause = "there is no such folder, and no such model on the Hub"
         fix = "check the spelling; for a private model, set HF_TOKEN"
@@ -92,7 +109,7 @@ def _from_hub(model: str, name: str) -> Path | None:
 
 
 def local_copy(model: str) -> Path | None:
-    """The model's folder, or its copy in the Hub's cache or in ours."""
+    """Return the model's folder, or its copy in the Hub's cache or in ours."""
     import huggingface_hub as hub
 
     twin = Twin.named(model)
@@ -101,14 +118,16 @@ def local_copy(model: str) -> Path | None:
     if is_folder(model):
         return Path(model)
     with contextlib.suppress(ValueError):
-        if isinstance(config := hub.try_to_load_from_cache(model, "config.json"), str):
+        config = hub.try_to_load_from_cache(model, "config.json")
+        if isinstance(config, str):
             return Path(config).parent
     return None
 
 
 def is_cached_whole(model: str) -> bool:
-    """Whether a Hub model's tokenizer and all of its weights are in the cache."""
-    if not (folder := local_copy(model)) or folder == Path(model) or Twin.named(model):
+    """Say whether a Hub model's tokenizer and all of its weights are in the cache."""
+    folder = local_copy(model)
+    if not folder or folder == Path(model) or Twin.named(model):
         return False
     index = read_json(str(folder), "model.safetensors.index.json") or {}
     shards = index["weight_map"].values() if "weight_map" in index else ["model.safetensors"]
@@ -116,8 +135,12 @@ def is_cached_whole(model: str) -> bool:
 
 
 def vocabulary_hash(model: str) -> str | None:
-    """Only from a copy on this machine, as the server has one by then if it runs here."""
-    if not (folder := local_copy(model)):
+    """Hash the tokenizer's vocabulary, or return None if it is not on this machine.
+
+    Nothing is downloaded, as the server has a copy by then if it runs here.
+    """
+    folder = local_copy(model)
+    if not folder:
         return None
     tokenizer = read_json(str(folder), "tokenizer.json") or {}
     with contextlib.suppress(LookupError, TypeError):
@@ -126,31 +149,45 @@ def vocabulary_hash(model: str) -> str | None:
 
 
 def text_setting(config: dict[str, Any] | None, key: str) -> int | None:
-    """A whole-number setting of the language model, which a vision model nests."""
-    values = (section.get(key) for section in _text_sections(config))
-    return next((value for value in values if isinstance(value, int)), None)
+    """Return a whole-number setting of the language model, which a vision model nests."""
+    for section in _text_sections(config):
+        value = section.get(key)
+        if isinstance(value, int):
+            return value
+    return None
 
 
 def _text_sections(config: object) -> list[dict[str, Any]]:
-    """The innermost first."""
+    """Return the sections that may hold the language model's settings, the innermost first."""
     if not isinstance(config, dict):
         return []
-    return [section for name in NESTED for section in _text_sections(config.get(name))] + [config]
+    sections = []
+    for name in NESTED:
+        sections += _text_sections(config.get(name))
+    return [*sections, config]
 
 
 def has_vision(config: dict[str, Any] | None) -> bool:
-    """Some models, such as Qwen3-Omni, keep their `vision_config` inside another section."""
-    sections = [value for value in (config or {}).values() if isinstance(value, dict)]
-    return (config or {}).get("vision_config") is not None or any(map(has_vision, sections))
+    """Say whether a config has a `vision_config`, at any depth.
+
+    Some models, such as Qwen3-Omni, keep theirs inside another section.
+    """
+    if not config:
+        return False
+    if config.get("vision_config") is not None:
+        return True
+    return any(isinstance(value, dict) and has_vision(value) for value in config.values())
 
 
 def sliding_window(config: dict[str, Any] | None) -> int | None:
-    is_off = text_setting(config, "use_sliding_window") is False
-    return None if is_off else text_setting(config, "sliding_window")
+    """Return the size of the sliding window, unless there is none or it is switched off."""
+    if text_setting(config, "use_sliding_window") is False:
+        return None
+    return text_setting(config, "sliding_window")
 
 
 def context_length(config: dict[str, Any] | None) -> int | None:
-    """The longest context that the config could mean. None where RoPE scaling may extend it."""
+    """Return the longest context that the config means, or None if RoPE scaling may extend it."""
     for section in _text_sections(config):
         scaling = section.get("rope_scaling") or section.get("rope_parameters") or {}
         if not isinstance(scaling, dict):

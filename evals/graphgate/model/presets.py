@@ -1,4 +1,7 @@
-"""Model presets: the user's own file, then the project's, sgl-eval's, and a family's."""
+"""Finds a model's preset, which says how the model is sampled.
+
+The user's own file comes first, then the project's, sgl-eval's, and a family's.
+"""
 
 import fnmatch
 import json
@@ -30,68 +33,97 @@ class Preset:
 
 
 def file_name(model: str) -> str:
-    """`org/name` is kept in `org--name.yaml`. A model folder goes by its last part."""
-    name = Path(model).resolve().name if model.startswith((".", "/", "~")) else model
-    return name.strip("/").replace("/", "--")
+    """Return the name of a model's preset file, without its suffix.
+
+    `org/name` is kept in `org--name.yaml`. A model folder goes by its last part.
+    """
+    if model.startswith((".", "/", "~")):
+        model = Path(model).resolve().name
+    return model.strip("/").replace("/", "--")
 
 
 def available(near: Path | None = None) -> dict[str, Path]:
-    """Every preset's name, with the file that it is read from."""
-    folders = [near.parent / "presets"] if near else []
-    folders += [root / "configs/presets" for root in project.roots(near)]
-    own = {name.replace("--", "/"): file for name, file in project.yaml_files(folders).items()}
-    return dict.fromkeys(upstream.presets(), BUILT_IN) | own
+    """Return every preset's name, with the file that it is read from.
+
+    `near` is the file that asks, beside which there may be a folder `presets`.
+    """
+    folders = []
+    if near:
+        folders.append(near.parent / "presets")
+    for root in project.roots(near):
+        folders.append(root / "configs/presets")
+    preset_files = project.yaml_files(folders)
+    sources = dict.fromkeys(upstream.presets(), BUILT_IN)
+    for name, file in preset_files.items():
+        sources[name.replace("--", "/")] = file
+    return sources
 
 
 def load_preset(name: str, place: Place | None = None) -> Preset:
-    """A preset by name or by path. `place` is where it was asked for."""
+    """Load a preset by name or by path. `place` is where it was asked for."""
     return _checked(_find(name, place))
 
 
 def preset_of(suite: Suite) -> Preset:
+    """Return the preset that a suite names or spells out, or else its model's. A twin has none."""
     chosen = suite.spec.preset
     if chosen in ("none", "false") or Twin.named(str(chosen or suite.spec.model)):
         return Preset()
-    if not isinstance(chosen, dict):
-        return load_preset(chosen or suite.spec.model, suite.place("preset" if chosen else "model"))
-    return _checked(Document(dict(chosen), suite.document.places_moved(("preset",))))
+    if isinstance(chosen, dict):
+        return _checked(Document(dict(chosen), suite.document.places_moved(("preset",))))
+    if chosen:
+        return load_preset(chosen, suite.place("preset"))
+    return load_preset(suite.spec.model, suite.place("model"))
 
 
 def _checked(source: Path | Document) -> Preset:
+    """Read a preset with all that it extends, and validate it. Raises InputError."""
     document = documents.read_extended(source, _find)
     secrets.learn(document.data)
     sampling, problems = validate(PresetSpec, document)
     if problems:
         raise InputError(*problems)
     origins = {key: document.place(key) for key in given(sampling)}
-    return Preset(sampling, origins, frozenset(at.file for at in document.places.values()))
+    return Preset(sampling, origins, frozenset(place.file for place in document.places.values()))
 
 
 def family_of(model: str, near: Path | None = None) -> str | None:
-    """The preset whose `matches` fit the last part of a model's name. The longest pattern wins."""
-    name, fitting = file_name(model).rpartition("--")[2].lower(), {}
+    """Name the preset whose `matches` fit the last part of a model's name.
+
+    The longest pattern wins. In a tie, the user's preset wins over one that graphgate ships.
+    """
+    name = file_name(model).rpartition("--")[2].lower()
+    ranks = {}
     for preset, path in available(near).items():
-        if path != BUILT_IN:
-            patterns = documents.read(path).data.get("matches") or []
-            for pattern in map(str, patterns if isinstance(patterns, list) else [patterns]):
-                if fnmatch.fnmatchcase(name, pattern.lower()):
-                    fitting[preset] = len(pattern), not path.is_relative_to(project.SHIPPED)
-    return max(fitting, key=fitting.__getitem__, default=None)
+        if path == BUILT_IN:
+            continue
+        patterns = documents.read(path).data.get("matches") or []
+        if not isinstance(patterns, list):
+            patterns = [patterns]
+        for pattern in map(str, patterns):
+            if fnmatch.fnmatchcase(name, pattern.lower()):
+                is_users = not path.is_relative_to(project.SHIPPED)
+                ranks[preset] = (len(pattern), is_users)
+    return max(ranks, key=lambda preset: ranks[preset], default=None)
 
 
 def known_for(model: str, near: Path | None = None) -> str | None:
-    """The name of the preset that a suite of this model would get."""
+    """Name the preset that a suite of this model would get."""
     key = file_name(model).replace("--", "/")
-    return key if key in available(near) else family_of(model, near)
+    if key in available(near):
+        return key
+    return family_of(model, near)
 
 
 def _find(name: str, place: Place | None) -> Path | Document:
-    path = project.written_path(name, place.file.parent if place else Path())
+    """Return the file of a preset, or the content of a built-in one. Raises InputError."""
+    near = place.file if place else None
+    folder = near.parent if near else Path()
+    path = project.written_path(name, folder)
     if path.suffix.lower() in (".yaml", ".yml"):
         if not path.is_file():
             raise InputError(Problem(f"there is no preset file {path}", place, "check the path"))
         return path
-    near = place.file if place else None
     known = available(near)
     key = known_for(name, near) or file_name(name).replace("--", "/")
     if key not in known:
@@ -104,19 +136,26 @@ def _find(name: str, place: Place | None) -> Path | Document:
 
 
 def given(sampling: Sampling) -> dict[str, Any]:
-    """The sampling values that are set."""
+    """Return the sampling values that are set."""
     values = {key: getattr(sampling, key) for key in Sampling.model_fields}
     return {key: value for key, value in values.items() if value is not None}
 
 
 def starter(model: str, generation_config: dict[str, Any] | None) -> str:
-    """The text of a new preset file: the one known for the model, or its generation config's."""
+    """Write the text of a new preset file, from the model's known preset or generation config."""
     title = f"# How {json.dumps(model)} is sampled. Check it against the model card."
-    if known := known_for(model):
+    known = known_for(model)
+    if known:
         source = available()[known]
         if source != BUILT_IN:
             return f"{title}\n# A copy of the preset `{known}`.\n{_without_matches(source)}"
         return f"{title}\nextends: {json.dumps(known)}  # from {BUILT_IN}\n"
+    lines = _sampling_lines(generation_config)
+    return "\n".join([title, *lines, "# thinking: true", "# reasoning_effort: high", ""])
+
+
+def _sampling_lines(generation_config: dict[str, Any] | None) -> list[str]:
+    """Turn a generation config into lines of YAML, each with a note on where its value is from."""
     config = generation_config or {}
     keys = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty", "presence_penalty")
     values = {key: config[key] for key in keys if isinstance(config.get(key), int | float)}
@@ -125,13 +164,15 @@ def starter(model: str, generation_config: dict[str, Any] | None) -> str:
         values["top_k"] = -1  # transformers turns it off with 0, and SGLang with -1
     if config.get("do_sample") is False or not (values or config.get("do_sample")):
         reason = "names no sampling" if generation_config is not None else "was not found"
-        values["temperature"], notes["temperature"] = 0, f"greedy: generation_config.json {reason}"
+        values["temperature"] = 0
+        notes["temperature"] = f"greedy: generation_config.json {reason}"
     elif "temperature" not in values:
-        values["temperature"], notes["temperature"] = 1.0, "the default when sampling"
-    lines = [f"{key}: {value}  # {notes[key]}" for key, value in values.items()]
-    return "\n".join([title, *lines, "# thinking: true", "# reasoning_effort: high", ""])
+        values["temperature"] = 1.0
+        notes["temperature"] = "the default when sampling"
+    return [f"{key}: {value}  # {notes[key]}" for key, value in values.items()]
 
 
 def _without_matches(preset: Path) -> str:
+    """Return the text of a preset file without its `matches`."""
     with files.open_text(preset) as file:
         return re.sub(r"^matches:.*\n(?:[ -].*\n)*", "", file.read(), flags=re.MULTILINE)

@@ -1,4 +1,4 @@
-"""A row that is a conversation, in OpenAI's form or in ShareGPT's."""
+"""Reads a row that is a conversation, in OpenAI's form or in ShareGPT's."""
 
 from typing import Any
 
@@ -14,46 +14,71 @@ _MEDIA = {"image": "image", "image_url": "image", "video": "video", "video_url":
 
 
 def is_chat(row: Row) -> bool:
+    """Say whether a row has messages in place of a question."""
     return names.first(row, *names.QUESTION) is None and names.first(row, *_COLUMNS) is not None
 
 
 def unfolded(row: Row) -> tuple[Row, list[Turn]]:
-    """The row with a question, an answer and numbered media; and the turns before the question."""
+    """Turn a conversation into a row with a question, an answer and numbered media.
+
+    Returns that row, and the turns that come before the question.
+    """
     messages = cells.as_list(names.first(row, *_COLUMNS))
     if not (messages and all(isinstance(message, dict) for message in messages)):
         raise RowError("has `messages` that are not a list of objects with `role` and `content`")
     row = {column: value for column, value in row.items() if column not in _COLUMNS}
-    turns = [("system", str(row.pop("system")))] if row.get("system") else []
-    turns += [_turn(message, row) for message in messages]
+
+    turns = []
+    if row.get("system"):
+        turns.append(("system", str(row.pop("system"))))
+    for message in messages:
+        turns.append(_turn(message, row))
+
     if turns[-1][0] == "assistant":
-        said = turns.pop()[1]
+        _, reply = turns.pop()
         if names.first(row, *names.ANSWER) is None:
-            row["answer"] = thinking.answer(said).strip()
+            row["answer"] = thinking.answer(reply).strip()
     if not turns or turns[-1][0] != "user":
         raise RowError("has no message of the user's at its end, or before its answer")
-    return row | {"question": turns[-1][1]}, turns[:-1]
+    _, question = turns.pop()
+    return row | {"question": question}, turns
 
 
 def _turn(message: dict[str, Any], row: Row) -> Turn:
-    """Each image or video goes into the row, and leaves a marker in the text."""
+    """Return a message's role and text, and put its images and videos into the row."""
     role = names.plain(names.first(message, "role", "from"))
-    role, content = _ROLES.get(role, role), names.first(message, "content", "value")
+    role = _ROLES.get(role, role)
+    content = names.first(message, "content", "value")
     if role not in ("system", "user", "assistant"):
         raise RowError("has a message with the role `{}`, which can't be sent", role)
     if content is None or message.get("tool_calls"):
         raise RowError("has a message that is empty, or that calls a tool")
-    text, was_text = "", False
-    for part in content if isinstance(content, list) else [content]:
-        part = part if isinstance(part, dict) else {"text": part}
+    if not isinstance(content, list):
+        content = [content]
+
+    text = ""
+    follows_text = False
+    for part in content:
+        if not isinstance(part, dict):
+            part = {"text": part}
         kind = str(part.get("type") or next(iter(part), None))
         if kind == "text":
-            text += ("\n" if was_text else "") + str(part.get("text") or "")
-        elif kind not in _MEDIA:
-            raise RowError("has a message with a part of the type `{}`, which can't be sent", kind)
-        elif source := names.first(part, kind, "url", "path"):
-            number = names.add_media(row, _MEDIA[kind], source)
-            text += f"<{_MEDIA[kind]} {number}>"
-        else:  # it stands for the next one in the row's own list
-            text += f"<{_MEDIA[kind]}>"
-        was_text = kind == "text"
+            if follows_text:
+                text += "\n"
+            text += str(part.get("text") or "")
+        else:
+            text += _move_to_row(part, kind, row)
+        follows_text = kind == "text"
     return role, text
+
+
+def _move_to_row(part: dict[str, Any], kind: str, row: Row) -> str:
+    """Put a message's image or video into the row, and return the marker to leave in its place."""
+    if kind not in _MEDIA:
+        raise RowError("has a message with a part of the type `{}`, which can't be sent", kind)
+    medium = _MEDIA[kind]
+    source = names.first(part, kind, "url", "path")
+    if not source:  # it stands for the next one in the row's own list
+        return f"<{medium}>"
+    number = names.add_media(row, medium, source)
+    return f"<{medium} {number}>"

@@ -22,13 +22,15 @@ _VIDEO = re.compile(rb".{4}(?:ftyp|moov|mdat|wide)|\x1aE\xdf\xa3|RIFF.{4}AVI |GI
 
 @dataclass(frozen=True)
 class Blob:
+    """Where an image or a video lies in a Spool, with a digest of its bytes."""
+
     digest: str
     offset: int
     size: int
 
 
 class Spool:
-    """Bytes in a nameless temporary file, so that memory stays flat and a kill leaves nothing."""
+    """Keeps bytes in a nameless temporary file: memory stays flat, and a kill leaves nothing."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - closed with this object
@@ -47,7 +49,7 @@ class Spool:
 
 
 def verify(data: bytes) -> None:
-    """Raises RowError for an image that is corrupt, or too large to decode."""
+    """Raise RowError for an image that is corrupt, or too large to decode."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data)) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -63,12 +65,13 @@ def verify(data: bytes) -> None:
 
 
 def verify_video(data: bytes) -> None:
-    """Only by how it starts. The server is the one to decode it."""
+    """Raise RowError if the bytes do not start as a video does. Only the server decodes them."""
     if not _VIDEO.match(data):
         raise RowError("is not an MP4, MOV, WebM, MKV, AVI or GIF video")
 
 
 def _decode(data: bytes) -> Image.Image:
+    """Open an image, turned upright as its EXIF data says."""
     return ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
 
 
@@ -80,11 +83,12 @@ def _on_white(image: Image.Image) -> Image.Image:
 
 
 def alpha_dropped(data: bytes) -> bytes:
-    """What sgl-eval sends. It shows whatever colours lie under transparent pixels."""
+    """Return the PNG that sgl-eval sends, which shows the colours under transparent pixels."""
     return drawing.encode(_decode(data).convert("RGB"), "PNG")
 
 
 def on_white(data: bytes) -> bytes:
+    """Return an image as an RGB PNG on white. One that needs no change is returned itself."""
     with Image.open(io.BytesIO(data)) as image:
         fit_as_it_is = image.format == "PNG" and image.mode == "RGB" and "exif" not in image.info
         if fit_as_it_is and not image.has_transparency_data:
@@ -98,6 +102,7 @@ def mime(data: bytes) -> str:
 
 
 def thumbnail(data: bytes, shrink: float = 1) -> bytes:
+    """Return a small JPEG of an image. `shrink` divides its sides further."""
     image = _on_white(_decode(data))
     side = max(1, int(min(THUMBNAIL_SIDE, max(image.size)) / shrink))
     image.thumbnail((side, side))

@@ -2,21 +2,28 @@
 
 import json
 
-KIND, FORMULA = "ocr", "ocr-formula"
+KIND = "ocr"
+FORMULA = "ocr-formula"
 _FORMULAS = "HME100k"  # its handwritten formulas, in which case counts and spaces do not
 
 
 def rule_for(dataset: object) -> str:
+    """Return the rule that grades a row from this one of OCRBench's data sets."""
     return FORMULA if dataset == _FORMULAS else KIND
 
 
 def expected(answers: list[str]) -> str:
+    """Pack the known answers into the one text that a question holds."""
     return json.dumps(answers, ensure_ascii=False)
 
 
 def is_right(rule: str, reply: str, known: str) -> bool:
+    """Say whether a reply contains any of the answers that `expected` packed into `known`."""
+
     def plain(text: str) -> str:
         text = text.strip().replace("\n", " ")
-        return text.replace(" ", "") if rule == FORMULA else text.lower()
+        if rule == FORMULA:
+            return text.replace(" ", "")
+        return text.lower()
 
     return any(plain(answer) in plain(reply) for answer in json.loads(known))

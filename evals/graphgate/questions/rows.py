@@ -1,4 +1,4 @@
-"""Rows of questions, one at a time, from a file, a folder or the Hub.
+"""Reads rows of questions, one at a time, from a file, a folder or the Hub.
 
 `datasets` reads folders and the Hub, but no text file: it would name no line in an error, and it
 retypes cells, so that the answer "007" becomes 7, "None" nothing, and a date a time of day.
@@ -9,7 +9,6 @@ import json
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,50 +17,52 @@ from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
 
 Row = dict[str, Any]
+# The benchmarks that come from the Hub, each with its repository and its configuration.
 HUB: dict[str, tuple[str, str | None]] = {
     "gsm8k": ("openai/gsm8k", "main"),
     "mmmu_pro": ("MMMU/MMMU_Pro", "standard (10 options)"),
     "ocrbench": ("echo840/OCRBench", None),
 }
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+# The columns that are read, and so must not come twice.
 _READ = re.compile(r"question|problem|.*answers?|options|choices|(?:image|video).*|[a-z]")
-_LISTS = ("data", "rows", "questions", "examples")
+_LISTS = ("data", "rows", "questions", "examples")  # keys under which JSON may list its rows
+_WORKBOOK_STARTS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # .xlsx or any other zip, and .xls
 _BATCH = 8  # rows in memory at once; each may hold megabytes of images
 
 
 def from_file(path: Path) -> Iterator[tuple[Row, Place]]:
-    """Parquet, CSV, JSON Lines or JSON. In Parquet or JSON, a line is a row."""
+    """Read the rows of a folder, or of a Parquet, CSV, JSON Lines or JSON file.
+
+    Each comes with its place. In Parquet or JSON, the place's line is the number of the row.
+    """
     if path.is_dir():
         return _folder(path)
     with files.open_text(path) as file:
         start = file.buffer.read(4)
-    if start in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+    if start in _WORKBOOK_STARTS:
         raise InputError(Problem("is a workbook or an archive", Place(path), "save it as CSV"))
-    return _parquet(path) if start == b"PAR1" else _text(path)
+    if start == b"PAR1":
+        return _parquet(path)
+    return _text(path)
 
 
 def _folder(path: Path) -> Iterator[tuple[Row, Place]]:
+    """Yield the rows of a folder's one file of questions, or else of the dataset that it is."""
     import datasets
 
     is_saved = any((path / name).exists() for name in ("state.json", "dataset_dict.json"))
-    every = [file.relative_to(path) for file in files.walk(path, [".*"])]
-    listed = [file for file in every if file.stem == "metadata"]
-    listed = listed or [file for file in every if file.suffix in (*_DELIMITERS, ".jsonl")]
-    listed = [file for file in listed if "test" in re.split(r"[\W_]", str(file))] or listed
-    if len(listed) > 1:
-        message, fix = f"has {len(listed)} files of questions", f"name one, such as {listed[0]}"
-        raise InputError(Problem(message, Place(path), fix))
-    if listed:
-        yield from from_file(path / listed[0])
+    file = _file_of_questions(path)
+    if file:
+        yield from from_file(path / file)
         return
     try:
         with tempfile.TemporaryDirectory() as cache:  # a lasting one can miss an edit
-            read = partial(datasets.load_dataset, cache_dir=cache)
-            table = (datasets.load_from_disk if is_saved else read)(str(path.absolute()))
-            if isinstance(table, dict):
-                if "test" not in table and len(table) > 1:
-                    raise ValueError(f"it has the splits {', '.join(table)}, and none is `test`")
-                table = table["test" if "test" in table else next(iter(table))]
+            if is_saved:
+                dataset = datasets.load_from_disk(str(path.absolute()))
+            else:
+                dataset = datasets.load_dataset(str(path.absolute()), cache_dir=cache)
+            table = _test_split(dataset)
             for row, place in _unbatched(table.with_format("arrow").iter(_BATCH), path):
                 for column, feature in table.features.items():
                     if isinstance(feature, datasets.ClassLabel) and row[column] not in (None, -1):
@@ -72,70 +73,145 @@ def _folder(path: Path) -> Iterator[tuple[Row, Place]]:
         raise InputError(Problem(message, Place(path), "point `data` at one file")) from error
 
 
+def _file_of_questions(folder: Path) -> Path | None:
+    """Find the file that lists a folder's questions, and return its path from the folder.
+
+    A `metadata` file is preferred to other text files, and one of the test split to the rest.
+    Raises InputError if that leaves several.
+    """
+    all_files = [file.relative_to(folder) for file in files.walk(folder, [".*"])]
+    candidates = [file for file in all_files if file.stem == "metadata"]
+    if not candidates:
+        candidates = [file for file in all_files if file.suffix in (*_DELIMITERS, ".jsonl")]
+    test_files = [file for file in candidates if "test" in re.split(r"[\W_]", str(file))]
+    if test_files:
+        candidates = test_files
+    if not candidates:
+        return None
+    if len(candidates) > 1:
+        message = f"has {len(candidates)} files of questions"
+        raise InputError(Problem(message, Place(folder), f"name one, such as {candidates[0]}"))
+    return candidates[0]
+
+
+def _test_split(dataset: Any) -> Any:
+    """Return a dataset's `test` split, or its only one. Raises ValueError if it has neither."""
+    if not isinstance(dataset, dict):
+        return dataset
+    if "test" in dataset:
+        return dataset["test"]
+    if len(dataset) > 1:
+        raise ValueError(f"it has the splits {', '.join(dataset)}, and none is `test`")
+    return dataset[next(iter(dataset))]
+
+
 def _text(path: Path) -> Iterator[tuple[Row, Place]]:
+    """Yield the rows of a text file, which is JSON unless it is named *.csv or *.tsv."""
     try:
         with files.open_text(path) as file:
             delimiter = _DELIMITERS.get(path.suffix.lower())
-            yield from _table(file, path, delimiter) if delimiter else _json(file, path)
+            if delimiter:
+                yield from _table(file, path, delimiter)
+            else:
+                yield from _json(file, path)
     except UnicodeError as error:
         raise files.not_text(path) from error
 
 
 def _table(file: TextIO, path: Path, delimiter: str) -> Iterator[tuple[Row, Place]]:
+    """Yield the rows of a CSV or TSV file, except for the blank ones."""
     csv.field_size_limit(2**31 - 1)  # a cell may hold an image
-    skipped = 0
-    while (header := file.readline()).isspace() or header.lower().startswith(("sep=", '"sep=')):
-        skipped += 1
-        delimiter = header.lower().partition("sep=")[2][:1] or delimiter
-    delimiter = max((delimiter, ",", ";", "\t"), key=header.count)  # Excel's depends on the country
+    header, delimiter, skipped_lines = _read_header(file, delimiter)
     reader = csv.reader(chain([header], file), delimiter=delimiter, strict=True)
     fix = "put quotes round a cell that holds a comma, and double each quote inside it"
     try:
-        columns = next(reader, [])
-        named = [column.strip().lower() for column in columns]
-        for twice in {name for name in named if _READ.fullmatch(name) and named.count(name) > 1}:
-            place = Place(path, skipped + 1)
-            raise InputError(Problem(f"has two columns named `{twice}`", place, "rename one"))
-        columns = [column or f"column {number}" for number, column in enumerate(named, 1)]
-        for row in reader:
-            if not any(map(str.strip, row)):
+        names = [column.strip().lower() for column in next(reader, [])]
+        repeated = {name for name in names if _READ.fullmatch(name) and names.count(name) > 1}
+        if repeated:
+            message = f"has two columns named `{repeated.pop()}`"
+            raise InputError(Problem(message, Place(path, skipped_lines + 1), "rename one"))
+        columns = [name or f"column {number}" for number, name in enumerate(names, 1)]
+        for cells in reader:
+            if not any(cell.strip() for cell in cells):
                 continue
-            if len(row) != len(columns):
-                if sum(map(bool, named)) == 1:
+            if len(cells) != len(columns):
+                is_header_a_title = len(names) - names.count("") == 1
+                if is_header_a_title:
                     fix = "start the file with the names of its columns, and no title above them"
-                elif len(row) < len(columns):
+                elif len(cells) < len(columns):
                     fix = "give every row a cell for each column, even an empty one"
-                raise csv.Error(f"this row has {len(row)} cells, and the header has {len(columns)}")
-            yield dict(zip(columns, row, strict=True)), Place(path, skipped + reader.line_num)
+                cause = f"this row has {len(cells)} cells, and the header has {len(columns)}"
+                raise csv.Error(cause)
+            row = dict(zip(columns, cells, strict=True))
+            yield row, Place(path, skipped_lines + reader.line_num)
     except csv.Error as error:
-        place = Place(path, skipped + reader.line_num)
+        place = Place(path, skipped_lines + reader.line_num)
         raise InputError(Problem(f"is not sound CSV: {error}", place, fix)) from None
 
 
+def _read_header(file: TextIO, delimiter: str) -> tuple[str, str, int]:
+    """Read a table's header, past any blank lines and Excel's `sep=;`.
+
+    Returns the header, the delimiter that it uses, and the number of lines before it.
+    """
+    skipped_lines = 0
+    line = file.readline()
+    while line.isspace() or line.lower().startswith(("sep=", '"sep=')):
+        skipped_lines += 1
+        _, _, declared = line.lower().partition("sep=")
+        if declared:
+            delimiter = declared[0]
+        line = file.readline()
+    delimiter = max((delimiter, ",", ";", "\t"), key=line.count)  # Excel's depends on the country
+    return line, delimiter, skipped_lines
+
+
 def _json(file: TextIO, path: Path) -> Iterator[tuple[Row, Place]]:
+    """Yield the rows of a file that has a JSON value on each line, or is one JSON value."""
     fix = "write one JSON object on each line, or one array of them; name a CSV file *.csv"
     is_first = True
     for number, line in enumerate(file, 1):
-        if not (line := line.strip().lstrip("\ufeff")):
+        text = line.strip().lstrip("\ufeff")
+        if not text:
             continue
-        is_whole, is_first = is_first and (line.startswith("[") or line == "{"), False
+        is_whole_file = is_first and (text.startswith("[") or text == "{")
+        is_first = False
         try:
-            value = json.loads(f"{line}\n{file.read()}" if is_whole else line)
+            if is_whole_file:
+                text += "\n" + file.read()
+            value = json.loads(text)
         except (ValueError, RecursionError) as error:
             place = Place(path, number + getattr(error, "lineno", 1) - 1)
             cause = getattr(error, "msg", error)
             raise InputError(Problem(f"is not valid JSON: {cause}", place, fix)) from None
-        if isinstance(value, dict) and value and all(type(row) is dict for row in value.values()):
-            value, is_whole = [{"id": key} | row for key, row in value.items()], True
-        for key in _LISTS if isinstance(value, dict) and "question" not in value else ():
-            if isinstance(listed := value.get(key), list) and listed and type(listed[0]) is dict:
-                value, is_whole = listed, True
-                break
-        is_several = is_whole and isinstance(value, list)
-        for position, row in enumerate(value, 1) if is_several else [(number, value)]:
+
+        inner_rows = _rows_inside(value)
+        numbered: Iterable[tuple[int, Any]]
+        if inner_rows:
+            numbered = enumerate(inner_rows, 1)
+        elif is_whole_file and isinstance(value, list):
+            numbered = enumerate(value, 1)
+        else:
+            numbered = [(number, value)]
+        for position, row in numbered:
             if not isinstance(row, dict):
                 raise InputError(Problem("is not a JSON object", Place(path, position), fix))
             yield row, Place(path, position)
+
+
+def _rows_inside(value: Any) -> list[Any]:
+    """Return the rows that a JSON object holds by id, or lists under a key such as `data`."""
+    if not isinstance(value, dict):
+        return []
+    if all(type(row) is dict for row in value.values()):
+        return [{"id": key} | row for key, row in value.items()]
+    if "question" in value:  # it is a row itself
+        return []
+    for key in _LISTS:
+        listed = value.get(key)
+        if isinstance(listed, list) and listed and type(listed[0]) is dict:
+            return listed
+    return []
 
 
 def _parquet(path: Path) -> Iterator[tuple[Row, Place]]:
@@ -150,6 +226,7 @@ def _parquet(path: Path) -> Iterator[tuple[Row, Place]]:
 
 
 def from_hub(name: str, revision: str | None) -> Iterator[tuple[Row, Place]]:
+    """Download a benchmark that HUB names, and return the rows of its test split."""
     import datasets
 
     repository, config = HUB[name]
@@ -159,5 +236,6 @@ def from_hub(name: str, revision: str | None) -> Iterator[tuple[Row, Place]]:
 
 
 def _unbatched(batches: Iterable[Any], source: Path) -> Iterator[tuple[Row, Place]]:
+    """Return the rows of Arrow batches one at a time, numbered from 1."""
     rows = chain.from_iterable(batch.to_pylist() for batch in batches)
     return ((row, Place(source, number)) for number, row in enumerate(rows, 1))

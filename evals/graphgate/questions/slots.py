@@ -1,4 +1,4 @@
-"""Where in a question's text its images and videos stand."""
+"""Marks where in a question's text its images and videos stand."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,39 +17,57 @@ _MARKERS = {
 
 
 def placed(kind: str, texts: list[str], row: Row) -> tuple[list[str], list[str]]:
-    """The texts with a slot for each of the row's images, or videos, and the slots' columns.
+    """Put a slot in the texts for each of the row's images, or for each of its videos.
 
-    Those that no marker names go in front of the last text.
+    Returns the texts, and the column of each slot in order. Those that no marker names go in front
+    of the last text.
     """
-    (slot, marker), columns = _MARKERS[kind], names.media(row, kind)
-    sent: list[str] = []
+    slot, pattern = _MARKERS[kind]
+    columns = names.media(row, kind)
+    named: list[str] = []
 
-    def fill(found: re.Match[str]) -> str:
-        if not (found[1] or columns):
-            return found[0]  # such as a question about HTML
-        number = int(found[1] or len(sent) + 1)
-        column = f"{kind}_{number}"
-        if column not in columns and not (
-            number == 1 and columns[:1] in ([kind], [f"{kind}_path"])
-        ):
-            raise RowError("is missing").of(column)
-        sent.append(column if column in columns else columns[0])
+    def to_slot(marker: re.Match[str]) -> str:
+        if not (marker[1] or columns):
+            return marker[0]  # such as a question about HTML
+        number = int(marker[1]) if marker[1] else len(named) + 1
+        named.append(_column_for(kind, number, columns))
         return slot
 
-    texts = [marker.sub(fill, text.replace(slot, "")) for text in texts]
-    unnamed = [column for column in columns if column not in sent]
-    before = len(sent) - texts[-1].count(slot)
-    return [*texts[:-1], slot * len(unnamed) + texts[-1]], sent[:before] + unnamed + sent[before:]
+    texts = [pattern.sub(to_slot, text.replace(slot, "")) for text in texts]
+    unnamed = [column for column in columns if column not in named]
+    earlier_slots = len(named) - texts[-1].count(slot)
+    texts[-1] = slot * len(unnamed) + texts[-1]
+    return texts, named[:earlier_slots] + unnamed + named[earlier_slots:]
+
+
+def _column_for(kind: str, number: int, columns: list[str]) -> str:
+    """Return the column that a marker with this number means. Raises RowError if there is none."""
+    column = f"{kind}_{number}"
+    if column in columns:
+        return column
+    if number == 1 and columns and columns[0] in (kind, f"{kind}_path"):
+        return columns[0]
+    raise RowError("is missing").of(column)
 
 
 def filled(text: str, media: Mapping[str, Iterator[dict[str, object]]]) -> Any:
-    """A message's content. `media` gives the next part for each kind of slot."""
-    parts = []
-    for piece in filter(None, re.split(f"([{SLOT}{VIDEO_SLOT}])", text)):
-        part = next(media[piece], None) if piece in media else {"type": "text", "text": piece}
-        parts += [part] if part else []
-    return parts if any(part["type"] != "text" for part in parts) else text
+    """Return a message's content: a list of parts, or just the text if no slot gets filled.
+
+    `media` gives the next part for each kind of slot.
+    """
+    parts: list[dict[str, object]] = []
+    for piece in re.split(f"([{SLOT}{VIDEO_SLOT}])", text):
+        if piece in media:
+            media_part = next(media[piece], None)
+            if media_part:
+                parts.append(media_part)
+        elif piece:
+            parts.append({"type": "text", "text": piece})
+    if all(part["type"] == "text" for part in parts):
+        return text
+    return parts
 
 
 def shown(text: str) -> str:
+    """Spell out a text's slots, for a person to read."""
     return text.replace(SLOT, "[image]").replace(VIDEO_SLOT, "[video]")
