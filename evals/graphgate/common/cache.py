@@ -22,7 +22,7 @@ def folder() -> Path:
 
 
 def is_whole(entry: Path) -> bool:
-    """Whether an entry, or a copy of one, is there and is just as it was stored."""
+    """Say whether an entry, or a copy of one, is there and is just as it was stored."""
     with contextlib.suppress(OSError):
         return (entry / _CHECKSUM).read_bytes() == _checksum(entry)
     return False
@@ -34,7 +34,10 @@ def _checksum(entry: Path) -> bytes:
 
 
 def store(entry: Path, write: Callable[[Path], object]) -> None:
-    """In place of what is there. Readers see no half-written entry."""
+    """Have `write` make a folder, and put that in the entry's place.
+
+    Readers see no half-written entry.
+    """
     entry.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
         draft = Path(scratch, "new")

@@ -12,12 +12,15 @@ from dataclasses import dataclass, field
 
 Subset = frozenset[str]
 _PRIOR = {1: 0.8, 2: 0.15, 3: 0.05}  # how likely a culprit of each size is
-_ALL_SUBSETS_UP_TO = 10
-_SAMPLES, _MOST_SUSPECTS = 300, 5000
+_ALL_SUBSETS_UP_TO = 10  # in a failing set of up to this size, any subset may be tried
+_SAMPLES = 300  # the random subsets to choose from, in a larger failing set
+_MOST_SUSPECTS = 5000  # culprits of two or three are not weighed if there could be more of them
 
 
 @dataclass
 class Search:
+    """What the trials so far have shown. Try `next_trial`, and give its verdict to `learn`."""
+
     failing: Subset  # the smallest set that is known to fail
     allowed: Callable[[Subset], bool]
     passing: list[Subset] = field(default_factory=lambda: [frozenset()])
@@ -26,44 +29,67 @@ class Search:
     def learn(self, subset: Subset, verdict: str) -> None:
         if verdict == "fail":
             self.failing = subset
+        elif verdict == "pass":
+            self.passing.append(subset)
         else:
-            (self.passing if verdict == "pass" else self.unknown).append(subset)
+            self.unknown.append(subset)
 
     def next_trial(self) -> Subset | None:
-        """The one whose outcome is hardest to foresee. None when no smaller set could fail."""
-        suspects = {
-            culprit: prior / math.comb(len(self.failing), size)
-            for size, prior in _PRIOR.items()
-            if size == 1 or math.comb(len(self.failing), size) <= _MOST_SUSPECTS
-            for culprit in map(frozenset, itertools.combinations(sorted(self.failing), size))
-            if self._is_open(culprit)
-        }
+        """Return the subset whose outcome is hardest to foresee, or None if no smaller could fail.
+
+        That is the one whose chance of holding the culprit is nearest to a half.
+        """
+        suspects = self._suspects()
         half = sum(suspects.values()) / 2
-        smaller = dict.fromkeys(self._smaller())
-        trials = [s for s in smaller if self._is_open(s) and s not in self.unknown]
-        chances = {t: sum(prior for s, prior in suspects.items() if s <= t) for t in trials}
-        trials.sort(key=lambda trial: (abs(chances[trial] - half), -len(trial)))
-        return next(filter(self.allowed, trials), None)
+        chances = {}
+        for trial in dict.fromkeys(self._smaller()):
+            if self._is_open(trial) and trial not in self.unknown:
+                held = [chance for suspect, chance in suspects.items() if suspect <= trial]
+                chances[trial] = sum(held)
+        best_first = sorted(chances, key=lambda trial: (abs(chances[trial] - half), -len(trial)))
+        for trial in best_first:
+            if self.allowed(trial):
+                return trial
+        return None
+
+    def _suspects(self) -> dict[Subset, float]:
+        """Return each small set that may still be the culprit, with how likely it was at first."""
+        suspects = {}
+        for size, prior in _PRIOR.items():
+            count = math.comb(len(self.failing), size)
+            if size > 1 and count > _MOST_SUSPECTS:
+                continue
+            for items in itertools.combinations(sorted(self.failing), size):
+                suspect = frozenset(items)
+                if self._is_open(suspect):
+                    suspects[suspect] = prior / count
+        return suspects
 
     @property
     def has_doubts(self) -> bool:
-        """Whether a crash hides the outcome of a smaller set."""
+        """Say whether a crash hides the outcome of a smaller set."""
         return any(subset < self.failing and self._is_open(subset) for subset in self.unknown)
 
     def _is_open(self, subset: Subset) -> bool:
+        """Say whether a set could still fail, which it can't if it lies within one that passed."""
         return not any(subset <= passed for passed in self.passing)
 
     def _smaller(self) -> Iterator[Subset]:
+        """Yield the subsets to choose among: all of a small failing set, or some of a large one."""
         items = sorted(self.failing)
-        sizes = range(1, len(items)) if len(items) <= _ALL_SUBSETS_UP_TO else (1, len(items) - 1)
-        for size in sizes:
+        if len(items) <= _ALL_SUBSETS_UP_TO:
+            for size in range(1, len(items)):
+                yield from map(frozenset, itertools.combinations(items, size))
+            return
+        for size in (1, len(items) - 1):
             yield from map(frozenset, itertools.combinations(items, size))
-        if len(items) > _ALL_SUBSETS_UP_TO:
-            for parts in (2, 4, 8):  # neighbours are likely to need each other
-                size = math.ceil(len(items) / parts)
-                for start in range(0, len(items), size):
-                    part = frozenset(items[start : start + size])
-                    yield from (part, self.failing - part)
-            rng = random.Random(len(self.passing))
-            for _ in range(_SAMPLES):
-                yield frozenset(rng.sample(items, rng.randrange(1, len(items))))
+        for stretches in (2, 4, 8):  # neighbours are likely to need each other
+            size = math.ceil(len(items) / stretches)
+            for start in range(0, len(items), size):
+                neighbours = frozenset(items[start : start + size])
+                yield neighbours
+                yield self.failing - neighbours
+        rng = random.Random(len(self.passing))
+        for _ in range(_SAMPLES):
+            size = rng.randrange(1, len(items))
+            yield frozenset(rng.sample(items, size))

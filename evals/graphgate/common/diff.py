@@ -5,10 +5,11 @@ from typing import Any
 
 
 def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Both values of each key that differs, with None for unset. Nested keys are dotted."""
+    """Return both values of each key that differs, with None for unset. Nested keys are dotted."""
     changed = {}
     for key in {**now, **then}:
-        before, after = then.get(key), now.get(key)
+        before = then.get(key)
+        after = now.get(key)
         if isinstance(before, dict) and isinstance(after, dict):
             for inner, values in changes(before, after).items():
                 changed[f"{key}.{inner}"] = values
@@ -18,6 +19,7 @@ def changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tuple[
 
 
 def describe(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """Return a line for each key that differs, with both of its values."""
     lines = []
     for key, (before, after) in changes(then, now).items():
         lines.append(f"{key}: {_brief(before)} against {_brief(after)}")
@@ -25,5 +27,9 @@ def describe(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
 
 
 def _brief(value: Any) -> str:
-    text = "unset" if value is None else str(value)
-    return text if len(text) <= 70 else f"{text[:66]} ..."
+    if value is None:
+        return "unset"
+    text = str(value)
+    if len(text) > 70:
+        return f"{text[:66]} ..."
+    return text

@@ -20,7 +20,8 @@ WORDS = tuple(
 
 SECONDS_A_WORD = 2  # in a clip
 _FRAMES_A_SECOND = 4  # twice what SGLang keeps, so that it has to choose
-_BLOCKS, _PATCHES = 6, 8
+_BLOCKS = 6  # along each side of a texture
+_PATCHES = 8  # along each side of the grid in which one cell may be inverted
 
 
 @dataclass(frozen=True)
@@ -48,21 +49,26 @@ class Clip:
 
 
 def video_part(clip: Clip) -> dict[str, object]:
-    """As one part of a chat message."""
+    """Return a clip as one part of a chat message."""
     return {"type": "video_url", "video_url": {"url": data_url(_gif(clip), "video/gif")}}
 
 
 @functools.lru_cache(maxsize=64)
 def _gif(clip: Clip) -> bytes:
-    """A format that Pillow can write and FFmpeg can read."""
-    (width, height), frames = clip.size, []
-    shown = [word for word in clip.words for _ in range(SECONDS_A_WORD * _FRAMES_A_SECOND)]
-    for number, word in enumerate(shown, 1):
-        frames.append(frame := _drawn(Picture((word,), clip.size, texture=clip.texture)))
-        # Pillow would make one frame of two that are alike.
-        frame.paste("gray", (0, height - 4, width * number // len(shown), height))
-    timing = {"append_images": frames[1:], "duration": 1000 // _FRAMES_A_SECOND}
-    return encode(frames[0], "GIF", save_all=True, **timing)
+    """Draw a clip as a GIF, which is a format that Pillow can write and FFmpeg can read."""
+    width, height = clip.size
+    frame_words = []
+    for word in clip.words:
+        frame_words += [word] * (SECONDS_A_WORD * _FRAMES_A_SECOND)
+    frames = []
+    for number, word in enumerate(frame_words, 1):
+        frame = _drawn(Picture((word,), clip.size, texture=clip.texture))
+        # The bar sets the frames apart, as Pillow would make one frame of two that are alike.
+        bar_width = width * number // len(frame_words)
+        frame.paste("gray", (0, height - 4, bar_width, height))
+        frames.append(frame)
+    milliseconds = 1000 // _FRAMES_A_SECOND
+    return encode(frames[0], "GIF", save_all=True, append_images=frames[1:], duration=milliseconds)
 
 
 @functools.lru_cache(maxsize=64)
@@ -71,31 +77,48 @@ def png(picture: Picture) -> bytes:
 
 
 def _drawn(picture: Picture) -> Image.Image:
-    width, height = picture.size
     image = Image.new("RGB", picture.size, picture.background)
     if picture.texture:
         shades = random.Random(picture.texture).choices(range(170, 256), k=3 * _BLOCKS**2)
         blocks = Image.frombytes("RGB", (_BLOCKS, _BLOCKS), bytes(shades))
         image = blocks.resize(picture.size, Image.Resampling.NEAREST)
-    for column in range(picture.columns if picture.words else 0):
-        words, room = picture.words[column :: picture.columns], width / picture.columns
-        points = min(room / 4.2, height / len(words) / 1.5)
-        ImageDraw.Draw(image).multiline_text(
-            (room * (column + 0.5), height / 2),
-            "\n".join(words),
-            fill="black",
-            font=ImageFont.load_default(max(1, points)),
-            anchor="mm",
-            align="center",
-            spacing=4 if picture.columns == 1 else height / len(words) - points,
-            stroke_width=int(points / 45),
-        )
+    if picture.words:
+        for column in range(picture.columns):
+            _write_column(image, picture, column)
     if picture.patch is not None:
-        row, column = divmod(picture.patch, _PATCHES)
-        left, top = width * column // _PATCHES, height * row // _PATCHES
-        box = left, top, left + max(1, width // _PATCHES), top + max(1, height // _PATCHES)
-        image.paste(ImageOps.invert(image.crop(box)), box)
+        _invert_cell(image, picture.patch)
     return image
+
+
+def _write_column(image: Image.Image, picture: Picture, column: int) -> None:
+    """Write one column's share of the words, one below the other, as large as they fit."""
+    width, height = picture.size
+    words = picture.words[column :: picture.columns]
+    column_width = width / picture.columns
+    line_height = height / len(words)
+    points = min(column_width / 4.2, line_height / 1.5)
+    ImageDraw.Draw(image).multiline_text(
+        (column_width * (column + 0.5), height / 2),
+        "\n".join(words),
+        fill="black",
+        font=ImageFont.load_default(max(1, points)),
+        anchor="mm",
+        align="center",
+        spacing=4 if picture.columns == 1 else line_height - points,
+        stroke_width=int(points / 45),
+    )
+
+
+def _invert_cell(image: Image.Image, cell: int) -> None:
+    """Invert the colours in one cell of the grid, whose cells are counted row by row."""
+    width, height = image.size
+    row, column = divmod(cell, _PATCHES)
+    left = width * column // _PATCHES
+    top = height * row // _PATCHES
+    right = left + max(1, width // _PATCHES)
+    bottom = top + max(1, height // _PATCHES)
+    box = (left, top, right, bottom)
+    image.paste(ImageOps.invert(image.crop(box)), box)
 
 
 def encode(image: Image.Image, kind: str, **options: Any) -> bytes:
@@ -106,16 +129,19 @@ def encode(image: Image.Image, kind: str, **options: Any) -> bytes:
 
 @functools.lru_cache(maxsize=64)
 def encoded(picture: Picture) -> tuple[bytes, str]:
-    """As it is sent, with its type."""
+    """Return a picture's bytes as they are sent, and their MIME type."""
     if picture.saved_as == "PNG" and picture.is_turned:
         jpeg, _ = encoded(replace(picture, saved_as="JPEG"))
-        return encode(ImageOps.exif_transpose(Image.open(io.BytesIO(jpeg))), "PNG"), "image/png"
+        upright = ImageOps.exif_transpose(Image.open(io.BytesIO(jpeg)))
+        return encode(upright, "PNG"), "image/png"
     if picture.saved_as == "PNG":
         return png(picture), "image/png"
     kind, _, mode = picture.saved_as.partition(" ")
-    image, options = _drawn(picture).convert(mode or "RGB"), dict[str, Any](quality=90)
+    image = _drawn(picture).convert(mode or "RGB")
+    options: dict[str, Any] = {"quality": 90}
     if picture.is_turned:
-        image, options["exif"] = image.rotate(90, expand=True), Image.Exif()
+        image = image.rotate(90, expand=True)
+        options["exif"] = Image.Exif()
         options["exif"][ExifTags.Base.Orientation] = 6  # to be turned clockwise
     return encode(image, kind, **options), f"image/{kind.lower()}"
 
@@ -125,5 +151,5 @@ def data_url(data: bytes, mime: str = "image/png") -> str:
 
 
 def image_part(data: bytes, mime: str = "image/png") -> dict[str, object]:
-    """An image as one part of a chat message."""
+    """Return an image as one part of a chat message."""
     return {"type": "image_url", "image_url": {"url": data_url(data, mime)}}

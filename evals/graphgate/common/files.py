@@ -18,7 +18,7 @@ NOT_SOURCE = ("__pycache__", ".git")
 
 
 def walk(folder: Path, skip: Sequence[str] = ()) -> Iterator[Path]:
-    """Every file below a folder, through links too. `skip` has patterns of relative paths."""
+    """Yield every file below a folder, through links too. `skip` has patterns of relative paths."""
     for parent, subfolders, names in os.walk(folder, followlinks=True):
         subfolders[:] = sorted(set(subfolders).difference(NOT_SOURCE))
         inside = os.path.relpath(parent, folder)
@@ -29,11 +29,12 @@ def walk(folder: Path, skip: Sequence[str] = ()) -> Iterator[Path]:
 
 
 def digest(paths: Iterable[Path], within: Path | None = None) -> str:
-    """A hash of these files' contents, and of their names `within` a folder."""
+    """Hash these files' contents, and also their names `within` a folder if one is given."""
     hashed = hashlib.sha256()
     for path in paths:
         if within:
-            hashed.update(os.fsencode(path).removeprefix(os.fsencode(within) + b"/") + b"\0")
+            name = os.fsencode(path).removeprefix(os.fsencode(within) + b"/")
+            hashed.update(name + b"\0")
         with contextlib.suppress(OSError):  # a link to nothing, or a file that was deleted
             hashed.update(path.read_bytes())
     return hashed.hexdigest()[:16]
@@ -44,6 +45,7 @@ def digest_of_folder(folder: Path, skip: Sequence[str] = ()) -> str:
 
 
 def digest_of(value: object) -> str:
+    """Hash a value as JSON, so that the order of its keys does not count."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -57,14 +59,21 @@ def open_text(path: Path, errors: str = "strict") -> TextIO:
 
 
 def not_text(path: Path) -> InputError:
-    """The error for a file that failed to decode, with the first line that is to blame."""
+    """Return the error for a file that failed to decode, with the first line that is to blame."""
+    line = None
     with open_text(path, errors="replace") as file:
-        line = next((number for number, text in enumerate(file, 1) if "\ufffd" in text), None)
+        for number, text in enumerate(file, 1):
+            if "\ufffd" in text:  # which has replaced what could not be decoded
+                line = number
+                break
     return InputError(Problem("is not UTF-8 or UTF-16 text", Place(path, line), "save it as UTF-8"))
 
 
 def copy_plain(source: Path, target: Path, but: str = "") -> None:
-    """Plain files only: they may come from a pull request, and a link could point anywhere."""
+    """Copy a file or a folder, without links, special files or anything that is named `but`.
+
+    The files may come from a pull request, and a link could point anywhere.
+    """
     if source.is_symlink() or source.name == but:
         return
     if source.is_dir():
@@ -76,11 +85,13 @@ def copy_plain(source: Path, target: Path, but: str = "") -> None:
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:
-    """Readers see the old file or the whole new one, never a part."""
+    """Write a file so that readers see the old one or the whole new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{threading.get_native_id()}.tmp")
     try:
-        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        if isinstance(content, str):
+            content = content.encode(errors="replace")
+        draft.write_bytes(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

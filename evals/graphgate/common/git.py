@@ -19,8 +19,11 @@ class Repository:
 
     @classmethod
     def around(cls, folder: Path) -> "Repository | None":
+        """Return the repository that a folder lies in, if it lies in one."""
         top = cls(folder).attempt("rev-parse", "--show-toplevel")
-        return cls(Path(top)) if top else None
+        if not top:
+            return None
+        return cls(Path(top))
 
     def read(self, *args: str, **env: str) -> str:
         """Return what git prints. Raises InputError with git's own words."""
@@ -41,23 +44,25 @@ class Repository:
         return done.stdout
 
     def attempt(self, *args: str) -> str | None:
+        """Return what git prints, or None if it fails."""
         try:
             return self.read(*args)
         except InputError:
             return None
 
     def commit(self, ref: str) -> str | None:
+        """Return the id of the commit that a ref names, if it names one."""
         return self.object_id(f"{ref}^{{commit}}")
 
     def refs(self) -> list[str]:
         return self.read("for-each-ref", "--format=%(refname:short)").split("\n")
 
     def object_id(self, name: str) -> str | None:
-        """Such as that of `COMMIT:folder`, which changes with any file in it."""
+        """Return an object's id, or None. That of `COMMIT:folder` changes with any file in it."""
         return self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", name)
 
     def edited(self) -> list[str]:
-        """The files that differ from HEAD, new ones included. A rename counts twice."""
+        """List the files that differ from HEAD, new ones included. A rename counts twice."""
         listed = self.read("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         return sorted(entry[3:] for entry in listed.split("\0") if entry)
 
@@ -69,7 +74,9 @@ class Repository:
     def entries(self, tree: str) -> list[tuple[str, str, str]]:
         """List the name, mode and object id of each file, link and submodule in a tree."""
         entries = []
-        for line in filter(None, self.read("ls-tree", "-r", "-z", tree).split("\0")):
+        for line in self.read("ls-tree", "-r", "-z", tree).split("\0"):
+            if not line:
+                continue
             about, _, name = line.partition("\t")
             mode, _, object_id = about.split()
             entries.append((name, mode, object_id))
@@ -88,5 +95,8 @@ class Repository:
 
 
 def working_top() -> Path:
-    """The top of the repository around the working folder, or else that folder."""
-    return (Repository.around(Path.cwd()) or Repository(Path.cwd())).top
+    """Return the top of the repository around the working folder, or else that folder."""
+    repository = Repository.around(Path.cwd())
+    if repository:
+        return repository.top
+    return Path.cwd()

@@ -29,18 +29,23 @@ _known: set[str] = set()
 
 
 def is_secret(name: str, value: str) -> bool:
-    """A switch is none, even if it is called SOMETHING_PER_TOKEN."""
+    """Say whether a value under this name is a secret.
+
+    A switch is none, even if it is called SOMETHING_PER_TOKEN.
+    """
     return bool(_NAME.search(name)) and value.lower() not in ("0", "1", "true", "false")
 
 
 def _with_flags(words: Iterable[Any], name: str) -> Iterator[tuple[str, Any]]:
-    """Each word of a list or a command, with the flag that it is a value of, or else `name`."""
+    """Yield each word of a list or a command, after the flag that it is a value of, or `name`."""
     flag = name
     for word in words:
         is_flag = isinstance(word, str) and re.match(r"--\w|-H$", word)
-        yield name if is_flag else flag, word
-        if is_flag:
-            flag = name if "=" in word else word
+        if not is_flag:
+            yield flag, word
+            continue
+        yield name, word
+        flag = name if "=" in word else word  # `--flag=value` has its value already
 
 
 def learn(value: Any, name: str = "") -> None:
@@ -52,33 +57,54 @@ def learn(value: Any, name: str = "") -> None:
         for flag, item in _with_flags(value, name):
             learn(item, flag)
     elif isinstance(value, str):
-        if value.lstrip().startswith(("{", "[")):
-            with contextlib.suppress(ValueError, RecursionError):
-                learn(json.loads(value))
-        named = [(name, value)]
-        if "header" in name.lower() or name == "-H" or value.startswith("--header"):
-            named += _HEADER.findall(value)
-        for key, assigned, flag, given in _ASSIGNMENT.findall(value):
-            named.append((key or flag, assigned or given))
-        for key, given in named:
-            if is_secret(key, given):
-                add([given, *map(str.strip, _SCHEME.sub("", given).split(","))])
-        add(_IN_URL.findall(value))
+        _learn_text(value, name)
+
+
+def _learn_text(text: str, name: str) -> None:
+    """Remember a text if it is a secret, and those in its JSON, headers, assignments and URLs."""
+    if text.lstrip().startswith(("{", "[")):
+        with contextlib.suppress(ValueError, RecursionError):
+            learn(json.loads(text))
+    named_values = [(name, text)]
+    if "header" in name.lower() or name == "-H" or text.startswith("--header"):
+        named_values += _HEADER.findall(text)
+    # Each match is either `key=value` or `--flag value`, and its other two groups are empty.
+    for key, key_value, flag, flag_value in _ASSIGNMENT.findall(text):
+        named_values.append((key or flag, key_value or flag_value))
+    for key, value in named_values:
+        if is_secret(key, value):
+            without_scheme = _SCHEME.sub("", value)
+            items = [item.strip() for item in without_scheme.split(",")]
+            add([value, *items])
+    add(_IN_URL.findall(text))
 
 
 def learn_environment() -> None:
-    """The server inherits these. Short values there are switches, not keys."""
+    """Remember the secrets in the environment, which the server inherits.
+
+    Short values there are switches, not keys.
+    """
     learn({name: value.strip() for name, value in os.environ.items() if len(value) >= 8})
 
 
 def add(values: Iterable[str]) -> None:
+    """Remember these secrets, also as a URL, JSON, Python and a shell would spell them."""
     for value in values:
-        if len(value) >= _SHORTEST:
-            escaped = json.dumps(value)[1:-1], repr(value)[1:-1], shlex.quote(value).strip("'")
-            _known.update((value, quote(value, safe=""), unquote(value), *escaped))
+        if len(value) < _SHORTEST:
+            continue
+        spellings = (
+            value,
+            quote(value, safe=""),
+            unquote(value),
+            json.dumps(value)[1:-1],
+            repr(value)[1:-1],
+            shlex.quote(value).strip("'"),
+        )
+        _known.update(spellings)
 
 
 def known() -> list[str]:
+    """List the secrets, longest first, so that one which holds another is hidden whole."""
     return sorted(_known, key=len, reverse=True)
 
 
@@ -89,11 +115,13 @@ def hide(text: str) -> str:
 
 
 def hide_in(value: Any, name: str = "") -> Any:
-    """A copy of nested values with the secrets hidden, however short they are."""
+    """Return a copy of nested values with the secrets hidden, however short they are."""
     if isinstance(value, Mapping):
         return {key: hide_in(item, str(key)) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [hide_in(item, flag) for flag, item in _with_flags(value, name)]
     if isinstance(value, str):
-        return HIDDEN if is_secret(name, value) else hide(value)
+        if is_secret(name, value):
+            return HIDDEN
+        return hide(value)
     return value

@@ -14,5 +14,9 @@ CLOSE = re.compile(
 
 
 def answer(text: str) -> str:
-    """What follows the thoughts. The chat template may have opened them, so OPEN can be absent."""
-    return OPEN.split(CLOSE.split(text)[-1])[0]
+    """Return what follows a reply's thoughts, up to any further thoughts that were left open.
+
+    The chat template may have opened the thoughts, so OPEN can be absent.
+    """
+    after_thoughts = CLOSE.split(text)[-1]
+    return OPEN.split(after_thoughts)[0]

@@ -38,48 +38,62 @@ from graphgate.store.result import EXIT_CODES, Check, overall
 _SHARDS = Path("shards")
 _PREFLIGHT = _SHARDS / "preflight.json"
 _CHECKS = TypeAdapter(dict[str, Check])
-_CHECKOUT, _MERGE_BASE = Path("pr"), Path("merge-base")
+_CHECKOUT = Path("pr")
+_MERGE_BASE = Path("merge-base")
 _PERMISSIONS = Path(".github/CI_PERMISSIONS.json")  # SGLang's own list of trusted contributors
 _AFTER_DEADLINE_SECONDS = 240  # of a job's limit: to stop the server, and to upload
 
 
 def _project() -> Path:
-    """The folder that holds registered/ and ci/."""
+    """Return the folder that holds registered/ and ci/."""
     return Path(os.environ.get("PROJECT_DIR", "."))
 
 
 def _output(**values: object) -> None:
+    """Set outputs of this step of the workflow. Anything but a string is written as JSON."""
     with Path(os.environ["GITHUB_OUTPUT"]).open("a") as file:
         for name, value in values.items():
-            file.write(f"{name}={value if isinstance(value, str) else json.dumps(value)}\n")
+            if not isinstance(value, str):
+                value = json.dumps(value)
+            file.write(f"{name}={value}\n")
 
 
 def _commit_id(value: str) -> str:
+    """Return the value if it is a commit's hash, and so is safe as an output, or else raise."""
     if not re.fullmatch(r"[0-9a-f]{40,64}", value):
         raise GraphgateError("GitHub gave something that is no commit id")
     return value
 
 
 def _is_listed(login: str) -> bool:
-    """As for SGLang's bot: those with no waiting time between re-runs."""
+    """Say whether SGLang's list trusts this contributor.
+
+    As for SGLang's bot, those are trusted who have no waiting time between re-runs.
+    """
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         return bool(json.loads(_PERMISSIONS.read_bytes())[login]["cooldown_interval_minutes"] == 0)
     return False
 
 
 def authorize() -> int:
+    """Save the comment as an order, with the commits to test or the reason to refuse it."""
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-    comment, number, repository = event["comment"], event["issue"]["number"], github.repository()
-    line, login = command.first_line(comment["body"]), comment["user"]["login"]
+    comment = event["comment"]
+    number = event["issue"]["number"]
+    repository = github.repository()
+    line = command.first_line(comment["body"])
+    login = comment["user"]["login"]
     order = Order(number=number, comment_id=comment.get("id"), line=line)
     if not (_is_listed(login) or repository.can_write(login)):
         order.refusal = "Running tests takes write access to this repository. Ask a maintainer."
         order.save()
         return 0
+
     pull = repository.pull(number)
-    order.commit, words = _commit_id(pull["head"]["sha"]), set(line.split())
+    order.commit = _commit_id(pull["head"]["sha"])
     if _was_pushed_to(pull, comment["created_at"]):
         order.refusal = "the fork was pushed to after the comment; look at it, and comment again"
+    words = set(line.split())
     if words.intersection(command.CHANGED):
         order.changed = repository.changed_files(number)
         if pull["changed_files"] > github.MOST_FILES:
@@ -94,101 +108,158 @@ def authorize() -> int:
 
 
 def _was_pushed_to(pull: dict[str, Any], since: str) -> bool:
-    """What a stranger pushed after the comment is not what the commenter vouched for."""
+    """Say whether the pull request comes from a fork that was pushed to after this time.
+
+    What a stranger pushed after the comment is not what the commenter vouched for.
+    """
     source = pull["head"].get("repo") or {}
     is_fork = source.get("full_name") != os.environ["GITHUB_REPOSITORY"]
-    return is_fork and (source.get("pushed_at") or "") > since
+    pushed_at = source.get("pushed_at") or ""
+    return is_fork and pushed_at > since
 
 
 def select_jobs() -> int:
+    """Add the selected jobs to the order, and output the matrix of those that need a runner."""
     order = Order.load()
+    is_ours = _fill_in_jobs(order)
+    if order.refusal:
+        order.jobs = []
+    order.early = []
+    matrix = []
+    for index, job in enumerate(order.jobs):
+        if job.variant or job.gpus:
+            matrix.append(
+                {"index": index, "runner": job.runner, "gpus": job.gpus, "limit": job.limit_minutes}
+            )
+        else:
+            order.early.append(index)
+    order.save()
+    _output(answer=is_ours, selected=bool(order.jobs), matrix=matrix)
+    return 0
+
+
+def _fill_in_jobs(order: Order) -> bool:
+    """Put the jobs in the order, or else a refusal. Return whether this bot is to answer it."""
     top = (_CHECKOUT if order.commit else Path()).resolve()
     root = (top / _project()).resolve()
     # In SGLang's repository, its own bot answers the same command for its own tests.
     is_shared = Path("python/sglang").is_dir()
     runners = read_runners(_project())  # ours, so that a pull request can't pick a runner
     changed = [top / name for name in order.changed]
-    is_ours, base = not is_shared, os.path.relpath(_MERGE_BASE, _project())
+    base = os.path.relpath(_MERGE_BASE, _project())
+    is_ours = not is_shared
     try:
         asked = command.parse(order.line)
-        asked = select.own_part(asked, root) if is_shared else asked
-        is_ours |= bool(asked.specs or asked.groups)
+        if is_shared:
+            asked = select.own_part(asked, root)
+        if asked.specs or asked.groups:
+            is_ours = True
         with contextlib.chdir(root if root.is_dir() else top):  # its suites are found by name
-            chosen = select.select(asked, root, changed, runners, base)
-        is_ours |= bool(chosen)
-        order.jobs, order.nothing = chosen, changes.nothing_selected(changed)
+            order.jobs = select.select(asked, root, changed, runners, base)
+        if order.jobs:
+            is_ours = True
+        order.nothing = changes.nothing_selected(changed)
     except InputError as error:
-        order.refusal = order.refusal or str(error).replace(f"{root}/", "")
-    order.jobs = [] if order.refusal else order.jobs
-    order.early = [i for i, job in enumerate(order.jobs) if not (job.variant or job.gpus)]
-    order.save()
-    matrix = [
-        {"index": index, "runner": job.runner, "gpus": job.gpus, "limit": job.limit_minutes}
-        for index, job in enumerate(order.jobs)
-        if index not in order.early
-    ]
-    _output(answer=is_ours, selected=bool(order.jobs), matrix=matrix)
-    return 0
+        if not order.refusal:
+            order.refusal = str(error).replace(f"{root}/", "")
+    return is_ours
 
 
 def announce() -> int:
+    """Post the first reply, and output the order's hash, by which `report` verifies it."""
     replies.announce(Order.load())
     _output(digest=Order.digest())
     return 0
 
 
 def preflight() -> int:
-    order, root = Order.load(), _project().absolute()
-    found: dict[str, Check] = {}
-    against = ["--against", str(_MERGE_BASE.absolute())] if order.against_base else []
+    """Run the checks and tests that come before the matrix. Return 1 if it should not start."""
+    order = Order.load()
+    root = _project().absolute()
+    checks = _check_suites(order, root)
+    if not checks:
+        checks = _run_paired_tests(order, root)
+    is_stopped_by_a_job = _run_early_jobs(order, root)
+    files.write_atomic(_PREFLIGHT, _CHECKS.dump_json(checks))
+    for name, check in checks.items():
+        terminal.line(f"{name}: {check.verdict}: {check.reason}")
+    return int(is_stopped_by_a_job or overall(checks.values()) != "pass")
+
+
+def _check_suites(order: Order, root: Path) -> dict[str, Check]:
+    """Run `graphgate check` on each suite of the jobs, and return an error for each it refuses."""
+    against = []
+    if order.against_base:
+        against = ["--against", str(_MERGE_BASE.absolute())]
+    errors = {}
     for suite in dict.fromkeys(job.suite for job in order.jobs if job.suite):
         words = [sys.executable, "-m", "graphgate", "check", *against, "--", suite]
         done = subprocess.run(
             words, cwd=root, capture_output=True, text=True, preexec_fn=end_with_parent
         )
         if done.returncode:
-            found[f"graphgate check {suite}"] = Check(verdict="error", reason=done.stderr[:2000])
-    for path in _paired(order, root) if not found else ():
+            errors[f"graphgate check {suite}"] = Check(verdict="error", reason=done.stderr[:2000])
+    return errors
+
+
+def _run_paired_tests(order: Order, root: Path) -> dict[str, Check]:
+    """Run the CPU tests that the variants name, and return their verdicts by the file's name."""
+    checks = {}
+    for path in _paired(order, root):
         run = asyncio.run(regressions.run_file(path, {}, root))
         judged = regressions.judge_run(path.name, run)  # one that can't run only warns, as in a run
         reason = phrases.in_full("Each variant that names it", judged)
-        found[path.name] = Check.of(judged, reason=reason)
-    codes = []
+        checks[path.name] = Check.of(judged, reason=reason)
+    return checks
+
+
+def _run_early_jobs(order: Order, root: Path) -> bool:
+    """Run each job that is left to preflight, and return whether any should stop the others."""
+    should_stop = False
     for index in order.early:
-        code = jobs.run_job(order.jobs[index], root, jobs.job_folder(_SHARDS, index))
-        # What no twin can test is just what the GPUs are for.
-        codes.append(code == EXIT_CODES["fail"] if order.jobs[index].is_for_the_change else code)
-    files.write_atomic(_PREFLIGHT, _CHECKS.dump_json(found))
-    for name, found_there in found.items():
-        terminal.line(f"{name}: {found_there.verdict}: {found_there.reason}")
-    return int(any(codes) or overall(found.values()) != "pass")
+        job = order.jobs[index]
+        code = jobs.run_job(job, root, jobs.job_folder(_SHARDS, index))
+        if job.is_for_the_change:
+            # Only a fail counts, as what no twin can test is just what the GPUs are for.
+            if code == EXIT_CODES["fail"]:
+                should_stop = True
+        elif code != 0:
+            should_stop = True
+    return should_stop
 
 
 def _paired(order: Order, root: Path) -> list[Path]:
-    """The CPU tests that the variants name, shipped ones too, unless they are jobs themselves."""
+    """List the CPU tests that the variants name, shipped ones too, unless they are jobs already."""
     paths = []
-    for job in (job for job in order.jobs if job.suite):
-        test = registered_files.read(root / job.file)
-        paths += test.classes[job.class_name].paired_regressions()
-    taken = {(root / order.jobs[index].file).resolve() for index in order.early}
-    return [path for path in dict.fromkeys(paths) if path not in taken]
+    for job in order.jobs:
+        if job.suite:
+            test = registered_files.read(root / job.file)
+            paths += test.classes[job.class_name].paired_regressions()
+    early_files = {(root / order.jobs[index].file).resolve() for index in order.early}
+    return [path for path in dict.fromkeys(paths) if path not in early_files]
 
 
 def job() -> int:
-    order, index = Order.load(), int(os.environ["JOB_INDEX"])
-    own = order.jobs[index]
-    if started := os.environ.get("JOB_STARTED"):
-        ends = int(started) + 60 * own.limit_minutes - _AFTER_DEADLINE_SECONDS
-        own.deadline = f"{max(1, ends - time.time()):.0f}s"
-    against = str(_MERGE_BASE.absolute()) if order.against_base else None
+    """Run one job of the matrix, with a deadline that leaves time to upload its folder."""
+    order = Order.load()
+    index = int(os.environ["JOB_INDEX"])
+    this_job = order.jobs[index]
+    started = os.environ.get("JOB_STARTED")
+    if started:
+        ends = int(started) + 60 * this_job.limit_minutes - _AFTER_DEADLINE_SECONDS
+        this_job.deadline = f"{max(1, ends - time.time()):.0f}s"
+    against = None
+    if order.against_base:
+        against = str(_MERGE_BASE.absolute())
     folder = jobs.job_folder(_SHARDS, index)
-    code = jobs.run_job(own, _project(), folder, against)
+    code = jobs.run_job(this_job, _project(), folder, against)
     if (folder / jobs.ONLY_VERDICTS).exists() and jobs.is_only_untested(folder):
         return 0  # another job may have run the rest, and if not, the report is neutral
     return code
 
 
 def report() -> int:
+    """Gather what the jobs left, post the verdict, and return its exit code."""
     # Any job can replace an artifact, and the order says where the write token posts.
     if Order.digest() != os.environ["REQUEST_DIGEST"]:
         raise GraphgateError("the request was changed after the jobs were selected")
@@ -197,12 +268,20 @@ def report() -> int:
     with contextlib.suppress(OSError, ValidationError):  # without it, no job ran, and they say so
         outcome.jobs = _CHECKS.validate_json(_PREFLIGHT.read_bytes()) | outcome.jobs
     replies.report(order, outcome)
-    return 0 if outcome.standing == "untested" else EXIT_CODES[outcome.verdict]
+    if outcome.standing == "untested":
+        return 0
+    return EXIT_CODES[outcome.verdict]
 
 
 def main() -> NoReturn:
-    steps = {step.__name__: step for step in (authorize, announce, preflight, job, report)}
-    steps["select"] = select_jobs
+    steps = {
+        "authorize": authorize,
+        "select": select_jobs,
+        "announce": announce,
+        "preflight": preflight,
+        "job": job,
+        "report": report,
+    }
     workflow_step.run(steps, __doc__)
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from graphgate.errors import InputError, Problem, suggest
 
-RERUN_TEST, RERUN_GROUP = "/rerun-test", "/rerun-group"
-AGAINST, CHANGED = "--against-base", ("--changed", "-c")
+RERUN_TEST = "/rerun-test"
+RERUN_GROUP = "/rerun-group"
+AGAINST = "--against-base"
+CHANGED = ("--changed", "-c")
 _USAGE = (
     f"write `{RERUN_TEST} [--changed] [{AGAINST}] FILE[::Class[.method]]...`"
     f" or `{RERUN_GROUP} FOLDER`"
@@ -15,9 +17,11 @@ _USAGE = (
 
 @dataclass(frozen=True)
 class Command:
-    specs: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()
-    changed: bool = False
+    """What a comment asks to have run."""
+
+    specs: tuple[str, ...] = ()  # each is `FILE[::Class[.method]]`
+    groups: tuple[str, ...] = ()  # folders under registered/
+    changed: bool = False  # add the tests that the changed files affect
     against_base: bool = False  # compare the head with the merge base
 
 
@@ -26,14 +30,16 @@ def first_line(comment: str) -> str:
 
 
 def parse(comment: str) -> Command:
-    """Only the first line counts."""
+    """Read the command in a comment's first line. Raises InputError if it is not a sound one."""
     # A path that is copied from a page comes with marks of direction, or is put in backticks.
-    name, *words = re.sub("[`\u200e\u200f]", "", first_line(comment)).split() or [""]
+    line = re.sub("[`\u200e\u200f]", "", first_line(comment))
+    name, *words = line.split() or [""]
     if name not in (RERUN_TEST, RERUN_GROUP):
         fix = suggest(name, [RERUN_TEST, RERUN_GROUP])
         raise InputError(Problem(f"`{name}` is not a command", fix=fix))
     against = AGAINST in words
-    if not (words := [word for word in words if word != AGAINST]):
+    words = [word for word in words if word != AGAINST]
+    if not words:
         raise InputError(Problem(f"{name} names no test", fix=_USAGE))
     if name == RERUN_GROUP:
         return Command(groups=tuple(words), against_base=against)
@@ -41,4 +47,5 @@ def parse(comment: str) -> Command:
     for word in specs:
         if word.startswith("-"):
             raise InputError(Problem(f"`{word}` is not an option", fix=_USAGE))
-    return Command(specs=specs, changed=len(specs) < len(words), against_base=against)
+    changed = any(word in CHANGED for word in words)
+    return Command(specs=specs, changed=changed, against_base=against)

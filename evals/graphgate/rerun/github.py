@@ -17,7 +17,8 @@ from graphgate.errors import RequestError
 MOST_FILES = 3000  # GitHub lists no more of a pull request's files than this
 _BODY_LIMIT = 65535  # of a check run's summary. A comment takes one more
 _BOT = "github-actions[bot]"
-_NIGHTLY, _TITLE_LIMIT = "<!-- graphgate nightly -->", 256
+_NIGHTLY = "<!-- graphgate nightly -->"  # the mark that the nightly's issue begins with
+_TITLE_LIMIT = 256
 _PAUSES = (1, 2, 4, 8, 16, 32)  # seconds before each further try
 _PATIENCE_SECONDS = 62 * 60  # the rate limit is renewed each hour, and the jobs may take 75 minutes
 P = ParamSpec("P")
@@ -29,11 +30,15 @@ class GitHubError(RequestError):
 
 
 def _retried(method: Callable[P, T]) -> Callable[P, T]:
-    """Repeats the whole method. PyGithub repeats one request, and so could post a comment twice."""
+    """Make a method wait out a rate limit, and try again if GitHub fails or is unreachable.
+
+    It repeats the whole method. PyGithub repeats one request, and so could post a comment twice.
+    """
 
     @functools.wraps(method)
     def retrying(*args: P.args, **kwargs: P.kwargs) -> T:
-        pauses, patience = list(_PAUSES), float(_PATIENCE_SECONDS)
+        pauses = list(_PAUSES)
+        patience = float(_PATIENCE_SECONDS)
         while True:
             try:
                 return method(*args, **kwargs)
@@ -57,7 +62,10 @@ def _retried(method: Callable[P, T]) -> Callable[P, T]:
 
 
 def _rate_limit_wait(error: GithubException) -> float | None:
-    """Seconds until a rate limit lifts, or None for anything else. A 403 can be either."""
+    """Return the seconds until a rate limit lifts, or None for another error.
+
+    A 403 can be either.
+    """
     headers = error.headers or {}
     if error.status not in (403, 429):
         return None
@@ -65,10 +73,14 @@ def _rate_limit_wait(error: GithubException) -> float | None:
         return max(1, float(headers["retry-after"]))
     if headers.get("x-ratelimit-remaining") == "0":
         return max(1, float(headers["x-ratelimit-reset"]) - time.time())
-    return 60 if "rate limit" in str(error) else None
+    if "rate limit" in str(error):
+        return 60
+    return None
 
 
 class GitHubRepository:
+    """One repository on GitHub. A call that fails for good raises GitHubError."""
+
     def __init__(self, api_url: str, name: str, token: str) -> None:
         self._repo = Github(
             auth=Auth.AppAuthToken(token),  # which is sent as a bearer token
@@ -84,7 +96,10 @@ class GitHubRepository:
 
     @_retried
     def can_write(self, login: str) -> bool:
-        """GitHub folds the maintain role into write, and triage into read."""
+        """Say whether a user has write access.
+
+        GitHub folds the maintain role into write, and triage into read.
+        """
         try:
             return self._repo.get_collaborator_permission(login) in ("admin", "write")
         except GithubException as error:
@@ -102,7 +117,10 @@ class GitHubRepository:
 
     @_retried
     def changed_files(self, number: int) -> list[str]:
-        """Deleted files too, and both names of a renamed one: a test may depend on the old name."""
+        """List the files that a pull request changes.
+
+        Deleted files count, and both names of a renamed one: a test may depend on the old name.
+        """
         names = []
         for file in self._repo.get_pull(number).get_files():
             names += [file.filename, file.previous_filename]
@@ -118,7 +136,7 @@ class GitHubRepository:
 
     @_retried
     def statuses(self, commit: str) -> dict[str, str]:
-        """The latest state of each context. GitHub lists the newest first."""
+        """Return the latest state of each context of a commit. GitHub lists the newest first."""
         url = f"{self._repo.url}/commits/{commit}/statuses"  # PyGithub's own is the legacy route
         listed = list(PaginatedList(CommitStatus, self._repo.requester, url))
         return {status.context: status.state for status in reversed(listed)}
@@ -144,9 +162,13 @@ class GitHubRepository:
 
     @_retried
     def reply(self, number: int, run_id: int, body: str) -> None:
-        """Each command starts one run, which keeps one comment, through its re-runs too."""
+        """Update the comment of this workflow run, or else post it.
+
+        Each command starts one run, which keeps one comment, through its re-runs too.
+        """
         marker = f"<!-- graphgate {run_id} -->"
-        text, issue = _within_limit(f"{marker}\n{body}"), self._repo.get_issue(number)
+        text = _within_limit(f"{marker}\n{body}")
+        issue = self._repo.get_issue(number)
         for comment in issue.get_comments():
             is_ours = comment.user and comment.user.login == _BOT  # anyone can type a marker
             if is_ours and comment.body.startswith(marker):
@@ -156,9 +178,12 @@ class GitHubRepository:
 
     @_retried
     def file(self, path: str, branch: str) -> str | None:
+        """Return the text of a file on a branch, or None if there is no such file."""
         try:
-            found = self._repo.get_contents(path, branch)
-            return None if isinstance(found, list) else found.decoded_content.decode()
+            contents = self._repo.get_contents(path, branch)
+            if isinstance(contents, list):  # the path is a folder's
+                return None
+            return contents.decoded_content.decode()
         except GithubException as error:
             if error.status == 404:
                 return None
@@ -166,9 +191,14 @@ class GitHubRepository:
 
     @_retried
     def open_nightly_issue(self, title: str, body: str) -> None:
-        """Or update the open one. An edit notifies nobody, so a new title also gets a comment."""
-        title, body = title[:_TITLE_LIMIT], _within_limit(f"{_NIGHTLY}\n{body}")
-        if not (listed := self._nightly_issue()):
+        """Open the nightly's issue, or update the one that is open.
+
+        An edit notifies nobody, so a new title also gets a comment.
+        """
+        title = title[:_TITLE_LIMIT]
+        body = _within_limit(f"{_NIGHTLY}\n{body}")
+        listed = self._nightly_issue()
+        if not listed:
             self._repo.create_issue(title, body)
             return
         issue = self._repo.get_issue(listed.number)
@@ -178,7 +208,8 @@ class GitHubRepository:
 
     @_retried
     def close_nightly_issue(self, why: str) -> None:
-        if listed := self._nightly_issue():
+        listed = self._nightly_issue()
+        if listed:
             issue = self._repo.get_issue(listed.number)
             issue.edit(state="closed", state_reason="completed")
             issue.create_comment(why)
@@ -196,6 +227,7 @@ def _one_line(text: str) -> str:
 
 
 def _within_limit(text: str) -> str:
+    """Cut a text at a line's end if it is too long for GitHub, and say so below it."""
     if len(text.encode()) <= _BODY_LIMIT:
         return text
     note = "\n\n… cut short. The whole report is in the run's artifacts."
@@ -204,10 +236,12 @@ def _within_limit(text: str) -> str:
 
 
 def repository() -> GitHubRepository:
+    """Return the repository that this workflow runs in."""
     env = os.environ
     return GitHubRepository(env["GITHUB_API_URL"], env["GITHUB_REPOSITORY"], env["GITHUB_TOKEN"])
 
 
 def run_url() -> str:
+    """Return the address of this workflow run's page."""
     url = "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}"
     return url.format(**os.environ)

@@ -32,21 +32,29 @@ def job_folder(out: Path, index: int) -> Path:
 
 
 def run_job(job: Job, root: Path, folder: Path, against: str | None = None) -> int:
-    """No shell is involved. A test that lacks its GPUs is an error here, not a skip."""
+    """Run a job in `root` with its output in `folder`, and return an exit code.
+
+    No shell is involved. A test that lacks its GPUs is an error here, not a skip.
+    """
     env = os.environ | {"GRAPHGATE_OUT": str(folder.absolute()), "GRAPHGATE_REQUIRE_GPUS": "1"}
-    env |= {"GRAPHGATE_AGAINST": against} if against else {}
-    env |= {"GRAPHGATE_BASELINE_ELSEWHERE": "1"} if job.has_baseline else {}
-    env.setdefault("GRAPHGATE_DEADLINE", job.deadline)
+    if against:
+        env["GRAPHGATE_AGAINST"] = against
+    if job.has_baseline:
+        env["GRAPHGATE_BASELINE_ELSEWHERE"] = "1"
+    deadline = env.setdefault("GRAPHGATE_DEADLINE", job.deadline)
     python = [sys.executable]
+    arguments = job.command[1:]  # without its `python3`
     if job.is_for_the_change:
-        more = ["--out", str(folder.absolute() / "change"), "--deadline", env["GRAPHGATE_DEADLINE"]]
-        return _run([*python, *job.command[1:], *more], root, dict(os.environ))
+        options = ["--out", str(folder.absolute() / "change"), "--deadline", deadline]
+        return _run([*python, *arguments, *options], root, dict(os.environ))
     if not job.variant:
         python += ["-P", "-m", unittests.__name__, "main"]
         env[unittests.RECORD] = str(folder.absolute() / _TESTS)
-    code = _run([*python, *job.command[1:]], root, env)
+    code = _run([*python, *arguments], root, env)
     files.write_atomic(folder / _EXIT_CODE, str(code))
-    return code if job.variant else EXIT_CODES[_status(job, folder).verdict]
+    if job.variant:
+        return code
+    return EXIT_CODES[_status(job, folder).verdict]
 
 
 def _run(command: list[str], root: Path, env: dict[str, str]) -> int:
@@ -67,6 +75,8 @@ def is_only_untested(folder: Path) -> bool:
 
 @dataclass
 class Outcome:
+    """What all the jobs of one command came to."""
+
     results: list[Result] = field(default_factory=list)  # one for each suite, its shards merged
     jobs: dict[str, Check] = field(default_factory=dict)  # those that no merged result speaks for
 
@@ -83,38 +93,66 @@ class Outcome:
                 return "fail"
             case "error":
                 return "error"
-        return "pass" if len(tested) == len(self.results) else "untested"
+        if len(tested) < len(self.results):
+            return "untested"
+        return "pass"
 
 
 def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
-    """The folders are only data: they may be missing, damaged, or from another commit."""
-    outcome, merged = Outcome(), dict[str, RunFolder]()
-    verdicts: dict[tuple[str | None, str | None], Verdict] = {}
-    groups = [job.name if job.is_for_the_change else job.suite for job in jobs]
-    for number, name in enumerate(dict.fromkeys(filter(None, groups)), 1):
-        own = {index: job for index, job in enumerate(jobs) if groups[index] == name}
+    """Merge and judge the folders that the jobs left in `out`.
+
+    The folders are only data: they may be missing, damaged, or from another commit.
+    """
+    outcome = Outcome()
+    merged: dict[str, RunFolder] = {}
+    for number, (name, group) in enumerate(_groups_to_merge(jobs).items(), 1):
         with _reading(name, outcome):
-            if _merge(own, out, folder := RunFolder(out / f"merged-{number}"), commit):
+            folder = RunFolder(out / f"merged-{number}")
+            if _merge(group, out, folder, commit):
                 merged[name] = folder
     _count_lines_together(list(merged.values()))
+
     results = {}
+    verdicts: dict[tuple[str | None, str | None], Verdict] = {}  # by suite and variant
     for name, folder in merged.items():
         with _reading(name, outcome):
-            results[name] = result = write_reports(folder)
-            verdicts |= {(name, key): own.verdict for key, own in result.variants.items()}
+            results[name] = write_reports(folder)
+            for variant_name, variant in results[name].variants.items():
+                verdicts[name, variant_name] = variant.verdict
     outcome.results = list(results.values())
+
     for index, job in enumerate(jobs):
         if job.name in results:  # the job for the change
             continue
-        check = _status(job, job_folder(out, index))
-        in_table = verdicts.get((job.suite, job.variant))
-        if in_table and (job_folder(out, index) / ONLY_VERDICTS).exists():
-            continue  # the merged verdict stands for it, and has the baseline to go by
-        if job.variant and not in_table and check.verdict == "pass":
-            check = Check(verdict="error", reason="it left no run folder")
-        if not in_table or (in_table == "pass" and check.verdict != "pass"):
+        merged_verdict = verdicts.get((job.suite, job.variant))
+        check = _separate_check(job, job_folder(out, index), merged_verdict)
+        if check is not None:
             outcome.jobs[job.name] = check
     return outcome
+
+
+def _groups_to_merge(jobs: list[Job]) -> dict[str, dict[int, Job]]:
+    """Group the jobs by suite, each under its index. The job for the change is a group alone."""
+    groups: dict[str, dict[int, Job]] = {}
+    for index, job in enumerate(jobs):
+        name = job.name if job.is_for_the_change else job.suite
+        if name:
+            groups.setdefault(name, {})[index] = job
+    return groups
+
+
+def _separate_check(job: Job, folder: Path, merged_verdict: Verdict | None) -> Check | None:
+    """Return a job's own verdict, or None if its variant's merged verdict speaks for it."""
+    check = _status(job, folder)
+    if not merged_verdict:
+        if job.variant and check.verdict == "pass":
+            return Check(verdict="error", reason="it left no run folder")
+        return check
+    if (folder / ONLY_VERDICTS).exists():
+        return None  # the merged verdict stands for it, and has the baseline to go by
+    if merged_verdict == "pass" and check.verdict != "pass":
+        return check
+    return None
 
 
 def judge_the_change(run: Path, scratch: Path) -> Result:
@@ -127,6 +165,7 @@ def judge_the_change(run: Path, scratch: Path) -> Result:
 
 @contextlib.contextmanager
 def _reading(name: str, outcome: Outcome) -> Iterator[None]:
+    """Record an error under this name in the outcome, if the block meets a damaged folder."""
     try:
         yield
     except UNREADABLE as error:
@@ -134,10 +173,11 @@ def _reading(name: str, outcome: Outcome) -> Iterator[None]:
 
 
 def _merge(jobs: dict[int, Job], out: Path, merged: RunFolder, commit: str | None) -> bool:
-    """Those of one suite, or the one job for the change. Returns whether any left a run."""
-    shards = [
-        RunFolder(path.parent) for i in jobs for path in job_folder(out, i).glob("*/run.json")
-    ]
+    """Merge the runs of one group of jobs into `merged`, and return whether any job left one."""
+    shards = []
+    for index in jobs:
+        for path in job_folder(out, index).glob("*/run.json"):
+            shards.append(RunFolder(path.parent))
     if not shards:
         return False
     if any(job.is_for_the_change for job in jobs.values()):
@@ -152,17 +192,19 @@ def _merge(jobs: dict[int, Job], out: Path, merged: RunFolder, commit: str | Non
 
 
 def _count_lines_together(folders: list[RunFolder]) -> None:
-    """A changed line has run if any suite ran it."""
-    every = []
+    """Name all the other runs in each run's manifest: a changed line has run if any ran it."""
+    all_runs = []
     for folder in folders:
         parts = sorted(folder.path.glob("parts/*"))
-        every += [f"../{path.relative_to(folder.path.parent)}" for path in (folder.path, *parts)]
+        for path in (folder.path, *parts):
+            all_runs.append(f"../{path.relative_to(folder.path.parent)}")
     for folder in folders:
-        beside = [name for name in every if name != f"../{folder.path.name}"]
+        beside = [name for name in all_runs if name != f"../{folder.path.name}"]
         folder.save_manifest(folder.manifest().model_copy(update={"beside": beside}))
 
 
 def _status(job: Job, folder: Path) -> Check:
+    """Judge a job by its exit code and its record of tests, without reading a run folder."""
     path = folder / _EXIT_CODE
     if not path.is_file():
         return Check(verdict="error", reason="it did not run, or did not finish")

@@ -10,16 +10,20 @@ from graphgate.rerun import command, github, statuses
 from graphgate.rerun.github import GitHubError
 from graphgate.rerun.jobs import Outcome
 from graphgate.rerun.order import Order
-from graphgate.store.result import Standing
+from graphgate.store.result import Result, Standing
 
 
 def _post(
     order: Order, lines: list[str], state: statuses.State | None = None, reason: str = ""
 ) -> None:
-    """The job's own page gets it first, as GitHub's API may be out of reach for an hour."""
-    on = f"on {order.commit} " if order.commit else ""
-    link = f"[logs and reports]({github.run_url()})"
-    body = "\n".join([*lines, "", f"In reply to\n\n{markdown.code(order.line)}\n\n{on}({link})"])
+    """Write or update the command's reply, and mark the commit if there is a `state`.
+
+    The job's own page gets the text first, as GitHub's API may be out of reach for an hour.
+    """
+    footer = f"([logs and reports]({github.run_url()}))"
+    if order.commit:
+        footer = f"on {order.commit} {footer}"
+    body = "\n".join([*lines, "", "In reply to", "", markdown.code(order.line), "", footer])
     step_summary(body)
     try:
         github.repository().reply(order.number, int(os.environ["GITHUB_RUN_ID"]), body)
@@ -29,6 +33,7 @@ def _post(
 
 
 def announce(order: Order) -> None:
+    """Reply with the jobs that are about to run, or with why there are none."""
     if order.comment_id:
         with contextlib.suppress(GitHubError):  # the reply says as much
             github.repository().react(order.number, order.comment_id, "eyes")
@@ -37,29 +42,25 @@ def announce(order: Order) -> None:
     elif not order.jobs:
         _post(order, ["## Nothing to run", "", markdown.text(order.nothing or "")])
     else:
-        rows = ([job.name.rpartition("/")[2], f"{job.est_time / 60:.0f} min"] for job in order.jobs)
+        rows = []
+        for job in order.jobs:
+            short_name = job.name.rpartition("/")[2]
+            rows.append([short_name, f"{job.est_time / 60:.0f} min"])
         lines = ["## ⏳ graphgate is checking that the answers are still right", ""]
-        _post(order, [*lines, *markdown.table(["job", "about"], rows)], "running", "running")
+        lines += markdown.table(["job", "about"], rows)
+        _post(order, lines, state="running", reason="running")
 
 
 def report(order: Order, outcome: Outcome) -> None:
-    """The gravest news comes first, whether it is a suite's or that of a job outside any."""
-    results = sorted(outcome.results, key=lambda result: get_args(Standing).index(result.standing))
-    is_due_to_a_suite = bool(results) and results[0].standing == outcome.standing
-    # A job that stopped the others explains the shards that are missing.
-    stoppers = {n: c for n, c in outcome.jobs.items() if c.verdict == outcome.verdict != "pass"}
-    rows = ([name, markdown.marked(c.verdict), c.reason] for name, c in outcome.jobs.items())
-    table = markdown.table(["job", "verdict", ""], rows)
-    if is_due_to_a_suite:
-        reason, lines = results[0].reason, [markdown.summary(results.pop(0))]
-        lines += markdown.folded("The other jobs", table) if table else []
+    """Reply with the verdict.
+
+    The gravest news comes first, whether it is a suite's or that of a job outside any.
+    """
+    results = sorted(outcome.results, key=_gravest_first)
+    if results and results[0].standing == outcome.standing:
+        reason, lines = _lead_with_suite(results.pop(0), outcome)
     else:
-        name, check = next(iter((stoppers or outcome.jobs).items()))
-        reason = f"{name}: {check.reason}" if stoppers else "every test passed"
-        lines = [markdown.title(outcome.standing), "", f"**{markdown.text(reason)}**", "", *table]
-        if stoppers:
-            again = shlex.join(["graphgate", "rerun-test", "--run", order.line])
-            lines += ["To repeat it on your machine:", "", markdown.code(again), ""]
+        reason, lines = _lead_with_jobs(order, outcome)
     has_gpu_jobs = any(job.gpus for job in order.jobs)
     if outcome.standing == "untested" and has_gpu_jobs and not order.against_base:
         lines += ["The GPU jobs did not record which lines they ran. To count those, comment:", ""]
@@ -68,3 +69,44 @@ def report(order: Order, outcome: Outcome) -> None:
         label = f"{result.suite or 'the change'}: {result.standing}"
         lines += markdown.folded(label, [markdown.summary(result)])
     _post(order, lines, outcome.standing, reason)
+
+
+def _gravest_first(result: Result) -> int:
+    return get_args(Standing).index(result.standing)
+
+
+def _lead_with_suite(result: Result, outcome: Outcome) -> tuple[str, list[str]]:
+    """Return the reason and the opening lines of a reply whose verdict is this result's."""
+    table = _table_of_jobs(outcome)
+    lines = [markdown.summary(result)]
+    if table:
+        lines += markdown.folded("The other jobs", table)
+    return result.reason, lines
+
+
+def _lead_with_jobs(order: Order, outcome: Outcome) -> tuple[str, list[str]]:
+    """Return the reason and the opening lines of a reply whose verdict is due to no suite."""
+    # A job that stopped the others explains the shards that are missing.
+    stoppers = {}
+    for name, check in outcome.jobs.items():
+        if check.verdict != "pass" and check.verdict == outcome.verdict:
+            stoppers[name] = check
+    deciding_jobs = stoppers or outcome.jobs
+    first_name, first_check = next(iter(deciding_jobs.items()))
+    reason = "every test passed"
+    if stoppers:
+        reason = f"{first_name}: {first_check.reason}"
+    lines = [markdown.title(outcome.standing), "", f"**{markdown.text(reason)}**", ""]
+    lines += _table_of_jobs(outcome)
+    if stoppers:
+        again = shlex.join(["graphgate", "rerun-test", "--run", order.line])
+        lines += ["To repeat it on your machine:", "", markdown.code(again), ""]
+    return reason, lines
+
+
+def _table_of_jobs(outcome: Outcome) -> list[str]:
+    """Return the table of the jobs that no suite's result speaks for, or no lines if none."""
+    rows = []
+    for name, check in outcome.jobs.items():
+        rows.append([name, markdown.marked(check.verdict), check.reason])
+    return markdown.table(["job", "verdict", ""], rows)

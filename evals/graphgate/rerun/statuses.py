@@ -42,6 +42,7 @@ def mark(order: Order, state: State, reason: str, report: str) -> None:
 
 @contextlib.contextmanager
 def _if_permitted(permission: str) -> Iterator[None]:
+    """Only warn if GitHub refuses the block's calls, and name the permission that they need."""
     try:
         yield
     except GitHubError as error:
@@ -54,8 +55,9 @@ def _if_permitted(permission: str) -> Iterator[None]:
 def _context(order: Order) -> str:
     """Name the status of this command, alike for all that select the same jobs."""
     selection = repr([[job.command for job in order.jobs], order.against_base])
-    first = order.jobs[-1].name.rpartition("/")[2][:150]
-    return f"{_NAME}: {first} ({hashlib.sha256(selection.encode()).hexdigest()[:6]})"
+    job_name = order.jobs[-1].name.rpartition("/")[2][:150]
+    digest = hashlib.sha256(selection.encode()).hexdigest()[:6]
+    return f"{_NAME}: {job_name} ({digest})"
 
 
 def _lift_an_earlier_status(order: Order) -> None:

@@ -15,25 +15,32 @@ from graphgate.engine import releases
 
 _WORKFLOW = ".github/workflows/graphgate.yml"  # SGLang has a rerun-test.yml of its own
 _ON_EACH_CHANGE = ".github/workflows/graphgate-change.yml"
-_ITS_CHECK = ".github/workflows/graphgate-change-check.yml"
-_OWN_NIGHTLY, _NIGHTLY = ".github/workflows/nightly.yml", ".github/workflows/graphgate-nightly.yml"
+_CHANGE_CHECK = ".github/workflows/graphgate-change-check.yml"
+_SHIPPED_NIGHTLY = ".github/workflows/nightly.yml"
+_NIGHTLY = ".github/workflows/graphgate-nightly.yml"
 _CPU_TEST = "registered/e2e/cpu/test_deepseek_v41_twin.py"
 _GPU_TEST = "registered/e2e/models/test_deepseek_v41_flash_gb300.py"
 
 
 def requirement() -> str:
-    """Where this graphgate was installed from, as pip takes it."""
-    own = metadata.distribution("graphgate")
-    if not (source := json.loads(own.read_text("direct_url.json") or "{}")):
-        return f"graphgate=={own.version}"
-    if git := source.get("vcs_info"):
-        return f"graphgate @ {git['vcs']}+{source['url']}@{git['commit_id']}"
+    """Return where this graphgate was installed from, as pip takes it."""
+    installed = metadata.distribution("graphgate")
+    source = json.loads(installed.read_text("direct_url.json") or "{}")
+    if not source:
+        return f"graphgate=={installed.version}"
+    vcs = source.get("vcs_info")
+    if vcs:
+        return f"graphgate @ {vcs['vcs']}+{source['url']}@{vcs['commit_id']}"
     url = urlsplit(source["url"])
-    return url2pathname(url.path) if url.scheme == "file" else f"graphgate @ {source['url']}"
+    if url.scheme == "file":
+        return url2pathname(url.path)
+    return f"graphgate @ {source['url']}"
 
 
 @dataclass(frozen=True)
 class SetUp:
+    """The text of each file to write, and the paths of those that the user is told about."""
+
     files: dict[Path, str]
     runners: Path
     install: Path
@@ -43,32 +50,51 @@ class SetUp:
 
 
 def set_up() -> SetUp:
+    """Prepare the files for the repository around the working folder, and write none of them."""
     top = git.working_top()
     in_sglang = (top / "python/sglang").is_dir()
     folder = project.IN_SGLANG if in_sglang else "."
-    workflow, nightly = (_shipped_workflow(name, folder) for name in (_WORKFLOW, _OWN_NIGHTLY))
-    # A job for a runner that the repository lacks would wait a day, and then fail.
-    nightly = re.sub(r"(?m)^( +)(- \{suite: .*engine: gpu\})$", r"\1# \2", nightly)
+    workflow = _shipped_workflow(_WORKFLOW, folder)
+    nightly = _without_gpu_suites(_shipped_workflow(_SHIPPED_NIGHTLY, folder))
     if in_sglang:  # whether a command is ours is not known until its specs have been looked up
-        start, end = workflow.index("  react:\n"), workflow.index("  select:\n")
-        workflow = workflow[:start] + workflow[end:]
-    values = {"requirement": shlex.quote(requirement()), "cpu_sglang": releases.LEAD}
-    runners, install = top / folder / "ci/runners.yaml", top / folder / "ci/install"
-    written = {
+        workflow = _without_react_job(workflow)
+    quoted_requirement = shlex.quote(requirement())
+    runners = top / folder / "ci/runners.yaml"
+    install = top / folder / "ci/install"
+    files = {
         top / _WORKFLOW: workflow,
         top / _NIGHTLY: nightly,
         runners: (project.SHIPPED / "ci/runners.yaml").read_text(),
-        install: starters.render("install", in_sglang=in_sglang, **values),
+        install: starters.render(
+            "install", in_sglang=in_sglang, requirement=quoted_requirement, cpu_sglang=releases.LEAD
+        ),
     }
     tests = [_GPU_TEST, _CPU_TEST] if in_sglang else [_CPU_TEST]
     for test in tests:
-        written[top / folder / test] = (project.SHIPPED / test).read_text()
-    on_each = top / _ON_EACH_CHANGE if in_sglang else None
-    if on_each:
-        written[on_each] = starters.render("change_workflow", folder=folder)
-        written[top / _ITS_CHECK] = starters.render("change_check_workflow", folder=folder)
-    return SetUp(written, runners, install, Path(tests[0]), on_each, top / _NIGHTLY)
+        files[top / folder / test] = (project.SHIPPED / test).read_text()
+    on_each_change = None
+    if in_sglang:
+        on_each_change = top / _ON_EACH_CHANGE
+        files[on_each_change] = starters.render("change_workflow", folder=folder)
+        files[top / _CHANGE_CHECK] = starters.render("change_check_workflow", folder=folder)
+    return SetUp(files, runners, install, Path(tests[0]), on_each_change, top / _NIGHTLY)
+
+
+def _without_gpu_suites(nightly: str) -> str:
+    """Comment out the nightly's suites for GPUs.
+
+    A job for a runner that the repository lacks would wait a day, and then fail.
+    """
+    return re.sub(r"(?m)^( +)(- \{suite: .*engine: gpu\})$", r"\1# \2", nightly)
+
+
+def _without_react_job(workflow: str) -> str:
+    """Cut out the job that reacts to a comment before its tests are selected."""
+    start = workflow.index("  react:\n")
+    end = workflow.index("  select:\n")
+    return workflow[:start] + workflow[end:]
 
 
 def _shipped_workflow(name: str, folder: str) -> str:
+    """Return the text of one of graphgate's own workflows, for a project in this folder."""
     return (project.SHIPPED / name).read_text().replace("PROJECT_DIR: .", f"PROJECT_DIR: {folder}")
