@@ -28,11 +28,15 @@ _HOMES: dict[str, type[Section]] = {
 
 
 def our_name(key: str) -> str | None:
-    return next((ours for ours, others in _ELSEWHERE.items() if key in others.split()), None)
+    """Return graphgate's name for another tool's key, or None if it is not one that we know."""
+    for ours, other_names in _ELSEWHERE.items():
+        if key in other_names.split():
+            return ours
+    return None
 
 
 def for_key(key: str, allowed: list[str]) -> str:
-    """`allowed` has the keys of the mapping that it stands in."""
+    """Return the fix for an unknown key. `allowed` has the keys of the mapping that it is in."""
     if key in _OF_SGLANG and "extra_body" in allowed:
         return f"send it as `extra_body: {{{key}: ...}}`"
     ours = our_name(key) or key

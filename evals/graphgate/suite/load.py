@@ -17,7 +17,8 @@ from graphgate.suite.schema import Expect, KnownGap, Layer, SuiteSpec, is_variab
 from graphgate.suite.validation import validate
 from graphgate.suite.values import ArgValue, Tolerance
 
-_REPLACED = {"regressions", "first_stage", "drift_tolerance", "nodes", "adapter"}  # by the nearest
+# Of the keys that a variant inherits, the nearest layer replaces some, and the others are merged.
+_REPLACED = {"regressions", "first_stage", "drift_tolerance", "nodes", "adapter"}
 _MERGED = {"args", "env", "expect", "roles"}
 _INHERITED = _MERGED | _REPLACED
 
@@ -40,7 +41,10 @@ class Variant:
     known_gaps: tuple[KnownGap, ...] = ()  # its own, and those of the variants that it extends
 
     def guards_any(self, sources: Iterable[str]) -> bool:
-        """Of SGLang's files, each from the root of its checkout or of its package."""
+        """Say whether this variant guards any of these files of SGLang.
+
+        Each path starts at the root of SGLang's checkout or of its package.
+        """
         for source in sources:
             inside = source.removeprefix("python/sglang/")
             for pattern in self.guards:
@@ -60,22 +64,23 @@ class Suite:
     variants: dict[str, Variant]
     baseline: str
     document: Document
-    of_variants: dict[str, "Suite"] = field(default_factory=dict)  # those that have it otherwise
+    # The suite as a variant has it, for each that sets its own model, command, preset or evals.
+    of_variants: dict[str, "Suite"] = field(default_factory=dict)
 
     def of(self, variant: str) -> "Suite":
-        """With this variant's own model, command, preset and evals in the place of the suite's."""
+        """Return the suite with this variant's own model, command, preset and evals."""
         return self.of_variants.get(variant, self)
 
     def place(self, *keys: str) -> Place:
         return self.document.place(*keys)
 
     def gates(self, also: Iterable[str] = ()) -> int:
-        """How many eval gates a whole run has, with these optional variants too."""
+        """Count the eval gates of a whole run, with the optional variants in `also`."""
         usual = {name for name, variant in self.variants.items() if not variant.optional}
         return max(1, sum(len(self.of(name).spec.evals) for name in usual.union(also)))
 
     def path_of(self, value: str, *keys: str) -> Path:
-        """A path that was written at these keys, relative to the file that it was written in."""
+        """Resolve a path that was written at these keys, relative to the file that it is in."""
         return project.written_path(value, self.place(*keys).file.parent)
 
 
@@ -84,21 +89,43 @@ def eval_name(written: str) -> str:
 
 
 def _spelling(keys: Keys, key: str) -> str:
-    section = keys[2:] if keys[:1] == ("variants",) else keys[1:]
-    section = section[2:] if section[:1] == ("roles",) else section
-    if keys[:1] in (("server",), ("variants",)) and section in (("args",), ("expect", "settings")):
-        return key.lstrip("-").replace("_", "-")
+    """Return the usual spelling of a key in the mapping at `keys`.
+
+    Flags have hyphens, graphgate's keys have underscores, and the user's own names stay as written.
+    """
+    if _holds_flags(keys):
+        return _flag_name(key)
     if keys == ("matrix",):
-        return key if is_variable(key) else key.lstrip("-").replace("_", "-")
+        if is_variable(key):
+            return key
+        return _flag_name(key)
     if documents.is_evals(keys):
         return eval_name(key)
     verbatim = {"args", "env", "chat_template_kwargs", "extra_body", "matrix", "columns"}
-    names_are_the_users = keys == ("variants",) or verbatim & {*keys}
-    return key if names_are_the_users else key.replace("-", "_")
+    if keys == ("variants",) or verbatim.intersection(keys):
+        return key
+    return key.replace("-", "_")
+
+
+def _holds_flags(keys: Keys) -> bool:
+    """Say whether the mapping at `keys` has SGLang's flags as its keys."""
+    if keys[:1] == ("variants",):
+        section = keys[2:]
+    elif keys[:1] == ("server",):
+        section = keys[1:]
+    else:
+        return False
+    if section[:1] == ("roles",):
+        section = section[2:]
+    return section in (("args",), ("expect", "settings"))
+
+
+def _flag_name(written: str) -> str:
+    return written.lstrip("-").replace("_", "-")
 
 
 def find_suite(name: str, near: Path | None = None, place: Place | None = None) -> Path:
-    """A file, else a suite of that name in the project's `configs/suites`, else a shipped one."""
+    """Find a suite: a file, else one in the project's `configs/suites`, else a shipped one."""
     path = project.written_path(name, place.file.parent if place else Path())
     named = project.named_suites(project.roots(near))
     if os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
@@ -110,7 +137,7 @@ def find_suite(name: str, near: Path | None = None, place: Place | None = None) 
 
 
 def read_suite(name: str | Path, overrides: Sequence[str] = ()) -> tuple[Suite, list[Problem]]:
-    """As much of a suite as is sound, and the problems with the rest."""
+    """Return as much of a suite as is sound, and the problems with the rest."""
     path = find_suite(str(name))
     document = documents.read_extended(
         path, lambda parent, place: find_suite(parent, place.file, place), _spelling
@@ -120,26 +147,37 @@ def read_suite(name: str | Path, overrides: Sequence[str] = ()) -> tuple[Suite, 
 
 
 def resolved(name: str, path: Path, document: Document) -> tuple[Suite, list[Problem]]:
+    """Validate a suite's document and fill in its variants. Return the suite and its problems."""
     secrets.learn(document.data)
     spec, problems = validate(SuiteSpec, document)
     ancestries = {key: _ancestry(key, spec, document, problems) for key in spec.variants}
-    variants = {key: _resolve(line, spec, document) for key, line in ancestries.items()}
+    variants = {key: _resolve(ancestry, spec, document) for key, ancestry in ancestries.items()}
     baseline = spec.baseline or next(iter(variants))
     if baseline not in variants:
         message = f"the baseline `{baseline}` is not a variant"
         problems.append(Problem(message, document.place("baseline"), suggest(baseline, variants)))
         baseline = next(iter(variants))
-    secrets.learn([spec.server.command, *([v.args, v.env] for v in variants.values())])  # as sent
+    # A secret is learnt again in the form in which a server is sent it.
+    settings = [[variant.args, variant.env] for variant in variants.values()]
+    secrets.learn([spec.server.command, *settings])
     suite = Suite(name, path, spec, variants, baseline, document)
-    if problems:
-        return suite, problems
-    for key, line in ancestries.items():
-        if changed := variant_suites.document_of(line, document, problems):
-            its_spec, more = validate(SuiteSpec, changed)
-            problems += more
-            secrets.learn(its_spec.server.command)
-            suite.of_variants[key] = replace(suite, spec=its_spec, document=changed, of_variants={})
+    if not problems:
+        _add_variant_suites(suite, ancestries, problems)
     return suite, problems
+
+
+def _add_variant_suites(
+    suite: Suite, ancestries: dict[str, list[str]], problems: list[Problem]
+) -> None:
+    """Fill in `suite.of_variants`, and add what is wrong with those suites to `problems`."""
+    for name, ancestry in ancestries.items():
+        document = variant_suites.document_of(ancestry, suite.document, problems)
+        if document is None:
+            continue
+        spec, spec_problems = validate(SuiteSpec, document)
+        problems.extend(spec_problems)
+        secrets.learn(spec.server.command)
+        suite.of_variants[name] = replace(suite, spec=spec, document=document, of_variants={})
 
 
 def load_suite(name: str | Path) -> Suite:
@@ -151,58 +189,88 @@ def load_suite(name: str | Path) -> Suite:
 
 
 def _ancestry(name: str, spec: SuiteSpec, document: Document, problems: list[Problem]) -> list[str]:
-    line = [name]
-    while parent := spec.variants[line[-1]].extends:
-        place = document.place("variants", line[-1], "extends")
-        if parent in line:
-            loop = " -> ".join([*line[line.index(parent) :], parent])
+    """Return the variants that this one extends, the farthest first, and then this one.
+
+    A cycle or an unknown name ends the list, and is added to `problems`.
+    """
+    chain = [name]
+    while True:
+        child = chain[-1]
+        parent = spec.variants[child].extends
+        if not parent:
+            break
+        place = document.place("variants", child, "extends")
+        if parent in chain:
+            loop = " -> ".join([*chain[chain.index(parent) :], parent])
             problems.append(Problem(f"`extends` forms a cycle: {loop}", place, "remove one link"))
             break
         if parent not in spec.variants:
             fix = suggest(parent, spec.variants)
             problems.append(Problem(f"there is no variant `{parent}` to extend", place, fix))
             break
-        line.append(parent)
-    return line[::-1]
+        chain.append(parent)
+    return chain[::-1]
 
 
 def _taken_back(document: Document, keys: Keys) -> dict[str, None]:
-    """The parts of an inherited layout that are set to `null` here."""
+    """Return the parts of an inherited layout that the section at `keys` sets to `null`."""
     section = document.data
     for key in keys:
         section = section.get(str(key)) or {}
     return {key: None for key in ("nodes", "roles", "adapter") if section.get(key, True) is None}
 
 
+def _places_in(
+    layer: Layer, keys: Keys, written: Iterable[str], document: Document
+) -> dict[str, Place]:
+    """Return where the layer at `keys` sets its `written` keys, its flags and its variables."""
+    places = {}
+    for key in written:
+        if key in _REPLACED or key == "roles":
+            places[key] = document.place(*keys, key)
+    for flag in layer.args:
+        places[flag] = document.place(*keys, "args", flag)
+    for variable in layer.env:
+        places[variable] = document.place(*keys, "env", variable)
+    for role, role_spec in (layer.roles or {}).items():
+        if role_spec:
+            for flag in role_spec.args:
+                places[f"{role}.{flag}"] = document.place(*keys, "roles", role, "args", flag)
+    return places
+
+
 def _resolve(ancestry: list[str], spec: SuiteSpec, document: Document) -> Variant:
+    """Build the last variant of an ancestry, by laying each of them in turn over `server`."""
     name = ancestry[-1]
     layers: dict[Keys, Layer] = {("server",): spec.server}
-    layers |= {("variants", key): spec.variants[key] for key in ancestry}
+    guards = list(spec.guards)
+    known_gaps: list[KnownGap] = []
+    for ancestor in ancestry:
+        layers["variants", ancestor] = spec.variants[ancestor]
+        guards += spec.variants[ancestor].guards
+        known_gaps += spec.variants[ancestor].known_gaps
+
     inherited: dict[str, Any] = {}
     places = {"": document.place("variants", name)}
     for keys, layer in layers.items():
         written = layer.model_dump(include=_INHERITED, exclude_unset=True)
         inherited = documents.merge(inherited, written | _taken_back(document, keys))
-        places |= {
-            key: document.place(*keys, key) for key in written if key in {*_REPLACED, "roles"}
-        }
-        places |= {flag: document.place(*keys, "args", flag) for flag in layer.args}
-        places |= {variable: document.place(*keys, "env", variable) for variable in layer.env}
-        for role, own in (layer.roles or {}).items():
-            for flag in own.args if own else ():
-                places[f"{role}.{flag}"] = document.place(*keys, "roles", role, "args", flag)
-    expect, (args, env) = inherited.get("expect", {}), layout.flattened(inherited)
+        places |= _places_in(layer, keys, written, document)
+
+    layout_args, layout_env = layout.flattened(inherited)
+    expect = inherited.get("expect", {})
+    expected_settings = without_nulls(expect.get("settings"))
     return Variant(
-        name,
-        without_nulls(inherited.get("args")) | args,
-        without_nulls(inherited.get("env")) | env,
-        Expect.model_validate(expect | {"settings": without_nulls(expect.get("settings"))}),
-        tuple(inherited.get("regressions", ())),
-        spec.variants[name].optional,
-        places,
-        tuple(inherited.get("first_stage", ())),
-        inherited.get("drift_tolerance"),
-        (*spec.guards, *(guard for key in ancestry for guard in spec.variants[key].guards)),
-        any(spec.variants[key].command for key in ancestry),
-        tuple(gap for key in ancestry for gap in spec.variants[key].known_gaps),
+        name=name,
+        args=without_nulls(inherited.get("args")) | layout_args,
+        env=without_nulls(inherited.get("env")) | layout_env,
+        expect=Expect.model_validate(expect | {"settings": expected_settings}),
+        regressions=tuple(inherited.get("regressions", ())),
+        optional=spec.variants[name].optional,
+        places=places,
+        first_stage=tuple(inherited.get("first_stage", ())),
+        drift_tolerance=inherited.get("drift_tolerance"),
+        guards=tuple(guards),
+        has_own_command=any(spec.variants[ancestor].command for ancestor in ancestry),
+        known_gaps=tuple(known_gaps),
     )

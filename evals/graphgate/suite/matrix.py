@@ -1,4 +1,4 @@
-"""`matrix:` as variants: a few rows in which every two values meet, each with a name."""
+"""Turns a suite's `matrix:` into named variants: a few rows in which every two values meet."""
 
 import hashlib
 import math
@@ -21,56 +21,70 @@ _MOST_TO_SEARCH = 4_096  # combinations of the keys for which SGLang refuses a r
 _LONGEST_NAME = 100
 _FILLER = {"enable", "sglang", "cuda", "backend", "size"}  # words that tell no two flags apart
 
-Row = dict[str, ArgValue]
+Row = dict[str, ArgValue]  # one value for each flag or variable
 Refusals = Callable[[Variant], set[str]]
 
 
 def expanded(suite: Suite, refusals: Refusals) -> tuple[Suite, list[Problem], list[str]]:
-    """The suite with the matrix's variants, what is wrong with them, and notes on what is left out.
+    """Add the matrix's variants to a suite.
 
+    Return the new suite, what is wrong with it, and notes on what the matrix leaves out.
     `refusals` gives the reasons for which a variant could not be launched.
     """
-    factors = suite.spec.matrix
     base = suite.variants[suite.baseline]
-    _check_size(suite, math.prod(sorted(map(len, factors.values()))[-2:]))
+    lengths = sorted(len(values) for values in suite.spec.matrix.values())
+    _check_size(suite, math.prod(lengths[-2:]))
     _check_pairs(suite)
     reasons: set[str] = set()
-    of_the_baseline = refusals(base)
+    baseline_refusals = refusals(base)
 
     def why_not(row: Row) -> set[str]:
-        of_the_row = refusals(_variant(base, row)) - of_the_baseline
-        reasons.update(of_the_row)
-        return of_the_row
+        row_refusals = refusals(_variant(base, row)) - baseline_refusals
+        reasons.update(row_refusals)
+        return row_refusals
 
     rows = _covering(suite, why_not)
     _check_size(suite, len(rows))
-    written = [_settings(one) for one in suite.variants.values() if not one.optional]
-    added: dict[str, Any] = {}
-    for row in rows:
-        variant = _variant(base, row)
-        if _settings(variant) not in written:
-            name = _name(_changes(base, variant), {*suite.variants, *added})
-            added[name] = _spec(suite, variant)
+    added = _new_variants(suite, rows)
     if not rows:
         message = f"SGLang would refuse every variant of the matrix: {'; '.join(sorted(reasons))}"
         raise InputError(Problem(message, suite.place("matrix")))
+    document = _document_with(suite, added)
+    notes = [f"the matrix leaves out what SGLang refuses: {reason}" for reason in sorted(reasons)]
+    expanded_suite, problems = resolved(suite.name, suite.path, document)
+    return expanded_suite, problems, notes
+
+
+def _new_variants(suite: Suite, rows: list[Row]) -> dict[str, Any]:
+    """Return a variant, by name and as a suite would write it, for each row that none runs yet."""
+    base = suite.variants[suite.baseline]
+    already_run = []
+    for variant in suite.variants.values():
+        if not variant.optional:
+            already_run.append(_settings(variant))
+    added: dict[str, Any] = {}
+    for row in rows:
+        variant = _variant(base, row)
+        if _settings(variant) not in already_run:
+            name = _name(_changes(base, variant), {*suite.variants, *added})
+            added[name] = _spec(suite, variant)
+    return added
+
+
+def _document_with(suite: Suite, added: dict[str, Any]) -> Document:
+    """Return the suite's document with these variants too, whose places lie in the matrix."""
     places: dict[Keys, Place] = {("variants", name): suite.place("matrix") for name in added}
     for name, spec in added.items():
         for section in ("args", "env"):
-            places |= {
-                ("variants", name, section, k): suite.place("matrix", k) for k in spec[section]
-            }
-    variants = (suite.document.data.get("variants") or {suite.baseline: {}}) | dict(
-        sorted(added.items())
-    )
-    document = Document(
-        suite.document.data | {"variants": variants}, suite.document.places | places
-    )
-    notes = [f"the matrix leaves out what SGLang refuses: {reason}" for reason in sorted(reasons)]
-    return *resolved(suite.name, suite.path, document), notes
+            for key in spec[section]:
+                places["variants", name, section, key] = suite.place("matrix", key)
+    written_variants = suite.document.data.get("variants") or {suite.baseline: {}}
+    variants = written_variants | dict(sorted(added.items()))
+    return Document(suite.document.data | {"variants": variants}, suite.document.places | places)
 
 
 def _check_size(suite: Suite, variants: int) -> None:
+    """Raise InputError if this number of variants is over the limit."""
     if variants > MOST_VARIANTS:
         message = (
             f"the matrix needs {variants:,} variants or more, and the limit is {MOST_VARIANTS}"
@@ -80,6 +94,7 @@ def _check_size(suite: Suite, variants: int) -> None:
 
 
 def _check_pairs(suite: Suite) -> None:
+    """Raise InputError if the matrix has too many pairs of values to search for rows."""
     lengths = [len(values) for values in suite.spec.matrix.values()]
     pairs = (sum(lengths) ** 2 - sum(length**2 for length in lengths)) // 2
     if pairs > _MOST_PAIRS:
@@ -97,30 +112,58 @@ def _covering(suite: Suite, why_not: Callable[[Row], set[str]]) -> list[Row]:
 
     def make(ordered: dict[str, list[ArgValue]], *constraints: dict[str, Any]) -> list[Row]:
         array = Controller(ordered, strength=min(2, len(factors)), constraints=list(constraints))
-        return [{key: row[key] for key in factors} for row in array.make()]
+        made = []
+        for row in array.make():
+            made.append({key: row[key] for key in factors})
+        return made
 
     rows = make(factors)
-    if not any(map(why_not, rows)):
+    if not any(why_not(row) for row in rows):
         return rows
     # The search for an accepted row is exponential, so it is kept to the keys that have a say.
     deciding = {}
     for key, values in factors.items():
-        if any(why_not(row | {key: value}) != why_not(row) for row in rows for value in values):
+        if _has_a_say(key, values, rows, why_not):
             deciding[key] = values
     if math.prod(map(len, deciding.values())) > _MOST_TO_SEARCH:
         message = f"SGLang refuses values of too many of the matrix's keys: {', '.join(deciding)}"
         fix = "take out the values that it refuses, or move some of these keys to another suite"
         raise InputError(Problem(message, suite.place("matrix"), fix))
     if deciding:
-        rule = {"operator": "fn", "requires": list(deciding)}
-        rows = make(deciding | factors, rule | {"evaluate": lambda row: not why_not(rows[0] | row)})
+        first_row = rows[0]  # gives a value to each key that the search has not chosen yet
+        is_accepted = {
+            "operator": "fn",
+            "requires": list(deciding),
+            "evaluate": lambda row: not why_not(first_row | row),
+        }
+        rows = make(deciding | factors, is_accepted)
     return [row for row in rows if not why_not(row)]
 
 
+def _has_a_say(
+    key: str, values: list[ArgValue], rows: list[Row], why_not: Callable[[Row], set[str]]
+) -> bool:
+    """Say whether another value of this key changes the reasons for which some row is refused."""
+    for row in rows:
+        for value in values:
+            if why_not(row | {key: value}) != why_not(row):
+                return True
+    return False
+
+
 def _variant(base: Variant, row: Row) -> Variant:
-    args = {key: value for key, value in row.items() if not is_variable(key)}
-    env = {key: value and str(value) for key, value in row.items() if is_variable(key)}
-    env |= {key: str(row[key]).lower() for key in env if isinstance(row[key], bool)}
+    """Return the baseline's flags and variables with a row's values laid over them."""
+    args: Row = {}
+    env: Row = {}
+    for key, value in row.items():
+        if not is_variable(key):
+            args[key] = value
+        elif isinstance(value, bool):
+            env[key] = str(value).lower()
+        elif value:
+            env[key] = str(value)
+        else:
+            env[key] = value
     return Variant(base.name, without_nulls(base.args | args), without_nulls(base.env | env))
 
 
@@ -129,12 +172,16 @@ def _settings(variant: Variant) -> Row:
 
 
 def _changes(base: Variant, variant: Variant) -> Row:
+    """Return the settings in which a variant differs from the baseline. None means removed."""
     changes = diff.changes(_settings(base), _settings(variant))
     return {key: ours for key, (_, ours) in changes.items()}
 
 
 def _spec(suite: Suite, variant: Variant) -> dict[str, Any]:
-    """As a suite would write it. What holds for a named variant holds where its settings do."""
+    """Return a variant of the matrix as a suite would write it.
+
+    What holds for a named variant holds wherever its settings do, so it is taken over.
+    """
     base = suite.variants[suite.baseline]
     changes = _changes(base, variant)
     spec: dict[str, Any] = {
@@ -145,36 +192,55 @@ def _spec(suite: Suite, variant: Variant) -> dict[str, Any]:
         "known_gaps": [],
     }
     for named in suite.variants.values():
-        its = _changes(base, named)
-        if its and all(key in changes and changes[key] == value for key, value in its.items()):
-            expect = named.expect.model_dump(exclude_defaults=True)
-            # What it only inherits may be untrue of this variant.
-            own = diff.changes(base.expect.settings, named.expect.settings)
-            expect["settings"] = {flag: ours for flag, (_, ours) in own.items() if ours is not None}
-            spec["expect"] = merge(spec["expect"], expect)
-            gaps = [gap.model_dump() for gap in named.known_gaps if gap not in base.known_gaps]
-            spec["known_gaps"] += [gap for gap in gaps if gap not in spec["known_gaps"]]
-            spec["drift_tolerance"] = named.drift_tolerance or spec.get("drift_tolerance")
+        named_changes = _changes(base, named)
+        if named_changes and _includes(changes, named_changes):
+            _take_over(spec, named, base)
     # A flag that SGLang overrides would leave its pairs untested. None drops the baseline's value.
-    given = dict(spec["args"])
+    expected = dict(spec["args"])
     if {"attn-dp-size", "enable-dp-attention"} & variant.args.keys():  # SGLang divides it then
-        given["chunked-prefill-size"] = None
-    spec["expect"]["settings"] = given | spec["expect"].get("settings", {})
+        expected["chunked-prefill-size"] = None
+    spec["expect"]["settings"] = expected | spec["expect"].get("settings", {})
     return spec
 
 
+def _includes(settings: Row, wanted: Row) -> bool:
+    return all(key in settings and settings[key] == value for key, value in wanted.items())
+
+
+def _take_over(spec: dict[str, Any], named: Variant, base: Variant) -> None:
+    """Add a named variant's expectations, known gaps and drift tolerance to `spec`."""
+    expect = named.expect.model_dump(exclude_defaults=True)
+    # A setting that the named variant only inherits may be untrue of this one.
+    expect["settings"] = {}
+    for flag, (_, value) in diff.changes(base.expect.settings, named.expect.settings).items():
+        if value is not None:
+            expect["settings"][flag] = value
+    spec["expect"] = merge(spec["expect"], expect)
+
+    gaps = [gap.model_dump() for gap in named.known_gaps if gap not in base.known_gaps]
+    spec["known_gaps"] += [gap for gap in gaps if gap not in spec["known_gaps"]]
+    spec["drift_tolerance"] = named.drift_tolerance or spec.get("drift_tolerance")
+
+
 def _name(changes: Row, taken: set[str]) -> str:
-    """Made of the settings alone, so that a name means the same launch in every matrix."""
-    labels = []
-    for key, value in sorted(secrets.hide_in(changes).items(), key=lambda item: item[0].lower()):
-        words = [word for word in re.split("[-_]", key.lower()) if word not in _FILLER] or [key]
-        if value is None or value is False:
-            words.insert(0, "no")
-        elif value is not True:
-            words += re.findall(r"[\w.]+", re.sub("^-", "minus", str(value).lower()))
-        labels.append("-".join(words))
+    """Name a variant by its settings alone, so that a name means one launch in every matrix."""
+    settings = sorted(secrets.hide_in(changes).items(), key=lambda item: item[0].lower())
+    labels = [_label(key, value) for key, value in settings]
     name = re.sub(r"[^\w.+-]", "", "+".join(labels))
     if len(name) <= _LONGEST_NAME and name not in taken:
         return name
     digest = hashlib.sha256(repr(sorted(changes.items())).encode()).hexdigest()[:6]
     return f"{name[: _LONGEST_NAME - 7]}.{digest}"
+
+
+def _label(key: str, value: ArgValue) -> str:
+    """Return the part of a name that stands for one setting: `page-16` for `page-size: 16`."""
+    words = [word for word in re.split("[-_]", key.lower()) if word not in _FILLER]
+    if not words:
+        words = [key]
+    if value is None or value is False:
+        words.insert(0, "no")
+    elif value is not True:
+        spelt_out = re.sub("^-", "minus", str(value).lower())
+        words += re.findall(r"[\w.]+", spelt_out)
+    return "-".join(words)

@@ -1,4 +1,4 @@
-"""`--set KEY=VALUE`: a suite with some of its values replaced."""
+"""Applies `--set KEY=VALUE`, which replaces some of a suite's values."""
 
 import json
 import re
@@ -15,34 +15,33 @@ _PLACE = Place(Path("the command line"))  # its folder is the working one, as pa
 
 
 def of_options(examples: int | None, model: str | None, probes: Sequence[str]) -> list[str]:
-    """What `--examples`, `--model` and `--probes` are short for."""
-    found = [f"evals.*.examples={examples}"] if examples else []
-    found += [f"model={json.dumps(model)}"] if model is not None else []
-    names = [name.strip() for listed in probes for name in listed.split(",")]
-    return found + ([f"probes={json.dumps(names)}"] if names else [])
+    """Return the overrides that `--examples`, `--model` and `--probes` are short for."""
+    overrides = []
+    if examples:
+        overrides.append(f"evals.*.examples={examples}")
+    if model is not None:
+        overrides.append(f"model={json.dumps(model)}")
+    probe_names = []
+    for listed in probes:
+        for name in listed.split(","):
+            probe_names.append(name.strip())
+    if probe_names:
+        overrides.append(f"probes={json.dumps(probe_names)}")
+    return overrides
 
 
 def applied(document: Document, overrides: Sequence[str], spelling: Spelling) -> Document:
+    """Return the document with each `KEY=VALUE` laid over it in turn. Raises InputError."""
     for override in overrides:
-        path, is_pair, value = override.partition("=")
-        secrets.learn({path.rpartition(".")[2]: value})
-        if not (is_pair and path and value.strip()) or "\n" in value:
-            fix = "write it as --set evals.gsm8k.threshold=0.9, with null to remove a key"
-            message = f"`--set {re.split(r'[:= ]', override)[0]}` is not KEY=VALUE"
-            raise InputError(Problem(message, fix=fix))
-        meant = list(_walk(document.data, (), path, spelling))
+        path, value = _split(override)
+        targets = list(_walk(document.data, (), path, spelling))
         if path.startswith("evals.*."):  # also stands for those that only a variant has
-            meant += _walk(document.data, (), f"variants.*.{path}", spelling)
-        if not meant:
+            targets += _walk(document.data, (), f"variants.*.{path}", spelling)
+        if not targets:
             raise InputError(Problem(f"`{path}` matches nothing in the suite", _PLACE))
-        for keys in meant:
+        for keys in targets:
             _check_variant(document.data, keys)
-            nested = "\n".join(f"{' ' * depth}{json.dumps(k)}:" for depth, k in enumerate(keys))
-            try:
-                parsed = documents.parse(f"{nested} {value}", _PLACE.file, spelling)
-            except InputError as error:
-                message = f"the value of `--set {path}` {error.problems[0].message}"
-                raise InputError(Problem(message, fix="put it in quotes")) from None
+            parsed = _parse_value(path, keys, value, spelling)
             secrets.learn(parsed.data)
             # The mappings round the value keep their places in the file.
             holders = document.places.keys() & {keys[:depth] for depth in range(len(keys))}
@@ -51,23 +50,58 @@ def applied(document: Document, overrides: Sequence[str], spelling: Spelling) ->
     return document
 
 
+def _split(override: str) -> tuple[str, str]:
+    """Split `KEY=VALUE` into its dotted path and its value, which is learnt if it is a secret."""
+    path, equals_sign, value = override.partition("=")
+    last_key = path.rpartition(".")[2]
+    secrets.learn({last_key: value})
+    if not (equals_sign and path and value.strip()) or "\n" in value:
+        fix = "write it as --set evals.gsm8k.threshold=0.9, with null to remove a key"
+        message = f"`--set {re.split(r'[:= ]', override)[0]}` is not KEY=VALUE"
+        raise InputError(Problem(message, fix=fix))
+    return path, value
+
+
+def _parse_value(path: str, keys: tuple[str, ...], value: str, spelling: Spelling) -> Document:
+    """Return a document that has only this value at `keys`, read as it would be in a file."""
+    lines = []
+    for depth, key in enumerate(keys):
+        lines.append(f"{' ' * depth}{json.dumps(key)}:")
+    nested_keys = "\n".join(lines)
+    try:
+        return documents.parse(f"{nested_keys} {value}", _PLACE.file, spelling)
+    except InputError as error:
+        message = f"the value of `--set {path}` {error.problems[0].message}"
+        raise InputError(Problem(message, fix="put it in quotes")) from None
+
+
 def _walk(
     data: Any, keys: tuple[str, ...], path: str, spelling: Spelling
 ) -> Iterator[tuple[str, ...]]:
+    """Yield the keys of each value that a dotted path means, where `*` stands for every key.
+
+    `data` is the value at `keys`, and `path` is what is left to follow from there.
+    """
     if not path:
         yield keys
         return
-    known = data if isinstance(data, dict) else {}
+    mapping = data if isinstance(data, dict) else {}
     # A name that is there may have dots of its own, as `qwen3.5` does.
-    whole = [key for key in known if f"{path}.".startswith(f"{key}.")]
-    head = max(whole, key=len, default=path.partition(".")[0])
-    for key in documents.without_nulls(known) if head == "*" else [spelling(keys, head)]:
-        yield from _walk(known.get(key), (*keys, key), path[len(head) + 1 :], spelling)
+    leading_names = [key for key in mapping if f"{path}.".startswith(f"{key}.")]
+    head = max(leading_names, key=len, default=path.partition(".")[0])
+    rest = path[len(head) + 1 :]
+    next_keys = list(documents.without_nulls(mapping)) if head == "*" else [spelling(keys, head)]
+    for key in next_keys:
+        yield from _walk(mapping.get(key), (*keys, key), rest, spelling)
 
 
 def _check_variant(data: dict[str, Any], keys: tuple[str, ...]) -> None:
-    """A misspelt name would otherwise add a variant, and cost a launch."""
-    known = data.get("variants")
-    if keys[0] == "variants" and keys[2:] and isinstance(known, dict) and keys[1] not in known:
+    """Raise InputError if the keys lead into a variant that the suite does not have.
+
+    A misspelt name would otherwise add a variant, and cost a launch.
+    """
+    variants = data.get("variants")
+    is_inside_a_variant = keys[0] == "variants" and len(keys) > 2
+    if is_inside_a_variant and isinstance(variants, dict) and keys[1] not in variants:
         message = f"the suite has no variant `{keys[1]}`"
-        raise InputError(Problem(message, _PLACE, suggest(keys[1], known)))
+        raise InputError(Problem(message, _PLACE, suggest(keys[1], variants)))

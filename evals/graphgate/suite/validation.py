@@ -23,19 +23,24 @@ def validate(model: type[Model], document: Document) -> tuple[Model, list[Proble
             return model.model_validate(data), document.problems + problems
         except ValidationError as error:
             details = error.errors()
-        problems = problems or [_problem(model, document, detail) for detail in details]
-        bad = dict.fromkeys(_written(data, detail["loc"]) for detail in details)
-        if () in bad:
+        if not problems:  # a later round's errors may come from the keys that were left out
+            problems = [_problem(model, document, detail) for detail in details]
+        bad_keys = dict.fromkeys(_written(data, detail["loc"]) for detail in details)
+        if () in bad_keys:  # the whole document is at fault
             raise InputError(*document.problems, *problems)
-        for keys in sorted(bad, key=len, reverse=True):
-            holder: Any = data
-            for key in keys[:-1]:
-                holder = holder[key]
-            del holder[keys[-1]]
+        for keys in sorted(bad_keys, key=len, reverse=True):
+            _remove(data, keys)
+
+
+def _remove(data: Any, keys: Keys) -> None:
+    holder = data
+    for key in keys[:-1]:
+        holder = holder[key]
+    del holder[keys[-1]]
 
 
 def _written(data: Any, location: Keys) -> Keys:
-    """The leading part of pydantic's location that names keys in the file."""
+    """Return the leading part of pydantic's location that names keys in the file."""
     for depth, key in enumerate(location):
         if not isinstance(data, dict) or key not in data:
             return location[:depth]
@@ -44,9 +49,11 @@ def _written(data: Any, location: Keys) -> Keys:
 
 
 def _problem(model: type[BaseModel], document: Document, detail: ErrorDetails) -> Problem:
+    """Put one of pydantic's errors in the user's terms."""
     location = detail["loc"]
     keys = _written(document.data, location)
-    place, path = document.place(*keys), ".".join(map(str, keys))
+    place = document.place(*keys)
+    path = ".".join(map(str, keys))
     if detail["type"] == "extra_forbidden":
         fix = hints.for_key(str(location[-1]), _keys_at(model, location[:-1]))
         return Problem(f"unknown key `{path}`", place, fix)
@@ -55,12 +62,14 @@ def _problem(model: type[BaseModel], document: Document, detail: ErrorDetails) -
         return Problem(f"`{location[-1]}` is missing{within}", place, f"add `{location[-1]}: ...`")
     if detail["type"] in ("model_type", "dict_type"):
         return Problem(f"`{path}` should hold keys and values", place, "write it as {key: value}")
-    if ours := detail.get("ctx", {}).get("error"):
-        return Problem(f"`{path}`: {ours}", place, getattr(ours, "fix", None))
+    validator_error = detail.get("ctx", {}).get("error")
+    if validator_error:
+        return Problem(f"`{path}`: {validator_error}", place, getattr(validator_error, "fix", None))
     return Problem(f"`{path}`: {detail['msg'].removeprefix('Input ')}", place)
 
 
 def _keys_at(kind: Any, location: Keys) -> list[str]:
+    """Return the keys that are allowed in the section at `location`, within the type `kind`."""
     if typing.get_origin(kind) is dict:
         return _keys_at(typing.get_args(kind)[1], location[1:])
     if not (isinstance(kind, type) and issubclass(kind, BaseModel)):

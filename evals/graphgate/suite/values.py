@@ -18,7 +18,7 @@ _SPAN = re.compile(r"(\d+(?:\.\d+)?) *(ms|s|m|h)(?:in|ec)? *")
 
 
 def seconds(value: Any) -> float:
-    """`90`, `90s`, `55m` or `1h30m`, in seconds."""
+    """Read a length of time, such as `90`, `90s`, `55m` or `1h30m`, as seconds."""
     text = str(value).strip().lower()
     if re.fullmatch(r"[\d.]+(e\d+)?", text):
         text = f"{float(text):f}s"
@@ -29,26 +29,33 @@ def seconds(value: Any) -> float:
 
 
 def _rate(value: Any) -> float:
+    """Read `0.75` or `75%` as a number from 0 to 1."""
     text = str(value).strip()
+    divisor = 100 if text.endswith("%") else 1
     try:
-        rate = float(Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
+        rate = float(Decimal(text.removesuffix("%")) / divisor)
     except (InvalidOperation, ArithmeticError):
         raise BadValueError(f"`{text}` is not a rate", "write it as 0.75 or 75%") from None
     if not 0 <= rate <= 1:
-        fix = f"write {rate / 100:g} or {rate:g}%" if 1 < rate <= 100 else "write it as 0.75 or 75%"
+        fix = "write it as 0.75 or 75%"
+        if 1 < rate <= 100:
+            fix = f"write {rate / 100:g} or {rate:g}%"
         raise BadValueError(f"{text} is not between 0 and 1", fix)
     return rate
 
 
 def _margin(value: Any) -> float | str:
+    """Read a margin: a rate, or `off`."""
     if str(value).lower() in ("off", "none", "false"):
         return "off"
-    if (rate := _rate(value)) >= 0.5 and "%" not in str(value):
+    rate = _rate(value)
+    if rate >= 0.5 and "%" not in str(value):
         raise BadValueError(f"{value} could be a share or points", f"write {value}% for points")
     return rate
 
 
 def _tolerance(value: Any) -> float | str:
+    """Read a drift tolerance: a number of nats, or `warn`."""
     if value == "warn":
         return "warn"
     with contextlib.suppress(ValueError):
@@ -58,6 +65,7 @@ def _tolerance(value: Any) -> float | str:
 
 
 def _number(value: Any) -> Any:
+    """Prepare a number for pydantic: refuse a boolean, and take the commas out of `1,000`."""
     if isinstance(value, bool):
         raise ValueError(f"should be a number, not {str(value).lower()}")
     if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", value):
@@ -66,14 +74,18 @@ def _number(value: Any) -> Any:
 
 
 def _text(value: Any) -> Any:
+    """Turn a scalar into text, and leave anything else for pydantic to judge."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str) and "\0" in value:
         raise ValueError("holds a NUL character")
-    return str(value) if isinstance(value, int | float | str) else value
+    if isinstance(value, int | float | str):
+        return str(value)
+    return value
 
 
 def _json(value: Any) -> Any:
+    """Return a value as plain JSON data. An unquoted yes, no, on or off in it is refused."""
     if isinstance(value, BareSwitch):
         fix = "write true or false, or quote it"
         raise BadValueError(f"`{value}` could be text or a switch", fix)
@@ -81,17 +93,25 @@ def _json(value: Any) -> Any:
         return {key: _json(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_json(item) for item in value]
-    return float(value) if isinstance(value, float) else value
+    if isinstance(value, float):
+        return float(value)  # a WrittenFloat loses its spelling
+    return value
 
 
 def _word(value: Any) -> str:
-    return json.dumps(_json(value)) if isinstance(value, dict | list | None) else str(_text(value))
+    """Return a value as one word of a command line."""
+    if isinstance(value, dict | list | None):
+        return json.dumps(_json(value))
+    return str(_text(value))
 
 
 def _arg(value: Any) -> ArgValue:
+    """Read a flag's value: null, a switch, a list of words, or one word."""
     if value is None or isinstance(value, bool):
         return value
-    return [_word(item) for item in value] if isinstance(value, list) else _word(value)
+    if isinstance(value, list):
+        return [_word(item) for item in value]
+    return _word(value)
 
 
 def _name(value: str) -> str:
@@ -102,11 +122,14 @@ def _name(value: str) -> str:
 
 
 def _several(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    """Let a single text stand for a list of one."""
+    if isinstance(value, str):
+        return [value]
+    return value
 
 
 def _written_as(*types: str, **more: Any) -> WithJsonSchema:
-    """For editors: the JSON types in which people may write a value."""
+    """Tell editors the JSON types in which people may write a value."""
     return WithJsonSchema({"type": list(types), **more})
 
 

@@ -1,4 +1,4 @@
-"""The suite as one variant has it, where that sets its own model, command, preset or evals."""
+"""Builds the suite as one variant has it, if that sets its own model, command, preset or evals."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +7,7 @@ from graphgate.errors import Place, Problem
 from graphgate.suite.document import Document, Keys, without_nulls
 from graphgate.suite.schema import QuestionsSpec
 
+# The keys that a variant may set for itself, each with the suite's keys that it stands in for.
 _MOVED: dict[str, Keys] = {
     "model": ("model",),
     "command": ("server", "command"),
@@ -16,10 +17,15 @@ _MOVED: dict[str, Keys] = {
 
 
 def document_of(ancestry: list[str], whole: Document, problems: list[Problem]) -> Document | None:
-    """Of a sound suite. None if neither the variant nor one that it extends sets any of them."""
+    """Return a sound suite's document as the last variant of `ancestry` has it.
+
+    Return None if neither that variant nor one that it extends sets a model, command, preset or
+    evals. What is wrong with their evals is added to `problems`.
+    """
     document = whole
+    variants = whole.data.get("variants") or {}
     for name in ancestry:
-        written = (whole.data.get("variants") or {}).get(name) or {}
+        written = variants.get(name) or {}
         for key, to in _MOVED.items():
             if written.get(key) is not None:
                 places = whole.places_moved(("variants", name, key), to)
@@ -35,13 +41,16 @@ def document_of(ancestry: list[str], whole: Document, problems: list[Problem]) -
 
 
 def _with(base: Document, to: Keys, value: Any, places: dict[Keys, Place]) -> Document:
+    """Return `base` with a value at the keys `to`. Evals are merged, and all else is replaced."""
+    nested = value
     for key in reversed(to):
-        value = {key: value}
+        nested = {key: nested}
     kept = {key: item for key, item in base.data.items() if (key,) != to or key == "evals"}
-    return Document(value, places).over(Document(kept, base.places))
+    return Document(nested, places).over(Document(kept, base.places))
 
 
 def _changed_questions(whole: Document, name: str, evals: dict[str, Any]) -> Iterator[Problem]:
+    """Yield a problem for each key with which a variant changes the questions of a suite's eval."""
     fix = "give that eval another name, with `benchmark: ...`"
     shared = without_nulls(whole.data.get("evals"))
     for key, spec in without_nulls(evals).items():
