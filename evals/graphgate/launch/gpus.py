@@ -1,4 +1,4 @@
-"""This machine's NVIDIA GPUs, through NVML, and who gets which."""
+"""Reads this machine's NVIDIA GPUs through NVML, and shares them out among variants."""
 
 import asyncio
 import contextlib
@@ -18,6 +18,8 @@ _SLACK_BYTES = 256 * MIB
 
 @dataclass(frozen=True)
 class Gpu:
+    """One reading of a GPU's memory, in bytes."""
+
     index: int
     total: int
     free: int
@@ -28,10 +30,11 @@ class Gpu:
 
 
 def visible(env: Mapping[str, str] | None = None) -> list[Gpu]:
-    """A fresh reading of the GPUs that a process with these variables sees, in its order."""
+    """Take a fresh reading of the GPUs that a process with these variables sees, in its order."""
+    gpus = []
+    uuids = []
     try:
         pynvml.nvmlInit()
-        gpus, uuids = [], []
         for index in range(pynvml.nvmlDeviceGetCount()):
             handle = pynvml.nvmlDeviceGetHandleByIndex(index)
             memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
@@ -42,54 +45,65 @@ def visible(env: Mapping[str, str] | None = None) -> list[Gpu]:
     listed = {**os.environ, **(env or {})}.get("CUDA_VISIBLE_DEVICES")
     if listed is None:
         return gpus
-    return [
-        gpu
-        for name in map(str.strip, listed.split(","))
-        for gpu, uuid in zip(gpus, uuids, strict=True)
-        if name == str(gpu.index) or (name.startswith("GPU-") and uuid.startswith(name))
-    ]
+    selected = []
+    for entry in listed.split(","):
+        name = entry.strip()  # an index, or the start of a UUID
+        for gpu, uuid in zip(gpus, uuids, strict=True):
+            if name == str(gpu.index) or (name.startswith("GPU-") and uuid.startswith(name)):
+                selected.append(gpu)
+    return selected
 
 
 def describe() -> list[str]:
-    """The driver and the kinds of GPU, which is all of the hardware that answers depend on."""
+    """Name the driver and the kinds of GPU, which is all of the hardware that answers depend on."""
     with contextlib.suppress(pynvml.NVMLError):
         handles = [pynvml.nvmlDeviceGetHandleByIndex(gpu.index) for gpu in visible()]
         names = sorted({str(pynvml.nvmlDeviceGetName(handle)) for handle in handles})
-        return [str(pynvml.nvmlSystemGetDriverVersion()), *names] if names else []
+        if names:
+            return [str(pynvml.nvmlSystemGetDriverVersion()), *names]
     return []
 
 
 def busy(env: Mapping[str, str], count: int) -> str:
-    """Which of the first GPUs are in use, and by whom, as far as the driver tells."""
-    found = []
-    for gpu in visible(env)[:count] if count else ():
+    """Say which of the first `count` GPUs are in use, and by whom, as far as the driver tells."""
+    if not count:
+        return ""
+    clauses = []
+    for gpu in visible(env)[:count]:
         if not gpu.is_idle:
-            by = ", ".join(_holders(gpu)) or "processes that can't be seen from here"
+            holders = ", ".join(_holders(gpu)) or "processes that can't be seen from here"
             used = (gpu.total - gpu.free) // MIB
-            found.append(f"GPU {gpu.index} has {used:,} MiB in use by {by}")
-    return "; ".join(found)
+            clauses.append(f"GPU {gpu.index} has {used:,} MiB in use by {holders}")
+    return "; ".join(clauses)
 
 
 def _holders(gpu: Gpu) -> list[str]:
-    found = []
+    """Describe each process that computes on a GPU: its id, and its name if that can be read."""
+    descriptions = []
     with contextlib.suppress(pynvml.NVMLError):
         handle = pynvml.nvmlDeviceGetHandleByIndex(gpu.index)
         for holder in pynvml.nvmlDeviceGetComputeRunningProcesses(handle):
-            found.append(f"pid {holder.pid}")
+            description = f"pid {holder.pid}"
             with contextlib.suppress(psutil.Error):
-                found[-1] += f" ({psutil.Process(holder.pid).name()})"
-    return found
+                description += f" ({psutil.Process(holder.pid).name()})"
+            descriptions.append(description)
+    return descriptions
 
 
 def taken_since(before: list[Gpu], env: Mapping[str, str]) -> dict[int, int]:
-    """The bytes that a launch took, on each GPU that it uses."""
-    now = {gpu.index: gpu.free for gpu in visible(env)} if before else {}
-    taken = {gpu.index: gpu.free - now.get(gpu.index, gpu.free) for gpu in before}
+    """Return the bytes that a launch took since the reading `before`, on each GPU that it uses."""
+    if not before:
+        return {}
+    free_now = {gpu.index: gpu.free for gpu in visible(env)}
+    taken = {gpu.index: gpu.free - free_now.get(gpu.index, gpu.free) for gpu in before}
     return {index: size for index, size in taken.items() if size > _SLACK_BYTES}
 
 
 async def memory_returned(before: list[Gpu], env: Mapping[str, str], timeout: float = 60) -> bool:
-    """The driver frees a dead process's memory late, and the next server would get less."""
+    """Wait until the memory taken since `before` is free again, and say whether it came back.
+
+    The driver frees a dead process's memory late, and the next server would get less.
+    """
 
     def is_back() -> bool:
         taken = taken_since(before, env)
@@ -103,15 +117,18 @@ class Pool:
     """Lets variants run side by side, where idle GPUs or cores suffice for two of them or more."""
 
     def __init__(self, needs: list[int], cores: int = 0) -> None:
-        """`needs` has each variant's count of GPUs, or of `cores`: 0 if we can't place it."""
-        shareable, self._free, self._has_gpus = (
-            len(needs) > 1 and all(needs),
-            [*range(cores)],
-            not cores,
-        )
-        if shareable and not cores:
-            self._free = [gpu.index for gpu in visible() if gpu.is_idle]
-        self._shared = shareable and max(sum(sorted(needs)[:2]), *needs) <= len(self._free)
+        """Share out the idle GPUs or, if `cores` is given, that many cores.
+
+        `needs` has each variant's count of GPUs or of cores: 0 if we can't place it.
+        """
+        self._has_gpus = not cores
+        self._free = list(range(cores))
+        self._shared = False
+        if len(needs) > 1 and all(needs):
+            if self._has_gpus:
+                self._free = [gpu.index for gpu in visible() if gpu.is_idle]
+            two_smallest = sum(sorted(needs)[:2])
+            self._shared = max(two_smallest, *needs) <= len(self._free)
         self._queue = asyncio.Lock()  # fair, so variants start in the suite's order
         self._returned = asyncio.Event()
 
@@ -125,11 +142,14 @@ class Pool:
             while len(self._free) < count:
                 self._returned.clear()
                 await self._returned.wait()
-            mine, self._free = self._free[:count], self._free[count:]
+            leased = self._free[:count]
+            self._free = self._free[count:]
         try:
-            devices = ",".join(map(str, mine))
-            placement = {"CUDA_VISIBLE_DEVICES": devices, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-            yield placement if self._has_gpus else {}
+            if self._has_gpus:
+                devices = ",".join(map(str, leased))
+                yield {"CUDA_VISIBLE_DEVICES": devices, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+            else:
+                yield {}
         finally:
-            self._free = sorted(self._free + mine)
+            self._free = sorted(self._free + leased)
             self._returned.set()

@@ -1,4 +1,4 @@
-"""Ports that stay free while a model loads for minutes."""
+"""Hands out ports that stay free while a model loads for minutes."""
 
 import contextlib
 import ipaddress
@@ -20,6 +20,7 @@ _handed_out: set[int] = set()  # their servers may not have bound them yet
 
 
 def _ephemeral() -> range:
+    """Return the ports that outgoing connections take, or Linux's default if it can't be read."""
     with contextlib.suppress(OSError, ValueError):
         low, high = map(int, EPHEMERAL.read_text().split())
         return range(low, high + 1)
@@ -29,25 +30,32 @@ def _ephemeral() -> range:
 def has_only_loopback() -> bool:
     """Say whether no port here can be reached from outside, as in a new network namespace."""
     for addresses in psutil.net_if_addrs().values():
-        for one in addresses:
-            is_ip = one.family in (socket.AF_INET, socket.AF_INET6)
-            if is_ip and not ipaddress.ip_address(one.address).is_loopback:
+        for entry in addresses:
+            is_ip = entry.family in (socket.AF_INET, socket.AF_INET6)
+            if is_ip and not ipaddress.ip_address(entry.address).is_loopback:
                 return False
     return True
 
 
 def are_scarce() -> bool:
-    """Then SGLang's own choice of a port for NCCL falls among the ephemeral ones too."""
+    """Say whether the ephemeral ports reach down into our usual range.
+
+    Then SGLang's own choice of a port for NCCL falls among the ephemeral ones too.
+    """
     return _ephemeral().start < _USUAL.stop
 
 
 def free_port() -> int:
+    """Reserve a port, and the others that its server needs, until `release` is called."""
     wanted = _LOW if are_scarce() else _USUAL
-    clear = range(wanted.start, min(wanted.stop, _ephemeral().start) - _OFFSETS[-1])
+    stop = min(wanted.stop, _ephemeral().start) - _OFFSETS[-1]
+    candidates = range(wanted.start, stop)
+    if not candidates:  # the ephemeral ports can't be avoided
+        candidates = wanted
     while True:
-        port = random.SystemRandom().choice(clear or wanted)
+        port = random.SystemRandom().choice(candidates)
         needed = {port + offset for offset in _OFFSETS}
-        if not needed & _handed_out and all(map(_is_free, needed)):
+        if needed.isdisjoint(_handed_out) and all(map(_is_free, needed)):
             _handed_out.update(needed)
             return port
 

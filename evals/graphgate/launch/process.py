@@ -1,4 +1,4 @@
-"""A command and everything that it spawns, run under a supervisor."""
+"""Runs a command, and everything that it spawns, under a supervisor."""
 
 import asyncio
 import contextlib
@@ -21,22 +21,35 @@ GENTLE_SECONDS = 60  # as long as SGLang's own tests wait for a server to end by
 
 
 def environment(extra: Mapping[str, str]) -> dict[str, str]:
-    """Ours, with a variant's variables on top, fit for a process in another working folder."""
+    """Return our variables with a variant's on top, fit for a process in another working folder."""
     env = dict(os.environ)
-    # A variant's PYTHONPATH goes in front of ours, which may be what selects an SGLang checkout.
-    ours = [str(Path(p).absolute()) for p in env.get("PYTHONPATH", "").split(os.pathsep) if p]
-    if path := os.pathsep.join(filter(None, [extra.get("PYTHONPATH"), *ours])):
-        extra = {**extra, "PYTHONPATH": path}
+    python_path = _python_path(extra)
+    if python_path:
+        extra = {**extra, "PYTHONPATH": python_path}
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # without cached bytecode, SGLang starts 3x slower
     for name in ("no_proxy", "NO_PROXY"):  # SGLang warms up by calling itself over HTTP
-        env[name] = ",".join(filter(None, [env.get(name), "127.0.0.1", "localhost"]))
+        hosts = ["127.0.0.1", "localhost"]
+        if env.get(name):
+            hosts.insert(0, env[name])
+        env[name] = ",".join(hosts)
     # SGLang builds kernels with a bare `ninja`, which pip puts beside the interpreter.
     env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), env.get("PATH", os.defpath)])
     return env | {"PYTHONUNBUFFERED": "1"} | dict(extra)
 
 
+def _python_path(extra: Mapping[str, str]) -> str:
+    """Put a variant's PYTHONPATH in front of ours, which may be what selects an SGLang checkout."""
+    entries = []
+    if extra.get("PYTHONPATH"):
+        entries.append(extra["PYTHONPATH"])
+    for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep):
+        if entry:
+            entries.append(str(Path(entry).absolute()))
+    return os.pathsep.join(entries)
+
+
 async def wait_until(condition: Callable[[], bool], timeout: float) -> bool:
-    """Returns whether it came true in time."""
+    """Wait for a condition, and say whether it came true within `timeout` seconds."""
     for _ in range(int(timeout / 0.2)):
         if condition():
             return True
@@ -52,6 +65,7 @@ def warm_up(supplied: Path | None) -> socket.socket:
 async def _new_supervisor(
     env: Mapping[str, str], *, forked: bool
 ) -> tuple[int, asyncio.StreamReader, asyncio.StreamWriter]:
+    """Start a supervisor, and return its process id and the streams from it and to it."""
     ours, theirs = socket.socketpair()
     with theirs:
         if forked:
@@ -75,21 +89,28 @@ async def _new_supervisor(
 async def run_to_end(
     command: list[str], env: Mapping[str, str], cwd: Path | None = None
 ) -> list[str]:
-    """Returns the lines that it printed."""
+    """Run a command, and return the lines that it printed or, if there are none, how it ended."""
     with tempfile.TemporaryDirectory() as scratch:
         tree = await Tree.start(command, env, Path(scratch, "log"), cwd)
         try:
             await tree.wait()
         finally:
             await tree.stop()
-        return [line for line in tree.lines() if line.strip()] or [f"it {tree.ending}"]
+        printed = [line for line in tree.lines() if line.strip()]
+        if not printed:
+            return [f"it {tree.ending}"]
+        return printed
 
 
 class Tree:
+    """The processes of one launch, and the connection to their supervisor."""
+
     def __init__(
         self, pid: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, log: Path
     ) -> None:
-        self._handle, self._orders, self._log = psutil.Process(pid), writer, log
+        self._handle = psutil.Process(pid)  # the supervisor
+        self._orders = writer
+        self._log = log
         self._ending = asyncio.ensure_future(_last_words(reader.readline()))
         self._gone = asyncio.ensure_future(self._until_gone(reader))
         self._seen: set[psutil.Process] = set()  # each knows its start time, so no id is mistaken
@@ -99,9 +120,11 @@ class Tree:
     async def start(
         cls, command: list[str], env: Mapping[str, str], log: Path, cwd: Path | None = None
     ) -> "Tree":
+        """Start a command under a new supervisor, which writes its output to `log`."""
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_bytes(b"")
-        tree = cls(*await _new_supervisor(env, forked=FORKS.suits(command, env)), log)
+        pid, reader, writer = await _new_supervisor(env, forked=FORKS.suits(command, env))
+        tree = cls(pid, reader, writer, log)
         orders = {
             "command": command,
             "env": environment(env),
@@ -113,12 +136,13 @@ class Tree:
         return tree
 
     async def _until_gone(self, reader: asyncio.StreamReader) -> None:
+        """Wait until the supervisor has cleaned up and closed the connection."""
         await self.wait()
         await _last_words(reader.read())
 
     @property
     def ending(self) -> str | None:
-        """How the command ended, or None while it runs."""
+        """Say how the command ended, or return None while it runs."""
         if not self._ending.done():
             return None
         return self._ending.result().decode().strip() or "was killed"
@@ -127,7 +151,7 @@ class Tree:
         await asyncio.shield(self._ending)
 
     def output(self, skip: int = 0) -> bytes:
-        """What this launch has logged, past the first `skip` bytes."""
+        """Return what this launch has logged, past the first `skip` bytes."""
         with self._log.open("rb") as file:
             file.seek(skip)
             return file.read()
@@ -136,25 +160,32 @@ class Tree:
         return self.output(skip).decode(errors="replace").split("\n")
 
     def processes(self) -> list[psutil.Process]:
-        found = _descendants(self._handle)
-        self._seen.update(found)
-        return found
+        """Return the processes that are now below the supervisor, and remember them for `stop`."""
+        descendants = _descendants(self._handle)
+        self._seen.update(descendants)
+        return descendants
 
     async def _keep_count(self) -> None:
-        """If the supervisor is killed, its orphans can be found only by having been seen."""
+        """Note the launch's processes twice a second, until the command ends.
+
+        If the supervisor is killed, its orphans can be found only by having been seen.
+        """
         while not self._ending.done():
             self.processes()
             await asyncio.sleep(0.5)
 
     def is_older(self, pid: int) -> bool:
-        """Whether a process was there before this launch."""
+        """Say whether a process was there before this launch."""
         try:
             return psutil.Process(pid).create_time() < self._handle.create_time()
         except psutil.Error:
             return False
 
     async def stop(self, *, gently: bool = False) -> None:
-        """The supervisor carries this through even if we are cancelled while waiting."""
+        """End every process of the launch. With `gently`, first give it time to end by itself.
+
+        The supervisor carries this through even if we are cancelled while waiting.
+        """
         try:
             if gently and not (self._gone.done() or self._census.cancelling()):
                 self._orders.write(b"\n")
@@ -165,14 +196,23 @@ class Tree:
                 self._orders.write_eof()
         await asyncio.wait([self._gone], timeout=GRACE_SECONDS + 2)
         self._orders.close()
-        for orphan in filter(psutil.Process.is_running, self._seen):
+        self._kill_orphans()
+
+    def _kill_orphans(self) -> None:
+        """Kill each process that was seen and still runs, with its descendants."""
+        for orphan in self._seen:
+            if not orphan.is_running():
+                continue
             for process in [*_descendants(orphan), orphan]:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
 
 
 async def _last_words(reading: Awaitable[bytes]) -> bytes:
-    """A supervisor that is killed with orders unread resets the connection."""
+    """Finish a read from the supervisor, which gives nothing if the connection is reset.
+
+    A supervisor that is killed with orders unread resets the connection.
+    """
     with contextlib.suppress(ConnectionError):
         return await reading
     return b""

@@ -19,7 +19,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, NoReturn, cast
+from typing import IO, Any, NoReturn
 
 import psutil
 
@@ -38,13 +38,15 @@ class _Forked:
 
     def __init__(self, orders: Orders, run: RunHere) -> None:
         output, theirs = os.pipe()
-        self._pid, self.returncode = os.fork(), cast(int | None, None)
-        if not self._pid:
+        self.returncode: int | None = None
+        self._pid = os.fork()
+        if self._pid == 0:  # in the child, where `run` does not return
             end_with_parent()
             os.setpgid(0, 0)
             os.chdir(orders["cwd"])
-            for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (theirs, 1), (theirs, 2)):
-                os.dup2(source, target)
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            os.dup2(theirs, 1)
+            os.dup2(theirs, 2)
             os.close(output)
             signal.signal(signal.SIGINT, signal.default_int_handler)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -56,7 +58,8 @@ class _Forked:
     def poll(self) -> int | None:
         if self.returncode is None:
             ended, status = os.waitpid(self._pid, os.WNOHANG)
-            self.returncode = os.waitstatus_to_exitcode(status) if ended else None
+            if ended:
+                self.returncode = os.waitstatus_to_exitcode(status)
         return self.returncode
 
     def terminate(self) -> None:
@@ -64,12 +67,17 @@ class _Forked:
 
 
 def _copy(output: IO[bytes], log: Path) -> None:
-    """Whole lines only, so that no secret is split. A full disk must not block the server."""
+    """Append a server's output to its log, with the secrets hidden, until the output ends.
+
+    Only whole lines are copied, so that no secret is split. A full disk must not block the server.
+    """
     pending = b""
     while True:
         chunk = os.read(output.fileno(), 1 << 16)
         pending += chunk
-        end = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1 if chunk else len(pending)
+        end = len(pending)
+        if chunk:  # more may follow, so an unfinished line waits
+            end = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
         with contextlib.suppress(OSError), log.open("a", encoding="utf-8", newline="") as file:
             file.write(secrets.hide(pending[:end].decode(errors="replace")))
         pending = pending[end:]
@@ -78,8 +86,13 @@ def _copy(output: IO[bytes], log: Path) -> None:
 
 
 def _stop_descendants(grace: float) -> None:
-    deadline, asked = time.monotonic() + grace, set()
-    while children := psutil.Process().children(recursive=True):
+    """Ask each process below this one to end, and kill those left after `grace` seconds."""
+    deadline = time.monotonic() + grace
+    asked = set()
+    while True:
+        children = psutil.Process().children(recursive=True)
+        if not children:
+            return
         for child in children:
             with contextlib.suppress(psutil.Error):
                 if time.monotonic() > deadline:
@@ -88,23 +101,32 @@ def _stop_descendants(grace: float) -> None:
                     asked.add(child)
                     child.terminate()
         time.sleep(0.02)
-        with contextlib.suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass
+        _reap()
+
+
+def _reap() -> None:
+    """Collect every child that has ended, without waiting for the others."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def _report(ending: str) -> None:
+    """Send a line to graphgate."""
     with contextlib.suppress(OSError):  # graphgate may be gone
         os.write(1, f"{ending}\n".encode())
 
 
 def _wait(server: subprocess.Popen[bytes] | _Forked, stop: threading.Event) -> None:
-    """Until it ends, or there is word from graphgate."""
-    while server.poll() is None and not (stop.is_set() or select.select([0], [], [], 0.05)[0]):
-        pass
+    """Wait until the server ends, a signal says to stop, or there is word from graphgate."""
+    while server.poll() is None and not stop.is_set():
+        readable, _, _ = select.select([0], [], [], 0.05)
+        if readable:
+            return
 
 
 def _execute(orders: Orders) -> subprocess.Popen[bytes] | None:
+    """Start the command as a new program. If it can't be started, report why and return None."""
     try:
         return subprocess.Popen(
             orders["command"],
@@ -122,12 +144,14 @@ def _execute(orders: Orders) -> subprocess.Popen[bytes] | None:
 
 
 def _supervise(orders: Orders, run: RunHere | None, stop: threading.Event) -> None:
+    """Run the command until it ends or is stopped, then end all that it left behind."""
     server = _Forked(orders, run) if run else _execute(orders)
     if not server:
         return
     copier = threading.Thread(target=_copy, args=(server.stdout, Path(orders["log"])), daemon=True)
     copier.start()
     _wait(server, stop)
+    # A byte from graphgate asks for a gentle stop, and the end of the input for one at once.
     if server.returncode is None and not stop.is_set() and os.read(0, 1):
         server.terminate()
         _wait(server, stop)
@@ -141,12 +165,17 @@ def _supervise(orders: Orders, run: RunHere | None, stop: threading.Event) -> No
 
 
 def main(way_to_run: Callable[[Orders], RunHere | None] = lambda _: None) -> None:
+    """Read the orders from standard input and carry them out.
+
+    `way_to_run` gives a function that runs them in a fork, or None to start a new program.
+    """
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     _report(str(os.getpid()))
-    if (line := sys.stdin.readline()).endswith("\n"):
+    line = sys.stdin.readline()
+    if line.endswith("\n"):  # or else graphgate hung up before its orders were whole
         orders = json.loads(line)
         secrets.add(orders["secrets"])
         _supervise(orders, way_to_run(orders), stop)
