@@ -33,13 +33,15 @@ class BuildRecord(BaseModel):
     compiled: dict[str, str] = {}  # what that can't replace: pins, and hashes of kernels' sources
 
     def not_covered(self, other: "BuildRecord") -> list[str]:
-        """The compiled parts in which the two differ. Both servers get the installed ones."""
+        """Name the compiled parts in which the two differ. Both servers get the installed ones."""
         changed = diff.changes(self.compiled, other.compiled)
         return sorted(name for name, values in changed.items() if None not in values)
 
 
 @dataclass(frozen=True)
 class Build:
+    """A copy of SGLang that a server can import, with the record that identifies it."""
+
     record: BuildRecord
     folder: Path  # holds the package
     requires: tuple[Requirement, ...] = ()
@@ -49,22 +51,28 @@ class Build:
         return self.folder / "sglang"
 
     def over(self, env: dict[str, str]) -> dict[str, str]:
-        """These variables, for a process that is to import this build and to log that it did."""
-        first = [] if overlays.is_installed(self.folder) else [str(self.folder)]
-        path = [str(_IMPORT_HOOK), *first, *filter(None, [env.get("PYTHONPATH")])]
+        """Return these variables, for a process that is to import this build and log that."""
+        path = [str(_IMPORT_HOOK)]
+        if not overlays.is_installed(self.folder):
+            path.append(str(self.folder))
+        if env.get("PYTHONPATH"):
+            path.append(env["PYTHONPATH"])
         return env | {"PYTHONPATH": os.pathsep.join(path)}
 
     def why_not_imported(self, log: Iterable[str]) -> str | None:
+        """Say why a server's log does not show this build alone. Return None if it does."""
         origins = re.findall("graphgate: SGLang is (.+)", "\n".join(log))
         if not origins:
             return "its command does not pass PYTHONPATH on to a Python that imports sglang"
-        ours = self.package.resolve()
-        others = [origin for origin in origins if Path(origin).parent.resolve() != ours]
-        return f"it imported {others[0]}" if others else None
+        package = self.package.resolve()
+        others = [origin for origin in origins if Path(origin).parent.resolve() != package]
+        if others:
+            return f"it imported {others[0]}"
+        return None
 
 
 def checkout(folder: Path | None) -> Repository | None:
-    """The SGLang checkout at `folder`, or else around the working folder if there is one."""
+    """Return the SGLang checkout at `folder`, or else the one around the working folder, if any."""
     repository = Repository.around(folder or Path.cwd())
     if repository and _package_in(repository.top):
         return repository
@@ -74,28 +82,31 @@ def checkout(folder: Path | None) -> Repository | None:
 
 
 def describe(installed: Installed) -> BuildRecord:
-    """What can be told of the SGLang that is imported when none is chosen."""
+    """Record what can be told of the SGLang that is imported when none is chosen."""
     return _of_folder("the installed SGLang", installed.package)
 
 
 def default(repository: Repository | None) -> Build:
-    """The checkout with its uncommitted edits, or else the installed SGLang."""
+    """Return the build of the checkout with its uncommitted edits, or else the installed one."""
     if repository:
         return _snapshot("the checkout", repository.top)
-    if not (installed := Installed.find([])):
+    installed = Installed.find([])
+    if not installed:
         raise InputError(Problem("SGLang is not installed", fix="name a build with --engine"))
     return _snapshot("the installed SGLang", installed.package)
 
 
 def resolve(ref: str, repository: Repository | None) -> Build:
-    """Exports it into the cache. Raises InputError if there is no such build."""
-    if release := _RELEASE.fullmatch(ref.strip()):
-        folder = overlays.of_release(release[1])
-        record = _of_folder(ref, folder / "sglang")
-        record.code = f"release {release[1]}"
-        return Build(record, folder, tuple(requirements.of_package(folder / "sglang")))
+    """Export the release, git ref or folder that `ref` names into the cache, and return it.
+
+    Raises InputError if there is no such build.
+    """
+    release = _RELEASE.fullmatch(ref.strip())
+    if release:
+        return _of_release(ref, release[1])
     commit = repository.commit(ref) if repository else None
-    is_folder = os.path.isdir(folder := Path(ref).expanduser()) and _package_in(folder)  # noqa: PTH112
+    folder = Path(ref).expanduser()
+    is_folder = os.path.isdir(folder) and _package_in(folder) is not None  # noqa: PTH112
     if commit and is_folder:
         raise InputError(Problem(f"`{ref}` is both a git ref and a folder", fix=f"write ./{ref}"))
     if repository and commit:
@@ -108,12 +119,25 @@ def resolve(ref: str, repository: Repository | None) -> Build:
     raise InputError(Problem(message, fix=suggest(ref, repository.refs())))
 
 
+def _of_release(ref: str, version: str) -> Build:
+    folder = overlays.of_release(version)
+    package = folder / "sglang"
+    record = _of_folder(ref, package)
+    record.code = f"release {version}"
+    return Build(record, folder, tuple(requirements.of_package(package)))
+
+
 def tree_of(repository: Repository, commit: str) -> str | None:
-    """The id of the package at a commit. Commits that leave SGLang alone share it."""
-    return next(filter(None, (repository.object_id(f"{commit}:{p}") for p in _PACKAGES)), None)
+    """Return git's id of the package at a commit. Commits that leave SGLang alone share it."""
+    for place in _PACKAGES:
+        tree = repository.object_id(f"{commit}:{place}")
+        if tree:
+            return tree
+    return None
 
 
 def of_commit(ref: str, repository: Repository, commit: str) -> Build:
+    """Export the package at a commit into the cache, and return it as a build."""
     places = [place for place in _PACKAGES if repository.object_id(f"{commit}:{place}")]
     if not places:
         raise InputError(Problem(f"`{ref}` has no python/sglang in it"))
@@ -125,16 +149,17 @@ def of_commit(ref: str, repository: Repository, commit: str) -> Build:
     record.version = _version(stated, record, repository)
     package = sources.Committed.at(repository, commit, places[0])
     additions = _additions(record, repository, _package_in(repository.top))
-    return _overlaid(record, overlays.made(package.key, package.export, additions), required)
+    overlay = overlays.made(package.key, package.export, additions)
+    return _overlaid(record, overlay, required)
 
 
 def edits_in(repository: Repository) -> str | None:
-    """A hash of the uncommitted edits to the package, if it has any."""
+    """Return a hash of the uncommitted edits to the package, or None if it has none."""
     return _hash_edits(repository, repository.edited(), _PACKAGES)
 
 
 def edited(build: Build, contents: dict[str, bytes | None]) -> Build:
-    """The build with these files in the place of its own. None removes one."""
+    """Copy a build, with these files in the place of its own. A content of None removes one."""
 
     def write(package: Path) -> None:
         sources.copy(sources.listed(build.package), build.package, package)
@@ -151,7 +176,10 @@ def edited(build: Build, contents: dict[str, bytes | None]) -> Build:
 
 
 def _version(stated: str, record: BuildRecord, repository: Repository) -> str:
-    """Date a checkout. Only an installation writes a version into the package; git has tags."""
+    """Return a checkout's version.
+
+    Only an installation writes one into the package, so git's tags stand in where none is stated.
+    """
     if stated == UNKNOWN_VERSION and record.commit:
         tag = repository.attempt("describe", "--tags", "--match", "v[0-9]*", record.commit)
         stated = (tag or stated).removeprefix("v")
@@ -167,7 +195,12 @@ def _additions(
     """
     version = releases.as_checkout(record.version or UNKNOWN_VERSION)
     installed = Installed.find([])
-    for package in filter(None, [nearest, installed.package if installed else None]):
+    packages = []
+    if nearest:
+        packages.append(nearest)
+    if installed:
+        packages.append(installed.package)
+    for package in packages:
         libraries = overlays.libraries_in(package)
         if libraries and _was_built_for(record, repository, package, libraries.values()):
             return overlays.Additions(version, libraries)
@@ -189,26 +222,44 @@ def _was_built_for(
         built = min(Path(library).stat().st_mtime for library in libraries)
         if _last_change_to_rust(package) > built:
             return False
+    elif repository:
+        rust = repository.object_id(f"v{theirs.version}:rust") or ""
     else:
-        rust = (repository and repository.object_id(f"v{theirs.version}:rust")) or ""
+        rust = ""
     return record.compiled.get(_RUST, "") == rust
 
 
 def _last_change_to_rust(package: Path) -> float:
+    """Return when a file in rust/ of the package's checkout last changed, or 0 if it has none."""
     repository = Repository.around(package)
     assert repository
     folder = repository.top / "rust"
-    paths = [folder / name for name in Repository(folder).not_ignored()] if folder.is_dir() else []
-    return max((path.stat().st_mtime for path in paths if path.exists()), default=0)
+    if not folder.is_dir():
+        return 0
+    times = []
+    for name in Repository(folder).not_ignored():
+        path = folder / name
+        if path.exists():
+            times.append(path.stat().st_mtime)
+    return max(times, default=0)
 
 
 def _package_in(folder: Path) -> Path | None:
-    places = [*(folder / place for place in _PACKAGES), *([folder] * (folder.name == "sglang"))]
-    return next((place for place in places if (place / "__init__.py").is_file()), None)
+    """Find SGLang's package in a folder, which may also be the package itself."""
+    places = [folder / place for place in _PACKAGES]
+    if folder.name == "sglang":
+        places.append(folder)
+    for place in places:
+        if (place / "__init__.py").is_file():
+            return place
+    return None
 
 
 def _snapshot(ref: str, folder: Path) -> Build:
-    """A copy, so that no bytecode is left in the user's folder, and no edit lands in mid-run."""
+    """Make a build of the package in a folder, as it is now. An installed wheel is not copied.
+
+    With a copy, no bytecode is left in the user's folder, and no edit lands in mid-run.
+    """
     package = _package_in(folder.resolve())
     assert package
     record = _of_folder(ref, package)
@@ -221,8 +272,12 @@ def _snapshot(ref: str, folder: Path) -> Build:
 
 
 def _overlaid(record: BuildRecord, folder: Path, required: Iterable[Requirement]) -> Build:
-    """Its code is what an overlay replaces, which leaves out all that an installation makes."""
-    package, kernels = folder / "sglang", folder / "sglang" / _KERNEL_WHEEL
+    """Complete a record with the hashes of the package in `folder`, and return the build.
+
+    Its code is what an overlay replaces, which leaves out all that an installation makes.
+    """
+    package = folder / "sglang"
+    kernels = package / _KERNEL_WHEEL
     record.code = files.digest_of_folder(package, ("*.so", "_version.py", f"{_KERNEL_WHEEL}/*"))
     if record.commit or kernels.exists():  # a wheel of SGLang leaves it out
         record.compiled[f"the sources in sglang/{_KERNEL_WHEEL}/"] = files.digest_of_folder(kernels)
@@ -230,6 +285,7 @@ def _overlaid(record: BuildRecord, folder: Path, required: Iterable[Requirement]
 
 
 def _of_folder(ref: str, package: Path) -> BuildRecord:
+    """Record a package's version and pins, and also its commit and edits if git tracks it."""
     stated = Installed(package).version
     record = BuildRecord(ref=ref, version=stated)
     record.compiled = _pins(requirements.of_package(package))
@@ -245,21 +301,30 @@ def _of_folder(ref: str, package: Path) -> BuildRecord:
 
 
 def _hash_edits(repository: Repository, edited: list[str], within: tuple[str, ...]) -> str | None:
-    names = [name for name in edited if any(map(Path(name).is_relative_to, within))]
-    paths = [repository.top / name for name in names if "__pycache__" not in name]
-    return files.digest(paths, repository.top) if paths else None
+    """Hash the edited files that lie in the places `within`. Return None if there are none."""
+    paths = []
+    for name in edited:
+        is_within = any(Path(name).is_relative_to(place) for place in within)
+        if is_within and "__pycache__" not in name:
+            paths.append(repository.top / name)
+    if not paths:
+        return None
+    return files.digest(paths, repository.top)
 
 
 def _compiled_sources(repository: Repository, commit: str, edited: list[str]) -> dict[str, str]:
+    """Identify each folder of compiled sources by its tree at a commit and its edits."""
     states = {}
     for folder in _COMPILED_SOURCES:
         tree = repository.object_id(f"{commit}:{folder}")
-        state = filter(None, (tree, _hash_edits(repository, edited, (folder,))))
-        states[f"the sources in {folder}/"] = "+".join(state)
+        edits = _hash_edits(repository, edited, (folder,))
+        hashes = [digest for digest in (tree, edits) if digest]
+        states[f"the sources in {folder}/"] = "+".join(hashes)
     return states
 
 
 def _pins(required: list[Requirement]) -> dict[str, str]:
+    """Return the URL or the versions that are asked for, for each compiled package."""
     pins = {}
     for requirement in required:
         name = requirements.name_of(requirement)

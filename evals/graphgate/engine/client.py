@@ -23,6 +23,7 @@ MAX_REPLY_BYTES = 64 * 2**20
 BACKOFF_SECONDS = (0.5, 1, 2)  # one entry for each retry
 _LONGEST_ANSWER_SECONDS = 4 * 3600
 _NEW_CAP = "max_completion_tokens"  # some servers refuse `max_tokens`, and ask for this
+_VLLM_INFO_KEYS = {"vllm_config", "vllm_env", "system_env"}
 
 
 class _TooLargeError(RequestError):
@@ -40,15 +41,20 @@ class _Loads(BaseModel):
 
 
 class Client:
-    """One server. Proxy variables apply only if it is on another machine."""
+    """A client of one server. Proxy variables apply only if that is on another machine."""
 
     def __init__(
         self, base_url: str, api_key: str | None = None, workers: Mapping[str, str] | None = None
     ) -> None:
-        """`workers` has the URLs, by role, behind a router that hides all but their replies."""
+        """Open an HTTP session with the server at `base_url`.
+
+        `workers` has the URLs, by role, behind a router that hides all but their replies.
+        """
         url = URL(base_url)
         self._root = url.with_path(url.path.rstrip("/").removesuffix("/v1")).with_query(url.query)
-        self._workers = {role: URL(at) for role, at in (workers or {}).items()} or {"": self._root}
+        self._workers = {"": self._root}
+        if workers:
+            self._workers = {role: URL(address) for role, address in workers.items()}
         headers = {"Content-Type": "application/json"}
         if api_key and not url.user:
             headers["Authorization"] = f"Bearer {api_key}"
@@ -61,7 +67,7 @@ class Client:
         )
         self._to_abort: list[str] = []
         self.model = "default"
-        self._cap = "max_tokens"
+        self._cap = "max_tokens"  # the name under which this server takes the limit on tokens
         self._is_ours = workers is not None  # we launched it, so it is SGLang whatever it says
         self.unsent: Collection[str] = ()  # fields that this server may not know
         self.adapter: str | None = None  # SGLang takes it after the model's name
@@ -82,11 +88,12 @@ class Client:
         """
         body = {key: value for key, value in body.items() if key in keep or key not in self.unsent}
         abortable &= "rid" not in self.unsent
-        pauses = list(BACKOFF_SECONDS if retry else ())
+        pauses = BACKOFF_SECONDS if retry else ()
         retries = 0
         while True:
+            request_id = uuid.uuid4().hex if abortable else None
             try:
-                reply = await self._chat_once(body, {"rid": uuid.uuid4().hex} if abortable else {})
+                reply = await self._chat_once(body, request_id)
             except RequestError as error:
                 error.retries = retries
                 if self.unsent and _NEW_CAP in str(error) and self._cap != _NEW_CAP:
@@ -97,76 +104,106 @@ class Client:
                 await asyncio.sleep(pauses[retries])
                 retries += 1
             else:
-                reply.retries, self.last_reply = retries, time.monotonic()
+                reply.retries = retries
+                self.last_reply = time.monotonic()
                 return reply
 
-    async def _chat_once(self, body: Body, rid: dict[str, str]) -> Reply:
-        payload = {"model": self.model, **body, **rid}
+    async def _chat_once(self, body: Body, request_id: str | None) -> Reply:
+        """Send one chat request. If it is cancelled, keep its id for `abort_cancelled`."""
+        payload = {"model": self.model, **body}
+        if request_id:
+            payload["rid"] = request_id
         if "max_tokens" in payload:
             payload[self._cap] = payload.pop("max_tokens")
         try:
-            response = await self._send("/v1/chat/completions", payload, _LONGEST_ANSWER_SECONDS)
+            status, raw = await self._send("/v1/chat/completions", payload, _LONGEST_ANSWER_SECONDS)
         except asyncio.CancelledError:
-            self._to_abort += rid.values()
+            if request_id:
+                self._to_abort.append(request_id)
             raise
-        return replies.parse(*response)
+        return replies.parse(status, raw)
 
     async def abort_cancelled(self) -> None:
-        rids, self._to_abort = self._to_abort, []
-        await asyncio.gather(*(self._each("/abort_request", {"rid": rid}, 2) for rid in rids))
+        """Tell the server to drop each abortable request that was cancelled since the last call."""
+        request_ids = self._to_abort
+        self._to_abort = []
+        aborts = [self._each("/abort_request", {"rid": rid}, timeout=2) for rid in request_ids]
+        await asyncio.gather(*aborts)
 
     async def flush(self) -> None:
-        """Empties the prefix cache, and gives the allocator's cache back to the device."""
+        """Empty the prefix cache, and give the allocator's cache back to the device."""
         await self._each("/flush_cache", {})
 
     async def health(self) -> int | None:
-        """The status of a one-token generation: 503 during warm-up, None with no answer."""
+        """Return the workers' worst status for a one-token generation.
+
+        It is 503 during warm-up, and None if a worker does not answer.
+        """
         statuses = [status for status, _ in await self._each("/health_generate", timeout=25)]
-        return None if None in statuses else max(filter(None, statuses))
+        if None in statuses:
+            return None
+        return max(status for status in statuses if status)
 
     async def is_up(self, url: str) -> bool:
-        """For another process of the same server."""
-        return (await self._try("/health", timeout=25, root=URL(url)))[0] == 200
+        """Say whether another process of the same server, at this URL, is healthy."""
+        status, _ = await self._try("/health", timeout=25, root=URL(url))
+        return status == 200
 
     async def connect(self, expected_model: str) -> ServerInfo:
         """Learn which name the server answers under, and how it is set up."""
-        first, *others = self._workers
-        info = await self._info(self._workers[first], expected_model)
-        info.others = {role: await self._info(self._workers[role], info.model) for role in others}
+        first_role, *other_roles = self._workers
+        info = await self._info(self._workers[first_role], expected_model)
+        for role in other_roles:
+            info.others[role] = await self._info(self._workers[role], info.model)
         info.is_sglang |= self._is_ours
         self.unsent = () if info.is_sglang else replies.SGLANGS_OWN
-        self.model = f"{info.model}:{self.adapter}" if self.adapter else info.model
+        self.model = info.model
+        if self.adapter:
+            self.model = f"{info.model}:{self.adapter}"
         return info
 
     async def _info(self, root: URL, model: str) -> ServerInfo:
+        """Ask one worker about itself. If it lists models and not this one, take its first."""
         models = Models.model_validate(await self._json(root, "/v1/models")).data or []
         contexts = {listed.id: listed.max_model_len for listed in models}
         if contexts and model not in contexts:
             model = models[0].id
         resolved = await self._json(root, "/server_info")
-        resolved = resolved or await self._json(root, "/get_server_info")
+        if not resolved:
+            resolved = await self._json(root, "/get_server_info")
         about = resolved | await self._json(root, "/model_info")
         # vLLM may have a /server_info too. A gateway may pass on nothing but the list of models.
-        is_sglang = bool(about.keys() - {"vllm_config", "vllm_env", "system_env"})
-        is_sglang |= any(listed.owned_by == "sglang" for listed in models)
-        about |= {"resolved": resolved, "is_sglang": is_sglang, "listed": list(contexts)}
-        ours: dict[str, Any] = {"model": model, "model_context": contexts.get(model), "others": {}}
-        return ServerInfo.model_validate(about | ours)
+        describes_itself = bool(about.keys() - _VLLM_INFO_KEYS)
+        lists_sglang = any(listed.owned_by == "sglang" for listed in models)
+        derived: dict[str, Any] = {
+            "resolved": resolved,
+            "is_sglang": describes_itself or lists_sglang,
+            "listed": list(contexts),
+            "model": model,
+            "model_context": contexts.get(model),
+            "others": {},
+        }
+        return ServerInfo.model_validate(about | derived)
 
     async def metrics(self) -> Metrics | None:
-        """None without `--enable-metrics`."""
+        """Read the counters of all workers. Return None without `--enable-metrics`."""
         pages = [raw for status, raw in await self._each("/metrics") if status == 200]
-        return metrics.parse(b"\n".join(pages).decode(errors="replace")) if pages else None
+        if not pages:
+            return None
+        return metrics.parse(b"\n".join(pages).decode(errors="replace"))
 
     async def counters(self) -> list[_Load] | None:
-        """Figures that change while the server generates. None if it publishes none."""
+        """Read figures that change while the server generates, or None if it publishes none."""
         loads: list[_Load] = []
         for root in self._workers.values():
-            loads += _Loads.model_validate(await self._json(root, "/v1/loads", 5)).loads or []
+            answer = await self._json(root, "/v1/loads", timeout=5)
+            loads += _Loads.model_validate(answer).loads or []
         return loads or None
 
     async def responds(self) -> bool:
-        if (status := await self.health()) == 404:  # a gateway that passes on nothing but /v1
+        """Say whether the server can generate a token."""
+        status = await self.health()
+        if status == 404:  # a gateway that passes on nothing but /v1
             hello = {"model": self.model, **replies.HELLO}
             status, _ = await self._try("/v1/chat/completions", hello)
         return status == 200
@@ -174,19 +211,25 @@ class Client:
     async def _each(
         self, path: str, payload: Body | None = None, timeout: float = 30
     ) -> list[tuple[int | None, bytes]]:
+        """Send the same request to every worker at once, and return what `_try` gives for each."""
         roots = self._workers.values()
         return await asyncio.gather(*(self._try(path, payload, timeout, root) for root in roots))
 
     async def _json(self, root: URL, path: str, timeout: float = 30) -> dict[str, Any]:
+        """Get a JSON object. Any other answer, or none, gives an empty one."""
         status, raw = await self._try(path, timeout=timeout, root=root)
+        if status != 200:
+            return {}
         with contextlib.suppress(ValueError):
-            if status == 200 and isinstance(data := json.loads(raw), dict):
+            data = json.loads(raw)
+            if isinstance(data, dict):
                 return data
         return {}
 
     async def _try(
         self, path: str, payload: Body | None = None, timeout: float = 30, root: URL | None = None
     ) -> tuple[int | None, bytes]:
+        """Send a request as `_send` does, but give a status of None if it fails."""
         try:
             return await self._send(path, payload, timeout, root)
         except RequestError:
@@ -195,12 +238,20 @@ class Client:
     async def _send(
         self, path: str, payload: Body | None, timeout: float, root: URL | None = None
     ) -> tuple[int, bytes]:
+        """POST the payload, or GET without one, and return the status and the body.
+
+        Raises RequestError if no whole reply comes.
+        """
         root = root or self._root
         url = root.with_path(root.path.rstrip("/") + path).with_query(root.query)
-        data = None if payload is None else aiohttp.BytesPayload(json.dumps(payload).encode())
+        method = "GET"
+        data = None
+        if payload is not None:
+            method = "POST"
+            data = aiohttp.BytesPayload(json.dumps(payload).encode())
         try:
             async with self._http.request(
-                "GET" if payload is None else "POST",
+                method,
                 url,
                 data=data,
                 timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=30),
@@ -209,12 +260,13 @@ class Client:
                 self.refused_since = None
                 return response.status, await _read(response)
         except (aiohttp.ClientError, TimeoutError) as error:
-            if isinstance(error, aiohttp.ClientConnectorError):
-                self.refused_since = self.refused_since or time.monotonic()
+            if isinstance(error, aiohttp.ClientConnectorError) and not self.refused_since:
+                self.refused_since = time.monotonic()
             raise RequestError(secrets.hide(f"{type(error).__name__}: {error}")) from error
 
 
 async def _read(response: aiohttp.ClientResponse) -> bytes:
+    """Read a reply's body, and give up as soon as it is known to be over the limit."""
     raw = bytearray()
     async for chunk in response.content.iter_any():
         raw += chunk

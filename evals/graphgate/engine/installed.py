@@ -43,6 +43,8 @@ class _Learned(BaseModel):
 
 @dataclass(frozen=True)
 class Refusal:
+    """Why SGLang's parser would reject a flag, and what to do about it."""
+
     message: str
     fix: str
     unknown_flag: bool = False
@@ -66,11 +68,13 @@ class Installed:
 
     @classmethod
     def find(cls, first: list[str]) -> "Installed | None":
-        """The copy that a server would import, with these folders first on its path."""
+        """Find the copy that a server would import, with these folders first on its path."""
         spec = importlib.machinery.PathFinder.find_spec("sglang", first)
         if not (spec and spec.origin):
             spec = importlib.util.find_spec("sglang")
-        return cls(Path(spec.origin).parent, first) if spec and spec.origin else None
+        if not (spec and spec.origin):
+            return None
+        return cls(Path(spec.origin).parent, first)
 
     @cached_property
     def version(self) -> str:
@@ -83,11 +87,14 @@ class Installed:
 
     @cached_property
     def source_hash(self) -> str:
-        """Every checkout may call itself 0.0.0.dev0, so the version can't be the key."""
+        """Hash the Python files in srt/.
+
+        Every checkout may call itself 0.0.0.dev0, so the version can't be the key.
+        """
         return files.digest(sorted((self.package / "srt").rglob("*.py")))
 
     def architectures(self, listing: str) -> set[str] | None:
-        """Those in the list of this name in its model_config.py. None if it has no such list."""
+        """Read the list of this name in model_config.py. Return None if there is no such list."""
         with contextlib.suppress(OSError, SyntaxError):
             for node in ast.walk(ast.parse((self.package / _MODEL_CONFIG).read_bytes())):
                 if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == listing:
@@ -104,18 +111,22 @@ class Installed:
         return texts
 
     def reasoning_parser(self, chat_template: str) -> str | None:
-        """The one that it would pick for this template. None also if it can't be asked."""
+        """Ask which reasoning parser SGLang would pick for a chat template.
+
+        Return None if it picks none, and also if it can't be asked.
+        """
         with contextlib.suppress(InputError):
             return self._ask("ask_template", chat_template)["parser"]  # type: ignore[no-any-return]
         return None
 
     def _cache(self, sources: list[str]) -> Path:
+        """Return the cache's file for the parser that is made from these files of this copy."""
         paths = [self.package / name for name in sources]
         return cache.folder() / "parsers" / f"{files.digest(paths, self.package)}.json"
 
     @cached_property
     def _learned(self) -> _Learned:
-        """From any copy whose parser was made from the same files."""
+        """Load what was learned from any copy whose parser was made from the same files."""
         for entry in (cache.folder() / "parsers").glob("*.sources"):
             with contextlib.suppress(OSError, ValueError):
                 stored = self._cache(entry.read_text().split("\n"))
@@ -124,28 +135,47 @@ class Installed:
 
     def learn(self, all_args: list[dict[str, ArgValue]]) -> None:
         """Ask the real parser, once, about everything in these that the cache can't answer."""
-        pairs = [(flag, value) for args in all_args for flag, value in args.items() if value]
         learned = self._learned
-        open_questions = [
-            flags.words(flag, value)
-            for flag, value in pairs
-            if _key(flag, value) not in learned.refusals
-            and (not learned.options or any(o.type is None for o in self._matches(flag)))
-        ]
+        open_questions = self._open_questions(all_args)
         if learned.options and not open_questions:
             return
         answer = self._ask("ask_parser", open_questions)
         learned.options = [_Option(**option) for option in answer["options"]]
         for words, refusal in zip(open_questions, answer["refusals"], strict=True):
-            if any(option.type is None for option in self._matches(words[0][2:])):
+            flag = words[0][2:]
+            if self._needs_real_parser(flag):
                 learned.refusals[files.digest_of(words)] = refusal
         with contextlib.suppress(OSError):  # a read-only home only costs time
-            sources = sorted(answer["sources"])
-            files.write_atomic(stored := self._cache(sources), learned.model_dump_json())
-            listing = stored.with_name(f"{files.digest_of(sources)}.sources")
-            files.write_atomic(listing, "\n".join(sources))
+            self._store(learned, sorted(answer["sources"]))
+
+    def _open_questions(self, all_args: list[dict[str, ArgValue]]) -> list[list[str]]:
+        """List the command-line words of each flag that the cache can't judge."""
+        learned = self._learned
+        questions = []
+        for args in all_args:
+            for flag, value in args.items():
+                if not value or _key(flag, value) in learned.refusals:
+                    continue
+                if not learned.options or self._needs_real_parser(flag):
+                    questions.append(flags.words(flag, value))
+        return questions
+
+    def _needs_real_parser(self, flag: str) -> bool:
+        """Say whether a flag may mean an option with no plain type, which `_judge` can't check."""
+        return any(option.type is None for option in self._matches(flag))
+
+    def _store(self, learned: _Learned, sources: list[str]) -> None:
+        """Cache what was learned, and beside it the names of the files that made the parser."""
+        stored = self._cache(sources)
+        files.write_atomic(stored, learned.model_dump_json())
+        listing = stored.with_name(f"{files.digest_of(sources)}.sources")
+        files.write_atomic(listing, "\n".join(sources))
 
     def _ask(self, module: str, questions: object) -> dict[str, Any]:
+        """Run one of our `ask_` modules in a process that imports this copy; return its answer.
+
+        Raises InputError if that process fails.
+        """
         folders = [*self._first, str(self.package.parent), os.environ.get("PYTHONPATH", "")]
         path = os.pathsep.join(folders)
         env = os.environ | {"PYTHONPATH": path.rstrip(os.pathsep)}
@@ -164,8 +194,9 @@ class Installed:
             return dict(json.load(answer))
 
     def _import_error(self, traceback: str) -> InputError:
-        """Name the line that raised, if the fault lies in SGLang's own code."""
-        cause = (traceback.strip().splitlines() or ["no message"])[-1]
+        """Make the error for a failed import. It names the line, if the fault is in SGLang."""
+        lines = traceback.strip().splitlines() or ["no message"]
+        cause = lines[-1]
         message = f"the SGLang in {self.package} can't be imported: {cause}"
         frames = re.findall(rf'File "{re.escape(str(self.package))}/(.+)", line (\d+)', traceback)
         if not (frames and logs.is_crash(cause)):
@@ -176,20 +207,37 @@ class Installed:
 
     @property
     def negatable(self) -> set[str]:
-        names = (name for option in self._learned.options for name in option.names)
-        return {name.removeprefix("--no-") for name in names if name.startswith("--no-")}
+        """Return the flags that have a `--no-` form."""
+        negatable = set()
+        for name in self._option_names():
+            if name.startswith("--no-"):
+                negatable.add(name.removeprefix("--no-"))
+        return negatable
+
+    def _option_names(self) -> list[str]:
+        """List every name of every option, with its dashes."""
+        names = []
+        for option in self._learned.options:
+            names += option.names
+        return names
 
     def _matches(self, flag: str) -> list[_Option]:
-        """The options that a flag could mean. As in argparse, a unique abbreviation will do."""
+        """List the options that a flag could mean. As in argparse, it may be an abbreviation."""
         options = self._learned.options
         exact = [option for option in options if f"--{flag}" in option.names]
-        return exact or [o for o in options if any(n.startswith(f"--{flag}") for n in o.names)]
+        if exact:
+            return exact
+        abbreviated = []
+        for option in options:
+            if any(name.startswith(f"--{flag}") for name in option.names):
+                abbreviated.append(option)
+        return abbreviated
 
     def refusal(self, flag: str, value: ArgValue) -> Refusal | None:
-        """Why the parser would reject this flag, if it would. `learn` must have seen it."""
+        """Say why the parser would reject this flag, if it would. `learn` must have seen it."""
         matches = self._matches(flag)
         if not matches:
-            names = [name[2:] for option in self._learned.options for name in option.names]
+            names = [name[2:] for name in self._option_names()]
             return Refusal("is not a flag", suggest(flag, names), unknown_flag=True)
         if len(matches) > 1:
             names = [option.names[0][2:] for option in matches[:6]]
@@ -198,13 +246,18 @@ class Installed:
             return None
         if matches[0].type is None:
             message = self._learned.refusals.get(_key(flag, value))
-            return Refusal(f"is refused: {message}", "change or remove it") if message else None
+            if message:
+                return Refusal(f"is refused: {message}", "change or remove it")
+            return None
         return _judge(matches[0], flags.words(flag, value)[1:])
 
 
 def _judge(option: _Option, values: list[str]) -> Refusal | None:
+    """Check the values of an option with a plain type as argparse would: count, type, choices."""
     if option.nargs == 0:
-        return Refusal("takes no value", "write true or false") if values else None
+        if values:
+            return Refusal("takes no value", "write true or false")
+        return None
     if not values and option.nargs not in ("*", "?"):
         return Refusal("needs a value", "give it one")
     if len(values) > 1 and option.nargs in (None, "?"):

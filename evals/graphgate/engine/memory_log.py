@@ -51,14 +51,33 @@ class MemoryReport(BaseModel):
 
 
 def of_file(log: Path, device_bytes: list[int]) -> MemoryReport | None:
+    """Read a log file as `read` does. Return None if there is no such file."""
     if not log.is_file():
         return None
     return read(log.read_text(errors="replace").split("\n"), device_bytes)
 
 
 def read(lines: Iterable[str], device_bytes: list[int] | None = None) -> MemoryReport:
-    """`device_bytes` is what the launch took on each GPU, in the order of the ranks."""
+    """Report each rank's memory from a log, with the log's first error and advice on it.
+
+    `device_bytes` is what the launch took on each GPU, in the order of the ranks.
+    """
     lines = list(lines)
+    ranks = _ranks(lines)
+    if device_bytes and len(device_bytes) == len(ranks):
+        for rank, used in zip(ranks, device_bytes, strict=True):
+            rank.remainder = used - sum(getattr(rank, part) or 0 for part in PARTS)
+    failure = logs.first_cause(lines)
+    return MemoryReport(
+        ranks=ranks,
+        warnings=_uneven(ranks),
+        failure=failure,
+        advice=_advice(failure, lines),
+    )
+
+
+def _ranks(lines: list[str]) -> list[RankMemory]:
+    """Collect the figures of each rank that logged any, in the order of the ranks' numbers."""
     ranks: dict[str, RankMemory] = {}
     started: set[str] = set()
     for record in logs.records(lines):
@@ -72,18 +91,19 @@ def read(lines: Iterable[str], device_bytes: list[int] | None = None) -> MemoryR
             ranks[name] = rank
         if record.text.startswith("max_total_num_tokens="):
             started.add(name)
-    ordered = sorted(ranks.values(), key=lambda r: [int(n) for n in re.findall(r"\d+", r.rank)])
-    if device_bytes and len(device_bytes) == len(ordered):
-        for rank, used in zip(ordered, device_bytes, strict=True):
-            rank.remainder = used - sum(getattr(rank, part) or 0 for part in PARTS)
-    failure = logs.first_cause(lines)
-    warnings, advice = _uneven(ordered), _advice(failure, lines)
-    return MemoryReport(ranks=ordered, warnings=warnings, failure=failure, advice=advice)
+    return sorted(ranks.values(), key=lambda rank: _numbers_in(rank.rank))
+
+
+def _numbers_in(text: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", text)]
 
 
 def _sizes(label: str, text: str) -> int | None:
-    found = re.findall(label + _SIZE, text)
-    return round(sum(map(float, found)) * GIB) if found else None
+    """Sum, in bytes, the sizes that follow the pattern `label`. Return None if there are none."""
+    gibibytes = re.findall(label + _SIZE, text)
+    if not gibibytes:
+        return None
+    return round(sum(map(float, gibibytes)) * GIB)
 
 
 def _add(rank: RankMemory, part: str, size: int | None) -> None:
@@ -92,48 +112,76 @@ def _add(rank: RankMemory, part: str, size: int | None) -> None:
 
 
 def _note(rank: RankMemory, text: str) -> None:
+    """Add what one line of the log says to a rank's figures."""
     free = _sizes(r"(?:avail mem|available_[gc]pu_mem)=", text)
     if free is not None:
         rank.free = free
+    capacity = re.match(r"max_total_num_tokens=(\d+)", text)
+    capture = re.match(r"Capture (.*?) ?(?:CUDA|cuda) graph (begin|end)", text)
     if text.startswith("Load weight begin") and rank.weights is None:
         rank.free_before_load = free
     elif text.startswith("Load weight end"):
-        _add(rank, "weights" if rank.weights is None else "draft_weights", _sizes("usage=", text))
+        part = "weights" if rank.weights is None else "draft_weights"
+        _add(rank, part, _sizes("usage=", text))
     elif re.search("KV Cache is allocated|KV cache allocated", text):  # not its "VA upper bound"
         _add(rank, "kv_pool", _sizes("size: ", text))
-        if rank.token_capacity is None and (tokens := re.search(r"#tokens: (\d+)", text)):
+        tokens = re.search(r"#tokens: (\d+)", text)
+        if rank.token_capacity is None and tokens:
             rank.token_capacity = int(tokens[1])
     elif text.startswith("Mamba Cache is allocated"):
         _add(rank, "recurrent_state", _sizes("size: ", text))
-    elif capacity := re.match(r"max_total_num_tokens=(\d+)", text):
+    elif capacity:
         rank.token_capacity = int(capacity[1])
-    elif capture := re.match(r"Capture (.*?) ?(?:CUDA|cuda) graph (begin|end)", text):
-        name = capture[1].replace("piecewise", "prefill")  # what older releases call it
-        kind = next((word for word in ("draft", "prefill") if word in name), "decode")
+    elif capture:
+        part = _graph_part(capture[1])
         if capture[2] == "end":
-            _add(rank, f"{kind}_graph", _sizes("usage=", text))
-        if kind == "prefill" and (shapes := re.search(r"num_tokens=\[([\d, ]+)\]", text)):
-            rank.prefill_shapes = sorted(map(int, re.findall(r"\d+", shapes[1])))
+            _add(rank, part, _sizes("usage=", text))
+        shapes = re.search(r"num_tokens=\[([\d, ]+)\]", text)
+        if part == "prefill_graph" and shapes:
+            rank.prefill_shapes = sorted(_numbers_in(shapes[1]))
+
+
+def _graph_part(name: str) -> str:
+    """Return the part of the memory that a graph belongs to, from its name in the log."""
+    if "draft" in name:
+        return "draft_graph"
+    if "prefill" in name or "piecewise" in name:  # the second is what older releases call it
+        return "prefill_graph"
+    return "decode_graph"
 
 
 def _uneven(ranks: list[RankMemory]) -> list[str]:
-    found = []
-    for part, unit, figure in (
-        ("token_capacity", 1, "{:,.0f} tokens"),
-        ("free_before_load", GIB, "{:.2f} GiB free before loading"),
-    ):
-        known = {rank.rank: value / unit for rank in ranks if (value := getattr(rank, part))}
-        most = max(known, key=known.__getitem__, default="")
-        found += [
-            f"uneven ranks: {name} has {figure.format(value)}, {value / known[most]:.0%} of what "
-            f"{most} has; another process may be using its GPU"
-            for name, value in known.items()
-            if value < _UNEVEN * known[most]
-        ]
-    return found
+    """Warn of each rank that has much less room than the best one."""
+    capacities: dict[str, float] = {}
+    free_gib: dict[str, float] = {}
+    for rank in ranks:
+        if rank.token_capacity:
+            capacities[rank.rank] = float(rank.token_capacity)
+        if rank.free_before_load:
+            free_gib[rank.rank] = rank.free_before_load / GIB
+    warnings = _far_below_best(capacities, "{:,.0f} tokens")
+    warnings += _far_below_best(free_gib, "{:.2f} GiB free before loading")
+    return warnings
+
+
+def _far_below_best(by_rank: dict[str, float], template: str) -> list[str]:
+    """Write a warning for each rank whose figure is far below the largest."""
+    if not by_rank:
+        return []
+    best = max(by_rank, key=lambda name: by_rank[name])
+    warnings = []
+    for name, value in by_rank.items():
+        if value < _UNEVEN * by_rank[best]:
+            share = value / by_rank[best]
+            warnings.append(
+                f"uneven ranks: {name} has {template.format(value)}, {share:.0%} of what "
+                f"{best} has; another process may be using its GPU"
+            )
+    return warnings
 
 
 def _advice(failure: str | None, lines: list[str]) -> str | None:
+    """Say what to do about a failure, if it is one of memory."""
     if not failure:
         return None
     if logs.is_pool_exhausted(failure):
@@ -154,8 +202,10 @@ def _advice(failure: str | None, lines: list[str]) -> str | None:
 
 
 def shapes_used(lines: Iterable[str], captured: list[int]) -> list[int]:
-    """The buckets that the prefill batches in these lines were padded to."""
-    batch = re.compile(r"Prefill batch.*#new-token: (\d+).*cuda graph: True")
-    sizes = {int(found[1]) for line in lines if (found := batch.search(line))}
-    places = {bisect.bisect_left(captured, size) for size in sizes}
+    """List the captured buckets that the prefill batches in these lines were padded to."""
+    places = set()
+    for line in lines:
+        batch = re.search(r"Prefill batch.*#new-token: (\d+).*cuda graph: True", line)
+        if batch:
+            places.add(bisect.bisect_left(captured, int(batch[1])))
     return [shape for place, shape in enumerate(captured) if place in places]

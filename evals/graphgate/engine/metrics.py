@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from prometheus_client.parser import text_string_to_metric_families
 
-_PASSES, _TOKENS = "sglang:cuda_graph_passes_total", "sglang:realtime_tokens_total"
+_PASSES = "sglang:cuda_graph_passes_total"
+_TOKENS = "sglang:realtime_tokens_total"
 _RETRACTIONS = "sglang:num_retracted_requests_total"
 _TRANSFERS = "sglang:kv_transfer_total_mb_count"
 _READ = (_PASSES, _TOKENS, _RETRACTIONS, _TRANSFERS)
@@ -21,11 +22,11 @@ class Metrics:
 
 
 def parse(text: str) -> Metrics | None:
-    """Summed over the ranks. None if those lines are malformed."""
-    ours = [line for line in text.splitlines() if line.startswith(_READ)]
-    counts: Counter[tuple[str, str | None]] = Counter()
+    """Sum each counter of a /metrics page over the ranks. Return None if one is malformed."""
+    lines = [line for line in text.splitlines() if line.startswith(_READ)]
+    counts: Counter[tuple[str, str | None]] = Counter()  # by name and mode
     try:
-        for family in text_string_to_metric_families("\n".join(ours)):
+        for family in text_string_to_metric_families("\n".join(lines)):
             for sample in family.samples:
                 counts[sample.name, sample.labels.get("mode")] += int(sample.value)
     except (ValueError, OverflowError):

@@ -32,21 +32,31 @@ class _SavedMeanwhileError(Exception):
 
 
 def is_installed(folder: Path) -> bool:
-    """Such a folder holds other packages too, and must not move to the front of the path."""
-    return any(Path(str(wheel.locate_file(""))) == folder for wheel in _wheels())
+    """Say whether this is the folder that the installed wheel of SGLang lies in.
+
+    Such a folder holds other packages too, and must not move to the front of the path.
+    """
+    return any(_path_in(wheel, "") == folder for wheel in _wheels())
 
 
 def _wheels() -> list[metadata.Distribution]:
-    """The installed SGLang, if that is a wheel and not a checkout."""
-    wheels, installed = metadata.distributions(name="sglang"), Installed.find([])
-    package = installed.package if installed else None
-    return [wheel for wheel in wheels if Path(str(wheel.locate_file("sglang"))) == package]
+    """List the installed SGLang, if that is a wheel and not a checkout."""
+    wheels = metadata.distributions(name="sglang")
+    installed = Installed.find([])
+    if not installed:
+        return []
+    return [wheel for wheel in wheels if _path_in(wheel, "sglang") == installed.package]
+
+
+def _path_in(wheel: metadata.Distribution, name: str) -> Path:
+    return Path(str(wheel.locate_file(name)))
 
 
 def of_release(version: str) -> Path:
+    """Return the folder that holds a release. Download it, unless it is installed or cached."""
     for wheel in _wheels():
         if wheel.version == version:
-            return Path(str(wheel.locate_file("")))
+            return _path_in(wheel, "")
 
     release = [f"sglang=={version}"]
     return _cached(f"{version}-{_TAG}", lambda folder: packages.download(release, folder))
@@ -63,6 +73,7 @@ def of_folder(package: Path, additions: Additions) -> Path:
 
 
 def _copy_as_hashed(paths: list[Path], package: Path, key: str, target: Path) -> None:
+    """Copy these files, and raise _SavedMeanwhileError unless the copies hash to `key`."""
     try:
         sources.copy(paths, package, target)
     except FileNotFoundError as error:
@@ -103,26 +114,37 @@ def made(key: str, write_package: Callable[[Path], None], additions: Additions) 
 
 
 def _share_with_earlier_builds(folder: Path) -> None:
-    """Each file that an earlier build has too becomes a link to that, with its bytecode.
+    """Turn each file that an earlier build has too into a link to that, with its bytecode.
 
     An edit then costs little room, and its server need not compile all of SGLang again.
     """
-    entries = [package.parent for package in (cache.folder() / "builds").glob("*/sglang")]
+    builds = [package.parent for package in (cache.folder() / "builds").glob("*/sglang")]
     with contextlib.suppress(OSError):  # another run may remove one, and then it is only slower
-        entries.sort(key=lambda entry: -entry.stat().st_mtime)
+        builds.sort(key=lambda build: -build.stat().st_mtime)
         for file in files.walk(folder):
-            twins = [entry / file.relative_to(folder) for entry in entries[:_SHARED_WITH]]
-            twins.sort(key=lambda twin: not _bytecode(twin).exists())
-            twin = next((one for one in twins if _is_same(one, file)), None)
-            if twin:
-                (draft := folder / "link").hardlink_to(twin)
-                draft.replace(file)
-            if twin and file.suffix == ".py" and _bytecode(twin).exists():
+            earlier = _earlier_copy(file, folder, builds[:_SHARED_WITH])
+            if earlier is None:
+                continue
+            draft = folder / "link"
+            draft.hardlink_to(earlier)
+            draft.replace(file)
+            if file.suffix == ".py" and _bytecode(earlier).exists():
                 _bytecode(file).parent.mkdir(exist_ok=True)
-                _bytecode(file).hardlink_to(_bytecode(twin))
+                _bytecode(file).hardlink_to(_bytecode(earlier))
+
+
+def _earlier_copy(file: Path, folder: Path, builds: list[Path]) -> Path | None:
+    """Find the same file as this one of `folder` in other builds. Prefer one with bytecode."""
+    candidates = [build / file.relative_to(folder) for build in builds]
+    candidates.sort(key=lambda candidate: not _bytecode(candidate).exists())
+    for candidate in candidates:
+        if _is_same(candidate, file):
+            return candidate
+    return None
 
 
 def _is_same(first: Path, second: Path) -> bool:
+    """Say whether two files have the same bytes, and neither is a symbolic link."""
     is_plain = first.is_file() and not (first.is_symlink() or second.is_symlink())
     return is_plain and first.read_bytes() == second.read_bytes()
 
@@ -132,6 +154,7 @@ def _bytecode(file: Path) -> Path:
 
 
 def _cached(key: str, write: Callable[[Path], None]) -> Path:
+    """Return the cache's folder for this key. `write` fills it, unless it is there already."""
     entry = cache.folder() / "builds" / key
     if not cache.is_whole(entry):
         cache.store(entry, write)

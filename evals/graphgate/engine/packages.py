@@ -36,31 +36,34 @@ def unmet(required: Sequence[Requirement], *, on_gpus: bool) -> Unmet:
     Torch and the kernels are never replaced: they are built for each other, and may be the user's
     own build. Nor is a package that the user moved from the pin of the SGLang that they installed.
     """
-    lacking = [one for one in required if not requirements.is_met(one)]
-    overruled = set(map(str, requirements.when_installed()))
-    is_torch_as_pinned = all(requirements.name_of(one) != "torch" for one in lacking)
+    lacking = [requirement for requirement in required if not requirements.is_met(requirement)]
+    pins_when_installed = set(map(str, requirements.when_installed()))
+    is_torch_as_pinned = "torch" not in map(requirements.name_of, lacking)
     result = Unmet()
-    for one in lacking:
-        name = requirements.name_of(one)
-        version = requirements.installed_version(name)
-        is_compiled = requirements.is_of_torch(name) or requirements.is_for_gpus(name)
-        if version:
-            is_settled = is_compiled or str(one) in overruled
-        else:
-            is_settled = bool(_original_of(name)) and not on_gpus
+    for requirement in lacking:
+        name = requirements.name_of(requirement)
         if requirements.is_for_gpus(name) and not on_gpus:
             continue
+        version = requirements.installed_version(name)
+        is_compiled = requirements.is_of_torch(name) or requirements.is_for_gpus(name)
+        is_moved_by_user = str(requirement) in pins_when_installed
+        if version:
+            is_settled = is_compiled or is_moved_by_user
+        else:
+            is_settled = bool(_original_of(name)) and not on_gpus
         if is_compiled and on_gpus:
-            is_needed = str(one) not in overruled and _is_behind(one, version)
-            (result.blocking if is_needed else result.kept).append(one)
+            if not is_moved_by_user and _is_behind(requirement, version):
+                result.blocking.append(requirement)
+            else:
+                result.kept.append(requirement)
         elif is_settled:
-            result.kept.append(one)
+            result.kept.append(requirement)
         elif name == "torch":
-            result.blocking.append(one)
+            result.blocking.append(requirement)
         elif is_compiled and not is_torch_as_pinned:
             result.supplied.append(Requirement(name))  # pip finds the one for the installed torch
         else:
-            result.supplied.append(one)
+            result.supplied.append(requirement)
     return result
 
 
@@ -77,7 +80,9 @@ def in_place_of(requirement: Requirement, supplied: Path | None) -> str:
 def _original_of(name: str) -> str | None:
     """Return the installed version of the package that this one is a fork of."""
     original = requirements.FORKED_FROM.get(name)
-    return requirements.installed_version(original) if original else None
+    if not original:
+        return None
+    return requirements.installed_version(original)
 
 
 def _is_behind(requirement: Requirement, version: str | None) -> bool:
@@ -115,6 +120,7 @@ def download(lines: Sequence[str], folder: Path) -> None:
 
 
 def _cached(key: list[object], choose: Callable[[], list[str]]) -> Path:
+    """Return the cache's folder for this key. If it is missing, download what `choose` lists."""
     entry = _folder() / files.digest_of([*key, sys.implementation.cache_tag])
     if not cache.is_whole(entry):
         HEARTBEAT.doing = "getting the packages that SGLang requires, into the cache"
@@ -127,8 +133,10 @@ def over(folder: Path | None, env: Mapping[str, str]) -> dict[str, str]:
     """Return these variables, for a process that is to find the supplied packages too."""
     if folder is None:
         return dict(env)
-    path = filter(None, [env.get("PYTHONPATH"), str(folder)])
-    return {**env, "PYTHONPATH": os.pathsep.join(path)}
+    path = str(folder)
+    if env.get("PYTHONPATH"):
+        path = env["PYTHONPATH"] + os.pathsep + path
+    return {**env, "PYTHONPATH": path}
 
 
 def supplied_in(env: Mapping[str, str]) -> Path | None:
@@ -144,6 +152,7 @@ def _folder() -> Path:
 
 
 def _installed() -> dict[str, str]:
+    """Return the version of each installed package. Of two copies, the first on the path counts."""
     versions: dict[str, str] = {}
     for package in metadata.distributions():
         about = package.metadata
@@ -152,7 +161,10 @@ def _installed() -> dict[str, str]:
 
 
 def _resolved_or_original(wanted: Sequence[Requirement]) -> list[str]:
-    """Where the index lacks one of SGLang's forks, take the package that it was forked from."""
+    """List what pip would install for these requirements.
+
+    Where the index lacks one of SGLang's forks, take the package that it was forked from.
+    """
     lines = []
     for requirement in wanted:
         line = str(requirement)
@@ -186,6 +198,7 @@ def _resolved(lines: list[str]) -> list[str]:
 
 
 def _exactly(package: dict[str, Any], lines: Iterable[str]) -> str:
+    """Pin a package of pip's report: to the URL that `lines` ask for, or else to its version."""
     name = package["metadata"]["name"]
     for line in lines:
         asked = Requirement(line)
@@ -195,6 +208,7 @@ def _exactly(package: dict[str, Any], lines: Iterable[str]) -> str:
 
 
 def _pip(lines: Sequence[str], *options: str) -> None:
+    """Run `pip install` on these requirements. Raises InputError with pip's reason."""
     command = [sys.executable, "-P", "-m", "pip", "install", "--quiet"]
     command += ["--disable-pip-version-check", *options, *lines]
     done = subprocess.run(

@@ -34,7 +34,7 @@ NO_LOGPROB = -100.0  # is stored for null, NaN and -inf, which measure nothing
 
 
 def _or_none(value: Any, validate: Callable[[Any], Any]) -> Any:
-    """For the parts of a reply that graphgate can do without: one that is odd is absent."""
+    """Validate a part of a reply that graphgate can do without. One that is odd is absent."""
     try:
         return validate(value)
     except ValidationError:
@@ -48,6 +48,8 @@ AcceptLength = Annotated[float, Field(gt=0, allow_inf_nan=False)]  # tokens for 
 
 @dataclass
 class Reply:
+    """A server's whole answer to one chat request."""
+
     text: str
     reasoning: str | None
     finish_reason: str
@@ -62,7 +64,7 @@ class Reply:
 
     @property
     def cut_off_thinking(self) -> bool:
-        """It reached its cap before it began to answer."""
+        """Say whether the reply reached its cap before it began to answer."""
         return self.finish_reason == "length" and not thinking.answer(self.text).strip()
 
 
@@ -97,11 +99,16 @@ class _Drafts(BaseModel):
     spec_verify_ct: OrNone[Annotated[int, Field(gt=0, lt=2**32)]] = None
 
     def accept_length(self, tokens: int) -> float | None:
-        """SGLang's own figure counts the prefill's token, so it is above 1 with no draft right."""
+        """Return the tokens for each verify pass, in a reply of this many tokens.
+
+        SGLang's own figure counts the prefill's token, so it is above 1 with no draft right.
+        """
         if self.spec_num_correct_drafts is not None and self.spec_verify_ct:
             return 1 + self.spec_num_correct_drafts / self.spec_verify_ct
         length = self.spec_accept_length
-        return 1 if length and length * (tokens - 1) < tokens + 1e-6 else length
+        if length and length * (tokens - 1) < tokens + 1e-6:  # no draft was right
+            return 1
+        return length
 
 
 class _Usage(BaseModel):
@@ -124,43 +131,46 @@ class _Completion(BaseModel):
 
 
 def greedy(content: Any, max_tokens: int, cache: str, rank: int | None = None) -> Body:
-    """A greedy request with thinking off. Only requests with the same `cache` share a prefix."""
-    return {
+    """Make a greedy request with thinking off. Only those with the same `cache` share a prefix."""
+    body = {
         "messages": [{"role": "user", "content": content}],
         "max_tokens": max_tokens,
         **GREEDY,
         "cache_salt": cache,
-        **({} if rank is None else {"routed_dp_rank": rank}),
     }
+    if rank is not None:
+        body["routed_dp_rank"] = rank
+    return body
 
 
 def asking(messages: list[Body], sampling: Body) -> Body:
-    """An eval's request. Of its settings, only `system_prompt` is no field of that name."""
+    """Make an eval's request. Of its settings, only `system_prompt` is no field of that name."""
     fields = dict(sampling)
-    if system := fields.pop("system_prompt", None):
+    system = fields.pop("system_prompt", None)
+    if system:
         messages = [{"role": "system", "content": system}, *messages]
     return {"messages": messages, **fields}
 
 
 def with_logprobs(body: Body, top: int) -> Body:
-    """Output log-probabilities only: asking for the prompt's would bypass bounded replay."""
+    """Ask for the output's log-probabilities. Asking for the prompt's bypasses bounded replay."""
     return body | {"logprobs": True, "top_logprobs": top}
 
 
 def continuing(body: Body, start: str) -> Body:
-    """The reply is to go on from this text. Keep thinking off, or DeepSeek puts it in a thought."""
+    """Make the reply go on from this text. Keep thinking off, or DeepSeek puts it in a thought."""
     messages = [*body["messages"], {"role": "assistant", "content": start}]
     return body | {"messages": messages, "continue_final_message": True}
 
 
 def following(body: Body, earlier: Body, answer: str) -> Body:
-    """The next turn of the earlier request's conversation, after the server's answer to it."""
+    """Make a request the next turn of an earlier one's conversation, after the server's answer."""
     said = {"role": "assistant", "content": answer}
     return body | {"messages": [*earlier["messages"], said, *body["messages"]]}
 
 
 def sampled(body: Body, seed: int, top_k: int) -> Body:
-    """Every limit is set, so that none comes from the model's own generation config."""
+    """Make a request sample. Every limit is set, so none comes from the generation config."""
     return body | {"temperature": 1.0, "top_k": top_k, "top_p": 1.0, "min_p": 0.0, "seed": seed}
 
 
@@ -173,17 +183,21 @@ def of_fixed_length(body: Body) -> Body:
 
 
 def is_measured(steps: list[Token]) -> bool:
-    """Whether there are log-probabilities, and all of them are numbers."""
+    """Say whether there are log-probabilities, and all of them are numbers."""
     for _, top in steps:
-        if not top or any(not math.isfinite(v) or v == NO_LOGPROB for v in top.values()):
+        if not top:
             return False
+        for logprob in top.values():
+            if not math.isfinite(logprob) or logprob == NO_LOGPROB:
+                return False
     return bool(steps)
 
 
 def parse(status: int, raw: bytes) -> Reply:
-    """Raises RequestError for anything but a whole answer."""
+    """Read a chat reply, streamed or not. Raises RequestError for anything but a whole answer."""
     try:
-        data = stream.folded(events) if (events := stream.events(raw)) else json.loads(raw)
+        events = stream.events(raw)
+        data = stream.folded(events) if events else json.loads(raw)
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
         kind = "malformed JSON" if status == 200 else f"HTTP {status}"
         raise _refusal(kind, _excerpt(raw.decode(errors="replace")), status) from None
@@ -195,11 +209,13 @@ def parse(status: int, raw: bytes) -> Reply:
         return _reply(_Completion.model_validate(data))
     except ValidationError as error:
         first = error.errors()[0]
-        cause = _excerpt(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+        place = ".".join(map(str, first["loc"]))
+        cause = _excerpt(f"{place}: {first['msg']}")
         raise RequestError(f"not a chat completion: {cause}", status) from error
 
 
 def _refusal(kind: str, said: str, status: int) -> RequestError:
+    """Make the error for a reply that is no answer, and mark whether SGLang's code raised."""
     error = RequestError(f"{kind}: {said}", status, logs.shortage(said))
     # SGLang answers 400 or 500 if its code raises on a request, and 200 if a stream had begun.
     error.is_crash = status in (200, 400, 500) and not error.shortage
@@ -207,26 +223,33 @@ def _refusal(kind: str, said: str, status: int) -> RequestError:
 
 
 def _reply(completion: _Completion) -> Reply:
-    choice, usage = completion.choices[0], completion.usage or _Usage()
+    """Read a completion's first choice. Raises RequestError if it did not end normally."""
+    choice = completion.choices[0]
     finish = choice.finish_reason
     if finish not in ("stop", "length", "tool_calls", "function_call", "content_filter"):
         raise RequestError(f"finish reason `{_excerpt(str(finish))}`", 200)
-    positions = choice.logprobs.content if choice.logprobs else None
+    usage = completion.usage or _Usage()
+    completion_tokens = usage.completion_tokens or 0
+    drafts = completion.drafts or _Drafts()
+    positions = []
+    if choice.logprobs and choice.logprobs.content:
+        positions = choice.logprobs.content
     return Reply(
         text=_text(choice.message.content or ""),
         reasoning=_text(choice.message.reasoning_content or "") or None,
         finish_reason=finish,
         prompt_tokens=usage.prompt_tokens or 0,
-        completion_tokens=usage.completion_tokens or 0,
-        steps=[_token(position) for position in positions or []],
-        lists_candidates=all(position.top_logprobs for position in positions or []),
-        accept_length=(completion.drafts or _Drafts()).accept_length(usage.completion_tokens or 0),
+        completion_tokens=completion_tokens,
+        steps=[_token(position) for position in positions],
+        lists_candidates=all(position.top_logprobs for position in positions),
+        accept_length=drafts.accept_length(completion_tokens),
         cached_tokens=usage.cached_tokens or completion.cached or 0,
         prompt_ids=choice.prompt_token_ids or [],
     )
 
 
 def _token(position: _Position) -> Token:
+    """Read one position's token and candidates. Of two with the same text, the first counts."""
     top: dict[str, float] = {}
     for entry in [position, *(position.top_logprobs or [])]:
         value = NO_LOGPROB
@@ -241,9 +264,15 @@ def _text(value: str) -> str:
 
 
 def _message(data: Any) -> str:
-    inner = data.get("error") or data if isinstance(data, dict) else data
-    return _excerpt(str(inner.get("message", inner) if isinstance(inner, dict) else inner))
+    """Quote the message of an error reply, which may lie under `error`, `message` or both."""
+    if isinstance(data, dict) and data.get("error"):
+        data = data["error"]
+    if isinstance(data, dict) and "message" in data:
+        data = data["message"]
+    return _excerpt(str(data))
 
 
 def _excerpt(text: str) -> str:
-    return _text(" ".join(secrets.hide(text).split())[:300])  # cut after hiding, not through it
+    """Shorten a server's text to one line. Secrets are hidden first, so that none is cut in two."""
+    line = " ".join(secrets.hide(text).split())
+    return _text(line[:300])

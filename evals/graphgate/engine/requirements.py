@@ -40,7 +40,7 @@ def is_for_gpus(name: str) -> bool:
 
 
 def of_package(package: Path) -> list[Requirement]:
-    """Read them from the pyproject.toml beside SGLang's package, or from its wheel's metadata."""
+    """Read a package's requirements from the pyproject.toml beside it, or its wheel's metadata."""
     with contextlib.suppress(OSError, UnicodeError):
         return of_project((package.parent / "pyproject.toml").read_text())
     for wheel in metadata.distributions(name="sglang", path=[str(package.parent)]):
@@ -49,6 +49,7 @@ def of_package(package: Path) -> list[Requirement]:
 
 
 def of_project(pyproject: str) -> list[Requirement]:
+    """Read the requirements in the text of a pyproject.toml. One that is not TOML has none."""
     try:
         return _applying(tomllib.loads(pyproject).get("project", {}).get("dependencies", []))
     except tomllib.TOMLDecodeError:
@@ -76,7 +77,7 @@ def is_met(requirement: Requirement) -> bool:
 
 
 def _applying(lines: Iterable[str], extra: str = "") -> list[Requirement]:
-    """Return those that hold on this machine with this extra, without their markers."""
+    """Parse the requirements that hold on this machine with this extra, and drop their markers."""
     requirements = []
     for line in lines:
         with contextlib.suppress(InvalidRequirement):

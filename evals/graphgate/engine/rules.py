@@ -18,10 +18,16 @@ _ENGRAM_TABLE = "SGLANG_ENABLE_DSV41_ENGRAM_HOST_TABLE"
 _ATTENTION = "dsv4-attn-backend"
 _NOT_WITH_REPLAY = ("enable-lora", "lora-paths", "enable-mixed-chunk", "enable-prefill-cp")
 _NOT_FOR_V41 = "is refused for DeepSeek-V4.1"
+# The releases that a rule holds for, where that is not all of them.
+_UP_TO_21 = KNOWN_VERSIONS[:1]
+_UP_TO_22 = KNOWN_VERSIONS[:2]
+_FROM_1_0 = KNOWN_VERSIONS[3:]
 
 
 @dataclass(frozen=True)
 class Rule:
+    """One thing that SGLang refuses, with what to tell the user whose settings have it."""
+
     flag: str  # the flag or variable to point at; the rule applies only when it is set
     broken: Callable[[Settings], object]
     message: str
@@ -30,7 +36,7 @@ class Rule:
 
     @property
     def lifted_later(self) -> bool:
-        """Whether a newer SGLang accepts it, so that the suite is not at fault."""
+        """Say whether a newer SGLang accepts it, so that the suite is not at fault."""
         return KNOWN_VERSIONS[-1] not in self.versions
 
 
@@ -38,25 +44,59 @@ def _always(_: Settings) -> bool:
     return True
 
 
-def _algorithm(s: Settings) -> str:
-    return (s.text(_SPECULATION) or "NONE").upper()
+def _algorithm(settings: Settings) -> str:
+    return (settings.text(_SPECULATION) or "NONE").upper()
 
 
-def _trtllm(s: Settings) -> bool:
-    return s.text(_ATTENTION) == "trtllm"
+def _trtllm(settings: Settings) -> bool:
+    return settings.text(_ATTENTION) == "trtllm"
 
 
-def _outside_0_to_1(s: Settings) -> bool:
-    fraction = s.number(MEMORY_FRACTION)
+def _outside_0_to_1(settings: Settings) -> bool:
+    fraction = settings.number(MEMORY_FRACTION)
     return fraction is not None and not 0 < fraction <= 1
 
 
+def _dspark_lacks_dp_lm_head(settings: Settings) -> bool:
+    if _algorithm(settings) != "DSPARK":
+        return False
+    return settings.attention_dp > 1 and not settings.on("enable-dp-lm-head")
+
+
+def _trtllm_with_graph_or_replay(settings: Settings) -> bool:
+    return _trtllm(settings) and (settings.prefill_graph or settings.on(DECODER_REPLAY))
+
+
+def _dp_attention_unfit_for_replay(settings: Settings) -> bool:
+    if settings.attention_dp <= 1:
+        return False
+    if settings.attention_dp != settings.size("tp-size"):
+        return True
+    return settings.text("moe-a2a-backend") not in (None, "none", "megamoe")
+
+
+def _conflicts_with_encoder_replay(settings: Settings) -> bool:
+    if _trtllm(settings) or settings.size("attn-cp-size") > 1:
+        return True
+    return any(settings.on(flag) for flag in _NOT_WITH_REPLAY)
+
+
 def _positive(flag: str) -> Rule:
-    return Rule(flag, lambda s: s.count(flag, 1) < 1, "must be at least 1", "set it to 1 or more")
+    return Rule(
+        flag,
+        lambda settings: settings.count(flag, 1) < 1,
+        "must be at least 1",
+        "set it to 1 or more",
+    )
 
 
 def _divides_tp(flag: str) -> Rule:
-    return Rule(flag, lambda s: s.size("tp-size") % s.size(flag), "must divide tp-size", "fix one")
+    return Rule(
+        flag,
+        lambda settings: settings.size("tp-size") % settings.size(flag) != 0,
+        "must divide tp-size",
+        "fix one",
+    )
 
 
 def _removed(flag: str, successor: str) -> Rule:
@@ -64,27 +104,41 @@ def _removed(flag: str, successor: str) -> Rule:
 
 
 def _without_graph_or_dp(flag: str, versions: tuple[str, ...]) -> Rule:
-    message = "can't be combined with a prefill graph or DP attention"
-    return Rule(flag, lambda s: s.prefill_graph or s.attention_dp > 1, message, versions=versions)
+    return Rule(
+        flag,
+        lambda settings: settings.prefill_graph or settings.attention_dp > 1,
+        "can't be combined with a prefill graph or DP attention",
+        versions=versions,
+    )
 
 
-_UP_TO_21, _UP_TO_22, _FROM_1_0 = KNOWN_VERSIONS[:1], KNOWN_VERSIONS[:2], KNOWN_VERSIONS[3:]
+def _only_with_breakable_graph(flag: str) -> Rule:
+    return Rule(
+        flag,
+        lambda settings: settings.prefill_graph and settings.prefill_backend != "breakable",
+        "allows no prefill graph but the breakable one",
+        f"set `{PREFILL_BACKEND}: breakable`",
+    )
+
 
 _ANY_MODEL = (
     Rule(MEMORY_FRACTION, _outside_0_to_1, "must be between 0 and 1", "write it as 0.8"),
-    *map(_positive, ("tp-size", "dp-size", "ep-size", "pp-size", "attn-dp-size")),
-    *map(_divides_tp, ("ep-size", "attn-dp-size")),
+    _positive("tp-size"),
+    _positive("dp-size"),
+    _positive("ep-size"),
+    _positive("pp-size"),
+    _positive("attn-dp-size"),
+    _divides_tp("ep-size"),
+    _divides_tp("attn-dp-size"),
     Rule(
         _SPECULATION,
-        lambda s: _algorithm(s) not in _ALGORITHMS.split(),
+        lambda settings: _algorithm(settings) not in _ALGORITHMS.split(),
         "is not a known algorithm",
         f"use one of: {_ALGORITHMS}",
     ),
     Rule(
         _SPECULATION,
-        lambda s: (
-            _algorithm(s) == "DSPARK" and s.attention_dp > 1 and not s.on("enable-dp-lm-head")
-        ),
+        _dspark_lacks_dp_lm_head,
         "DSPARK with DP attention needs the DP LM head",
         "add `enable-dp-lm-head: true`",
     ),
@@ -92,7 +146,7 @@ _ANY_MODEL = (
     _removed("disable-cuda-graph", "disable-decode-cuda-graph and disable-prefill-cuda-graph"),
     Rule(
         "moe-a2a-backend",
-        lambda s: s.text("moe-a2a-backend") == "flashinfer",
+        lambda settings: settings.text("moe-a2a-backend") == "flashinfer",
         "`flashinfer` was renamed",
         "use flashinfer_nvlink_one_sided",
         _FROM_1_0,
@@ -103,65 +157,62 @@ _ANY_MODEL = (
 _OTHER_MODELS = (Rule(ENCODER_REPLAY, _always, "needs DeepSeek-V4.1", "remove it"),)
 
 _DEEPSEEK_V41 = (
-    Rule("pp-size", lambda s: s.size("pp-size") > 1, _NOT_FOR_V41, "remove it"),
+    Rule("pp-size", lambda settings: settings.size("pp-size") > 1, _NOT_FOR_V41, "remove it"),
     Rule("enable-two-batch-overlap", _always, _NOT_FOR_V41, "remove it"),
     Rule("enable-deterministic-inference", _always, _NOT_FOR_V41, "remove it"),
     Rule("enable-hisparse", _always, _NOT_FOR_V41, "remove it"),
     Rule(
         _SPECULATION,
-        lambda s: _algorithm(s) != "DSPARK",
+        lambda settings: _algorithm(settings) != "DSPARK",
         "DeepSeek-V4.1 speculates only with DSPARK",
         "use DSPARK",
     ),
     Rule(_ATTENTION, _trtllm, "trtllm is refused for DeepSeek-V4.1", versions=_UP_TO_21),
     Rule(
         _ATTENTION,
-        lambda s: _trtllm(s) and (s.prefill_graph or s.on(DECODER_REPLAY)),
+        _trtllm_with_graph_or_replay,
         "trtllm can't be combined with a prefill graph or bounded replay",
         versions=_UP_TO_22,
     ),
     _without_graph_or_dp(DECODER_REPLAY, _UP_TO_21),
     Rule(
         DECODER_REPLAY,
-        lambda s: (
-            s.attention_dp > 1
-            and (
-                s.attention_dp != s.size("tp-size")
-                or s.text("moe-a2a-backend") not in (None, "none", "megamoe")
-            )
-        ),
+        _dp_attention_unfit_for_replay,
         "with DP attention, needs attn-dp-size equal to tp-size and all-to-all none or megamoe",
         "change those, or turn replay off",
     ),
-    *(
-        Rule(
-            replay,
-            lambda s: s.prefill_graph and s.prefill_backend != "breakable",
-            "allows no prefill graph but the breakable one",
-            f"set `{PREFILL_BACKEND}: breakable`",
-        )
-        for replay in (DECODER_REPLAY, ENCODER_REPLAY)
-    ),
+    _only_with_breakable_graph(DECODER_REPLAY),
+    _only_with_breakable_graph(ENCODER_REPLAY),
     _without_graph_or_dp(ENCODER_REPLAY, _UP_TO_22),
     Rule(
         ENCODER_REPLAY,
-        lambda s: _trtllm(s) or s.size("attn-cp-size") > 1 or any(map(s.on, _NOT_WITH_REPLAY)),
+        _conflicts_with_encoder_replay,
         "can't be combined with LoRA, mixed chunks, context parallelism or trtllm",
     ),
 )
 
 
 def broken_rules(settings: Settings, version: str | None, model_type: str | None) -> list[Rule]:
-    """The rules that these settings break. A release that the tables lack counts as the newest."""
-    version = version if version in KNOWN_VERSIONS else KNOWN_VERSIONS[-1]
-    for_model = _DEEPSEEK_V41 if model_type == "deepseek_v41" else _OTHER_MODELS
-    rules = _ANY_MODEL + for_model if model_type else _ANY_MODEL
-    given = [rule for rule in rules if settings.on(rule.flag) or rule.flag in settings.env]
-    return [rule for rule in given if version in rule.versions and rule.broken(settings)]
+    """List the rules that these settings break. An unknown release counts as the newest."""
+    if version not in KNOWN_VERSIONS:
+        version = KNOWN_VERSIONS[-1]
+    rules = list(_ANY_MODEL)
+    if model_type == "deepseek_v41":
+        rules += _DEEPSEEK_V41
+    elif model_type:
+        rules += _OTHER_MODELS
+    broken = []
+    for rule in rules:
+        is_set = settings.on(rule.flag) or rule.flag in settings.env
+        if is_set and version in rule.versions and rule.broken(settings):
+            broken.append(rule)
+    return broken
 
 
 def model_type(model: str, config: dict[str, object] | None) -> str | None:
-    """The config's `model_type`. Without a config, DeepSeek-V4.1 is still known by its name."""
+    """Return the config's `model_type`. Without one, DeepSeek-V4.1 is still known by its name."""
     if config and "model_type" in config:
         return str(config["model_type"])
-    return "deepseek_v41" if "deepseek-v4.1" in model.lower() else None
+    if "deepseek-v4.1" in model.lower():
+        return "deepseek_v41"
+    return None

@@ -28,7 +28,10 @@ class _Model(_Lenient):
     @model_validator(mode="before")
     @classmethod
     def _plain_name(cls, entry: Any) -> Any:
-        return {"id": entry} if isinstance(entry, str) else entry
+        """Accept a model that is listed by its name alone."""
+        if isinstance(entry, str):
+            return {"id": entry}
+        return entry
 
 
 class Models(_Lenient):
@@ -69,12 +72,13 @@ class ServerInfo(_Lenient):
 
     @property
     def context(self) -> int | None:
-        """The longest prompt that fits both the model and the KV pool."""
-        return min(filter(None, [self.model_context, self.max_req_input_len]), default=None)
+        """Return the length of the longest prompt that fits both the model and the KV pool."""
+        limits = [limit for limit in (self.model_context, self.max_req_input_len) if limit]
+        return min(limits, default=None)
 
     @property
     def whole_chunk(self) -> int:
-        """Before DP attention divided it among its ranks."""
+        """Return the size of a prefill chunk before DP attention divided it among its ranks."""
         return (self.chunked_prefill_size or 0) * (self.attn_dp_size or 1)
 
     @property
@@ -83,7 +87,7 @@ class ServerInfo(_Lenient):
 
     @property
     def pinned_ranks(self) -> list[int | None]:
-        """The ranks that a request can be pinned to, or just None where there is no choice.
+        """List the ranks that a request can be pinned to, or just None where there is no choice.
 
         A split server's router passes one rank to both sides, so decode must have it too.
         """
@@ -94,9 +98,13 @@ class ServerInfo(_Lenient):
 
     @property
     def prefill_buckets(self) -> tuple[int, ...]:
-        config = (self.cuda_graph_config or {}).get("prefill") or {}
-        listed = config.get("bs") if config.get("backend") != "disabled" else None
-        return tuple(n for n in listed if isinstance(n, int)) if isinstance(listed, list) else ()
+        """Return the sizes that the prefill graph is captured for. There are none if it is off."""
+        phases = self.cuda_graph_config or {}
+        config = phases.get("prefill") or {}
+        sizes = config.get("bs")
+        if config.get("backend") == "disabled" or not isinstance(sizes, list):
+            return ()
+        return tuple(size for size in sizes if isinstance(size, int))
 
     @property
     def on_cpu(self) -> bool:
@@ -104,28 +112,52 @@ class ServerInfo(_Lenient):
 
     @property
     def accept_length(self) -> float | None:
-        """The best DP rank's mean draft acceptance since the last flush. An idle rank has none."""
-        lengths = [rank.avg_spec_accept_length for rank in self.internal_states or []]
-        lengths += [other.accept_length for other in self.others.values()]
-        return max(filter(None, lengths), default=None)
+        """Return the best DP rank's mean draft acceptance since the last flush.
+
+        An idle rank has none.
+        """
+        lengths = []
+        for rank in self.internal_states or []:
+            if rank.avg_spec_accept_length:
+                lengths.append(rank.avg_spec_accept_length)
+        for other in self.others.values():
+            if other.accept_length:
+                lengths.append(other.accept_length)
+        return max(lengths, default=None)
 
     def settings(self, flags: Iterable[str]) -> dict[str, Any]:
-        """What these flags resolved to, where it says."""
-        known = self._by_flag()
+        """Return what these flags resolved to, for those that the server reports."""
+        reported = self._by_flag()
         for role, other in self.others.items():
-            known |= {f"{role}.{flag}": value for flag, value in other._by_flag().items()}
-        return {flag: known[canonical(flag)] for flag in flags if canonical(flag) in known}
+            for flag, value in other._by_flag().items():
+                reported[f"{role}.{flag}"] = value
+        values = {}
+        for flag in flags:
+            name = canonical(flag)
+            if name in reported:
+                values[flag] = reported[name]
+        return values
 
     def lasting_settings(self) -> dict[str, Any]:
-        """All that it says of itself which a second launch of the same would say again."""
-        own = {flag: value for flag, value in self._by_flag().items() if not _PASSING.search(flag)}
+        """Return all that the server says of itself which a second launch would say again.
+
+        Another role's setting is listed, as `role.flag`, only where it differs from this one's.
+        """
+        lasting = {}
+        for flag, value in self._by_flag().items():
+            if not _PASSING.search(flag):
+                lasting[flag] = value
         for role, other in self.others.items():
             for flag, value in other.lasting_settings().items():
-                own |= {f"{role}.{flag}": value} if value != own.get(flag) else {}
-        return own
+                if value != lasting.get(flag):
+                    lasting[f"{role}.{flag}"] = value
+        return lasting
 
     def _by_flag(self) -> dict[str, Any]:
-        """SGLang folds the graph flags into one config, which is unfolded here."""
+        """Return the resolved settings under the names of their flags.
+
+        SGLang folds the graph flags into one config, which is unfolded here.
+        """
         known = dict(self.resolved)
         for phase, config in (self.cuda_graph_config or {}).items():
             for key, value in (config or {}).items():

@@ -10,17 +10,22 @@ from graphgate.common.git import LINK, SUBMODULE, Repository
 
 
 def is_tracked(package: Path) -> bool:
-    """A virtual environment may lie inside a repository that has nothing to do with it."""
+    """Say whether git tracks a package.
+
+    A virtual environment may lie inside a repository that has nothing to do with it.
+    """
     return bool(Repository(package).attempt("ls-files", "__init__.py"))
 
 
 def listed(package: Path) -> list[Path]:
     """List a package's files, through links, but for compiled ones and those that git ignores."""
     paths = _not_ignored(package) if is_tracked(package) else files.walk(package)
-    return sorted((path for path in paths if path.is_file() and path.suffix != ".so"), key=str)
+    sources = [path for path in paths if path.is_file() and path.suffix != ".so"]
+    return sorted(sources, key=str)
 
 
 def _not_ignored(folder: Path) -> set[Path]:
+    """Collect the paths that git does not ignore, also in linked folders and submodules."""
     paths: set[Path] = set()
     for name in Repository(folder).not_ignored():
         path = folder / name
@@ -54,6 +59,7 @@ class Committed:
 
     @classmethod
     def at(cls, repository: Repository, commit: str, folder: str) -> "Committed":
+        """Find the package in this folder of a commit, with what it takes from outside its tree."""
         tree = repository.read("rev-parse", f"{commit}:{folder}")
         elsewhere = {}
         for name, mode, object_id in repository.entries(tree):
@@ -75,6 +81,7 @@ class Committed:
         return files.digest_of([self.tree, others])
 
     def export(self, target: Path) -> None:
+        """Write the package's files into `target`, also those from outside its tree."""
         self.repository.export(self.tree, target)
         for name, (repository, object_id) in self.elsewhere.items():
             if (target / name).is_symlink():

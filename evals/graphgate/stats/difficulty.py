@@ -20,27 +20,39 @@ _POWER = 0.95
 
 @functools.cache
 def _beta_grid(repeats: int) -> tuple[Floats, Floats]:
-    """By Beta on a grid and by count of successes: the log-likelihood, and the posterior mean."""
+    """Return a table of log-likelihoods and one of posterior means.
+
+    Each has a row for every Beta(a, b) prior on a grid, and a column for every count of successes.
+    """
     mean, weight = np.meshgrid(expit(np.linspace(-6, 6, 61)), np.geomspace(0.02, 50, 30))
-    a, b = (mean * weight).reshape(-1, 1), ((1 - mean) * weight).reshape(-1, 1)
+    a = (mean * weight).reshape(-1, 1)
+    b = ((1 - mean) * weight).reshape(-1, 1)
     right = np.arange(repeats + 1)
-    return betaln(a + right, b + repeats - right) - betaln(a, b), (a + right) / (a + b + repeats)
+    log_likelihood = betaln(a + right, b + repeats - right) - betaln(a, b)
+    posterior_mean = (a + right) / (a + b + repeats)
+    return log_likelihood, posterior_mean
 
 
 def chances(successes: Sequence[int], lengths: Sequence[float], repeats: int) -> Floats:
-    """Empirical Bayes, apart for short and long questions: 8 of 8 means less on a long one."""
-    right, (likelihood, posterior) = np.asarray(successes), _beta_grid(repeats)
+    """Estimate each question's chance of a right answer, by empirical Bayes.
+
+    Short and long questions are fitted apart: 8 of 8 means less on a long one.
+    """
+    right = np.asarray(successes)
+    log_likelihood, posterior_mean = _beta_grid(repeats)
     groups = min(_MOST_GROUPS, max(1, len(right) // _GROUP_SIZE))
-    found = np.empty(len(right))
+    estimates = np.empty(len(right))
     for group in np.array_split(np.argsort(lengths, kind="stable"), groups):
-        fit = likelihood @ np.bincount(right[group], minlength=repeats + 1)
+        # Each prior is weighted by how well it fits this group's counts of successes.
+        fit = log_likelihood @ np.bincount(right[group], minlength=repeats + 1)
         weights = np.exp(fit - fit.max())
-        found[group] = (weights @ posterior / weights.sum())[right[group]]
-    return found
+        chance_by_successes = weights @ posterior_mean / weights.sum()
+        estimates[group] = chance_by_successes[right[group]]
+    return estimates
 
 
 def _below(chance: Floats) -> Floats:
-    """Entry k is the probability of fewer than k right answers."""
+    """Return an array whose entry k is the probability of fewer than k right answers."""
     mass = np.ones(1)
     for p in chance:
         mass = np.convolve(mass, [1 - p, p])
@@ -58,13 +70,29 @@ class ThresholdRisk:
 
 
 def threshold_risk(chance: Floats, threshold: float, budget: float) -> ThresholdRisk:
-    total, need, mean = len(chance), counts.needed(threshold, len(chance)), float(chance.mean())
+    """Work out what a threshold does to a server with these chances of a right answer."""
+    total = len(chance)
+    needed = counts.needed(threshold, total)
+    mean = float(chance.mean())
     chance = np.clip(chance, 1 - SUREST, SUREST)  # repeats on one build hide the noise of others
     below = _below(chance)
-    low, high = 0.0, 1.0
+    visible_drop = None
+    if needed:
+        visible_drop = _least_visible_share(chance, needed) * mean
+    most_within_budget = int(np.flatnonzero(below[: total + 1] <= budget)[-1])
+    suggested = most_within_budget * 10**4 // total / 10**4  # rounded down, to four places
+    return ThresholdRisk(mean, float(below[needed]), visible_drop, suggested)
+
+
+def _least_visible_share(chance: Floats, needed: int) -> float:
+    """Find, by bisection, the least share of right answers whose loss fails 95% of runs."""
+    low = 0.0
+    high = 1.0
     for _ in range(12):
         share = (low + high) / 2
-        low, high = (low, share) if _below(chance * (1 - share))[need] >= _POWER else (share, high)
-    suggested = int(np.flatnonzero(below[: total + 1] <= budget)[-1])
-    visible_drop, rounded = high * mean if need else None, suggested * 10**4 // total / 10**4
-    return ThresholdRisk(mean, float(below[need]), visible_drop, rounded)
+        chance_of_failing = _below(chance * (1 - share))[needed]
+        if chance_of_failing >= _POWER:
+            high = share
+        else:
+            low = share
+    return high
