@@ -138,3 +138,9 @@ def test_every_key_of_a_preset_reaches_the_server(project):
 def test_extra_body_cannot_replace_the_question(project):
     with pytest.raises(InputError, match="`messages` is set by graphgate"):
         sampling(project, {"extra_body": {"messages": []}})
+
+
+def test_a_preset_counts_by_its_longest_pattern_that_matches(project):
+    project.write("presets/exact.yaml", "matches: [odd-model-7b, 'odd*']")
+    project.write("presets/wide.yaml", "matches: ['odd-model*']")
+    assert presets.family_of("org/odd-model-7b", project.file) == "exact"

@@ -357,3 +357,12 @@ def test_the_workflows_pass_their_linters(command):
         pytest.skip(f"{command[0]} is not on the PATH; .ci/run installs it")
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("option", ["`--against-base`", "\u200e--against-base"])
+def test_an_option_that_was_copied_from_a_page_still_compares_with_the_base(
+    project, github, option
+):
+    flow = Workflow(project, github)
+    flow.comment(f"/rerun-test {option} test_model.py")
+    assert flow.outputs["base"] == github.base

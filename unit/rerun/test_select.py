@@ -215,3 +215,11 @@ def test_changes_from_git_and_one_command_to_run_them(project):
     assert project.cli("rerun-test", "/rerun-test --changed", "--run").returncode == 0
     assert project.cli("rerun-test", "/rerun-test --changed test_old.py", "--run").returncode == 1
     assert project.cli("rerun-test", "/rerun-test --changed", "--base", "nowhere").returncode == 2
+
+
+def test_a_folder_above_the_checkout_does_not_make_its_files_sglangs(tmp_path, monkeypatch):
+    checkout = tmp_path / "rust/checkout"
+    checkout.mkdir(parents=True)
+    monkeypatch.chdir(checkout)
+    changed = [checkout / "suite.yaml", checkout / "python/sglang/a.py"]
+    assert changes.of_the_engine(changed) == ["python/sglang/a.py"]

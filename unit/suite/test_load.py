@@ -199,3 +199,9 @@ def test_any_damage_loads_or_gets_a_placed_error(project, start, cut, inserted):
         assert load_suite(project.file).spec.model
     except InputError as error:
         assert all(problem.place for problem in error.problems)
+
+
+@pytest.mark.parametrize("name", ["env", "args", "matrix", "columns"])
+def test_a_variant_may_be_named_like_a_section(project, name):
+    project.file.write_text(f"model: org/model\nvariants:\n  {name}: {{drift-tolerance: 0.5}}\n")
+    assert load_suite(project.file).variants[name].drift_tolerance == 0.5

@@ -220,7 +220,7 @@ class Client:
         status, raw = await self._try(path, timeout=timeout, root=root)
         if status != 200:
             return {}
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, RecursionError):
             data = json.loads(raw)
             if isinstance(data, dict):
                 return data

@@ -100,7 +100,7 @@ def family_of(model: str, near: Path | None = None) -> str | None:
         patterns = documents.read(path).data.get("matches") or []
         if not isinstance(patterns, list):
             patterns = [patterns]
-        for pattern in map(str, patterns):
+        for pattern in sorted(map(str, patterns), key=len):  # so that the longest stands
             if fnmatch.fnmatchcase(name, pattern.lower()):
                 is_users = not path.is_relative_to(project.SHIPPED)
                 ranks[preset] = (len(pattern), is_users)

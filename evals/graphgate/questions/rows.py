@@ -128,7 +128,7 @@ def _table(file: TextIO, path: Path, delimiter: str) -> Iterator[tuple[Row, Plac
         names = [column.strip().lower() for column in next(reader, [])]
         repeated = {name for name in names if _READ.fullmatch(name) and names.count(name) > 1}
         if repeated:
-            message = f"has two columns named `{repeated.pop()}`"
+            message = f"has two columns named `{min(repeated)}`"
             raise InputError(Problem(message, Place(path, skipped_lines + 1), "rename one"))
         columns = [name or f"column {number}" for number, name in enumerate(names, 1)]
         for cells in reader:

@@ -93,7 +93,7 @@ def authorize() -> int:
     order.commit = _commit_id(pull["head"]["sha"])
     if _was_pushed_to(pull, comment["created_at"]):
         order.refusal = "the fork was pushed to after the comment; look at it, and comment again"
-    words = set(line.split())
+    words = set(command.words_of(line))
     if words.intersection(command.CHANGED):
         order.changed = repository.changed_files(number)
         if pull["changed_files"] > github.MOST_FILES:

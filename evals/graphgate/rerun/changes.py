@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from graphgate.common.git import Repository
+from graphgate.common.git import Repository, working_top
 from graphgate.errors import InputError, Problem
 from graphgate.model import presets
 from graphgate.preflight.registered_files import CPU_RUNNER, CaseClass, RegisteredFile
@@ -36,9 +36,10 @@ def from_git(base: str) -> list[Path]:
 
 def of_the_engine(changed: Iterable[Path]) -> list[str]:
     """Return the files that are SGLang's own source, each as a path from its checkout's root."""
+    top = f"{working_top().as_posix()}/"  # a folder above it may have any name
     sources = []
     for path in changed:
-        match = _ENGINE.search(path.absolute().as_posix())
+        match = _ENGINE.search("/" + path.absolute().as_posix().removeprefix(top))
         if match:
             sources.append(match[0].lstrip("/"))
     return sources

@@ -29,11 +29,17 @@ def first_line(comment: str) -> str:
     return comment.strip().partition("\n")[0].strip()
 
 
+def words_of(comment: str) -> list[str]:
+    """Split a comment's first line into words.
+
+    What is copied from a page comes with marks of direction, or is put in backticks.
+    """
+    return re.sub("[`\u200e\u200f]", "", first_line(comment)).split()
+
+
 def parse(comment: str) -> Command:
     """Read the command in a comment's first line. Raises InputError if it is not a sound one."""
-    # A path that is copied from a page comes with marks of direction, or is put in backticks.
-    line = re.sub("[`\u200e\u200f]", "", first_line(comment))
-    name, *words = line.split() or [""]
+    name, *words = words_of(comment) or [""]
     if name not in (RERUN_TEST, RERUN_GROUP):
         fix = suggest(name, [RERUN_TEST, RERUN_GROUP])
         raise InputError(Problem(f"`{name}` is not a command", fix=fix))

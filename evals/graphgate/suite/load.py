@@ -102,7 +102,10 @@ def _spelling(keys: Keys, key: str) -> str:
     if documents.is_evals(keys):
         return eval_name(key)
     verbatim = {"args", "env", "chat_template_kwargs", "extra_body", "matrix", "columns"}
-    if keys == ("variants",) or verbatim.intersection(keys):
+    sections = keys
+    if keys[:1] == ("variants",):
+        sections = keys[2:]  # the variant's own name is none, whatever it is
+    if keys == ("variants",) or verbatim.intersection(sections):
         return key
     return key.replace("-", "_")
 
