@@ -9,6 +9,7 @@ import sglang_versions
 from cpu import fit
 from graphgate.engine import releases
 from graphgate_cpu.patching.patches import Add, Uses, Wrap
+from graphgate_cpu.patching.sites import MisfitError
 
 
 @pytest.mark.engine
@@ -38,8 +39,11 @@ def test_an_importer_is_refused_as_a_target(source, target):
     assert "only imports that name" in fit.problem_of(Uses(target, "why"), source)
 
 
-@pytest.mark.parametrize(
-    "patch", [Wrap("sglang.ops:unused", "why", abs), Add("sglang.ops:Layer.unread", "why", 1)]
-)
-def test_a_patch_of_a_name_that_sglang_never_uses_is_refused(source, patch):
+def test_a_supplied_name_that_sglang_never_reads_is_refused(source):
+    with pytest.raises(MisfitError, match=r"no longer has `Layer\.unread`"):
+        fit.problem_of(Add("sglang.ops:Layer.unread", "why", 1), source)
+
+
+def test_a_patch_of_a_name_that_sglang_never_uses_is_refused(source):
+    patch = Wrap("sglang.ops:unused", "why", abs)
     assert "has no effect" in fit.problem_of(patch, source)
