@@ -13,6 +13,7 @@ from sglang.srt.utils import common
 
 import twin_faults
 from graphgate_cpu.models.smolvlm import Idefics3ForConditionalGeneration as Model
+from graphgate_cpu.patching.sites import Site
 
 DISTURBED_LAYERS = (1, 14)
 
@@ -50,8 +51,11 @@ def rows_of_dp_rank_1(input_ids):
 
 
 def cache_key_ignores_the_image():
-    compute = schedule_batch._compute_pad_values
-    schedule_batch._compute_pad_values = lambda digest: compute(bytes(len(digest)))
+    """The function that makes the key lay in schedule_batch.py until 1.0.1."""
+    has_moved = not hasattr(schedule_batch, "_compute_pad_values")
+    module = "req_types" if has_moved else "schedule_batch"
+    site = Site.find(f"sglang.srt.managers.{module}:_compute_pad_values")
+    site.put(lambda digest: site.original(bytes(len(digest))))
 
 
 def wrong_slice_at_a_chunk_edge():
