@@ -6,6 +6,9 @@ import subprocess
 from support import SCRIPTED
 
 PINS = '[project]\ndependencies = ["sglang-kernel=={}", "tqdm"]\n'
+# Two variants, and a fault that shows only in the one with the graph.
+GRAPH = {"base": {}, "graph": {"args": {"cuda-graph-backend-prefill": "breakable"}}}
+GRAPH_FAULT = {"fault": "blind", "fault_needs": ["cuda-graph-backend-prefill"]}
 
 
 class Checkout:

@@ -7,15 +7,12 @@ import shutil
 
 import pytest
 
-from checkout import PINS, Checkout, suite
+from checkout import GRAPH, GRAPH_FAULT, PINS, Checkout, suite
 from graphgate import InputError, verdict
 from graphgate.store.folder import RunFolder
 from support import SCRIPTED, SERVER
 
 pytestmark = pytest.mark.slow
-
-GRAPH = {"base": {}, "graph": {"args": {"cuda-graph-backend-prefill": "breakable"}}}
-GRAPH_FAULT = {"fault": "blind", "fault_needs": ["cuda-graph-backend-prefill"]}
 
 
 @pytest.fixture

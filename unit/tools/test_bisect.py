@@ -8,15 +8,12 @@ import json
 import pytest
 
 import wheels
-from checkout import Checkout, suite
+from checkout import GRAPH, GRAPH_FAULT, Checkout, suite
 from graphgate import InputError
 from graphgate.plan.request import Request
 from graphgate.tools.bisect import bisect
 
 pytestmark = pytest.mark.slow
-
-GRAPH = {"base": {}, "graph": {"args": {"cuda-graph-backend-prefill": "breakable"}}}
-GRAPH_FAULT = {"fault": "blind", "fault_needs": ["cuda-graph-backend-prefill"]}
 
 
 @pytest.fixture
