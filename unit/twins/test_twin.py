@@ -31,6 +31,18 @@ def test_a_real_models_name_is_no_twins(model):
     assert Twin.named(model) is None
 
 
+@pytest.mark.parametrize(
+    ("model", "twin"),
+    [
+        ("tiny-random-llama", "tiny-random-llama"),
+        ("deepseek-ai/DeepSeek-V4.1-Flash", "tiny-random-deepseek-v41"),
+        ("Org/Model", "tiny-random-of-Org/Model"),
+    ],
+)
+def test_each_model_has_a_twin_to_stand_for_it(model, twin):
+    assert Twin.standing_for(model).name == twin
+
+
 def test_two_spellings_share_a_folder_and_two_twins_do_not():
     assert Twin.named("tiny-random-qwen3_vl").folder == Twin("qwen3-vl").folder
     assert SWITCHED.folder != Twin("llama").folder

@@ -47,6 +47,14 @@ class Twin:
         """Return the twin of a model type, as transformers or a family's file spells it."""
         return Twin(families.dashed(model_type))
 
+    @staticmethod
+    def standing_for(model: str) -> "Twin":
+        """Return the twin that takes a model's place. A twin stands for itself."""
+        for model_type, family in families.all_families().items():
+            if family.config_of and family.config_of == model:
+                return Twin(model_type)
+        return Twin.named(model) or Twin(original=model)
+
     def switched(self, key: str, *, on: bool) -> "Twin":
         """Return this twin with one more key of its config turned on or off."""
         return replace(self, switches=(*self.switches, (key, on)))

@@ -8,6 +8,7 @@ named: {bos_token: <｜begin▁of▁sentence｜>, eos_token: <｜end▁of▁sent
 tokens: {image_token_id: <｜deepseek_image｜>}
 markup: [<｜System｜>, <｜User｜>, <｜Assistant｜>, <think>, </think>, ｜DSML｜]
 
+config_of: deepseek-ai/DeepSeek-V4.1-Flash
 config:
   model_type: deepseek_v41
   architectures: [DeepseekV41ForCausalLM]
