@@ -24,7 +24,8 @@ _NEGATABLE_SINCE = {
     "1.0.1": """enable-megamoe-for-layernorm-sp allow-local-media-files allow-private-media-hosts
         enable-flashmla-prefill-token-packing""",
 }
-# An older parser that lacks one of these is too old for the variant; the suite is not at fault.
+# An older parser that lacks one of these is too old for the variant, unless variables.py has
+# another spelling. The suite is not at fault.
 ADDED_IN = {"attn-dp-size": "0.5.22", "engram-config": "1.0.1"}
 
 
@@ -36,6 +37,13 @@ def negatable(version: str | None) -> set[str]:
         if release == version:
             break
     return flags
+
+
+def came_after(flag: str, version: str | None) -> bool:
+    """Say whether a release is too old for a flag. One that the table lacks has every flag."""
+    if version not in KNOWN_VERSIONS:
+        return False
+    return ADDED_IN.get(flag) in KNOWN_VERSIONS[KNOWN_VERSIONS.index(version) + 1 :]
 
 
 def words(flag: str, value: ArgValue, can_negate: Collection[str] = ()) -> list[str]:

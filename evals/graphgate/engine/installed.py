@@ -214,6 +214,11 @@ class Installed:
                 negatable.add(name.removeprefix("--no-"))
         return negatable
 
+    def lacks(self, flag: str) -> bool:
+        """Say whether the parser has no flag of exactly this name."""
+        self.learn([])
+        return f"--{flag}" not in self._option_names()
+
     def _option_names(self) -> list[str]:
         """List every name of every option, with its dashes."""
         names = []

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from graphgate.engine import variables
 from graphgate.engine.flags import KNOWN_VERSIONS
 from graphgate.engine.settings import (
     DECODER_REPLAY,
@@ -14,7 +15,6 @@ from graphgate.engine.settings import (
 
 _SPECULATION = "speculative-algorithm"
 _ALGORITHMS = "DFLASH DFLY DSPARK EAGLE EAGLE3 FROZEN_KV_MTP NEXTN NGRAM NONE STANDALONE UNO"
-_ENGRAM_TABLE = "SGLANG_ENABLE_DSV41_ENGRAM_HOST_TABLE"
 _ATTENTION = "dsv4-attn-backend"
 _NOT_WITH_REPLAY = ("enable-lora", "lora-paths", "enable-mixed-chunk", "enable-prefill-cp")
 _NOT_FOR_V41 = "is refused for DeepSeek-V4.1"
@@ -151,10 +151,14 @@ _ANY_MODEL = (
         "use flashinfer_nvlink_one_sided",
         _FROM_1_0,
     ),
-    _removed(_ENGRAM_TABLE, "`engram-config: {placement: cpu}`"),
+    _removed(variables.HOST_TABLE, "`engram-config: {placement: cpu}`"),
+    _removed(variables.HOST_LAYOUT, "`engram-config: {placement: cpu}`"),
 )
 
-_OTHER_MODELS = (Rule(ENCODER_REPLAY, _always, "needs DeepSeek-V4.1", "remove it"),)
+_OTHER_MODELS = (
+    Rule(ENCODER_REPLAY, _always, "needs DeepSeek-V4.1", "remove it"),
+    Rule("engram-config", _always, "needs DeepSeek-V4.1", "remove it"),
+)
 
 _DEEPSEEK_V41 = (
     Rule("pp-size", lambda settings: settings.size("pp-size") > 1, _NOT_FOR_V41, "remove it"),

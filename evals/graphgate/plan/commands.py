@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from graphgate.engine import flags
+from graphgate.engine import flags, variables
 from graphgate.engine.settings import Settings
 from graphgate.plan import processes
 from graphgate.plan.outline import Outline
@@ -51,7 +51,7 @@ def of(
         address = addresses[process.name]
         if not process.role:  # only roles speak HTTP to each other, so this stays on loopback
             address = replace(address, host=flags.HOST)
-        its_variant = replace(process.variant, args=args)
+        its_variant = _respelt(outline, replace(process.variant, args=args), version)
         words = flags.at(outline.command(its_variant, version), address.host, address.port)
         is_head = process.rank == 0
         commands.append(
@@ -63,6 +63,28 @@ def of(
         words += ["--host", address.host, "--port", str(address.port)]
         commands.append(ProcessCommand(ROUTER, words, Variant(variant.name, {}, {}), address))
     return commands
+
+
+def _respelt(outline: Outline, variant: Variant, version: str | None) -> Variant:
+    """Return the variant with variables in place of the flags that its SGLang spells that way."""
+    args = dict(variant.args)
+    env = dict(variant.env)
+    for flag, value in variant.args.items():
+        in_its_place = variables.standing_for(flag, value)
+        if in_its_place and _sglang_lacks(flag, outline, variant, version):
+            del args[flag]
+            env |= in_its_place
+    return replace(variant, args=args, env=env)
+
+
+def _sglang_lacks(flag: str, outline: Outline, variant: Variant, version: str | None) -> bool:
+    """Say whether the variant's SGLang lacks a flag: by its parser if we run it, else by tables."""
+    engine = outline.engine(variant)
+    if version or not engine:
+        return flags.came_after(flag, version)
+    if outline.runs_installed_sglang:
+        return engine.lacks(flag)
+    return flags.came_after(flag, engine.version)
 
 
 def _must_skip_gpus(process: Process, placed: list[Process]) -> bool:

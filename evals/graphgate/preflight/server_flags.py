@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
-from graphgate.engine import flags, rules
+from graphgate.engine import flags, rules, variables
 from graphgate.engine.installed import Installed
 from graphgate.engine.settings import METRICS, Settings, canonical
 from graphgate.errors import InputError, Problem
@@ -126,12 +126,12 @@ def _check_metrics(server: Variant, remarks: Remarks) -> None:
 
 
 def lacking(variant: Variant, version: str | None) -> list[str]:
-    """Name the variant's flags that came after this release, by our tables."""
-    known = flags.KNOWN_VERSIONS
-    if version not in known:
-        return []
-    later = known[known.index(version) + 1 :]
-    return [f"has no --{flag}" for flag in variant.args if flags.ADDED_IN.get(flag) in later]
+    """Name the variant's flags that this release can't be given in any spelling, by our tables."""
+    lacks = []
+    for flag, value in variant.args.items():
+        if flags.came_after(flag, version) and not variables.standing_for(flag, value):
+            lacks.append(f"has no --{flag}")
+    return lacks
 
 
 def _ask_parser(
@@ -143,14 +143,15 @@ def _ask_parser(
     except InputError as error:
         remarks.problems += error.problems
         return []
-    expected = {layout.without_role(key): False for key in server.expect.settings}
+    expected = {layout.without_role(key): value for key, value in server.expect.settings.items()}
     too_new = []
     for flag, value in (expected | server.args).items():
-        refusal = engine.refusal(flag, value)
+        refusal = engine.refusal(flag, server.args.get(flag))  # of an expected one, only the name
         if not refusal:
             continue
         if refusal.unknown_flag and flag in flags.ADDED_IN:
-            too_new.append(f"has no --{flag}")
+            if not variables.standing_for(flag, value):
+                too_new.append(f"has no --{flag}")
         else:
             message = f"SGLang {engine.version}: `{flag}` {refusal.message}"
             place = server.places.get(flag, server.places[""])
