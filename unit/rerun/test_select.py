@@ -4,14 +4,14 @@ import subprocess
 
 import pytest
 
-from graphgate import InputError
+from graphgate import InputError, load_suite
 from graphgate.preflight.runners import read_runners
 from graphgate.rerun import changes, command, select
 from support import ROOT
 
 MAIN = "test_deepseek_v41_flash_gb300.py"
 REGRESSIONS = "test_deepseek_v41_bcg_multimodal.py"
-DEEPSEEK = {"tp4-ep4", "dp4-ep4", "replay-bcg", "trtllm-replay-bcg", "bcg", "encoder-replay-bcg"}
+DEEPSEEK = set(load_suite("deepseek-v41-flash-gb300").variants)
 TWIN = "twin"
 CPU = {"one-rank", "tp2", "dp2", "ep2", TWIN}
 

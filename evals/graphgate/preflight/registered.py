@@ -32,7 +32,7 @@ def checking(outline: Outline, remarks: Remarks, *, every_file: bool) -> Iterato
         if is_in_sglang:
             remarks.unchecked.append("the runners of the tests in SGLang's own folder")
         else:
-            _check_runners(tests, project_root, remarks)
+            _check_runners(tests, project_root, outline.suite.path, remarks)
     paths = []
     for test in tests:
         if every_file or _runs_suite(test, outline.suite.path):
@@ -81,13 +81,22 @@ def _regression_files(
     return paths
 
 
-def _check_runners(tests: list[RegisteredFile], project_root: Path, remarks: Remarks) -> None:
-    """Refuse a test that asks for a runner which is not in the project's table."""
+def _check_runners(
+    tests: list[RegisteredFile], project_root: Path, suite_file: Path, remarks: Remarks
+) -> None:
+    """Refuse a test that asks for a runner which is not in the project's table.
+
+    `init --ci` copies all shipped tests, and few projects have the runners for all of them. So
+    such a test is held to the table only when its own suite is checked.
+    """
     try:
         table = runners.read_runners(project_root)
     except InputError as error:
         remarks.problems += error.problems
         return
     for test in tests:
+        is_shipped = (project.SHIPPED / test.path.relative_to(project_root)).is_file()
+        if is_shipped and not _runs_suite(test, suite_file):
+            continue
         if test.runner not in table:
             remarks.problems.append(runners.unknown_runner(test, table))

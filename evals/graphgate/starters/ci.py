@@ -69,15 +69,16 @@ def set_up() -> SetUp:
             "install", in_sglang=in_sglang, requirement=quoted_requirement, cpu_sglang=releases.LEAD
         ),
     }
-    tests = [_GPU_TEST, _CPU_TEST] if in_sglang else [_CPU_TEST]
-    for test in tests:
-        files[top / folder / test] = (project.SHIPPED / test).read_text()
+    for test in sorted((project.SHIPPED / "registered").rglob("*.py")):
+        files[top / folder / test.relative_to(project.SHIPPED)] = test.read_text()
+    first_test = _CPU_TEST
     on_each_change = None
     if in_sglang:
+        first_test = _GPU_TEST
         on_each_change = top / _ON_EACH_CHANGE
         files[on_each_change] = starters.render("change_workflow", folder=folder)
         files[top / _CHANGE_CHECK] = starters.render("change_check_workflow", folder=folder)
-    return SetUp(files, runners, install, Path(tests[0]), on_each_change, top / _NIGHTLY)
+    return SetUp(files, runners, install, Path(first_test), on_each_change, top / _NIGHTLY)
 
 
 def _without_gpu_suites(nightly: str) -> str:

@@ -88,7 +88,7 @@ class Stage:
 
 
 @pytest.mark.long
-def test_a_rehearsal(project):
+def test_from_a_wheel_to_the_replies(project):
     with GitHub() as github:
         stage = Stage(project, github)
         assert "/rerun-test test_deepseek_v41_flash_gb300.py" in stage.said
