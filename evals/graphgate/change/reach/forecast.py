@@ -8,13 +8,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from graphgate.change.reach import keys
-from graphgate.change.reach.index import FunctionReach, Groups, ReachIndex
+from graphgate.change.reach.index import FunctionReach, Groups, ReachIndex, is_of_one_model
 from graphgate.change.reach.record import MODULE, Candidates
 from graphgate.change.source import Source
 from graphgate.change.statements import Statement
-
-# Files in these folders are alike, and each is for its own model. SGLang's registry says which.
-_OF_MODELS = ("srt/models/", "srt/multimodal/processors/", "srt/configs/")
 
 
 @dataclass(frozen=True)
@@ -90,7 +87,7 @@ def _groups_around(index: ReachIndex, file: str) -> Groups:
     """Return the groups for code that the recorded release lacks: its file's, or its folder's."""
     if index.users(file):
         return index.groups_in_file(file)
-    if index.is_unused(file) or file.startswith(_OF_MODELS):
+    if index.is_unused(file) or is_of_one_model(file):
         return frozenset()
     return index.groups_beside(file)
 

@@ -24,6 +24,11 @@ from graphgate.change.reach.record import (
 Groups = frozenset[Candidates]  # each is the set of all the variants that run some piece of code
 
 
+def is_of_one_model(file: str) -> bool:
+    """Say whether a file is in a folder where each is for its own model, however alike they are."""
+    return file.startswith(("srt/models/", "srt/multimodal/processors/", "srt/configs/"))
+
+
 class FunctionPlace(NamedTuple):
     """Where the recorded release has a function."""
 
@@ -94,6 +99,23 @@ class ReachIndex:
     def users(self, file: str) -> Candidates:
         """Return the variants that use a file."""
         return frozenset(self._used.get(file, ()))
+
+    def files_run_by(self, candidate: Candidate) -> set[str]:
+        """Return the files in which a variant calls a function. With no record, there are none."""
+        return set(self._files_run.get(candidate, ()))
+
+    @cached_property
+    def _files_run(self) -> dict[Candidate, list[str]]:
+        by_candidate = defaultdict(list)
+        for name, users in self._used.items():
+            for candidate, file in users.items():
+                if file.calls.keys() != {MODULE}:
+                    by_candidate[candidate].append(name)
+        return by_candidate
+
+    def knows(self, file: str) -> bool:
+        """Say whether the records tell of a file, as used or as unused."""
+        return file in self._used or self.is_unused(file)
 
     def is_unused(self, file: str) -> bool:
         """Say whether the records show that no variant uses a file, or a whole folder above it.
