@@ -32,6 +32,9 @@ Overrides = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Such as evals.gsm8k.threshold=0.9. Repeatable."),
 ]
+Twin = Annotated[
+    bool, Option("--twin", help="Rehearse the suite on a CPU, with a tiny copy of its model.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 # The option of `run` for each key of a suite that has one.

@@ -23,6 +23,7 @@ def run(
     ] = None,
     against: options.Against = None,
     base_url: options.BaseUrl = None,
+    twin: options.Twin = False,
     variants: options.Variants = None,
     out: options.Out = None,
     evals: options.Evals = None,
@@ -62,6 +63,7 @@ def run(
 def check(
     context: Context,
     suite: options.SuiteName,
+    twin: options.Twin = False,
     variants: options.Variants = None,
     reference: options.Reference = None,
     engine: options.Engine = None,
@@ -71,9 +73,12 @@ def check(
 ) -> None:
     """Find every problem that would waste a launch. Needs no GPU."""
     from graphgate.preflight import preflight
-    from graphgate.reports import terminal
+    from graphgate.reports import rehearsal, terminal
 
     checked = preflight(options.request_of(context), to_run=False)
+    if checked.rehearsal:
+        for text in rehearsal.what_is_left(checked.rehearsal):
+            terminal.line(f"note: {text}")
     for note in checked.notes:
         terminal.line(f"note: {note}")
     for what in checked.unchecked:
@@ -85,6 +90,7 @@ def check(
 def plan(
     context: Context,
     suite: options.SuiteName,
+    twin: options.Twin = False,
     variants: options.Variants = None,
     sglang_version: Annotated[str | None, Option(help="In place of the installed release.")] = None,
     as_json: options.AsJson = False,
@@ -92,7 +98,7 @@ def plan(
     """Print what would be launched. Each launch gets a free port in place of 30000."""
     from graphgate.engine import flags
     from graphgate.preflight import preview
-    from graphgate.reports import launches, terminal
+    from graphgate.reports import launches, rehearsal, terminal
 
     if sglang_version not in (None, *flags.KNOWN_VERSIONS):
         fix = f"use one of: {', '.join(flags.KNOWN_VERSIONS)}"
@@ -104,6 +110,10 @@ def plan(
         shown.append(launches.of(outline.of(name), outline.variants[name], sglang_version))
     for note in previewed.notes:
         terminal.line(f"note: {note}", stderr=True)
+    if outline.rehearsal:
+        for text in rehearsal.differences(outline.rehearsal, previewed.launched):
+            terminal.line(f"# {text}", stderr=as_json)
+        terminal.line(stderr=as_json)
     if as_json:
         print(json.dumps({"include": [row for row, _ in shown]}))
         return

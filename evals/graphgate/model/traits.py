@@ -41,6 +41,13 @@ class Traits:
     can_stop_thinking: bool
     has_own_code: bool  # Python files that come with the model
 
+    @property
+    def has_prefill_graph(self) -> bool:
+        """Whether SGLang itself would use a prefill graph. Naming one skips its rules for that."""
+        if self.has_kda or self.model_type.startswith("deepseek_v4"):
+            return False
+        return not self.sees_images or self.graphs_images
+
 
 def read(model: str, engine: Installed | None) -> Traits:
     """Read a model's traits from its files. Raises InputError if the model can't be read.

@@ -79,6 +79,8 @@ class Plan(Outline):
             plan = replace(plan, request=request, notes=(), unchecked=())
         if variants is not None:
             plan = replace(plan, variants={variant.name: variant for variant in variants})
+        if variants is not None and plan.rehearsal:
+            plan = replace(plan, rehearsal=replace(plan.rehearsal, skipped={}))
         if variants is not None or others is not None:
             suite = _suite_with(plan.suite, plan.variants, others)
             evals_of = {name: plan.evals_of[name] for name in suite.of_variants}

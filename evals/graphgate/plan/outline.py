@@ -23,6 +23,7 @@ from graphgate.plan.request import Request
 from graphgate.store.folder import RunFolder
 from graphgate.suite.load import Suite, Variant
 from graphgate.suite.values import ArgValue
+from graphgate.twins.rehearsal import Rehearsal
 from graphgate.twins.twin import Twin
 
 OUR_PYTHONS = frozenset({"python", "python3", sys.executable})  # as a command may name it
@@ -53,6 +54,7 @@ class Outline:
     probes: list[str]  # as the suite names them: some names, or "all". Empty for none
     builds: Builds
     packages: Path | None  # a folder with what the build requires and the environment lacks
+    rehearsal: Rehearsal | None = None  # under --twin, how this differs from the suite as written
     lookups: Lookups = field(default_factory=Lookups, compare=False, repr=False)
 
     def of(self, name: str) -> Self:

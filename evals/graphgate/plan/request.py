@@ -29,6 +29,7 @@ class Request:
     deadline: float | str | None = None  # in seconds, or written as "55m"
     resume: bool = False
     fast: bool = False
+    twin: bool = False
     reference: str | Path | None = None
     reference_model: str | None = None
     engine: str | None = None
@@ -64,7 +65,7 @@ class Request:
             except ValueError as error:
                 fix = getattr(error, "fix", None)
                 raise InputError(Problem(f"the deadline: {error}", fix=fix)) from None
-        if not self.suite_to_read:
+        if not self.suite_to_read or self.twin:  # a suite's deadline is for its GPUs
             return None
         suite, _ = read_suite(self.suite_to_read, self.overrides)
         return suite.spec.deadline
@@ -73,6 +74,8 @@ class Request:
         """Put the request into words that work from the repository's root, without secrets."""
         top = git.working_top()
         words = []
+        if self.twin:
+            words.append("--twin")
         if self.fast:
             words.append("--fast")
         for name in self.evals:
@@ -114,6 +117,8 @@ def with_folder(request: Request, mark: str = "run.json") -> Request:
         return request
     if request.suite_to_read:
         stem = find_suite(str(request.suite_to_read)).stem
+        if request.twin:
+            stem += "-twin"
     else:
         stem = "change"
         mark = "parts"

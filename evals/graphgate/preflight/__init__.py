@@ -8,6 +8,7 @@ from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
 from graphgate.plan.making import make_outline
 from graphgate.plan.outline import Outline
+from graphgate.plan.rehearsing import rehearsed
 from graphgate.plan.request import Request
 from graphgate.preflight import (
     evals,
@@ -18,6 +19,7 @@ from graphgate.preflight import (
     packages,
     references,
     registered,
+    rehearsal,
     server_flags,
     suites,
     twins,
@@ -40,11 +42,13 @@ def preflight(
     is only a note. Tools that bring their own other side leave out the reference and its gates.
     """
     secrets.learn_environment()
+    rehearsal.check_request(request)
     builds = builds or Builds.of(request)
     if builds.repository:  # so that a command which is printed means the same from anywhere
         request = replace(request, repo=builds.repository.top)
     remarks = Remarks()
-    outline = _read_outline(request, builds, remarks, with_optional_variants=not to_run)
+    real = _read_outline(request, builds, remarks, with_optional_variants=not to_run)
+    outline = _as_it_is_run(real, remarks)
     suites.check_eval_names(outline, remarks)
     if not remarks.problems:
         outline = packages.provide(outline, remarks, to_run=to_run)
@@ -62,6 +66,8 @@ def preflight(
             unsupported |= server_flags.check(part, remarks, to_run=to_run)
             weights = machine.check(part, remarks, to_run=to_run)
             weights_estimate = weights_estimate or weights
+        if outline.rehearsal:
+            rehearsal.check_real_suite(real, outline, remarks)
 
     questions = {}
     reference = None
@@ -71,7 +77,8 @@ def preflight(
             graders.check(outline, questions, remarks)
     if with_questions and with_gates:
         reference = references.load(outline, questions, remarks)
-        evals.check_gates(outline, remarks, has_reference=reference is not None)
+        if not outline.rehearsal:
+            evals.check_gates(outline, remarks, has_reference=reference is not None)
     if not remarks.problems:
         other_build.check(outline, questions, remarks)
     remarks.raise_problems()
@@ -101,11 +108,14 @@ def preview(request: Request, version: str | None) -> Preview:
     With a `version`, our tables for that release of SGLang stand in for the installed one.
     """
     remarks = Remarks()
-    outline = _read_outline(request, Builds(), remarks, version=version)
+    real = _read_outline(request, Builds(), remarks, version=version)
+    outline = _as_it_is_run(real, remarks)
     unsupported: dict[str, str] = {}
     for part in outline.parts():
         layouts.check(part, remarks, to_run=False)
         unsupported |= server_flags.check(part, remarks, to_run=False, version=version)
+    if outline.rehearsal:
+        rehearsal.check_real_suite(real, outline, remarks, version)
     remarks.raise_problems()
     launched = [name for name in outline.variants if name not in unsupported]
     return Preview(outline, launched, remarks.notes)
@@ -119,7 +129,7 @@ def _read_outline(
     version: str | None = None,
     with_optional_variants: bool = False,
 ) -> Outline:
-    """Read the request's suite, and outline it. Nothing changes the suite after this."""
+    """Read the request's suite, and outline it."""
     suite, problems, notes = read_with_matrix(request, builds, version)
     remarks.problems += problems
     remarks.notes += notes
@@ -128,3 +138,11 @@ def _read_outline(
     outline = make_outline(request, suite, remarks.problems, builds)
     remarks.problems += suites.problems_of_steps(outline)
     return outline
+
+
+def _as_it_is_run(real: Outline, remarks: Remarks) -> Outline:
+    """Return the outline itself, or its rehearsal under --twin. Nothing changes it after this."""
+    if not real.request.twin:
+        return real
+    remarks.raise_problems()  # only a sound suite can be adapted
+    return rehearsed(real)

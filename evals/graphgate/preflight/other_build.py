@@ -73,6 +73,9 @@ def _problems_with_a_stored_run(
     if out and Path(out).resolve() == stored.path.resolve():
         problems.append(Problem("a run can't be compared with itself", fix="use another --out"))
     result = verdict.judge(stored)
+    if bool(result.twin_of) != bool(outline.rehearsal):
+        message = "a rehearsal on a twin and a run on the real model can't be compared"
+        return [Problem(message, place, "run both with --twin, or both without")]
     folders = VariantFolder.all_in(stored)
     misfits = []
     for name in outline.compared:

@@ -20,6 +20,8 @@ def document(result: Result) -> bytes:
                 cases[name] = check
             else:
                 cases[f"{section} {name}"] = check
+        if result.twin_of:  # a dashboard would take it for the GPU's test of that name
+            variant_name += " on the twin"
         _add_suite(root, variant_name, cases, variant)
     # If no variant has the run's verdict, the file would not show it. So it gets its own suite.
     if all(variant.verdict != result.verdict for variant in result.variants.values()):

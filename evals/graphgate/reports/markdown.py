@@ -60,7 +60,10 @@ def marked(verdict: str) -> str:
 def summary(result: Result) -> str:
     """Render the verdict, a row for each variant, and one command. All else is folded away."""
     first, *rest = sentences.headline(result, sentences.culprit(result))
-    lines = [title(result.standing), "", f"**{text(first)}**", ""]
+    heading = title(result.standing)
+    if result.twin_of:
+        heading += ", on the twin"
+    lines = [heading, "", f"**{text(first)}**", ""]
     next_command = None
     for line in rest:
         if line.startswith(f"{_NEXT}graphgate "):  # it gets a block, from which it can be copied
@@ -112,7 +115,7 @@ def _worst_result(variant: VariantResult) -> str:
 
 def _about_the_run(result: Result) -> list[str]:
     """Name the suite, the model and the builds."""
-    about = [result.suite, result.model, f"SGLang {result.versions.get('sglang') or 'unknown'}"]
+    about = [result.title, result.model, f"SGLang {result.versions.get('sglang') or 'unknown'}"]
     if result.commit:
         about.append(f"commit {result.commit[:12]}")
     lines = ["Run of " + text(" · ".join(about)), ""]

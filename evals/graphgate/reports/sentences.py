@@ -1,6 +1,6 @@
 """A verdict in words: the harm first, each cause once, and what to do next."""
 
-from graphgate.reports import advice, harm, reach
+from graphgate.reports import advice, harm, reach, rehearsal
 from graphgate.reports.phrases import as_sentences, in_full, part, some
 from graphgate.store.result import Check, Finding, Result, VariantResult
 
@@ -19,6 +19,8 @@ def describe(result: Result) -> Result:
                 variant.notes.append(in_full(name, finding))
         if variant.verdict == "pass":
             variant.reason = reach.of_a_pass({name: variant})
+        elif variant.verdict == "skip":
+            variant.reason = in_full(name, variant.findings[0])
         else:
             variant.reason = " ".join(harm.account(result, name))
 
@@ -30,6 +32,8 @@ def describe(result: Result) -> Result:
         result.reason = in_full("", lead)
     else:
         result.reason = reach.of_a_pass(result.variants, result.findings)
+        if result.twin_of:
+            result.reason = f"On the twin, {result.reason}"
     return result
 
 
@@ -93,7 +97,7 @@ def _with_verdict(result: Result, verdict: str) -> list[str]:
 def headline(result: Result, name: str | None) -> list[str]:
     """Give the verdict of a variant, or of the whole run: what is wrong, how sure, what to do."""
     if not name:
-        lines = [result.reason, *about_the_change(result)]
+        lines = [result.reason, *about_the_change(result), *rehearsal.whose_verdict(result)]
         lead = _lead_of_the_run(result)
         if lead and part(lead, "next"):
             lines.append(f"Next: {part(lead, 'next')}")
@@ -109,7 +113,7 @@ def headline(result: Result, name: str | None) -> list[str]:
         if variant.resolved:
             lines.append(resolved_too(variant.resolved))
     if speaks_for_the_run:
-        lines += about_the_change(result)
+        lines += about_the_change(result) + rehearsal.whose_verdict(result)
     lines.append(f"Next: {advice.next_step(result, name)}")
     return lines
 

@@ -84,7 +84,7 @@ def show(result: Result, *, brief: bool = False) -> None:
     for name, variant in result.variants.items():
         _show_details(name, variant)
     for name, variant in result.variants.items():
-        if variant.verdict == "pass" or name == culprit:
+        if not variant.needs_attention or name == culprit:
             continue
         in_brief = culprit and sentences.alike(result, name, culprit)
         if in_brief:
@@ -126,6 +126,9 @@ def _show_details(name: str, variant: VariantResult) -> None:
     # The failed probes and the lead finding come later, with the verdict.
     not_failed = {key: probe for key, probe in variant.probes.items() if probe.verdict != "fail"}
     lead = None
+    if variant.verdict == "skip":
+        line(variant.reason)
+        return
     if variant.verdict != "pass":
         lead = variant.lead(variant.verdict)
     for verdict, sentence in remarks.of(variant.model_copy(update={"probes": not_failed}), lead):

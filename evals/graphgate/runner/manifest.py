@@ -30,7 +30,11 @@ def make_manifest(plan: Plan, names: Names, for_comparison: bool, borrowed: bool
         about["commit"] = build.record.commit
     if engine and not build:
         about["engine"] = builds.describe(engine)
-    if plan.base_url:
+    if plan.rehearsal:
+        about["twin_of"] = secrets.hide(plan.rehearsal.model)
+        about["not_rehearsed"] = plan.rehearsal.not_rehearsed
+        about["skipped"] = plan.rehearsal.skipped
+    elif plan.base_url:
         about["base_url"] = secrets.hide(plan.base_url)
     else:
         about["hardware"] = gpus.describe()[1:]

@@ -15,6 +15,7 @@ _OPTIONS_TAKEN = {
     "bisect": {"--repo", "--set"},
     "calibrate": set(),
 }
+_REHEARSING = ("isolate", "bisect")  # these take --twin too
 
 
 class Invocation(BaseModel):
@@ -50,6 +51,10 @@ class Invocation(BaseModel):
         if self.suite:
             line.append(self.suite)
         line += words
+        if "--twin" in self.options and name != "run":  # whose words have all the options
+            if name not in _REHEARSING:
+                return ""
+            line.append("--twin")
         given = list(pairwise(self.options))
         for override in self.overrides:
             given.append(("--set", override))

@@ -86,7 +86,7 @@ def _add_missing_variants(expected: Sequence[str], merged: Manifest, out: RunFol
     for name in expected:
         if name not in variants:
             merged.problems.append(f"the suite has no variant {name}")
-        elif name not in merged.steps:
+        elif name not in merged.steps and name not in merged.skipped:
             merged.steps[name] = []
             missing = VariantFolder(out, merged, name)
             missing.state.error = "its shard is missing"
@@ -160,6 +160,7 @@ def _shared_settings(manifest: Manifest, evals: set[str]) -> dict[str, object]:
         if build:
             settings[side] = build.model_dump(include={"commit", "changes", "code"})
     settings["evals"] = {name: settings["evals"][name] for name in evals}
+    settings["twin_of"] = manifest.twin_of
     return settings | {"commit": manifest.commit, "fast": manifest.fast, "change": manifest.change}
 
 
@@ -176,6 +177,8 @@ def _take_in(shard: RunFolder, manifest: Manifest, merged: Manifest, out: RunFol
             merged.evals_of[name] = manifest.evals_of[name]
     merged.settings.evals |= manifest.settings.evals
     merged.servers |= manifest.servers
+    merged.skipped = merged.skipped | manifest.skipped
+    merged.not_rehearsed = sorted({*merged.not_rehearsed, *manifest.not_rehearsed})
     merged.compared = merged.compared + manifest.compared
     merged.only_the_change &= manifest.only_the_change
     merged.borrowed |= manifest.borrowed

@@ -183,6 +183,8 @@ class AboutRun(BaseModel):
     format: int = FORMAT
     suite: str  # a name or a path that `graphgate run` takes
     invocation: Invocation = Field(default_factory=lambda known: Invocation(suite=known["suite"]))
+    twin_of: str | None = None  # under --twin, the real model, on which this is no verdict
+    not_rehearsed: list[str] = []  # then, the settings of the suite that were left out
     commit: str | None = None
     started: datetime = Field(default_factory=_now)
     hardware: list[str] = []  # the kinds of GPU
@@ -204,6 +206,7 @@ class Manifest(AboutRun):
     steps: dict[Name, list[str]]  # the variants that this run covers, and what each is to do
     # Each variant's evals in the suite, asked or not. One that is not here has the suite's.
     evals_of: dict[Name, list[str]] = {}
+    skipped: dict[Name, Name] = {}  # under --twin, by variant: the one that it is the same as
     fast: bool = False
     gates: int = 1  # how many eval gates share the false-alarm budget
     compared: list[Name] = []  # the variants that the other build was to run

@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field, SerializeAsAny, model_validator
 from graphgate.engine.memory_log import MemoryReport
 from graphgate.store.records import AboutRun, Gated
 
-# A run or a variant is only ever pass, fail or error. Its parts may also warn, or be skipped.
+# A run is only ever pass, fail or error, and so is a variant that it launched. A rehearsal may skip
+# a variant, and a variant's parts may warn or be skipped.
 Verdict = Literal["pass", "warn", "skip", "fail", "error"]
 RANKING: tuple[Verdict, ...] = ("fail", "error", "warn", "pass", "skip")  # the gravest first
 # For a pull request, where a run that only left a part untested must not look like an error.
@@ -278,6 +279,10 @@ class VariantResult(Check):
     # What its server died of, if the other build's did not.
     crash: str | None = Field(None, exclude=True)
 
+    @property
+    def needs_attention(self) -> bool:
+        return self.verdict in ("fail", "error")
+
     def parts(self) -> Iterator[tuple[str, str, Check]]:
         """Yield every check, each after the word for its section and its name."""
         sections: dict[str, Mapping[str, Check]] = {
@@ -351,6 +356,13 @@ class Result(AboutRun, Check):
         return "error"
 
     @property
+    def title(self) -> str:
+        """Name the suite, in a way that tells its rehearsal from its real run."""
+        if self.twin_of:
+            return f"{self.suite} --twin"
+        return self.suite
+
+    @property
     def doubt(self) -> Finding | None:
         """Return the finding that leaves the run as a whole without a verdict."""
         return self.first("error")
@@ -362,7 +374,7 @@ class Result(AboutRun, Check):
     @property
     def repeat_command(self) -> str | None:
         """Render the command that runs the variants that did not pass, beside their baseline."""
-        names = [name for name, variant in self.variants.items() if variant.verdict != "pass"]
+        names = [name for name, variant in self.variants.items() if variant.needs_attention]
         if not names:
             return None
         if self.has_baseline:

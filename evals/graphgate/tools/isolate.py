@@ -47,6 +47,9 @@ def isolate(request: Request, most_launches: int) -> Isolation:
     suite, _ = read_suite(request.suite, request.overrides)
     evals = request.evals or ["none"]
     plan = preflight(replace(request, variants=[suite.baseline, name], evals=evals))
+    if plan.rehearsal and name in plan.rehearsal.skipped:
+        message = f"on the twin, {name} is the same as {suite.baseline}, so no flag is to blame"
+        raise InputError(Problem(message, fix="leave out --twin"))
     return _FlagSearch(plan, name, Budget(most_launches)).run()
 
 

@@ -19,7 +19,8 @@ def run(suite: str | Path | None = None, **options: Any) -> Result:
 
     With no suite, the server at `base_url` is probed, or twins are chosen for the change `against`.
     The options are those of `graphgate run`, as `Request` lists them: out, variants, evals,
-    base_url, deadline, resume, fast, reference, reference_model, engine, against, repo, overrides.
+    base_url, deadline, resume, fast, twin, reference, reference_model, engine, against, repo and
+    overrides.
     """
     return execute(Request(suite or "", **options))
 
@@ -31,7 +32,7 @@ def execute(request: Request) -> Result:
     deadline = started + allowed if allowed else None
     request = with_folder(request)
     with contextlib.closing(FORKS):
-        if request.suite_to_read:
+        if request.suite_to_read or request.twin:
             plan = before_deadline(lambda: preflight(request), deadline)
             result = Run(plan).execute(deadline, explain=True)
         else:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from graphgate.stats.comparison import correct_together
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import AboutRun, Manifest
-from graphgate.store.result import Comparison, Result, VariantResult, overall
+from graphgate.store.result import Comparison, Result, VariantResult, finding, overall
 from graphgate.store.sides import resolve
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.verdict import changed_lines, whole_change, whole_run
@@ -41,6 +41,7 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
             all_pass = overall([*findings, *variants.values()]) == "pass"
             findings += changed_lines.of_a_suite(reach, all_pass=all_pass)
 
+    variants |= _skipped(manifest)
     settings = manifest.settings
     result = Result(
         verdict=overall([*findings, *variants.values()]),
@@ -61,6 +62,16 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
         result.lines_not_run = reach.not_run()
         result.places_that_ran = reach.places()
     return result
+
+
+def _skipped(manifest: Manifest) -> dict[str, VariantResult]:
+    """Give a result to each variant that a rehearsal did not launch, as it equals another."""
+    results = {}
+    for name, equal in manifest.skipped.items():
+        if name not in manifest.steps:  # another shard may have launched it
+            same = finding("skip", "same_as", equal=equal)
+            results[name] = VariantResult.of(same, command=[], sglang_version=None, differs={})
+    return results
 
 
 def _correct_p_values(variants: dict[str, VariantResult]) -> None:

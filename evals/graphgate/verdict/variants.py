@@ -85,6 +85,8 @@ def _as_check(step: Step, judgement: Judgement, why_missing: Finding) -> Check:
 
 def ends_variant(step: Step, folder: VariantFolder, judged: dict[str, Judgement]) -> bool:
     """Say whether the step has found what makes the later ones not worth their time."""
+    if folder.manifest.twin_of and not folder.manifest.fast:
+        return False  # a rehearsal has no GPU time to save
     ending = step.ends_variant(folder.manifest.fast)
     for judgement in judged.values():
         for finding in judgement.findings:

@@ -37,6 +37,7 @@ rival_unfinished:
 not_compared:
   what: "has nothing to be compared with on {{ name }}"
   next: run it with the baseline and another variant, or with --reference
+rehearsed: {detail: "{{ total }} questions were asked and graded. A twin's score gates nothing"}
 yardstick: {detail: "the others are compared with these {{ total }} answers"}
 diverges:
   what: "answers {{ name }} unlike {{ against }}"

@@ -24,6 +24,7 @@ file_lost: {what: "has lost {{ file }}", next: run the same command with --resum
 lines_lost:
   what: "has lost {{ count }} of the lines of {{ file }}"
   next: run the same command with --resume
+same_as: {what: is skipped, detail: "Without what a twin can't rehearse, it is the same as {{ equal }}"}
 nothing_checked:
   what: "has no verdict: nothing could be checked"
   next: add an eval, or a probe that applies to this model. An eval with no threshold needs another variant in the run

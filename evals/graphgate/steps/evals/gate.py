@@ -67,6 +67,8 @@ class Gate:
     def _uncompared(self) -> Finding:
         """Judge a whole set of answers that has no threshold, and no side to be compared with."""
         progress = self.tally.progress
+        if self._folder.manifest.twin_of and self.tally.scoring.has_score:
+            return progress.finding("skip", "rehearsed")
         if self._folder.is_baseline and self._is_a_yardstick():
             return progress.finding("pass", "yardstick")
         if not self._folder.is_baseline and self.record.threshold is None:

@@ -49,7 +49,7 @@ class Point(BaseModel):
 class VariantRun:
     """A point, with all that decides which series it belongs to."""
 
-    suite: str  # as the run named it
+    suite: str  # as the run named it, with --twin after it for a rehearsal
     variant: str  # empty for a run that had none, as when it did not start
     model: str
     settings: dict[str, str]  # two runs of a series agree on all that both have
@@ -58,7 +58,7 @@ class VariantRun:
     @property
     def suite_name(self) -> str:
         """The suite's name, whether the run gave that or a path. It may have a dot in it."""
-        return re.sub(r"\.ya?ml$", "", Path(self.suite).name)
+        return re.sub(r"\.ya?ml(?=$| --twin$)", "", Path(self.suite).name)
 
 
 def variant_runs(path: Path, result: Result) -> list[VariantRun]:
@@ -66,12 +66,14 @@ def variant_runs(path: Path, result: Result) -> list[VariantRun]:
     if not _FIRST_YEAR <= result.started.year < datetime.max.year:
         raise InputError(Problem(f"is dated in the year {result.started.year}", Place(path)))
     if not result.variants:
-        return [VariantRun(result.suite, "", result.model, {}, _point_of_run(path, result, None))]
+        return [VariantRun(result.title, "", result.model, {}, _point_of_run(path, result, None))]
     runs = []
     for name, variant in result.variants.items():
+        if variant.verdict == "skip":
+            continue
         point = _point_of_variant(path, result, variant)
         model = variant.model or result.model
-        runs.append(VariantRun(result.suite, name, model, _settings(result, variant), point))
+        runs.append(VariantRun(result.title, name, model, _settings(result, variant), point))
     return runs
 
 

@@ -2,6 +2,8 @@
 # no compressor and no indexer. transformers has no such model, so this is the whole config.
 layout: deepseek_v41
 served_as: DeepseekV4ForCausalLM
+draft: DSPARK
+most_ranks: 4
 
 # SGLang has the chat encoding built in, so there is no template.
 named: {bos_token: <｜begin▁of▁sentence｜>, eos_token: <｜end▁of▁sentence｜>}

@@ -1,0 +1,44 @@
+"""A rehearsal is a suite that runs on its model's twin, on a CPU. These records describe one.
+
+left_out.py  the settings that mean nothing there
+sizes.py     the ranks, tokens and requests, cut down to what a CPU can hold
+variants.py  one variant after both
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """One thing that a rehearsal does otherwise than its suite says."""
+
+    setting: str  # a flag, a variable, or a key of the suite
+    written: object = field(hash=False)  # None if the suite does not set it
+    used: object = field(hash=False)  # None if it is taken away
+    why: str  # a sentence, under which `plan` lists it
+    is_rehearsed: bool = True  # if not, only a run on GPUs tests this setting
+
+    @staticmethod
+    def left_out(setting: str, written: object, why: str) -> "Adaptation":
+        """Describe a setting that the rehearsal has nothing in place of."""
+        return Adaptation(setting, written, None, why, is_rehearsed=False)
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """How a rehearsal differs from its suite."""
+
+    model: str  # the real one
+    # Each with the variants that it applies to, or with none if it is the whole suite's.
+    adaptations: Mapping[Adaptation, list[str]]
+    skipped: Mapping[str, str]  # by variant: the other variant that it has become equal to
+
+    @property
+    def not_rehearsed(self) -> list[str]:
+        """Name the settings that only a run on GPUs tests."""
+        names = set()
+        for adaptation in self.adaptations:
+            if not adaptation.is_rehearsed:
+                names.add(adaptation.setting)
+        return sorted(names)

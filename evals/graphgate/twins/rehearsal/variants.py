@@ -1,0 +1,156 @@
+"""Adapts one variant of a suite to its model's twin, on a CPU."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from graphgate.engine.settings import METRICS, Phase, Settings, canonical
+from graphgate.suite import layout
+from graphgate.suite.load import Suite, Variant
+from graphgate.suite.schema import Expect
+from graphgate.suite.values import ArgValue
+from graphgate.twins.families import Family
+from graphgate.twins.rehearsal import Adaptation, left_out, sizes
+
+_NEEDS_NO_DRAFT = "NGRAM"
+_KNOWN_GAP = "This type of model needs these flags to get past a known fault of SGLang"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What the rules need to know of the model and of its twin."""
+
+    family: Family
+    default_graphs: list[Phase]  # those that SGLang would give the real model unasked
+    family_suite: Suite | None  # graphgate's own for this type of model, which has its known gaps
+
+
+class AdaptedVariant:
+    """A variant as its twin runs it, with all that was changed on the way."""
+
+    def __init__(self, written: Variant, stage: Stage) -> None:
+        self.adaptations: list[Adaptation] = []
+        self._written = written
+        self._args = {_spelt(flag): value for flag, value in written.args.items()}
+        self._written_args = dict(self._args)
+        self._env = dict(written.env)
+        self._gaps = list(written.known_gaps)
+
+        self._leave_out(stage)
+        for role in layout.servers(self._args):
+            self._resize(role, sizes.ranks(self._settings(role), stage.family.most_ranks))
+            self._resize(role, sizes.counts(self._settings(role)))
+            self._resize(role, sizes.graphs(self._settings(role), stage.default_graphs))
+        if stage.family_suite:
+            self._take_known_gaps(stage.family_suite)
+
+    @property
+    def variant(self) -> Variant:
+        places = {_spelt(key): place for key, place in self._written.places.items()}
+        for flag in self._args:
+            places.setdefault(flag, places[""])
+        return replace(
+            self._written,
+            args=self._args,
+            env=self._env,
+            expect=self._expect(),
+            places=places,
+            first_stage=(),
+            drift_tolerance=None,
+            has_own_command=False,
+            known_gaps=tuple(self._gaps),
+        )
+
+    def _settings(self, role: str | None = None) -> Settings:
+        return Settings(layout.plain(self._args, role))
+
+    def _leave_out(self, stage: Stage) -> None:
+        """Remove each flag and variable that means nothing on a CPU."""
+        settings = Settings(self._args)
+        algorithm = (settings.text("speculative-algorithm") or "").upper()
+        has_draft = algorithm in (stage.family.draft, _NEEDS_NO_DRAFT)
+        for section in (self._args, self._env):
+            for name, value in list(section.items()):
+                reason = left_out.why(name, value)
+                flag = layout.without_role(name)
+                is_of_the_draft = flag.startswith("speculative-draft-model-")
+                if is_of_the_draft or (flag.startswith("speculative-") and not has_draft):
+                    reason = left_out.NO_DRAFT
+                if reason:
+                    del section[name]
+                    self.adaptations.append(Adaptation.left_out(name, value, reason))
+
+    def _resize(self, role: str | None, new_values: Iterable[sizes.NewValue]) -> None:
+        """Give one server these values. A role gets a flag of its own, as the others may differ."""
+        before = self._settings(role).args
+        for flag, value, reason in list(new_values):
+            if before.get(flag) == value or not (before.get(flag) or value):
+                continue
+            key = f"{role}.{flag}" if role else flag
+            if value is not None:
+                self._args[key] = value
+            elif role:
+                self._args[key] = False  # which hides the variant's
+            else:
+                del self._args[key]
+            self.adaptations.append(Adaptation(key, before.get(flag), value, reason))
+
+    def _take_known_gaps(self, family_suite: Suite) -> None:
+        """Take the gaps of the family's variants whose features this one has, with their flags."""
+        ours = _features(self._args)
+        for known in family_suite.variants.values():
+            theirs = _features(known.args)
+            if not (known.known_gaps and theirs and theirs <= ours):
+                continue
+            for gap in known.known_gaps:
+                if gap not in self._gaps:
+                    self._gaps.append(gap)
+            needed = []
+            for flag, value in known.args.items():
+                if flag not in self._args:
+                    needed.append((flag, value, _KNOWN_GAP))
+            self._resize(None, needed)
+
+    def _expect(self) -> Expect:
+        """Expect the adapted values, and nothing of what was left out."""
+        written = self._written.expect
+        expected: dict[str, ArgValue] = {}
+        for spelt, value in written.settings.items():
+            flag = _spelt(spelt)
+            before = self._written_args.get(flag)
+            now = self._args.get(flag)
+            if now == before and not left_out.why(flag, value):
+                expected[flag] = value
+            elif now is not None and value == before:
+                expected[flag] = now
+        settings = Settings(self._args)
+        speculates = settings.on("speculative-algorithm")
+        was_speculating = Settings(self._written_args).on("speculative-algorithm")
+        changes = {
+            "settings": expected,
+            "adapter": False,
+            "draft_acceptance": written.draft_acceptance and speculates == was_speculating,
+            # The rehearsal says that it has this graph, so it must be seen to run.
+            "decode_graph": written.decode_graph
+            or (settings.decode_graph and settings.on(METRICS)),
+        }
+        return written.model_copy(update=changes)
+
+
+def _spelt(key: str) -> str:
+    """Return a flag's usual spelling, behind its role if it has one."""
+    flag = layout.without_role(key)
+    return key.removesuffix(flag) + canonical(flag)
+
+
+def _features(args: dict[str, ArgValue]) -> set[str]:
+    """Name a variant's graphs, its kind of speculation and its roles."""
+    settings = Settings(args)
+    features = set(layout.roles(args))
+    if settings.prefill_graph:
+        features.add("prefill graph")
+    if settings.decode_graph:
+        features.add("decode graph")
+    algorithm = settings.text("speculative-algorithm")
+    if algorithm:
+        features.add(algorithm.upper())
+    return features
