@@ -75,7 +75,7 @@ def read(model: str, engine: Installed | None) -> Traits:
     images_are_off = is_listed(
         "mm_disabled_models", guess=config.get("model_type") in _IMAGES_OFF_BY_DEFAULT
     )
-    template = _chat_template(model)
+    template = chat_template(model)
     return Traits(
         model_type=str(config.get("model_type")),
         architecture=architecture,
@@ -130,7 +130,7 @@ def _expert_count(config: dict[str, object]) -> int:
     return max(files.text_setting(config, key) or 0 for key in _EXPERT_COUNT_KEYS)
 
 
-def _chat_template(model: str) -> str:
+def chat_template(model: str) -> str:
     """Return a model's chat template from whichever file holds it, or "" if it has none."""
     content = files.needed_bytes(model, "chat_template.jinja")
     if content:

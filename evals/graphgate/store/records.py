@@ -40,6 +40,9 @@ class BaselineReply(BaseModel):
     finish_reason: str | None = None
     completion_tokens: int | None = None
     cap: int | None = None
+    reasoning: str | None = None
+    prompt_mark: str | None = None
+    accepted_drafts: list[int] | None = None
 
 
 class Baseline(BaseModel):
