@@ -386,6 +386,9 @@ log(f"server_args={vars(args)} token={os.environ.get('HF_TOKEN')}")
 if "crash_with" in script and has(script["crash_with"]) and not has(script.get("unless", ["-"])):
     die("ValueError: the real cause")
 gpu.use(gpu.at(fraction, gpu.USED_MIB), args.tp_size or 1)
+if has(["SGLANG_ENABLE_DSV41_ENGRAM_HOST_TABLE"]) and not script.get("ignores_host_tables"):
+    layout = os.environ.get("SGLANG_DSV41_ENGRAM_HOST_TABLE_LAYOUT", "shared")
+    log(f"engram host table layer 1: layout={layout}, 9 MiB resident, 0 MiB in huge pages (0%)")
 log("Load weight end. elapsed=3.73 s, type=Scripted, avail mem=13.00 GB, mem usage=9.00 GB.")
 if graph:
     log(f"Capture target prefill CUDA graph begin. backend=breakable, num_tokens={buckets}")

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from graphgate.common import secrets
+from graphgate.engine import variables
 from graphgate.engine.settings import DECODER_REPLAY, DEFINING, canonical, is_same
 from graphgate.launch.server import Server
 from graphgate.steps.features.proof import Proof, Witness
@@ -28,13 +29,17 @@ class ServedFlags(BaseModel):
 
 
 async def _gather(witness: Witness) -> LiveSettings:
-    return LiveSettings(settings=_live_values(witness.server, witness.expect.settings))
+    server = witness.server
+    live = _live_values(server, witness.expect.settings)
+    if server.tree:
+        live = variables.shown_in(server.tree.lines()) | live
+    return LiveSettings(settings=live)
 
 
 def _judge(evidence: LiveSettings, folder: VariantFolder) -> dict[str, Finding]:
     findings = {}
     for flag, wanted in folder.variant.expect.settings.items():
-        findings[flag] = _judge_flag(flag, wanted, evidence.settings)
+        findings[flag] = _judge_flag(flag, wanted, evidence.settings, folder)
     return findings
 
 
@@ -64,7 +69,7 @@ def judge_served_flags(evidence: ServedFlags, folder: VariantFolder) -> dict[str
         is_unknown_and_off = wanted is False and flag not in served
         if is_left_to_sglang or is_unknown_and_off:
             continue
-        findings[flag] = _judge_flag(flag, wanted, served)
+        findings[flag] = _judge_flag(flag, wanted, served, folder)
         is_essential = canonical(flag) in DEFINING or of_baseline.get(flag) != wanted
         if findings[flag].verdict == "error" and not is_essential:
             findings[flag].verdict = "warn"
@@ -92,9 +97,13 @@ def _judge_left_out_flags(served: dict[str, Any], folder: VariantFolder) -> dict
     return findings
 
 
-def _judge_flag(flag: str, wanted: ArgValue, live: Mapping[str, Any]) -> Finding:
+def _judge_flag(
+    flag: str, wanted: ArgValue, live: Mapping[str, Any], folder: VariantFolder
+) -> Finding:
     """Judge one flag by the values that the server reports."""
     if flag not in live:
+        if folder.manifest.base_url and variables.standing_for(flag, wanted):
+            return finding("warn", "setting_not_reported", flag=flag)  # only its log could tell
         return finding("error", "setting_not_reported", flag=flag)
     if not is_same(wanted, live[flag]):
         return finding("error", "setting_differs", flag=flag, wanted=wanted, live=live[flag])

@@ -18,7 +18,7 @@ FLAGS = {
 }
 SWITCHES = """trust-remote-code enable-metrics enable-dp-lm-head disable-radix-cache
     enable-cache-report enable-encoder-swa-bounded-replay enable-mixed-chunk
-    enable-two-batch-overlap encoder-only language-only"""
+    disable-flashinfer-autotune enable-two-batch-overlap encoder-only language-only"""
 
 
 class ServerArgs:
