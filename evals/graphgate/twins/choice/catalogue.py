@@ -96,6 +96,7 @@ def shipped() -> Catalogue:
     return Catalogue(reach, {name: shipped_suite(name) for name in in_order(names)})
 
 
+@functools.cache
 def shipped_suite(name: str) -> Suite:
     """Read a suite of graphgate's, even if the user's project has one of that name."""
     suite, _ = read_suite(project.named_suites([project.SHIPPED])[name])

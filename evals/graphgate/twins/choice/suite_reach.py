@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from graphgate.change.reach.index import is_of_one_model
 from graphgate.change.reach.record import Candidate
+from graphgate.common import project
 from graphgate.suite.load import Suite, Variant
 from graphgate.twins.choice import catalogue
 from graphgate.twins.choice.catalogue import Catalogue
@@ -25,9 +26,13 @@ def variants_running(suite: Suite, sources: Iterable[str]) -> list[str]:
     """
     shipped = catalogue.shipped()
     names = [source.removeprefix(_PACKAGE) for source in sources]
+    twins_extended = _twins_of_suites_extended(suite)
     running = []
     for variant in suite.variants.values():
-        files = _files_of_the_model(shipped, suite, variant)
+        twins = twins_extended | {Twin.standing_for(suite.of(variant.name).spec.model)}
+        files = _files_on_record(shipped, twins, suite, variant)
+        if not files:
+            files = _files_of_like_models(shipped, variant)
         for flag in _flags_turned_on(_ON_BY_DEFAULT | variant.args):
             files |= _files_of_a_flag(shipped, flag)
         if any(_is_among(shipped, name, files) for name in names):
@@ -35,15 +40,24 @@ def variants_running(suite: Suite, sources: Iterable[str]) -> list[str]:
     return running
 
 
-def _files_of_the_model(shipped: Catalogue, suite: Suite, variant: Variant) -> set[str]:
-    """Return the files that a variant runs, by the records of its own twin or else of others."""
-    twin = Twin.standing_for(suite.of(variant.name).spec.model)
-    extended = {place.file.stem for place in suite.document.places.values()}
+def _twins_of_suites_extended(suite: Suite) -> set[Twin]:
+    """Return the twins of the shipped suites that a suite extends, or is a copy of."""
+    stems = {file.stem for file in {place.file for place in suite.document.places.values()}}
+    twins = set()
+    for name in stems.intersection(project.named_suites([project.SHIPPED])):
+        twins.add(Twin.standing_for(catalogue.shipped_suite(name).spec.model))
+    return twins
+
+
+def _files_on_record(
+    shipped: Catalogue, twins: set[Twin], suite: Suite, variant: Variant
+) -> set[str]:
+    """Return the files that a variant runs in the recorded suites of these twins."""
     files: set[str] = set()
     for name, recorded in shipped.suites.items():
-        if name in extended or Twin.standing_for(recorded.spec.model) == twin:
+        if Twin.standing_for(recorded.spec.model) in twins:
             files |= shipped.reach.files_run_by(_nearest(shipped, name, suite, variant))
-    return files or _files_of_like_models(shipped, variant)
+    return files
 
 
 def _nearest(shipped: Catalogue, recorded: str, suite: Suite, variant: Variant) -> Candidate:
