@@ -39,10 +39,11 @@ _ENGRAM = {
     "TestEngramImageMask.test_the_layer_gives_engram_the_image_token",
 }
 RED = {"0.5.21": _REPLAY, "0.5.22": _REPLAY | _ENGRAM, "0.5.23": set(), "1.0.1": set()}
-_ALL = ["tp4-ep4", "dp4-ep4", "replay-bcg", "trtllm-replay-bcg", "bcg", "encoder-replay-bcg"]
+_FROM_0_5_22 = ["tp4-ep4", "dp4-ep4", "replay-bcg", "dp2-replay-bcg", "bcg"]
+_ALL = [*_FROM_0_5_22, "trtllm-replay-bcg", "encoder-replay-bcg"]
 SUPPORTED = {
     "0.5.21": [],
-    "0.5.22": ["tp4-ep4", "dp4-ep4", "replay-bcg", "bcg"],
+    "0.5.22": _FROM_0_5_22,
     "0.5.23": _ALL,
     "1.0.1": _ALL,
 }
@@ -112,7 +113,7 @@ def parser_faults(version: str) -> list[str]:
     learned = json.loads(_python(env, *plan))["include"]
     faults = []
     planned = [entry["variant"] for entry in learned]
-    if planned != SUPPORTED[version]:
+    if set(planned) != set(SUPPORTED[version]):
         faults.append(f"it plans {planned}")
     if learned != json.loads(_python(env, *plan, "--sglang-version", version))["include"]:
         faults.append("our tables and its parser give different commands")

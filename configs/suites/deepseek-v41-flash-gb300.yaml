@@ -9,6 +9,7 @@ server:
     speculative-algorithm: DSPARK
     speculative-dspark-block-size: 5
     cuda-graph-max-bs-decode: 64
+    disable-flashinfer-autotune: true
     reasoning-parser: auto
     tool-call-parser: auto
     enable-metrics: true
@@ -43,7 +44,7 @@ variants:
     extends: tp4-ep4
     args: {attn-dp-size: 4, enable-dp-lm-head: true, moe-a2a-backend: none}
     expect: {settings: {attn-dp-size: 4}}
-    guards: ["*dp_att*", "*data_parallel*"]
+    guards: &dp-code ["*dp_att*", "*data_parallel*"]
 
   replay-bcg:
     extends: tp4-ep4
@@ -53,13 +54,32 @@ variants:
       enable-decoder-swa-bounded-replay: true
       cuda-graph-backend-prefill: breakable
       cuda-graph-max-bs-prefill: 8192
+      cuda-graph-max-seq-len-prefill: 16384
       chunked-prefill-size: 8192
+      engram-config: {placement: cpu}  # Engram's tables, in host memory
     expect:
       prefill_graph: true
-      settings: {cuda-graph-backend-prefill: breakable, enable-decoder-swa-bounded-replay: true}
+      settings:
+        cuda-graph-backend-prefill: breakable
+        enable-decoder-swa-bounded-replay: true
+        engram-config: {placement: cpu}
     regressions: [unit/models/test_deepseek_v41_bcg_multimodal.py]
     first_stage: [e2e/cpu/test_deepseek_v41_twin.py]
     guards: [srt/model_executor/runner*, "*cuda_graph*"]
+
+  # On two of the GPUs. SGLang refuses decoder replay with attention TP inside DP attention.
+  dp2-replay-bcg:
+    extends: replay-bcg
+    args:
+      tp-size: 2
+      ep-size: 2
+      attn-dp-size: 2
+      enable-dp-lm-head: true
+      moe-a2a-backend: none
+      mem-fraction-static: 0.8
+      cuda-graph-max-bs-prefill: 4096  # each rank gets half of a chunk
+    expect: {settings: {tp-size: 2, ep-size: 2, attn-dp-size: 2}}
+    guards: *dp-code
 
   trtllm-replay-bcg:
     extends: replay-bcg
@@ -69,15 +89,14 @@ variants:
       cuda-graph-max-bs-prefill: 4096
       chunked-prefill-size: 4096
       dsv4-attn-backend: trtllm
-      cuda-graph-max-seq-len-prefill: 16384
     expect: {settings: {dsv4-attn-backend: trtllm}}
 
   # Tells the graph's faults from replay's.
   bcg:
     extends: replay-bcg
     optional: true
-    args: {enable-decoder-swa-bounded-replay: false}
-    expect: {settings: {enable-decoder-swa-bounded-replay: false}}
+    args: &no-replay {enable-decoder-swa-bounded-replay: false, engram-config: null}
+    expect: {settings: *no-replay}
 
   # We know of no measured score for this one.
   encoder-replay-bcg:

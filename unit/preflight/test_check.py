@@ -212,7 +212,7 @@ def test_the_deepseek_suite_means_the_same_on_each_release(project, monkeypatch)
 
     old = plan("0.5.22")
     new = plan("1.0.1")
-    assert list(old) == ["tp4-ep4", "dp4-ep4", "replay-bcg"]
+    assert list(old) == ["tp4-ep4", "dp4-ep4", "replay-bcg", "dp2-replay-bcg"]
     assert list(new) == [*old, "trtllm-replay-bcg"]
     assert "bounded-replay" not in old["tp4-ep4"]
     assert new["tp4-ep4"] == old["tp4-ep4"] + " --no-enable-decoder-swa-bounded-replay"
