@@ -160,13 +160,16 @@ class Parts:
         overrides = list(self.request.overrides)
         if pick.twin:
             overrides.append(f"model={pick.twin.name}")
-        return replace(
+        request = replace(
             self.request,
             suite=suite_argument(pick.suite),
             out=Path(self.request.out or "", self._folder_for(pick)),
             variants=pick.variants,
             overrides=overrides,
         )
+        if catalogue.is_rehearsed(catalogue.shipped_suite(pick.suite)):
+            return replace(request, twin=True, evals=["none"])  # they would need a download
+        return request
 
     def _folder_for(self, pick: Pick) -> str:
         return f"{FOLDER}/{len(self.chosen) + 1}-{pick.label}"

@@ -25,6 +25,7 @@ from graphgate.suite.load import Suite, read_suite
 from graphgate.tools import change_left_out, change_parts, change_scope
 from graphgate.tools.change_parts import Parts
 from graphgate.twins.choice.catalogue import ANY_TWIN
+from graphgate.twins.choice.suite_reach import variants_running
 from graphgate.twins.twin import Twin
 
 _COPIED_TO_THE_TOP = ("variants", "against", "questions", "images")
@@ -114,7 +115,7 @@ def _point_to_gpu_suites(parts: Parts, manifest: Manifest) -> None:
 
 
 def _gpu_suites_guarding(sources: list[str]) -> list[str]:
-    """Name the suites for GPUs whose `guards` match one of these files."""
+    """Name the suites for GPUs whose twin runs one of these files, or whose `guards` match one."""
     guarding = []
     for name, file in sorted(project.named_suites().items()):
         try:
@@ -123,7 +124,8 @@ def _gpu_suites_guarding(sources: list[str]) -> list[str]:
             continue  # it is none of this run's business
         if _is_for_a_cpu(suite):
             continue
-        if any(variant.guards_any(sources) for variant in suite.variants.values()):
+        is_guarded = any(variant.guards_any(sources) for variant in suite.variants.values())
+        if is_guarded or variants_running(suite, sources):
             guarding.append(name)
     return guarding
 

@@ -12,6 +12,7 @@ from graphgate.common import project
 from graphgate.engine.settings import Settings
 from graphgate.suite import layout
 from graphgate.suite.load import Suite, Variant, read_suite
+from graphgate.twins import families
 from graphgate.twins.twin import Twin
 
 ANY_TWIN = "cpu-twin"  # the suite for a twin that has none of its own
@@ -37,9 +38,14 @@ class Catalogue:
         return candidates
 
     @cached_property
+    def rehearsed(self) -> Candidates:
+        """The candidates of GPU suites, which run under --twin. They are the last resort."""
+        return frozenset(each for each in self.candidates if is_rehearsed(self.suites[each.suite]))
+
+    @cached_property
     def usual(self) -> Candidates:
-        """The candidates that their suite runs unasked, such as `eager` and `bcg`."""
-        return self._those(lambda variant: not variant.optional)
+        """The candidates that a twin's suite runs unasked, such as `eager` and `bcg`."""
+        return self._those(lambda variant: not variant.optional) - self.rehearsed
 
     @cached_property
     def on_loopback(self) -> Candidates:
@@ -67,15 +73,20 @@ class Catalogue:
                 names.append(name)
         return names
 
-    def twin_of(self, suite: str) -> Twin | None:
-        return Twin.named(self.suites[suite].spec.model)
+    def twin_of(self, suite: str) -> Twin:
+        return Twin.standing_for(self.suites[suite].spec.model)
 
     def suite_of(self, twin: Twin) -> str | None:
-        """Name the recorded suite that serves this twin, if one does."""
+        """Name this twin's own suite, if it has one on record."""
         for candidate in self.candidates:
-            if self.twin_of(candidate.suite) == twin:
+            if candidate not in self.rehearsed and self.twin_of(candidate.suite) == twin:
                 return candidate.suite
         return None
+
+    def uses_its_draft(self, candidate: Candidate) -> bool:
+        """Say whether a variant speculates with the draft that comes with its model."""
+        draft = families.of(self.twin_of(candidate.suite).model_type).draft
+        return bool(draft) and self.variant(candidate).args.get("speculative-algorithm") == draft
 
     def cost(self, candidate: Candidate) -> int:
         """Count its ranks, over all its servers. Each one loads SGLang and answers every probe."""
@@ -106,6 +117,11 @@ def shipped_suite(name: str) -> Suite:
 def in_order(suites: Iterable[str]) -> list[str]:
     """Put the names of some suites in order of preference."""
     return sorted(suites, key=lambda name: (name != FIRST_SUITE, name))
+
+
+def is_rehearsed(suite: Suite) -> bool:
+    """Say whether a suite names a real model, so that only --twin gives it a twin."""
+    return not Twin.named(suite.spec.model)
 
 
 def is_one_server(variant: Variant) -> bool:

@@ -48,19 +48,56 @@ def best(catalogue: Catalogue, needs: list[Need], among: list[Candidate]) -> Can
 def variants_for(catalogue: Catalogue, suite: str, needs: list[Need]) -> list[str]:
     """Choose the variants of one suite that meet as many of these needs as it can.
 
-    Each usual variant that meets a need is chosen, though one would do: a line that the plain
-    server runs may go wrong only under the graph. If it meets no need, they all are.
+    A line can run where it does nothing, so the cheapest variant that runs it may not be enough.
+    `_is_chosen_anyway` and `_widest` say what is added. If none meets a need, the usual ones run.
     """
     candidates = catalogue.candidates_of(suite)
     chosen = []
     for candidate in candidates:
-        if candidate in catalogue.usual and _count_met(needs, candidate):
+        if any(_is_chosen_anyway(catalogue, candidate, need) for need in needs):
             chosen.append(candidate)
     while True:
-        addition = best(catalogue, unmet(needs, chosen), candidates)
+        needs_left = unmet(needs, chosen)
+        addition = best(catalogue, needs_left, candidates)
         if not addition:
             break
-        chosen.append(addition)
+        chosen.append(_widest(catalogue, addition, needs_left))
     if not chosen:
         return catalogue.usual_variants(suite)
     return [candidate.variant for candidate in chosen]
+
+
+def _is_chosen_anyway(catalogue: Catalogue, candidate: Candidate, need: Need) -> bool:
+    """Say whether a variant is chosen for a need even if another meets it too.
+
+    Each usual one is, as a line that the plain server runs may go wrong only under the graph. So is
+    the one with the model's own draft, for a file that has code for speculation: a buffer's size,
+    say, is set on any server, and is too small only for drafts.
+    """
+    if candidate not in need.any_of or candidate in catalogue.rehearsed:
+        return False
+    if candidate in catalogue.usual:
+        return True
+    if not catalogue.uses_its_draft(candidate):
+        return False
+    usual = catalogue.usual.intersection(catalogue.candidates_of(candidate.suite))
+    for group in catalogue.reach.groups_in_file(need.file):
+        if candidate in group and group.isdisjoint(usual):
+            return True
+    return False
+
+
+def _widest(catalogue: Catalogue, candidate: Candidate, needs: list[Need]) -> Candidate:
+    """Swap a variant of several ranks for its suite's widest that meets the same needs.
+
+    A line that takes several ranks passes data between them, and may do no harm in a group of one.
+    Attention DP 2 on two ranks has such groups, and on four it has none.
+    """
+    if catalogue.cost(candidate) == 1:
+        return candidate
+    met = [need for need in needs if candidate in need.any_of]
+    widest = candidate
+    for other in catalogue.candidates_of(candidate.suite):
+        if _count_met(met, other) == len(met) and catalogue.cost(other) > catalogue.cost(widest):
+            widest = other
+    return widest

@@ -42,8 +42,9 @@ class Mentions:
         for file in files:
             for statement, forecast in file.touched.items():
                 for name, variants in _mentioned_by(statement, stems, catalogue):
-                    if variants:
-                        mentions.append(_Mention(file.name, name, variants, forecast.possible))
+                    cheap = variants - catalogue.rehearsed
+                    if cheap:
+                        mentions.append(_Mention(file.name, name, cheap, forecast.possible))
         return cls(catalogue, tuple(mentions))
 
     def needs(self) -> list[Need]:

@@ -60,7 +60,6 @@ class Situation:
         """Return the situation once a pick has been tried, whether or not it could run."""
         variants = {Candidate(pick.suite, variant) for variant in pick.variants}
         twin = pick.twin or self.catalogue.twin_of(pick.suite)
-        assert twin, "only the suites of twins have records"
         return replace(
             self,
             lines_left=lines_left,
@@ -73,18 +72,17 @@ class Situation:
     def sure_needs(self) -> list[Need]:
         """The unmet needs for variants that should run the change.
 
-        Where some that would do open no port to the network, only those count.
+        Where some that would do open no port to the network, only those count. Of those, a GPU
+        suite's count only if no other would do.
         """
         needs = self._needs_of_the_old_code() + self.mentions.needs()
         for file, forecast in self._forecasts_left():
             needs.append(Need(file, forecast.likely))
         sure = []
         for need in covering.unmet(needs, self.tried_variants):
-            on_loopback = need.any_of & self.catalogue.on_loopback
-            if on_loopback:
-                sure.append(Need(need.file, on_loopback))
-            else:
-                sure.append(need)
+            safe = (need.any_of & self.catalogue.on_loopback) or need.any_of
+            cheap = (safe - self.catalogue.rehearsed) or safe
+            sure.append(Need(need.file, cheap))
         return sure
 
     @cached_property
@@ -92,16 +90,17 @@ class Situation:
         """The unmet needs for variants that run code near a line.
 
         They count only where no untried variant should run the line itself. A guess opens no port
-        to the network.
+        to the network, and is no GPU suite's.
         """
         needs = []
         for file, forecast in self._forecasts_left():
             if not forecast.likely or forecast.likely & self.tried_variants:
                 for group in forecast.nearby:
                     needs.append(Need(file, group))
+        allowed = self.catalogue.on_loopback - self.catalogue.rehearsed
         guessed = []
         for need in covering.unmet(needs, self.tried_variants):
-            guessed.append(Need(need.file, need.any_of & self.catalogue.on_loopback))
+            guessed.append(Need(need.file, need.any_of & allowed))
         return guessed
 
     def _needs_of_the_old_code(self) -> list[Need]:

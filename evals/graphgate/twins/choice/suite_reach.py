@@ -54,8 +54,8 @@ def _files_on_record(
 ) -> set[str]:
     """Return the files that a variant runs in the recorded suites of these twins."""
     files: set[str] = set()
-    for name, recorded in shipped.suites.items():
-        if Twin.standing_for(recorded.spec.model) in twins:
+    for name in shipped.suites:
+        if shipped.twin_of(name) in twins:
             files |= shipped.reach.files_run_by(_nearest(shipped, name, suite, variant))
     return files
 
