@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphgate_cpu.feature import Feature
-from graphgate_cpu.features import graph, triton_attention
+from graphgate_cpu.features import graph
 from graphgate_cpu.features._shared import GRAPH_SETUP, PLATFORM_CLASS
 from graphgate_cpu.patching.patches import Add, Patch, Replace, Rewrite, Uses
 
@@ -49,7 +49,7 @@ def _patches() -> list[Patch]:
 FEATURE = Feature(
     __name__,
     applies=lambda launch: launch.settings.decode_graph,
-    requires=(graph.FEATURE, triton_attention.FEATURE),
+    requires=(graph.FEATURE,),
     patches=_patches,
     capabilities=("graph_capture",),
 )

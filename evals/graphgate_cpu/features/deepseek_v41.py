@@ -1,9 +1,9 @@
-"""DeepSeek-V4.1, with attention to its sliding window only."""
+"""DeepSeek-V4.1's layers, its attention backend and its KV pool."""
 
 from typing import Any
 
 from graphgate_cpu.feature import Feature
-from graphgate_cpu.features import static_moe, twin
+from graphgate_cpu.features import compressed_attention, graph, static_moe, twin
 from graphgate_cpu.features._shared import GPU_KERNEL, NO_GRAPHS, Function
 from graphgate_cpu.patching.patches import (
     Add,
@@ -40,10 +40,6 @@ def _widening(load: Function) -> Function:
                 module.register_forward_hook(lambda _module, _inputs, rows: rows.to(dtype))
 
     return load_and_widen
-
-
-def _never_free(cost_of: Function) -> Function:
-    return lambda *args, **kwargs: cost_of(*args, **kwargs) or 1024
 
 
 def _of_the_model() -> list[Patch]:
@@ -84,7 +80,7 @@ def _of_the_model() -> list[Patch]:
 
 
 def _of_attention() -> list[Patch]:
-    from graphgate_cpu.kernels.deepseek_v4 import attend
+    from graphgate_cpu.kernels.sparse_attention import attend
 
     backend = f"{_BACKEND}:DeepseekV4AttnBackend"
     return [
@@ -120,12 +116,7 @@ def _of_the_kv_pool() -> list[Patch]:
             "the kernels pack keys into 8 bits, and their stand-ins keep float32",
             kernels.float_buffer,
         ),
-        Wrap(
-            "sglang.srt.model_executor.pool_configurator:"
-            "DSV4PoolConfigurator._get_bytes_per_full_token",
-            "with no compressor a token outside the window costs 0 bytes, and SGLang divides by it",
-            _never_free,
-        ),
+        Replace(f"{_DSV4_KERNELS}.attn:fused_store_cache", GPU_KERNEL, kernels.store_rows),
         Replace(
             "sglang.srt.platforms.interface:reject_out_of_tree_path",
             "it refuses DeepSeek's KV pool to a platform that SGLang does not ship",
@@ -137,12 +128,13 @@ def _of_the_kv_pool() -> list[Patch]:
 FEATURE = Feature(
     __name__,
     applies=lambda launch: launch.config.get("model_type") == "deepseek_v41",
-    requires=(static_moe.FEATURE,),
-    builds_on=(twin.FEATURE,),
+    requires=(compressed_attention.FEATURE, static_moe.FEATURE),
+    builds_on=(twin.FEATURE, graph.FEATURE),
     flags={
         # Each running request has a window's worth of the KV pool set aside.
         "max-running-requests": "16",
         # It is served as the real model is: with its own attention backend, pool and image path.
+        "attention-backend": "dsv4",
         "disable-hybrid-swa-memory": False,
         "enable-multimodal": False,
         **NO_GRAPHS,

@@ -27,11 +27,14 @@ def _served_class(launch: Launch) -> str:
 
 
 def _other_models(launch: Launch) -> str:
-    """List SGLang's model files but for those that define the served class, if any does."""
+    """List SGLang's model files but for those that define the served class, if any does.
+
+    A draft model's class starts with the same name, so its file is kept too.
+    """
     spec = importlib.util.find_spec("sglang")
     if not (spec and spec.origin):
         return ""
-    definition = re.compile(rf"^class {re.escape(_served_class(launch))}\b".encode(), re.MULTILINE)
+    definition = re.compile(rf"^class {re.escape(_served_class(launch))}".encode(), re.MULTILINE)
     files = sorted(Path(spec.origin).parent.glob("srt/models/*.py"))
     others = [file.stem for file in files if not definition.search(file.read_bytes())]
     if len(others) == len(files):

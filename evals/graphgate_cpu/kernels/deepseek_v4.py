@@ -1,4 +1,4 @@
-"""Stands in for DeepSeek-V4.1's kernels: rotation, hyper-connections, attention and its cache.
+"""Stands in for DeepSeek-V4.1's kernels: rotation, hyper-connections and the KV cache.
 
 A KV cache is [page, row * cell] as on a GPU, but each cell is a float32 and not a byte, so nothing
 is quantised.
@@ -13,8 +13,7 @@ import torch
 from torch import Tensor
 
 from graphgate_cpu.kernels import refuse_if
-
-_QUERIES = 64  # that attend at once. More of them would each score many rows that they do not list
+from graphgate_cpu.kernels.recorder import kept_whole
 
 
 def rotate(
@@ -103,38 +102,34 @@ def store_keys(
     refuse_if(q is not None, "rotating queries while keys are stored")
     latent = torch.rms_norm(kv, kv_weight.shape, kv_weight, eps)
     rotate(latent[:, None, -2 * freqs_cis.shape[-1] :], None, freqs_cis, positions)
-    _rows(kvcache, page_size)[out_loc, : kv.shape[-1]] = latent.to(kvcache.dtype)
+    _store(latent, kvcache, out_loc, page_size)
 
 
-def attend(
-    *,
-    q: Tensor,
-    k_cache: Tensor,
-    head_dim_v: int,
-    softmax_scale: float,
+def store_rows(
+    input: Tensor,
+    cache: Tensor,
     indices: Tensor,
-    topk_length: Tensor,
-    attn_sink: Tensor,
-    extra_k_cache: Tensor | None,
-    **_scheduling: Any,
-) -> tuple[Tensor]:
-    """Let each query attend to a sink, and to the first `topk_length` cache rows that it lists."""
-    refuse_if(extra_k_cache is not None, "compressed attention")
-    listed = (indices >= 0) & (torch.arange(indices.shape[-1]) < topk_length[:, None, None])
-    blocks = (part.split(_QUERIES) for part in (q[:, 0].float(), indices.clamp_min(0), listed))
-    rows = k_cache.flatten(0, 2)[:, :head_dim_v]
-    mixed = []
-    for queries, slots, is_listed in zip(*blocks, strict=True):
-        # Neighbouring queries share most of their rows, so each row is fetched once.
-        distinct, places = slots.unique(return_inverse=True)
-        keys = rows.index_select(0, distinct)
-        every_score = queries @ keys.T
-        places = places.expand(-1, q.shape[2], -1)
-        scores = every_score.gather(-1, places) * softmax_scale
-        sink = attn_sink[:, None].expand(len(queries), -1, 1)
-        weights = torch.cat([scores.masked_fill(~is_listed, -torch.inf), sink], -1).softmax(-1)
-        mixed.append(every_score.zero_().scatter_add_(-1, places, weights[..., :-1]) @ keys)
-    return (torch.cat(mixed)[:, None].to(q.dtype),)
+    *,
+    page_size: int,
+    type: str,
+    layout: Any = None,
+    freqs_cis: Tensor | None = None,
+) -> None:
+    """Store vectors that are normalised and rotated already."""
+    refuse_if(type != "flashmla", "storing FP8 index keys")
+    refuse_if(freqs_cis is not None, "rotating rows as they are stored")
+    _store(input, cache, indices, page_size)
+
+
+def _store(vectors: Tensor, cache: Tensor, slots: Tensor, page_size: int) -> None:
+    """Write each vector to its slot. The kernels skip a slot below 0, as of a rejected draft."""
+    _store_unless_skipped(_rows(cache, page_size)[:, : vectors.shape[-1]], slots, vectors)
+
+
+@kept_whole
+def _store_unless_skipped(rows: Tensor, slots: Tensor, vectors: Tensor) -> None:
+    is_stored = slots >= 0
+    rows[slots[is_stored]] = vectors[is_stored].to(rows.dtype)
 
 
 def copy_rows(
