@@ -2,6 +2,7 @@
 
 from graphgate_cpu.feature import Feature, Launch
 from graphgate_cpu.features import graph, moe
+from graphgate_cpu.features._shared import GPU_KERNEL
 from graphgate_cpu.patching.patches import Patch, Replace
 
 
@@ -10,10 +11,18 @@ def _applies(launch: Launch) -> bool:
 
 
 def _patches() -> list[Patch]:
-    from graphgate_cpu.kernels.moe import all_experts
+    from graphgate_cpu.kernels.moe import all_experts, limited_swiglu
 
     reason = "the native MoE reads its routing on the host, which a graph cannot hold"
-    return [Replace(moe.NATIVE_MOE, reason, all_experts)]
+    return [
+        Replace(moe.NATIVE_MOE, reason, all_experts),
+        Replace(
+            "sglang.kernels.ops.activation.silu_and_mul_clamp:silu_and_mul_clamp",
+            GPU_KERNEL,
+            limited_swiglu,
+            formerly="sglang.kernels.ops.moe.dsv4:silu_and_mul_clamp",
+        ),
+    ]
 
 
 FEATURE = Feature(__name__, applies=_applies, requires=(moe.FEATURE,), patches=_patches)

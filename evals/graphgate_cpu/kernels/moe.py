@@ -68,10 +68,24 @@ def _gated(inner: Tensor, config: Any) -> Tensor:
     """Multiply one half of each row by the activation of the other."""
     activate = getattr(torch.nn.functional, config.activation)
     if config.gemm1_alpha is None:
-        gate, up = inner.chunk(2, -1)
+        gate, up = _halves(inner, config.swiglu_limit)
         return torch.mul(activate(gate), up)
     # As in gpt-oss, whose two halves are interleaved.
     limit = config.gemm1_clamp_limit
     gate = inner[..., ::2].clamp(max=limit)
     up = inner[..., 1::2].clamp(-limit, limit)
     return torch.mul(activate(config.gemm1_alpha * gate) / config.gemm1_alpha, up + 1)
+
+
+def limited_swiglu(input: Tensor, output: Tensor, swiglu_limit: float) -> None:
+    """Write the activation of a shared expert whose model has a `swiglu_limit`."""
+    gate, up = _halves(input, swiglu_limit)
+    torch.mul(torch.nn.functional.silu(gate), up, out=output)
+
+
+def _halves(inner: Tensor, limit: float | None) -> tuple[Tensor, Tensor]:
+    """Split rows into the gate, limited from above, and what it gates, limited on both sides."""
+    gate, up = inner.chunk(2, -1)
+    if limit is None:
+        return gate, up
+    return gate.clamp(max=limit), up.clamp(-limit, limit)

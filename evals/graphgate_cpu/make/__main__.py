@@ -3,7 +3,10 @@
 import sys
 from pathlib import Path
 
+import transformers
+
 from graphgate.common import cache
+from graphgate.errors import GraphgateError
 from graphgate.twins import families
 from graphgate.twins.twin import Twin
 from graphgate_cpu.last_words import exit_with
@@ -12,10 +15,31 @@ from graphgate_cpu.make import from_layout, from_transformers
 
 def write(folder: Path, twin: Twin) -> None:
     """Write a twin's files. Raise GraphgateError, or transformers' own, if there can be none."""
-    if families.of(twin.model_type).layout:
-        from_layout.write(folder, twin)
+    if twin.original:
+        _write_of_model(folder, twin)
+        return
+    family = families.of(twin.model_type)
+    if family.layout:
+        from_layout.write_of_type(folder, twin, family)
     else:
         from_transformers.write(folder, twin)
+
+
+def _write_of_model(folder: Path, twin: Twin) -> None:
+    """Write a real model's twin in the way that the type in its config asks for."""
+    config, _unused = transformers.PretrainedConfig.get_config_dict(twin.original)
+    config.pop("_commit_hash", None)
+    model_type = config.get("model_type")
+    if not model_type:
+        raise GraphgateError("it has no config.json that names a `model_type`")
+    family = families.of(model_type)
+    if family.layout:
+        from_layout.write_of_model(folder, twin.original, config, family)
+    elif model_type in transformers.CONFIG_MAPPING:
+        from_transformers.write(folder, twin)
+    else:
+        lacking = f"neither transformers {transformers.__version__} nor graphgate"
+        raise GraphgateError(f"{lacking} knows the layers of its model type, {model_type}")
 
 
 def main(name: str) -> None:

@@ -1,1 +1,5 @@
-"""The weights of models that transformers does not have. Each module has `weights(config)`."""
+"""Models that transformers does not have. Each module has three functions.
+
+`shrunk(config)` makes a model's config small, `fit(config, tokenizer)` adapts it to a twin's own
+tokenizer, and `weights(config)` draws its checkpoint.
+"""
