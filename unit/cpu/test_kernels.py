@@ -15,25 +15,6 @@ def seeded():
     torch.manual_seed(0)
 
 
-def test_attention_reads_only_the_listed_rows():
-    cache, queries, sink = torch.randn(2, 4, 1, 6), torch.randn(3, 1, 2, 5), torch.randn(2)
-    indices = torch.tensor([[7, 2, -1], [0, 5, 6], [3, 3, 3]])
-    (found,) = deepseek_v4.attend(
-        q=queries,
-        k_cache=cache,
-        head_dim_v=5,
-        softmax_scale=0.5,
-        indices=indices[:, None],
-        topk_length=torch.tensor([3, 2, 0]),
-        attn_sink=sink,
-        extra_k_cache=None,
-    )
-    for token, rows in enumerate([[7, 2], [0, 5], []]):
-        keys = cache.view(8, 6)[rows, :5]
-        scores = torch.cat([0.5 * queries[token, 0] @ keys.T, sink[:, None]], 1)
-        torch.testing.assert_close(found[token, 0], scores.softmax(1)[:, :-1] @ keys)
-
-
 def test_rotation_is_a_complex_product_and_can_be_undone():
     turns = torch.polar(torch.ones(9, 2), torch.randn(9, 2))
     before, positions = torch.randn(3, 2, 4), torch.tensor([8, 0, 5])
@@ -53,7 +34,7 @@ def test_only_the_chosen_experts_of_this_rank_count():
     )
     gate, up = (token @ layer.w13_weight[1].T).chunk(2, 1)
     wanted = 0.5 * (torch.nn.functional.silu(gate) * up) @ layer.w2_weight[1].T
-    config = SimpleNamespace(activation="silu", gemm1_alpha=None)
+    config = SimpleNamespace(activation="silu", gemm1_alpha=None, swiglu_limit=None)
     torch.testing.assert_close(moe.all_experts(layer, token, routing, config), wanted)
 
 

@@ -15,12 +15,13 @@ pytestmark = pytest.mark.engine
 def moe_under(feature):
     """Return SGLang's MoE function as a server with this feature has it, and put SGLang's back."""
     patches = combining.patches_of([feature])
-    site = applying.locate(patches[0])
+    sites = {patch.target: applying.locate(patch) for patch in patches}
     try:
         assert applying.apply(patches, "1.0.1") == []
-        return site.current
+        return sites[moe.NATIVE_MOE].current
     finally:
-        site.put(site.original)
+        for site in sites.values():
+            site.put(site.original)
 
 
 @pytest.mark.parametrize(

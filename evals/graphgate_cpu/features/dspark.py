@@ -88,7 +88,10 @@ FEATURE = Feature(
     __name__,
     applies=_applies,
     requires=(speculation.FEATURE,),
-    # SGLang's own switch. In bfloat16, a difference in the last bit could change a draft.
-    env={"SGLANG_DSPARK_OPT_MARKOV_W2_BF16": "0"},
+    # SGLang's own switches.
+    env={
+        "SGLANG_DSPARK_OPT_MARKOV_W2_BF16": "0",  # its rounding would change some drafts
+        "SGLANG_DSPARK_NVLINK_VOCAB_GATHER": "0",
+    },
     patches=lambda: _of_the_draft() + _of_the_worker() + _of_the_graphs(),
 )

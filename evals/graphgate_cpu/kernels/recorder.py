@@ -118,7 +118,7 @@ class _Recording(TorchDispatchMode):
         self._kernels.append(_Kernel(kernel, inputs, structure, {}))
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if _needs_values(func, args):
+        if _needs_values(func, args, kwargs or {}):
             raise CaptureError(f"{func} reads a tensor's values, which a capture does not have")
         inputs, structure = self._flattened(args, kwargs or {})
         result = func(*args, **(kwargs or {}))
@@ -139,10 +139,12 @@ def _launches_a_kernel(operator: Any, *, makes_memory: bool) -> bool:
     return (makes_memory or writes) and "empty" not in operator.__name__
 
 
-def _needs_values(operator: Any, args: Any) -> bool:
+def _needs_values(operator: Any, args: Any, kwargs: Any) -> bool:
     """Say whether an operator's result, or its shape, needs a tensor's values on the host."""
     if operator is torch.ops.aten.index.Tensor:
         return any(index is not None and index.dtype == torch.bool for index in args[1])
+    if operator is torch.ops.aten.repeat_interleave.Tensor:
+        return kwargs.get("output_size") is None
     reading = (torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape)
     return any(tag in operator.tags for tag in reading)
 

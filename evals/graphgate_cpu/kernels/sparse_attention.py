@@ -34,7 +34,7 @@ def attend(
     listings = [(k_cache, indices[:, 0], topk_length)]
     if extra_k_cache is not None:
         listings.append((extra_k_cache, extra_indices_in_kvcache[:, 0], extra_topk_length))
-    mixed = q.new_empty(*q.shape[:-1], head_dim_v)
+    mixed = q.new_zeros(*q.shape[:-1], head_dim_v)
     heads = q.shape[2]
     _attend_into(mixed[:, 0], q[:, 0], listings, softmax_scale, attn_sink[:heads])
     return (mixed,)
