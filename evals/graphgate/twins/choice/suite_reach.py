@@ -20,14 +20,19 @@ _OFF = ("false", "disabled", "1")
 
 
 def variants_running(suite: Suite, sources: Iterable[str]) -> list[str]:
-    """Name the variants of a suite whose twin calls a function in any of these files of SGLang.
+    """Name the variants of a suite whose twin calls a function in any of these files of SGLang."""
+    return [name for name, its_sources in sources_run(suite, sources).items() if its_sources]
+
+
+def sources_run(suite: Suite, sources: Iterable[str]) -> dict[str, list[str]]:
+    """Return, by variant, those of these files of SGLang in which its twin calls a function.
 
     Each path starts at the root of SGLang's checkout or of its package.
     """
     shipped = catalogue.shipped()
-    names = [source.removeprefix(_PACKAGE) for source in sources]
+    names = {source: source.removeprefix(_PACKAGE) for source in sources}
     twins_extended = _twins_of_suites_extended(suite)
-    running = []
+    run = {}
     for variant in suite.variants.values():
         twins = twins_extended | {Twin.standing_for(suite.of(variant.name).spec.model)}
         files = _files_on_record(shipped, twins, suite, variant)
@@ -35,9 +40,8 @@ def variants_running(suite: Suite, sources: Iterable[str]) -> list[str]:
             files = _files_of_like_models(shipped, variant)
         for flag in _flags_turned_on(_ON_BY_DEFAULT | variant.args):
             files |= _files_of_a_flag(shipped, flag)
-        if any(_is_among(shipped, name, files) for name in names):
-            running.append(variant.name)
-    return running
+        run[variant.name] = [source for source in names if _is_among(shipped, names[source], files)]
+    return run
 
 
 def _twins_of_suites_extended(suite: Suite) -> set[Twin]:
