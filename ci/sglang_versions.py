@@ -1,14 +1,16 @@
 """Checks graphgate against other releases of SGLang: `python ci/sglang_versions.py [VERSION...]`.
 
 Each release is laid over the installed one, without its dependencies. On each, the CPU
-regressions and the CPU twin must be red or green as the tables say, and the real parser must accept
-the DeepSeek suite's command for every variant that the release supports.
+regressions, the CPU twin and the DeepSeek suite's rehearsal must be red or green as the tables say,
+and the real parser must accept that suite's command for every variant that the release supports.
 """
 
 import json
+import shlex
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from graphgate import Result
@@ -49,6 +51,28 @@ SUPPORTED = {
 }
 
 
+@dataclass(frozen=True)
+class LiveRun:
+    """A run on the twin that shows the image bug, if SGLang has it."""
+
+    words: tuple[str, ...]  # of `graphgate run`
+    under_the_graph: str  # the variant that has the bug
+    with_images: tuple[tuple[str, str], ...]  # its checks that show it, each after its section
+
+
+ON_ONE_RANK = LiveRun((TWIN,), "bcg", (("probe", "image"), ("eval", "quick")))
+# It needs no data set. The regressions are left out, so that only the probes can fail it.
+REHEARSAL = LiveRun(
+    (
+        *(SUITE, "--twin", "--variant", "tp4-ep4", "--variant", "replay-bcg"),
+        *("--probes", "text,image", "--eval", "none"),
+        *("--set", "variants.replay-bcg.regressions=[]"),
+    ),
+    "replay-bcg",
+    (("probe", "image"),),
+)
+
+
 def overlay(version: str) -> dict[str, str]:
     """Return an environment in which `import sglang` gives this release."""
     build = builds.resolve(f"sglang=={version}", None)
@@ -77,26 +101,28 @@ def regression_faults(version: str) -> list[str]:
     return faults + run.errors
 
 
-def twin_faults(version: str, out: Path, probes: str = "") -> list[str]:
-    """Run the twin, and list what is wrong. A fail must come from images, with text intact."""
-    command = [sys.executable, "-m", "graphgate", "run", TWIN, "--out", str(out)]
-    if probes:
-        command += ["--probes", probes]
-    code = subprocess.run([*command, "--engine", f"sglang=={version}"]).returncode
+def live_faults(live: LiveRun, version: str, out: Path) -> list[str]:
+    """Do a run on a release, and list what is wrong. A fail must come from images alone."""
+    words = ["run", *live.words, "--engine", f"sglang=={version}"]
+    print(f"\n$ graphgate {shlex.join(words)}", flush=True)
+    code = subprocess.run([sys.executable, "-m", "graphgate", *words, "--out", str(out)]).returncode
     if not (out / "result.json").exists():
-        return [f"the twin left no result, and exit code {code}"]
+        return [f"the run left no result, and exit code {code}"]
     result = Result.model_validate_json((out / "result.json").read_bytes())
     expected = TWIN_VERDICT[version]
     checks = [
         ("SGLang", result.versions["sglang"], version),
-        ("the twin", result.verdict, expected),
-        ("its exit code", code, result.exit_code),
+        ("the verdict", result.verdict, expected),
+        ("the exit code", code, result.exit_code),
     ]
     if "error" not in (result.verdict, expected):
-        graph = result.variants["bcg"]
-        checks.append(("its image probe", graph.probes["image"].verdict, expected))
-        checks.append(("its text probe", graph.probes["text"].verdict, "pass"))
-        checks.append(("its likelihoods", graph.evals["quick"].verdict, expected))
+        verdicts = {}
+        for section, name, check in result.variants[live.under_the_graph].parts():
+            verdicts[section, name] = check.verdict
+        checks.append(("the baseline", result.variants[result.baseline].verdict, "pass"))
+        checks.append(("the text probe", verdicts.get(("probe", "text")), "pass"))
+        for section, name in live.with_images:
+            checks.append((f"the {section} {name}", verdicts.get((section, name)), expected))
     faults = []
     for what, got, wanted in checks:
         if got != wanted:
@@ -138,7 +164,9 @@ def main() -> None:
     """Check the releases on the command line, or all, and exit with what is wrong."""
     faults = []
     for release in sys.argv[1:] or RED:
-        live = twin_faults(release, stamped_folder(f"twin-{release}"))
+        live = live_faults(ON_ONE_RANK, release, stamped_folder(f"twin-{release}"))
+        if REHEARSAL.under_the_graph in SUPPORTED[release]:
+            live += live_faults(REHEARSAL, release, stamped_folder(f"rehearsal-{release}"))
         for fault in regression_faults(release) + parser_faults(release) + live:
             faults.append(f"{release}: {fault}")
     sys.exit("\n".join(faults) or 0)

@@ -1,7 +1,8 @@
-"""Runs every variant of every shipped CPU suite on healthy SGLang: `python ci/sweep.py OUT`.
+"""Runs every variant of every shipped suite on healthy SGLang: `python ci/sweep.py OUT`.
 
-Each must pass, perhaps within a known gap, or be declared unable to start. Run it again with the
-same OUT to go on after an interruption. Suites with servers of several processes need root.
+A suite for GPUs is rehearsed on its twin. Each variant must pass, perhaps within a known gap, or be
+declared unable to start. Run it again with the same OUT to go on after an interruption. Suites with
+servers of several processes need root.
 """
 
 import argparse
@@ -57,12 +58,13 @@ class Outcome(StrEnum):
     PASS = "pass"
     KNOWN_GAP = "known gap"
     CANNOT_START = "can't start"
+    SKIP = "skip"
     STALE = "stale declaration"
     FAIL = "fail"
     ERROR = "error"
 
 
-_ACCEPTED = (Outcome.PASS, Outcome.KNOWN_GAP, Outcome.CANNOT_START)
+_ACCEPTED = (Outcome.PASS, Outcome.KNOWN_GAP, Outcome.CANNOT_START, Outcome.SKIP)
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,11 @@ class Row:
 
 
 def shipped_suites() -> list[str]:
-    names = project.named_suites([project.SHIPPED])
-    return sorted(name for name in names if name.startswith("cpu-"))
+    return sorted(project.named_suites([project.SHIPPED]))
+
+
+def _is_for_gpus(suite: Suite) -> bool:
+    return not suite.path.stem.startswith("cpu-")
 
 
 def read_suite(name: str, release: str) -> Suite:
@@ -92,6 +97,8 @@ def command(suite: Suite, release: str, folder: Path) -> list[str]:
     """Returns the command that runs all of a suite's variants, or those that the folder lacks."""
     words = [sys.executable, "-m", "graphgate", "run", str(suite.path), "--json"]
     words += ["--engine", f"sglang=={release}", "--out", str(folder)]
+    if _is_for_gpus(suite):
+        words.append("--twin")
     for name in suite.variants:
         words += ["--variant", name]
     if RunFolder(folder).holds_a_run:
@@ -108,7 +115,12 @@ def _needs_its_own_network(suite: Suite) -> bool:
 
 def fill_caches(suite: Suite, release: str) -> None:
     """Downloads the release and the packages that it requires, for a run that has no network."""
-    request = Request(suite.path, variants=list(suite.variants), engine=f"sglang=={release}")
+    request = Request(
+        suite.path,
+        variants=list(suite.variants),
+        engine=f"sglang=={release}",
+        twin=_is_for_gpus(suite),
+    )
     with contextlib.closing(FORKS):
         preflight(request)
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -87,7 +88,9 @@ def test_healthy_graphs_are_like_a_reference_and_pass_the_memory_checks(project,
 
 def test_the_twin_fails_on_sglang_0_5_22_on_images_alone(tmp_path):
     """The registered test of the twin is the green half."""
-    assert sglang_versions.twin_faults("0.5.22", tmp_path / "run", "text,image") == []
+    live = sglang_versions.ON_ONE_RANK
+    short = replace(live, words=(*live.words, "--probes", "text,image"))
+    assert sglang_versions.live_faults(short, "0.5.22", tmp_path / "run") == []
 
 
 @pytest.mark.long

@@ -53,6 +53,7 @@ def swept(monkeypatch, capsys, tmp_path):
     [
         (variant(), [], 0, "2 pass"),
         (variant(findings=[finding("warn", "known_gap")]), [], 0, "1 pass, 1 known gap"),
+        (variant("skip"), [], 0, "1 pass, 1 skip"),
         (variant("fail"), [], 1, "1 pass, 1 fail"),
         (variant("error", "no CUDA", started=False), [], 1, "1 pass, 1 error"),
         (None, [], 1, "1 pass, 1 error"),
@@ -85,6 +86,14 @@ def test_optional_variants_and_the_matrixs_are_run_and_split_servers_only_on_loo
     words = sweep.command(sweep.read_suite("cpu-qwen3-vl-matrix", "1.0.1"), "1.0.1", tmp_path)
     assert words[0] == str(ROOT / "ci/on-loopback")
     assert {"decode-apart", "chunked-prefill-128+page-16", "sglang==1.0.1"} <= set(words)
+
+
+def test_a_suite_for_gpus_is_swept_on_its_twin_and_no_other_is(tmp_path):
+    rehearsed = []
+    for name in sweep.shipped_suites():
+        if "--twin" in sweep.command(sweep.read_suite(name, "1.0.1"), "1.0.1", tmp_path):
+            rehearsed.append(name)
+    assert rehearsed == ["deepseek-v41-flash-gb300"]
 
 
 def test_a_folder_that_holds_a_run_is_resumed(tmp_path):

@@ -190,6 +190,10 @@ def test_a_sound_registered_file_is_accepted(project):
             ["0.5.21", "0.5.22"],
         ),
         ({"speculative-algorithm": "DSPARK", "attn-dp-size": "2", "tp": "2"}, rules.KNOWN_VERSIONS),
+        (
+            {"enable-encoder-swa-bounded-replay": True, "chunked-prefill-size": "256"},
+            ["0.5.23", "1.0.1"],
+        ),
         ({"speculative-algorithm": "NOPE"}, rules.KNOWN_VERSIONS),
         ({"ep": "3", "tp-size": "4"}, rules.KNOWN_VERSIONS),
         ({"enable-deterministic-inference": False}, []),

@@ -1,5 +1,6 @@
 """Values and combinations that SGLang's parser lets through, and that it refuses later."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from graphgate.engine.settings import (
     ENCODER_REPLAY,
     MEMORY_FRACTION,
     PREFILL_BACKEND,
+    REPLAY_WINDOW,
     Settings,
 )
 
@@ -17,10 +19,12 @@ _SPECULATION = "speculative-algorithm"
 _ALGORITHMS = "DFLASH DFLY DSPARK EAGLE EAGLE3 FROZEN_KV_MTP NEXTN NGRAM NONE STANDALONE UNO"
 _ATTENTION = "dsv4-attn-backend"
 _NOT_WITH_REPLAY = ("enable-lora", "lora-paths", "enable-mixed-chunk", "enable-prefill-cp")
+_LEAST_REPLAY_CHUNK = REPLAY_WINDOW + 256  # the window and one page
 _NOT_FOR_V41 = "is refused for DeepSeek-V4.1"
 # The releases that a rule holds for, where that is not all of them.
 _UP_TO_21 = KNOWN_VERSIONS[:1]
 _UP_TO_22 = KNOWN_VERSIONS[:2]
+_FROM_23 = KNOWN_VERSIONS[2:]
 _FROM_1_0 = KNOWN_VERSIONS[3:]
 
 
@@ -192,6 +196,13 @@ _DEEPSEEK_V41 = (
         ENCODER_REPLAY,
         _conflicts_with_encoder_replay,
         "can't be combined with LoRA, mixed chunks, context parallelism or trtllm",
+    ),
+    Rule(
+        ENCODER_REPLAY,
+        lambda settings: settings.chunk(sys.maxsize) < _LEAST_REPLAY_CHUNK,
+        f"needs a chunk of at least {_LEAST_REPLAY_CHUNK} tokens on each DP rank",
+        "raise chunked-prefill-size",
+        _FROM_23,
     ),
 )
 
