@@ -1,4 +1,4 @@
-"""`make demo`: the GB300 suite's rehearsal, on the SGLang release that has the bug and on today's."""
+"""`make demo`: the GB300 suite on its twin, on the release that has the bug and on today's."""
 
 import sys
 
