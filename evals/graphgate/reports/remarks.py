@@ -85,7 +85,7 @@ def _notes(variant: VariantResult) -> list[str]:
     notes = []
     for name, scored in variant.evals.items():
         oddities = _oddities(scored)
-        if oddities:
+        if oddities and not scored.is_only_rehearsed:
             notes.append(f"eval {name}: {', '.join(oddities)}")
     notes += variant.notes
     if variant.memory:

@@ -57,6 +57,9 @@ def eval_row(variant: str, name: str, scored: EvalResult) -> list[str]:
     elif scored.answered < scored.planned:
         right += f" of {scored.planned}"
     cost = [f"{scored.completion_tokens:,}", f"{scored.seconds:.0f} s"]
+    if scored.is_only_rehearsed:
+        asked = f"{scored.answered} of {scored.planned} asked"
+        return [variant, name, "not gated", asked, "-", "-", *cost]
     return [variant, name, score(scored), right, span(scored.interval), truncated, *cost]
 
 

@@ -206,6 +206,7 @@ class EvalResult(Gated, Check):
     comparison: Comparison | None = None  # with the baseline, or else with the reference
     reference_comparison: Comparison | None = None
     build_comparison: Comparison | None = None  # with the same variant on the other build
+    is_only_rehearsed: bool = Field(False, exclude=True)  # so its score means nothing
 
     @model_validator(mode="after")
     def _sum_up_the_sides(self) -> Self:

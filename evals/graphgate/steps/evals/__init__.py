@@ -98,6 +98,7 @@ class Evals(Step):
         for name in self.listed(folder):
             gate = Gate(folder, name)
             judged[name] = gate.tally.explained(gate.judge())
+            judged[name].figures["is_only_rehearsed"] = gate.is_only_rehearsed
             questions = answers.questions(folder.run, name)
             judged[name].figures["on_images"] = any(question.images for question in questions)
         return judged
@@ -107,7 +108,7 @@ class Evals(Step):
         for name in self.listed(folder):
             gate = Gate(folder, name)
             rival = gate.rival(other)
-            if not rival:
+            if not rival or gate.is_only_rehearsed:
                 continue
             findings = gate.compare(other)
             if gate.record.margin is None and not findings:  # it is described, and not compared

@@ -204,8 +204,11 @@ class Asker:
 
     def _report(self, name: str) -> None:
         """Show how far an eval has got."""
-        tally = self._gates[name].tally
-        right = tally.counts["correct"] if tally.scoring.has_score else None
+        gate = self._gates[name]
+        tally = gate.tally
+        right = None
+        if tally.scoring.has_score and not gate.is_only_rehearsed:
+            right = tally.counts["correct"]
         self._context.score(name, right, len(tally.answers), tally.total)
 
     async def _wind_down(self, client: Client) -> None:

@@ -46,6 +46,11 @@ class Gate:
             return self.tally.scoring.has_score
         return self.record.threshold is not None
 
+    @property
+    def is_only_rehearsed(self) -> bool:
+        """Whether this is a score of a rehearsal, which gates nothing and is no evidence."""
+        return bool(self._folder.manifest.twin_of) and self.tally.scoring.has_score
+
     def judge(self) -> Judgement:
         """Judge the answers by themselves."""
         tally = self.tally
@@ -67,7 +72,7 @@ class Gate:
     def _uncompared(self) -> Finding:
         """Judge a whole set of answers that has no threshold, and no side to be compared with."""
         progress = self.tally.progress
-        if self._folder.manifest.twin_of and self.tally.scoring.has_score:
+        if self.is_only_rehearsed:
             return progress.finding("skip", "rehearsed")
         if self._folder.is_baseline and self._is_a_yardstick():
             return progress.finding("pass", "yardstick")
