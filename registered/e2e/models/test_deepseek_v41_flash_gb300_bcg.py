@@ -5,7 +5,7 @@ import unittest
 from graphgate.mixins import AccuracyMixin, Runner
 from graphgate.registry import register_cuda_ci
 
-register_cuda_ci(est_time=1800, stage="nightly", runner_config="4-gpu-gb300")
+register_cuda_ci(est_time=1980, stage="nightly", runner_config="4-gpu-gb300")
 
 
 class TestBCG(AccuracyMixin, unittest.TestCase):
