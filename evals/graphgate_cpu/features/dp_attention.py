@@ -1,14 +1,16 @@
 """Attention DP, in which the TP ranks attend to different requests and share the experts."""
 
+import multiprocessing
 from typing import Any
 
 from graphgate_cpu.feature import Feature
-from graphgate_cpu.features import base
 from graphgate_cpu.features._shared import GPU_KERNEL, never_pinned
 from graphgate_cpu.patching.patches import Patch, RegisterOnCpu, Replace, Rewrite, Uses
 
 _GROUPS = "sglang.srt.distributed.parallel_state"
 _COLLECTIVES = ("reg_all_gather_into_tensor", "reg_reduce_scatter_tensor", "inplace_all_reduce")
+_CONTROLLER = "sglang.srt.managers.data_parallel_controller:DataParallelController"
+_NAP_MS = 25
 _SPINNING = "up to 0.5.23 the controller spins while it waits, on a core that a rank needs"
 
 
@@ -35,7 +37,21 @@ def _patches() -> list[Patch]:
             collectives.copy_span,
         ),
         Rewrite(
-            "sglang.srt.managers.data_parallel_controller:DataParallelController.event_loop",
+            f"{_CONTROLLER}.launch_tensor_parallel_group",
+            "these ranks start from the main thread, so they can fork and share its imports",
+            "mp.Process",
+            multiprocessing.get_context("fork").Process,
+            only_for_speed=True,
+        ),
+        Rewrite(
+            "sglang.srt.managers.scheduler_components.idle_sleeper:IdleSleeper.maybe_sleep",
+            "all ranks step together, so one that sleeps holds up a request to any other",
+            "1000",
+            _NAP_MS,
+            only_for_speed=True,
+        ),
+        Rewrite(
+            f"{_CONTROLLER}.event_loop",
             _SPINNING,
             "sock_recv",
             _wait_and_receive,
@@ -51,8 +67,5 @@ def _patches() -> list[Patch]:
 FEATURE = Feature(
     __name__,
     applies=lambda launch: launch.settings.attention_dp > 1,
-    builds_on=(base.FEATURE,),
-    # All ranks step together, and one that is asleep would hold each request up for a second.
-    flags={"sleep-on-idle": False},
     patches=_patches,
 )
