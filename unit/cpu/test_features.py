@@ -153,9 +153,9 @@ def test_the_callers_own_number_of_threads_stays(set_up):
     assert "OMP_NUM_THREADS" not in set_up(env={"OMP_NUM_THREADS": "3"}).env
 
 
-def test_ranks_sleep_when_idle_but_not_under_attention_dp(set_up):
+def test_ranks_sleep_when_idle(set_up):
     assert settings_of(set_up("--dp-size 2")).on("sleep-on-idle")
-    assert not settings_of(set_up("--tp 2 --attn-dp-size 2")).on("sleep-on-idle")
+    assert settings_of(set_up("--tp 2 --attn-dp-size 2")).on("sleep-on-idle")
 
 
 @pytest.mark.parametrize("line", ["--dist-init-addr=host:1", "--nccl-init-addr host:1"])
