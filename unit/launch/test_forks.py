@@ -39,7 +39,7 @@ def stand_ins(project, monkeypatch):
 
 
 def report(env, cwd=None):
-    return json.loads(asyncio.run(run_to_end(COMMAND, env, cwd))[-1])
+    return json.loads(asyncio.run(run_to_end(COMMAND, env, cwd)).lines[-1])
 
 
 def test_nothing_leaks_from_one_launch_to_the_next(project):
@@ -61,7 +61,7 @@ def test_another_copy_of_an_imported_package_gets_a_fresh_process(project):
 
 def test_a_builds_import_hook_runs(project):
     hook = project.write("hook/sitecustomize.py", "print('hooked')\n")
-    lines = asyncio.run(run_to_end(COMMAND, {"PYTHONPATH": str(hook.parent)}))
+    lines = asyncio.run(run_to_end(COMMAND, {"PYTHONPATH": str(hook.parent)})).lines
     assert lines[0] == "hooked"
     assert json.loads(lines[1])["forked"]
 

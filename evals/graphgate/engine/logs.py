@@ -19,6 +19,7 @@ _DYING = re.compile(
     r"Scheduler hit an exception|Received sigquit|SIGQUIT received|crashed with exit"
 )
 _EXIT_CODE = re.compile(r"[Ee]xit code:? -\d")
+_EXIT_CODE_OF_A_SIGNAL = re.compile(r"code -\d|was killed")
 _LOST_PEER = re.compile(
     r"^(?:EOFError|BrokenPipeError|ConnectionResetError)\b|Connection (?:closed|reset) by peer"
 )
@@ -43,6 +44,7 @@ _NOT_ITS_FAULT = re.compile(
 )
 READY = "The server is fired up"
 _MISFIT = "graphgate_cpu: does not fit: "
+OUR_ERROR = "graphgate_cpu: error: "  # starts the line in which a program of ours says why it ends
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,20 @@ def _is_an_error(text: str) -> bool:
     if text.startswith(" ") or _HARMLESS.search(text):
         return False
     return any(pattern.search(text) for pattern in (_EXCEPTION, _FATAL, _EXIT_CODE))
+
+
+def why_it_ended(lines: list[str], ending: str) -> str:
+    """Return the last error that a short program printed, or else say how it ended.
+
+    Its last line need not be the cause: libraries print warnings as they load, and as Python ends.
+    """
+    if not _EXIT_CODE_OF_A_SIGNAL.search(ending):
+        for line in reversed(lines):
+            if _EXCEPTION.search(line):
+                return line.removeprefix(OUR_ERROR).strip()
+    if lines:
+        return f"it {ending}, and the last that it printed was `{lines[-1].strip()[:200]}`"
+    return f"it {ending}"
 
 
 def line_for(misfit: Misfit) -> str:

@@ -8,12 +8,13 @@ import socket
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from graphgate.common import secrets
-from graphgate.engine import packages
+from graphgate.engine import logs, packages
 from graphgate.launch.forks import FORKS
 from graphgate.launch.supervisor import GRACE_SECONDS
 
@@ -86,10 +87,16 @@ async def _new_supervisor(
         raise
 
 
-async def run_to_end(
-    command: list[str], env: Mapping[str, str], cwd: Path | None = None
-) -> list[str]:
-    """Run a command, and return the lines that it printed or, if there are none, how it ended."""
+@dataclass(frozen=True)
+class Output:
+    """What a command that has ended left behind."""
+
+    lines: list[str]  # those that are not blank
+    cause: str  # why it ended, for a caller that finds its work undone
+
+
+async def run_to_end(command: list[str], env: Mapping[str, str], cwd: Path | None = None) -> Output:
+    """Run a command until it ends, and return what it printed."""
     with tempfile.TemporaryDirectory() as scratch:
         tree = await Tree.start(command, env, Path(scratch, "log"), cwd)
         try:
@@ -97,9 +104,7 @@ async def run_to_end(
         finally:
             await tree.stop()
         printed = [line for line in tree.lines() if line.strip()]
-        if not printed:
-            return [f"it {tree.ending}"]
-        return printed
+        return Output(printed, logs.why_it_ended(printed, tree.ending or "was killed"))
 
 
 class Tree:

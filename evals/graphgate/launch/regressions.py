@@ -53,10 +53,10 @@ async def run_file(path: Path, env: Mapping[str, str], cwd: Path) -> RegressionR
     command = [sys.executable, "-P", "-m", "graphgate.launch.unittests", "run", str(path)]
     try:
         running = run_to_end(command, {**env, "CUDA_VISIBLE_DEVICES": ""}, cwd)
-        lines = await asyncio.wait_for(running, _TIMEOUT_SECONDS)
+        output = await asyncio.wait_for(running, _TIMEOUT_SECONDS)
     except TimeoutError:
         return RegressionRun(passed=0, errors=[f"it took over {_TIMEOUT_SECONDS} s"])
-    for line in reversed(lines):
+    for line in reversed(output.lines):
         with contextlib.suppress(ValidationError):
             return RegressionRun.model_validate_json(line)
-    return RegressionRun(passed=0, errors=[lines[-1][:300]])
+    return RegressionRun(passed=0, errors=[output.cause[:300]])

@@ -38,8 +38,8 @@ def make(twin: Twin, supplied: Path | None = None) -> str | None:
     if not cache.is_whole(folder):
         HEARTBEAT.doing = f"making {twin.name}"
         command = [sys.executable, "-m", "graphgate_cpu.make", twin.name]
-        lines = asyncio.run(run_to_end(command, packages.over(supplied, {})))
+        output = asyncio.run(run_to_end(command, packages.over(supplied, {})))
         if not cache.is_whole(folder):
-            return lines[-1]
+            return output.cause
     cache.mark_used(folder)
     return None
