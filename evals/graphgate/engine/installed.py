@@ -190,13 +190,12 @@ class Installed:
                 preexec_fn=end_with_parent,
             )
             if done.returncode:
-                raise self._import_error(done.stderr)
+                raise self._import_error(done.stderr, done.returncode)
             return dict(json.load(answer))
 
-    def _import_error(self, traceback: str) -> InputError:
+    def _import_error(self, traceback: str, exit_code: int) -> InputError:
         """Make the error for a failed import. It names the line, if the fault is in SGLang."""
-        lines = traceback.strip().splitlines() or ["no message"]
-        cause = lines[-1]
+        cause = logs.why_it_ended(traceback.strip().splitlines(), f"exited with code {exit_code}")
         message = f"the SGLang in {self.package} can't be imported: {cause}"
         frames = re.findall(rf'File "{re.escape(str(self.package))}/(.+)", line (\d+)', traceback)
         if not (frames and logs.is_crash(cause)):

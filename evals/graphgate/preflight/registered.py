@@ -9,6 +9,7 @@ from subprocess import PIPE, Popen
 
 from graphgate.common import project
 from graphgate.common.children import end_with_parent
+from graphgate.engine import logs
 from graphgate.errors import InputError, Place, Problem, suggest
 from graphgate.plan.outline import Outline
 from graphgate.preflight import registered_files, runners
@@ -50,7 +51,8 @@ def checking(outline: Outline, remarks: Remarks, *, every_file: bool) -> Iterato
         yield
         output, errors = worker.communicate()
     if worker.returncode:
-        cause = errors.strip().rpartition("\n")[2] or f"exit code {worker.returncode}"
+        ending = f"exited with code {worker.returncode}"
+        cause = logs.why_it_ended(errors.strip().splitlines(), ending)
         message = f"importing the registered tests crashed: {cause}"
         remarks.problems.append(Problem(message, Place(root)))
         return

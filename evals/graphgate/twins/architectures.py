@@ -62,14 +62,19 @@ def _text(file: Path) -> str:
     return file.read_text(errors="replace")
 
 
-def served_by(file: Path) -> list[str]:
-    """Return the model types of the classes that a file hands to SGLang's registry, each once."""
-    types_by_class = _types_by_class()
+def entry_classes(file: Path) -> list[str]:
+    """Name the classes that a file hands to SGLang's registry."""
     entry = _ENTRY_CLASS.search(_text(file))
     if not entry:
         return []
+    return re.findall(r"\w+", entry[1])
+
+
+def served_by(file: Path) -> list[str]:
+    """Return the model types of the classes that a file hands to SGLang's registry, each once."""
+    types_by_class = _types_by_class()
     model_types = []
-    for class_name in re.findall(r"\w+", entry[1]):
+    for class_name in entry_classes(file):
         model_type = types_by_class.get(class_name)
         if model_type and model_type not in model_types:
             model_types.append(model_type)

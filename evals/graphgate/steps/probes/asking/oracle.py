@@ -94,9 +94,9 @@ async def run(
         answers_file = Path(scratch, "answers.json")
         orders_file.write_text(json.dumps(orders))
         command = [sys.executable, "-m", _MODULE, str(orders_file), str(answers_file)]
-        lines = await run_to_end(command, packages.over(plan.packages, {}))
+        output = await run_to_end(command, packages.over(plan.packages, {}))
         if not answers_file.exists():
-            raise GraphgateError(f"transformers could not answer for it: {lines[-1][:400]}")
+            raise GraphgateError(f"transformers could not answer for it: {output.cause[:400]}")
         return dict(json.loads(answers_file.read_bytes()))
 
 
