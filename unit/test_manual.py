@@ -13,6 +13,7 @@ import yaml
 
 import write_reference
 from graphgate import cli, load_suite
+from graphgate.engine import releases
 from support import ROOT, png
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -87,6 +88,8 @@ def test_a_guides_commands_run(project, name):
     with project.serving() as (url, _):
         for words, needs_gpus in commands(page):
             if not needs_gpus and words != ON_REAL_SGLANG:
+                if words[0] == "run" and "--twin" in words:  # which would launch real SGLang
+                    words = ["plan", words[1], "--twin", "--sglang-version", releases.LEAD]
                 done = project.cli(*(word.replace(URL, url) for word in words))
                 # The stand-in can't read an invoice, so a verdict of either kind will do.
                 allowed = (0, 1) if "my-suite" in words and URL in words else (0,)

@@ -7,9 +7,8 @@ import shutil
 import pytest
 import yaml
 
-from graphgate import InputError, load_suite, starters
+from graphgate import InputError
 from graphgate.launch import twins
-from graphgate.starters.model import start
 from graphgate.twins.twin import Twin
 from support import ROOT
 
@@ -83,10 +82,9 @@ def test_init_shrinks_a_twin_from_a_models_own_files(project):
     assert twins.make(Twin.named("tiny-random-qwen2-5-vl")) is None
     own = Twin.named("tiny-random-qwen2-5-vl").folder
     shutil.copytree(own, project.path / "port", ignore=shutil.ignore_patterns("*.safetensors"))
-    made = start("./port", 1)
-    starters.write_new(made.files)
-    assert load_suite("port").variants["graph"].first_stage == ("e2e/cpu/test_port_twin.py",)
-    done = project.cli("run", made.twin, "--variant", "eager", "--probes", "image", "--out", "out")
+    assert "graphgate run port --twin\n" in project.cli("init", "./port", "--gpus", "1").stdout
+    narrowed = ["--variant", "eager", "--probes", "image", "--eval", "none"]
+    done = project.cli("run", "port", "--twin", *narrowed, "--out", "out")
     assert done.returncode == 0, done.stdout + done.stderr
     assert project.result()["variants"]["eager"]["probes_against"] == "transformers"
 

@@ -12,10 +12,12 @@ import yaml
 from huggingface_hub import errors
 
 from graphgate import InputError, load_suite, starters
+from graphgate.cli.starting import init
 from graphgate.engine.installed import Installed
-from graphgate.model import presets, traits
+from graphgate.launch import twins
+from graphgate.model import presets, serving_files, traits
 from graphgate.plan.request import Request
-from graphgate.preflight import preflight
+from graphgate.preflight import preflight, preview
 from graphgate.starters.model import start
 from graphgate.suite import json_schema, layout
 from support import ROOT
@@ -43,7 +45,7 @@ def model(project, name, config, template="", gibibytes=16):
 def written(name, gpus=None):
     made = start(name, gpus)
     starters.write_new(made.files)
-    return load_suite(made.name)
+    return load_suite(made.suite_file)
 
 
 @pytest.mark.parametrize(
@@ -87,14 +89,93 @@ def test_the_prefill_graph_is_named_only_where_sglang_uses_it(
     assert graph.expect.decode_graph == (not is_forced)
 
 
-def test_it_says_why_a_model_has_no_twin(project):
-    made = start(model(project, "m", VISION | {"architectures": ["Some"]}), 1)
-    assert (made.twin, made.why_no_twin) == (None, "it has no tokenizer")
+def test_it_says_why_a_model_has_no_twin(project, capsys):
+    init(model(project, "m", VISION | {"architectures": ["Some"]}), 1)
+    said = capsys.readouterr().out
+    assert "because the model's twin can't be made: it has no tokenizer.\n" in said
+    assert "run m --twin" not in said
+
+
+def test_the_rehearsal_comes_first_and_needs_no_second_suite(project, monkeypatch, capsys):
+    monkeypatch.setattr(twins, "make", lambda *_: None)
+    project.write("m/tokenizer_config.json", "{}")
+    init(model(project, "m", TEXT | {"architectures": ["Some"]}), 1)
+    assert capsys.readouterr().out.splitlines()[-2:] == [
+        "Next, with no GPU: graphgate run m --twin",
+        "Then, on a machine with 1 GPU: graphgate run m",
+    ]
+    assert [file.name for file in project.path.glob("configs/suites/*")] == ["m.yaml"]
+    assert [file.name for file in project.path.glob("registered/*/*/*")] == ["test_m.py"]
+
+
+def test_the_rehearsal_has_the_oracle_and_the_familys_known_gaps(project):
+    written(model(project, "m", VISION | {"model_type": "gemma3"}), 1)
+    rehearsed = preview(Request("m", twin=True), "1.0.1").outline.suite.spec
+    assert rehearsed.oracle == "transformers"
+    assert rehearsed.known_gaps == load_suite("cpu-gemma3").spec.known_gaps
+
+
+def test_a_twins_suite_from_an_earlier_release_is_an_ordinary_suite(project):
+    model(project, "m", TEXT)
+    text = "extends: cpu-twin\nmodel: tiny-random-of-../../m\nvariants:\n  bcg: null\n"
+    project.write("configs/suites/m-twin.yaml", text)
+    planned = preview(Request("m-twin"), "1.0.1")
+    assert planned.launched == ["eager"]
+    assert planned.outline.twin.original == str(project.path / "m")
+
+
+SGLANG = {
+    "models/base.py": "EntryClass = BaseForCausalLM\n",
+    "models/eye.py": "",
+    "models/host.py": (
+        "from sglang.srt.models.eye import Eye\nEntryClass = [\n    Host,\n    Guest,\n]\n"
+    ),
+    "models/guest_lookalike.py": "EntryClass = GuestLookalike\n",
+    "multimodal/processors/pictures.py": "models = [Guest]\n",
+    "multimodal/processors/others.py": "models = [GuestLookalike]\n",
+    "configs/heir.py": 'model_type = "heir"\nRENAMED = {"HeirForCausalLM": "BaseForCausalLM"}\n',
+}
+
+
+@pytest.mark.parametrize(
+    ("architecture", "model_type", "files"),
+    [
+        ("Guest", "guest", "models/host.py models/eye.py multimodal/processors/pictures.py"),
+        ("HeirForCausalLM", "heir", "models/base.py"),
+        ("Unknown", "base", ""),
+    ],
+)
+def test_guards_has_the_files_that_sglangs_registry_leads_to(
+    project, architecture, model_type, files
+):
+    for name, text in SGLANG.items():
+        project.write(f"python/sglang/srt/{name}", text)
+    config = TEXT | {"architectures": [architecture], "model_type": model_type}
+    made = start(model(project, "m", config), 1)
+    guards = yaml.safe_load(made.files[made.suite_file])["guards"]
+    of_the_model = [guard for guard in guards if guard.endswith(".py")]
+    assert of_the_model == [f"srt/{name}" for name in files.split()]
+    assert any("registry does not list" in caution for caution in made.cautions) == (not files)
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize(
+    ("architecture", "model_type", "file"),
+    [
+        ("Phi3ForCausalLM", "phi3", "llama.py"),
+        ("Olmo3ForCausalLM", "olmo3", "olmo2.py"),
+        ("DeepseekV41ForCausalLM", "deepseek_v41", "deepseek_v4.py"),
+    ],
+)
+def test_real_sglang_serves_a_model_from_a_file_of_another_name(architecture, model_type, file):
+    files = serving_files.find(Installed.find([]).package, architecture, model_type)
+    assert files[0] == f"srt/models/{file}"
 
 
 def test_large_weights_get_ranks_and_a_short_context_gets_a_cap(project):
     config = VISION | {"text_config": TEXT | {"max_position_embeddings": 8192}}
-    suite = written(model(project, "Qwen3-VL-235B-Instruct", config, gibibytes=200))
+    init(model(project, "Qwen3-VL-235B-Instruct", config, gibibytes=200))
+    suite = load_suite("qwen3-vl-235b-instruct")
     assert (suite.variants["eager"].args["tp-size"], suite.spec.evals["gsm8k"].max_tokens) == (
         "4",
         4096,
@@ -111,7 +192,7 @@ def test_large_weights_get_ranks_and_a_short_context_gets_a_cap(project):
 def test_gpus_on_several_nodes_get_a_suite_of_slurm_jobs(project, gibibytes, nodes):
     made = start(model(project, "m", VISION, gibibytes=gibibytes), 16, 2)
     starters.write_new(made.files)
-    suite = load_suite(made.name)
+    suite = load_suite(made.suite_file)
     assert suite.spec.slurm["gpus_per_node"] == "8"
     assert {name: layout.nodes(one.args, None) for name, one in suite.variants.items()} == nodes
     for variant in suite.variants.values():
@@ -123,7 +204,7 @@ def test_gpus_on_several_nodes_get_a_suite_of_slurm_jobs(project, gibibytes, nod
 def test_what_it_writes_works_as_it_is_and_is_never_overwritten(project):
     project.installed(gpus=2, mebibytes=80_000)
     said = project.cli("init", model(project, "my-model", VISION)).stdout
-    assert said.endswith("Next: graphgate run my-model\n")
+    assert said.endswith("Then: graphgate run my-model\n")
     checked = project.cli("check", "my-model")
     assert checked.returncode == 0, checked.stderr
     assert "not checked: the questions of gsm8k" in checked.stdout

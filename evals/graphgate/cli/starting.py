@@ -10,6 +10,7 @@ from graphgate.errors import InputError, Problem
 
 if TYPE_CHECKING:
     from graphgate.model.traits import Traits
+    from graphgate.starters.model import Start
 
 Listing = Literal["suites", "evals", "probes"]
 
@@ -31,36 +32,56 @@ def init(
 
 def _init_model(model: str, gpus: int | None, nodes: int) -> None:
     """Write a model's files, and say what was found, what to look at, and what to run next."""
-    from graphgate.model import presets
     from graphgate.reports import terminal
-    from graphgate.starters import write_new
+    from graphgate.starters import registered_tests, write_new
     from graphgate.starters.model import start
 
     made = start(model, gpus, nodes)
-    has_preset = presets.known_for(model)  # asked before a new one is written
-    preset, *_ = write_new(made.files)
-    where = "the CPU"
-    if made.gpus:
-        where = f"{made.gpus} GPUs" if made.gpus > 1 else "1 GPU"
-    terminal.line(f"\n{model}: {_describe(made.traits)}. The suite runs on {where}.")
-    if not has_preset:
-        terminal.line(f"graphgate has no preset for it: check {preset} against its card.", "warn")
-    if made.traits.weights is None:
-        terminal.line("Its size is unknown. If it needs several GPUs, set `tp-size`.", "warn")
-    if not made.has_test:
+    runner = registered_tests.runner_for(made.root, made.gpus) if made.gpus else None
+    write_new(made.files)
+    cautions = list(made.cautions)
+    if runner or not made.gpus:  # `check` would refuse a test that no runner can take
+        write_new(registered_tests.of_suite(made.suite_file, made.root, runner))
+    else:
         advice = "For /rerun-test, add one there, named like `16-gpu`, and run `init` again."
-        terminal.line(f"No runner in ci/runners.yaml has {made.gpus} GPUs. {advice}", "warn")
-    if made.traits.has_own_code:
-        terminal.line("The suite lets SGLang run the model's own Python files.", "warn")
-    if made.why_no_twin:
-        terminal.line(f"It has no tiny twin: {made.why_no_twin}.", "warn")
-    if made.twin:
-        terminal.line(f"Check its tiny twin first, with no GPU: graphgate run {made.twin}")
+        cautions.append(f"No runner in ci/runners.yaml has {_hardware(made.gpus)}. {advice}")
+    description = _describe(made.subject.traits)
+    terminal.line(f"\n{model}: {description}. The suite runs on {_hardware(made.gpus)}.")
+    for caution in cautions:
+        terminal.line(caution, "warn")
     if nodes > 1:
         terminal.line("Each variant is a Slurm job. Put your partition and account under `slurm`.")
-    elif not made.runs_here:
-        terminal.line("This machine lacks those GPUs, so here it can only be checked.")
-    terminal.line(f"Next: graphgate {'run' if made.runs_here else 'check'} {made.name}")
+    _say_what_to_run(made)
+
+
+def _say_what_to_run(made: "Start") -> None:
+    """Print the next commands: the rehearsal, if the model has a twin, and then the run."""
+    from graphgate.launch import gpus
+    from graphgate.reports import terminal
+    from graphgate.starters.model import why_no_twin
+
+    name = made.subject.name
+    if not made.gpus:
+        terminal.line("To compare it with transformers, add `oracle: transformers` to the suite.")
+        terminal.line(f"Next: graphgate run {name}")
+        return
+    why_not = why_no_twin(made.subject)
+    if why_not:
+        harm = "`--twin` can't rehearse this suite, because the model's twin can't be made"
+        terminal.line(f"{harm}: {why_not.rstrip('.')}.", "warn")
+        terminal.line(f"Next: graphgate check {name}")
+    else:
+        terminal.line(f"Next, with no GPU: graphgate run {name} --twin")
+    where = ""
+    if not made.subject.machine.per_node and made.gpus > len(gpus.visible()):
+        where = f", on a machine with {_hardware(made.gpus)}"
+    terminal.line(f"Then{where}: graphgate run {name}")
+
+
+def _hardware(gpus: int) -> str:
+    if not gpus:
+        return "the CPU"
+    return "1 GPU" if gpus == 1 else f"{gpus} GPUs"
 
 
 def _describe(traits: "Traits") -> str:

@@ -168,14 +168,18 @@ def _text_sections(config: object) -> list[dict[str, Any]]:
 
 
 def has_vision(config: dict[str, Any] | None) -> bool:
-    """Say whether a config has a `vision_config`, at any depth.
+    """Say whether a config has a vision encoder, at any depth.
 
-    Some models, such as Qwen3-Omni, keep theirs inside another section.
+    Some models, such as Qwen3-Omni, keep theirs inside another section. DeepSeek-V4.1's config may
+    be flat, or may give its encoder no layers.
     """
     if not config:
         return False
-    if config.get("vision_config") is not None:
-        return True
+    if "vision_n_layers" in config:
+        return bool(config["vision_n_layers"])
+    vision = config.get("vision_config")
+    if vision is not None:
+        return text_setting(vision, "num_hidden_layers") != 0
     return any(isinstance(value, dict) and has_vision(value) for value in config.values())
 
 

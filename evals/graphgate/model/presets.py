@@ -141,8 +141,13 @@ def given(sampling: Sampling) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def starter(model: str, generation_config: dict[str, Any] | None) -> str:
-    """Write the text of a new preset file, from the model's known preset or generation config."""
+def starter(
+    model: str, generation_config: dict[str, Any] | None, family_suite: Suite | None = None
+) -> str:
+    """Write the text of a new preset file, from the model's known preset or generation config.
+
+    The preset of `family_suite` gives what the generation config leaves open.
+    """
     title = f"# How {json.dumps(model)} is sampled. Check it against the model card."
     known = known_for(model)
     if known:
@@ -150,26 +155,44 @@ def starter(model: str, generation_config: dict[str, Any] | None) -> str:
         if source != BUILT_IN:
             return f"{title}\n# A copy of the preset `{known}`.\n{_without_matches(source)}"
         return f"{title}\nextends: {json.dumps(known)}  # from {BUILT_IN}\n"
-    lines = _sampling_lines(generation_config)
-    return "\n".join([title, *lines, "# thinking: true", "# reasoning_effort: high", ""])
+    stated = _stated_sampling(generation_config or {})
+    if family_suite:
+        defaults = _lines(
+            given(preset_of(family_suite).sampling), f"as in {family_suite.path.stem}"
+        )
+        hints = []
+    else:
+        defaults = _default_temperature(generation_config, stated)
+        hints = ["# thinking: true", "# reasoning_effort: high"]
+    lines = _lines(stated, "from generation_config.json")
+    for key, line in defaults.items():
+        lines.setdefault(key, line)
+    return "\n".join([title, *lines.values(), *hints, ""])
 
 
-def _sampling_lines(generation_config: dict[str, Any] | None) -> list[str]:
-    """Turn a generation config into lines of YAML, each with a note on where its value is from."""
-    config = generation_config or {}
+def _stated_sampling(config: dict[str, Any]) -> dict[str, Any]:
+    """Return the sampling values that a generation config states, as SGLang takes them."""
     keys = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty", "presence_penalty")
     values = {key: config[key] for key in keys if isinstance(config.get(key), int | float)}
-    notes = dict.fromkeys(values, "from generation_config.json")
     if values.get("top_k") == 0:
         values["top_k"] = -1  # transformers turns it off with 0, and SGLang with -1
-    if config.get("do_sample") is False or not (values or config.get("do_sample")):
-        reason = "names no sampling" if generation_config is not None else "was not found"
+    if config.get("do_sample") is False:
         values["temperature"] = 0
-        notes["temperature"] = f"greedy: generation_config.json {reason}"
-    elif "temperature" not in values:
-        values["temperature"] = 1.0
-        notes["temperature"] = "the default when sampling"
-    return [f"{key}: {value}  # {notes[key]}" for key, value in values.items()]
+    return values
+
+
+def _default_temperature(config: dict[str, Any] | None, stated: dict[str, Any]) -> dict[str, str]:
+    """Return the line for the temperature of a generation config that states none."""
+    if config is None:
+        return _lines({"temperature": 0}, "greedy: generation_config.json was not found")
+    if stated or config.get("do_sample"):
+        return _lines({"temperature": 1.0}, "the default when sampling")
+    return _lines({"temperature": 0}, "greedy: generation_config.json names no sampling")
+
+
+def _lines(values: dict[str, Any], origin: str) -> dict[str, str]:
+    """Return a line of YAML for each key, with a note on where its value is from."""
+    return {key: f"{key}: {json.dumps(value)}  # {origin}" for key, value in values.items()}
 
 
 def _without_matches(preset: Path) -> str:

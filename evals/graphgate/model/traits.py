@@ -34,7 +34,7 @@ class Traits:
     images_need_a_flag: bool  # SGLang takes its images only with --enable-multimodal
     graphs_images: bool  # SGLang leaves its CUDA graph for prefill on, though it has images
     experts: int  # 0 for a dense model
-    heads: int  # of attention; 0 if unknown
+    heads: int  # of attention, or their groups where ranks can't split those; 0 if unknown
     context: int | None  # the most tokens that it takes
     weights: int | None  # bytes, roughly
     thinks: bool
@@ -76,6 +76,9 @@ def read(model: str, engine: Installed | None) -> Traits:
         "mm_disabled_models", guess=config.get("model_type") in _IMAGES_OFF_BY_DEFAULT
     )
     template = chat_template(model)
+    heads = files.text_setting(config, "o_groups")
+    if not heads:
+        heads = files.text_setting(config, "num_attention_heads")
     return Traits(
         model_type=str(config.get("model_type")),
         architecture=architecture,
@@ -84,13 +87,29 @@ def read(model: str, engine: Installed | None) -> Traits:
         images_need_a_flag=sees_images and images_are_off,
         graphs_images=is_listed("multimodal_breakable_cuda_graph_supported_model_archs"),
         experts=_expert_count(config),
-        heads=files.text_setting(config, "num_attention_heads") or 0,
+        heads=heads or 0,
         context=files.context_length(config),
         weights=_weight_bytes(model, config),
         thinks=_thinks(template, engine),
         can_stop_thinking=bool(_THINKING_SWITCH.search(template)),
         has_own_code="auto_map" in config,
     )
+
+
+def has_draft(model: str) -> bool:
+    """Say whether a checkpoint brings a DSPARK draft, in a subfolder or among its own weights.
+
+    A fine-tune may keep the draft's keys in its config and drop its weights, so the index counts.
+    """
+    if files.needed_bytes(model, "dspark/config.json"):
+        return True
+    if "'dspark_" not in str(_read_config(model)):
+        return False
+    index = files.needed_json(model, "model.safetensors.index.json") or {}
+    weights = index.get("weight_map")
+    if not isinstance(weights, dict):
+        return True
+    return any(name.startswith("mtp.") for name in weights)
 
 
 def _read_config(model: str) -> dict[str, Any]:

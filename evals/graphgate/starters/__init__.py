@@ -1,5 +1,6 @@
 """The files that `graphgate init` writes."""
 
+import json
 import os
 from pathlib import Path
 
@@ -15,6 +16,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
+_TEMPLATES.filters["quoted"] = json.dumps
 
 
 def render(name: str, /, **values: object) -> str:
@@ -22,11 +24,10 @@ def render(name: str, /, **values: object) -> str:
     return _TEMPLATES.get_template(f"{name}.jinja").render(values)
 
 
-def write_new(contents: dict[Path, str]) -> list[str]:
+def write_new(contents: dict[Path, str]) -> None:
     """Write each file that does not exist yet, and print whether it was written or kept.
 
-    Return the paths of all of them, relative to the working folder. Raises InputError if one can't
-    be written.
+    Raises InputError if one can't be written.
     """
     for path, text in contents.items():
         if os.path.lexists(path):
@@ -42,4 +43,3 @@ def write_new(contents: dict[Path, str]) -> list[str]:
         if is_script:
             path.chmod(0o755)
         terminal.line(f"wrote {os.path.relpath(path)}")
-    return [os.path.relpath(path) for path in contents]
