@@ -5,4 +5,4 @@ runners:
   2-gpu-gb300: {label: 2-gpu-gb300, limit_minutes: 90, gpus: true}
   1-gpu-large: {label: 1-gpu-h100, limit_minutes: 90, gpus: true}
   2-gpu-large: {label: 2-gpu-h100, limit_minutes: 90, gpus: true}
-  cpu: {label: ubuntu-latest, limit_minutes: 60}
+  cpu: {label: ubuntu-latest, limit_minutes: 90}

@@ -73,6 +73,7 @@ def check(
 ) -> None:
     """Find every problem that would waste a launch. Needs no GPU."""
     from graphgate.preflight import preflight
+    from graphgate.preflight.timing import ci_limits, limits
     from graphgate.reports import rehearsal, terminal
 
     checked = preflight(options.request_of(context), to_run=False)
@@ -83,6 +84,9 @@ def check(
         terminal.line(f"note: {note}")
     for what in checked.unchecked:
         terminal.line(f"not checked: {what}", "warn")
+    warnings = limits.of_run(checked, with_optional=bool(variants)) + ci_limits.of_files(checked)
+    for warning in warnings:
+        terminal.line(f"warning: {warning}", "warn")
     limit = ", as far as it could be checked (see above)" if checked.unchecked else ""
     terminal.line(f"{suite}: no problems in {', '.join(checked.variants)}{limit}", "pass")
 
@@ -95,7 +99,7 @@ def plan(
     sglang_version: Annotated[str | None, Option(help="In place of the installed release.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Print what would be launched. Each launch gets a free port in place of 30000."""
+    """Print what would be launched and asked, and its time. Port 30000 stands for a free one."""
     from graphgate.engine import flags
     from graphgate.preflight import preview
     from graphgate.reports import launches, rehearsal, terminal
@@ -105,20 +109,17 @@ def plan(
         raise InputError(Problem(f"there is no table for SGLang {sglang_version}", fix=fix))
     previewed = preview(options.request_of(context), sglang_version)
     outline = previewed.outline
-    shown = []
-    for name in previewed.launched:
-        shown.append(launches.of(outline.of(name), outline.variants[name], sglang_version))
+    matrix, text = launches.of(outline, previewed.launched, sglang_version)
     for note in previewed.notes:
         terminal.line(f"note: {note}", stderr=True)
     if outline.rehearsal:
-        for text in rehearsal.differences(outline.rehearsal, previewed.launched):
-            terminal.line(f"# {text}", stderr=as_json)
+        for difference in rehearsal.differences(outline.rehearsal, previewed.launched):
+            terminal.line(f"# {difference}", stderr=as_json)
         terminal.line(stderr=as_json)
     if as_json:
-        print(json.dumps({"include": [row for row, _ in shown]}))
+        print(json.dumps(matrix))
         return
-    for _, text in shown:
-        terminal.line(text)
+    terminal.line(text)
 
 
 def record(

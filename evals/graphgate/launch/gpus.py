@@ -123,12 +123,13 @@ class Pool:
         """
         self._has_gpus = not cores
         self._free = list(range(cores))
-        self._shared = False
+        self.room = 0  # how many are shared out. With 0, variants run one after another
         if len(needs) > 1 and all(needs):
             if self._has_gpus:
                 self._free = [gpu.index for gpu in visible() if gpu.is_idle]
             two_smallest = sum(sorted(needs)[:2])
-            self._shared = max(two_smallest, *needs) <= len(self._free)
+            if max(two_smallest, *needs) <= len(self._free):
+                self.room = len(self._free)
         self._queue = asyncio.Lock()  # fair, so variants start in the suite's order
         self._returned = asyncio.Event()
 
@@ -136,7 +137,7 @@ class Pool:
     async def lease(self, count: int) -> AsyncIterator[dict[str, str]]:
         """Wait for a turn, and give the variables that confine a server to its GPUs."""
         async with self._queue:
-            if not self._shared:
+            if not self.room:
                 yield {}
                 return
             while len(self._free) < count:

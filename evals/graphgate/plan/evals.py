@@ -29,6 +29,7 @@ class EvalPlan:
     margin: float | None  # None where the comparison is turned off
     set_name: str  # what its questions go by: a file's are not the benchmark's own
     set_by_user: frozenset[str] = frozenset()  # those of the fields that are no default of ours
+    preset: str | None = None  # the name of the one that it is sampled by
 
     @property
     def questions(self) -> tuple[object, ...]:
@@ -129,7 +130,21 @@ def _plan_eval(
         margin=None if margin == "off" else margin,
         set_name=owner if data else source,
         set_by_user=sampling.set_by_user(spec, preset),
+        preset=_preset_name(suite)
+        if sampling.uses_preset(spec) and presets.given(preset)
+        else None,
     )
+
+
+def _preset_name(suite: Suite) -> str:
+    """Name the preset of a suite that has one."""
+    written = suite.spec.preset
+    if isinstance(written, dict):
+        return "(written in the suite)"
+    if written and written.lower().endswith((".yaml", ".yml")):
+        return written
+    wanted = written or suite.spec.model
+    return presets.known_for(wanted, suite.place("preset" if written else "model").file) or wanted
 
 
 def _owner_of_the_data(suite: Suite, name: str, source: str) -> str:

@@ -1,4 +1,4 @@
-"""What `graphgate plan` prints: each variant's commands, and its job."""
+"""What `graphgate plan` prints: each variant's commands, its job, and its expected time."""
 
 import itertools
 import shlex
@@ -8,10 +8,29 @@ from typing import Any
 from graphgate.common import secrets
 from graphgate.plan import commands, jobs
 from graphgate.plan.outline import Outline
+from graphgate.preflight.timing.estimates import Estimates
+from graphgate.reports import expected_time
 from graphgate.suite.load import Variant
 
 
-def of(plan: Outline, variant: Variant, version: str | None) -> tuple[dict[str, Any], str]:
+def of(outline: Outline, names: list[str], version: str | None) -> tuple[dict[str, Any], str]:
+    """Describe a run of these variants, as JSON and as text.
+
+    The JSON is a GitHub matrix, in which any key beside `include` would multiply the jobs.
+    """
+    estimates = Estimates(outline)
+    rows = []
+    paragraphs = []
+    for name in names:
+        launch, launch_text = _launch(outline.of(name), outline.variants[name], version)
+        work, work_text = expected_time.of_variant(estimates, name)
+        rows.append(launch | work)
+        paragraphs.append(launch_text + work_text)
+    paragraphs.append(expected_time.of_run(estimates, names))
+    return {"include": rows}, "\n".join(paragraphs).rstrip()
+
+
+def _launch(plan: Outline, variant: Variant, version: str | None) -> tuple[dict[str, Any], str]:
     """Describe how a variant would be launched on this version of SGLang, as JSON and as text."""
     hosts = [f"NODE-{number}" for number in range(len(plan.processes(variant)))]
     ports = itertools.count(30000, 1000)  # real ones are chosen at the launch

@@ -1,22 +1,17 @@
 """Decides when and where each variant's session runs: on this machine, or as a Slurm job."""
 
 import asyncio
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from graphgate.engine.settings import Settings
 from graphgate.errors import ServerError
 from graphgate.launch import gpus
-from graphgate.plan import Plan
+from graphgate.plan import Plan, sharing
 from graphgate.runner import tasks
 from graphgate.runner.jobs import VariantJob
 from graphgate.runner.session import NeedsJobError, Session
 from graphgate.runner.stopping import Stop, until_stopped
 from graphgate.steps.step import Step
-from graphgate.suite import layout
-
-_MOST_CORES = 4  # so that the servers fit the memory of a free CI runner
 
 
 @dataclass(frozen=True)
@@ -41,30 +36,10 @@ class Scheduler:
 
     async def _all_here(self, keep_servers: bool) -> None:
         """Share this machine's GPUs among the sessions, or its cores if they are all twins."""
-        cores = self._cores_to_share()
-        needs = {name: self._need(name, cores) for name in self.sessions}
-        pool = gpus.Pool(list(needs.values()), cores)
+        shares = sharing.shares(self.plan, self.sessions)
+        needs = shares.needs
+        pool = shares.pool()
         await tasks.together(self._here(name, pool, needs[name], keep_servers) for name in needs)
-
-    def _cores_to_share(self) -> int:
-        """Count the cores on which twins may run side by side, or 0 if they may not."""
-        spec = self.plan.suite.spec
-        if spec.long_prompts or spec.largest_image:
-            return 0  # checks of time and memory need the machine alone
-        if not all(self.plan.of(name).twin for name in self.sessions):
-            return 0
-        return min(len(os.sched_getaffinity(0)), _MOST_CORES)
-
-    def _need(self, name: str, cores: int) -> int:
-        """Count the cores, or else the GPUs, that a variant needs. With 0, it runs alone."""
-        variant = self.sessions[name].variant
-        settings = Settings(variant.args, variant.env)
-        if cores:
-            ranks = settings.ranks * len(layout.servers(variant.args))
-            return min(ranks, cores)  # a twin's rank uses one core
-        if settings.picks_own_gpus:
-            return 0
-        return self.plan.of(name).gpus(variant)
 
     async def _here(self, name: str, pool: gpus.Pool, need: int, keep_server: bool) -> None:
         """Run one session when the pool has room for it, and then give that room back."""

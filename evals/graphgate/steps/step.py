@@ -113,6 +113,14 @@ class Prerequisite:
     role: str = ""  # of a split server
 
 
+@dataclass(frozen=True)
+class Load:
+    """About how much a step asks of a server."""
+
+    requests: int
+    tokens: int  # of all their replies, if each runs to its cap
+
+
 class Step(Protocol):
     """One kind of check. A run has one object of each kind, for all of its variants.
 
@@ -147,7 +155,11 @@ class Step(Protocol):
             return [self.name]
         return []
 
-    def settings(self, plan: Plan) -> dict[str, Any]:
+    def load(self, plan: Outline, variant: Variant) -> Load | None:
+        """Count what it will ask of the variant, if that can be known with no server."""
+        return None
+
+    def settings(self, plan: Outline) -> dict[str, Any]:
         """Return its keys of run.json. A resumed run and every shard must have the same.
 
         A key that is off is stored as None, which is also what a run from before that key has.

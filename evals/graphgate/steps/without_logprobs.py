@@ -18,7 +18,7 @@ from graphgate.plan.outline import Outline
 from graphgate.steps.probes import drift
 from graphgate.steps.probes.measures import first_difference
 from graphgate.steps.prompts import Filler, Part, cold
-from graphgate.steps.step import UNFINISHED, Context, Judgement, Prerequisite, Step
+from graphgate.steps.step import UNFINISHED, Context, Judgement, Load, Prerequisite, Step
 from graphgate.store.result import Finding, Verdict, finding
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
@@ -55,6 +55,10 @@ class WithoutLogprobs(Step):
         is_expected = variant.expect.mixed_chunks or variant.expect.retraction
         is_needed = plan.probes and Settings(variant.args).depends_on_logprobs
         return [self.name] if is_expected or is_needed else []
+
+    def load(self, plan: Outline, variant: Variant) -> Load:
+        requests = _REQUESTS * (1 + _ROUNDS)
+        return Load(requests, requests * _TOKENS)
 
     def prerequisites(self) -> list[Prerequisite]:
         return [

@@ -8,6 +8,7 @@ from typing import Any
 from graphgate.launch.forks import FORKS
 from graphgate.plan.request import Request, with_folder
 from graphgate.preflight import preflight
+from graphgate.preflight.timing import limits
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
 from graphgate.store.result import Result
@@ -34,7 +35,10 @@ def execute(request: Request) -> Result:
     with contextlib.closing(FORKS):
         if request.suite_to_read or request.twin:
             plan = before_deadline(lambda: preflight(request), deadline)
-            result = Run(plan).execute(deadline, explain=True)
+            planned_run = Run(plan)
+            for warning in limits.of_run(plan):
+                planned_run.progress.say(f"warning: {warning}")
+            result = planned_run.execute(deadline, explain=True)
         else:
             result = change_run.execute(request, deadline)
     failures.remember(result, request.folder)

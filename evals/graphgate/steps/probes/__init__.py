@@ -12,7 +12,7 @@ from graphgate.engine.flags import CPU_LAUNCHER
 from graphgate.errors import Problem, suggest
 from graphgate.plan import Plan
 from graphgate.plan.outline import Outline
-from graphgate.steps.probes import drift, measures, older_sides, records, table
+from graphgate.steps.probes import counting, drift, measures, older_sides, records, table
 from graphgate.steps.probes.asking import oracle
 from graphgate.steps.probes.explain import examples, tracing
 from graphgate.steps.probes.judge.evidence import VariantEvidence
@@ -22,7 +22,7 @@ from graphgate.steps.probes.probe import Probe
 from graphgate.steps.probes.prober import Prober
 from graphgate.steps.probes.records import ProbeSettings, ProbeState
 from graphgate.steps.probes.scene import Scene
-from graphgate.steps.step import Context, Example, Inquiry, Judgement, Step
+from graphgate.steps.step import Context, Example, Inquiry, Judgement, Load, Step
 from graphgate.store.result import Check, ProbeResult
 from graphgate.store.sides import OF_BASELINE, Side, resolve
 from graphgate.store.variant_folder import VariantFolder
@@ -58,7 +58,10 @@ class Probes(Step):
     def planned(self, plan: Outline, variant: Variant) -> list[str]:
         return [self.name] if plan.probes else []
 
-    def settings(self, plan: Plan) -> dict[str, Any]:
+    def load(self, plan: Outline, variant: Variant) -> Load:
+        return counting.before_the_launch(plan, variant)
+
+    def settings(self, plan: Outline) -> dict[str, Any]:
         tolerance = plan.suite.spec.drift_tolerance
         if plan.twin and not tolerance:
             tolerance = drift.TWIN_TOLERANCE

@@ -6,7 +6,7 @@ from graphgate.errors import ServerError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.steps import prompts
-from graphgate.steps.probes import drift, older_sides, table
+from graphgate.steps.probes import counting, drift, older_sides, table
 from graphgate.steps.probes.asking import abilities, crashes, measuring
 from graphgate.steps.probes.asking.driver import Driver
 from graphgate.steps.probes.asking.player import Player
@@ -100,7 +100,7 @@ class Prober:
 
     def _announce(self, to_play: dict[Probe, list[Scene]], left_out: dict[str, str]) -> None:
         """Say what will be sent, as someone else's server may be paid for by the request."""
-        count = self._count_requests(to_play)
+        count = counting.load_of(to_play, self._folder.is_baseline).requests
         noun = "probe" if len(to_play) == 1 else "probes"
         self._context.say(f"it will get about {count:,} requests, for {len(to_play)} {noun}")
         names_by_reason: dict[str, list[str]] = {}
@@ -108,22 +108,6 @@ class Prober:
             names_by_reason.setdefault(why, []).append(name)
         for why, names in names_by_reason.items():
             self._context.say(f"skipping {', '.join(names)}: {why}")
-
-    def _count_requests(self, to_play: dict[Probe, list[Scene]]) -> int:
-        """Estimate the requests of these scenes, with those that measure their prompts."""
-        count = 0
-        shapes_to_measure = set()
-        for probe, scenes in to_play.items():
-            for scene in scenes:
-                count += len(scene.asks)
-                if self._folder.is_baseline and probe.driver.repeats_on_the_baseline:
-                    count += len(scene.asks)
-                if scene.controlled:
-                    count += len(scene.asks) + 1  # its text is measured too
-                for ask in scene.asks:
-                    if ask.length:
-                        shapes_to_measure.add(prompts.shape(ask.parts))
-        return count + len(shapes_to_measure)
 
     async def _shrink_the_first_fault(self, driver: Driver) -> None:
         """Shrink a scene on which the server differs from itself, but only one for each variant."""

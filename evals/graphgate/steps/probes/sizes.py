@@ -57,9 +57,9 @@ class Sizes:
             names = list(variant.manifest.steps)
         else:
             names = list(records)
-        return [self._under_flags(records[name].args) for name in names]
+        return [self.under_flags(records[name].args) for name in names]
 
-    def _under_flags(self, args: Mapping[str, ArgValue]) -> "Sizes":
+    def under_flags(self, args: Mapping[str, ArgValue]) -> "Sizes":
         """Return the sizes that these flags set, and the live server's where they are silent."""
         flags = Settings(args)
         never_cached = self.never_cached
