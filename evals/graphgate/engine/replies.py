@@ -15,20 +15,23 @@ from graphgate.errors import RequestError
 # One generated token, and the log-probabilities of the likeliest tokens at its position.
 Token = tuple[str, dict[str, float]]
 Body = dict[str, Any]
+Effort = str | float  # of thinking: a tier's name, or a share of the largest budget
 
 HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
 WITH_ACCEPTANCE = {"return_spec_tokens_details": True}
 WITH_CACHE_HITS = {"return_cached_tokens_details": True}
 WITH_PROMPT_IDS = {"return_prompt_token_ids": True}
+WITH_TOKEN_IDS = {"return_token_ids": True}  # those of the prompt, and of the reply
 STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 VERBATIM = {"separate_reasoning": False, "skip_special_tokens": False}
 NO_THINKING = {"thinking": False, "enable_thinking": False}  # each template reads one of them
+USUAL_EFFORT = "default"  # stands for a request that thinks, and names no effort
 GREEDY: Body = {"temperature": 0, "repetition_penalty": 1.0, "chat_template_kwargs": NO_THINKING}
 # The fields that OpenAI's interface lacks. A strict server answers 400 to any of them.
 SGLANGS_OWN = frozenset(
     {*WITH_ACCEPTANCE, *WITH_CACHE_HITS, *WITH_PROMPT_IDS, *VERBATIM, "chat_template_kwargs"}
     | {"cache_salt", "routed_dp_rank", "rid", "ignore_eos", "continue_final_message"}
-    | {"min_p", "top_k", "repetition_penalty"}
+    | {"min_p", "top_k", "repetition_penalty", *WITH_TOKEN_IDS, "input_ids"}
 )
 NO_LOGPROB = -100.0  # is stored for null, NaN and -inf, which measure nothing
 
@@ -59,7 +62,10 @@ class Reply:
     lists_candidates: bool = False  # `top_logprobs` came with every one of them
     accept_length: float | None = None  # tokens for each verify pass, under speculation
     cached_tokens: int = 0  # also 0 where the server does not say
-    prompt_ids: list[int] = field(default_factory=list)  # only WITH_PROMPT_IDS
+    # How many verify passes accepted no draft, one draft, two, and so on.
+    accepted_drafts: list[int] | None = None
+    prompt_ids: list[int] = field(default_factory=list)  # only WITH_PROMPT_IDS or WITH_TOKEN_IDS
+    output_ids: list[int] = field(default_factory=list)  # only WITH_TOKEN_IDS
     retries: int = 0
 
     @property
@@ -91,12 +97,14 @@ class _Choice(BaseModel):
     finish_reason: str | None
     logprobs: _Logprobs | None = None
     prompt_token_ids: OrNone[list[int]] = None
+    response_token_ids: OrNone[list[int]] = None
 
 
 class _Drafts(BaseModel):
     spec_accept_length: OrNone[AcceptLength] = None
     spec_num_correct_drafts: OrNone[Annotated[int, Field(ge=0, lt=2**32)]] = None
     spec_verify_ct: OrNone[Annotated[int, Field(gt=0, lt=2**32)]] = None
+    spec_correct_drafts_histogram: OrNone[list[int]] = None
 
     def accept_length(self, tokens: int) -> float | None:
         """Return the tokens for each verify pass, in a reply of this many tokens.
@@ -161,6 +169,19 @@ def continuing(body: Body, start: str) -> Body:
     """Make the reply go on from this text. Keep thinking off, or DeepSeek puts it in a thought."""
     messages = [*body["messages"], {"role": "assistant", "content": start}]
     return body | {"messages": messages, "continue_final_message": True}
+
+
+def of_tokens(body: Body, token_ids: list[int]) -> Body:
+    """Give a request these tokens as its prompt. SGLang then reads no message, and no image."""
+    return body | {"input_ids": token_ids}
+
+
+def with_thinking(body: Body, effort: Effort) -> Body:
+    """Turn a request's thinking on, at this effort."""
+    body = body | {"chat_template_kwargs": dict.fromkeys(NO_THINKING, True)}
+    if effort != USUAL_EFFORT:
+        body["reasoning_effort"] = effort
+    return body
 
 
 def following(body: Body, earlier: Body, answer: str) -> Body:
@@ -244,7 +265,9 @@ def _reply(completion: _Completion) -> Reply:
         lists_candidates=all(position.top_logprobs for position in positions),
         accept_length=drafts.accept_length(completion_tokens),
         cached_tokens=usage.cached_tokens or completion.cached or 0,
+        accepted_drafts=drafts.spec_correct_drafts_histogram or None,
         prompt_ids=choice.prompt_token_ids or [],
+        output_ids=choice.response_token_ids or [],
     )
 
 

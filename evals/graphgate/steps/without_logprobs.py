@@ -6,13 +6,14 @@ So the same prompts are asked alone with them, and then at once without, and the
 import asyncio
 import math
 import time
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from graphgate.common.drawing import WORDS, Picture
 from graphgate.engine import replies
 from graphgate.engine.replies import Token
-from graphgate.engine.settings import MIXED_CHUNKS, Settings
+from graphgate.engine.settings import MIXED_CHUNKS, REPLAY_WINDOW, Settings
 from graphgate.launch.server import Server
 from graphgate.plan.outline import Outline
 from graphgate.steps.probes import drift
@@ -36,6 +37,8 @@ class Crowd(BaseModel):
 
     alone: list[list[Token]]
     together: list[list[str]]  # each round's texts
+    # Of each prompt. Where they were not kept, all count as longer than the window of replay.
+    prompt_tokens: list[int] = [REPLAY_WINDOW + 1] * _REQUESTS
     # None without --enable-metrics.
     mixed_tokens: int | None = None  # those that were generated in a prefill batch
     retractions: int | None = None
@@ -43,6 +46,16 @@ class Crowd(BaseModel):
 
 class _CrowdState(BaseModel):
     crowd: Crowd | None = None
+
+
+class _Parting(NamedTuple):
+    """How much less likely a reply's first other token was, and how much it may be, in nats."""
+
+    gap: float
+    limit: float
+
+    def share(self) -> float:
+        return self.gap / self.limit
 
 
 class WithoutLogprobs(Step):
@@ -96,13 +109,14 @@ def _body(server: Server, number: int) -> replies.Body:
 
 async def _ask(server: Server) -> Crowd:
     """Ask each prompt alone, and then all of them together, and read what the counters show."""
-    crowd = Crowd(alone=[], together=[])
+    crowd = Crowd(alone=[], together=[], prompt_tokens=[])
     quickest = math.inf
     for number in range(_REQUESTS):
         started = time.monotonic()
         reply = await server.client.chat(replies.with_logprobs(_body(server, number), _LISTED))
         quickest = min(quickest, time.monotonic() - started)
         crowd.alone.append(reply.steps)
+        crowd.prompt_tokens.append(reply.prompt_tokens)
 
     async def join(number: int) -> replies.Reply:
         await asyncio.sleep(number * quickest / 4)  # so that its prefill meets the others' decoding
@@ -131,19 +145,19 @@ def _compare_tokens(crowd: Crowd, limits: drift.Limits) -> Finding:
     """Fail if every round has a token that was far less likely when its prompt was asked alone."""
     if not (crowd.together and all(replies.is_measured(steps) for steps in crowd.alone)):
         return finding("error", "no_logprobs", count=_REQUESTS, total=_REQUESTS, against=None)
-    limit = 2 * limits.of_long_prompts  # each of two tokens may drift that far towards the other
     alike = 0
     worst_of_rounds = []
     for texts in crowd.together:
-        gaps = []
-        for steps, text in zip(crowd.alone, texts, strict=False):
+        partings = []
+        for steps, text, tokens in zip(crowd.alone, texts, crowd.prompt_tokens, strict=False):
             count, gap = first_difference(steps, text)
             alike += count
-            gaps.append(gap)
-        worst_of_rounds.append(max(gaps))
-    worst = max(worst_of_rounds)
+            # Each of two tokens may drift as far as the limit towards the other.
+            partings.append(_Parting(gap, 2 * limits.of_prompt(tokens)))
+        worst_of_rounds.append(max(partings, key=_Parting.share))
+    worst, limit = max(worst_of_rounds, key=_Parting.share)
     facts = {"gap": worst if worst < math.inf else None, "limit": limit, "alike": alike}
-    if min(worst_of_rounds) > limit:
+    if all(parting.share() > 1 for parting in worst_of_rounds):
         return Finding(
             verdict=limits.gated("fail"),
             kind="other_tokens",

@@ -42,6 +42,40 @@ other_prompt:
   what: "makes other tokens of {{ case }} than {{ against or 'when they are sent alone and cold' }}"
   detail: "The same request has {{ ours }} prompt tokens on the server, and {{ theirs }} {{ 'in ' ~ against if against else 'when it is sent alone' }}"
   next: look at how SGLang applies this model's chat template and processor
+other_prompt_tokens:
+  what: "makes other tokens of {{ case }} than {{ against }}"
+  detail: The two prompts are as long, but not the same. To see them, send the request to both servers
+  next: look at how SGLang applies this model's chat template
+other_thoughts:
+  what: "takes other thoughts out of the same tokens than {{ against }}, on {{ case }}"
+  detail: "Its `reasoning_content` is {{ ours }} where the other's is {{ theirs }}"
+  next: look at the reasoning parser
+effort_ignored:
+  what: >-
+    makes {{ 'the same prompt' if by_us else 'different prompts' }} with
+    {% for effort in efforts %}{{ ' and with ' if loop.last }}
+    {%- if effort is none %}thinking off{% else %}the {{ effort }} effort of thinking{% endif %}{% endfor %},
+    where {{ against }} makes {{ 'different ones' if by_us else 'the same' }}
+  detail: "So {{ 'it' if by_us else against }} ignores that setting of a request"
+  next: look at how SGLang passes `reasoning_effort` and `thinking` to this model's chat encoding
+thinking_unseen:
+  what: was not shown to think, as no request with thinking on got another prompt than one with it off
+  next: "read its replies in probes.jsonl. If it is served with a template that can't think, leave thinking out of `probes`"
+other_drafts:
+  what: "accepts other drafts than {{ against }} for the same answers, first on {{ case }}"
+  detail: >-
+    Its verify passes differ on {{ count }} of {{ total }} requests, where it accepts {{ ours }} drafts and the other {{ theirs }}.
+    {% if is_one_prompt %}That is one prompt, so it may be a near tie in the draft model
+    {%- else %}No answer changes, but the draft model computes something else, which can cost speed{% endif %}
+  next: look at the draft model, and at the states and rows that it is given
+drafts_compared:
+  detail: "its {{ accepted }} accepted drafts on {{ count }} requests were compared with those of {{ against }}"
+drafts_unsteady:
+  detail: "its accepted drafts were not compared with those of {{ against }}, as with {{ setting }} they depend on other requests"
+drafts_not_reported:
+  what: "could not be compared with {{ against }} on accepted drafts, so its draft model was not tested"
+  detail: No request got a `spec_correct_drafts_histogram` from both
+  next: check in both logs that speculation is on
 other_ending:
   what: "ends its replies to {{ case }} unlike {{ against or 'the same request sent alone and cold' }}"
   detail: >-
@@ -138,7 +172,7 @@ cache_missed:
   what: "did not reuse a repeated image from its prefix cache, so that cache was not tested"
   detail: "{{ cached }} of the prompt's {{ tokens }} tokens were cached"
   next: "if this model can't cache images, leave same-text, prefix and repeat out of `probes`"
-refused: {detail: "the server refuses {{ case }}, so that was not tested. To read a video, SGLang needs FFmpeg"}
+refused: {detail: "the server refuses {{ case }}, so that was not tested{% if 'video' in case %}. To read a video, SGLang needs FFmpeg{% endif %}"}
 older_reference:
   what: "was not compared on the newer requests of this probe, as {{ against }} lacks them"
   next: record it again
@@ -208,6 +242,10 @@ decode_drift:
   what: "gives other log-probabilities in decode than in prefill, for the same tokens"
   detail: *drift
   next: isolate
+no_token_ids:
+  what: could not be given its own answer back as tokens, so decoding was not compared with prefill
+  detail: It refuses `input_ids`, or does not answer `return_token_ids` with one id and one log-probability for each token
+  next: "read its replies in probes.jsonl, or leave decode out of `probes`"
 few_cuts:
   what: "could be given its own answer back at only {{ count }} places, so decoding is hardly tested"
   detail: "Its answers were too short, or the server splits their text into other tokens"

@@ -26,7 +26,8 @@ def with_copies(asks: list[Ask], probe: str = "") -> Scene:
             continue
         index_of_copy = len(asks) + len(copies)
         originals.append(replace(ask, echo=index_of_copy))
-        copy = Ask(ask.parts, (), ask.case, ask.length, ask.max_tokens, after=ask.after)
+        copy = Ask(ask.parts, (), ask.case, ask.length, ask.max_tokens)
+        copy = replace(copy, after=ask.after, effort=ask.effort)
         copies.append(copy)
         if not ask.has_logprobs:  # drift from another side counts only if two replies show it
             copies.append(replace(copy, echo=index_of_copy))

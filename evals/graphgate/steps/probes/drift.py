@@ -8,16 +8,23 @@ import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Self
 
 from graphgate.engine.settings import ENCODER_REPLAY, REPLAY_WINDOW, Settings
 from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
+from graphgate.store.reference import Reference
 from graphgate.store.result import Verdict
+from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.twins.twin import Twin
 
 # Set on SmolVLM on a CPU, to leave room for the rounding of bfloat16.
 DEFAULT_TOLERANCE = 0.6
 TWIN_TOLERANCE = 0.001  # twins run in float32, and healthy ones agree to 0.0001
 _UNDER_REPLAY = 4  # in tolerances: the limit for a prompt that bounded replay makes inexact
+TWIN_UNDER_REPLAY = (
+    1.0  # in nats: the least such limit for a twin, whose tolerance is only rounding
+)
 _GROSS = 4  # in tolerances past its limit: then one request is enough to fail
 _TIMES_NOISE = 3  # drift within this multiple of the noise may be only noise
 
@@ -37,22 +44,34 @@ class Limits:
 
     tolerance: float = DEFAULT_TOLERANCE
     gates: bool = True  # if not, drift only warns
-    replays: bool = False  # bounded replay is on, on either side of the comparison
+    replays: bool = False  # bounded replay makes the two sides differ on long prompts
     replays_hits: bool = False  # encoder replay, which makes a cache hit inexact once more
+    is_twin: bool = False
 
     def of(self, reply: ProbeReply, *, may_hit_the_cache: bool = False) -> float:
         """Return one request's limit. A hit on the cache widens it only if that was planned."""
-        if not self.replays or reply.prompt_tokens <= REPLAY_WINDOW:
-            return self.tolerance
-        if self.replays_hits and (may_hit_the_cache or reply.must_be_cached):
-            return 2 * self.of_long_prompts
-        return self.of_long_prompts
+        is_a_hit = may_hit_the_cache or reply.must_be_cached
+        if self.is_inexact(reply.prompt_tokens) and self.replays_hits and is_a_hit:
+            return 2 * self.under_replay
+        return self.of_prompt(reply.prompt_tokens)
+
+    def of_prompt(self, tokens: int) -> float:
+        """Return the limit of a prompt of this many tokens, none of which were cached."""
+        if self.is_inexact(tokens):
+            return self.under_replay
+        return self.tolerance
+
+    def is_inexact(self, prompt_tokens: int) -> bool:
+        """Say whether bounded replay makes the two sides differ on a prompt of this length."""
+        return self.replays and prompt_tokens > REPLAY_WINDOW
 
     @property
-    def of_long_prompts(self) -> float:
-        if self.replays:
-            return _UNDER_REPLAY * self.tolerance
-        return self.tolerance
+    def under_replay(self) -> float:
+        """Return the limit of a prompt that bounded replay makes inexact."""
+        limit = _UNDER_REPLAY * self.tolerance
+        if self.is_twin:
+            return max(limit, TWIN_UNDER_REPLAY)
+        return limit
 
     def gated(self, verdict: Verdict) -> Verdict:
         """Return this verdict, or a warning if drift is not to gate."""
@@ -88,7 +107,10 @@ class Drift:
 
     def gross_excess(self, limits: Limits) -> float:
         """Return by how much it lies past the point at which one request is enough to fail."""
-        return self.lasting - (self.limit + _GROSS * limits.tolerance)
+        margin = _GROSS * limits.tolerance
+        if self.limit > limits.tolerance:
+            margin = max(margin, limits.under_replay)
+        return self.lasting - (self.limit + margin)
 
     def is_gross(self, limits: Limits) -> bool:
         return self.gross_excess(limits) > 0
@@ -134,19 +156,53 @@ def median(values: Iterable[float]) -> float:
     return statistics.median(listed)
 
 
-def limits(variant: VariantFolder, other_side_replays: bool = False) -> Limits:
-    """Work out a variant's limits from its settings and from those of its baseline."""
+@dataclass(frozen=True)
+class _Replay:
+    """Which bounded replay one side has."""
+
+    is_on: bool = False
+    of_hits: bool = False  # it is encoder replay
+
+    @classmethod
+    def of_flags(cls, flags: Settings) -> Self:
+        return cls(flags.replays, flags.on(ENCODER_REPLAY))
+
+    @classmethod
+    def of_variant(cls, variant: VariantFolder, name: str = "") -> Self:
+        """Read a variant's flags, and what its server turned on by itself."""
+        given = cls.of_flags(Settings(variant.variant.args))
+        return cls(given.is_on or variant.read(ProbeState).replays, given.of_hits)
+
+    @classmethod
+    def of_reference(cls, reference: Reference, name: str) -> None:
+        """Return nothing, as a reference does not say."""
+
+
+def limits(variant: VariantFolder, other: Side | None = None) -> Limits:
+    """Work out how far a variant may drift from this side, or else from itself."""
     chosen = variant.variant.drift_tolerance or variant.settings(ProbeSettings).drift_tolerance
     tolerance = DEFAULT_TOLERANCE
     if isinstance(chosen, float):
         tolerance = chosen
-    settings = variant.manifest.settings
-    ours = Settings(variant.variant.args)
-    baseline = Settings(settings.variants[settings.baseline].args)
-    we_replay = ours.replays or variant.read(ProbeState).replays
+    ours = _Replay.of_variant(variant)
+    theirs = _replay_of(other, variant)
+    is_twin = Twin.named(variant.model) is not None
+    # Two builds of one variant leave out the same rows, and a twin's sums have no noise to grow.
+    replay_alike = is_twin and other is not None and other.role == "build" and ours == theirs
     return Limits(
         tolerance=tolerance,
         gates=chosen != "warn",
-        replays=we_replay or baseline.replays or other_side_replays,
-        replays_hits=ours.on(ENCODER_REPLAY) or baseline.on(ENCODER_REPLAY),
+        replays=(ours.is_on or theirs.is_on) and not replay_alike,
+        replays_hits=ours.of_hits or theirs.of_hits,
+        is_twin=is_twin,
     )
+
+
+def _replay_of(other: Side | None, variant: VariantFolder) -> _Replay:
+    """Return the other side's replay. A reference has that of the baseline, which it stands for."""
+    if not other:
+        return _Replay()
+    if other.role == "reference":
+        settings = variant.manifest.settings
+        return _Replay.of_flags(Settings(settings.variants[settings.baseline].args))
+    return other.read(_Replay, "") or _Replay()

@@ -31,6 +31,8 @@ def judge_probes(variant: VariantEvidence) -> dict[str, Judgement]:
         whole.figures["probes_against"] = variant.against
         if variant.is_done:
             whole.findings += whole_variant.lack_of_comparison(variant)
+            if variant.drafts:
+                whole.findings.append(variant.drafts.reach())
             whole.findings += _account_for_gaps(variant, judges, judged)
     elif variant.is_done:
         whole = whole_variant.lack_of_evidence(variant)

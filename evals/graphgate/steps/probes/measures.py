@@ -176,10 +176,13 @@ def as_other_side(reply: ProbeReply) -> BaselineReply:
         history=reply.history,
         steps=reply.steps,
         accept_length=reply.accept_length,
+        accepted_drafts=reply.accepted_drafts,
     )
     if reply.prompt_tokens:  # it was neither refused nor cancelled
         kept.prompt_tokens = reply.prompt_tokens
+        kept.prompt_mark = reply.prompt_mark
         kept.text = reply.text
+        kept.reasoning = reply.reasoning
         kept.finish_reason = reply.finish_reason
         kept.completion_tokens = reply.completion_tokens
         kept.cap = reply.cap

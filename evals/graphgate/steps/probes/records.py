@@ -82,6 +82,10 @@ class ProbeReply(BaseModel):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     accept_length: float | None = None
+    accepted_drafts: list[int] | None = None  # as in a `Reply`; only of a greedy request
+    reasoning: str | None = None  # what a reasoning parser took out of the text; "" for nothing
+    prompt_mark: str | None = None  # a hash of the prompt's tokens, where they were asked for
+    token_ids: list[int] = []  # for `decode`: the prompt's, and then the reply's
 
     @property
     def key(self) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from graphgate.common.drawing import Clip, Picture
+from graphgate.engine.replies import Effort
 from graphgate.steps.prompts import Filler, Part
 
 _KEY_DIGITS = 12
@@ -37,6 +38,8 @@ class Ask:
     gives_up: float | None = None  # the seconds after which it is cancelled
     seed: int | None = None  # it is sampled, and not greedy
     bias: tuple[int, int] | None = None  # a token's id, and what is added to its logit
+    effort: Effort | None = None  # thinking is on, at this effort
+    marks_prompt: bool = False  # a hash of its prompt's tokens is kept, and so are its thoughts
     # The index of a prompt with the same answer, and other pixels.
     like: int | None = field(default=None, compare=False)
     # The tokens that must come from the prefix cache, or it tested nothing.

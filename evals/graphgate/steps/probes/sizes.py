@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from graphgate.engine.replies import Effort
 from graphgate.engine.settings import DECODER_REPLAY, REPLAY_WINDOW, Settings
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.layout import plain, roles
@@ -39,6 +40,9 @@ class Sizes:
     drift_only: bool = False  # the model knows no answers
     end_token: int | None = None  # of a twin: the id of the token that ends a reply
     has_video: bool = False
+    indexed: int = 0  # a prompt so long that the model's indexer leaves rows out; 0 if it has none
+    efforts: tuple[Effort, ...] = ()  # at which the model can be asked to think
+    end_of_thoughts: int | None = None  # of a twin: the id of the token that ends its thoughts
     layout: Layout = Layout()
     live_buckets: tuple[int, ...] = ()  # for a server whose flags name none
     requests: int = 0  # these two are those of `traffic`

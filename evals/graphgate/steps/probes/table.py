@@ -26,6 +26,7 @@ _MODULES = (
     "fixed.decode",
     "fixed.second_turn",
     "fixed.sampling",
+    "fixed.thinking",
     "fixed.place",
     "fixed.long_prompt",
     "fixed.video",

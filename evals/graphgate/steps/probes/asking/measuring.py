@@ -13,6 +13,7 @@ from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.plan import Plan
+from graphgate.steps.probes.asking import model_facts
 from graphgate.steps.probes.sizes import AFTER_IMAGE, Layout, Sizes
 from graphgate.steps.prompts import READ, UNKNOWN_CONTEXT, Filler, Part, Ruler, cold
 from graphgate.steps.step import Context
@@ -49,7 +50,10 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         on_cpu=info.on_cpu,
         recurrent=is_recurrent(info, config),
         slides=bool(sliding_window),
-        end_token=_end_token(plan),
+        end_token=model_facts.end_token(plan),
+        indexed=model_facts.indexed_length(config),
+        efforts=await asyncio.to_thread(model_facts.efforts, plan),
+        end_of_thoughts=model_facts.end_of_thoughts(plan),
         has_video="video_token_id" in config,
         drift_only=not plan.known_answers,
         layout=layout,
@@ -137,14 +141,3 @@ def _never_cached(plan: Plan, info: ServerInfo, flags: Settings) -> int:
     if is_v41 or is_on_unasked:
         return REPLAY_WINDOW
     return 0
-
-
-def _end_token(plan: Plan) -> int | None:
-    """Return the id of the token that ends a twin's reply. Real models choose theirs unaided."""
-    if not plan.twin:
-        return None
-    settings = model_files.read_json(plan.model, "generation_config.json") or {}
-    ids = settings.get("eos_token_id")
-    if not isinstance(ids, list):
-        ids = [ids]
-    return next(iter(ids), None)

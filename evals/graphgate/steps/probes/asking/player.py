@@ -131,6 +131,10 @@ class Player:
             body = replies.sampled(body, ask.seed, measures.SAMPLED_FROM)
         if ask.bias:
             body = replies.biased(body, *ask.bias)
+        if ask.effort is not None:
+            body = replies.with_thinking(body, ask.effort)
+        if ask.marks_prompt:
+            body |= replies.WITH_PROMPT_IDS
         if ask.streams:
             body |= replies.STREAMED
         else:

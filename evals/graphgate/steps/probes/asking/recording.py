@@ -2,8 +2,8 @@
 
 import re
 
-from graphgate.common import secrets, thinking
-from graphgate.engine.replies import Body, Reply
+from graphgate.common import files, secrets, thinking
+from graphgate.engine.replies import WITH_PROMPT_IDS, Body, Reply
 from graphgate.errors import RequestError
 from graphgate.steps.probes.records import TOO_LONG, ProbeReply
 from graphgate.steps.probes.scene import Scene
@@ -45,6 +45,14 @@ def with_reply(record: ProbeReply, reply: Reply, body: Body, model_thinks: bool)
     record.completion_tokens = reply.completion_tokens
     record.cached_tokens = reply.cached_tokens
     record.accept_length = reply.accept_length
+    if not body["temperature"]:  # or chance would have a part in what is accepted
+        record.accepted_drafts = reply.accepted_drafts
+    if reply.output_ids:
+        record.token_ids = reply.prompt_ids + reply.output_ids
+    if WITH_PROMPT_IDS.keys() <= body.keys():
+        record.reasoning = secrets.hide(reply.reasoning or "")
+        if reply.prompt_ids:
+            record.prompt_mark = files.digest_of(reply.prompt_ids)[:8]
     if body.get("stream") and len(reply.steps) != reply.completion_tokens:
         # SGLang streams none for a token whose text it holds back, so the rest are misplaced.
         record.has_logprobs = False

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphgate.steps.probes import drift, measures
-from graphgate.steps.probes.drift import Drift, Grade
+from graphgate.steps.probes.drift import Drift, Grade, Limits
 from graphgate.steps.probes.judge import known_gaps
 from graphgate.steps.probes.judge.evidence import Case, ProbeEvidence
 from graphgate.steps.probes.records import ProbeReply
@@ -87,7 +87,7 @@ class CaseDrift:
             "drift": drift.median(asked),
             "largest": max(asked),
             "requests": len(asked),
-            "limit": min(self.evidence.limits.of(reply) for reply in self.case.asked),
+            "limit": min(measured.limit for measured in self.drifts),
             "text": drift.median(controls) if controls else None,
             "text_drifts": drift.text_drifts(self.drifts),
             "noise": self._noise,
@@ -135,14 +135,15 @@ def drifting(
     evidence: ProbeEvidence, measure: Measure, side: Role | None, gaps: list[KnownGap]
 ) -> list[CaseDrift]:
     """Return the cases that do not hold by this measure. `side` is what it measures against."""
+    limits = evidence.limits if side else evidence.variant.own_limits
     cases = []
     for case in evidence.cases:
-        drifts = _drifts(evidence, case.asked, measure)
+        drifts = _drifts(evidence, case.asked, measure, limits)
         if not drifts:
             continue
-        drifts += _drifts(evidence, case.controls, measure)
-        usual_noise = _usual_share(evidence, case.asked, evidence.noise)
-        grade = drift.grade(drifts, usual_noise, evidence.limits)
+        drifts += _drifts(evidence, case.controls, measure, limits)
+        usual_noise = _usual_share(case.asked, evidence.noise, limits)
+        grade = drift.grade(drifts, usual_noise, limits)
         if grade is not Grade.HELD:
             cases.append(CaseDrift(evidence, case, drifts, grade, gaps, side))
     return cases
@@ -151,7 +152,7 @@ def drifting(
 def unsteady(evidence: ProbeEvidence) -> Iterator[Finding]:
     """Report a baseline that drifts from itself past the limit, as it is no measure for others."""
     for case in evidence.cases:
-        if _usual_share(evidence, case.asked, evidence.own_noise) > 1:
+        if _usual_share(case.asked, evidence.own_noise, evidence.variant.own_limits) > 1:
             noise = drift.median(rounded(case.asked, evidence.own_noise))
             yield finding(evidence.limits.gated("error"), "unsteady", case=case.name, noise=noise)
 
@@ -170,20 +171,22 @@ def _measured(
             yield reply, nats
 
 
-def _drifts(evidence: ProbeEvidence, replies: list[ProbeReply], measure: Measure) -> list[Drift]:
+def _drifts(
+    evidence: ProbeEvidence, replies: list[ProbeReply], measure: Measure, limits: Limits
+) -> list[Drift]:
     drifts = []
     for reply, nats in _measured(replies, measure):
         # A request that was asked twice must have gone wrong both times.
         lasting = min(rounded(evidence.attempts[reply.key], measure))
         noise = evidence.noise(reply) or 0
-        drifts.append(Drift(reply, nats, evidence.limits.of(reply), lasting, noise))
+        drifts.append(Drift(reply, nats, limits.of(reply), lasting, noise))
     return drifts
 
 
-def _usual_share(evidence: ProbeEvidence, replies: list[ProbeReply], measure: Measure) -> float:
+def _usual_share(replies: list[ProbeReply], measure: Measure, limits: Limits) -> float:
     """Return the median of a measure, with each value as a share of its request's limit."""
     pairs = _measured(replies, measure)
-    return drift.median(nats / evidence.limits.of(reply) for reply, nats in pairs)
+    return drift.median(nats / limits.of(reply) for reply, nats in pairs)
 
 
 def _has_lost_likeness(evidence: ProbeEvidence, reply: ProbeReply) -> bool:

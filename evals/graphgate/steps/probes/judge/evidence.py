@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from graphgate.engine.settings import Settings
 from graphgate.steps.probes import drift, measures, older_sides, records
 from graphgate.steps.probes.judge import known_gaps
+from graphgate.steps.probes.judge.drafts import Drafts
 from graphgate.steps.probes.judge.their_replies import TheirReplies
 from graphgate.steps.probes.records import STEP, ProbeReply, ProbeSettings, ProbeState
 from graphgate.store.records import BaselineReply
 from graphgate.store.sides import OF_BASELINE, Side
 from graphgate.store.variant_folder import VariantFolder
+
+_REASONING_PARSER = "reasoning-parser"
 
 
 class VariantEvidence:
@@ -32,7 +36,8 @@ class VariantEvidence:
         self._former_keys = self.their_record.former_keys | self.state.former_keys
         self.theirs = self._comparable_replies()
 
-        self.limits = drift.limits(folder, self.their_record.replays)
+        self.limits = drift.limits(folder, other)
+        self.own_limits = drift.limits(folder)  # for comparing the server with itself
         self.gaps = known_gaps.applying(folder, other)
         # The baseline is the measure of what the model can do, unless it is held to another one.
         self.is_the_measure = folder.is_baseline and self.side in (None, *OF_BASELINE)
@@ -41,6 +46,13 @@ class VariantEvidence:
     def can_measure_drift(self) -> bool:
         """Say whether the two sides' log-probabilities are about the same tokens."""
         return not (self._is_another_model and self.their_record.has_another_tokenizer(self.state))
+
+    @cached_property
+    def drafts(self) -> Drafts | None:
+        """Return both sides' accepted drafts, if the two must accept the very same ones."""
+        if not self.other or self._is_another_model:
+            return None
+        return Drafts.beside(self.folder, self.other, self.replies, self.theirs)
 
     @cached_property
     def legible_words(self) -> set[str]:
@@ -69,11 +81,19 @@ class VariantEvidence:
         elif self.side in OF_BASELINE and self.settings.known_answers:
             # A variant's flags may shrink its images. On a twin, that would fail on drift too.
             unknown = {"prompt_tokens": None}
+        if self.side in OF_BASELINE and self._has_another_parser():
+            unknown |= {"text": None, "reasoning": None}
         our_scenes = set(self.state.probe_scenes)
         theirs = older_sides.under_our_keys(
             self.their_record.replies, our_scenes, self._former_keys
         )
         return {key: reply.model_copy(update=unknown) for key, reply in theirs.items()}
+
+    def _has_another_parser(self) -> bool:
+        """Say whether this variant's flags split a reply's thoughts off unlike the baseline's."""
+        settings = self.folder.manifest.settings
+        of_baseline = Settings(settings.variants[settings.baseline].args).text(_REASONING_PARSER)
+        return Settings(self.folder.variant.args).text(_REASONING_PARSER) != of_baseline
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,10 @@ def _in_words(first: Mismatch, count: int, evidence: ProbeEvidence) -> Finding:
     quoted = facts | {"ours": first.ours, "theirs": first.theirs}
     if first.fault is Fault.PROMPT:
         return finding("fail", "other_prompt", **quoted)
+    if first.fault is Fault.PROMPT_TOKENS:
+        return finding("fail", "other_prompt_tokens", **facts)
+    if first.fault is Fault.THOUGHTS:
+        return finding("fail", "other_thoughts", **quoted)
     if first.fault is Fault.ENDING:
         return finding("fail", "other_ending", **quoted)
     if first.fault is Fault.TEXT_OF_COPY:

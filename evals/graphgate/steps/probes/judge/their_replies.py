@@ -16,7 +16,6 @@ class TheirReplies:
 
     replies: dict[str, BaselineReply]  # by key, as that side stored them
     sees_images: bool | None = None  # a reference does not say
-    replays: bool = False
     tokenizer: dict[str, str] = field(default_factory=dict)
     context: int | None = None
     former_keys: dict[str, str] = field(default_factory=dict)  # as in `ProbeState`
@@ -30,7 +29,6 @@ class TheirReplies:
         return cls(
             replies=measures.as_baseline(variant.name, records.replies(variant)).replies,
             sees_images=state.sees_images,
-            replays=state.replays,
             tokenizer=state.tokenizer,
             context=state.sizes.context if state.sizes else None,
             former_keys=state.former_keys,

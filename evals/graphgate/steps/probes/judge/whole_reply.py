@@ -22,9 +22,11 @@ class Fault(Enum):
 
     REFUSAL = auto()  # only one of the two was answered
     PROMPT = auto()  # the count of the prompt's tokens
+    PROMPT_TOKENS = auto()  # as many, but other ones
     ENDING = auto()  # the finish reason, or the count of the reply's tokens
     TEXT = auto()
     TEXT_OF_COPY = auto()  # the same, between two replies of one server
+    THOUGHTS = auto()  # what a reasoning parser took out of the text
     CHOICE = auto()  # a greedy reply passed over its likeliest token
     DRIFT = auto()  # so gross that one request is enough
 
@@ -52,6 +54,9 @@ def mismatch_of(
         return None
     if theirs.prompt_tokens and ours.prompt_tokens != theirs.prompt_tokens:
         return Mismatch(ours, Fault.PROMPT, ours.prompt_tokens, theirs.prompt_tokens)
+    has_marks = ours.prompt_mark and theirs.prompt_mark and theirs.prompt_tokens
+    if has_marks and ours.prompt_mark != theirs.prompt_mark:
+        return Mismatch(ours, Fault.PROMPT_TOKENS, ours.prompt_mark, theirs.prompt_mark)
     if not (theirs.finish_reason and _have_the_same_tokens(ours, theirs, limits)):
         return None
     if ours.cap and theirs.cap and ours.cap != theirs.cap:  # one server was given room to think
@@ -60,6 +65,8 @@ def mismatch_of(
         return Mismatch(ours, Fault.ENDING, _ending(ours), _ending(theirs))
     if theirs.text is None:
         return None
+    if theirs.reasoning is not None and ours.reasoning not in (None, theirs.reasoning):
+        return _other_text(ours, Fault.THOUGHTS, ours.reasoning or "", theirs.reasoning)
     if not is_copy:
         return _other_text(ours, Fault.TEXT, ours.text, theirs.text)
     # A stream holds back an incomplete character, and all that might join it.

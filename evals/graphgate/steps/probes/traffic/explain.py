@@ -63,7 +63,7 @@ async def _test_of_a_difference(inquiry: Inquiry, server: Server, side: Side) ->
         their_server = await inquiry.launch(side, {})
     their_player = Player(inquiry.plan, their_server or server, variant)
     allowance = Allowance(
-        limits=drift.limits(variant),
+        limits=drift.limits(variant, side),
         gaps=known_gaps.applying(variant, side),
         context=server.info.context or 0,
         their_context=their_server.info.context if their_server else None,

@@ -81,12 +81,13 @@ class TrafficJudge(Judge):
     @cached_property
     def _from_copies(self) -> list[Drift]:
         """Measure each request's drift from its copy, on the first attempt."""
+        allowance = Allowance.of_itself(self.evidence.variant.folder)
         drifts = []
         for first, *_ in self._scenes:
             for reply, copy in pairs.with_their_copies(first):
                 nats = pairs.drift_from_copy(reply, copy)
                 if nats is not None:
-                    drifts.append(self._allowance.as_drift(reply, nats))
+                    drifts.append(allowance.as_drift(reply, nats))
         return drifts
 
     @cached_property
