@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.stats import comparison, loss
 from graphgate.steps.evals.tally import Tally
 from graphgate.steps.probes import drift
-from graphgate.store.answers import Answers
+from graphgate.store.answers import Answer, Answers
 from graphgate.store.result import Finding
 from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
@@ -96,24 +95,17 @@ class PairedTest:
     def _divergence(self) -> Finding:
         """Judge how far the options' probabilities moved.
 
-        With random weights the right option means nothing, but any change in them does.
+        With random weights the right option means nothing, but any change in them does. Questions
+        that bounded replay makes inexact have another limit, and are judged apart from the rest.
         """
         tally = self.tally
-        ours = Answers.of(tally.answers.values())
-        theirs = self.rival.answers
-        compared = comparison.compare("", theirs, ours, [])
-        assert compared and compared.divergence is not None
-        divergence = compared.divergence
-        # That is of the options' shares, which stay the same if all of them lose alike.
-        their_mass = theirs.means("mass", tally.record.ids).sum() + 1e-9
-        our_mass = ours.means("mass", tally.record.ids).sum() + 1e-9
-        if their_mass > 2 * our_mass:
-            divergence = max(divergence, math.log(their_mass / our_mass))
-
-        limits = drift.limits(self.folder)
-        limit = limits.tolerance
-        if all(answer.prompt_tokens > REPLAY_WINDOW for answer in tally.answers.values()):
-            limit = limits.of_long_prompts
+        limits = drift.limits(self.folder, self.rival.side)
+        by_limit: dict[float, list[Answer]] = {}
+        for answer in tally.answers.values():
+            by_limit.setdefault(limits.of_prompt(answer.prompt_tokens), []).append(answer)
+        divergences = {limit: self._divergence_of(group) for limit, group in by_limit.items()}
+        limit = max(divergences, key=lambda candidate: divergences[candidate] / candidate)
+        divergence = divergences[limit]
         facts = {"against": self.rival.side.label, "divergence": divergence, "limit": limit}
         if divergence <= limit:
             return tally.progress.finding("pass", "no_divergence", **facts)
@@ -123,3 +115,16 @@ class PairedTest:
         diverges.sizes = (divergence, limit)
         diverges.may_be_either_side = True
         return diverges
+
+    def _divergence_of(self, answers: list[Answer]) -> float:
+        """Measure how far the options' probabilities of these answers lie from the rival's."""
+        ours = Answers.of(answers)
+        theirs = self.rival.answers
+        compared = comparison.compare("", theirs, ours, [])
+        assert compared and compared.divergence is not None
+        # That is of the options' shares, which stay the same if all of them lose alike.
+        their_mass = theirs.means("mass", list(ours.by_id)).sum() + 1e-9
+        our_mass = ours.means("mass", list(ours.by_id)).sum() + 1e-9
+        if their_mass > 2 * our_mass:
+            return max(compared.divergence, math.log(their_mass / our_mass))
+        return compared.divergence
