@@ -21,6 +21,7 @@ from graphgate.store.reference import Reference, ReferenceEval
 from graphgate.store.result import Headroom, ImageLoad
 from graphgate.store.variant_folder import VariantFolder
 
+TWIN = {"model": "tiny-random-llama", "known_answers": False, "drift_tolerance": 0.001}
 REPLAY = {"enable-decoder-swa-bounded-replay": True}
 # Each record's step, and its key in state.json.
 MEMORY = {Sweep: ("long_prompts", "sweep"), Headroom: ("largest_image", "headroom")}
@@ -155,12 +156,15 @@ def make(
     oracle=None,
     gaps=None,
     version=None,
+    model="m",
+    shared_args=None,
     **settings,
 ):
     """`variants` has each one's records of all kinds, in one list. The baseline is `base`.
 
     `gated` has more fields for the eval's record. `other_build` is like `variants`, for --against.
     `oracle` is what transformers said to every variant, and `gaps` are those of all but `base`.
+    `args` are the flags of all but `base` too, and `shared_args` those of all.
     """
     names, ids, memory = {}, {}, {}
     for record in (record for own in variants.values() for record in own):
@@ -180,6 +184,7 @@ def make(
         evals["e"] = EvalRecord(
             ids=[*ids], threshold=threshold, limits=limits, concurrency=1, **asked_how
         )
+    shared = shared_args or {}
     listed = ["probes"] * bool(names) + [*evals, *memory]
     manifest = Manifest(
         graphgate="0",
@@ -188,11 +193,13 @@ def make(
         fast=fast,
         steps=dict.fromkeys(variants, listed),
         settings=SuiteRecord(
-            model="m",
+            model=model,
             launcher=["serve"],
             baseline="base",
             variants={
-                name: VariantRecord(args={} if name == "base" else args or {}, **plain)
+                name: VariantRecord(
+                    args=shared if name == "base" else shared | (args or {}), **plain
+                )
                 for name in ("base", *variants)
             },
             evals=evals,
@@ -209,6 +216,7 @@ def make(
     if other_build:
         options = {"args": args, "threshold": threshold, "gated": gated}
         options |= {"oracle": oracle, "gaps": gaps, "version": version}
+        options |= {"model": model, "shared_args": shared_args}
         theirs = make(folder.against.path, other_build, **options, **settings)
         theirs.save_manifest(theirs.manifest().model_copy(update={"for_comparison": True}))
         manifest.engine, manifest.against = BuildRecord(ref="mine"), BuildRecord(ref="main")

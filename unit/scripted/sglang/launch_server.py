@@ -144,6 +144,14 @@ async def encode_images(prompt):
     return await asyncio.sleep(0.05)
 
 
+def effort_of(body):
+    """The effort that reaches the chat template, or None if thinking is off there."""
+    if not body.get("chat_template_kwargs", {}).get("thinking") or script.get("never_thinks"):
+        return None
+    effort = body.get("reasoning_effort", "high")
+    return "high" if effort == script.get("ignores_effort") else effort
+
+
 async def answer_probe(body, prompt):
     if refusal := await encode_images(prompt):
         return refusal
@@ -191,6 +199,8 @@ async def answer_probe(body, prompt):
         words[90:] = ["blah"] * len(words[90:])
     if faults.name == "mirrored" and "corner" in prompt.text:
         words = model.probe_answer(replace(prompt, text=prompt.text.replace("left", "right")), urls)
+    if effort_of(body):
+        words = [*["hmm"] * 100, "</think>", *words]
     if (thoughts := script.get("thoughts", 0)) and not prompt.begun:
         words = [*script.get("opening", ["<think>"]), *["hmm"] * thoughts, "</think>", *words]
     if script.get("rambles") or script.get("thinks") or body.get("ignore_eos"):
@@ -199,7 +209,8 @@ async def answer_probe(body, prompt):
     shift = script.get("image_drift" if prompt.urls else "text_drift", 0)
     shift += script.get("replay_drift", 0) if prompt.tokens > 128 else 0
     shift += script.get("image_drift_at", {}).get(str(prompt.tokens), 0) * bool(prompt.urls)
-    shift += script.get("decode_drift", 0) * bool(prompt.begun)
+    if prompt.begun and prompt.tokens >= script.get("decode_drift_from", 0):
+        shift += script.get("decode_drift", 0)
     if faults.name != "coarse-hash":  # every pixel counts
         shift += sum(zlib.crc32(url.encode()) % 50 for url in urls or ()) / 10**4
     wanted = body.get("logprobs") and not script.get("no_logprobs")
@@ -222,6 +233,11 @@ async def answer_probe(body, prompt):
         message["reasoning_content"], _, message["content"] = message["content"].partition(
             "</think>"
         )
+    wants_ids = body.get("return_prompt_token_ids") or body.get("return_token_ids")
+    if wants_ids and not prompt.urls and not script.get("no_ids"):
+        reply["choices"][0]["prompt_token_ids"] = prompt.ids(effort_of(body))
+        if body.get("return_token_ids"):
+            reply["choices"][0]["response_token_ids"] = [model.GENERATED_ID] * len(words)
     if body.get("return_cached_tokens_details") and prompt.cached:
         reply["sglext"] = {"cached_tokens_details": {"device": prompt.cached, "host": 0}}
     return reply
@@ -284,6 +300,7 @@ async def chat(request):
                 "spec_accept_length": tokens / verified,
                 "spec_num_correct_drafts": tokens - 1 - verified,
                 "spec_verify_ct": verified,
+                "spec_correct_drafts_histogram": model.histogram(tokens - 1 - verified, verified),
             }
     if body.get("stream"):
         return streamed(reply)

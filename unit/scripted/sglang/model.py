@@ -7,10 +7,12 @@ import math
 import os
 import random
 import re
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
 IMAGE_TOKENS = 64
+GENERATED_ID = 0  # the one id of every generated token
 
 
 @functools.cache
@@ -72,7 +74,15 @@ class Prompt:
         if body.get("continue_final_message"):
             prompt.begun = body["messages"][-1]["content"].split()
             prompt.tokens += len(prompt.begun)
+        if ids := body.get("input_ids"):  # SGLang then takes no image from the messages
+            prompt.urls, prompt.tokens = [], len(ids)
+            prompt.begun = ["blah"] * ids.count(GENERATED_ID)
         return prompt
+
+    def ids(self, effort):
+        """One for each word, between those of a template whose first says how hard to think."""
+        words = [str(effort), *"<<<", *self.text.split(), *">>>>"]
+        return [1 + zlib.crc32(word.encode()) for word in words]
 
     @property
     def number(self):
@@ -127,6 +137,15 @@ def likely_answer(prompt, script):
         entries = [{"token": token, "logprob": value} for token, value in top]
         content.append(entries[0] | {"top_logprobs": [] if script.get("no_top") else entries})
     return content
+
+
+def histogram(drafts, passes):
+    """Share the accepted drafts among the passes evenly, and count the passes with each share."""
+    least, with_more = divmod(drafts, passes)
+    counts = [0] * least + [passes - with_more]
+    if with_more:
+        counts.append(with_more)
+    return counts
 
 
 def sample(logprobs, seed):

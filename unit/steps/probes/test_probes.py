@@ -77,8 +77,9 @@ def test_each_fault_is_caught_first_by_its_own_probe(
 def test_a_healthy_variant_passes_and_requests_are_as_promised(project):
     variant = probed(project, args=SHAPED, keys={"traffic": {"requests": 30}})
     assert variant.probes.pop("video").verdict == "skip"
+    assert variant.probes.pop("thinking").verdict == "skip"
     assert verdicts(variant) == {"pass"}
-    assert [*variant.probes] == [name for name in NAMES if name != "video"]
+    assert [*variant.probes] == [name for name in NAMES if name not in ("video", "thinking")]
     for body in (
         event["body"] for event in project.events("chat") if "cache_salt" in event["body"]
     ):

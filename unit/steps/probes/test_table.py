@@ -16,7 +16,19 @@ from graphgate.store.variant_folder import VariantFolder
 from made_runs import judged, make, probe, scenes_of
 from support import ROOT, scripted
 
-AMPLE = Sizes(85, 64, 400, 128, 2, 32_768, buckets=(128,), has_video=True, requests=20)
+AMPLE = Sizes(
+    85,
+    64,
+    400,
+    128,
+    2,
+    32_768,
+    buckets=(128,),
+    has_video=True,
+    requests=20,
+    indexed=1280,
+    efforts=("default",),
+)
 
 
 @pytest.mark.parametrize("name", PROBES)
