@@ -70,6 +70,7 @@ class Probes(Step):
             drift_tolerance=tolerance,
             known_answers=plan.known_answers,
             traffic=plan.suite.spec.traffic,
+            are_rehearsed=plan.rehearsal is not None,
         )
         return settings.model_dump(exclude_defaults=True)
 

@@ -22,9 +22,9 @@ from graphgate.twins.twin import Twin
 DEFAULT_TOLERANCE = 0.6
 TWIN_TOLERANCE = 0.001  # twins run in float32, and healthy ones agree to 0.0001
 _UNDER_REPLAY = 4  # in tolerances: the limit for a prompt that bounded replay makes inexact
-TWIN_UNDER_REPLAY = (
-    1.0  # in nats: the least such limit for a twin, whose tolerance is only rounding
-)
+# In nats: the least such limit for a twin, whose tolerance is only that of rounding. Decoder replay
+# moves DeepSeek-V4.1's by 0.1 as a rule, and moved one request of 160 by 1.4.
+TWIN_UNDER_REPLAY = 1.5
 _GROSS = 4  # in tolerances past its limit: then one request is enough to fail
 _TIMES_NOISE = 3  # drift within this multiple of the noise may be only noise
 

@@ -51,6 +51,7 @@ class Probe:
     is_easy: bool = False
     can_be_guessed: bool = False  # it has so few answers that a blind model gets one right
     # Its requests have nothing special, so slight drift on them is a fault in all of their kind.
+    # In a rehearsal, no other probe has a text control, or is asked twice of the baseline.
     is_general: bool = False
 
     def scenes_for(self, all_sizes: list[Sizes], server: ProbeState) -> tuple[list[Scene], str]:
@@ -64,6 +65,8 @@ class Probe:
         for sizes in all_sizes:
             for unnamed in self.scenes(sizes):
                 scene = replace(unnamed, probe=self.name)
+                if sizes.is_rehearsal and not self.is_general:
+                    scene = replace(scene, controlled=False, is_repeated=False)
                 can_be_seen = server.sees_images or not scene.has_images
                 if can_be_seen and scene.longest < context and scene not in scenes:
                     scenes.append(scene)

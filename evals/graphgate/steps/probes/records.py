@@ -26,6 +26,7 @@ class ProbeSettings(BaseModel):
     drift_tolerance: float | Literal["warn"] | None
     known_answers: bool = True
     traffic: Traffic = Traffic()
+    are_rehearsed: bool = False  # fewer requests are asked, so no other run's replies will do
 
 
 class ProbeState(BaseModel):
@@ -61,7 +62,8 @@ class ProbeReply(BaseModel):
     shown: list[str] = []  # every word in the request's own images
     echo: int | None = None  # the index of the same prompt, asked another way
     like: int | None = None  # the index of a prompt with the same answer, and other pixels
-    is_optional: bool = False  # these three are its scene's
+    is_optional: bool = False  # these four are its scene's
+    is_repeated: bool = True
     for_oracle: bool = True
     only_warns: bool = False
     must_be_cached: int = 0

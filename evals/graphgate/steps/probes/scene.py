@@ -78,6 +78,7 @@ class Scene:
     # The HTTP statuses of an error that counts as a refusal, if the scene is optional.
     refusals: tuple[int, ...] = field(default=(400,), compare=False)
     is_retried: bool = field(default=True, compare=False)  # after an error that may not last
+    is_repeated: bool = field(default=True, compare=False)  # on the baseline, to show its noise
     stored_as: str | None = field(default=None, compare=False)  # see older_sides.py
 
     @property

@@ -1,7 +1,8 @@
 """The sizes, in tokens, that probes are aimed at: a live server's, and a variant's own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from graphgate.engine.replies import Effort
 from graphgate.engine.settings import DECODER_REPLAY, REPLAY_WINDOW, Settings
@@ -10,6 +11,8 @@ from graphgate.suite.layout import plain, roles
 from graphgate.suite.values import ArgValue
 
 AFTER_IMAGE = 18  # about as many tokens as READ and a chat template's ending take
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,16 @@ class Sizes:
     live_buckets: tuple[int, ...] = ()  # for a server whose flags name none
     requests: int = 0  # these two are those of `traffic`
     seed: int = 0
+    is_rehearsal: bool = False
+
+    def few(self, alike: Sequence[Item], count: int = 1) -> Sequence[Item]:
+        """Return all of these like things to ask, or in a rehearsal only the first.
+
+        Several outvote a real model's noise. A twin has none, and in a rehearsal is slow.
+        """
+        if self.is_rehearsal:
+            return alike[:count]
+        return alike
 
     def for_probes_of(self, variant: VariantFolder, name: str | None = None) -> list["Sizes"]:
         """Return the sizes of each variant whose probes this one answers: itself, or the named.

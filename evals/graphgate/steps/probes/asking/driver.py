@@ -70,7 +70,7 @@ class Driver:
             return True  # a second attempt was begun before the run was resumed
         # Random weights in float32 have no noise.
         may_be_noisy = self.knows_answers or not scene.is_optional
-        if self.folder.is_baseline and may_be_noisy:
+        if self.folder.is_baseline and may_be_noisy and scene.is_repeated:
             return True
         # Even if the baseline misses it too: that may be fixed, and another build may read it.
         return self.knows_answers and any(_is_missed(reply) for reply in replies)

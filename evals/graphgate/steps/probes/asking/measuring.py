@@ -18,6 +18,7 @@ from graphgate.steps.probes.sizes import AFTER_IMAGE, Layout, Sizes
 from graphgate.steps.prompts import READ, UNKNOWN_CONTEXT, Filler, Part, Ruler, cold
 from graphgate.steps.step import Context
 
+_REHEARSED_REQUESTS = 6  # of `traffic`: too few for any to be aimed at edges, which take longest
 # Texts that two tokenizers are unlikely to split into as many tokens.
 _TELLING_TEXTS = (
     "Unbelievably, 1234567 antidisestablishmentarians wept.",
@@ -58,9 +59,18 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         drift_only=not plan.known_answers,
         layout=layout,
         live_buckets=info.prefill_buckets,
-        requests=plan.suite.spec.traffic.requests,
+        requests=_generated_requests(plan),
         seed=plan.suite.spec.traffic.seed,
+        is_rehearsal=plan.rehearsal is not None,
     )
+
+
+def _generated_requests(plan: Plan) -> int:
+    """Return how many requests `traffic` makes up. A rehearsal has few, unless the user says."""
+    traffic = plan.suite.spec.traffic
+    if plan.rehearsal and "requests" not in traffic.model_fields_set:
+        return _REHEARSED_REQUESTS
+    return traffic.requests
 
 
 async def image_tokens(ruler: Ruler) -> int:

@@ -61,7 +61,7 @@ def indexed_length(config: dict[str, Any]) -> int:
     indexed_ratios = [ratio for ratio in ratios if ratio <= _LARGEST_INDEXED_RATIO]
     tokens = rows * max(indexed_ratios, default=0)
     candidate_layer = files.text_setting(config, "candidate_source_layer_id")
-    if candidate_layer in range(len(ratios)):
+    if candidate_layer is not None and 0 <= candidate_layer < len(ratios):
         tokens = max(tokens, candidate_rows * ratios[candidate_layer])
     return tokens * 5 // 4
 

@@ -27,6 +27,7 @@ def new_record(scene: Scene, index: int, attempt: int) -> ProbeReply:
         echo=ask.echo,
         like=ask.like,
         is_optional=scene.is_optional,
+        is_repeated=scene.is_repeated,
         for_oracle=scene.for_oracle,
         only_warns=scene.only_warns,
         must_be_cached=ask.cached,

@@ -20,14 +20,15 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
     edge = math.ceil(sizes.plain / sizes.chunk) * sizes.chunk
     case = f"prompts with an image across the chunk edge at {edge} tokens"
     across = []
-    for picture, share in zip(SHARED, _SHARES_PAST_THE_EDGE, strict=False):
+    for picture, share in zip(SHARED, sizes.few(_SHARES_PAST_THE_EDGE), strict=False):
         across.append(read_padded(picture, case, edge + round(share * sizes.image) + AFTER_IMAGE))
     yield Scene(tuple(across))
 
     if sizes.drift_only:  # the image comes last, so only the template's few tokens follow it
         case = f"prompts with an image that ends near the chunk edge at {edge} tokens"
         ask = Ask((Filler("edge"), SHARED[0]), SHARED[0].words, case, max_tokens=FEW_TOKENS)
-        yield optional_scene(replace(ask, length=edge + past) for past in range(1, _TEMPLATE_END))
+        lengths = sizes.few(range(edge + 1, edge + _TEMPLATE_END))
+        yield optional_scene(replace(ask, length=length) for length in lengths)
 
 
 PROBE = Probe(

@@ -17,9 +17,9 @@ _COLOURS = ("RED", "BLUE", "GREEN", "YELLOW")
 _QUESTION = "What colour is the image? Answer with one word."
 
 
-def scenes(_sizes: Sizes) -> Iterator[Scene]:
+def scenes(sizes: Sizes) -> Iterator[Scene]:
     asks = []
-    for colour in _COLOURS:
+    for colour in sizes.few(_COLOURS):
         picture = Picture((), background=colour.lower())
         asks.append(
             Ask((picture, _QUESTION), (colour,), "images of one colour", max_tokens=ONE_WORD)

@@ -10,17 +10,18 @@ from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.sizes import Sizes
 
 _CROWD = 24
+_REHEARSED_CROWD = 10  # more than the largest batch of a rehearsal's decode graph
 _ALONE = "images sent one at a time"
 
 
-def scenes(_sizes: Sizes) -> Iterator[Scene]:
-    yield _new_images_at_once()
-    yield _mixed_batches()
+def scenes(sizes: Sizes) -> Iterator[Scene]:
+    yield _new_images_at_once(sizes)
+    yield _mixed_batches(sizes)
 
 
-def _new_images_at_once() -> Scene:
+def _new_images_at_once(sizes: Sizes) -> Scene:
     """Send images at once, while the vision encoder has not seen them, and then one at a time."""
-    pictures = [Picture((word,)) for word in WORDS[13:19]]
+    pictures = [Picture((word,)) for word in sizes.few(WORDS[13:19], 2)]
     together = []
     for index, picture in enumerate(pictures):
         ask = read(picture, "images sent at once")
@@ -29,16 +30,17 @@ def _new_images_at_once() -> Scene:
     return Scene((*together, *alone))
 
 
-def _mixed_batches() -> Scene:
+def _mixed_batches(sizes: Sizes) -> Scene:
     """Send images one at a time, then in a batch with text-only requests, and then in a crowd."""
-    alone = [read(picture, _ALONE) for picture in SHARED]
+    alone = [read(picture, _ALONE) for picture in sizes.few(SHARED, 2)]
     asks = list(alone)
     case = "images that share a batch with text-only requests"
-    for index, word in enumerate(WORDS[43:47]):
+    for index, word in enumerate(sizes.few(WORDS[43:47], 2)):
         asks.append(replace(recall(word, "text that shares a batch with images"), wave=1))
         asks.append(replace(alone[index], case=case, echo=index, wave=1))
-    case = f"images with {_CROWD} requests in flight"
-    for number in range(_CROWD):
+    crowd = sizes.few(range(_CROWD), _REHEARSED_CROWD)
+    case = f"images with {len(crowd)} requests in flight"
+    for number in crowd:
         index = number % len(alone)
         asks.append(replace(alone[index], case=case, echo=index, wave=2))
     return Scene(tuple(replace(ask, max_tokens=ONE_WORD) for ask in asks))

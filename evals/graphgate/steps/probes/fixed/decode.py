@@ -67,12 +67,15 @@ class DecodeDriver(Driver):
             body = replies.of_fixed_length(body) | replies.WITH_TOKEN_IDS
             beginnings_of = _beginnings_as_tokens
         whole = await self.player.send(scene, new_record(scene, 0, 0), body)
+        salt = new_salt()
         for index, (tokens, cut) in enumerate(_evenly_spaced(beginnings_of(whole, body)), 1):
             record = new_record(scene, 0, 0)
             record.index = index
             record.decoded = [whole.steps[tokens]]
             record.offset = tokens
-            await self.player.send(scene, record, cut | {"max_tokens": 1, "cache_salt": new_salt()})
+            if not scene.asks[0].length:  # cuts of a long prompt share its prefill, to save time
+                salt = new_salt()
+            await self.player.send(scene, record, cut | {"max_tokens": 1, "cache_salt": salt})
         return [scene]
 
 
@@ -114,7 +117,8 @@ class DecodeJudge(Judge):
     def depending_on_a_side(self) -> Iterator[Finding]:
         """Compare each cut's next token with the one that was decoded there. No side is used."""
         evidence = self.evidence
-        for case in case_drift.drifting(evidence, self._drift_of_a_sound_cut, None, []):
+        limits = evidence.variant.own_limits
+        for case in case_drift.drifting(evidence, self._drift_of_a_sound_cut, None, [], limits):
             yield case.typed(finding(case.verdict, "decode_drift", **case.facts()))
         sound = [reply for reply in evidence.asked if self._is_sound(reply)]
         unmeasured = [reply for reply in sound if _drift(reply) is None]

@@ -15,8 +15,8 @@ _RANKS = ServerNeed(
 
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:
-    yield _on_every_rank(sizes, "image", [read(picture, "") for picture in SHARED[:3]])
-    yield _on_every_rank(sizes, "text", [recall(word, "") for word in WORDS[:3]])
+    yield _on_every_rank(sizes, "image", [read(picture, "") for picture in sizes.few(SHARED[:3])])
+    yield _on_every_rank(sizes, "text", [recall(word, "") for word in sizes.few(WORDS[:3])])
 
 
 def _on_every_rank(sizes: Sizes, kind: str, prompts: list[Ask]) -> Scene:

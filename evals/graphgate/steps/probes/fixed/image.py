@@ -16,9 +16,9 @@ from graphgate.store.result import Finding
 def scenes(sizes: Sizes) -> Iterator[Scene]:
     """Ask four short prompts, and four that are longer than the window of bounded replay."""
     case = "image prompts"
-    asks = [read(picture, case) for picture in SHARED[:4]]
+    asks = [read(picture, case) for picture in sizes.few(SHARED[:4], 2)]
     shortest = max(sizes.plain, REPLAY_WINDOW) + 24
-    for number, picture in enumerate(SHARED[4:]):
+    for number, picture in enumerate(sizes.few(SHARED[4:])):
         asks.append(read_padded(picture, case, shortest + 8 * number))
     yield Scene(tuple(asks))
 

@@ -11,11 +11,11 @@ from graphgate.steps.probes.sizes import Sizes
 _SIDES = (224, 1344, 224, 224, 448)
 
 
-def scenes(_sizes: Sizes) -> Iterator[Scene]:
+def scenes(sizes: Sizes) -> Iterator[Scene]:
     asks = []
     for word, side in zip(WORDS[8:13], _SIDES, strict=True):
         asks.append(read(Picture((word,), (side, side)), "small images around a large one"))
-    yield Scene(tuple(asks))
+    yield Scene(tuple(sizes.few(asks, 3)))
 
 
 PROBE = Probe(

@@ -14,7 +14,7 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
     """Ask for the same words in PNG and JPEG images. Random weights get a rotated JPEG too."""
     as_png = []
     as_jpeg = []
-    for index, picture in enumerate(SHARED[:4]):
+    for index, picture in enumerate(sizes.few(SHARED[:4])):
         as_png.append(replace(read(picture, "PNG images"), max_tokens=ONE_WORD))
         ask = read(replace(picture, saved_as="JPEG"), "JPEG images")
         as_jpeg.append(replace(ask, max_tokens=ONE_WORD, like=index))

@@ -24,7 +24,7 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
 
     question = "List all the words in the image, in order."
     asks = []
-    for start in (0, 10):
+    for start in sizes.few((0, 10)):
         picture = Picture(_LISTED_WORDS[start : start + 6])
         case = "long answers about an image"
         asks.append(Ask((picture, question), picture.words, case, max_tokens=64))

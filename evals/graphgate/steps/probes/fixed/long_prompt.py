@@ -21,19 +21,21 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
     late = Ask((filler, f"The card says {WORDS[1]}.", RECALL), (WORDS[1],), case, _TOKENS)
     yield optional_scene([early, late], for_oracle=False)
     if sizes.indexed:
-        yield from _past_the_indexer(sizes.indexed)
+        yield from _past_the_indexer(sizes)
 
 
-def _past_the_indexer(length: int) -> Iterator[Scene]:
+def _past_the_indexer(sizes: Sizes) -> Iterator[Scene]:
     """Ask for a list of words, which takes some decoding, from a text and from an image.
 
     The two lengths are one apart, so that one prompt ends inside a compressed row.
     """
+    length = sizes.indexed
     filler = Filler("indexer")
     card = f"The card says {' '.join(_LISTED_WORDS)}."
     parts = (card, filler, "List all the words on the card, in order.")
     case = "text prompts long enough for the indexer"
-    yield optional_scene([Ask(parts, _LISTED_WORDS, case, length, _LIST_CAP)])
+    if not (sizes.is_rehearsal and sizes.image):  # the prompt with an image has text too
+        yield optional_scene([Ask(parts, _LISTED_WORDS, case, length, _LIST_CAP)])
 
     shown = (Picture(_LISTED_WORDS), filler, "List all the words in the image, in order.")
     case = "image prompts long enough for the indexer"

@@ -18,7 +18,7 @@ from graphgate.steps.probes.fixed.asks import FEW_TOKENS, read, read_paged
 from graphgate.steps.probes.judge import case_drift
 from graphgate.steps.probes.judge.base import Judge
 from graphgate.steps.probes.judge.case_drift import CaseDrift
-from graphgate.steps.probes.probe import IMAGES, Probe
+from graphgate.steps.probes.probe import IMAGES, Probe, ServerNeed
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.sizes import AFTER_IMAGE, Sizes
@@ -31,6 +31,10 @@ _WAVE = 8  # few enough in flight that a fault of crowds is not taken for this o
 _SECONDS = 90
 _HOPELESS = 10 * _SECONDS  # if all would take longer, too few would be sent to show anything
 _TOKENS = 8800  # for all scenes that are not optional, which leaves the rest as many again
+_TIME = ServerNeed(
+    "its 800 images would take longer than the rest of a rehearsal",
+    lambda sizes, _server: not sizes.is_rehearsal,
+)
 
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:
@@ -124,7 +128,12 @@ class ManyImagesJudge(Judge):
         evidence = self.evidence
         if evidence.variant.settings.known_answers:
             return []
-        return case_drift.drifting(evidence, evidence.drift_from_side, evidence.side, [])
+        limits = evidence.limits
+        if (
+            evidence.variant.own_limits.replays
+        ):  # its result depends on how a wave falls into chunks
+            limits = replace(limits, replays=True)
+        return case_drift.drifting(evidence, evidence.drift_from_side, evidence.side, [], limits)
 
     def _collisions(self) -> Iterator[Finding]:
         """Report each image that got the same word of another image on both attempts."""
@@ -155,7 +164,7 @@ PROBE = Probe(
     name="many-images",
     finds="an image hash that is too short",
     scenes=scenes,
-    needs=(IMAGES,),
+    needs=(IMAGES, _TIME),
     driver=ManyImagesDriver,
     judge=ManyImagesJudge,
     needs_other_side=False,

@@ -11,7 +11,7 @@ from graphgate.steps.probes.sizes import Sizes
 _HEIGHT = 224
 
 
-def scenes(_sizes: Sizes) -> Iterator[Scene]:
+def scenes(sizes: Sizes) -> Iterator[Scene]:
     a, b, c = SHARED[:3]
     case = "prompts with several images"
     several = (
@@ -21,7 +21,7 @@ def scenes(_sizes: Sizes) -> Iterator[Scene]:
         read_each([_wide(WORDS[19], 448), _wide(WORDS[20], 448)], case),
         read_each([_wide(WORDS[21], 224), _wide(WORDS[22], 672)], case),
     )
-    yield Scene(several)
+    yield Scene(tuple(sizes.few(several, 2)))
 
     # The same sizes in the other order are the one split that every processor counts alike.
     case = "prompts with equal totals of image tokens, split differently"

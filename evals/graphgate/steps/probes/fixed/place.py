@@ -11,13 +11,13 @@ from graphgate.steps.probes.sizes import Sizes
 _CORNERS = ("top left", "top right", "bottom left", "bottom right")
 
 
-def scenes(_sizes: Sizes) -> Iterator[Scene]:
+def scenes(sizes: Sizes) -> Iterator[Scene]:
     picture = Picture(WORDS[:4], (672, 448), columns=2)
     asks = []
     for word, corner in zip(picture.words, _CORNERS, strict=True):
         question = f"What word is in the {corner} corner of the image? Answer with the word only."
         asks.append(Ask((picture, question), (word,), "places in an image", max_tokens=ONE_WORD))
-    yield optional_scene(asks)
+    yield optional_scene(sizes.few(asks))
 
 
 PROBE = Probe(

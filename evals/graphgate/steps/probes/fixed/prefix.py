@@ -28,7 +28,7 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
         read_each([b, a], case),
         read_each([a, c], case),
     ]
-    yield Scene(tuple(replace(ask, cache=0) for ask in short))
+    yield Scene(tuple(replace(ask, cache=0) for ask in sizes.few(short, 2)))
 
     case = "prompts that hit a whole page of the prefix cache"
     paged = (
@@ -36,15 +36,17 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
         read_paged(sizes, [b, a], case),
         read_paged(sizes, [a, c], case, hits=not sizes.recurrent),
     )
-    yield Scene(paged)
-
     outgrows_the_window = (paged[0].length or 0) > sizes.window
+    keeps_few_windows = bool(sizes.slides or sizes.never_cached) and outgrows_the_window
+    if not (sizes.is_rehearsal and (sizes.recurrent or keeps_few_windows)):
+        yield Scene(paged)  # a rehearsal has only the three visits below, which are much like it
+
     if sizes.recurrent:
         # A state is saved where the second prompt leaves the first, so only a third can hit it.
         asks = _three_visits(sizes, "prompts that go on from a cached recurrent state")
         room = Filler("state", _STATE_EVERY)  # for one between the images, whatever the tokenizer
         yield Scene(tuple(with_room(ask, room) for ask in asks))
-    elif (sizes.slides or sizes.never_cached) and outgrows_the_window:
+    elif keeps_few_windows:
         # The same holds for the window before that place, once the first prompt has freed it.
         yield optional_scene(
             _three_visits(sizes, "prompts that go on from a cached sliding window")

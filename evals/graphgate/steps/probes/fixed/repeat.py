@@ -11,11 +11,12 @@ from graphgate.steps.probes.sizes import Sizes
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:
     """Repeat short prompts, and then ones a page long, which must hit the cache."""
-    yield Scene(cold_and_again(read(picture, "repeated prompts") for picture in SHARED[:3]))
+    pictures = sizes.few(SHARED[:3])
+    yield Scene(cold_and_again(read(picture, "repeated prompts") for picture in pictures))
 
     case = "repeated prompts, a page long"
     asks: list[Ask] = []
-    for picture in SHARED[:5]:
+    for picture in sizes.few(SHARED[:5]):
         index_of_cold = len(asks)
         cold = read_paged(sizes, [picture], case)
         again = read_paged(sizes, [picture], case, hits=True)

@@ -14,16 +14,18 @@ _CASE = "prompts with the same text and another image"
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:
     """Ask five images and then the first again: in short prompts, and in ones a page long."""
-    short = [replace(read(picture, _CASE), cache=0) for picture in SHARED[:5]]
+    pictures = sizes.few(SHARED[:5], 2)
+    short = [replace(read(picture, _CASE), cache=0) for picture in pictures]
     yield Scene((*short, replace(short[0], echo=0)))
 
     # Under bounded replay one healthy prompt can drift far, so it must not make the median.
     case = f"{_CASE}, a page long"
-    paged = [read_paged(sizes, [picture], case) for picture in SHARED[:5]]
+    paged = [read_paged(sizes, [picture], case) for picture in pictures]
     again = read_paged(sizes, [SHARED[0]], case, hits=True)
     yield Scene((*paged, replace(again, echo=0)))
 
-    if sizes.drift_only:  # two of so many are likely to share a hash of up to 10 bits
+    # Two of so many are likely to share a hash of up to 10 bits.
+    if sizes.drift_only and not sizes.is_rehearsal:
         small = []
         for word in WORDS:
             ask = read(Picture((word,), (64, 64)), f"{_CASE}, of {len(WORDS)}")

@@ -19,9 +19,9 @@ _SEEDS = range(1, 9)
 _UNHEARD_OF = 1e-6  # a chance
 
 
-def scenes(_sizes: Sizes) -> Iterator[Scene]:
+def scenes(sizes: Sizes) -> Iterator[Scene]:
     greedy = Ask(("Write a story about a tiger.",), (), "sampled replies", max_tokens=32)
-    sampled = [replace(greedy, seed=seed, echo=0) for seed in _SEEDS]
+    sampled = [replace(greedy, seed=seed, echo=0) for seed in sizes.few(_SEEDS, 5)]
     yield optional_scene([greedy, *sampled], for_oracle=False)
 
 

@@ -12,8 +12,9 @@ from graphgate.steps.prompts import Filler
 
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:
-    yield _conversations(sizes, [recall(word, "text") for word in WORDS[:2]])
-    yield _conversations(sizes, [read(picture, "an image") for picture in SHARED[:2]])
+    if not (sizes.is_rehearsal and sizes.image):  # those about an image have text too
+        yield _conversations(sizes, [recall(word, "text") for word in sizes.few(WORDS[:2])])
+    yield _conversations(sizes, [read(picture, "an image") for picture in sizes.few(SHARED[:2])])
 
 
 def _conversations(sizes: Sizes, openings: list[Ask]) -> Scene:

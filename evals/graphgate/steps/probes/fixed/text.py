@@ -14,7 +14,7 @@ _END_BIASES = (3, 4, 5, 6, 7, 30)  # from a nudge, which ends a reply midway, to
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:
     """Ask for a word from a card. A twin is also led to end its replies early."""
-    asks = [recall(word, "text prompts") for word in WORDS[:6]]
+    asks = [recall(word, "text prompts") for word in sizes.few(WORDS[:6], 2)]
     yield Scene(tuple(asks), controlled=False)
     if sizes.end_token is None:
         return

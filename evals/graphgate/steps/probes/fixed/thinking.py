@@ -22,7 +22,7 @@ _QUESTION = "What is 7 x 8?"
 _CASE = "requests that turn thinking on or off"
 _FEW_THOUGHTS = 8
 _CAP_OF_A_TWIN = 40  # of which it is asked a fifth
-_ENDING_BIASES = (3, 5, 7, 30)  # from a nudge, which ends the thoughts midway, to a certainty
+_ENDING_BIASES = (7, 6, 30)  # those that end the thoughts early or midway, and a certainty
 _PROMPT = "prompt"  # the aspect of its findings
 _THINKS = ServerNeed(
     "the model's files show no switch or effort for thinking",
@@ -40,9 +40,8 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
         return
     # Random weights may never choose the token that ends their thoughts, so it is made likelier.
     ending = replace(plain, case="requests whose thoughts end early", effort=USUAL_EFFORT)
-    yield optional_scene(
-        replace(ending, bias=(sizes.end_of_thoughts, bias)) for bias in _ENDING_BIASES
-    )
+    biases = sizes.few(_ENDING_BIASES)
+    yield optional_scene(replace(ending, bias=(sizes.end_of_thoughts, bias)) for bias in biases)
 
 
 class ThinkingJudge(FixedJudge):

@@ -13,7 +13,7 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
     case = "prompts past the sliding window"
     length = sizes.plain + sizes.window * 3 // 2
     asks = []
-    for picture in SHARED[3:6]:
+    for picture in sizes.few(SHARED[3:6]):
         filler = Filler(f"window {seed_of(picture)}")
         asks.append(Ask((picture, filler, READ), picture.words, case, length))
     yield Scene(cold_and_again(asks))

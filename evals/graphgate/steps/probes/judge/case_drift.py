@@ -132,10 +132,13 @@ class CaseDrift:
 
 
 def drifting(
-    evidence: ProbeEvidence, measure: Measure, side: Role | None, gaps: list[KnownGap]
+    evidence: ProbeEvidence,
+    measure: Measure,
+    side: Role | None,
+    gaps: list[KnownGap],
+    limits: Limits,
 ) -> list[CaseDrift]:
     """Return the cases that do not hold by this measure. `side` is what it measures against."""
-    limits = evidence.limits if side else evidence.variant.own_limits
     cases = []
     for case in evidence.cases:
         drifts = _drifts(evidence, case.asked, measure, limits)

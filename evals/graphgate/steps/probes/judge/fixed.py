@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from graphgate.engine.replies import is_measured
 from graphgate.steps.probes import records
 from graphgate.steps.probes.judge import case_drift, known_gaps, mismatches, unmeasured
 from graphgate.steps.probes.judge.base import Judge
@@ -84,12 +85,16 @@ class FixedJudge(Judge):
         if not self._is_compared_on_drift:
             return []
         gaps = evidence.variant.gaps
-        return case_drift.drifting(evidence, evidence.drift_from_side, evidence.side, gaps)
+        return case_drift.drifting(
+            evidence, evidence.drift_from_side, evidence.side, gaps, evidence.limits
+        )
 
     @cached_property
     def _drifting_from_self(self) -> list[CaseDrift]:
-        gaps = known_gaps.applying(self.evidence.variant.folder, None)
-        return case_drift.drifting(self.evidence, self.evidence.drift_from_self, None, gaps)
+        evidence = self.evidence
+        gaps = known_gaps.applying(evidence.variant.folder, None)
+        limits = evidence.variant.own_limits
+        return case_drift.drifting(evidence, evidence.drift_from_self, None, gaps, limits)
 
     def _mismatches(self) -> Iterator[Mismatch]:
         """Find the replies that differ from the other side's in more than drift."""
@@ -123,7 +128,9 @@ class FixedJudge(Judge):
             return
         # That the baseline repeats its own log-probabilities is its only evidence.
         needed = [reply for reply in evidence.asked if not reply.is_optional]
-        if any(evidence.noise(reply) is None for reply in needed):
+        is_unmeasured = any(not is_measured(reply.steps) for reply in needed)
+        repeated = [reply for reply in needed if reply.is_repeated]
+        if is_unmeasured or any(evidence.noise(reply) is None for reply in repeated):
             total = len(evidence.asked)
             yield finding("error", "no_logprobs", count=total, total=total, against=None)
 
