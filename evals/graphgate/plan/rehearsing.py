@@ -23,6 +23,7 @@ _LEAST_PROBES = ["text", "image"]
 
 _NO_SCORE = "Random weights know no answers, so drift is the only evidence"
 _FEW_QUESTIONS = "A few short replies try the prompts, the preset, the parsers and the grader"
+_NO_NOISE = "A twin has no noise for like requests to outvote, and no time for many-images"
 _ON_THIS_CPU = "A twin runs on this machine's CPU"
 _NO_GPU = "There is no GPU whose memory or speed could be measured"
 # The keys of a suite that a rehearsal unsets, each with the reason. It has nothing for the first.
@@ -124,6 +125,7 @@ def _suites_keys(
             adaptations.append(Adaptation(key, written, None, reason, key not in _NOT_REHEARSED))
     if not real.probes:
         adaptations.append(Adaptation("probes", "none", _LEAST_PROBES, _NO_SCORE))
+    adaptations.append(Adaptation("each probe", "every request", "one of each kind", _NO_NOISE))
 
     is_from_transformers = not stage.family.layout
     if is_from_transformers and "oracle" not in real.suite.document.data:
