@@ -15,10 +15,10 @@ _MOST = {
     "context-length": 4096,
 }
 _WITHIN_TP = ("ep-size", "attn-dp-size", "attn-cp-size", "moe-dp-size", "moe-dense-tp-size")
-# SGLang runs a prompt eagerly if it would fill under half of its bucket, so each is twice the last.
 _BUCKETS: dict[Phase, tuple[int, ...]] = {
+    # SGLang runs a prompt eagerly if it would fill under half of its bucket, so these double.
     "prefill": (32, 64, 128, 256, 512),
-    "decode": (1, 2, 4, 8),
+    "decode": (1, 4, 8),
 }
 
 _FEW_RANKS = "A twin has too few heads for more ranks"
