@@ -67,7 +67,7 @@ variants:
     first_stage: [e2e/cpu/test_deepseek_v41_twin.py]
     guards: [srt/model_executor/runner*, "*cuda_graph*"]
 
-  # On two of the GPUs. SGLang refuses decoder replay with attention TP inside DP attention.
+  # On two of the GPUs. SGLang refuses decoder replay, and DSPARK, with attention TP inside DP attention.
   dp2-replay-bcg:
     extends: replay-bcg
     args:

@@ -16,6 +16,7 @@ from support import ROOT, SCRIPTED, scripted
 V41 = {"model_type": "deepseek_v41", "max_position_embeddings": 4096}
 DEEPSEEK = "deepseek-v41-flash-gb300"
 TRTLLM = {"dsv4-attn-backend": "trtllm", "cuda-graph-backend-prefill": "breakable"}
+DSPARK_WITH_DP = {"speculative-algorithm": "DSPARK", "attn-dp-size": "2", "enable-dp-lm-head": True}
 REGISTERED = """\
 import unittest
 {line}
@@ -194,6 +195,8 @@ def test_a_sound_registered_file_is_accepted(project):
             {"enable-encoder-swa-bounded-replay": True, "chunked-prefill-size": "256"},
             ["0.5.23", "1.0.1"],
         ),
+        (DSPARK_WITH_DP | {"tp": "2"}, []),
+        (DSPARK_WITH_DP | {"tp": "4"}, rules.KNOWN_VERSIONS),
         ({"speculative-algorithm": "NOPE"}, rules.KNOWN_VERSIONS),
         ({"ep": "3", "tp-size": "4"}, rules.KNOWN_VERSIONS),
         ({"enable-deterministic-inference": False}, []),
@@ -231,5 +234,5 @@ def test_sglangs_own_ci_reads_our_registrations():
     by_name = {test.filename.rpartition("/")[2]: test for test in tests}
     main = by_name["test_deepseek_v41_flash_gb300.py"]
     assert main.effective_suite == "base-c-test-4-gpu-gb300"
-    assert main.est_time == 2262
+    assert main.est_time == 2940
     assert all(test.est_time < 3600 for test in tests)

@@ -71,10 +71,14 @@ def _trtllm_with_graph_or_replay(settings: Settings) -> bool:
     return _trtllm(settings) and (settings.prefill_graph or settings.on(DECODER_REPLAY))
 
 
+def _attention_tp_inside_dp(settings: Settings) -> bool:
+    return settings.attention_dp not in (1, settings.size("tp-size"))
+
+
 def _dp_attention_unfit_for_replay(settings: Settings) -> bool:
     if settings.attention_dp <= 1:
         return False
-    if settings.attention_dp != settings.size("tp-size"):
+    if _attention_tp_inside_dp(settings):
         return True
     return settings.text("moe-a2a-backend") not in (None, "none", "megamoe")
 
@@ -174,6 +178,12 @@ _DEEPSEEK_V41 = (
         lambda settings: _algorithm(settings) != "DSPARK",
         "DeepSeek-V4.1 speculates only with DSPARK",
         "use DSPARK",
+    ),
+    Rule(
+        _SPECULATION,
+        _attention_tp_inside_dp,
+        "with DP attention, needs attn-dp-size equal to tp-size",
+        "change those, or turn speculation off",
     ),
     Rule(_ATTENTION, _trtllm, "trtllm is refused for DeepSeek-V4.1", versions=_UP_TO_21),
     Rule(
