@@ -5,7 +5,7 @@ import unittest
 from graphgate.mixins import AccuracyMixin, Runner
 from graphgate.registry import register_cuda_ci
 
-register_cuda_ci(est_time=2262, stage="base-c", runner_config="4-gpu-gb300")
+register_cuda_ci(est_time=2940, stage="base-c", runner_config="4-gpu-gb300")
 
 
 class TestTP4EP4(AccuracyMixin, unittest.TestCase):
