@@ -67,7 +67,7 @@ def test_a_job_has_its_runner_command_and_estimate(root, project):
     assert (cpu["runner"], gpu["runner"], gpu["est_time"], gpu["deadline"]) == (
         "ubuntu-latest",
         "4-gpu-gb300",
-        754,
+        980,
         "82m",
     )
     file = f"registered/e2e/models/{MAIN}"

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from graphgate.change.reach import folder
@@ -109,9 +109,16 @@ def shipped() -> Catalogue:
 
 @functools.cache
 def shipped_suite(name: str) -> Suite:
-    """Read a suite of graphgate's, even if the user's project has one of that name."""
+    """Read a suite of graphgate's, even if the user's project has one of that name.
+
+    Its variants are in order of preference: the baseline, the usual ones, then the optional ones.
+    """
     suite, _ = read_suite(project.named_suites([project.SHIPPED])[name])
-    return suite
+    variants = sorted(
+        suite.variants.values(),
+        key=lambda variant: (variant.name != suite.baseline, variant.optional),
+    )
+    return replace(suite, variants={variant.name: variant for variant in variants})
 
 
 def in_order(suites: Iterable[str]) -> list[str]:
