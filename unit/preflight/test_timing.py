@@ -266,6 +266,13 @@ def test_a_finished_run_is_the_basis_of_the_next(project, capsys):
     ):
         assert estimate(other).seconds is None, other
 
+    run_file = project.path / "runs/first/run.json"
+    manifest = json.loads(run_file.read_text())
+    for unlike in ({"twin_of": "org/model"}, {"hardware": ["another GPU"]}, {"fast": True}):
+        run_file.write_text(json.dumps(manifest | unlike))
+        assert estimate().seconds is None, unlike
+    run_file.write_text(json.dumps(manifest))
+
     state_file = project.path / "runs/first/variants/base/state.json"
     state = json.loads(state_file.read_text())
     state_file.write_text(json.dumps(state | {"seconds": 7200}))
