@@ -137,6 +137,7 @@ def test_what_cannot_be_counted_is_named(project):
     evals = {"mmmu_pro": {"subjects": ["Art"]}, "gsm8k": {"data": "absent.jsonl"}}
     file = on_gpus(project, evals=evals, long_prompts=True)
     assert first_row(file)["uncounted"] == ["mmmu_pro", "gsm8k", "long_prompts"]
+    assert "That leaves out mmmu_pro, gsm8k" in shown(file)[1]
 
 
 @pytest.mark.parametrize(
@@ -145,6 +146,20 @@ def test_what_cannot_be_counted_is_named(project):
 )
 def test_a_server_of_which_nothing_is_known_gets_no_time(project, server):
     assert first_row(project.suite(server=server))["minutes"] is None
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"page-size": 0},
+        {"cuda-graph-bs-prefill": ["x"]},
+        {"cuda-graph-config": {"prefill": {"max_bs": "x"}}},
+        {"cuda-graph-config": {"prefill": {"bs": [None]}}},
+    ],
+)
+def test_a_malformed_size_does_not_break_the_count(project, args):
+    outline = outline_of(on_gpus(project, {"a": {"args": args}}, probes=["prefix", "traffic"]))
+    assert modelled_seconds(outline, "a")
 
 
 def test_variants_share_the_idle_gpus_in_their_order(project, monkeypatch):

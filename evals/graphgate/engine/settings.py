@@ -228,10 +228,12 @@ class Settings:
         config = self._graph_config("prefill")
         listed = config.get("bs") or self.args.get("cuda-graph-bs-prefill")
         if isinstance(listed, str):
-            return [int(listed)]
+            listed = [listed]
         if isinstance(listed, list):
-            return sorted(map(int, listed))
-        largest = config.get("max_bs") or self.count(PREFILL_GRAPH_SIZE)
+            return sorted(int(size) for size in listed if str(size).isdecimal())
+        largest = config.get("max_bs")
+        if not (largest and isinstance(largest, int)):
+            largest = self.count(PREFILL_GRAPH_SIZE)
         if not largest:
             if on_cpu and not self.prefill_graph:
                 return []

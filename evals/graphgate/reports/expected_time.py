@@ -51,6 +51,11 @@ def of_run(estimates: Estimates, names: Sequence[str]) -> str:
             sentence += f", without the time of {', '.join(unknown)}"
         if estimates.outline.suite.spec.fast:
             sentence += ". `fast` may end it sooner"
+    uncounted: dict[str, None] = {}
+    for name in names:
+        uncounted |= dict.fromkeys(estimates.of(name).work.uncounted)
+    if uncounted:
+        sentence += f". That leaves out {', '.join(uncounted)}"
     return _as_comments([f"{sentence}.", *estimates.bases(names)])
 
 

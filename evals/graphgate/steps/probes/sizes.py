@@ -89,7 +89,7 @@ class Sizes:
             chunk=flags.chunk(self.chunk),
             buckets=tuple(flags.buckets(self.chunk, self.on_cpu)),
             ranks=_pinned_ranks(args) or self.ranks,
-            page=flags.count("page-size", self.page),
+            page=flags.count("page-size") or self.page,
             never_cached=never_cached,
         )
 
