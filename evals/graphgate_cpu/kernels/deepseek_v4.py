@@ -151,6 +151,6 @@ def commit_rows(
 ) -> None:
     """Copy the rows that a window keeps into their request's ring, and note their positions."""
     kept = window.commit_mask
-    ring = (window.req * capacity + window.pos % capacity)[kept]
-    copy_rows(src, dst, window.write_loc[kept], ring, page_size=page_size, layout=layout)
-    tags[ring] = window.pos[kept]
+    ring = torch.where(kept, window.req * capacity + window.pos % capacity, -1)
+    _store(_rows(src, page_size)[window.write_loc * kept], dst, ring, page_size)
+    _store_unless_skipped(tags, ring, window.pos)
