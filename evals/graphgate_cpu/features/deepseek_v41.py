@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphgate_cpu.feature import Feature
-from graphgate_cpu.features import compressed_attention, graph, static_moe, twin
+from graphgate_cpu.features import compressed_attention, cuda_layers, graph, static_moe, twin
 from graphgate_cpu.features._shared import GPU_KERNEL, NO_GRAPHS, Function
 from graphgate_cpu.patching.patches import (
     Add,
@@ -128,7 +128,7 @@ def _of_the_kv_pool() -> list[Patch]:
 FEATURE = Feature(
     __name__,
     applies=lambda launch: launch.config.get("model_type") == "deepseek_v41",
-    requires=(compressed_attention.FEATURE, static_moe.FEATURE),
+    requires=(compressed_attention.FEATURE, cuda_layers.FEATURE, static_moe.FEATURE),
     builds_on=(twin.FEATURE, graph.FEATURE),
     flags={
         # Each running request has a window's worth of the KV pool set aside.
