@@ -28,7 +28,15 @@ def _widening(load: Function) -> Function:
 
 
 def _of_the_draft() -> list[Patch]:
+    from graphgate_cpu.kernels.philox import philox
+
     return [
+        Replace(
+            "sglang.kernels.ops.speculative.dspark.markov_sample:_philox",
+            "it is a part of a GPU kernel, and its PyTorch is a third of a step's operators",
+            philox,
+            only_for_speed=True,
+        ),
         Replace(
             f"{_DRAFT}:_PAD_NUM_HEADS",
             "the attention kernel wants 64 heads, and its stand-in takes any number",

@@ -116,7 +116,7 @@ class Rewrite(Patch):
         return site
 
     def apply(self, site: Site) -> None:
-        source = rewriting.source_of(inspect.unwrap(site.original))
+        source = rewriting.source_of(_function_at(site))
         source.replace(self._spelling_in(site), self.value)
 
     def undoes(self, other: Patch) -> bool:
@@ -124,13 +124,18 @@ class Rewrite(Patch):
 
     def _spelling_in(self, site: Site) -> str:
         """Return the expression as this release spells it. Raises MisfitError."""
-        function = inspect.unwrap(site.original)
+        function = _function_at(site)
         if not inspect.isfunction(function):
             raise MisfitError(site.target, "changed", "it is no longer a function")
         for spelling in (self.expression, self.formerly_spelt):
             if spelling and rewriting.source_of(function).has(spelling):
                 return spelling
         raise MisfitError(site.target, "changed", f"it no longer has `{self.expression}`")
+
+
+def _function_at(site: Site) -> Any:
+    """Return the target without its decorators, `classmethod` among them."""
+    return inspect.unwrap(getattr(site.original, "__func__", site.original))
 
 
 @dataclass(frozen=True)
