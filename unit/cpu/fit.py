@@ -1,7 +1,8 @@
 """Applies every feature's patches to the SGLang that Python finds, and prints what is wrong.
 
-`python unit/cpu/fit.py` starts no server. It changes SGLang and torch for good, so it needs a
-process of its own. Beyond what each launch checks, it finds patches that would change nothing.
+`python unit/cpu/fit.py [FEATURE...]` leaves the named features out, and starts no server. It
+changes SGLang and torch for good, so it needs a process of its own. Beyond what each launch checks,
+it finds patches that would change nothing.
 """
 
 import argparse
@@ -88,7 +89,7 @@ def unknown_settings(known, source):
 
 
 def main():
-    known = features.discover()
+    known = [feature for feature in features.discover() if feature.name not in sys.argv[1:]]
     for name, value in combining.declared_env(known).items():
         if isinstance(value, str):
             os.environ[name] = value

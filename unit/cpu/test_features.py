@@ -172,6 +172,13 @@ def test_v41_is_served_without_the_flags_that_other_twins_need(set_up, flag):
     assert not settings_of(set_up(model_type="deepseek_v41", **vision)).on(flag)
 
 
+@pytest.mark.parametrize(
+    "line", ["--cuda-graph-backend-decode full", "--speculative-algorithm DSPARK"]
+)
+def test_a_model_with_an_attention_backend_of_its_own_keeps_it(set_up, line):
+    assert settings_of(set_up(line, model_type="deepseek_v41")).text("attention-backend") == "dsv4"
+
+
 def test_a_dense_model_does_not_depend_on_the_moes_patches(set_up):
     graph = "--cuda-graph-backend-prefill breakable"
     of_moes = {"moe", "static_moe"}

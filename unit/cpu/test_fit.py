@@ -11,12 +11,16 @@ from graphgate.engine import releases
 from graphgate_cpu.patching.patches import Add, Uses, Wrap
 from graphgate_cpu.patching.sites import MisfitError
 
+# 0.5.22 is only where the image bug shows. The first two refuse it, and it has no tail graphs.
+LEFT_OUT = {"0.5.22": ["draft_trees", "encoder_replay", "replay_tail_graph"]}
+
 
 @pytest.mark.engine
-@pytest.mark.parametrize("release", [releases.LEAD, "0.5.23"])
+@pytest.mark.parametrize("release", [releases.LEAD, "0.5.23", "0.5.22"])
 def test_every_feature_fits(release):
     env = None if release == releases.LEAD else sglang_versions.overlay(release)
-    done = subprocess.run([sys.executable, fit.__file__], env=env, capture_output=True, text=True)
+    command = [sys.executable, fit.__file__, *LEFT_OUT.get(release, [])]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     lines = done.stdout.splitlines()
     assert [line for line in lines if line.startswith(fit.PROBLEM)] == []

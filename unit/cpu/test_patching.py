@@ -225,6 +225,12 @@ def test_a_rewritten_function_keeps_its_file_and_lines(write_sglang):
     assert {line for *_, line in after.co_lines()} == {line for *_, line in before.co_lines()}
 
 
+def test_a_class_method_is_rewritten(write_sglang):
+    write_sglang("tail", "class Tail:\n  @classmethod\n  def create(cls): return ON_CUDA and cls")
+    apply(Rewrite("sglang.tail:Tail.create", WHY, "ON_CUDA", True))
+    assert module("tail").Tail.create() is module("tail").Tail
+
+
 def test_a_respelt_expression_stops_the_server(write_sglang, log_of_refusal):
     write_sglang("runner", RUNNER.replace("self.device=='cpu'", "self.is_on_cpu()"))
     misfit = logs.first_misfit(log_of_refusal(AS_ON_A_GPU))

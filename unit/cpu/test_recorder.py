@@ -140,3 +140,27 @@ def test_code_can_tell_that_it_is_captured():
     with captured():
         assert is_capturing()
     assert not is_capturing()
+
+
+def test_rows_are_repeated_in_a_graph_only_if_the_size_of_the_result_is_given():
+    rows = torch.tensor([1, 2])
+    times = torch.tensor([1, 2])
+    with captured() as graph:
+        made = rows.repeat_interleave(times, output_size=3)
+    times.copy_(torch.tensor([2, 1]))
+    graph.replay()
+    assert made.tolist() == [1, 1, 2]
+    with pytest.raises(CaptureError), captured():
+        rows.repeat_interleave(times)
+
+
+def test_scratch_is_reused_only_after_its_last_reader():
+    given = torch.zeros(1)
+    with captured() as graph:
+        made = (given + 1) + ((given + 10) * 2 + 100) * 3
+    with captured() as other:
+        given.mul(5).add(7)
+    given.fill_(1)
+    for replayed in (graph, other, graph):
+        replayed.replay()
+    assert made.item() == 368

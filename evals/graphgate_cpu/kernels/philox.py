@@ -19,7 +19,7 @@ def philox(key: int, c0: Tensor, c1: Tensor, c2: Tensor, c3: Tensor) -> tuple[Te
     """Return four random words for each counter of four words."""
     words = torch.stack(torch.broadcast_tensors(c0, c1, c2, c3))
     _scramble(words.view(4, -1), key)
-    return words.unbind()
+    return tuple(words)
 
 
 @kept_whole
@@ -28,6 +28,6 @@ def _scramble(words: Tensor, key: int) -> None:
     keys = np.array([[key & _WORD], [(key >> 32) & _WORD]], np.uint64)
     for _ in range(_ROUNDS):
         products = state[2::-2] * _MULTIPLIERS
-        state[::2] = (products >> 32) ^ state[1::2] ^ keys
+        state[::2] = (products >> 32) ^ state[1::2] ^ (keys & _WORD)
         state[1::2] = products & _WORD
-        keys = (keys + _KEY_STEPS) & _WORD
+        keys += _KEY_STEPS
