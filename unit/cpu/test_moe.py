@@ -55,3 +55,19 @@ def test_the_static_moe_agrees_with_the_eager_one(monkeypatch, expert_ids, weigh
     eager = moe_under(moe.FEATURE)(layer, hidden, routing, config)
     static = moe_under(static_moe.FEATURE)(layer, hidden, routing, config)
     torch.testing.assert_close(static, eager)
+
+
+def test_routed_and_shared_experts_both_keep_to_the_swiglu_limit():
+    from graphgate_cpu.kernels.moe import all_experts, limited_swiglu
+
+    gates_and_values = torch.tensor([[5.0, -5.0, 5.0, -5.0]])
+    expected = torch.nn.functional.silu(torch.tensor([[2.0, -5.0]])) * torch.tensor([2.0, -2.0])
+
+    shared = torch.empty(1, 2)
+    limited_swiglu(gates_and_values, shared, swiglu_limit=2)
+    torch.testing.assert_close(shared, expected)
+
+    layer = SimpleNamespace(w13_weight=torch.eye(4)[None], w2_weight=torch.eye(2)[None])
+    routing = SimpleNamespace(topk_ids=torch.tensor([[0]]), topk_weights=torch.ones(1, 1))
+    config = SimpleNamespace(activation="silu", gemm1_alpha=None, swiglu_limit=2)
+    torch.testing.assert_close(all_experts(layer, gates_and_values, routing, config), expected)

@@ -27,6 +27,11 @@ def _patches() -> list[Patch]:
     patches = [
         never_pinned("tensor"),
         Replace(
+            f"{_GROUPS}:GroupCoordinator._all_gather_into_tensor",
+            "gloo, unlike NCCL, refuses to stack the ranks' tensors along a new dimension",
+            collectives.all_gather,
+        ),
+        Replace(
             f"{_GROUPS}:GroupCoordinator.reduce_scatterv",
             "it needs NCCL",
             collectives.reduce_scatter,

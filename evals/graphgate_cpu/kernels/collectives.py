@@ -8,6 +8,11 @@ from torch import Tensor
 from graphgate_cpu.kernels import refuse_if
 
 
+def all_gather(group: Any, output: Tensor, input: Tensor) -> None:
+    """Lay each rank's cells one after another, whatever the two tensors' shapes, as NCCL does."""
+    torch.distributed.all_gather_single(output.view(-1), input.view(-1), group=group.device_group)
+
+
 def reduce_scatter(group: Any, input_: Tensor, output: Tensor, sizes: list[int]) -> Tensor:
     """Sum over the ranks, and keep this rank's rows."""
     total = input_.clone()

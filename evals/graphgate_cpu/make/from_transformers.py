@@ -1,7 +1,6 @@
 """Writes the twin of a model type of transformers, or of a model's own small files."""
 
 import json
-import math
 import re
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,6 @@ from graphgate_cpu.make.switches import switched
 # The tokens of an image, where a processor takes images of any size.
 _FEWEST_IMAGE_TOKENS = 4
 _MOST_IMAGE_TOKENS = 64
-_VOCABULARY_MULTIPLE = 64  # SGLang pads it to this in any case
 
 
 def write(folder: Path, twin: Twin) -> None:
@@ -100,8 +98,8 @@ def _settle_defaults(settings: dict[str, Any], text: dict[str, Any]) -> None:
 
 def _fit_to_tokenizer(settings: dict[str, Any], text: dict[str, Any], tokenizer: Any) -> None:
     """Pad the tokenizer, so that every id has a text, and give the config its size and its ids."""
-    size = math.ceil(len(tokenizer) / _VOCABULARY_MULTIPLE) * _VOCABULARY_MULTIPLE
-    tokenizer.add_tokens([f"<{number}>" for number in range(len(tokenizer), size)])
+    tokens.pad(tokenizer)
+    size = len(tokenizer)
     text["vocab_size"] = size
     if "vocab_size_per_layer_input" in text:
         text["vocab_size_per_layer_input"] = size

@@ -1,5 +1,6 @@
 """A twin's tokenizer and processor, where it has no model to take them from."""
 
+import math
 import string
 from typing import Any
 
@@ -12,6 +13,7 @@ _PAD = "<pad>"
 _START = "<|im_start|>"
 _END = "<|im_end|>"
 _UNKNOWN = "\ufffd"
+_VOCABULARY_MULTIPLE = 64
 # These are one token each, so that probes are as long as on a real model. The rest is spelt out.
 _WORDS = """the of and to in is it on as at by we or be What word words written image each card
     says The Answer answer with only List them order no other text all"""
@@ -54,7 +56,14 @@ def without_template(family: Family) -> Any:
     spelling = _spelling_out(list(family.named.values()), _WORDS.split())
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=spelling, **family.named)
     tokenizer.add_tokens(_special_tokens(family), special_tokens=True)
+    pad(tokenizer)
     return tokenizer
+
+
+def pad(tokenizer: Any) -> None:
+    """Add tokens up to the size to which SGLang pads a vocabulary, as published models do."""
+    size = math.ceil(len(tokenizer) / _VOCABULARY_MULTIPLE) * _VOCABULARY_MULTIPLE
+    tokenizer.add_tokens([f"<{number}>" for number in range(len(tokenizer), size)])
 
 
 def ids(tokenizer: Any, family: Family) -> dict[str, int]:

@@ -5,6 +5,7 @@ and no smaller `index_topk`, so only a prompt of over 512 tokens makes the index
 """
 
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -105,5 +106,5 @@ def _engram_rows(text: Config) -> list[int]:
 
 def _primes_from(start: int) -> Iterator[int]:
     for number in itertools.count(start):
-        if all(number % divisor for divisor in range(2, number)):
+        if all(number % divisor for divisor in range(2, math.isqrt(number) + 1)):
             yield number
