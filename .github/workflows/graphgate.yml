@@ -50,6 +50,8 @@ jobs:
       answer: ${{ steps.select.outputs.answer }}
       selected: ${{ steps.select.outputs.selected }}
       matrix: ${{ steps.select.outputs.matrix }}
+      cpu_runner: ${{ steps.select.outputs.cpu_runner }}
+      cpu_limit: ${{ steps.select.outputs.cpu_limit }}
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
@@ -108,14 +110,19 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
 
   preflight:
-    name: Preflight and CPU regressions
+    name: Checks, CPU regressions and the rehearsal on twins
     needs: [select, announce]
     if: needs.select.outputs.selected == 'true'
-    runs-on: ubuntu-latest
-    timeout-minutes: 60
+    runs-on: ${{ needs.select.outputs.cpu_runner }}
+    timeout-minutes: ${{ fromJSON(needs.select.outputs.cpu_limit) }}
     permissions:
       contents: read
+    env: # a rehearsal downloads the evals' questions
+      HF_HUB_DOWNLOAD_TIMEOUT: "300"
+      HF_HUB_ETAG_TIMEOUT: "300"
     steps:
+      - id: start # the deadline counts from here
+        run: echo "time=$(date +%s)" >>"$GITHUB_OUTPUT"
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           ref: ${{ needs.select.outputs.commit }}
@@ -135,6 +142,8 @@ jobs:
           name: request
           path: bot
       - run: python3 -P -m graphgate.rerun.bot preflight
+        env:
+          JOB_STARTED: ${{ steps.start.outputs.time }}
       - if: always()
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:

@@ -9,7 +9,7 @@ from graphgate.common import project as projects
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.preflight.runners import read_runners
-from graphgate.rerun import command, select
+from graphgate.rerun import command, select, specs
 from graphgate.starters import ci, write_new
 from support import ROOT
 
@@ -24,7 +24,7 @@ def adopt(project):
 
 
 def selected_files(root, spec):
-    asked = select.own_part(command.parse(f"/rerun-test {spec}"), root)
+    asked = specs.own_part(command.parse(f"/rerun-test {spec}"), root)
     return {job.file for job in select.select(asked, root, [], read_runners(root))}
 
 

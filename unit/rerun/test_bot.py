@@ -84,6 +84,9 @@ class Workflow:
             }
         else:
             shutil.copytree(self.trusted / "bot", self.project.path / "bot", dirs_exist_ok=True)
+        if name == "preflight":
+            env["PYTHONPATH"] = f"{ROOT / 'unit/rerun/scripted_twin'}:{SCRIPTED}"
+            env["HF_HUB_OFFLINE"] = "1"
         folder = self.trusted if trusted else self.project.path
         done = WARM_BOT.run(BOT, [name], cwd=folder, env=os.environ | env)
         assert name == "job" or "Traceback" not in done.stderr, done.stderr
@@ -108,12 +111,16 @@ def test_from_a_comment_through_two_shards_to_the_posted_table(project, github):
     assert "⏳" in github.comments[0]["body"]
     matrix = [{"index": n, "runner": "4-gpu-gb300", "gpus": True, "limit": 90} for n in (0, 1)]
     assert (flow.outputs["commit"], json.loads(flow.outputs["matrix"])) == ("a" * 40, matrix)
+    assert flow.outputs["cpu_runner"] == "ubuntu-latest"
     assert (
         flow.step("preflight", trusted=False),
         flow.step("job", trusted=False, JOB_INDEX="0"),
     ) == (0, 0)
     code, body = flow.report()
     assert (code, "blind has no verdict: its shard is missing" in body) == (3, True), body
+    assert "does not stop the GPU jobs" in body
+    assert "this model has no twin" in body
+    assert "it depends on suite.yaml" in body
 
     assert flow.step("job", trusted=False, JOB_INDEX="1") == 0  # alone, its drift can't be seen
     code, body = flow.report()
@@ -226,7 +233,7 @@ def test_shipped_regressions_run_in_preflight_too(project, github, monkeypatch):
     shipped = "unit/models/test_deepseek_v41_bcg_multimodal.py"
     flow = Workflow(project, github, regressions=[shipped])
     flow.comment("/rerun-test test_model.py::TestBlind")
-    flow.step("preflight", trusted=False, PYTHONPATH=str(SCRIPTED))  # where they can't import
+    flow.step("preflight", trusted=False)  # on the scripted SGLang, where they can't import
     assert "internals have moved" in (project.path / "shards/preflight.json").read_text()
 
 
@@ -318,7 +325,7 @@ def test_the_script_that_older_workflows_call_is_the_bot():
 
 def test_only_the_bot_imports_the_github_client():
     code = "import sys, graphgate.cli, graphgate.mixins, graphgate.tools.running\n"
-    code += "from graphgate.rerun import changes, command, jobs, select\n"
+    code += "from graphgate.rerun import changes, command, first_stage, jobs, select\n"
     code += "print('github' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 

@@ -109,6 +109,7 @@ def test_from_a_wheel_to_the_replies(project):
         assert set(run.play().values()) == {"success"}, run.log
         assert ("graphgate: pass" in stage.reply(), github.base in stage.reply()) == (True, True)
         assert (github.status(), github.reactions[-1]) == ("success", (6, "eyes"))
+        assert "small on its twin, on a CPU, has no verdict" in stage.reply()  # it has no twin
         launch = project.events("launch")[-1]["env"]
         assert (launch["SGLANG_IS_IN_CI"], launch["SGLANG_JIT_DEEPGEMM_FAST_WARMUP"]) == (
             "true",

@@ -13,6 +13,7 @@ MAIN = "test_deepseek_v41_flash_gb300.py"
 REGRESSIONS = "test_deepseek_v41_bcg_multimodal.py"
 DEEPSEEK = set(load_suite("deepseek-v41-flash-gb300").variants)
 TWIN = "twin"
+PAIRED = {REGRESSIONS, TWIN}  # with the variants that have a prefill graph
 CPU = {"one-rank", "tp2", "dp2", "ep2", TWIN}
 
 ENGINE = "python/sglang/srt"
@@ -120,10 +121,10 @@ def test_files_are_not_imported(root):
     [
         ("README.md", set()),
         (f"registered/unit/models/{REGRESSIONS}", {REGRESSIONS}),
-        (f"registered/e2e/models/{MAIN[:-3]}_bcg.py", {"tp4-ep4", "bcg", REGRESSIONS, TWIN}),
+        (f"registered/e2e/models/{MAIN[:-3]}_bcg.py", {"tp4-ep4", "bcg"} | PAIRED),
         ("registered/e2e/models/test_deleted.py", set()),
-        ("configs/suites/deepseek-v41-flash-gb300.yaml", DEEPSEEK | {REGRESSIONS, TWIN}),
-        ("configs/presets/deepseek-ai--DeepSeek-V4.1-Flash.yaml", DEEPSEEK | {REGRESSIONS, TWIN}),
+        ("configs/suites/deepseek-v41-flash-gb300.yaml", DEEPSEEK | PAIRED),
+        ("configs/presets/deepseek-ai--DeepSeek-V4.1-Flash.yaml", DEEPSEEK | PAIRED),
         ("configs/references/cpu.json", {"one-rank", "tp2", "dp2"}),
         ("evals/graphgate_cpu/__main__.py", CPU),
         ("evals/graphgate/plan.py", DEEPSEEK | CPU | {REGRESSIONS}),
@@ -133,7 +134,8 @@ def test_files_are_not_imported(root):
             f"{ENGINE}/model_executor/runner/prefill_cuda_graph_runner.py",
             DEEPSEEK - {"dp4-ep4"} | {REGRESSIONS, TWIN},
         ),
-        (f"{ENGINE}/layers/moe/topk.py", {"one-rank", "ep2"}),
+        (f"{ENGINE}/layers/moe/topk.py", DEEPSEEK | PAIRED | {"one-rank", "ep2"}),
+        (f"{ENGINE}/models/olmo2.py", set()),
         ("docs/advanced_features/deepseek_v4_cuda_graph.md", set()),
         (f"{ENGINE}/model_executor/runner/README.md", set()),
     ],
@@ -142,6 +144,35 @@ def test_changed_selects_what_depends_on_the_change(root, changed, expected):
     with (root / "configs/suites/cpu-parallel.yaml").open("a") as suite:
         suite.write("reference: ../references/cpu.json\n")
     assert variants(jobs(root, "/rerun-test -c", changed)) == expected
+
+
+def test_each_job_says_why_it_was_selected(root):
+    changed = [f"{ENGINE}/layers/dp_attention.py", "python/sglang/kernels/dp_attention.cu"]
+    comment = f"/rerun-test -c {MAIN[:-3]}_bcg.py"
+    reasons = {job.variant: job.why for job in jobs(root, comment, changed[1]) if job.gpus}
+    assert reasons["bcg"] == "the comment names it"
+    assert reasons["dp4-ep4"] == "it guards kernels/dp_attention.cu"
+    assert reasons["tp4-ep4"].startswith("it is the baseline of ")
+    reasons = {job.variant: job.why for job in jobs(root, comment, *changed) if job.gpus}
+    assert reasons["dp4-ep4"] == "its twin runs srt/layers/dp_attention.py"
+
+
+def test_the_files_that_select_no_gpu_test_are_named(root, project):
+    options = []
+    for name in ("layers/moe/topk.py", "models/olmo2.py"):
+        options += ["--changed-file", f"{ENGINE}/{name}"]
+    printed = project.cli("rerun-test", "/rerun-test -c", *options).stdout
+    assert printed.rstrip().endswith("a twin that runs them: srt/models/olmo2.py.")
+
+
+def test_a_changed_file_selects_the_tests_that_its_variants_name_as_a_first_stage(root, project):
+    first_stage = "{bcg: {first_stage: [e2e/cpu/test_deepseek_v41_twin.py]}}"
+    project.write("mine.yaml", f"extends: deepseek-v41-flash-gb300\nvariants: {first_stage}\n")
+    shipped = (root / f"registered/e2e/models/{MAIN[:-3]}_bcg.py").read_text()
+    project.write(
+        "registered/test_mine.py", shipped.replace("deepseek-v41-flash-gb300", "../mine.yaml")
+    )
+    assert TWIN in variants(jobs(root, "/rerun-test -c", "registered/test_mine.py"))
 
 
 @pytest.mark.parametrize(
@@ -184,8 +215,10 @@ def test_changed_has_twins_chosen_for_the_engines_lines_before_any_gpu(root, cha
 
 def test_an_engine_change_that_no_suite_guards_is_said_to_be_that(root, project):
     project.write("ci/runners.yaml", "runners: {big: {label: big, limit_minutes: 90}}")
-    done = project.cli("rerun-test", "/rerun-test -c", "--changed-file", f"{ENGINE}/lora/lora.py")
-    assert f"no suite guards {ENGINE}/lora/lora.py" in done.stdout
+    done = project.cli(
+        "rerun-test", "/rerun-test -c", "--changed-file", f"{ENGINE}/models/olmo2.py"
+    )
+    assert f"no suite guards {ENGINE}/models/olmo2.py" in done.stdout
 
 
 @pytest.mark.slow

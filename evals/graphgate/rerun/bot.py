@@ -6,38 +6,37 @@ runner labels from the trusted table become outputs, so nothing else can reach a
     authorize   trusted   may this commenter run tests? Pins the head commit
     select      trusted   reads the pull request's files as data, and lists the jobs
     announce    trusted   says so in the command's reply
-    preflight   PR code   `graphgate check`, the CPU regressions, and the twins for the change
+    preflight   PR code   the first stage: all that runs on a CPU before any GPU is taken
     job         PR code   the job that JOB_INDEX names
     report      trusted   merges the run folders, as data, and posts the verdict
 """
 
-import asyncio
 import contextlib
 import json
 import os
 import re
-import subprocess
-import sys
 import time
 from pathlib import Path
 from typing import Any, NoReturn
 
-from pydantic import TypeAdapter, ValidationError
-
-from graphgate.common import files
-from graphgate.common.children import end_with_parent
 from graphgate.errors import GraphgateError, InputError
-from graphgate.launch import regressions
-from graphgate.preflight import registered_files
-from graphgate.preflight.runners import read_runners
-from graphgate.reports import phrases, terminal
-from graphgate.rerun import changes, command, github, jobs, replies, select, workflow_step
-from graphgate.rerun.order import Order
-from graphgate.store.result import EXIT_CODES, Check, overall
+from graphgate.preflight.registered_files import CPU_RUNNER
+from graphgate.preflight.runners import SETUP_MINUTES, RunnerSpec, read_runners
+from graphgate.rerun import (
+    changes,
+    command,
+    first_stage,
+    github,
+    jobs,
+    replies,
+    select,
+    specs,
+    workflow_step,
+)
+from graphgate.rerun.order import DEFAULT_CPU, Order
+from graphgate.store.result import EXIT_CODES
 
 _SHARDS = Path("shards")
-_PREFLIGHT = _SHARDS / "preflight.json"
-_CHECKS = TypeAdapter(dict[str, Check])
 _CHECKOUT = Path("pr")
 _MERGE_BASE = Path("merge-base")
 _PERMISSIONS = Path(".github/CI_PERMISSIONS.json")  # SGLang's own list of trusted contributors
@@ -121,44 +120,46 @@ def _was_pushed_to(pull: dict[str, Any], since: str) -> bool:
 def select_jobs() -> int:
     """Add the selected jobs to the order, and output the matrix of those that need a runner."""
     order = Order.load()
-    is_ours = _fill_in_jobs(order)
+    runners = read_runners(_project())  # ours, so that a pull request can't pick a runner
+    is_ours = _fill_in_jobs(order, runners)
     if order.refusal:
         order.jobs = []
-    order.early = []
     matrix = []
     for index, job in enumerate(order.jobs):
-        if job.variant or job.gpus:
+        if not job.is_early:
             matrix.append(
                 {"index": index, "runner": job.runner, "gpus": job.gpus, "limit": job.limit_minutes}
             )
-        else:
-            order.early.append(index)
+    cpu = runners.get(CPU_RUNNER, DEFAULT_CPU)
+    order.first_stage_minutes = cpu.limit_minutes
     order.save()
     _output(answer=is_ours, selected=bool(order.jobs), matrix=matrix)
+    _output(cpu_runner=cpu.label, cpu_limit=cpu.limit_minutes)
     return 0
 
 
-def _fill_in_jobs(order: Order) -> bool:
+def _fill_in_jobs(order: Order, runners: dict[str, RunnerSpec]) -> bool:
     """Put the jobs in the order, or else a refusal. Return whether this bot is to answer it."""
     top = (_CHECKOUT if order.commit else Path()).resolve()
     root = (top / _project()).resolve()
     # In SGLang's repository, its own bot answers the same command for its own tests.
     is_shared = Path("python/sglang").is_dir()
-    runners = read_runners(_project())  # ours, so that a pull request can't pick a runner
     changed = [top / name for name in order.changed]
     base = os.path.relpath(_MERGE_BASE, _project())
     is_ours = not is_shared
     try:
         asked = command.parse(order.line)
         if is_shared:
-            asked = select.own_part(asked, root)
-        if asked.specs or asked.groups:
+            asked = specs.own_part(asked, root)
+        has_other_changes = any(not name.startswith(specs.SGLANGS_OWN) for name in order.changed)
+        if asked.specs or asked.groups or has_other_changes:
             is_ours = True
         with contextlib.chdir(root if root.is_dir() else top):  # its suites are found by name
             order.jobs = select.select(asked, root, changed, runners, base)
         if order.jobs:
             is_ours = True
         order.nothing = changes.nothing_selected(changed)
+        order.left_out = changes.left_out(changed, order.jobs)
     except InputError as error:
         if not order.refusal:
             order.refusal = str(error).replace(f"{root}/", "")
@@ -172,87 +173,37 @@ def announce() -> int:
     return 0
 
 
-def preflight() -> int:
-    """Run the checks and tests that come before the matrix. Return 1 if it should not start."""
-    order = Order.load()
-    root = _project().absolute()
-    checks = _check_suites(order, root)
-    if not checks:
-        checks = _run_paired_tests(order, root)
-    is_stopped_by_a_job = _run_early_jobs(order, root)
-    files.write_atomic(_PREFLIGHT, _CHECKS.dump_json(checks))
-    for name, check in checks.items():
-        terminal.line(f"{name}: {check.verdict}: {check.reason}")
-    return int(is_stopped_by_a_job or overall(checks.values()) != "pass")
+def _end_of_work(limit_minutes: int) -> float:
+    """Return the moment by which this job's runs must end, to leave time for the upload."""
+    started = os.environ.get("JOB_STARTED")
+    if started:
+        return int(started) + 60 * limit_minutes - _AFTER_DEADLINE_SECONDS
+    return time.time() + 60 * (limit_minutes - SETUP_MINUTES)
 
 
-def _check_suites(order: Order, root: Path) -> dict[str, Check]:
-    """Run `graphgate check` on each suite of the jobs, and return an error for each it refuses."""
-    against = []
+def _other_build(order: Order) -> str | None:
+    """Return the folder of the build that each variant is compared with, if the command asks."""
     if order.against_base:
-        against = ["--against", str(_MERGE_BASE.absolute())]
-    errors = {}
-    for suite in dict.fromkeys(job.suite for job in order.jobs if job.suite):
-        words = [sys.executable, "-m", "graphgate", "check", *against, "--", suite]
-        done = subprocess.run(
-            words, cwd=root, capture_output=True, text=True, preexec_fn=end_with_parent
-        )
-        if done.returncode:
-            errors[f"graphgate check {suite}"] = Check(verdict="error", reason=done.stderr[:2000])
-    return errors
+        return str(_MERGE_BASE.absolute())
+    return None
 
 
-def _run_paired_tests(order: Order, root: Path) -> dict[str, Check]:
-    """Run the CPU tests that the variants name, and return their verdicts by the file's name."""
-    checks = {}
-    for path in _paired(order, root):
-        run = asyncio.run(regressions.run_file(path, {}, root))
-        judged = regressions.judge_run(path.name, run)  # one that can't run only warns, as in a run
-        reason = phrases.in_full("Each variant that names it", judged)
-        checks[path.name] = Check.of(judged, reason=reason)
-    return checks
-
-
-def _run_early_jobs(order: Order, root: Path) -> bool:
-    """Run each job that is left to preflight, and return whether any should stop the others."""
-    should_stop = False
-    for index in order.early:
-        job = order.jobs[index]
-        code = jobs.run_job(job, root, jobs.job_folder(_SHARDS, index))
-        if job.is_for_the_change:
-            # Only a fail counts, as what no twin can test is just what the GPUs are for.
-            if code == EXIT_CODES["fail"]:
-                should_stop = True
-        elif code != 0:
-            should_stop = True
-    return should_stop
-
-
-def _paired(order: Order, root: Path) -> list[Path]:
-    """List the CPU tests that the variants name, shipped ones too, unless they are jobs already."""
-    paths = []
-    for job in order.jobs:
-        if job.suite:
-            test = registered_files.read(root / job.file)
-            paths += test.classes[job.class_name].paired_regressions()
-    early_files = {(root / order.jobs[index].file).resolve() for index in order.early}
-    return [path for path in dict.fromkeys(paths) if path not in early_files]
+def preflight() -> int:
+    """Run the first stage. Return 1 if the matrix should not start."""
+    order = Order.load()
+    ends = _end_of_work(order.first_stage_minutes)
+    root = _project().absolute()
+    return int(not first_stage.run(order.jobs, root, _SHARDS, _other_build(order), ends))
 
 
 def job() -> int:
-    """Run one job of the matrix, with a deadline that leaves time to upload its folder."""
+    """Run one job of the matrix."""
     order = Order.load()
     index = int(os.environ["JOB_INDEX"])
     this_job = order.jobs[index]
-    started = os.environ.get("JOB_STARTED")
-    if started:
-        ends = int(started) + 60 * this_job.limit_minutes - _AFTER_DEADLINE_SECONDS
-        this_job.deadline = f"{max(1, ends - time.time()):.0f}s"
-    against = None
-    if order.against_base:
-        against = str(_MERGE_BASE.absolute())
+    this_job.deadline = jobs.time_until(_end_of_work(this_job.limit_minutes))
     folder = jobs.job_folder(_SHARDS, index)
-    code = jobs.run_job(this_job, _project(), folder, against)
+    code = jobs.run_job(this_job, _project(), folder, _other_build(order))
     if (folder / jobs.ONLY_VERDICTS).exists() and jobs.is_only_untested(folder):
         return 0  # another job may have run the rest, and if not, the report is neutral
     return code
@@ -265,8 +216,6 @@ def report() -> int:
         raise GraphgateError("the request was changed after the jobs were selected")
     order = Order.load()
     outcome = jobs.gather(order.jobs, _SHARDS, order.commit)
-    with contextlib.suppress(OSError, ValidationError):  # without it, no job ran, and they say so
-        outcome.jobs = _CHECKS.validate_json(_PREFLIGHT.read_bytes()) | outcome.jobs
     replies.report(order, outcome)
     if outcome.standing == "untested":
         return 0

@@ -1,6 +1,7 @@
 """Works out which registered tests a set of changed files affects."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,11 +10,17 @@ from graphgate.common.git import Repository, working_top
 from graphgate.errors import InputError, Problem
 from graphgate.model import presets
 from graphgate.preflight.registered_files import CPU_RUNNER, CaseClass, RegisteredFile
+from graphgate.preflight.runners import RunnerSpec
+from graphgate.reports.phrases import some
+from graphgate.rerun.job_record import Job
+from graphgate.rerun.picks import Picks
 from graphgate.suite.load import Suite
+from graphgate.twins.choice import suite_reach
 from graphgate.twins.twin import Twin
 
 # A path in SGLang's source, other than a document's.
 _ENGINE = re.compile(r"/(python/sglang|sgl-kernel|rust)/.*(?<!\.md)(?<!\.rst)$")
+_MOST_FILES = 3  # that a sentence names
 
 
 def merge_base(base: str) -> tuple[Repository, str]:
@@ -50,57 +57,128 @@ def nothing_selected(changed: Iterable[Path]) -> str:
     sources = of_the_engine(changed)
     if not sources:
         return "no registered test depends on the changed files"
-    more = ""
-    if len(sources) > 1:
-        more = f" and {len(sources) - 1} more of SGLang's files"
     advice = f"Name a test, or add a runner `{CPU_RUNNER}` for the twins to ci/runners.yaml"
-    return f"the engine changed, but no suite guards {sources[0]}{more}. {advice}"
+    listed = some(sources, most=_MOST_FILES)
+    return f"the engine changed, but no suite guards {listed}, or has a twin that runs it. {advice}"
 
 
-def is_guarding(case: CaseClass, sources: list[str]) -> bool:
-    """Say whether this class's variant guards one of these files of SGLang."""
+def left_out(changed: Iterable[Path], jobs: list[Job]) -> str | None:
+    """Name the changed files of SGLang that no GPU job is selected for, if there are any."""
+    tested = set()
+    for job in jobs:
+        if job.gpus:
+            tested.update(job.sources)
+    others = [source for source in of_the_engine(changed) if source not in tested]
+    if not others:
+        return None
+    why = "no GPU suite guards them or has a twin that runs them"
+    return f"These changed files select no GPU test, as {why}: {_listed(others)}."
+
+
+def _listed(sources: list[str]) -> str:
+    return some([source.removeprefix("python/sglang/") for source in sources], most=_MOST_FILES)
+
+
+def pick_affected(
+    picks: Picks,
+    tests: list[RegisteredFile],
+    paths: set[Path],
+    root: Path,
+    runners: dict[str, RunnerSpec],
+) -> None:
+    """Pick the tests that these paths affect, and the CPU tests that go before those."""
+    sources = of_the_engine(sorted(paths))
+    run_by_twins = _run_by_twins(tests, sources, runners)
+    paired: dict[Path, str | None] = {}  # each with the first variant that names it
+    for test in tests:
+        dependency = _changed_dependency(test, paths, root)
+        for case in test.parts():
+            run = run_by_twins.get(case, [])
+            guarded = _guarded(case, sources)
+            if dependency:
+                why = f"it depends on {os.path.relpath(dependency, root.resolve())}"
+            elif run:
+                why = f"its twin runs {_listed(run)}"
+            elif guarded:
+                why = f"it guards {_listed(guarded)}"
+            else:
+                continue
+            picks.add([case], why)
+            picks[case].sources = sorted({*run, *guarded})
+            for path in case.paired_regressions():
+                paired.setdefault(path, case.variant)
+    for test in tests:
+        variant = paired.get(test.path.resolve())
+        if variant:
+            picks.add(test.parts(), f"it goes before {variant}")
+
+
+def _run_by_twins(
+    tests: list[RegisteredFile], sources: list[str], runners: dict[str, RunnerSpec]
+) -> dict[CaseClass, list[str]]:
+    """Return, for each class that needs GPUs, those of these files that its twin runs."""
+    by_suite: dict[Path, dict[str, list[str]]] = {}
+    by_class = {}
+    for test in tests:
+        runner = runners.get(test.runner)
+        if not (sources and runner and runner.gpus):
+            continue
+        for case in test.classes.values():
+            suite = case.loaded_suite
+            if not (suite and case.variant):
+                continue
+            if suite.path not in by_suite:
+                by_suite[suite.path] = suite_reach.sources_run(suite, sources)
+            by_class[case] = by_suite[suite.path].get(case.variant, [])
+    return by_class
+
+
+def _guarded(case: CaseClass, sources: list[str]) -> list[str]:
+    """Return the files of SGLang among these that this class's variant guards."""
     suite = case.loaded_suite
-    if not suite:
-        return False
-    variant = suite.variants.get(case.variant or "")
-    return bool(variant and variant.guards_any(sources))
+    if not (suite and case.variant in suite.variants):
+        return []
+    return [source for source in sources if suite.variants[case.variant].guards_any([source])]
 
 
-def is_affected(test: RegisteredFile, changed: set[Path], root: Path) -> bool:
-    """Say whether a test depends on a changed file.
+def _changed_dependency(test: RegisteredFile, changed: set[Path], root: Path) -> Path | None:
+    """Return a changed file that a test depends on, if there is one.
 
     It depends on itself, the helpers beside it, its suite and what that reads, and graphgate.
     """
     if test.path.resolve() in changed:
-        return True
+        return test.path.resolve()
+    folder = test.path.parent.resolve()
+    dependencies = []
     for path in changed:
         is_helper = path.suffix == ".py" and not path.name.startswith("test_")
-        if is_helper and path.parent == test.path.parent.resolve():
-            return True
-    cases = test.classes.values()
-    return any(_suite_is_affected(case, changed, root) for case in cases if case.suite)
+        if is_helper and path.parent == folder:
+            dependencies.append(path)
+    for case in test.classes.values():
+        if case.suite:
+            dependencies += _needed_by_suite(case, changed, root)
+    return min(dependencies, default=None)
 
 
-def _suite_is_affected(case: CaseClass, changed: set[Path], root: Path) -> bool:
-    """Say whether the change touches a file that the class's suite reads, or code that runs it."""
+def _needed_by_suite(case: CaseClass, changed: set[Path], root: Path) -> list[Path]:
+    """Return the changed files that the class's suite reads, or whose code runs it."""
     if not case.loaded_suite:
         # The change broke it, or took it away. Running the test is how its author finds out.
-        return any(path.suffix in (".yaml", ".yml") for path in changed)
+        return [path for path in changed if path.suffix in (".yaml", ".yml")]
     suite = case.loaded_suite.of(case.variant or "")
-    if changed & _files_read_by(suite):
-        return True
-
-    # The preset is matched by name too, as a deleted one is not among those files.
     spec = suite.spec
+    # The preset is matched by name too, as a deleted one is not among the files that are read.
     preset = presets.file_name(spec.preset if isinstance(spec.preset, str) else spec.model)
-    if any(preset in (path.stem, path.name) for path in changed):
-        return True
-
     packages = {"graphgate"}
     if Twin.named(spec.model) or "graphgate_cpu" in (spec.server.command or ()):
         packages.add("graphgate_cpu")
     folders = {root.resolve() / "evals" / package for package in packages}
-    return any(folders.intersection(path.parents) for path in changed)
+
+    needed = list(changed & _files_read_by(suite))
+    for path in changed:
+        if preset in (path.stem, path.name) or folders.intersection(path.parents):
+            needed.append(path)
+    return needed
 
 
 def _files_read_by(suite: Suite) -> set[Path]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from graphgate.reports import markdown, step_summary
-from graphgate.rerun import github, jobs, statuses, workflow_step
+from graphgate.rerun import folders, github, jobs, statuses, workflow_step
 from graphgate.store.result import Standing
 
 _RUNS = Path("runs")
@@ -40,8 +40,8 @@ def report() -> int:
 def _account(has_succeeded: bool) -> tuple[Standing, str, str]:
     """Give the run's standing, the reason in one line, and the whole report."""
     try:
-        result = jobs.judge_the_change(_RUNS / "change", _RUNS / "judged")
-    except jobs.UNREADABLE as error:
+        result = folders.judge_a_copy(_RUNS / "change", _RUNS / "judged")
+    except folders.UNREADABLE as error:
         reason = f"its run folder can't be read: {error}"
     else:
         if has_succeeded or result.standing in ("fail", "error"):

@@ -4,19 +4,22 @@ import contextlib
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from graphgate.common import files
 from graphgate.common.children import end_with_parent
-from graphgate.errors import InputError
 from graphgate.launch import unittests
 from graphgate.launch.regressions import RegressionRun
 from graphgate.reports import write_reports
-from graphgate.rerun.select import Job
+from graphgate.rerun import rehearsals
+from graphgate.rerun.folders import UNREADABLE, count_lines_together
+from graphgate.rerun.job_record import Job
+from graphgate.rerun.rehearsals import Rehearsed
 from graphgate.store.folder import RunFolder
 from graphgate.store.merge import merge
 from graphgate.store.result import EXIT_CODES, Check, Result, Standing, Verdict, overall
@@ -24,11 +27,22 @@ from graphgate.store.result import EXIT_CODES, Check, Result, Standing, Verdict,
 _EXIT_CODE = "exit-code"
 _TESTS = "tests.json"  # the RegressionRun of a job with no variant
 ONLY_VERDICTS = "only-verdicts"  # in a job's folder: each red test was turned so by the judge
-UNREADABLE = (InputError, ValueError, LookupError, ArithmeticError, TypeError)  # a damaged folder
+_CHECKS_FILE = "preflight.json"  # beside the jobs' folders: what the first stage found
+_CHECKS = TypeAdapter(dict[str, Check])
 
 
 def job_folder(out: Path, index: int) -> Path:
     return out / f"job-{index}"
+
+
+def time_until(moment: float) -> str:
+    """Write the time that is left until a moment of `time.time`, as `--deadline` takes it."""
+    return f"{max(1, moment - time.time()):.0f}s"
+
+
+def save_checks(checks: dict[str, Check], out: Path) -> None:
+    """Keep the verdicts of the first stage's own checks, for `gather`."""
+    files.write_atomic(out / _CHECKS_FILE, _CHECKS.dump_json(checks))
 
 
 def run_job(job: Job, root: Path, folder: Path, against: str | None = None) -> int:
@@ -79,16 +93,34 @@ class Outcome:
 
     results: list[Result] = field(default_factory=list)  # one for each suite, its shards merged
     jobs: dict[str, Check] = field(default_factory=dict)  # those that no merged result speaks for
+    rehearsals: list[Rehearsed] = field(default_factory=list)
+
+    @property
+    def _checks(self) -> list[Check]:
+        """Return all that counts beside the suites' results. A twin's pass is not among it."""
+        checks = list(self.jobs.values())
+        for rehearsed in self.rehearsals:
+            if rehearsed.objection:
+                checks.append(rehearsed.objection)
+        return checks
+
+    @property
+    def stopping_rehearsal(self) -> Rehearsed | None:
+        """Return the rehearsal that the verdict is due to, if there is one."""
+        for rehearsed in self.rehearsals:
+            if rehearsed.objection and rehearsed.objection.verdict == self.verdict:
+                return rehearsed
+        return None
 
     @property
     def verdict(self) -> Verdict:
-        return overall([*self.results, *self.jobs.values()])
+        return overall([*self.results, *self._checks])
 
     @property
     def standing(self) -> Standing:
         """Say `untested` only if no suite and no job had a fail or a real error."""
         tested = [result for result in self.results if result.standing != "untested"]
-        match overall([*tested, *self.jobs.values()]):
+        match overall([*tested, *self._checks]):
             case "fail":
                 return "fail"
             case "error":
@@ -104,13 +136,16 @@ def gather(jobs: list[Job], out: Path, commit: str | None = None) -> Outcome:
     The folders are only data: they may be missing, damaged, or from another commit.
     """
     outcome = Outcome()
+    with contextlib.suppress(OSError, ValidationError):  # without it, no job ran, and they say so
+        outcome.jobs = _CHECKS.validate_json((out / _CHECKS_FILE).read_bytes())
+    outcome.rehearsals = [rehearsal.read(out, commit) for rehearsal in rehearsals.before(jobs)]
     merged: dict[str, RunFolder] = {}
     for number, (name, group) in enumerate(_groups_to_merge(jobs).items(), 1):
         with _reading(name, outcome):
             folder = RunFolder(out / f"merged-{number}")
             if _merge(group, out, folder, commit):
                 merged[name] = folder
-    _count_lines_together(list(merged.values()))
+    count_lines_together(list(merged.values()))
 
     results = {}
     verdicts: dict[tuple[str | None, str | None], Verdict] = {}  # by suite and variant
@@ -155,14 +190,6 @@ def _separate_check(job: Job, folder: Path, merged_verdict: Verdict | None) -> C
     return None
 
 
-def judge_the_change(run: Path, scratch: Path) -> Result:
-    """Judge a copy of a run with no suite, whatever its own reports say. Raises UNREADABLE."""
-    RunFolder(run).manifest()
-    files.copy_plain(run, scratch)
-    _count_lines_together([RunFolder(scratch)])
-    return write_reports(RunFolder(scratch))
-
-
 @contextlib.contextmanager
 def _reading(name: str, outcome: Outcome) -> Iterator[None]:
     """Record an error under this name in the outcome, if the block meets a damaged folder."""
@@ -180,6 +207,8 @@ def _merge(jobs: dict[int, Job], out: Path, merged: RunFolder, commit: str | Non
             shards.append(RunFolder(path.parent))
     if not shards:
         return False
+    if any(shard.manifest().twin_of for shard in shards):
+        raise ValueError("one is a rehearsal on a twin, which is no verdict on the model itself")
     if any(job.is_for_the_change for job in jobs.values()):
         if commit not in (None, shards[0].manifest().commit):
             raise ValueError("they are from another commit")
@@ -189,18 +218,6 @@ def _merge(jobs: dict[int, Job], out: Path, merged: RunFolder, commit: str | Non
         expected = [job.variant for job in jobs.values() if job.variant]
         merge(shards, merged, expected, commit, same_checks=False)
     return True
-
-
-def _count_lines_together(folders: list[RunFolder]) -> None:
-    """Name all the other runs in each run's manifest: a changed line has run if any ran it."""
-    all_runs = []
-    for folder in folders:
-        parts = sorted(folder.path.glob("parts/*"))
-        for path in (folder.path, *parts):
-            all_runs.append(f"../{path.relative_to(folder.path.parent)}")
-    for folder in folders:
-        beside = [name for name in all_runs if name != f"../{folder.path.name}"]
-        folder.save_manifest(folder.manifest().model_copy(update={"beside": beside}))
 
 
 def _status(job: Job, folder: Path) -> Check:

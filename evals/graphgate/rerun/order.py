@@ -6,9 +6,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from graphgate.common import files
-from graphgate.rerun.select import Job
+from graphgate.preflight.runners import RunnerSpec
+from graphgate.rerun.job_record import Job
 
 _FILE = Path("bot/request.json")
+DEFAULT_CPU = RunnerSpec(label="ubuntu-latest", limit_minutes=60)  # if the table has no `cpu`
 
 
 class Order(BaseModel):
@@ -20,9 +22,10 @@ class Order(BaseModel):
     line: str
     changed: list[str] = []
     jobs: list[Job] = []
-    early: list[int] = []  # the jobs that preflight runs
+    first_stage_minutes: int = DEFAULT_CPU.limit_minutes  # the limit of the job `preflight`
     refusal: str | None = None
     nothing: str | None = None  # why a sound command selected no job
+    left_out: str | None = None  # names the changed files of SGLang that selected no GPU job
 
     def save(self) -> None:
         files.write_atomic(_FILE, self.model_dump_json())
