@@ -18,6 +18,7 @@ def gather(
     block_size: int,
     row_lo: int = 0,
     row_hi: int = 2**62,
+    *,
     sort_ids: bool = False,
     mxfp4: bool = False,
 ) -> Tensor:
