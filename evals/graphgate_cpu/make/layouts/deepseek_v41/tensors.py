@@ -14,11 +14,13 @@ from graphgate_cpu.make.shrink import Config
 Weights = dict[str, torch.Tensor]
 
 _SUCCESSOR = 29  # ids ahead. With 1, the tag that ends a prompt would lead straight on to EOS
-_LEANING = 0.21  # per standard deviation by which the best of all random logits stands out
+_LEANING = 0.185  # per standard deviation by which the best of all random logits stands out
 _LOGIT_SPREAD = 3  # or all tokens would be about as likely, and a fault would hardly move any
 _ATTENTION_SPREAD = 2  # or attention would be a plain mean, which no position or lost row moves
 _MARKOV_GAIN = 0.55  # against the draft's own stages
 _DRAFT_ATTENTION_GAIN = 4  # so that what the stages say depends mostly on their KV cache
+_TAIL_ATTENTION_GAIN = 0.1
+_TAIL_EXPERT_GAIN = 0.015
 
 
 def weights(config: Config) -> Weights:
@@ -73,7 +75,22 @@ def _layer(text: Config, number: int) -> Weights:
     if number in text["engram_layer_ids"]:
         rows = text["engram_num_embeddings"][text["engram_layer_ids"].index(number)]
         tensors |= _under("engram", _engram(text, rows))
+    if number >= max(text["kv_source_layer_ids"]):
+        _damp_replay_error(tensors)
     return tensors
+
+
+def _damp_replay_error(layer: Weights) -> None:
+    """Weaken the parts of a late layer through which decoder replay is inexact.
+
+    Replay runs these layers over a prompt's tail only. Its error passes through the attention of
+    two of them, and so shrinks by the gain's square, while a fault in one shrinks only by the gain.
+    The smallest error can still change a token's experts, so those weigh even less.
+    """
+    layer["attn.wo_b.weight"] *= _TAIL_ATTENTION_GAIN
+    for name, tensor in layer.items():
+        if name.startswith("ffn.experts.") and name.endswith(".w2.weight"):
+            tensor.mul_(_TAIL_EXPERT_GAIN)
 
 
 def _draft(text: Config, embedding: torch.Tensor, head: torch.Tensor) -> Weights:
