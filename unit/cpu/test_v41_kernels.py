@@ -9,7 +9,7 @@ from graphgate_cpu.kernels import (  # noqa: E402
     NoStandInError,
     deepseek_v4,
     indexer,
-    philox,
+    noise,
     recorder,
     sparse_attention,
 )
@@ -132,6 +132,17 @@ def test_an_index_score_weighs_the_heads_that_agree_with_the_key():
     torch.testing.assert_close(scores, expected)
 
 
+def test_a_prefills_heads_are_weighed_alike():
+    by_head = torch.tensor([[[1.0, -2.0], [3.0, 4.0]]])
+    assert indexer.reduce_heads(by_head, torch.tensor([[10.0, -1.0]])).tolist() == [[7, -4]]
+
+
+def test_a_seed_is_hashed_as_by_sglangs_triton_kernel():
+    seeds = torch.tensor([7, -(2**40) - 3])
+    hashes = noise.murmur_hash(seeds, torch.tensor([0, 1300]), torch.tensor([0, 129279]))
+    assert hashes.tolist() == [[1519367159, 1081087243], [2432511205, 3331905697]]
+
+
 @pytest.mark.parametrize(
     ("key", "counter", "expected"),
     [
@@ -145,5 +156,5 @@ def test_an_index_score_weighs_the_heads_that_agree_with_the_key():
 )
 def test_philox_gives_its_published_answers(key, counter, expected):
     first, *others = (torch.tensor([[int(word, 16)]]) for word in counter.split())
-    words = philox.philox(key, torch.cat([first + 1, first], 1), *others)
+    words = noise.philox(key, torch.cat([first + 1, first], 1), *others)
     assert " ".join(f"{int(word[0, 1]):08x}" for word in words) == expected

@@ -58,6 +58,26 @@ def _of_the_indexer() -> list[Patch]:
     ]
 
 
+def _for_speed() -> list[Patch]:
+    from graphgate_cpu.kernels import indexer
+
+    return [
+        Replace(
+            f"{_DSV4_KERNELS}.index_score_reduce:reduce_head_scores",
+            "it is a GPU kernel, whose PyTorch takes an eighth of a long prefill",
+            indexer.reduce_heads,
+            since="0.5.23",
+            only_for_speed=True,
+        ),
+        Replace(
+            "sglang.srt.layers.attention.dsv4.v41_indexer.scoring:_TORCH_SCORE_BUDGET_BYTES",
+            "a prefill is scored in pieces of a gigabyte, and a CPU is faster within its cache",
+            1 << 20,
+            only_for_speed=True,
+        ),
+    ]
+
+
 def _of_the_decode_graph() -> list[Patch]:
     reason = "only Blackwell has graphs for short requests, which leave parts of the indexer out"
     return [
@@ -71,5 +91,5 @@ FEATURE = Feature(
     applies=only_if_required,
     # SGLang's own switches, without which it plans the work of two GPU kernels.
     env={"SGLANG_FP8_PAGED_MQA_LOGITS_TORCH": "1", "SGLANG_OPT_USE_TOPK_V2": "0"},
-    patches=lambda: _without_rounding() + _of_the_indexer() + _of_the_decode_graph(),
+    patches=lambda: _without_rounding() + _of_the_indexer() + _for_speed() + _of_the_decode_graph(),
 )

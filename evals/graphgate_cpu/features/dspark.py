@@ -28,7 +28,7 @@ def _widening(load: Function) -> Function:
 
 
 def _of_the_draft() -> list[Patch]:
-    from graphgate_cpu.kernels.philox import philox
+    from graphgate_cpu.kernels.noise import philox
 
     return [
         Replace(

@@ -31,6 +31,11 @@ def read_keys(pool: Any, layer_id: int, slots: Tensor) -> Tensor:
     return _keys(table, pool.page_size)[slots]
 
 
+def reduce_heads(scores: Tensor, weights: Tensor) -> Tensor:
+    """Add up the positive scores of [query, head, key] by their heads' weights."""
+    return torch.bmm(weights[:, None], scores.relu())[:, 0].float()
+
+
 def decode_scores(
     q: Tensor, weights: Tensor, slots: Tensor, lens: Tensor, table: Tensor, page_size: int
 ) -> Tensor:
