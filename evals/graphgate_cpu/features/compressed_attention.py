@@ -66,7 +66,7 @@ def _for_speed() -> list[Patch]:
             f"{_DSV4_KERNELS}.index_score_reduce:reduce_head_scores",
             "it is a GPU kernel, whose PyTorch takes an eighth of a long prefill",
             indexer.reduce_heads,
-            since="0.5.23",
+            since="1.0.1",
             only_for_speed=True,
         ),
         Replace(
