@@ -87,7 +87,6 @@ variants:
       cuda-graph-max-bs-prefill: null
       chunked-prefill-size: null
     regressions: null
-    first_stage: null
     guards: *graph-code
 
 # `decode` needs answers that are real text, `many-images` takes a minute, and V4.1 has no video.

@@ -64,7 +64,6 @@ variants:
         enable-decoder-swa-bounded-replay: true
         engram-config: {placement: cpu}
     regressions: [unit/models/test_deepseek_v41_bcg_multimodal.py]
-    first_stage: [e2e/cpu/test_deepseek_v41_twin.py]
     guards: [srt/model_executor/runner*, "*cuda_graph*"]
 
   # On two of the GPUs. SGLang refuses decoder replay, and DSPARK, with attention TP inside DP attention.

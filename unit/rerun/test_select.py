@@ -13,7 +13,7 @@ MAIN = "test_deepseek_v41_flash_gb300.py"
 REGRESSIONS = "test_deepseek_v41_bcg_multimodal.py"
 DEEPSEEK = set(load_suite("deepseek-v41-flash-gb300").variants)
 TWIN = "twin"
-PAIRED = {REGRESSIONS, TWIN}  # with the variants that have a prefill graph
+PAIRED = {REGRESSIONS}  # with the variants that have a prefill graph
 CPU = {"one-rank", "tp2", "dp2", "ep2", TWIN}
 
 ENGINE = "python/sglang/srt"
