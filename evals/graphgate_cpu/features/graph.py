@@ -68,6 +68,13 @@ def _patches() -> list[Patch]:
             False,
             since="1.0.1",
         ),
+        Rewrite(
+            "sglang.srt.model_executor.runner.base_cuda_graph_runner:freeze_gc",
+            "after each capture it collects all that a rank shares with its parent, and copies it",
+            "gc.unfreeze()",
+            None,
+            only_for_speed=True,
+        ),
         Replace(
             f"{PLATFORM_CLASS}.get_full_graph_backend_cls",
             "with no backend of its own, a platform gets the one that a GPU gets",
