@@ -75,7 +75,6 @@ variants:
     optional: true
     args: &replay {enable-decoder-swa-bounded-replay: true, engram-config: {placement: cpu}}
     expect: {settings: *replay}
-    drift_tolerance: 0.25  # replay is inexact past 128 tokens, by design
 
   # The GPU suite's, without its sizes. Its `encoder-replay-bcg` extends this one.
   replay-bcg:
@@ -89,9 +88,10 @@ variants:
     regressions: null
     guards: *graph-code
 
-# `decode` needs answers that are real text, `many-images` takes a minute, and V4.1 has no video.
+# `many-images` takes a minute, and V4.1 has no video.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
-         window, image-sizes, concurrent, dp-ranks, long-answer, traffic]
+         window, image-sizes, concurrent, dp-ranks, long-answer, decode, thinking, long-prompt, traffic]
+traffic: {requests: 28}  # the usual 100 take this twin a minute more for each variant
 drift_tolerance: null
 evals:
   quick: {benchmark: drawn, examples: 32}
