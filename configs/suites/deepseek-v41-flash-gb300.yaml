@@ -24,6 +24,9 @@ guards:
   - "*engram*"
   - "*dspark*"
   - srt/managers/mm_*.py
+  - srt/function_call/deepseekv32_detector.py  # no probe has tools
+  - srt/function_call/deepseekv41_detector.py
+  - srt/arg_groups/fields  # SGLang's defaults
 
 baseline: tp4-ep4
 variants:
