@@ -102,16 +102,17 @@ def _allowed_drift(variants: Iterable[VariantResult]) -> list[str]:
     """Say how far the probes' replies could have drifted, if any were asked."""
     limits = []
     has_asked = False
-    side = ""
+    sides = []
     for variant in variants:
         for probe in variant.probes.values():
             if probe.asked:
                 has_asked = True
             if probe.drift and probe.drift_gates and variant.probes_against:
                 limits += probe.limits
-                side = variant.probes_against
+                sides.append(variant.probes_against)
     if limits:
-        return [f"The probes allow a drift of {_range_of(limits)} nats from {side}"]
+        named = " and ".join(dict.fromkeys(sides))
+        return [f"The probes allow a drift of {_range_of(limits)} nats from {named}"]
     if has_asked:
         return ["The probes could not fail on drift from another server"]
     return []
