@@ -81,12 +81,18 @@ def project(request, tmp_path, sights, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def real_server(tmp_path_factory):
-    """The twin's baseline on real SGLang, shared by the tests that need no launch of their own."""
+def real_flags():
+    """The flags of `real_server`: the twin's baseline, unless a test file has its own."""
+    return ["--no-enable-decoder-swa-bounded-replay"]
+
+
+@pytest.fixture(scope="module")
+def real_server(tmp_path_factory, real_flags):
+    """The twin on real SGLang, shared by the tests that need no launch of their own."""
     port, log = free_port(), tmp_path_factory.mktemp("real") / "server.log"
     command = [sys.executable, "-m", "graphgate_cpu", "--model-path", DEEPSEEK_V41]
     command += ["--host", "127.0.0.1", "--port", str(port), "--enable-metrics"]
-    command += ["--no-enable-decoder-swa-bounded-replay"]
+    command += real_flags
 
     async def start():
         tree = await Tree.start(command, {}, log)
@@ -99,6 +105,7 @@ def real_server(tmp_path_factory):
     threading.Thread(target=loop.run_forever, daemon=True).start()
     server = asyncio.run_coroutine_threadsafe(start(), loop).result()
     server.url = f"http://127.0.0.1:{port}"
+    server.log_file = log
     yield server
     asyncio.run_coroutine_threadsafe(server.stop(), loop).result()
     loop.call_soon_threadsafe(loop.stop)
