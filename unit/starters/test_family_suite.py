@@ -12,6 +12,7 @@ from graphgate.engine.settings import Settings
 from graphgate.model import presets
 from graphgate.plan.request import Request
 from graphgate.preflight import preview, registered_files
+from graphgate.preflight.timing import modelled_seconds
 from graphgate.starters import family_suite
 from graphgate.starters.model import start
 from graphgate.suite import layout
@@ -186,6 +187,9 @@ def test_its_tests_run_every_variant_in_time_and_find_their_regressions(project,
     outline = preview(Request("tuned"), "1.0.1").outline
     cases = {}
     for test in registered_files.under(project.path / "registered"):
+        variants = {case.variant for case in test.classes.values()}
+        launched = variants | {outline.suite.baseline}
+        assert test.seconds == round(sum(modelled_seconds(outline, name) for name in launched))
         assert test.seconds <= ci.STEP_DEADLINE_SECONDS
         assert test.runner == "4-gpu-gb300"
         cases |= {case.variant: case for case in test.classes.values()}

@@ -86,6 +86,7 @@ def test_the_prefill_graph_is_named_only_where_sglang_uses_it(
     monkeypatch.setattr(Installed, "find", lambda _: Installed(project.path / "sglang"))
     graph = written(model(project, "m", config), 1).variants["graph"]
     assert graph.args.get("cuda-graph-backend-prefill") == ("breakable" if is_forced else None)
+    assert graph.expect.prefill_graph == is_forced
     assert graph.expect.decode_graph == (not is_forced)
 
 
@@ -106,6 +107,12 @@ def test_the_rehearsal_comes_first_and_needs_no_second_suite(project, monkeypatc
     ]
     assert [file.name for file in project.path.glob("configs/suites/*")] == ["m.yaml"]
     assert [file.name for file in project.path.glob("registered/*/*/*")] == ["test_m.py"]
+
+
+def test_a_suite_for_the_cpu_gets_a_cpu_test_and_no_rehearsal(project, capsys):
+    init(model(project, "m", TEXT, gibibytes=1))
+    assert capsys.readouterr().out.endswith("Next: graphgate run m\n")
+    assert "register_cpu_ci(" in (project.path / "registered/e2e/cpu/test_m.py").read_text()
 
 
 def test_the_rehearsal_has_the_oracle_and_the_familys_known_gaps(project):

@@ -9,6 +9,7 @@ from graphgate.plan.making import make_outline
 from graphgate.plan.outline import Outline
 from graphgate.plan.request import Request
 from graphgate.preflight.runners import read_runners
+from graphgate.preflight.timing import modelled_seconds
 from graphgate.suite.load import load_suite
 
 _GUESSED_SECONDS = 600  # of a variant for which there is no estimate
@@ -61,7 +62,10 @@ def _shared_out(outline: Outline) -> list[list[str]]:
 
 def _seconds(outline: Outline, variants: list[str]) -> float:
     """Estimate a file of these variants, with the baseline that it launches in any case."""
-    return _GUESSED_SECONDS * len({outline.suite.baseline, *variants})
+    seconds = 0.0
+    for name in {outline.suite.baseline, *variants}:
+        seconds += modelled_seconds(outline, name) or _GUESSED_SECONDS
+    return seconds
 
 
 def _identifier(name: str) -> str:
