@@ -238,24 +238,42 @@ def test_without_a_rehearsal_the_gpus_decide_and_the_reply_says_so(pull, fields,
 
 
 @pytest.mark.parametrize(
-    ("flag", "live", "stops"),
+    ("flag", "given", "live", "stops"),
     [
-        ("page-size", 2, True),
-        ("page-size", 4, False),  # SGLang changed it to what is expected
-        ("page-size", 1, False),  # it changed it, and may do otherwise on GPUs
-        ("chunked-prefill-size", 2, False),  # a default, which GPUs need not share
+        ("page-size", "2", 2, True),
+        ("max-running-requests", "2", 2, True),
+        ("max-running-requests", "2", 4, False),  # SGLang changed it to what is expected
+        ("page-size", "2", 1, False),  # it changed it, and may do otherwise on GPUs
+        ("page-size", "4", 1, False),
+        ("page-size", None, 1, False),  # a default, which GPUs need not share
     ],
 )
-def test_only_an_expectation_that_the_variants_own_flag_rules_out_stops_it(pull, flag, live, stops):
+def test_a_setting_stops_it_only_if_its_own_flag_rules_it_out(pull, flag, given, live, stops):
     folder = pull.rehearse()
     manifest = folder.manifest()
+    manifest.settings.variants["graph"].args = {flag: given} if given else {}
     manifest.settings.variants["graph"].expect = Expect(settings={flag: "4"})
+    manifest.steps["graph"].append("features")
     folder.save_manifest(manifest)
     variant = VariantFolder(folder, manifest, "graph")
-    variant.state.resolved = {flag: live}
+    if flag == "page-size":  # a run leaves the other out of these
+        variant.state.resolved = {flag: live}
+    variant.state.evidence = {"settings": {flag: live}}
+    variant.state.done.append("features")
     variant.save()
     assert pull.report() == 3
-    assert ("it sets page-size to 2, which SGLang keeps, and expects 4" in pull.reply) == stops
+    assert (f"it sets {flag} to {given}, which SGLang keeps, and expects 4" in pull.reply) == stops
+
+
+@pytest.mark.parametrize(("backend", "stops"), [("disabled", True), ("breakable", False)])
+def test_a_graph_that_the_twin_did_not_run_stops_it_only_if_it_is_turned_off(pull, backend, stops):
+    folder = pull.rehearse()
+    manifest = folder.manifest()
+    manifest.settings.variants["graph"].args = {"cuda-graph-backend-prefill": backend}
+    manifest.settings.variants["graph"].expect = Expect(prefill_graph=True)
+    folder.save_manifest(manifest)
+    pull.report()
+    assert ("showed a mistake in the suite, which stops the GPU jobs" in pull.reply) == stops
 
 
 def test_the_first_stage_shares_its_time_out_and_compares_with_the_base(pull, monkeypatch):

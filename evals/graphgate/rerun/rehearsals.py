@@ -13,11 +13,11 @@ from pathlib import Path
 
 from graphgate.common import files
 from graphgate.common.children import end_with_parent
-from graphgate.engine.settings import canonical, is_same
+from graphgate.engine.settings import Phase, Settings, canonical, is_same
 from graphgate.rerun import folders
 from graphgate.rerun.job_record import Job
 from graphgate.store.folder import RunFolder
-from graphgate.store.result import Check, Result
+from graphgate.store.result import Check, Result, VariantResult
 from graphgate.store.variant_folder import VariantFolder
 
 MINUTES = 15  # about the most that one takes, on one build
@@ -107,7 +107,7 @@ class Rehearsal:
                 result = folders.judge_a_copy(folder.path, Path(scratch, "run"))
             if not result.twin_of or commit not in (None, result.commit):
                 return Rehearsed(self.suite, why_none="its folder holds another run")
-            return Rehearsed(self.suite, result, mistake=_impossible_expectation(folder))
+            return Rehearsed(self.suite, result, mistake=_impossible_expectation(folder, result))
         except folders.UNREADABLE as error:
             return Rehearsed(self.suite, why_none=f"its folder can't be read: {error}")
 
@@ -127,20 +127,34 @@ def before(jobs: list[Job]) -> list[Rehearsal]:
     return rehearsals
 
 
-def _impossible_expectation(folder: RunFolder) -> str | None:
-    """Describe a flag that a variant gives one value and expects another of, if SGLang kept it.
+def _impossible_expectation(folder: RunFolder, result: Result) -> str | None:
+    """Describe an `expect` that a variant's own flags rule out, if there is one.
 
-    Any other `expect` that a twin misses may hold on GPUs, where SGLang has other defaults.
+    Any other that a twin misses may hold on GPUs, where SGLang has other defaults.
     """
     for name, variant in VariantFolder.all_in(folder).items():
-        for flag, expected in variant.variant.expect.settings.items():
-            given = variant.variant.args.get(flag)
-            live = variant.state.resolved.get(canonical(flag))
-            if given in (None, "auto") or live is None:
-                continue
-            if is_same(given, live) and not is_same(expected, live):
-                return (
-                    f"{name} would have no verdict on GPUs: it sets {flag} to {given}, which SGLang"
-                    f" keeps, and expects {expected}. Make its `args` and its `expect` agree."
-                )
+        clash = _clash_with_flags(variant, result.variants[name])
+        if clash:
+            fix = "Make its `args` and its `expect` agree."
+            return f"{name} would have no verdict on GPUs: {clash}. {fix}"
+    return None
+
+
+def _clash_with_flags(folder: VariantFolder, judged: VariantResult) -> str | None:
+    """Say how a variant expects the opposite of what its flags ask for, if it does."""
+    args = folder.variant.args
+    expect = folder.variant.expect
+    graphs: dict[Phase, bool] = {"prefill": expect.prefill_graph, "decode": expect.decode_graph}
+    for phase, is_expected in graphs.items():
+        if is_expected and Settings(args).graph_backend(phase) == "disabled":
+            return f"it turns the {phase} graph off, and expects it to run"
+    for flag, expected in expect.settings.items():
+        given = args.get(flag)
+        check = judged.features.get(flag)
+        if given in (None, "auto") or not (check and check.verdict == "error"):
+            continue
+        # SGLang rewrites some flags. Those that follow the free memory are not stored.
+        live = folder.state.resolved.get(canonical(flag), given)
+        if is_same(given, live) and not is_same(expected, live):
+            return f"it sets {flag} to {given}, which SGLang keeps, and expects {expected}"
     return None
