@@ -123,7 +123,7 @@ def test_files_are_not_imported(root):
         (f"registered/unit/models/{REGRESSIONS}", {REGRESSIONS}),
         (f"registered/e2e/models/{MAIN[:-3]}_bcg.py", {"tp4-ep4", "bcg"} | PAIRED),
         ("registered/e2e/models/test_deleted.py", set()),
-        ("configs/suites/deepseek-v41-flash-gb300.yaml", DEEPSEEK | PAIRED),
+        ("configs/suites/deepseek-v41-flash-gb300.yaml", DEEPSEEK | PAIRED | {TWIN}),
         ("configs/presets/deepseek-ai--DeepSeek-V4.1-Flash.yaml", DEEPSEEK | PAIRED),
         ("configs/references/cpu.json", {"one-rank", "tp2", "dp2"}),
         ("evals/graphgate_cpu/__main__.py", CPU),
