@@ -32,6 +32,12 @@ def _patches() -> list[Patch]:
             collectives.all_gather,
         ),
         Replace(
+            f"{_GROUPS}:GroupCoordinator._reduce_scatter_tensor",
+            "gloo's takes milliseconds where ranks share cores",
+            collectives.reduce_scatter_evenly,
+            only_for_speed=True,
+        ),
+        Replace(
             f"{_GROUPS}:GroupCoordinator.reduce_scatterv",
             "it needs NCCL",
             collectives.reduce_scatter,

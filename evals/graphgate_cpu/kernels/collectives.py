@@ -1,4 +1,7 @@
-"""Stands in for the kernels by which ranks exchange rows under attention DP."""
+"""Stands in for the kernels by which ranks exchange rows under attention DP.
+
+Each exchange is made of one all-reduce, as that is the quickest that a twin has.
+"""
 
 from typing import Any
 
@@ -10,7 +13,17 @@ from graphgate_cpu.kernels import refuse_if
 
 def all_gather(group: Any, output: Tensor, input: Tensor) -> None:
     """Lay each rank's cells one after another, whatever the two tensors' shapes, as NCCL does."""
-    torch.distributed.all_gather_single(output.view(-1), input.view(-1), group=group.device_group)
+    shares = input.new_zeros(group.world_size, input.numel())
+    shares[group.rank_in_group] = input.flatten()
+    torch.distributed.all_reduce(shares, group=group.device_group)
+    output.copy_(shares.view(output.shape))
+
+
+def reduce_scatter_evenly(group: Any, output: Tensor, input: Tensor) -> Tensor:
+    """Sum over the ranks, and keep this rank's share of the cells."""
+    shares = input.reshape(group.world_size, output.numel()).clone()
+    torch.distributed.all_reduce(shares, group=group.device_group)
+    return output.copy_(shares[group.rank_in_group].view(output.shape))
 
 
 def reduce_scatter(group: Any, input_: Tensor, output: Tensor, sizes: list[int]) -> Tensor:
