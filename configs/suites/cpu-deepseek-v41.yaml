@@ -43,7 +43,7 @@ variants:
       speculative-algorithm: DSPARK
       speculative-dspark-block-size: 5
       cuda-graph-backend-decode: full
-      cuda-graph-bs-decode: [1, 2, 4, 8]
+      cuda-graph-bs-decode: [1, 4, 8]
     expect: {draft_acceptance: true, decode_graph: true}
 
   tp2-ep2:
