@@ -3,7 +3,9 @@
 import pytest
 
 from graphgate.steps.probes.drift import TWIN_UNDER_REPLAY
-from made_runs import REPLAY, TWIN, judged, probe, traffic
+from graphgate.steps.without_logprobs import Crowd, WithoutLogprobs
+from graphgate.store.variant_folder import VariantFolder
+from made_runs import REPLAY, TWIN, judged, likelihoods, make, probe, traffic
 
 INEXACT = TWIN_UNDER_REPLAY / 3
 
@@ -48,3 +50,39 @@ def test_beside_another_build_it_may_still_differ_from_itself(tmp_path):
     replies = {"base": cold_and_again + traffic(tokens=300, from_copy=INEXACT)}
     result = judged(tmp_path, replies, other_build=replies, shared_args=REPLAY, **TWIN)
     assert {check.verdict for check in result.variants["base"].probes.values()} == {"pass"}
+
+
+def test_many_images_keep_the_looser_limit_beside_another_build(tmp_path):
+    result = judged(
+        tmp_path,
+        {"base": probe("many-images", tokens=300, drift=INEXACT)},
+        other_build={"base": probe("many-images", tokens=300)},
+        shared_args=REPLAY,
+        **TWIN,
+    )
+    assert result.verdict == "pass"
+
+
+@pytest.mark.parametrize(("moved", "verdict"), [(0, "fail"), (1, "pass")])
+def test_likelihoods_of_short_questions_are_judged_apart_from_long_ones(tmp_path, moved, verdict):
+    chances = [0.5, 0.5]
+    chances[moved] = 0.8
+    sides = {"base": likelihoods(0.5, total=2), "v": likelihoods(chances)}
+    for short, long in sides.values():
+        short.prompt_tokens = 128
+        long.prompt_tokens = 129
+    result = judged(tmp_path, sides, args=REPLAY, gated={"known_answers": False}, **TWIN)
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(("tokens", "verdict"), [(128, "fail"), (129, "pass")])
+def test_another_token_without_logprobs_is_excused_only_after_a_long_prompt(
+    tmp_path, tokens, verdict
+):
+    variant = VariantFolder.all_in(make(tmp_path, {"v": probe("text")}, args=REPLAY, **TWIN))["v"]
+    alone = [("a", {"a": -0.5, "b": -1.0})] * 4
+    texts = ["aaab"] + ["aaaa"] * 7
+    variant.state.crowd = Crowd(
+        alone=[alone] * 8, together=[texts, texts], prompt_tokens=[tokens] + [300] * 7
+    )
+    assert WithoutLogprobs().judge(variant)["without_logprobs"].verdict == verdict
