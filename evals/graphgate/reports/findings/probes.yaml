@@ -66,7 +66,7 @@ other_drafts:
   detail: >-
     Its verify passes differ on {{ count }} of {{ total }} requests, where it accepts {{ ours }} drafts and the other {{ theirs }}.
     {% if is_one_prompt %}That is one prompt, so it may be a near tie in the draft model
-    {%- else %}No answer changes, but the draft model computes something else, which can cost speed{% endif %}
+    {%- else %}Those answers are unharmed, but the draft model computes something else, which can cost speed{% endif %}
   next: look at the draft model, and at the states and rows that it is given
 drafts_compared:
   detail: "its {{ accepted }} accepted drafts on {{ count }} requests were compared with those of {{ against }}"

@@ -43,6 +43,8 @@ def judge_probes(variant: VariantEvidence) -> dict[str, Judgement]:
 def _judge_one(judge: Judge) -> Judgement:
     evidence = judge.evidence
     depending = [*every_probe.depending_on_a_side(evidence), *judge.depending_on_a_side()]
+    if evidence.variant.drafts:  # last, as another answer is worse than other drafts
+        depending += evidence.variant.drafts.differences_among(evidence.replies)
     if not depending:
         depending = [HELD]
     if evidence.side:

@@ -28,13 +28,6 @@ def in_any_case(evidence: ProbeEvidence) -> Iterator[Finding]:
 
 
 def depending_on_a_side(evidence: ProbeEvidence) -> Iterator[Finding]:
-    """Report other accepted drafts than the other side's, and errors that only our build raises."""
-    if evidence.variant.drafts:
-        yield from evidence.variant.drafts.differences_among(evidence.replies)
-    yield from _raised_by_us_alone(evidence)
-
-
-def _raised_by_us_alone(evidence: ProbeEvidence) -> Iterator[Finding]:
     """Fail if our build raises on a request that the other build answers."""
     if evidence.side != "build":
         return
