@@ -66,7 +66,7 @@ def test_many_images_keep_the_looser_limit_beside_another_build(tmp_path):
 @pytest.mark.parametrize(("moved", "verdict"), [(0, "fail"), (1, "pass")])
 def test_likelihoods_of_short_questions_are_judged_apart_from_long_ones(tmp_path, moved, verdict):
     chances = [0.5, 0.5]
-    chances[moved] = 0.8
+    chances[moved] = 0.6
     sides = {"base": likelihoods(0.5, total=2), "v": likelihoods(chances)}
     for short, long in sides.values():
         short.prompt_tokens = 128
@@ -80,7 +80,7 @@ def test_another_token_without_logprobs_is_excused_only_after_a_long_prompt(
     tmp_path, tokens, verdict
 ):
     variant = VariantFolder.all_in(make(tmp_path, {"v": probe("text")}, args=REPLAY, **TWIN))["v"]
-    alone = [("a", {"a": -0.5, "b": -1.0})] * 4
+    alone = [("a", {"a": -0.5, "b": -0.5 - INEXACT})] * 4
     texts = ["aaab"] + ["aaaa"] * 7
     variant.state.crowd = Crowd(
         alone=[alone] * 8, together=[texts, texts], prompt_tokens=[tokens] + [300] * 7

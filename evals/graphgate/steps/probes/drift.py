@@ -22,9 +22,11 @@ from graphgate.twins.twin import Twin
 DEFAULT_TOLERANCE = 0.6
 TWIN_TOLERANCE = 0.001  # twins run in float32, and healthy ones agree to 0.0001
 _UNDER_REPLAY = 4  # in tolerances: the limit for a prompt that bounded replay makes inexact
-# In nats: the least such limit for a twin, whose tolerance is only that of rounding. Decoder replay
-# moves DeepSeek-V4.1's by 0.1 as a rule, and moved one request of 160 by 1.4.
-TWIN_UNDER_REPLAY = 1.5
+# In nats: the least such limit for a twin, whose tolerance is only that of rounding. It is three
+# times the most that decoder replay has moved DeepSeek-V4.1's.
+TWIN_UNDER_REPLAY = 0.06
+# In nats: what one position may drift, as rounding can swap the last row that an indexer keeps.
+SWAPPED_ROW = 0.05
 _GROSS = 4  # in tolerances past its limit: then one request is enough to fail
 _TIMES_NOISE = 3  # drift within this multiple of the noise may be only noise
 
@@ -47,6 +49,7 @@ class Limits:
     replays: bool = False  # bounded replay makes the two sides differ on long prompts
     replays_hits: bool = False  # encoder replay, which makes a cache hit inexact once more
     is_twin: bool = False
+    index_rows: int = 0  # of a twin: how many rows its indexer keeps, if it has one
 
     def of(self, reply: ProbeReply, *, may_hit_the_cache: bool = False) -> float:
         """Return one request's limit. A hit on the cache widens it only if that was planned."""
@@ -64,6 +67,12 @@ class Limits:
     def is_inexact(self, prompt_tokens: int) -> bool:
         """Say whether bounded replay makes the two sides differ on a prompt of this length."""
         return self.replays and prompt_tokens > REPLAY_WINDOW
+
+    def of_one_position(self, reply: ProbeReply) -> float:
+        """Return the drift that is excused at a single position of this reply. Mostly, none is."""
+        if 0 < self.index_rows < reply.prompt_tokens + reply.completion_tokens:
+            return SWAPPED_ROW
+        return 0
 
     @property
     def under_replay(self) -> float:
@@ -107,7 +116,7 @@ class Drift:
 
     def gross_excess(self, limits: Limits) -> float:
         """Return by how much it lies past the point at which one request is enough to fail."""
-        margin = _GROSS * limits.tolerance
+        margin = max(_GROSS * limits.tolerance, limits.of_one_position(self.reply))
         if self.limit > limits.tolerance:
             margin = max(margin, limits.under_replay)
         return self.lasting - (self.limit + margin)
@@ -189,12 +198,14 @@ def limits(variant: VariantFolder, other: Side | None = None) -> Limits:
     is_twin = Twin.named(variant.model) is not None
     # Two builds of one variant leave out the same rows, and a twin's sums have no noise to grow.
     replay_alike = is_twin and other is not None and other.role == "build" and ours == theirs
+    sizes = variant.read(ProbeState).sizes
     return Limits(
         tolerance=tolerance,
         gates=chosen != "warn",
         replays=(ours.is_on or theirs.is_on) and not replay_alike,
         replays_hits=ours.of_hits or theirs.of_hits,
         is_twin=is_twin,
+        index_rows=sizes.index_rows if sizes and is_twin else 0,
     )
 
 

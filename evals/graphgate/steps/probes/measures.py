@@ -43,12 +43,13 @@ def is_read(reply: ProbeReply) -> bool:
     return not foreign_words(reply)
 
 
-def drift(first: list[Token], second: list[Token]) -> float | None:
+def drift(first: list[Token], second: list[Token], excused: float = 0) -> float | None:
     """Measure how far two outputs' log-probabilities lie apart, in nats, up to where they part.
 
     At each position this is the largest gap among either side's top tokens. The result is the
     mean of the three worst positions, which neither a lone spike nor a long calm answer sways.
-    It is None if either output lacks log-probabilities.
+    It is None if either output lacks log-probabilities. The worst of several positions is left out,
+    if its gap is less than `excused`.
     """
     if not (is_measured(first) and is_measured(second)):
         return None
@@ -57,7 +58,10 @@ def drift(first: list[Token], second: list[Token]) -> float | None:
         gaps.append(max(_gap(top, other_top), _gap(other_top, top)))
         if token != other_token:
             break
-    return statistics.fmean(sorted(gaps)[-_WORST_POSITIONS:])
+    gaps.sort()
+    if len(gaps) > 1 and gaps[-1] < excused:
+        gaps.pop()
+    return statistics.fmean(gaps[-_WORST_POSITIONS:])
 
 
 def _gap(top: dict[str, float], other_top: dict[str, float]) -> float:

@@ -52,6 +52,7 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         recurrent=is_recurrent(info, config),
         slides=bool(sliding_window),
         end_token=model_facts.end_token(plan),
+        index_rows=model_files.text_setting(config, "index_topk") or 0,
         indexed=model_facts.indexed_length(config),
         efforts=await asyncio.to_thread(model_facts.efforts, plan),
         end_of_thoughts=model_facts.end_of_thoughts(plan),

@@ -154,12 +154,12 @@ class ProbeEvidence:
         """Measure a reply's drift from the other side's."""
         key = (reply.key, reply.attempt)
         if key not in self._drifts:
-            self._drifts[key] = _drift(self.theirs.get(reply.key), reply)
+            self._drifts[key] = _drift(self.theirs.get(reply.key), reply, self.limits)
         return self._drifts[key]
 
     def drift_from_self(self, reply: ProbeReply) -> float | None:
         """Measure a reply's drift from this server's to the same prompt, asked another way."""
-        return _drift(self.summaries.get(reply.echo_key), reply)
+        return _drift(self.summaries.get(reply.echo_key), reply, self.limits)
 
     def own_noise(self, reply: ProbeReply) -> float | None:
         """Return this server's drift from itself, if it was asked this again."""
@@ -174,11 +174,11 @@ class ProbeEvidence:
         return self.theirs[reply.key].noise
 
 
-def _drift(other: BaselineReply | None, reply: ProbeReply) -> float | None:
+def _drift(other: BaselineReply | None, reply: ProbeReply, limits: drift.Limits) -> float | None:
     """Measure the drift of a reply from another, if the two are replies to the same request.
 
     Later turns are that only if the earlier ones were answered alike.
     """
     if not other or other.history != reply.history:
         return None
-    return measures.drift(other.steps, reply.steps)
+    return measures.drift(other.steps, reply.steps, limits.of_one_position(reply))
