@@ -3,10 +3,12 @@
 import pytest
 
 from graphgate.steps.probes.drift import TWIN_UNDER_REPLAY
+from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.without_logprobs import Crowd, WithoutLogprobs
 from graphgate.store.variant_folder import VariantFolder
-from made_runs import REPLAY, TWIN, judged, likelihoods, make, probe, traffic
+from made_runs import REPLAY, TWIN, judged, likelihoods, make, probe, scenes_of, traffic
 
+ENCODER = {"enable-encoder-swa-bounded-replay": True}
 INEXACT = TWIN_UNDER_REPLAY / 3
 
 
@@ -86,3 +88,20 @@ def test_another_token_without_logprobs_is_excused_only_after_a_long_prompt(
         alone=[alone] * 8, together=[texts, texts], prompt_tokens=[tokens] + [300] * 7
     )
     assert WithoutLogprobs().judge(variant)["without_logprobs"].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("args", "shares_cache", "verdict"),
+    [(ENCODER, True, "pass"), (ENCODER, False, "fail"), (REPLAY, True, "fail")],
+)
+def test_only_encoder_replay_excuses_a_request_that_may_hit_the_cache(
+    tmp_path, args, shares_cache, verdict
+):
+    ours = probe("text", tokens=300, drift=0.6, shares_cache=shares_cache)
+    sides = {"base": probe("text", tokens=300), "v": ours}
+    assert judged(tmp_path, sides, args=args, **TWIN).verdict == verdict
+
+
+def test_a_request_shares_the_cache_only_if_an_earlier_one_can_fill_it():
+    (scene,) = scenes_of("window", Sizes(78, 58, 512, 128, 1, 8192))
+    assert [scene.shares_cache(index) for index in range(4)] == [False, True, False, True]

@@ -69,7 +69,7 @@ other_drafts:
     {%- else %}Those answers are unharmed, but the draft model computes something else, which can cost speed{% endif %}
   next: look at the draft model, and at the states and rows that it is given
 drafts_compared:
-  detail: "its {{ accepted }} accepted drafts on {{ count }} requests were compared with those of {{ against }}"
+  detail: "its {{ accepted }} accepted drafts on {{ count }} request{{ 's' if count != 1 }} were compared with those of {{ against }}"
 drafts_unsteady:
   detail: "its accepted drafts were not compared with those of {{ against }}, as with {{ setting }} they depend on other requests"
 drafts_not_reported:

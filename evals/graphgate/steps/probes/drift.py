@@ -25,6 +25,7 @@ _UNDER_REPLAY = 4  # in tolerances: the limit for a prompt that bounded replay m
 # In nats: the least such limit for a twin, whose tolerance is only that of rounding. It is three
 # times the most that decoder replay has moved DeepSeek-V4.1's.
 TWIN_UNDER_REPLAY = 0.06
+TWIN_AFTER_A_HIT = 2.0  # the same for encoder replay, which rebuilds what a cache hit skips
 # In nats: what one position may drift, as rounding can swap the last row that an indexer keeps.
 SWAPPED_ROW = 0.05
 _GROSS = 4  # in tolerances past its limit: then one request is enough to fail
@@ -52,11 +53,15 @@ class Limits:
     index_rows: int = 0  # of a twin: how many rows its indexer keeps, if it has one
 
     def of(self, reply: ProbeReply, *, may_hit_the_cache: bool = False) -> float:
-        """Return one request's limit. A hit on the cache widens it only if that was planned."""
-        is_a_hit = may_hit_the_cache or reply.must_be_cached
-        if self.is_inexact(reply.prompt_tokens) and self.replays_hits and is_a_hit:
-            return 2 * self.under_replay
-        return self.of_prompt(reply.prompt_tokens)
+        """Return one request's limit. A hit on the cache widens it only if its scene allows one."""
+        limit = self.of_prompt(reply.prompt_tokens)
+        if not (self.replays_hits and self.is_inexact(reply.prompt_tokens)):
+            return limit
+        if self.is_twin and (may_hit_the_cache or reply.shares_cache):
+            return max(2 * limit, TWIN_AFTER_A_HIT)
+        if may_hit_the_cache or reply.must_be_cached:
+            return 2 * limit
+        return limit
 
     def of_prompt(self, tokens: int) -> float:
         """Return the limit of a prompt of this many tokens, none of which were cached."""

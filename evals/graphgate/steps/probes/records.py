@@ -66,6 +66,7 @@ class ProbeReply(BaseModel):
     is_repeated: bool = True
     for_oracle: bool = True
     only_warns: bool = False
+    shares_cache: bool = False  # with an earlier request of its scene
     must_be_cached: int = 0
     cached_tokens: int = 0
     decoded: list[Token] = []  # for `decode`: the same position, as it was first generated

@@ -109,6 +109,11 @@ class Scene:
             return ask.shown
         return self.shown(ask.after) + ask.shown
 
+    def shares_cache(self, index: int) -> bool:
+        """Say whether a request shares the prefix cache with an earlier one."""
+        cache = self.asks[index].cache
+        return cache is not None and any(ask.cache == cache for ask in self.asks[:index])
+
     def waves(self) -> list[list[int]]:
         """Return the requests' indices, in the groups that are sent at once."""
         waves: list[list[int]] = []

@@ -30,6 +30,7 @@ def new_record(scene: Scene, index: int, attempt: int) -> ProbeReply:
         is_repeated=scene.is_repeated,
         for_oracle=scene.for_oracle,
         only_warns=scene.only_warns,
+        shares_cache=scene.shares_cache(index),
         must_be_cached=ask.cached,
         has_logprobs=ask.has_logprobs,
     )

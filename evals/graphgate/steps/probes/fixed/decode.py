@@ -10,7 +10,7 @@ from typing import Any
 
 from graphgate.engine import replies
 from graphgate.engine.replies import Body
-from graphgate.steps.probes import measures
+from graphgate.steps.probes import drift, measures
 from graphgate.steps.probes.asking.driver import Driver
 from graphgate.steps.probes.asking.player import new_salt
 from graphgate.steps.probes.asking.recording import new_record
@@ -67,13 +67,15 @@ class DecodeDriver(Driver):
             body = replies.of_fixed_length(body) | replies.WITH_TOKEN_IDS
             beginnings_of = _beginnings_as_tokens
         whole = await self.player.send(scene, new_record(scene, 0, 0), body)
+        # The cuts of a long prompt share its prefill, to save time, unless a hit would be inexact.
+        shares_cache = scene.asks[0].length and not drift.limits(self.folder).replays_hits
         salt = new_salt()
         for index, (tokens, cut) in enumerate(_evenly_spaced(beginnings_of(whole, body)), 1):
             record = new_record(scene, 0, 0)
             record.index = index
             record.decoded = [whole.steps[tokens]]
             record.offset = tokens
-            if not scene.asks[0].length:  # cuts of a long prompt share its prefill, to save time
+            if not shares_cache:
                 salt = new_salt()
             await self.player.send(scene, record, cut | {"max_tokens": 1, "cache_salt": salt})
         return [scene]
