@@ -8,11 +8,10 @@ import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Self
 
-from graphgate.engine.settings import ENCODER_REPLAY, REPLAY_WINDOW, Settings
+from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
-from graphgate.store.reference import Reference
+from graphgate.steps.probes.replay import Replay, replay_of
 from graphgate.store.result import Verdict
 from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
@@ -170,36 +169,14 @@ def median(values: Iterable[float]) -> float:
     return statistics.median(listed)
 
 
-@dataclass(frozen=True)
-class _Replay:
-    """Which bounded replay one side has."""
-
-    is_on: bool = False
-    of_hits: bool = False  # it is encoder replay
-
-    @classmethod
-    def of_flags(cls, flags: Settings) -> Self:
-        return cls(flags.replays, flags.on(ENCODER_REPLAY))
-
-    @classmethod
-    def of_variant(cls, variant: VariantFolder, name: str = "") -> Self:
-        """Read a variant's flags, and what its server turned on by itself."""
-        given = cls.of_flags(Settings(variant.variant.args))
-        return cls(given.is_on or variant.read(ProbeState).replays, given.of_hits)
-
-    @classmethod
-    def of_reference(cls, reference: Reference, name: str) -> None:
-        """Return nothing, as a reference does not say."""
-
-
 def limits(variant: VariantFolder, other: Side | None = None) -> Limits:
     """Work out how far a variant may drift from this side, or else from itself."""
     chosen = variant.variant.drift_tolerance or variant.settings(ProbeSettings).drift_tolerance
     tolerance = DEFAULT_TOLERANCE
     if isinstance(chosen, float):
         tolerance = chosen
-    ours = _Replay.of_variant(variant)
-    theirs = _replay_of(other, variant)
+    ours = Replay.of_variant(variant)
+    theirs = replay_of(other, variant)
     is_twin = Twin.named(variant.model) is not None
     # Two builds of one variant leave out the same rows, and a twin's sums have no noise to grow.
     replay_alike = is_twin and other is not None and other.role == "build" and ours == theirs
@@ -212,13 +189,3 @@ def limits(variant: VariantFolder, other: Side | None = None) -> Limits:
         is_twin=is_twin,
         index_rows=sizes.index_rows if sizes and is_twin else 0,
     )
-
-
-def _replay_of(other: Side | None, variant: VariantFolder) -> _Replay:
-    """Return the other side's replay. A reference has that of the baseline, which it stands for."""
-    if not other:
-        return _Replay()
-    if other.role == "reference":
-        settings = variant.manifest.settings
-        return _Replay.of_flags(Settings(settings.variants[settings.baseline].args))
-    return other.read(_Replay, "") or _Replay()
