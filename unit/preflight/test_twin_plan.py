@@ -195,14 +195,18 @@ def test_each_role_is_cut_down_by_itself(rehearse):
     assert ranks.items() >= {"prefill": 2, "decode": 1}.items()
 
 
-def test_a_variant_with_evals_of_its_own_is_run_and_one_with_only_its_own_model_is_not(rehearse):
+def test_a_variant_with_evals_of_its_own_is_run_and_one_with_only_its_own_model_is_not(
+    project, rehearse
+):
+    project.write("fp8/config.json", '{"model_type": "llama"}')
     variants = {
         "base": {},
-        "fp8": {"model": "tiny-random-qwen2"},
+        "fp8": {"model": "./fp8"},
+        "other": {"model": "tiny-random-qwen2", "args": {"page-size": 2}},
         "more": {"evals": {"drawn": {"threshold": 0.5}}},
     }
     outline = rehearse(variants=variants)
-    assert outline.rehearsal.skipped == {"fp8": "base"}
+    assert outline.rehearsal.skipped == {"fp8": "base", "other": None}
     assert outline.of("more").model == outline.model
     assert outline.of("more").evals["drawn"].spec.examples == 4
 
@@ -214,6 +218,63 @@ def test_transformers_is_the_oracle_with_the_familys_known_gaps(rehearse):
     assert outline.suite.spec.known_gaps == shipped.spec.known_gaps
     assert outline.variants["default"].known_gaps == shipped.variants["decode-graph"].known_gaps
     assert args_of(outline)["prefill-max-requests"] == "1"
+
+
+def test_plan_lists_the_known_gaps_that_loosen_its_gates(project, rehearse):
+    rehearse(config={"model_type": "gemma3"} | IMAGES)
+    printed = project.cli("plan", project.file, "--twin", "--sglang-version", "1.0.1").stdout
+    shipped = load_suite("cpu-gemma3")
+    for gap in [*shipped.spec.known_gaps, *shipped.variants["decode-graph"].known_gaps]:
+        assert gap.reason in printed
+
+
+def test_no_oracle_is_added_that_would_not_get_the_servers_template(rehearse):
+    assert rehearse({"chat-template": "mine.jinja"}).suite.spec.oracle is None
+
+
+def test_with_no_oracle_a_variant_brings_its_baseline():
+    request = Request(GB300, twin=True, variants=["replay-bcg"])
+    assert preview(request, "1.0.1").launched == ["tp4-ep4", "replay-bcg"]
+
+
+def test_the_twin_is_that_of_the_baselines_model(rehearse):
+    assert rehearse(variants={"a": {"model": "tiny-random-qwen2"}}).model == "tiny-random-qwen2"
+
+
+def test_a_variant_that_forgot_the_flag_which_it_expects_is_launched(rehearse):
+    forgetful = {"expect": {"settings": {"page-size": 16}}}
+    outline = rehearse(variants={"base": {}, "paged": forgetful})
+    assert outline.variants["paged"].expect.settings == {"page-size": "16"}
+
+
+@pytest.mark.parametrize(
+    ("variant", "expected", "adapted"),
+    [
+        ({"args": {"tp-size": 4}}, {"tp-size": 8}, {"tp-size": "8"}),  # a mistake stays one
+        ({"args": {"tp": 4}, "roles": {"prefill": {}, "decode": {}}}, {"tp": 4}, {"tp-size": "2"}),
+        (
+            {"args": {"tp": 8, "attention-data-parallel-size": 8}},
+            {"attn-dp-size": 8},
+            {"attn-dp-size": "2"},
+        ),
+        ({"args": {"speculative-algorithm": "EAGLE"}}, {"speculative-eagle-topk": 1}, {}),
+        ({}, {"chunked-prefill-size": 8192}, {}),  # a GPU's default
+    ],
+)
+def test_expect_follows_roles_spellings_and_defaults(rehearse, variant, expected, adapted):
+    outline = rehearse(variants={"a": variant | {"expect": {"settings": expected}}})
+    assert outline.variants["a"].expect.settings == adapted
+
+
+def test_sizes_with_a_suffix_are_cut_and_context_parallelism_is_left_out(rehearse):
+    outline = rehearse({"tp-size": 4, "dcp-size": 4, "context-length": "32k"})
+    assert args_of(outline)["context-length"] == "4096"
+    assert outline.rehearsal.not_rehearsed == ["dcp-size"]
+
+
+def test_a_pipeline_is_split_as_the_familys_twin_needs(rehearse):
+    outline = rehearse({"pp-size": 4}, config={"model_type": "qwen3_vl"} | IMAGES)
+    assert outline.variants["default"].env == {"SGLANG_PP_LAYER_PARTITION": "3,1"}
 
 
 def test_a_suite_may_turn_the_oracle_off(rehearse):

@@ -37,7 +37,7 @@ def _not_rehearsed(settings: list[str]) -> list[str]:
 def _skipped(rehearsal: Rehearsal) -> list[str]:
     lines = []
     for name, equal in rehearsal.skipped.items():
-        lines.append(in_full(name, finding("skip", "same_as", equal=equal)))
+        lines.append(in_full(name, finding("skip", "not_launched", equal=equal)))
     return lines
 
 

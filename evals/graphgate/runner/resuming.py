@@ -27,6 +27,8 @@ def identity(manifest: Manifest) -> Identity:
     if manifest.against:
         settings["against"] = manifest.against.model_dump(include={"commit", "version"})
     settings["variants run"] = list(manifest.steps)
+    if manifest.twin_of:  # a flag that was fixed may end a variant's being skipped
+        settings["variants run"] = sorted([*manifest.steps, *manifest.skipped])
     settings["base URL"] = manifest.base_url
     settings["commit"] = manifest.commit
     return settings

@@ -164,6 +164,13 @@ def _cautions(fit: _Fit, shipped: Suite) -> list[str]:
             f"It has no thresholds, as that suite's hold only for {shipped.spec.model}. "
             "Each variant is compared with the baseline."
         )
+    weights = fit.subject.traits.weights or 0
+    room = fit.ranks * fit.subject.machine.gpu_bytes
+    if weights > room:
+        cautions.append(
+            f"The weights take about {weights / 1e9:,.0f} GB, and its GPUs were taken to "
+            f"have {room / 1e9:,.0f} GB. If they have no more, give a larger --gpus."
+        )
     if not fit.has_draft:
         cautions.append("Speculation is not tested, as the checkpoint has no draft weights.")
     if not fit.subject.traits.sees_images:

@@ -209,7 +209,7 @@ class Manifest(AboutRun):
     steps: dict[Name, list[str]]  # the variants that this run covers, and what each is to do
     # Each variant's evals in the suite, asked or not. One that is not here has the suite's.
     evals_of: dict[Name, list[str]] = {}
-    skipped: dict[Name, Name] = {}  # under --twin, by variant: the one that it is the same as
+    skipped: dict[Name, Name | None] = {}  # under --twin, as in `Rehearsal`
     fast: bool = False
     gates: int = 1  # how many eval gates share the false-alarm budget
     compared: list[Name] = []  # the variants that the other build was to run

@@ -48,7 +48,7 @@ def isolate(request: Request, most_launches: int) -> Isolation:
     evals = request.evals or ["none"]
     plan = preflight(replace(request, variants=[suite.baseline, name], evals=evals))
     if plan.rehearsal and name in plan.rehearsal.skipped:
-        message = f"on the twin, {name} is the same as {suite.baseline}, so no flag is to blame"
+        message = f"on the twin, {name} has nothing of its own, so no flag is to blame"
         raise InputError(Problem(message, fix="leave out --twin"))
     return _FlagSearch(plan, name, Budget(most_launches)).run()
 

@@ -65,12 +65,12 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
 
 
 def _skipped(manifest: Manifest) -> dict[str, VariantResult]:
-    """Give a result to each variant that a rehearsal did not launch, as it equals another."""
+    """Give a result to each variant that a rehearsal did not launch."""
     results = {}
     for name, equal in manifest.skipped.items():
         if name not in manifest.steps:  # another shard may have launched it
-            same = finding("skip", "same_as", equal=equal)
-            results[name] = VariantResult.of(same, command=[], sglang_version=None, differs={})
+            why = finding("skip", "not_launched", equal=equal)
+            results[name] = VariantResult.of(why, command=[], sglang_version=None, differs={})
     return results
 
 

@@ -24,7 +24,11 @@ file_lost: {what: "has lost {{ file }}", next: run the same command with --resum
 lines_lost:
   what: "has lost {{ count }} of the lines of {{ file }}"
   next: run the same command with --resume
-same_as: {what: is skipped, detail: "Without what a twin can't rehearse, it is the same as {{ equal }}"}
+not_launched:
+  what: is skipped
+  detail: >-
+    {% if equal %}Without what a twin can't rehearse, it is the same as {{ equal }}
+    {%- else %}It serves another kind of model than the baseline, whose twin is rehearsed{% endif %}
 nothing_checked:
   what: "has no verdict: nothing could be checked"
   next: add an eval, or a probe that applies to this model. An eval with no threshold needs another variant in the run

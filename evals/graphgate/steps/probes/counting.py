@@ -7,6 +7,7 @@ from graphgate.model import files as model_files
 from graphgate.plan.outline import Outline
 from graphgate.steps import prompts
 from graphgate.steps.probes import table
+from graphgate.steps.probes.asking.measuring import generated_requests
 from graphgate.steps.probes.probe import Probe
 from graphgate.steps.probes.records import ProbeState
 from graphgate.steps.probes.scene import Scene
@@ -56,7 +57,8 @@ def before_the_launch(plan: Outline, variant: Variant) -> Load:
         on_cpu=plan.uses_gpus is False,
         has_video="video_token_id" in (config or {}),
         drift_only=not plan.known_answers,
-        requests=plan.suite.spec.traffic.requests,
+        is_rehearsal=plan.rehearsal is not None,
+        requests=generated_requests(plan),
         seed=plan.suite.spec.traffic.seed,
     )
     is_baseline = variant.name == plan.suite.baseline

@@ -2,11 +2,13 @@
 
 left_out.py  the settings that mean nothing there
 sizes.py     the ranks, tokens and requests, cut down to what a CPU can hold
-variants.py  one variant after both
+variants.py  one variant after both, with expectations.py for its `expect`
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from graphgate.suite.schema import KnownGap
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,13 @@ class Adaptation:
         """Describe a setting that the rehearsal has nothing in place of."""
         return Adaptation(setting, written, None, why, is_rehearsed=False)
 
+    @staticmethod
+    def of_gap(gap: KnownGap) -> "Adaptation":
+        """Describe a known gap that the rehearsal takes from graphgate's suite for the family."""
+        size = f"{gap.nats:g} nats for {gap.prompts} on {' and '.join(gap.releases)}"
+        why = "SGLang has these known faults in this type of model, so drift within them only warns"
+        return Adaptation("known_gaps", None, f"{size} ({gap.reason})", why)
+
 
 @dataclass(frozen=True)
 class Rehearsal:
@@ -32,7 +41,8 @@ class Rehearsal:
     model: str  # the real one
     # Each with the variants that it applies to, or with none if it is the whole suite's.
     adaptations: Mapping[Adaptation, list[str]]
-    skipped: Mapping[str, str]  # by variant: the other variant that it has become equal to
+    # By variant: the other that it has become equal to, or None if it has another kind of model.
+    skipped: Mapping[str, str | None]
 
     @property
     def not_rehearsed(self) -> list[str]:

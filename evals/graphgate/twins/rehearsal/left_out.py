@@ -11,12 +11,14 @@ _HARDWARE = "There are no GPUs, and no links between them"
 _WEIGHTS = "A twin has its own weights, in float32"
 _ADAPTER = "A twin has no adapter"
 _MACHINES = "A twin runs on one machine"
+_PARALLELISM = "The CPU server has no context parallelism, and no DWDP"
 NO_DRAFT = "This twin has no such draft model"
 
 # Patterns of flags, and of variables in capitals. The first that fits gives the reason.
 _PATTERNS = {
     _ADAPTER: f"*lora-* *-lora *-loras {layout.ADAPTER}",
     _MACHINES: f"{layout.NODES} nnodes node-rank dist-init-addr",
+    _PARALLELISM: "*-cp *-cp-* cp-* dcp-* *context-parallel* *dwdp*",
     _MEMORY: """mem-fraction-static *offload-gb offload-* enable-memory-saver hicache-size
         max-mamba-cache-size mamba-full-memory-ratio PYTORCH_*ALLOC*""",
     _WEIGHTS: """dtype *-dtype quantization* *-quantization modelopt-* load-format revision

@@ -8,13 +8,14 @@ from graphgate.suite.values import ArgValue
 NewValue = tuple[str, ArgValue, str]  # a flag, its value or None to remove it, and the reason
 
 _MOST_COPIES = 2  # of pipeline stages, and of replicas
-_CHUNK = 512  # tokens on one rank
+_CHUNK_FLAG = "chunked-prefill-size"
+_CHUNK = 512  # tokens on one rank, and the CPU server's default for all ranks together
 _MOST = {
     "max-running-requests": 16,
     "max-total-tokens": 8192,
     "context-length": 4096,
 }
-_WITHIN_TP = ("ep-size", "attn-dp-size", "attn-cp-size", "moe-dp-size", "moe-dense-tp-size")
+_WITHIN_TP = ("ep-size", "attn-dp-size", "moe-dp-size", "moe-dense-tp-size")
 _BUCKETS: dict[Phase, tuple[int, ...]] = {
     # SGLang runs a prompt eagerly if it would fill under half of its bucket, so these double.
     "prefill": (32, 64, 128, 256, 512),
@@ -24,7 +25,7 @@ _BUCKETS: dict[Phase, tuple[int, ...]] = {
 _FEW_RANKS = "A twin has too few heads for more ranks"
 _SMALL = "A CPU takes fewer tokens and requests at once"
 _FEW_BUCKETS = "A CPU is slow to capture a graph, so it gets a few small buckets"
-_AS_ON_A_GPU = "A GPU has this graph by default, and a CPU only if it is named"
+AS_ON_A_GPU = "A GPU has this graph by default, and a CPU only if it is named"
 
 
 def ranks(settings: Settings, most: int) -> Iterator[NewValue]:
@@ -58,12 +59,22 @@ def _power_of_two_in(count: int) -> int:
 def counts(settings: Settings) -> Iterator[NewValue]:
     """Yield the limits of tokens and requests that are too high, and a chunk for each rank."""
     for flag, most in _MOST.items():
-        if settings.count(flag) > most:
+        if _is_over(settings, flag, most):
             yield flag, str(most), _SMALL
     chunk = _CHUNK * settings.attention_dp  # SGLang divides it among them
-    written = settings.count("chunked-prefill-size")
-    if written > chunk or (not written and chunk > _CHUNK):
-        yield "chunked-prefill-size", str(chunk), _SMALL
+    is_too_small = chunk > _CHUNK and not settings.on(_CHUNK_FLAG)
+    if is_too_small or _is_over(settings, _CHUNK_FLAG, chunk):
+        yield _CHUNK_FLAG, str(chunk), _SMALL
+
+
+def _is_over(settings: Settings, flag: str, most: int) -> bool:
+    """Say whether a flag's count is over this. One with a suffix, such as `8k`, is taken to be."""
+    return settings.on(flag) and settings.count(flag, default=most + 1) > most
+
+
+def depends_on_the_machine(flag: str) -> bool:
+    """Say whether SGLang's own value for this flag is another on a CPU than on a GPU."""
+    return flag in _MOST or flag == _CHUNK_FLAG or flag.startswith("cuda-graph-")
 
 
 def graphs(settings: Settings, by_default: list[Phase]) -> Iterator[NewValue]:
@@ -76,7 +87,7 @@ def graphs(settings: Settings, by_default: list[Phase]) -> Iterator[NewValue]:
             yield f"cuda-graph-backend-{phase}", backend, _FEW_BUCKETS
         elif not backend and phase in by_default and not settings.on("disable-cuda-graph"):
             backend = defaults[phase]
-            yield f"cuda-graph-backend-{phase}", backend, _AS_ON_A_GPU
+            yield f"cuda-graph-backend-{phase}", backend, AS_ON_A_GPU
         if backend not in (None, "disabled"):
             yield f"cuda-graph-max-bs-{phase}", None, _FEW_BUCKETS
             yield f"cuda-graph-bs-{phase}", _up_to(settings, phase, buckets), _FEW_BUCKETS

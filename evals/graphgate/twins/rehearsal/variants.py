@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from graphgate.engine.settings import METRICS, Phase, Settings, canonical
+from graphgate.engine.settings import Phase, Settings, canonical
 from graphgate.suite import layout
 from graphgate.suite.load import Suite, Variant
-from graphgate.suite.schema import Expect
 from graphgate.suite.values import ArgValue
 from graphgate.twins.families import Family
-from graphgate.twins.rehearsal import Adaptation, left_out, sizes
+from graphgate.twins.rehearsal import Adaptation, expectations, left_out, sizes
 
 _NEEDS_NO_DRAFT = "NGRAM"
-_KNOWN_GAP = "This type of model needs these flags to get past a known fault of SGLang"
+_FAMILYS_NEED = "A twin of this type needs these, as in graphgate's own suite for it"
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,6 @@ class AdaptedVariant:
         self.adaptations: list[Adaptation] = []
         self._written = written
         self._args = {_spelt(flag): value for flag, value in written.args.items()}
-        self._written_args = dict(self._args)
         self._env = dict(written.env)
         self._gaps = list(written.known_gaps)
 
@@ -41,7 +39,11 @@ class AdaptedVariant:
             self._resize(role, sizes.counts(self._settings(role)))
             self._resize(role, sizes.graphs(self._settings(role), stage.default_graphs))
         if stage.family_suite:
-            self._take_known_gaps(stage.family_suite)
+            self._take_from_family(stage.family_suite)
+        self._expect = expectations.adapted(written.expect, written.args, self._args)
+        if self._expect.decode_graph and not written.expect.decode_graph:
+            added = Adaptation("expect.decode_graph", None, True, sizes.AS_ON_A_GPU)
+            self.adaptations.append(added)
 
     @property
     def variant(self) -> Variant:
@@ -52,7 +54,7 @@ class AdaptedVariant:
             self._written,
             args=self._args,
             env=self._env,
-            expect=self._expect(),
+            expect=self._expect,
             places=places,
             first_stage=(),
             drift_tolerance=None,
@@ -94,46 +96,32 @@ class AdaptedVariant:
                 del self._args[key]
             self.adaptations.append(Adaptation(key, before.get(flag), value, reason))
 
-    def _take_known_gaps(self, family_suite: Suite) -> None:
-        """Take the gaps of the family's variants whose features this one has, with their flags."""
+    def _take_from_family(self, family_suite: Suite) -> None:
+        """Take what the family's own suite has learnt about the features that this variant has."""
         ours = _features(self._args)
+        usual = family_suite.variants[family_suite.baseline].args
         for known in family_suite.variants.values():
             theirs = _features(known.args)
-            if not (known.known_gaps and theirs and theirs <= ours):
+            if not (theirs and theirs <= ours):
                 continue
-            for gap in known.known_gaps:
-                if gap not in self._gaps:
-                    self._gaps.append(gap)
-            needed = []
-            for flag, value in known.args.items():
-                if flag not in self._args:
-                    needed.append((flag, value, _KNOWN_GAP))
-            self._resize(None, needed)
+            for name, value in known.env.items():
+                if name not in self._env:
+                    self._env[name] = value
+                    self.adaptations.append(Adaptation(name, None, value, _FAMILYS_NEED))
+            if known.known_gaps:
+                self._take_known_gaps(known, usual)
 
-    def _expect(self) -> Expect:
-        """Expect the adapted values, and nothing of what was left out."""
-        written = self._written.expect
-        expected: dict[str, ArgValue] = {}
-        for spelt, value in written.settings.items():
-            flag = _spelt(spelt)
-            before = self._written_args.get(flag)
-            now = self._args.get(flag)
-            if now == before and not left_out.why(flag, value):
-                expected[flag] = value
-            elif now is not None and value == before:
-                expected[flag] = now
-        settings = Settings(self._args)
-        speculates = settings.on("speculative-algorithm")
-        was_speculating = Settings(self._written_args).on("speculative-algorithm")
-        changes = {
-            "settings": expected,
-            "adapter": False,
-            "draft_acceptance": written.draft_acceptance and speculates == was_speculating,
-            # The rehearsal says that it has this graph, so it must be seen to run.
-            "decode_graph": written.decode_graph
-            or (settings.decode_graph and settings.on(METRICS)),
-        }
-        return written.model_copy(update=changes)
+    def _take_known_gaps(self, known: Variant, usual: dict[str, ArgValue]) -> None:
+        """Take a variant's known gaps, and the flags with which they were measured."""
+        for gap in known.known_gaps:
+            if gap not in self._gaps:
+                self._gaps.append(gap)
+                self.adaptations.append(Adaptation.of_gap(gap))
+        needed = []
+        for flag, value in known.args.items():
+            if flag not in self._args and flag not in usual:
+                needed.append((flag, value, _FAMILYS_NEED))
+        self._resize(None, needed)
 
 
 def _spelt(key: str) -> str:
@@ -143,13 +131,15 @@ def _spelt(key: str) -> str:
 
 
 def _features(args: dict[str, ArgValue]) -> set[str]:
-    """Name a variant's graphs, its kind of speculation and its roles."""
+    """Name a variant's graphs, its pipeline, its kind of speculation and its roles."""
     settings = Settings(args)
     features = set(layout.roles(args))
     if settings.prefill_graph:
         features.add("prefill graph")
     if settings.decode_graph:
         features.add("decode graph")
+    if settings.size("pp-size") > 1:
+        features.add("pipeline")
     algorithm = settings.text("speculative-algorithm")
     if algorithm:
         features.add(algorithm.upper())

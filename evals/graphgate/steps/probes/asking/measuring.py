@@ -13,6 +13,7 @@ from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.plan import Plan
+from graphgate.plan.outline import Outline
 from graphgate.steps.probes.asking import model_facts
 from graphgate.steps.probes.sizes import AFTER_IMAGE, Layout, Sizes
 from graphgate.steps.prompts import READ, UNKNOWN_CONTEXT, Filler, Part, Ruler, cold
@@ -60,13 +61,13 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         drift_only=not plan.known_answers,
         layout=layout,
         live_buckets=info.prefill_buckets,
-        requests=_generated_requests(plan),
+        requests=generated_requests(plan),
         seed=plan.suite.spec.traffic.seed,
         is_rehearsal=plan.rehearsal is not None,
     )
 
 
-def _generated_requests(plan: Plan) -> int:
+def generated_requests(plan: Outline) -> int:
     """Return how many requests `traffic` makes up. A rehearsal has few, unless the user says."""
     traffic = plan.suite.spec.traffic
     if plan.rehearsal and "requests" not in traffic.model_fields_set:
