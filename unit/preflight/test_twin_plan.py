@@ -133,6 +133,12 @@ def test_attention_keeps_its_share_of_the_ranks(rehearse):
     assert settings.chunk(0) == 512
 
 
+def test_replay_that_only_a_gpu_would_turn_on_is_named_as_not_rehearsed(rehearse, gb300):
+    replay = "enable-decoder-swa-bounded-replay"
+    assert rehearse(model="tiny-random-deepseek-v41").rehearsal.not_rehearsed == [replay]
+    assert replay not in gb300.rehearsal.not_rehearsed
+
+
 def test_expect_follows_the_flags(rehearse):
     args = {"tp": 8, "quantization": "fp8", "page-size": 16}
     settings = args | {"attention-backend": "fa3"}

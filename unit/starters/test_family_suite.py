@@ -61,6 +61,15 @@ def test_every_shipped_gpu_suite_is_found_by_its_models_type():
     assert family_suite.shipped_for("llama") is None
 
 
+@pytest.mark.parametrize(("gpus", "fits"), [(1, False), (8, True)])
+def test_it_says_when_the_weights_would_not_fit(project, config, gpus, fits):
+    project.write("tuned/config.json", json.dumps(config))
+    index = {"metadata": {"total_size": 400 * 10**9}}
+    project.write("tuned/model.safetensors.index.json", json.dumps(index))
+    cautions = " ".join(start("./tuned", gpus).cautions)
+    assert ("The weights take about 400 GB" not in cautions) == fits
+
+
 def test_a_fine_tune_has_the_shipped_variants_and_none_of_its_thresholds(project, config):
     suite = written(project, config)
     shipped = load_suite(SHIPPED)

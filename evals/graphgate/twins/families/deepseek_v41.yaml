@@ -1,6 +1,7 @@
 layout: deepseek_v41
 served_as: DeepseekV4ForCausalLM
 draft: DSPARK
+gpu_defaults: [enable-decoder-swa-bounded-replay]
 most_ranks: 4
 
 # SGLang has the chat encoding built in, so there is no template.

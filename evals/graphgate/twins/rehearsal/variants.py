@@ -11,6 +11,7 @@ from graphgate.twins.families import Family
 from graphgate.twins.rehearsal import Adaptation, expectations, left_out, sizes
 
 _NEEDS_NO_DRAFT = "NGRAM"
+_ONLY_NAMED = "A GPU may have these unasked. To rehearse one, name it in the variant"
 _FAMILYS_NEED = "A twin of this type needs these, as in graphgate's own suite for it"
 
 
@@ -70,6 +71,9 @@ class AdaptedVariant:
         settings = Settings(self._args)
         algorithm = (settings.text("speculative-algorithm") or "").upper()
         has_draft = algorithm in (stage.family.draft, _NEEDS_NO_DRAFT)
+        for flag in stage.family.gpu_defaults:
+            if flag not in settings.args:
+                self.adaptations.append(Adaptation.left_out(flag, "SGLang's default", _ONLY_NAMED))
         for section in (self._args, self._env):
             for name, value in list(section.items()):
                 reason = left_out.why(name, value)
