@@ -109,6 +109,7 @@ def test_a_rehearsal_has_the_real_preset_and_a_cpus_time(deepseek):
     (row,) = matrix["include"]
     assert row["evals"]["mmmu_pro"]["preset"] == "deepseek-ai/DeepSeek-V4.1-Flash"
     assert "on a CPU" in row["basis"]
+    assert row["requests"] < 800  # it is not asked `many-images`
 
 
 def test_the_matrix_has_no_key_that_would_multiply_its_jobs(project):

@@ -35,7 +35,7 @@ def load_of(to_play: dict[Probe, list[Scene]], is_baseline: bool) -> Load:
     for probe, scenes in to_play.items():
         for scene in scenes:
             plays = 1
-            if is_baseline and probe.driver.repeats_on_the_baseline:
+            if is_baseline and probe.driver.repeats_on_the_baseline and scene.is_repeated:
                 plays += 1
             if scene.controlled:
                 plays += 1
