@@ -83,7 +83,8 @@ def project(request, tmp_path, sights, monkeypatch):
 @pytest.fixture(scope="module")
 def real_flags():
     """The flags of `real_server`: the twin's baseline, unless a test file has its own."""
-    return ["--no-enable-decoder-swa-bounded-replay"]
+    parsers = ["--reasoning-parser", "auto", "--tool-call-parser", "auto"]
+    return ["--no-enable-decoder-swa-bounded-replay", *parsers]
 
 
 @pytest.fixture(scope="module")
