@@ -32,6 +32,15 @@ def test_how_unlikely_the_first_other_token_was(text, alike, gap):
 
 
 @pytest.mark.parametrize(
+    ("text", "alike", "gap"),
+    [("</think> The cat sat", 4, 0), ("The cat sat", 4, 0), ("The dog sat", 2, 2)],
+)
+def test_the_end_of_a_thought_may_be_missing_from_the_text(text, alike, gap):
+    steps = [("</think>", {"</think>": -0.1, " The": -4.1}), *STEPS]
+    assert first_difference(steps, text) == (alike, gap)
+
+
+@pytest.mark.parametrize(
     ("rounds", "mixed_tokens", "is_expected", "verdict"),
     [
         ([SAME, SAME], 9, True, "pass"),

@@ -109,6 +109,8 @@ def first_difference(steps: list[Token], text: str) -> tuple[int, float]:
         if PART_OF_A_CHARACTER in token:  # the text does not show such a token by itself
             return count, 0
         text = text.lstrip()
+        if thinking.CLOSE.fullmatch(token) and not text.startswith(token):
+            continue  # DeepSeek's parser keeps it out of the text, whatever a request asks
         gap = math.inf
         for other_token, value in top.items():
             if other_token != token and text.startswith(other_token.strip()):
