@@ -11,7 +11,7 @@ from graphgate.engine.settings import canonical
 
 # What differs from launch to launch, or follows the free memory, or changes no answer.
 _PASSING = re.compile(
-    r"\b(ports?|host|addr|urls?|endpoint|pid|id|seed|key|password|time|startup|status|states|command"
+    r"\b(ports?|host|addr|urls?|endpoint|pids?|id|seed|key|password|time|startup|status|states|command"
     r"|log|metrics|mem|memory)\b|^max-(total|req|running|mamba)|^cuda-graph-config$"
 )
 
