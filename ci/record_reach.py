@@ -4,7 +4,7 @@
 
 `graphgate run --against REF` chooses from these records. With no names, this records the variants
 that have no file yet. It writes only their files. OUT keeps each suite's run, and a variant that
-has finished there is not launched again.
+has finished there is not launched again. A GPU suite is recorded under --twin.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import contextlib
 import json
 import sys
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from graphgate.change.lines import Marks
@@ -23,12 +24,21 @@ from graphgate.common import project
 from graphgate.engine import builds
 from graphgate.errors import suggest
 from graphgate.launch.forks import FORKS
+from graphgate.plan.making import make_outline
+from graphgate.plan.rehearsing import rehearsed
 from graphgate.plan.request import Request
 from graphgate.preflight import preflight
 from graphgate.runner.run import Run
 from graphgate.store.folder import RunFolder
 from graphgate.store.variant_folder import VariantFolder
-from graphgate.twins.choice.catalogue import ANY_TWIN, FIRST_SUITE, in_order, shipped_suite
+from graphgate.twins.choice.catalogue import (
+    ANY_TWIN,
+    FIRST_SUITE,
+    in_order,
+    is_rehearsed,
+    shipped,
+    shipped_suite,
+)
 from graphgate.twins.twin import Twin
 
 # The first has no model of its own. The second asks too little to be chosen for a change.
@@ -45,13 +55,24 @@ def all_candidates() -> list[Candidate]:
     candidates = []
     for name in in_order(project.named_suites([project.SHIPPED])):
         suite = shipped_suite(name)
-        if name in NOT_RECORDED or suite.spec.matrix or not Twin.named(suite.spec.model):
+        if name in NOT_RECORDED or suite.spec.matrix:
+            continue
+        if is_rehearsed(suite):
+            candidates += rehearsed_candidates(name)
             continue
         for variant in dict.fromkeys([suite.baseline, *suite.variants]):
             is_shared = name != FIRST_SUITE and variant in shared
             if not (is_shared and suite.variants[variant].optional):
                 candidates.append(Candidate(name, variant))
     return candidates
+
+
+def rehearsed_candidates(name: str) -> list[Candidate]:
+    """List the variants that --twin runs of a GPU suite unasked. A real model on a CPU has none."""
+    outline = make_outline(Request(name), shipped_suite(name), [])
+    if not outline.uses_gpus:
+        return []
+    return [Candidate(name, variant) for variant in rehearsed(outline).variants]
 
 
 def to_record(names: list[str], records: ReachFolder) -> list[Candidate]:
@@ -73,8 +94,12 @@ def to_record(names: list[str], records: ReachFolder) -> list[Candidate]:
 
 
 def nearest_record(candidate: Candidate, records: ReachFolder) -> Candidate | None:
-    """Choose the record that this one need not repeat: its baseline's, or else the first of all."""
-    for suite in (candidate.suite, FIRST_SUITE):
+    """Choose the record that this one need not repeat.
+
+    That is its baseline's, or else that of its twin's own suite, or else the first of all.
+    """
+    twin = Twin.standing_for(shipped_suite(candidate.suite).spec.model)
+    for suite in (candidate.suite, shipped().suite_of(twin) or FIRST_SUITE, FIRST_SUITE):
         baseline = Candidate(suite, shipped_suite(suite).baseline)
         if baseline != candidate and records.file(baseline).exists():
             return baseline
@@ -104,7 +129,7 @@ def launch(out: Path, suite: str, variants: list[str], recorder: Recorder) -> No
             overrides.append(f"variants.{name}.env.GRAPHGATE_WATCH={orders}")
     engine = f"sglang=={recorder.release}"
     request = Request(suite, out / suite, variants, resume=True, engine=engine, overrides=overrides)
-    run = Run(preflight(request))
+    run = Run(preflight(replace(request, twin=is_rehearsed(shipped_suite(suite)))))
     with run.opened():
         run.advance(None)
     if run.stopped:
