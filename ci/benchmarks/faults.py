@@ -70,8 +70,9 @@ def measure(name: str, fault: dict[str, Any], checkout: Checkout, out: Path) -> 
         folder = out / f"{name}-{time.strftime('%H%M%S')}"
         command = "run", "--against", "main", *SOON, "--out"
         result: dict[str, Any] = {}
-        if name.startswith("bug-"):
-            result, seconds = _graphgate(checkout, *command, f"{folder}-few", "--probes", FEW)
+        if name.startswith("bug-") or "probes" in fault:
+            few = fault.get("probes", FEW)
+            result, seconds = _graphgate(checkout, *command, f"{folder}-few", "--probes", few)
         if result.get("verdict") != "fail":
             result, seconds = _graphgate(checkout, *command, str(folder))
         row = {"name": name, "outcome": _outcome(result), "seconds": seconds}

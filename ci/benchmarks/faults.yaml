@@ -1,5 +1,6 @@
 # The edits of faults.py. Each replaces the first `old` from `line` on, in 0.5.23 unless it names a
 # release. A `bug` brings back a fault that SGLang has had, under its number there.
+# One with `probes` gets those first, and all only if they don't fail it.
 
 warm-up:  # main's answers are cached after this one, and the next is timed
   edits: [{file: srt/models/qwen3_vl.py, old: "for t, h, w in grid_thw:", new: "for t, h, w in list(grid_thw):"}]
@@ -99,32 +100,39 @@ odd-hash-of-the-top-half:
 # DeepSeek-V4.1. Several of these lines also run on variants where they do no harm.
 bug-34788-window-layers-get-yarn:
   release: 1.0.1
+  probes: long-answer
   edits:
     - {file: srt/models/deepseek_v4.py, line: 1207, old: "if self.compress_ratio\n                else 0", new: "if scaling\n                else 0"}
     - {file: srt/models/deepseek_v4.py, line: 1487, old: "if self.compress_ratio:", new: "if self.rope_scaling:"}
 bug-31699-gather-sums-replicas:  # with attention TP 1, there is one replica
   release: 1.0.1
+  probes: text
   edits:
     - {file: srt/models/deepseek_common/moe_transport.py, old: "    dp_gather,\n", new: "    dp_gather_sum,\n"}
     - {file: srt/models/deepseek_common/moe_transport.py, old: "= dp_gather(hidden_states", new: "= dp_gather_sum(hidden_states"}
 v41-history-lacks-the-bonus-token:
   release: 1.0.1
+  probes: long-answer
   edits:
     - {file: srt/speculative/dspark_components/dspark_worker_v2.py, line: 1301, old: "accept_lens=accept.accept_lens,", new: "accept_lens=accept.accept_lens - 1,"}
 v41-pair-ring-of-two-rows:  # which is enough without speculation
   release: 1.0.1
+  probes: long-answer
   edits:
     - {file: srt/mem_cache/deepseek_v4_memory_pool.py, line: 1988, old: "ring_size = self.get_ring_size(2)", new: "ring_size = 2"}
 v41-index-queries-rotated-by-length:  # it shows only where the indexer has to choose
   release: 1.0.1
+  probes: long-prompt
   edits:
     - {file: srt/layers/attention/dsv4/v41_indexer/scoring.py, line: 597, old: "inputs.freqs_cis[pos]", new: "inputs.freqs_cis[lens]"}
 v41-draft-loses-its-last-row:  # no answer changes, only how many drafts are accepted
   release: 1.0.1
+  probes: long-answer
   edits:
     - {file: srt/speculative/dspark_components/dspark_kv_inject.py, old: "committed_mask = (col < commit_lens", new: "committed_mask = (col + 1 < commit_lens"}
 trial-accepted-rows-moved-short:  # DSPARK moves no rows, but NGRAM does
   release: 1.0.1
+  probes: long-answer
   edits:
     - {file: srt/speculative/spec_utils.py, line: 839, old: "num_correct_drafts + 1,", new: "num_correct_drafts,"}
 refactor-dspark:
