@@ -28,6 +28,7 @@ class Twins:
     def __init__(self, project):
         self.project = project
         self.picks = []
+        self.requests = []
         self.misfits = set()  # each as (suite, variant), as are the next two
         self.dying_on_both_builds = set()
         self.drifting = set()
@@ -36,6 +37,7 @@ class Twins:
         return self.picks.pop(0) if self.picks else None
 
     def preflight(self, request, builds):
+        self.requests.append(request)
         return SimpleNamespace(request=request, builds=builds, model="m")
 
     def make_run(self, plan):
@@ -101,6 +103,12 @@ def test_it_stops_at_the_first_twin_that_fails(twins):
     result, _ = twins.test_the_change(pick(FIRST, "eager", "bcg"), pick(SECOND, "eager"))
     assert result.verdict == "fail"
     assert suites_run(result) == [FIRST]
+
+
+def test_only_a_gpu_suite_is_rehearsed_and_it_is_asked_no_eval(twins):
+    twins.test_the_change(pick(SECOND, "eager"), pick("deepseek-v41-flash-gb300", "dp4-ep4"))
+    assert [request.twin for request in twins.requests] == [False, True]
+    assert [list(request.evals) for request in twins.requests] == [[], ["none"]]
 
 
 def test_a_variant_whose_part_has_moved_is_left_out_and_the_rest_go_on(twins):

@@ -39,6 +39,11 @@ def test_it_takes_suites_and_variants_by_name():
     assert chosen == [BCG, ("cpu-gemma3", "eager"), ("cpu-gemma3", "bcg")]
 
 
+def test_a_gpu_suites_baseline_repeats_nothing_of_its_twins_own_suite():
+    baseline = Candidate("deepseek-v41-flash-gb300", "tp4-ep4")
+    assert record_reach.nearest_record(baseline, SHIPPED) == ("cpu-deepseek-v41", "eager")
+
+
 def test_an_unknown_name_is_refused():
     with pytest.raises(SystemExit, match="did you mean cpu-gemma3"):
         record_reach.to_record(["cpu-gemma"], SHIPPED)

@@ -29,7 +29,16 @@ def suite_of(tmp_path, text):
     return load_suite(tmp_path / "mine.yaml")
 
 
-@pytest.mark.parametrize("source", [TOP_K, f"python/sglang/{TOP_K}", "srt/managers/brand_new.py"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        TOP_K,
+        f"python/sglang/{TOP_K}",
+        "srt/parser/deepseek_recipe_output.py",
+        "srt/speculative/dspark_components/dspark_verify.py",
+        "srt/managers/brand_new.py",
+    ],
+)
 def test_every_variant_runs_what_the_model_needs_and_a_new_file_beside_that(source):
     suite = load_suite(GB300)
     assert variants_running(suite, [source]) == list(suite.variants)

@@ -70,7 +70,7 @@ def picks(tmp_path, *edits, all_run=False, **options):
         (
             "srt/layers/engram.py",
             "rolling, hashes = products[..., 0], []",
-            ("cpu-deepseek-v41", "eager", "bcg"),
+            ("cpu-deepseek-v41", "eager", "bcg", "dspark"),
         ),
         (
             "srt/models/gemma3_mm.py",
@@ -87,6 +87,42 @@ def picks(tmp_path, *edits, all_run=False, **options):
 )
 def test_an_edit_gets_the_twin_and_variants_that_run_it(tmp_path, name, old, expected):
     assert picks(tmp_path, (name, old, f"_ = 0; {old}"))[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "expected"),
+    [
+        (
+            "srt/mem_cache/deepseek_v4_memory_pool.py",
+            "ring_size = self.get_ring_size(2)",
+            ("eager", "bcg", "dspark"),
+        ),
+        (  # this file has no code for drafts
+            "srt/multimodal/deepseek_v41_image_processing.py",
+            "best_width = math.ceil(width / p) * p",
+            ("eager", "bcg"),
+        ),
+        (
+            "srt/models/deepseek_common/moe_transport.py",
+            "hidden_states = dp_gather(hidden_states",
+            ("tp4-dp2",),
+        ),
+    ],
+)
+def test_a_line_is_run_where_it_may_matter_and_not_only_where_that_is_cheapest(
+    tmp_path, name, old, expected
+):
+    chosen = picks(tmp_path, (name, old, f"_ = 0; {old}"), all_run=True)
+    assert chosen == [("cpu-deepseek-v41", *expected)]
+
+
+def test_a_gpu_suite_is_rehearsed_only_for_the_lines_that_no_other_variant_runs(tmp_path):
+    name = "srt/speculative/dspark_components/dspark_kv_inject.py"
+    of_any_draft = name, "col = torch.arange(verify_len", "col = 0 + torch.arange(verify_len"
+    under_replay = name, "placement = placement.select(token_indices)", "pass"
+    assert picks(tmp_path / "1", of_any_draft) == [("cpu-deepseek-v41", "dspark")]
+    chosen = picks(tmp_path / "2", under_replay, all_run=True)
+    assert chosen == [("deepseek-v41-flash-gb300", "replay-bcg")]
 
 
 def test_a_new_branch_that_has_not_run_goes_on_to_the_variants_of_its_function(tmp_path):
@@ -171,7 +207,7 @@ def test_that_one_launch_is_of_a_twin_that_uses_the_file(tmp_path):
 
 def test_a_file_with_imports_for_a_type_checker_after_a_block(tmp_path):
     edit = "srt/models/deepseek_v4.py", "self.config = config", "self.config = config or None"
-    assert picks(tmp_path, edit)[0] == ("cpu-deepseek-v41", "eager", "bcg")
+    assert picks(tmp_path, edit)[0] == ("cpu-deepseek-v41", "eager", "bcg", "dspark")
 
 
 SUM_TWICE = "final_hidden_states = self.experts(hidden_states, topk_output)"
