@@ -17,13 +17,18 @@ server:
     draft_acceptance: true
     settings: {tp-size: 4, ep-size: 4, speculative-algorithm: DSPARK}
 
-# SGLang's files whose change selects every variant under `/rerun-test --changed`.
+# `/rerun-test --changed` selects a variant for each file of SGLang that its twin runs.
+# `guards` adds the files that a twin leaves out.
 guards:
-  - "*deepseek_v4*"
-  - "*dsv4*"
-  - "*engram*"
-  - "*dspark*"
-  - srt/managers/mm_*.py
+  - "*kernel*deepseek_v4*"
+  - "*kernel*dsv4*"
+  - "*kernel*engram*"
+  - "*kernel*dspark*"
+  - srt/layers/attention/dsv4  # the GPU's compressor, indexer and sparse table
+  - srt/layers/attention/deepseek_v4_mega_backend.py
+  - srt/speculative/dspark_components
+  - srt/mem_cache/deepseek_v4_buffer_info.py
+  - srt/managers/mm_prefix_key.py
   - srt/function_call/deepseekv32_detector.py  # no probe has tools
   - srt/function_call/deepseekv41_detector.py
   - srt/arg_groups/fields  # SGLang's defaults
@@ -47,7 +52,6 @@ variants:
     extends: tp4-ep4
     args: {attn-dp-size: 4, enable-dp-lm-head: true, moe-a2a-backend: none}
     expect: {settings: {attn-dp-size: 4}}
-    guards: &dp-code ["*dp_att*", "*data_parallel*"]
 
   replay-bcg:
     extends: tp4-ep4
@@ -67,7 +71,7 @@ variants:
         enable-decoder-swa-bounded-replay: true
         engram-config: {placement: cpu}
     regressions: [unit/models/test_deepseek_v41_bcg_multimodal.py]
-    guards: [srt/model_executor/runner*, "*cuda_graph*"]
+    guards: [srt/model_executor/runner_backend*, srt/model_executor/runner/shape_key.py]
 
   # On two of the GPUs. SGLang refuses decoder replay, and DSPARK, with attention TP inside DP attention.
   dp2-replay-bcg:
@@ -81,7 +85,6 @@ variants:
       mem-fraction-static: 0.8
       cuda-graph-max-bs-prefill: 4096  # each rank gets half of a chunk
     expect: {settings: {tp-size: 2, ep-size: 2, attn-dp-size: 2}}
-    guards: *dp-code
 
   trtllm-replay-bcg:
     extends: replay-bcg
@@ -92,6 +95,7 @@ variants:
       chunked-prefill-size: 4096
       dsv4-attn-backend: trtllm
     expect: {settings: {dsv4-attn-backend: trtllm}}
+    guards: ["*deepseek_v4_trtllm*"]
 
   # Tells the graph's faults from replay's.
   bcg:
