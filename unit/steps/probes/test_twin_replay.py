@@ -68,7 +68,7 @@ def test_many_images_keep_the_looser_limit_beside_another_build(tmp_path):
 @pytest.mark.parametrize(("moved", "verdict"), [(0, "fail"), (1, "pass")])
 def test_likelihoods_of_short_questions_are_judged_apart_from_long_ones(tmp_path, moved, verdict):
     chances = [0.5, 0.5]
-    chances[moved] = 0.6
+    chances[moved] = 0.535  # a divergence of 0.0025
     sides = {"base": likelihoods(0.5, total=2), "v": likelihoods(chances)}
     for short, long in sides.values():
         short.prompt_tokens = 128

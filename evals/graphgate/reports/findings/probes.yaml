@@ -61,6 +61,10 @@ effort_ignored:
 thinking_unseen:
   what: was not shown to think, as no request with thinking on got another prompt than one with it off
   next: "read its replies in probes.jsonl. If it is served with a template that can't think, leave thinking out of `probes`"
+thoughts_not_split:
+  what: gave no `reasoning_content` with thinking on, so its reasoning parser was not seen to work
+efforts_alike:
+  what: "makes the same prompt at all {{ count }} efforts of thinking, so the effort has no effect"
 other_drafts:
   what: "accepts other drafts than {{ against }} for the same answers, first on {{ case }}"
   detail: >-
@@ -74,7 +78,7 @@ drafts_unsteady:
   detail: "its accepted drafts were not compared with those of {{ against }}, as with {{ setting }} they depend on other requests"
 drafts_not_reported:
   what: "could not be compared with {{ against }} on accepted drafts, so its draft model was not tested"
-  detail: No request got a `spec_correct_drafts_histogram` from both
+  detail: No request got the same answer, to within rounding, and a `spec_correct_drafts_histogram` from both
   next: check in both logs that speculation is on
 other_ending:
   what: "ends its replies to {{ case }} unlike {{ against or 'the same request sent alone and cold' }}"

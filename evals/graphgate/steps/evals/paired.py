@@ -102,7 +102,7 @@ class PairedTest:
         limits = drift.limits(self.folder, self.rival.side)
         by_limit: dict[float, list[Answer]] = {}
         for answer in tally.answers.values():
-            by_limit.setdefault(limits.of_prompt(answer.prompt_tokens), []).append(answer)
+            by_limit.setdefault(limits.of_divergence(answer.prompt_tokens), []).append(answer)
         divergences = {limit: self._divergence_of(group) for limit, group in by_limit.items()}
         limit = max(divergences, key=lambda candidate: divergences[candidate] / candidate)
         divergence = divergences[limit]

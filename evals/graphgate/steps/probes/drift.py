@@ -62,6 +62,19 @@ class Limits:
             return 2 * limit
         return limit
 
+    def of_generated(self, reply: ProbeReply) -> float:
+        """Return a generated request's limit. Any may have hit the cache, but for the copies."""
+        return self.of(reply, may_hit_the_cache=reply.echo is not None)
+
+    def of_divergence(self, tokens: int) -> float:
+        """Return the limit for the options of a question of this many tokens.
+
+        A divergence is about the square of a drift, so a twin's wider limit does not apply to it.
+        """
+        if self.is_inexact(tokens):
+            return _UNDER_REPLAY * self.tolerance
+        return self.tolerance
+
     def of_prompt(self, tokens: int) -> float:
         """Return the limit of a prompt of this many tokens, none of which were cached."""
         if self.is_inexact(tokens):

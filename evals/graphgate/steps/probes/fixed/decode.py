@@ -144,7 +144,8 @@ class DecodeJudge(Judge):
         """Say whether an answer that was to be given back as tokens could not be, at any place."""
         scenes_with_cuts = {cut.scene for cut in sound}
         for reply in self.evidence.asked:
-            if not reply.shown and reply.scene not in scenes_with_cuts:
+            had_no_room = reply.refusal and not reply.decoded
+            if not (reply.shown or had_no_room) and reply.scene not in scenes_with_cuts:
                 return True
         return False
 

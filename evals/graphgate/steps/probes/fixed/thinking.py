@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from graphgate.engine.replies import USUAL_EFFORT, Effort
+from graphgate.engine.settings import Settings
 from graphgate.steps.probes.fixed.asks import optional_scene
 from graphgate.steps.probes.judge.fixed import FixedJudge
 from graphgate.steps.probes.probe import Probe, ServerNeed, sglang
@@ -46,11 +47,18 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
 
 class ThinkingJudge(FixedJudge):
     def in_any_case(self) -> Iterator[Finding]:
-        """Report a server whose prompt is the same whatever is asked, as it was not tested."""
+        """Report what needs no other side: prompts that stay alike, and thoughts left unparsed."""
+        variant = self.evidence.variant
+        thinking_on = [reply for reply in self._answered if reply.index]
+        has_parser = Settings(variant.folder.variant.args).on("reasoning-parser")
+        if has_parser and thinking_on and not any(reply.reasoning for reply in thinking_on):
+            yield finding("warn", "thoughts_not_split")  # a model need not think when it may
         if len({_prompt_of(reply) for reply in self._answered}) < 2:
             # A real model may be served with another chat template than its own.
-            verdict: Verdict = "warn" if self.evidence.variant.settings.known_answers else "error"
+            verdict: Verdict = "warn" if variant.settings.known_answers else "error"
             yield finding(verdict, "thinking_unseen")
+        elif len(thinking_on) > 1 and len({_prompt_of(reply) for reply in thinking_on}) == 1:
+            yield finding("warn", "efforts_alike", count=len(thinking_on))
 
     def depending_on_a_side(self) -> Iterator[Finding]:
         yield from self._effect_on_one_side()

@@ -96,11 +96,11 @@ class Drafts:
         has_decoded = False
         for reply in replies:
             their_reply = theirs.get(reply.key)
-            if reply.attempt or not (
-                their_reply and _is_computed_alike(reply, their_reply, limits)
-            ):
+            if reply.attempt or not their_reply or limits.is_inexact(reply.prompt_tokens):
                 continue
             has_decoded |= reply.completion_tokens > 1
+            if not _is_computed_alike(reply, their_reply):
+                continue
             if reply.accepted_drafts and their_reply.accepted_drafts:
                 pairs.append(_Pair(reply, reply.accepted_drafts, their_reply.accepted_drafts))
         if has_decoded and not pairs:
@@ -156,9 +156,9 @@ class Drafts:
         )
 
 
-def _is_computed_alike(ours: ProbeReply, theirs: BaselineReply, limits: Limits) -> bool:
+def _is_computed_alike(ours: ProbeReply, theirs: BaselineReply) -> bool:
     """Say whether both targets chose the same tokens for one request, from the same states."""
-    if limits.is_inexact(ours.prompt_tokens) or ours.history != theirs.history:
+    if ours.history != theirs.history:
         return False
     if [token for token, _ in ours.steps] != [token for token, _ in theirs.steps]:
         return False

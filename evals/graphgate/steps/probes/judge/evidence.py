@@ -1,6 +1,6 @@
 """All that a probe's judge may look at: a variant's replies, beside one other side's or none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from graphgate.engine.settings import Settings
@@ -13,6 +13,7 @@ from graphgate.store.records import BaselineReply
 from graphgate.store.sides import OF_BASELINE, Side
 from graphgate.store.variant_folder import VariantFolder
 
+_MOST_TIES = 2  # in the indexer, among one probe's requests. Like prompts can share one
 _REASONING_PARSER = "reasoning-parser"
 
 
@@ -154,8 +155,22 @@ class ProbeEvidence:
         """Measure a reply's drift from the other side's."""
         key = (reply.key, reply.attempt)
         if key not in self._drifts:
-            self._drifts[key] = _drift(self.theirs.get(reply.key), reply, self.limits)
+            self._drifts[key] = _drift(self.theirs.get(reply.key), reply, self._limits_from_side)
         return self._drifts[key]
+
+    @cached_property
+    def _limits_from_side(self) -> drift.Limits:
+        """Return the limits, with no excuse for a swapped row if most requests would need it."""
+        exact = replace(self.limits, index_rows=0)
+        past_the_indexer = [reply for reply in self.asked if self.limits.of_one_position(reply)]
+        moved = 0
+        for reply in past_the_indexer:
+            nats = _drift(self.theirs.get(reply.key), reply, exact)
+            if nats and nats > exact.of(reply):
+                moved += 1
+        if moved > max(_MOST_TIES, len(past_the_indexer) / 2):
+            return exact
+        return self.limits
 
     def drift_from_self(self, reply: ProbeReply) -> float | None:
         """Measure a reply's drift from this server's to the same prompt, asked another way."""

@@ -41,7 +41,7 @@ def facts_of(first: Mismatch, count: int, evidence: ProbeEvidence) -> dict[str, 
         "either_side": evidence.side is not None and first.fault is not Fault.REFUSAL,
         "count": count,
         "drift": first.nats,
-        "limit": evidence.limits.of(reply, may_hit_the_cache=True),
+        "limit": evidence.limits.of_generated(reply),
         "refusal": reply.refusal,
     }
 

@@ -32,8 +32,8 @@ class Allowance:
         return cls(drift.limits(variant), known_gaps.applying(variant, None))
 
     def as_drift(self, reply: ProbeReply, nats: float) -> Drift:
-        """Set a measured drift beside its limit. Any of these requests may have hit the cache."""
-        return Drift(reply, nats, self.limits.of(reply, may_hit_the_cache=True), lasting=nats)
+        """Set a measured drift beside its limit."""
+        return Drift(reply, nats, self.limits.of_generated(reply), lasting=nats)
 
     def is_gross(self, reply: ProbeReply, nats: float | None) -> bool:
         return nats is not None and self.as_drift(reply, nats).is_gross(self.limits)

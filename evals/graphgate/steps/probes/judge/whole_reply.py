@@ -54,7 +54,8 @@ def mismatch_of(
         return None
     if theirs.prompt_tokens and ours.prompt_tokens != theirs.prompt_tokens:
         return Mismatch(ours, Fault.PROMPT, ours.prompt_tokens, theirs.prompt_tokens)
-    has_marks = ours.prompt_mark and theirs.prompt_mark and theirs.prompt_tokens
+    # A real model's template may print the date, and its other side may be of another day.
+    has_marks = limits.is_twin and ours.prompt_mark and theirs.prompt_mark and theirs.prompt_tokens
     if has_marks and ours.prompt_mark != theirs.prompt_mark:
         return Mismatch(ours, Fault.PROMPT_TOKENS, ours.prompt_mark, theirs.prompt_mark)
     if not (theirs.finish_reason and _have_the_same_tokens(ours, theirs, limits)):
