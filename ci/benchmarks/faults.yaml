@@ -139,3 +139,7 @@ refactor-dspark:
   release: 1.0.1
   edits:
     - {file: srt/speculative/dspark_components/dspark_kv_inject.py, old: "committed_mask = (col < commit_lens.to(torch.long)", new: "committed_mask = (col + 1 <= commit_lens.to(torch.long)"}
+refactor-dspark-idle-rank:  # only the GB300 suite has DSPARK with attention DP
+  release: 1.0.1
+  edits:
+    - {file: srt/speculative/dspark_components/dspark_draft.py, line: 661, old: "empty_long = torch.empty((0,),", new: "empty_long = torch.zeros((0,),"}
