@@ -91,7 +91,6 @@ variants:
 # `many-images` takes a minute, and V4.1 has no video.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
          window, image-sizes, concurrent, dp-ranks, long-answer, decode, thinking, long-prompt, traffic]
-traffic: {requests: 28}  # the usual 100 take this twin a minute more for each variant
 drift_tolerance: null
 evals:
   quick: {benchmark: drawn, examples: 32}

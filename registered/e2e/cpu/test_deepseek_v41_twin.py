@@ -8,7 +8,7 @@ import unittest
 from graphgate.mixins import Runner, VariantMixin
 from graphgate.registry import register_cpu_ci
 
-register_cpu_ci(est_time=300, suite="base-a-test-cpu")
+register_cpu_ci(est_time=360, suite="base-a-test-cpu")
 
 
 class TestBCG(VariantMixin, unittest.TestCase):
