@@ -10,7 +10,11 @@ from fnmatch import fnmatch
 import pytest
 
 _LAUNCHING_SGLANG = ("unit/test_real_*.py", "registered/*")
-_SMOLVLM = "registered/e2e/cpu/test_smolvlm_parallel.py"  # it is shipped, so it has no pytest marks
+# These are shipped, so they have no pytest marks.
+_LONG = (
+    "registered/e2e/cpu/test_smolvlm_parallel.py",
+    "registered/e2e/cpu/test_deepseek_v41_twin.py",
+)
 
 
 class Part(StrEnum):
@@ -19,7 +23,7 @@ class Part(StrEnum):
     UNIT = "unit"  # launches no real SGLang
     REAL = "real"  # real SGLang, on twins
     SLURM = "slurm"  # a real Slurm, with the scripted server
-    LONG = "long"  # SmolVLM's real weights, and what else is marked `long`
+    LONG = "long"  # the files in _LONG, and what is marked `long`
     CLUSTER = "cluster"  # real SGLang in split servers, with LoRA and on Slurm; long tests on Slurm
 
 
@@ -29,7 +33,7 @@ def part_of(file, marks):
         if "engine" in marks or "long" in marks:
             return Part.CLUSTER
         return Part.SLURM
-    if "long" in marks or file == _SMOLVLM:
+    if "long" in marks or file in _LONG:
         return Part.LONG
     if any(fnmatch(file, pattern) for pattern in _LAUNCHING_SGLANG):
         return Part.REAL

@@ -68,11 +68,9 @@ def test_pytest_finds_every_test_file():
     assert settings["testpaths"] == ["unit", "registered"]
 
 
-def test_the_nightly_sweeps_every_suite_that_needs_no_gpu():
+def test_the_nightly_sweeps_every_shipped_suite():
     shipped = {file.stem for file in (ROOT / "configs/suites").iterdir()}
-    nightly = workflow("nightly.yml")["jobs"]["run"]["strategy"]["matrix"]["include"]
-    on_gpus = {job["suite"] for job in nightly if job["engine"] == "gpu"}
-    assert set(sweep.shipped_suites()) == shipped - on_gpus
+    assert set(sweep.shipped_suites()) == shipped  # one for GPUs, as its rehearsal
 
     steps = workflow("sweep.yml")["jobs"]["sweep"]["steps"]
     (command,) = [step["run"] for step in steps if "ci/sweep.py" in step.get("run", "")]
@@ -87,6 +85,7 @@ def test_the_nightly_sweeps_every_suite_that_needs_no_gpu():
         ("registered/e2e/cpu/test_new.py", set(), Part.REAL),
         ("unit/test_real_engine.py", {"engine", "long"}, Part.LONG),
         ("registered/e2e/cpu/test_smolvlm_parallel.py", set(), Part.LONG),
+        ("registered/e2e/cpu/test_deepseek_v41_twin.py", set(), Part.LONG),
         ("unit/cluster/test_jobs.py", {"slow"}, Part.SLURM),
         ("unit/cluster/test_jobs.py", {"long"}, Part.CLUSTER),
         ("unit/cluster/test_real_layouts.py", {"engine"}, Part.CLUSTER),

@@ -25,7 +25,7 @@ jobs:
           - {name: Unit tests, targets: data unit}
           - {name: Twins on real SGLang, targets: data real}
           - {name: "Slurm, split servers and LoRA", targets: slurm cluster}
-          - {name: "SmolVLM, installing, and the workflow from a wheel", targets: long}
+          - {name: "SmolVLM, V4.1, installing, and the workflow from a wheel", targets: long}
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:

@@ -147,12 +147,13 @@ def test_changed_selects_what_depends_on_the_change(root, changed, expected):
 
 
 def test_each_job_says_why_it_was_selected(root):
-    changed = [f"{ENGINE}/layers/dp_attention.py", "python/sglang/kernels/dp_attention.cu"]
+    changed = [f"{ENGINE}/layers/dp_attention.py", "python/sglang/kernels/deepseek_v4_rope.cu"]
     comment = f"/rerun-test -c {MAIN[:-3]}_bcg.py"
     reasons = {job.variant: job.why for job in jobs(root, comment, changed[1]) if job.gpus}
     assert reasons["bcg"] == "the comment names it"
-    assert reasons["dp4-ep4"] == "it guards kernels/dp_attention.cu"
-    assert reasons["tp4-ep4"].startswith("it is the baseline of ")
+    assert reasons["dp4-ep4"] == "it guards kernels/deepseek_v4_rope.cu"
+    named_only = {job.variant: job.why for job in jobs(root, comment) if job.gpus}
+    assert named_only["tp4-ep4"].startswith("it is the baseline of ")
     reasons = {job.variant: job.why for job in jobs(root, comment, *changed) if job.gpus}
     assert reasons["dp4-ep4"] == "its twin runs srt/layers/dp_attention.py"
 

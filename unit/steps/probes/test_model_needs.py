@@ -56,7 +56,10 @@ def test_each_effort_is_asked_for_a_few_tokens_and_one_that_is_lost_fails(projec
     assert (
         "same prompt with the default effort of thinking and with the low" in judged["deaf"].reason
     )
-    assert kinds(judged["broken-parser"].probes["thinking"]) == ["other_thoughts"]
+    assert kinds(judged["broken-parser"].probes["thinking"]) == [
+        "thoughts_not_split",
+        "other_thoughts",
+    ]
     bodies = [event["body"] for event in project.events("chat") if "cache_salt" in event["body"]]
     thinking = [body for body in bodies if body["chat_template_kwargs"]["thinking"]]
     assert {body.get("reasoning_effort") for body in thinking} == {None, "low", "high"}
