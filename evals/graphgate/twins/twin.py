@@ -83,6 +83,11 @@ class Twin:
         key = files.digest_of([self.name, files.digest(sorted(sources)), _recipe()])
         return cache.folder() / "twins" / key
 
+    def folder_of(self, part: str) -> Path:
+        """Return the place in the cache of a part that is made from it, such as its `drafts`."""
+        folder = self.folder
+        return folder.with_name(f"{folder.name}-{part}")
+
 
 def sections(config: dict[str, Any]) -> list[dict[str, Any]]:
     """Return the parts of a config that have keys to switch. The whole comes last."""

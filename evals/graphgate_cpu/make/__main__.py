@@ -1,5 +1,9 @@
-"""`python -m graphgate_cpu.make NAME` makes a twin, in the cache. Its last line says why not."""
+"""`python -m graphgate_cpu.make NAME [PART]` makes a twin, or a part for it, in the cache.
 
+Its last line says why not. A part's maker is the `write(folder, twin)` of the module of that name.
+"""
+
+import importlib
 import sys
 from pathlib import Path
 
@@ -42,14 +46,18 @@ def _write_of_model(folder: Path, twin: Twin) -> None:
         raise GraphgateError(f"{lacking} knows the layers of its model type, {model_type}")
 
 
-def main(name: str) -> None:
+def main(name: str, part: str = "") -> None:
     twin = Twin.named(name)
     assert twin, "graphgate asks only for twins"
     try:
-        cache.store(twin.folder, lambda folder: write(folder, twin))
+        if part:
+            maker = importlib.import_module(f"graphgate_cpu.make.{part}")
+            cache.store(twin.folder_of(part), lambda folder: maker.write(folder, twin))
+        else:
+            cache.store(twin.folder, lambda folder: write(folder, twin))
     except Exception as error:
         exit_with(error)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
