@@ -32,6 +32,7 @@ class Family(BaseModel, frozen=True, extra="forbid"):
     tokens: dict[str, str] = {}  # special tokens, by the key of the config that holds their id
     named: dict[str, str] = {}  # those that the tokenizer knows by name
     markup: list[str] = []  # any others
+    adds_bos: bool = False  # its tokenizer does, though it has images. A text-only twin's does too
     tokenizer_class: str = ""  # one over bytes, where transformers will load no other
     pixels: dict[str, Any] = {}  # the image processor's settings
     processor: dict[str, Any] = {}
