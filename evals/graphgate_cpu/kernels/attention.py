@@ -59,8 +59,11 @@ def extend(
             visible = behind >= 0
         if has_window:
             visible &= behind.abs() <= sliding_window_size
-        keys = torch.cat([_rows(k_buffer, slots), k_extend[start:end]])
-        values = torch.cat([_rows(v_buffer, slots), v_extend[start:end]])
+        keys = k_extend[start:end]
+        values = v_extend[start:end]
+        if cached:  # with none, MLA gives whole heads, which are not shaped like its cache's rows
+            keys = torch.cat([_rows(k_buffer, slots), keys])
+            values = torch.cat([_rows(v_buffer, slots), values])
         scores = _scores(q_extend[start:end], keys, sm_scale, logit_cap)
         o_extend[start:end] = _mix(scores.masked_fill(~visible, -torch.inf), values, sinks)
 
@@ -87,10 +90,17 @@ def decode(
 ) -> None:
     """Let a request's one token attend to all the cached rows that are listed for it."""
     _refuse_unusual(k_scale, v_scale, others)
+    kv_indices = _to_the_end_of_its_memory(kv_indices)
     for request in range(len(q)):
         slots = kv_indices[kv_indptr[request] : kv_indptr[request + 1]]
         scores = _scores(q[request, None], _rows(k_buffer, slots), sm_scale, logit_cap)
         o[request, None] = _mix(scores, _rows(v_buffer, slots), sinks)
+
+
+def _to_the_end_of_its_memory(view: Tensor) -> Tensor:
+    """Return all that a kernel can read from a view's address. EAGLE's graph keeps a short view."""
+    cells = view.untyped_storage().nbytes() // view.element_size()
+    return view.as_strided([cells - int(view.storage_offset())], [1])
 
 
 def _refuse_unusual(k_scale: float, v_scale: float, others: dict[str, Any]) -> None:
