@@ -66,5 +66,7 @@ def _stop_echo(decoder: Any) -> None:
     fault could show.
     """
     norms = [module for module in decoder.children() if "Norm" in type(module).__name__]
+    if getattr(decoder, "norm", None) in norms:  # Gemma 4 has another one after it
+        norms = [decoder.norm]
     if norms and getattr(norms[-1], "weight", None) is not None:
         norms[-1].weight[::2] -= 2
