@@ -145,6 +145,6 @@ def _remarks(result: Result) -> list[str]:
     for name, variant in result.variants.items():
         for verdict, sentence in remarks.of(variant):
             lines.append(f"- {MARKS[verdict]} {text(f'{name}: {sentence}')}")
-    for note in result.notes:
+    for note in wording.notes(result):
         lines.append(f"- {MARKS['note']} {text(note)}")
     return lines

@@ -176,6 +176,15 @@ def log_tail(log: Path) -> list[str]:
     return list(tail)
 
 
+def notes(result: Result) -> list[str]:
+    """Return the remarks on the run as a whole that no verdict goes with."""
+    lines = list(result.notes)
+    if result.fields_never_sent:
+        fields = ", ".join(result.fields_never_sent)
+        lines.append(f"The server describes these fields, and no chat request had them: {fields}.")
+    return lines
+
+
 def curl_command(probe: ProbeResult) -> str:
     """Return the command that sends a failed probe's requests again, from the run folder."""
     if probe.script:

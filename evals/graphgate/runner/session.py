@@ -16,6 +16,7 @@ from graphgate.plan import Plan
 from graphgate.runner.launching import Launcher
 from graphgate.runner.progress import Progress
 from graphgate.steps.step import Context, Step
+from graphgate.store import request_fields
 from graphgate.store.sides import resolve
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.verdict.variants import ends_variant, judge_step
@@ -133,6 +134,9 @@ class Session:
         )
         self._asking = to_ask
         await step.ask(to_ask, context)
+        if self.launcher.server:
+            client = self.launcher.server.client
+            request_fields.note(self.folder, client.description.chat_fields, client.sent_fields)
         self.folder.state.done += to_ask
         self.folder.save()
 
