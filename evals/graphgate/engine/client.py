@@ -14,6 +14,7 @@ from yarl import URL
 
 from graphgate.common import secrets
 from graphgate.engine import metrics, replies
+from graphgate.engine.description import CHAT, Description
 from graphgate.engine.metrics import Metrics
 from graphgate.engine.replies import Body, OrNone, Reply
 from graphgate.engine.server_info import Models, ServerInfo
@@ -71,6 +72,8 @@ class Client:
         self._is_ours = workers is not None  # we launched it, so it is SGLang whatever it says
         self.unsent: Collection[str] = ()  # fields that this server may not know
         self.adapter: str | None = None  # SGLang takes it after the model's name
+        self.description = Description()  # until `read_description` is called
+        self.sent_fields: set[str] = set()  # those of all chat requests so far
         self.last_reply = time.monotonic()
         self.refused_since: float | None = None  # since when connections have been refused
 
@@ -116,12 +119,25 @@ class Client:
         if "max_tokens" in payload:
             payload[self._cap] = payload.pop("max_tokens")
         try:
-            status, raw = await self._send("/v1/chat/completions", payload, _LONGEST_ANSWER_SECONDS)
+            status, raw = await self.post(CHAT, payload)
         except asyncio.CancelledError:
             if request_id:
                 self._to_abort.append(request_id)
             raise
         return replies.parse(status, raw)
+
+    async def post(self, path: str, body: Body) -> tuple[int, bytes]:
+        """Send a body as it is, and return the status and the reply. Raises RequestError."""
+        if path == CHAT:
+            self.sent_fields.update(body)
+        return await self._send(path, body, _LONGEST_ANSWER_SECONDS)
+
+    async def read_description(self) -> None:
+        """Learn which paths and fields the server describes. That takes SGLang about a second."""
+        first_worker = next(iter(self._workers.values()))
+        self.description = Description.of_openapi(await self._json(first_worker, "/openapi.json"))
+        if len(self._workers) > 1:
+            self.description = self.description.of_chat_alone()
 
     async def abort_cancelled(self) -> None:
         """Tell the server to drop each abortable request that was cancelled since the last call."""

@@ -341,6 +341,7 @@ class Result(AboutRun, Check):
     reference_model: str | None = None
     versions: dict[str, str | None]
     variants: dict[str, VariantResult]
+    fields_never_sent: list[str] = []  # of a chat request, though a server describes them
     # Of the change: the lines that did not run, by file, and the first line of each hunk that did.
     lines_not_run: dict[str, list[int]] = Field({}, exclude=True)
     places_that_ran: list[str] = Field([], exclude=True)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from graphgate.stats.comparison import correct_together
+from graphgate.store import request_fields
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import AboutRun, Manifest
 from graphgate.store.result import Comparison, Result, VariantResult, finding, overall
@@ -53,6 +54,7 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
         reference_model=_reference_model(folder, manifest),
         versions=_versions(manifest, variants),
         variants=variants,
+        fields_never_sent=request_fields.never_sent(servers),
         notes=manifest.notes + manifest.problems,
         **manifest.model_dump(include=AboutRun.model_fields.keys() - {"notes"}),
     )

@@ -45,6 +45,7 @@ class Probe:
     # Finds out more about a fail on a twin, with new servers, before the modules are traced.
     explain: Callable[[Inquiry, Scene, Finding], Awaitable[None]] | None = None
     uses_layout: bool = False  # `Sizes.layout` is measured only if a probe says so
+    uses_description: bool = False  # and so is `Sizes.fields`
     needs_other_side: bool = True  # if not, no oracle is asked it, and any side may lack it
     oracle_may_refuse: bool = False  # it may have images of a shape that no processor takes
     # It shows one large word or one colour in one image. A model that sees at all gets some right.

@@ -62,6 +62,8 @@ class Prober:
         has_suite = bool(self._plan.request.suite)
         image_refusal = await abilities.learn(self._server, self._player, has_suite)
         ruler = self._player.ruler
+        if self._server.info.is_sglang and any(probe.uses_description for probe in probes):
+            await self._server.client.read_description()
         with_layout = any(probe.uses_layout for probe in probes)
         sizes = await measuring.sizes(self._context, self._server, ruler, with_layout)
         tokenizer = await measuring.tokenizer_marks(self._plan.model, ruler)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from graphgate.engine.endpoints.exchange import Exchange
 from graphgate.engine.replies import Token
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.store import jsonfiles
@@ -88,6 +89,7 @@ class ProbeReply(BaseModel):
     accepted_drafts: list[int] | None = None  # as in a `Reply`; only of a greedy request
     reasoning: str | None = None  # what a reasoning parser took out of the text; "" for nothing
     prompt_mark: str | None = None  # a hash of the prompt's tokens, where they were asked for
+    exchange: Exchange | None = None  # for `endpoints`
     token_ids: list[int] = []  # for `decode`: the prompt's, and then the reply's
 
     @property

@@ -52,6 +52,11 @@ class Sizes:
     requests: int = 0  # these two are those of `traffic`
     seed: int = 0
     is_rehearsal: bool = False
+    fields: tuple[str, ...] = ()  # of a chat request, if the server describes them
+
+    def takes(self, *fields: str) -> bool:
+        """Say whether a chat request may have all these fields. With no description, it may."""
+        return not self.fields or set(fields).issubset(self.fields)
 
     def few(self, alike: Sequence[Item], count: int = 1) -> Sequence[Item]:
         """Return all of these like things to ask, or in a rehearsal only the first.

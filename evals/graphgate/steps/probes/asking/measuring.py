@@ -64,6 +64,7 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         requests=generated_requests(plan),
         seed=plan.suite.spec.traffic.seed,
         is_rehearsal=plan.rehearsal is not None,
+        fields=tuple(server.client.description.chat_fields),
     )
 
 

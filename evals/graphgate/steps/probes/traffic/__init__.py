@@ -15,5 +15,6 @@ PROBE = Probe(
     judge=TrafficJudge,
     explain=shrink_failure,
     uses_layout=True,
+    uses_description=True,
     oracle_may_refuse=True,
 )
