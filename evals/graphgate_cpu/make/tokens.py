@@ -8,6 +8,7 @@ import tokenizers
 import transformers
 
 from graphgate.twins.families import Family
+from graphgate_cpu.make import chat_template
 
 _PAD = "<pad>"
 _START = "<|im_start|>"
@@ -18,19 +19,11 @@ _VOCABULARY_MULTIPLE = 64
 _WORDS = """the of and to in is it on as at by we or be What word words written image each card
     says The Answer answer with only List them order no other text all"""
 _ROLES = ["user", "assistant"]  # the template writes these
-_TEMPLATE = (
-    "{% for m in messages %}<|im_start|>{{ m.role }}\n{% if m.content is string %}{{ m.content }}"
-    "{% else %}{% for p in m.content %}{% if p.type in ('image', 'image_url') %}IMAGE"
-    "{% elif p.type in ('video', 'video_url') %}VIDEO"
-    "{% else %}{{ p.text }}{% endif %}{% endfor %}{% endif %}<|im_end|>\n{% endfor %}"
-    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
-)
 
 
 def with_template(family: Family) -> Any:
     """Return a tokenizer that has the family's special tokens, and a chat template."""
-    template = family.template or _TEMPLATE
-    template = template.replace("VIDEO", family.video).replace("IMAGE", family.image)
+    template = chat_template.of(family)
     settings = {"pad_token": _PAD, "bos_token": _START, "eos_token": _END}
     if family.tokenizer_class:
         tokenizer_class = getattr(transformers, family.tokenizer_class)
@@ -43,6 +36,10 @@ def with_template(family: Family) -> Any:
         )
     spelling = _spelling_out([_PAD, _END], _WORDS.split() + _ROLES)
     spelling.add_special_tokens([_START, *_special_tokens(family)])
+    if family.adds_bos or not family.image:
+        spelling.post_processor = tokenizers.processors.TemplateProcessing(
+            single=f"{_START} $A", special_tokens=[(_START, spelling.token_to_id(_START))]
+        )
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=spelling,
         extra_special_tokens=family.named,

@@ -1,6 +1,7 @@
 image: <start_of_image>
 tokens: {boi_token_index: <start_of_image>, eoi_token_index: <end_of_image>, image_token_index: <image_soft_token>}
 named: {boi_token: <start_of_image>, eoi_token: <end_of_image>, image_token: <image_soft_token>}
+adds_bos: true
 pixels: {size: {height: 224, width: 224}}
 processor: {image_seq_length: 64}
 config:
