@@ -9,7 +9,9 @@ _PASSES = "sglang:cuda_graph_passes_total"
 _TOKENS = "sglang:realtime_tokens_total"
 _RETRACTIONS = "sglang:num_retracted_requests_total"
 _TRANSFERS = "sglang:kv_transfer_total_mb_count"
-_READ = (_PASSES, _TOKENS, _RETRACTIONS, _TRANSFERS)
+_POOLS = {"full": "sglang:kv_", "window": "sglang:swa_", "state": "sglang:mamba_"}
+_PARTS_OF_A_POOL = ("available_tokens", "evictable_tokens", "used_tokens")
+_READ = (*_POOLS.values(), _PASSES, _TOKENS, _RETRACTIONS, _TRANSFERS)
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Metrics:
     decode: tuple[int, int]
     decode_tokens: int
     retractions: int
+    pools: dict[str, int]  # their sizes in tokens, or in states. One that it lacks has 0
     transfers: int  # of a prompt's KV cache, from a prefill server
 
 
@@ -31,7 +34,11 @@ def parse(text: str) -> Metrics | None:
                 counts[sample.name, sample.labels.get("mode")] += int(sample.value)
     except (ValueError, OverflowError):
         return None
+    pools = {}
+    for pool, prefix in _POOLS.items():
+        pools[pool] = sum(counts[prefix + part, None] for part in _PARTS_OF_A_POOL)
     return Metrics(
+        pools=pools,
         prefill=(counts[_PASSES, "prefill_cuda_graph"], counts[_PASSES, "prefill_none"]),
         decode=(counts[_PASSES, "decode_cuda_graph"], counts[_PASSES, "decode_none"]),
         decode_tokens=counts[_TOKENS, "decode"],

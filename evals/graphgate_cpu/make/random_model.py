@@ -6,6 +6,7 @@ import torch
 import transformers
 
 from graphgate.errors import GraphgateError
+from graphgate.twins import families
 from graphgate_cpu.make import shrink
 
 _MOST_WEIGHTS = 100_000_000  # a real vocabulary takes up to 70 million of them
@@ -27,6 +28,8 @@ def of(config: Any) -> Any:
     model = auto_class.from_config(config, dtype=torch.float32)
     with torch.no_grad():
         _randomise(model)
+        for key in families.of(config.model_type).blank:
+            model.get_input_embeddings().weight[getattr(config, key)] = 0
     return model
 
 

@@ -40,6 +40,7 @@ class Family(BaseModel, frozen=True, extra="forbid"):
 
     # How it shrinks, beyond the general rules of graphgate_cpu/make/shrink.py.
     sizes: dict[str, int] = {}  # keys of the language model's config, which get these values
+    blank: list[str] = []  # keys of the config, for tokens that transformers embeds as padding
     counts_frames: bool = False  # its limit of pixels counts an image once for each frame
 
     # These undo what transformers saves unlike the published checkpoints, which SGLang expects.
