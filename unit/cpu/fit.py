@@ -64,7 +64,8 @@ def problem_of(patch, source):
     """Say what is wrong with a patch that fits, if its target is an importer or is never used."""
     site = applying.locate(patch)
     module, _, path = site.target.partition(":")
-    if is_in_sglang(module) and path.split(".")[0] in imported_names(module):
+    is_missing = isinstance(patch, Add) and "." not in path  # it is imported only with a GPU
+    if is_in_sglang(module) and not is_missing and path.split(".")[0] in imported_names(module):
         return f"{site.target} only imports that name: patch the module that defines it"
     is_called_by_name = not (site.name.startswith("__") or isinstance(patch, Rewrite | Uses))
     is_for_sglang = is_in_sglang(module) or isinstance(patch, Add)

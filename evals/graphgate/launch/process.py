@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from graphgate.common import secrets
-from graphgate.engine import logs, packages
+from graphgate.engine import logs, packages, tiers
 from graphgate.launch.forks import FORKS
 from graphgate.launch.supervisor import GRACE_SECONDS
 
@@ -136,6 +136,7 @@ class Tree:
             "cwd": str(cwd or Path.cwd()),
             "log": str(log.absolute()),
             "secrets": secrets.known(),
+            "folders": tiers.folders_needed_by(command),
         }
         tree._orders.write(json.dumps(orders).encode() + b"\n")
         return tree

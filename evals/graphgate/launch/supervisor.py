@@ -4,7 +4,8 @@ It says its process id, reads its orders as one JSON line, and holds its input o
 graphgate asks for a stop, and equally when graphgate is killed. A second line asks for a gentle
 stop, in which nothing is killed until the pipe closes. As a subreaper it inherits every orphan
 below it, so its descendants are exactly the processes that this launch started. It copies the
-server's output to the log with the secrets hidden, and prints how the server ended.
+server's output to the log with the secrets hidden, and prints how the server ended. It makes the
+temporary folders that the server needs, and removes them at the end.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ import select
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -178,7 +180,11 @@ def main(way_to_run: Callable[[Orders], RunHere | None] = lambda _: None) -> Non
     if line.endswith("\n"):  # or else graphgate hung up before its orders were whole
         orders = json.loads(line)
         secrets.add(orders["secrets"])
-        _supervise(orders, way_to_run(orders), stop)
+        with contextlib.ExitStack() as folders:
+            for variable in orders["folders"]:
+                folder = folders.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+                orders["env"].setdefault(variable, folder)
+            _supervise(orders, way_to_run(orders), stop)
 
 
 if __name__ == "__main__":
