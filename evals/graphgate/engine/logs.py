@@ -38,6 +38,7 @@ _NOT_ITS_FAULT = re.compile(
     r"\[Errno (?!2\])\d+\]"  # any error of the system's, but for a missing file
     r"|address already in use|EADDRINUSE|port .* is not available|no space left"
     r"|allocate memory|^MemoryError|can't start new thread|Timeout\w*:|timed out|\btimeout\b(?!')"
+    r"|HiCache native hash"  # it is compiled at the launch, with the machine's OpenSSL
     r"|huggingface|Connect\w*Error|No module named '(?!sglang[.'])"
     r"|graphgate_cpu: error: |\bgraphgate_cpu\.[\w.]+Error: |\.py: error: |serve: error: ",
     re.IGNORECASE,

@@ -11,7 +11,9 @@ _RETRACTIONS = "sglang:num_retracted_requests_total"
 _TRANSFERS = "sglang:kv_transfer_total_mb_count"
 _POOLS = {"full": "sglang:kv_", "window": "sglang:swa_", "state": "sglang:mamba_"}
 _PARTS_OF_A_POOL = ("available_tokens", "evictable_tokens", "used_tokens")
-_READ = (*_POOLS.values(), _PASSES, _TOKENS, _RETRACTIONS, _TRANSFERS)
+_EVICTED = "sglang:evicted_tokens_total"
+_CACHED = "sglang:cached_tokens_total"
+_READ = (*_POOLS.values(), _PASSES, _TOKENS, _RETRACTIONS, _TRANSFERS, _EVICTED, _CACHED)
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,20 @@ class Metrics:
     retractions: int
     pools: dict[str, int]  # their sizes in tokens, or in states. One that it lacks has 0
     transfers: int  # of a prompt's KV cache, from a prefill server
+    evicted: int  # tokens, from the KV pool
+    from_host: int  # tokens of prompts that HiCache served from its host pool
+    from_store: int
 
 
 def parse(text: str) -> Metrics | None:
     """Sum each counter of a /metrics page over the ranks. Return None if one is malformed."""
     lines = [line for line in text.splitlines() if line.startswith(_READ)]
-    counts: Counter[tuple[str, str | None]] = Counter()  # by name and mode
+    counts: Counter[tuple[str, str | None]] = Counter()  # by name, and mode or tier
     try:
         for family in text_string_to_metric_families("\n".join(lines)):
             for sample in family.samples:
-                counts[sample.name, sample.labels.get("mode")] += int(sample.value)
+                kind = sample.labels.get("mode") or sample.labels.get("cache_source")
+                counts[sample.name, kind] += int(sample.value)
     except (ValueError, OverflowError):
         return None
     pools = {}
@@ -44,4 +50,7 @@ def parse(text: str) -> Metrics | None:
         decode_tokens=counts[_TOKENS, "decode"],
         retractions=counts[_RETRACTIONS, None],
         transfers=counts[_TRANSFERS, None],
+        evicted=counts[_EVICTED, None],
+        from_host=counts[_CACHED, "host"],
+        from_store=counts[_CACHED, "storage"],
     )

@@ -182,7 +182,9 @@ def main(way_to_run: Callable[[Orders], RunHere | None] = lambda _: None) -> Non
         secrets.add(orders["secrets"])
         with contextlib.ExitStack() as folders:
             for variable in orders["folders"]:
-                folder = folders.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+                folder = folders.enter_context(
+                    tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+                )
                 orders["env"].setdefault(variable, folder)
             _supervise(orders, way_to_run(orders), stop)
 

@@ -191,6 +191,9 @@ class Expect(Section):
     encoder: bool = _key(False, "The encoder's server must encode the images.")
     kv_transfer: bool = _key(False, "Prefill must send its KV cache on. Needs enable-metrics.")
     adapter: bool = _key(False, "The LoRA adapter must change the log-probabilities.")
+    eviction: bool = _key(False, "Prefixes must be evicted from the KV pool. Needs enable-metrics.")
+    host_hits: bool = _key(False, "HiCache's host pool must serve a prefix. Needs enable-metrics.")
+    store_hits: bool = _key(False, "HiCache's store must serve a prefix. Needs enable-metrics.")
 
 
 Role = Literal["encoder", "language", "prefill", "decode"]

@@ -59,19 +59,21 @@ def _kernels() -> list[Patch]:
         "transfer_kv_per_layer_direct_pf_lf": copies.per_layer_direct_pf_lf,
         "transfer_kv_all_layer_direct_lf_pf": copies.all_layer_direct_lf_pf,
     }
-    of_one_buffer = direct | {
+    of_one_buffer: dict[str, Function] = {
+        **direct,
         "transfer_kv_direct": copies.direct,
         "transfer_kv_per_layer_mla": copies.per_layer_mla,
         "transfer_kv_per_layer_mla_pf_lf": copies.per_layer_mla_pf_lf,
         "transfer_kv_all_layer_mla": copies.all_layer_mla,
         "transfer_kv_all_layer_mla_lf_pf": copies.all_layer_mla_lf_pf,
     }
-    of_states = direct | {
+    of_states: dict[str, Function] = {
+        **direct,
         "transfer_kv_mamba_pf_lf": copies.per_layer_mla_pf_lf,
         "transfer_kv_mamba_lf_pf": copies.mamba_lf_pf,
     }
-    imported_with_a_gpu = {
-        f"{_POOLS}.mha": direct | {"transfer_kv_direct": copies.direct},
+    imported_with_a_gpu: dict[str, dict[str, Function]] = {
+        f"{_POOLS}.mha": {**direct, "transfer_kv_direct": copies.direct},
         f"{_POOLS}.mla": of_one_buffer,
         f"{_POOLS}.dsa": of_one_buffer,
         f"{_POOLS}.mamba": of_states,

@@ -18,9 +18,7 @@ def _rows(address: int, stride: int, size: int, indices: Tensor) -> Tensor:
     return torch.frombuffer(memory, dtype=torch.uint8).as_strided((count, size), (stride, 1))
 
 
-def _copy(
-    size: int, source: tuple[int, int, Tensor], destination: tuple[int, int, Tensor]
-) -> None:
+def _copy(size: int, source: tuple[int, int, Tensor], destination: tuple[int, int, Tensor]) -> None:
     """Copy rows of `size` bytes. Each side is an address, a stride in bytes, and rows' indices."""
     src_address, src_stride, src_indices = source
     dst_address, dst_stride, dst_indices = destination

@@ -40,3 +40,8 @@ drafts_accepted: {detail: "{{ length | fixed }} tokens a verify pass"}
 no_draft_accepted:
   what: "accepted no draft, so speculation was not tested"
   detail: "{% if length %}{{ length | fixed }} tokens a verify pass{% else %}The server reports none{% endif %}"
+tier_idle:
+  what: "shows no sign of {{ feature }}, so that was not tested"
+  next: >-
+    check the variant's flags, and set `max-total-tokens` to 16384 or less.
+    graphgate fills no larger pool, and none of a server that it did not start

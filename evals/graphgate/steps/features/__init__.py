@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from graphgate.model.files import has_vision
 from graphgate.plan.outline import Outline
-from graphgate.steps.features import adapter, drafts, graphs, replay, settings, split_servers
+from graphgate.steps.features import adapter, drafts, graphs, replay, settings, split_servers, tiers
 from graphgate.steps.features.proof import Proof, Witness
 from graphgate.steps.step import UNFINISHED, Context, Judgement, Prerequisite, Step
 from graphgate.store import jsonfiles
@@ -28,6 +28,9 @@ PROOFS: tuple[Proof[Any], ...] = (
     split_servers.ENCODER,
     split_servers.KV_TRANSFER,
     adapter.ADAPTER,
+    tiers.STORE_HITS,
+    tiers.HOST_HITS,
+    tiers.EVICTION,
     drafts.DRAFT_ACCEPTANCE,
 )
 
