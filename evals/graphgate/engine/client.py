@@ -67,7 +67,8 @@ class Client:
             trust_env=not (workers or is_loopback),
         )
         self._to_abort: list[str] = []
-        self.model = "default"
+        self.model = "default"  # with the variant's adapter, if it has one
+        self._base_model = self.model
         self._cap = "max_tokens"  # the name under which this server takes the limit on tokens
         self._is_ours = workers is not None  # we launched it, so it is SGLang whatever it says
         self.unsent: Collection[str] = ()  # fields that this server may not know
@@ -173,10 +174,15 @@ class Client:
             info.others[role] = await self._info(self._workers[role], info.model)
         info.is_sglang |= self._is_ours
         self.unsent = () if info.is_sglang else replies.SGLANGS_OWN
-        self.model = info.model
-        if self.adapter:
-            self.model = f"{info.model}:{self.adapter}"
+        self._base_model = info.model
+        self.model = self.model_with(self.adapter)
         return info
+
+    def model_with(self, adapter: str | None) -> str:
+        """Return the name under which the server answers with this adapter, or with none."""
+        if adapter:
+            return f"{self._base_model}:{adapter}"
+        return self._base_model
 
     async def _info(self, root: URL, model: str) -> ServerInfo:
         """Ask one worker about itself. If it lists models and not this one, take its first."""

@@ -49,6 +49,17 @@ OrNone = Annotated[T | None, WrapValidator(_or_none)]
 AcceptLength = Annotated[float, Field(gt=0, allow_inf_nan=False)]  # tokens for each verify pass
 
 
+ToolCall = tuple[str, str]  # a function's name, and its arguments as they were written
+
+
+class Choice(BaseModel):
+    """One of the further answers to a request that asks for several."""
+
+    text: str
+    finish_reason: str
+    steps: list[Token] = []
+
+
 @dataclass
 class Reply:
     """A server's whole answer to one chat request."""
@@ -67,6 +78,9 @@ class Reply:
     prompt_ids: list[int] = field(default_factory=list)  # only WITH_PROMPT_IDS or WITH_TOKEN_IDS
     output_ids: list[int] = field(default_factory=list)  # only WITH_TOKEN_IDS
     retries: int = 0
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    matched_stop: int | str | None = None  # the token's id or the text that ended it
+    further_choices: list[Choice] = field(default_factory=list)  # `completion_tokens` counts them
 
     @property
     def cut_off_thinking(self) -> bool:
@@ -87,9 +101,19 @@ class _Logprobs(BaseModel):
     content: list[_Position] | None = None
 
 
+class _Function(BaseModel):
+    name: str | None = None
+    arguments: str | None = None
+
+
+class _ToolCall(BaseModel):
+    function: _Function
+
+
 class _Message(BaseModel):
     content: str | None = None
     reasoning_content: str | None = None
+    tool_calls: OrNone[list[_ToolCall]] = None
 
 
 class _Choice(BaseModel):
@@ -98,6 +122,13 @@ class _Choice(BaseModel):
     logprobs: _Logprobs | None = None
     prompt_token_ids: OrNone[list[int]] = None
     response_token_ids: OrNone[list[int]] = None
+    matched_stop: OrNone[int | str] = None
+
+    @property
+    def positions(self) -> list[_Position]:
+        if self.logprobs and self.logprobs.content:
+            return self.logprobs.content
+        return []
 
 
 class _Drafts(BaseModel):
@@ -244,31 +275,40 @@ def _refusal(kind: str, said: str, status: int) -> RequestError:
 
 
 def _reply(completion: _Completion) -> Reply:
-    """Read a completion's first choice. Raises RequestError if it did not end normally."""
+    """Read a completion. Raises RequestError if a choice did not end normally."""
     choice = completion.choices[0]
-    finish = choice.finish_reason
-    if finish not in ("stop", "length", "tool_calls", "function_call", "content_filter"):
-        raise RequestError(f"finish reason `{_excerpt(str(finish))}`", 200)
+    first, *further = map(_choice, completion.choices)
     usage = completion.usage or _Usage()
     completion_tokens = usage.completion_tokens or 0
     drafts = completion.drafts or _Drafts()
-    positions = []
-    if choice.logprobs and choice.logprobs.content:
-        positions = choice.logprobs.content
+    tool_calls = []
+    for call in choice.message.tool_calls or []:
+        tool_calls.append((_text(call.function.name or ""), _text(call.function.arguments or "")))
     return Reply(
-        text=_text(choice.message.content or ""),
+        text=first.text,
         reasoning=_text(choice.message.reasoning_content or "") or None,
-        finish_reason=finish,
+        finish_reason=first.finish_reason,
         prompt_tokens=usage.prompt_tokens or 0,
         completion_tokens=completion_tokens,
-        steps=[_token(position) for position in positions],
-        lists_candidates=all(position.top_logprobs for position in positions),
+        steps=first.steps,
+        lists_candidates=all(position.top_logprobs for position in choice.positions),
         accept_length=drafts.accept_length(completion_tokens),
         cached_tokens=usage.cached_tokens or completion.cached or 0,
         accepted_drafts=drafts.spec_correct_drafts_histogram or None,
         prompt_ids=choice.prompt_token_ids or [],
         output_ids=choice.response_token_ids or [],
+        tool_calls=tool_calls,
+        matched_stop=choice.matched_stop,
+        further_choices=further,
     )
+
+
+def _choice(choice: _Choice) -> Choice:
+    finish = choice.finish_reason
+    if finish not in ("stop", "length", "tool_calls", "function_call", "content_filter"):
+        raise RequestError(f"finish reason `{_excerpt(str(finish))}`", 200)
+    steps = [_token(position) for position in choice.positions]
+    return Choice(text=_text(choice.message.content or ""), finish_reason=finish, steps=steps)
 
 
 def _token(position: _Position) -> Token:

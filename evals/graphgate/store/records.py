@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from graphgate.change.leftovers import Leftovers
 from graphgate.change.lines import Change
 from graphgate.engine.builds import BuildRecord
-from graphgate.engine.replies import Token
+from graphgate.engine.replies import Choice, Token, ToolCall
 from graphgate.errors import Misfit, Shortage
 from graphgate.store.fingerprint import Fingerprint
 from graphgate.store.invocation import Invocation
@@ -43,6 +43,8 @@ class BaselineReply(BaseModel):
     reasoning: str | None = None
     prompt_mark: str | None = None
     accepted_drafts: list[int] | None = None
+    tool_calls: list[ToolCall] | None = None
+    further_choices: list[Choice] | None = None
 
 
 class Baseline(BaseModel):

@@ -243,19 +243,25 @@ async def answer_probe(body, prompt):
     return reply
 
 
-def streamed(reply):
-    """As SGLang streams: the role, the text, the finish reason, and then the usage."""
-    (choice,) = reply["choices"]
+def events_of(choice):
+    """As SGLang streams a choice: the role, the text, and then the finish reason."""
     text = choice["message"]["content"] or ""
     text = text[1:] if faults.name == "stream-drops" else text
     if script.get("holds_back") and choice.get("logprobs"):  # as for a piece of a character
-        del choice["logprobs"]["content"][0]
+        choice["logprobs"] = {"content": choice["logprobs"]["content"][1:]}
     chunks = [
         {"delta": {"role": "assistant", "content": ""}},
         {"delta": {"content": text}, "logprobs": choice.get("logprobs")},
         {"delta": {}, "finish_reason": choice["finish_reason"]},
     ]
-    events = [{"choices": [{"index": 0, "finish_reason": None} | chunk]} for chunk in chunks]
+    start = {"index": choice["index"], "finish_reason": None}
+    return [{"choices": [start | chunk]} for chunk in chunks]
+
+
+def streamed(reply):
+    events = []
+    for choice in reply["choices"]:
+        events += events_of(choice)
     events.append({"choices": [], "usage": reply["usage"]})
     lines = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
     return web.Response(text=f": ping\n\n{lines}data: [DONE]\n\n", content_type="text/event-stream")
@@ -302,6 +308,9 @@ async def chat(request):
                 "spec_verify_ct": verified,
                 "spec_correct_drafts_histogram": model.histogram(tokens - 1 - verified, verified),
             }
+    (choice,) = reply["choices"]
+    reply["choices"] = [choice | {"index": index} for index in range(body.get("n", 1))]
+    reply["usage"]["completion_tokens"] *= body.get("n", 1)
     if body.get("stream"):
         return streamed(reply)
     return web.json_response(reply | script.get("odd_reply", {}))

@@ -81,7 +81,8 @@ def released_scenes():
     made = []
     for name in legacy_keys.PROBES:
         made += scenes_of(name, WITH_ALL_SCENES)
-    return made
+    # The mixed batches of `traffic` follow its table of draws.
+    return [scene for scene in made if not scene.asks[0].has_exact_cap]
 
 
 @pytest.mark.parametrize("name", legacy_keys.PROBES)

@@ -50,6 +50,14 @@ other_thoughts:
   what: "takes other thoughts out of the same tokens than {{ against }}, on {{ case }}"
   detail: "Its `reasoning_content` is {{ ours }} where the other's is {{ theirs }}"
   next: look at the reasoning parser
+other_tool_calls:
+  what: "makes other tool calls of the same tokens than {{ against or 'when it is sent alone and whole' }}, on {{ case }}"
+  detail: "Its `tool_calls` have {{ ours }} where the other's have {{ theirs }}"
+  next: look at the tool-call parser
+other_choices:
+  what: "gives other choices than {{ against or 'when it is sent alone and whole' }}, on {{ case }}"
+  detail: "It gives {{ ours }} where the other gives {{ theirs }}"
+  next: look at how SGLang splits a request with `n`, and joins its answers
 effort_ignored:
   what: >-
     makes {{ 'the same prompt' if by_us else 'different prompts' }} with
@@ -232,6 +240,12 @@ traffic_not_in_reference:
   next: record it again, with the same `traffic.seed`
 traffic_held:
   detail: "{{ count }} generated requests lie within {{ largest | nats }} nats of their copies, sent alone and cold"
+draws_unseen:
+  what: "was not seen to obey {{ names | join(', ') }}, as no generated request showed an effect"
+  next: "raise `traffic.requests`, or try another `traffic.seed`"
+wrong_count_of_choices:
+  what: "gives {{ given }} choice{{ 's' if given != 1 }} where {{ asked }} were asked for, on {{ case }}"
+  next: look at how SGLang splits a request with `n`, and joins its answers
 traffic_shrunk:
   detail: "The least that still goes wrong is {{ requests | join(', followed by ') }}"
 encoder_ran: {detail: the encoder's log shows that it encoded an image that was sent}

@@ -4,6 +4,7 @@ A healthy server answers both alike, so such a scene can be judged with no other
 requests come in these scenes, and so does any failing scene while it is shrunk.
 """
 
+import json
 from dataclasses import replace
 
 from graphgate.common.drawing import Clip, Picture
@@ -14,6 +15,7 @@ SHORT_ANSWER = 10
 LONG_ANSWER = 60
 # SGLang answers 400 or 500 to a request that it can't take, and 200 if a stream had begun.
 ANY_REFUSAL = (200, 400, 500)
+_LONGEST_VALUE = 20  # in characters, of a field that is described
 
 
 def with_copies(asks: list[Ask], probe: str = "") -> Scene:
@@ -26,8 +28,7 @@ def with_copies(asks: list[Ask], probe: str = "") -> Scene:
             continue
         index_of_copy = len(asks) + len(copies)
         originals.append(replace(ask, echo=index_of_copy))
-        copy = Ask(ask.parts, (), ask.case, ask.length, ask.max_tokens)
-        copy = replace(copy, after=ask.after, effort=ask.effort)
+        copy = _copy_of(ask)
         copies.append(copy)
         if not ask.has_logprobs:  # drift from another side counts only if two replies show it
             copies.append(replace(copy, echo=index_of_copy))
@@ -39,6 +40,25 @@ def with_copies(asks: list[Ask], probe: str = "") -> Scene:
         is_optional=True,
         for_oracle=not any(_has_video(ask) for ask in asks),
         refusals=ANY_REFUSAL,
+    )
+
+
+def _copy_of(ask: Ask) -> Ask:
+    """Return a request that asks for the same, but is sent alone, whole and cold."""
+    return Ask(
+        ask.parts,
+        (),
+        ask.case,
+        ask.length,
+        ask.max_tokens,
+        after=ask.after,
+        effort=ask.effort,
+        marks_prompt=ask.marks_prompt,
+        has_exact_cap=ask.has_exact_cap,
+        adapter=ask.adapter,
+        fields_json=ask.fields_json,
+        earlier_json=ask.earlier_json,
+        for_oracle=ask.for_oracle,
     )
 
 
@@ -61,7 +81,7 @@ def describe(ask: Ask) -> str:
         words += f" with {' and '.join(media)}"
     else:
         words += " of text"
-    manners = _describe_manners(ask)
+    manners = _describe_settings(ask) + _describe_manners(ask)
     if manners:
         words += f" ({', '.join(manners)})"
     return words
@@ -78,6 +98,25 @@ def _describe_media(ask: Ask) -> list[str]:
         elif isinstance(part, Clip):
             media.append(f"a {part.size[0]}x{part.size[1]} video")
     return media
+
+
+def _describe_settings(ask: Ask) -> list[str]:
+    """Name what a request asks for beyond its prompt. A value is shown only if it is short."""
+    settings = []
+    for name, value in ask.fields.items():
+        shown = json.dumps(value)
+        if len(shown) <= _LONGEST_VALUE:
+            settings.append(f"{name} {shown}")
+        else:
+            settings.append(name)
+    roles = [message["role"] for message in ask.earlier_messages]
+    if roles:
+        settings.append(f"after messages of {' and '.join(dict.fromkeys(roles))}")
+    if ask.effort is not None:
+        settings.append(f"thinking at {ask.effort} effort")
+    if ask.adapter:
+        settings.append(f"with the adapter {ask.adapter}")
+    return settings
 
 
 def _describe_manners(ask: Ask) -> list[str]:

@@ -192,4 +192,7 @@ def as_other_side(reply: ProbeReply) -> BaselineReply:
         kept.finish_reason = reply.finish_reason
         kept.completion_tokens = reply.completion_tokens
         kept.cap = reply.cap
+        if reply.fields:  # or it can have neither
+            kept.tool_calls = reply.tool_calls
+            kept.further_choices = reply.further_choices
     return kept

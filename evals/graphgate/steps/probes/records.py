@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from graphgate.engine.endpoints.exchange import Exchange
-from graphgate.engine.replies import Token
+from graphgate.engine.replies import Body, Choice, Token, ToolCall
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.store import jsonfiles
 from graphgate.store.result import ProbeRequest
@@ -91,6 +91,16 @@ class ProbeReply(BaseModel):
     prompt_mark: str | None = None  # a hash of the prompt's tokens, where they were asked for
     exchange: Exchange | None = None  # for `endpoints`
     token_ids: list[int] = []  # for `decode`: the prompt's, and then the reply's
+    fields: Body = {}  # these two are its ask's
+    adapter: str | None = None
+    tool_calls: list[ToolCall] = []  # these three are as in a `Reply`
+    matched_stop: int | str | None = None
+    further_choices: list[Choice] = []
+
+    @property
+    def is_sampled(self) -> bool:
+        """Say whether its further fields leave the choice of tokens to chance."""
+        return bool(self.fields.get("temperature")) and self.fields.get("top_k") != 1
 
     @property
     def key(self) -> str:

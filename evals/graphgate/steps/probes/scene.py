@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from graphgate.common.drawing import Clip, Picture
-from graphgate.engine.replies import Effort
+from graphgate.engine.replies import Body, Effort
 from graphgate.steps.prompts import Filler, Part
 
 _KEY_DIGITS = 12
@@ -40,10 +40,39 @@ class Ask:
     bias: tuple[int, int] | None = None  # a token's id, and what is added to its logit
     effort: Effort | None = None  # thinking is on, at this effort
     marks_prompt: bool = False  # a hash of its prompt's tokens is kept, and so are its thoughts
+    has_exact_cap: bool = False  # `max_tokens` is sent as it is, to a twin too
+    adapter: str | None = None  # the name of one of the server's; None is the variant's own model
+    # These two are JSON, so that an ask can be hashed. Use the methods below.
+    fields_json: str = "{}"
+    earlier_json: str = "[]"
+    for_oracle: bool = field(default=True, compare=False)  # if its scene is
     # The index of a prompt with the same answer, and other pixels.
     like: int | None = field(default=None, compare=False)
     # The tokens that must come from the prefix cache, or it tested nothing.
     cached: int = field(default=0, compare=False)
+
+    @property
+    def fields(self) -> Body:
+        """Return the further fields of its body. They replace any others of the same name."""
+        return dict(json.loads(self.fields_json))
+
+    @property
+    def earlier_messages(self) -> list[Body]:
+        """Return the messages before the user's. With no `parts`, they are all that is sent."""
+        return list(json.loads(self.earlier_json))
+
+    def with_fields(self, **fields: Any) -> "Ask":
+        """Return the request with these further fields of its body too."""
+        return replace(self, fields_json=json.dumps(self.fields | fields))
+
+    def without_field(self, name: str) -> "Ask":
+        fields = self.fields
+        fields.pop(name, None)
+        return replace(self, fields_json=json.dumps(fields))
+
+    def with_earlier_messages(self, *messages: Body) -> "Ask":
+        """Return the request with these messages before all that it has."""
+        return replace(self, earlier_json=json.dumps([*messages, *self.earlier_messages]))
 
     @property
     def shown(self) -> list[str]:

@@ -20,7 +20,7 @@ class Driver:
         self.folder = context.folder
         self.knows_answers = context.plan.known_answers
         self.wrong_scenes: list[Scene] = []  # on which the server differed from itself
-        self._allowance = Allowance.of_itself(context.folder)
+        self.allowance = Allowance.of_itself(context.folder)
 
     async def play(self, scene: Scene) -> list[Scene]:
         """Play a scene, and return it with its text control, if that was played too."""
@@ -58,9 +58,9 @@ class Driver:
 
         In a scene with no copies only gross drift counts, as its own rules would fail that too.
         """
-        for mismatch in mismatches_with_copies(replies, self._allowance):
+        for mismatch in mismatches_with_copies(replies, self.allowance):
             counts = scene.has_copies or mismatch.fault is Fault.DRIFT
-            if counts and not self._allowance.excuses(mismatch):
+            if counts and not self.allowance.excuses(mismatch):
                 return True
         return False
 

@@ -111,13 +111,20 @@ class Player:
         body = self._with_options(body, ask)
         if scene.has_copies:  # verbatim, so that a reply's text can be matched with tokens
             body |= replies.VERBATIM | replies.WITH_CACHE_HITS
+        if not parts and ask.earlier_messages:
+            body["messages"] = []
+        body["messages"] = [*ask.earlier_messages, *body["messages"]]
+        body |= ask.fields
         for field in self._client.unsent:
             body.pop(field, None)
-        return {"model": self._client.model} | body
+        model = self._client.model
+        if ask.adapter:
+            model = self._client.model_with(ask.adapter)
+        return {"model": model} | body
 
     def _cap(self, ask: Ask) -> int:
         cap = ask.max_tokens
-        if not self._plan.known_answers:
+        if not (self._plan.known_answers or ask.has_exact_cap):
             cap //= _DRIFT_ONLY_SHORTER
         if ask.expected:
             cap += self.room_to_think

@@ -28,11 +28,13 @@ def new_record(scene: Scene, index: int, attempt: int) -> ProbeReply:
         like=ask.like,
         is_optional=scene.is_optional,
         is_repeated=scene.is_repeated,
-        for_oracle=scene.for_oracle,
+        for_oracle=scene.for_oracle and ask.for_oracle,
         only_warns=scene.only_warns,
         shares_cache=scene.shares_cache(index),
         must_be_cached=ask.cached,
         has_logprobs=ask.has_logprobs,
+        fields=ask.fields,
+        adapter=ask.adapter,
     )
 
 
@@ -51,13 +53,24 @@ def with_reply(record: ProbeReply, reply: Reply, body: Body, model_thinks: bool)
         record.accepted_drafts = reply.accepted_drafts
     if reply.output_ids:
         record.token_ids = reply.prompt_ids + reply.output_ids
-    if WITH_PROMPT_IDS.keys() <= body.keys():
+    marks_prompt = WITH_PROMPT_IDS.keys() <= body.keys()
+    if marks_prompt or body.get("separate_reasoning"):
         record.reasoning = secrets.hide(reply.reasoning or "")
-        if reply.prompt_ids:
-            record.prompt_mark = files.digest_of(reply.prompt_ids)[:8]
-    if body.get("stream") and len(reply.steps) != reply.completion_tokens:
+    if marks_prompt and reply.prompt_ids:
+        record.prompt_mark = files.digest_of(reply.prompt_ids)[:8]
+    if record.fields:
+        record.matched_stop = reply.matched_stop
+    record.tool_calls = [(name, secrets.hide(written)) for name, written in reply.tool_calls]
+    record.further_choices = []
+    listed = len(reply.steps)
+    for choice in reply.further_choices:
+        record.further_choices.append(choice.model_copy(update={"text": secrets.hide(choice.text)}))
+        listed += len(choice.steps)
+    if body.get("stream") and listed != reply.completion_tokens:
         # SGLang streams none for a token whose text it holds back, so the rest are misplaced.
         record.has_logprobs = False
+        for choice in record.further_choices:
+            choice.steps = []
     else:
         record.steps = reply.steps
     return record

@@ -28,6 +28,8 @@ _PLAINER_MANNERS: tuple[dict[str, Any], ...] = (
     {"delay": 0},
     {"rank": 0},
     {"length": None},
+    {"adapter": None},
+    {"effort": None},
 )
 
 # Plays a scene, and returns what was played if it fails.
@@ -131,14 +133,25 @@ async def _simplest(asks: list[Ask], trials: _Trials) -> list[Ask]:
 
 
 def _simplifications(asks: list[Ask]) -> Iterator[list[Ask]]:
-    """Yield the requests sent more plainly, then with a part dropped, then with one smaller."""
+    """Yield the requests sent more plainly, then with something dropped, then with less of it."""
     for manner in _PLAINER_MANNERS:
         yield [replace(ask, **manner) for ask in asks]
+    for index, ask in enumerate(asks):
+        for plainer in _with_a_setting_less(ask):
+            yield [*asks[:index], plainer, *asks[index + 1 :]]
     for part in _parts(asks):
         yield _with_part(asks, part, None)
     for part in _parts(asks):
         for smaller in _smaller(part):
             yield _with_part(asks, part, smaller)
+
+
+def _with_a_setting_less(ask: Ask) -> Iterator[Ask]:
+    """Yield the request without its earlier messages, and without each of its further fields."""
+    if ask.parts:
+        yield replace(ask, earlier_json="[]")
+    for name in ask.fields:
+        yield ask.without_field(name)
 
 
 def _smaller(part: Picture | Clip | Filler) -> Iterator[Part]:

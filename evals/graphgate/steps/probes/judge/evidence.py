@@ -14,7 +14,7 @@ from graphgate.store.sides import OF_BASELINE, Side
 from graphgate.store.variant_folder import VariantFolder
 
 _MOST_TIES = 2  # in the indexer, among one probe's requests. Like prompts can share one
-_REASONING_PARSER = "reasoning-parser"
+_PARSERS = ("reasoning-parser", "tool-call-parser")
 
 
 class VariantEvidence:
@@ -83,7 +83,7 @@ class VariantEvidence:
             # A variant's flags may shrink its images. On a twin, that would fail on drift too.
             unknown = {"prompt_tokens": None}
         if self.side in OF_BASELINE and self._has_another_parser():
-            unknown |= {"text": None, "reasoning": None}
+            unknown |= {"text": None, "reasoning": None, "tool_calls": None}
         our_scenes = set(self.state.probe_scenes)
         theirs = older_sides.under_our_keys(
             self.their_record.replies, our_scenes, self._former_keys
@@ -91,10 +91,11 @@ class VariantEvidence:
         return {key: reply.model_copy(update=unknown) for key, reply in theirs.items()}
 
     def _has_another_parser(self) -> bool:
-        """Say whether this variant's flags split a reply's thoughts off unlike the baseline's."""
+        """Say whether this variant's flags split a reply up unlike the baseline's."""
         settings = self.folder.manifest.settings
-        of_baseline = Settings(settings.variants[settings.baseline].args).text(_REASONING_PARSER)
-        return Settings(self.folder.variant.args).text(_REASONING_PARSER) != of_baseline
+        of_baseline = Settings(settings.variants[settings.baseline].args)
+        ours = Settings(self.folder.variant.args)
+        return any(ours.text(parser) != of_baseline.text(parser) for parser in _PARSERS)
 
 
 @dataclass(frozen=True)

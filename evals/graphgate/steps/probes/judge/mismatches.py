@@ -59,6 +59,10 @@ def _in_words(first: Mismatch, count: int, evidence: ProbeEvidence) -> Finding:
         return finding("fail", "other_prompt_tokens", **facts)
     if first.fault is Fault.THOUGHTS:
         return finding("fail", "other_thoughts", **quoted)
+    if first.fault is Fault.TOOL_CALLS:
+        return finding("fail", "other_tool_calls", **quoted)
+    if first.fault is Fault.FURTHER_CHOICES:
+        return finding("fail", "other_choices", **quoted)
     if first.fault is Fault.ENDING:
         return finding("fail", "other_ending", **quoted)
     if first.fault is Fault.TEXT_OF_COPY:

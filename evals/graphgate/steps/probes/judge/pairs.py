@@ -63,11 +63,13 @@ def with_their_copies(replies: list[ProbeReply]) -> Iterator[tuple[ProbeReply, P
 def drift_from_copy(reply: ProbeReply, copy: ProbeReply) -> float | None:
     """Measure a reply's drift from its copy. If it has no log-probabilities, go by its text."""
     if reply.steps:
-        return _apart(copy.steps, reply.steps)
+        return _apart(copy.steps, reply)
     if not is_measured(copy.steps) or reply.error or reply.refusal:
         return None
     if reply.text == copy.text:
         return 0
+    if reply.is_sampled:
+        return None
     return measures.least_lead(copy.steps, reply.text, reply.completion_tokens) / 2
 
 
@@ -104,7 +106,7 @@ class BothSides:
         drifts = []
         for reply in self.ours:
             for other in self._theirs_like(reply):
-                nats = _apart(other.steps, reply.steps)
+                nats = _apart(other.steps, reply)
                 if nats is not None:
                     drifts.append(nats)
         return min(drifts, default=None)
@@ -158,13 +160,14 @@ def beside_a_side(replies: list[ProbeReply], theirs: dict[str, BaselineReply]) -
     return requests
 
 
-def _apart(first: list[Token], second: list[Token]) -> float | None:
-    """Return the drift, or half of a token's lead where the two part, if that is larger.
+def _apart(first: list[Token], reply: ProbeReply) -> float | None:
+    """Return the drift, or half of a token's lead where greedy replies part, if that is larger.
 
     Half, as each of two tokens may have drifted that far towards the other.
     """
+    second = reply.steps
     nats = measures.drift(first, second)
-    if nats is None:
-        return None
+    if nats is None or reply.is_sampled:
+        return nats
     lead = max(measures.lead_at_parting(first, second), measures.lead_at_parting(second, first))
     return max(nats, lead / 2)

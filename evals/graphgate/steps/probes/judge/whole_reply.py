@@ -4,10 +4,11 @@ Rounding can make a healthy server choose another token, and nothing after that 
 But while two replies have the same tokens, no rounding explains any other difference between them.
 """
 
+import json
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from graphgate.engine.replies import Token, is_measured
+from graphgate.engine.replies import Choice, Token, is_measured
 from graphgate.steps.probes import measures
 from graphgate.steps.probes.drift import Limits
 from graphgate.steps.probes.measures import PART_OF_A_CHARACTER
@@ -27,6 +28,8 @@ class Fault(Enum):
     TEXT = auto()
     TEXT_OF_COPY = auto()  # the same, between two replies of one server
     THOUGHTS = auto()  # what a reasoning parser took out of the text
+    TOOL_CALLS = auto()
+    FURTHER_CHOICES = auto()  # their count, or the text or ending of one
     CHOICE = auto()  # a greedy reply passed over its likeliest token
     DRIFT = auto()  # so gross that one request is enough
 
@@ -62,6 +65,16 @@ def mismatch_of(
         return None
     if ours.cap and theirs.cap and ours.cap != theirs.cap:  # one server was given room to think
         return None
+    if theirs.further_choices is not None:
+        our_choices = _endings_and_texts(ours.further_choices)
+        their_choices = _endings_and_texts(theirs.further_choices)
+        if our_choices != their_choices:
+            return _other_choices(ours, theirs.further_choices)
+    elif ours.further_choices:  # an oracle's count of tokens is that of the first alone
+        return None
+    if theirs.tool_calls is not None and ours.tool_calls != theirs.tool_calls:
+        our_calls = json.dumps(ours.tool_calls)
+        return _other_text(ours, Fault.TOOL_CALLS, our_calls, json.dumps(theirs.tool_calls))
     if _ending(ours) != _ending(theirs):
         return Mismatch(ours, Fault.ENDING, _ending(ours), _ending(theirs))
     if theirs.text is None:
@@ -85,6 +98,27 @@ def unlikely_choice(ours: ProbeReply, theirs: BaselineReply, limits: Limits) -> 
     they_are_greedy = was_told_our_tokens or _furthest_behind(theirs.steps) <= limits.tolerance
     if behind > limits.tolerance and they_are_greedy:
         return Mismatch(ours, Fault.CHOICE, nats=behind)
+    return None
+
+
+def _endings_and_texts(choices: list[Choice]) -> list[tuple[str, str]]:
+    return [(choice.finish_reason, choice.text) for choice in choices]
+
+
+def _other_choices(ours: ProbeReply, theirs: list[Choice]) -> Mismatch | None:
+    """Find a difference in further choices that no other choice of a token explains."""
+    if len(ours.further_choices) != len(theirs):
+        counts = (f"{len(ours.further_choices) + 1} choices", len(theirs) + 1)
+        return Mismatch(ours, Fault.FURTHER_CHOICES, *counts)
+    for our_choice, their_choice in zip(ours.further_choices, theirs, strict=True):
+        our_tokens = [token for token, _ in our_choice.steps]
+        their_tokens = [token for token, _ in their_choice.steps]
+        is_whole = PART_OF_A_CHARACTER not in our_choice.text + their_choice.text
+        if our_tokens and our_tokens == their_tokens and is_whole:
+            our_words = f"{our_choice.text} ({our_choice.finish_reason})"
+            their_words = f"{their_choice.text} ({their_choice.finish_reason})"
+            if our_words != their_words:
+                return _other_text(ours, Fault.FURTHER_CHOICES, our_words, their_words)
     return None
 
 

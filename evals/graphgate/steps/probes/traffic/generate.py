@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from graphgate.steps.probes.copies import with_copies
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.sizes import Sizes
-from graphgate.steps.probes.traffic import conversations, edges
+from graphgate.steps.probes.traffic import conversations, edges, mixed
 
 _KINDS_OF_EDGE = 4
 _EDGE_SHARE = 7  # each kind of edge gets one request in so many
 
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:
-    """Yield scenes with about `sizes.requests` requests in all, not counting their copies."""
+    """Yield scenes with about `sizes.requests` greedy requests, and then the mixed batches."""
     share = sizes.requests // _EDGE_SHARE
     for kind, lengths in edges.by_kind(sizes).items():
         yield from _at_edges(sizes, kind, lengths, share)
@@ -31,6 +31,8 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
         yield with_copies(asks)
         count += len(asks)
         number += 1
+    for batch in mixed.batches(sizes):
+        yield with_copies(batch)
 
 
 def _at_edges(sizes: Sizes, kind: str, lengths: list[int], share: int) -> Iterator[Scene]:

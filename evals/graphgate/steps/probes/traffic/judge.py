@@ -12,7 +12,7 @@ from graphgate.steps.probes.judge.base import Judge
 from graphgate.steps.probes.judge.pairs import Allowance, BothSides
 from graphgate.steps.probes.judge.whole_reply import Fault, Mismatch
 from graphgate.steps.probes.records import ProbeReply
-from graphgate.steps.probes.traffic import soundness
+from graphgate.steps.probes.traffic import rules, soundness
 from graphgate.store.result import Finding, finding
 
 
@@ -21,6 +21,7 @@ class TrafficJudge(Judge):
 
     def in_any_case(self) -> Iterator[Finding]:
         yield from soundness.crash(self.evidence)
+        yield from rules.first_breaches(self.evidence)
         yield from self._beside_the_copies()
         yield from soundness.unseen_patch(self.evidence)
         reply_pairs: list[tuple[ProbeReply, ProbeReply]] = []
@@ -28,6 +29,7 @@ class TrafficJudge(Judge):
             reply_pairs += pairs.with_their_copies(first)
         yield from soundness.evidence_of_copies(self.evidence, reply_pairs, self._from_copies)
         yield from soundness.none_cancelled(self.evidence)
+        yield from rules.unseen_draws(self.evidence)
 
     def depending_on_a_side(self) -> Iterator[Finding]:
         evidence = self.evidence

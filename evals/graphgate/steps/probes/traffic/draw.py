@@ -1,0 +1,32 @@
+"""What a draw is: something that a request can ask for, with the rule that says it was obeyed."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from graphgate.steps.probes.drift import Limits
+from graphgate.steps.probes.records import ProbeReply
+from graphgate.steps.probes.scene import Ask
+from graphgate.steps.probes.sizes import Sizes
+from graphgate.store.result import Finding
+
+# Returns the request with something more that it asks for.
+Way = Callable[[random.Random, Sizes, Ask], Ask]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One kind of thing to ask for. Its file in draws/ holds it as `DRAW`.
+
+    Whatever is drawn is compared with its copy and with the other side. `rule` and `is_seen` get
+    every answered request of `traffic`, so they tell their own by `ProbeReply.fields`.
+    """
+
+    name: str  # as a report has it
+    ways: tuple[Way, ...]  # each makes one request in a hundred
+    applies: Callable[[Sizes], bool] = lambda _sizes: True
+    share_of_others: float = 0  # one of its ways is added to this share of other draws' requests
+    # Returns a fail, if a reply breaks what its request asked for.
+    rule: Callable[[ProbeReply, Limits], Finding | None] = lambda _reply, _limits: None
+    # Says whether a reply shows an effect. If none does, a warning names the draw.
+    is_seen: Callable[[ProbeReply], bool] = lambda _reply: True

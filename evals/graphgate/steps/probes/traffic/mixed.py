@@ -1,0 +1,80 @@
+"""Draws batches whose requests each ask for something else, join late and end at other times."""
+
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+
+from graphgate.steps.probes.copies import describe
+from graphgate.steps.probes.scene import Ask
+from graphgate.steps.probes.sizes import Sizes
+from graphgate.steps.probes.traffic import parts
+from graphgate.steps.probes.traffic.draw import Draw, Way
+from graphgate.steps.probes.traffic.draws import DRAWS
+
+_STORY = "Write a long story."
+_REQUESTS_FOR_A_ROUND = 100  # in a round, every way of every draw makes one request
+_LARGEST_BATCH = 7
+_CAPS = (6, 16)  # the least and the most tokens of a reply
+_DELAYS = (0, 0, 0, 0.02, 0.05, 0.1)  # in seconds
+_RANKS = 8  # the player counts round, if the server has fewer
+
+
+def batches(sizes: Sizes) -> Iterator[list[Ask]]:
+    """Yield the requests of each scene. One in each asks for nothing, and must get nothing."""
+    rounds = sizes.requests / _REQUESTS_FOR_A_ROUND
+    for turn in range(math.ceil(rounds)):
+        seed = f"{sizes.seed} round {turn}"
+        asks = _of_a_round(seed, sizes)
+        share = min(1, rounds - turn)
+        del asks[round(share * len(asks)) :]
+        count = math.ceil(len(asks) / _LARGEST_BATCH)
+        for number in range(count):
+            rng = random.Random(f"{seed} batch {number}")
+            batch = asks[number::count]
+            batch.insert(rng.randint(0, len(batch)), _plain_request(rng))
+            yield [replace(ask, case=describe(ask)) for ask in batch]
+
+
+def has_every_draw(sizes: Sizes) -> bool:
+    """Say whether there are enough requests for every way of every draw."""
+    return sizes.requests >= _REQUESTS_FOR_A_ROUND
+
+
+def _of_a_round(seed: str, sizes: Sizes) -> list[Ask]:
+    """Draw a request in every way of every draw, and shuffle them."""
+    draws = [draw for draw in DRAWS if draw.applies(sizes)]
+    asks = []
+    for draw in draws:
+        others = [other for other in draws if other is not draw]
+        for number, way in enumerate(draw.ways):
+            asks.append(_request(f"{seed} {draw.name} {number}", sizes, way, others))
+    random.Random(seed).shuffle(asks)
+    return asks
+
+
+def _request(seed: str, sizes: Sizes, way: Way, others: list[Draw]) -> Ask:
+    """Draw a request in this way, and then add to it some of the other draws."""
+    rng = random.Random(seed)
+    ask = way(rng, sizes, _plain_request(rng))
+    for draw in others:
+        rng = random.Random(f"{seed} {draw.name}")
+        if rng.random() < draw.share_of_others:
+            ask = rng.choice(draw.ways)(rng, sizes, ask)
+    return ask
+
+
+def _plain_request(rng: random.Random) -> Ask:
+    """Draw a greedy request of text, that is sent with others and shares the cache with them."""
+    return Ask(
+        (parts.filler(rng, 20), _STORY),
+        (),
+        "",
+        max_tokens=rng.randint(*_CAPS),
+        has_exact_cap=True,
+        cache=0,
+        wave=0,
+        rank=rng.randrange(_RANKS),
+        delay=rng.choice(_DELAYS),
+        streams=rng.random() < 0.3,
+    )

@@ -1,0 +1,53 @@
+"""Holds each generated reply to what its own request asked for, which needs no other side."""
+
+from collections.abc import Iterator
+
+from graphgate.steps.probes.drift import Limits
+from graphgate.steps.probes.judge.evidence import ProbeEvidence
+from graphgate.steps.probes.records import ProbeReply
+from graphgate.steps.probes.traffic import mixed
+from graphgate.steps.probes.traffic.draws import DRAWS
+from graphgate.store.result import Finding, finding
+
+
+def breaches(replies: list[ProbeReply], limits: Limits) -> Iterator[Finding]:
+    """Yield a fail for each reply and each draw whose rule it breaks."""
+    for reply in _answered(replies):
+        for draw in DRAWS:
+            breach = draw.rule(reply, limits)
+            if breach:
+                breach.request = reply.as_request()
+                yield breach
+
+
+def first_breaches(evidence: ProbeEvidence) -> Iterator[Finding]:
+    """Report the first breach of each kind. Another build's is the same if the requests are."""
+    by_kind: dict[str, list[Finding]] = {}
+    in_order = sorted(evidence.replies, key=lambda reply: (reply.attempt, reply.scene, reply.index))
+    for breach in breaches(in_order, evidence.variant.own_limits):
+        by_kind.setdefault(breach.kind, []).append(breach)
+    for alike in by_kind.values():
+        first = alike[0]
+        requests = {repr(breach.request) for breach in alike}
+        first.symptom = (*first.symptom, *sorted(requests))
+        first.aspect = first.kind
+        yield first
+
+
+def unseen_draws(evidence: ProbeEvidence) -> Iterator[Finding]:
+    """Warn of the draws that showed no effect, so that a server could ignore them and pass."""
+    sizes = evidence.variant.state.sizes
+    has_draws = any(reply.fields for reply in evidence.replies)  # an older run has none
+    if not (sizes and has_draws and mixed.has_every_draw(sizes)):
+        return
+    answered = _answered(evidence.asked)
+    names = []
+    for draw in DRAWS:
+        if draw.applies(sizes) and not any(map(draw.is_seen, answered)):
+            names.append(draw.name)
+    if names:
+        yield finding("warn", "draws_unseen", names=names)
+
+
+def _answered(replies: list[ProbeReply]) -> list[ProbeReply]:
+    return [reply for reply in replies if reply.completion_tokens]
