@@ -49,6 +49,7 @@ class ServerInfo(_Lenient):
     model_context: int | None = None
     listed: list[str] = []  # all its models
     is_sglang: bool = True
+    enable_lora: OrNone[bool] = None
     resolved: dict[str, Any] = {}  # all of /server_info, of which the fields below are a part
     version: OrNone[str] = None
     device: OrNone[str] = None
@@ -69,6 +70,13 @@ class ServerInfo(_Lenient):
     @property
     def sees_images(self) -> bool:
         return self.has_image_understanding is not False
+
+    @property
+    def adapters(self) -> tuple[str, ...]:
+        """Return the names of its LoRA adapters, which SGLang lists as further models."""
+        if not self.enable_lora:
+            return ()
+        return tuple(sorted(name for name in self.listed if name != self.model))
 
     @property
     def context(self) -> int | None:

@@ -120,6 +120,26 @@ class Settings:
         return self.text("api-key")
 
     @property
+    def has_lora(self) -> bool:
+        return self.on("enable-lora") or self.on("lora-paths")
+
+    @property
+    def adapters(self) -> dict[str, str]:
+        """Return each adapter's path by its name. SGLang takes PATH, NAME=PATH, or JSON."""
+        entries = self.args.get("lora-paths") or []
+        if not isinstance(entries, list):
+            entries = [str(entries)]
+        paths = {}
+        for entry in entries:
+            try:
+                fields = json.loads(entry)
+                paths[fields["lora_name"]] = fields["lora_path"]
+            except (ValueError, LookupError, TypeError):
+                name, _, path = entry.partition("=")
+                paths[name] = path or name
+        return paths
+
+    @property
     def context_length(self) -> int | None:
         return self.count("context-length") or None
 

@@ -1,7 +1,6 @@
 """Checks that each variant's nodes, roles and adapter could answer, and its job be submitted."""
 
 import importlib.util
-import json
 import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from graphgate.preflight.remarks import Remarks
 from graphgate.steps import prerequisites
 from graphgate.suite import layout
 from graphgate.suite.load import Variant
+from graphgate.twins import adapters
 
 _ROLES_THAT_ANSWER = ("", "encoder language", "decode prefill", "decode encoder prefill")
 _ALIKE_IN_PREFILL_AND_DECODE = ("page-size", "kv-cache-dtype", "disaggregation-transfer-backend")
@@ -167,19 +167,20 @@ def _of_slurms_gpus(outline: Outline, variant: Variant) -> Iterator[_Flaw]:
 
 def _of_adapter(outline: Outline, variant: Variant) -> Iterator[_Flaw]:
     wanted = variant.args.get(layout.ADAPTER)
-    if variant.expect.adapter and not wanted:
-        yield _Flaw("", "it expects an adapter, and names none", "add `adapter: NAME`")
     if wanted and outline.suite.spec.oracle:
         yield _Flaw("adapter", "the oracle has no adapter", "set `oracle: null`")
     paths: list[str] = []
     for role in layout.servers(variant.args):
-        if role == "encoder":
+        if role == "encoder" or outline.base_url:
             continue
-        adapters = _adapters(Settings(layout.plain(variant.args, role)))
-        paths += adapters.values()
-        if wanted and not outline.base_url and wanted not in adapters:
+        settings = Settings(layout.plain(variant.args, role))
+        paths += settings.adapters.values()
+        served = adapters.served(outline.model, settings)
+        if wanted and wanted not in served:
             message = f"`lora-paths` has no adapter `{wanted}`"
             yield _Flaw("adapter", message, f"add {wanted}=FOLDER to it")
+        elif variant.expect.adapter and not served:
+            yield _Flaw("", "it expects an adapter, and has none", "add `lora-paths` to its `args`")
     if not outline.runs_installed_sglang:
         return
     for path in paths:
@@ -188,19 +189,3 @@ def _of_adapter(outline: Outline, variant: Variant) -> Iterator[_Flaw]:
         if is_local and not (folder / "adapter_config.json").exists():
             message = f"there is no adapter in {path}"
             yield _Flaw("lora-paths", message, "give its folder, or a Hub id")
-
-
-def _adapters(settings: Settings) -> dict[str, str]:
-    """Return each adapter's path by its name. SGLang takes PATH, NAME=PATH, or the same in JSON."""
-    entries = settings.args.get("lora-paths") or []
-    if not isinstance(entries, list):
-        entries = [str(entries)]
-    adapters = {}
-    for entry in entries:
-        try:
-            fields = json.loads(entry)
-            adapters[fields["lora_name"]] = fields["lora_path"]
-        except (ValueError, LookupError, TypeError):
-            name, _, path = entry.partition("=")
-            adapters[name] = path or name
-    return adapters

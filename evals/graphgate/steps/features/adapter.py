@@ -1,4 +1,4 @@
-"""Proof that a LoRA adapter is used: it moves the log-probabilities by more than noise does."""
+"""Proof that LoRA adapters are used: they move the log-probabilities by more than noise does."""
 
 from pydantic import BaseModel
 
@@ -13,22 +13,30 @@ from graphgate.store.variant_folder import VariantFolder
 
 _LEAST_DRIFT = 0.001  # nats
 _TIMES_NOISE = 3
+_MOST_ADAPTERS = 8
 
 
 class AdapterDrift(BaseModel):
     """How far the replies to one prompt lie apart, in nats."""
 
-    adapter_drift: float | None = None  # with the adapter, from the model without it
+    adapter_drift: float | None = None  # with the adapter that does least, from the model without
     repeat_drift: float | None = None  # the model without it, from itself
 
 
 async def _gather(witness: Witness) -> AdapterDrift:
+    """Try the variant's adapter, or if it names none, those that the server has."""
     server = witness.server
-    with_adapter = await _story(server, server.client.model)
+    names = server.info.adapters[:_MOST_ADAPTERS]
+    if server.client.adapter:
+        names = (server.client.adapter,)
     without = await _story(server, server.info.model)
     without_again = await _story(server, server.info.model)
+    drifts = []
+    for name in names:
+        with_adapter = await _story(server, f"{server.info.model}:{name}")
+        drifts.append(measures.drift(with_adapter, without) or 0)
     return AdapterDrift(
-        adapter_drift=measures.drift(with_adapter, without),
+        adapter_drift=min(drifts, default=None),
         repeat_drift=measures.drift(without, without_again),
     )
 

@@ -1,0 +1,50 @@
+"""The LoRA adapters that a twin brings, for a server that enables LoRA and names none."""
+
+from dataclasses import dataclass
+
+from graphgate.engine.settings import Settings
+from graphgate.twins.twin import Twin
+
+PART = "adapters"  # of a twin, which holds a folder for each
+EMBEDDING = "embed_tokens"
+HEAD = "lm_head"
+_MLA = ("q_a_proj", "kv_a_proj_with_mqa", "q_b_proj")
+_MLP = ("gate_proj", "up_proj", "gate_up_proj", "down_proj")
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """One adapter with seeded random weights. It adapts those targets that the twin has."""
+
+    name: str
+    rank: int
+    alpha: int
+    targets: tuple[str, ...]
+    is_rank_stabilised: bool = False  # rsLoRA, which scales by the root of the rank
+
+
+# No two have the same rank or scale, and each lacks a target of another. So one shows if it gets
+# another's figures, or finds another's weights left in its slot.
+ADAPTERS = (
+    Adapter(
+        "wide",
+        rank=16,
+        alpha=8,
+        targets=(EMBEDDING, "q_proj", "k_proj", "v_proj", "qkv_proj", *_MLA, "o_proj", *_MLP, HEAD),
+    ),
+    Adapter("narrow", rank=4, alpha=12, targets=("q_proj", "v_proj", "qkv_proj", "q_b_proj", HEAD)),
+    Adapter("rslora", rank=8, alpha=16, targets=("o_proj",), is_rank_stabilised=True),
+)
+
+
+def served(model: str, settings: Settings) -> dict[str, str]:
+    """Return the path of each adapter that a server with these settings starts with, by name."""
+    twin = Twin.named(model)
+    if not (twin and are_the_twins_own(settings)):
+        return settings.adapters
+    return {adapter.name: str(twin.folder_of(PART) / adapter.name) for adapter in ADAPTERS}
+
+
+def are_the_twins_own(settings: Settings) -> bool:
+    """Say whether a twin's server with these settings gets the adapters that the twin brings."""
+    return settings.on("enable-lora") and not settings.on("lora-paths")
