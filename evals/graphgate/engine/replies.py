@@ -78,6 +78,7 @@ class Reply:
     prompt_ids: list[int] = field(default_factory=list)  # only WITH_PROMPT_IDS or WITH_TOKEN_IDS
     output_ids: list[int] = field(default_factory=list)  # only WITH_TOKEN_IDS
     retries: int = 0
+    cached_in: dict[str, int] = field(default_factory=dict)  # by tier; only WITH_CACHE_HITS
     tool_calls: list[ToolCall] = field(default_factory=list)
     matched_stop: int | str | None = None  # the token's id or the text that ended it
     further_choices: list[Choice] = field(default_factory=list)  # `completion_tokens` counts them
@@ -158,14 +159,24 @@ class _Usage(BaseModel):
     completion_tokens: Annotated[int, Field(ge=0, lt=2**32)] | None = None
 
 
+class _CacheHits(BaseModel):
+    device: OrNone[int] = None
+    host: OrNone[int] = None
+    storage: OrNone[int] = None
+
+    def by_tier(self) -> dict[str, int]:
+        """Return the tokens that each tier served, for those that served any."""
+        return {tier: tokens for tier, tokens in self if tokens}
+
+
 class _Completion(BaseModel):
     choices: Annotated[list[_Choice], Field(min_length=1)]
     usage: _Usage | None = None
     drafts: OrNone[_Drafts] = Field(
         None, validation_alias=AliasPath("sglext", "spec_tokens_details")
     )
-    cached: OrNone[int] = Field(
-        None, validation_alias=AliasPath("sglext", "cached_tokens_details", "device")
+    cached: OrNone[_CacheHits] = Field(
+        None, validation_alias=AliasPath("sglext", "cached_tokens_details")
     )
 
 
@@ -281,6 +292,7 @@ def _reply(completion: _Completion) -> Reply:
     usage = completion.usage or _Usage()
     completion_tokens = usage.completion_tokens or 0
     drafts = completion.drafts or _Drafts()
+    cached_in = (completion.cached or _CacheHits()).by_tier()
     tool_calls = []
     for call in choice.message.tool_calls or []:
         tool_calls.append((_text(call.function.name or ""), _text(call.function.arguments or "")))
@@ -293,7 +305,8 @@ def _reply(completion: _Completion) -> Reply:
         steps=first.steps,
         lists_candidates=all(position.top_logprobs for position in choice.positions),
         accept_length=drafts.accept_length(completion_tokens),
-        cached_tokens=usage.cached_tokens or completion.cached or 0,
+        cached_tokens=usage.cached_tokens or sum(cached_in.values()),
+        cached_in=cached_in,
         accepted_drafts=drafts.spec_correct_drafts_histogram or None,
         prompt_ids=choice.prompt_token_ids or [],
         output_ids=choice.response_token_ids or [],

@@ -47,6 +47,7 @@ class Probe:
     uses_layout: bool = False  # `Sizes.layout` is measured only if a probe says so
     uses_description: bool = False  # and so is `Sizes.fields`
     needs_other_side: bool = True  # if not, no oracle is asked it, and any side may lack it
+    is_occasional: bool = False  # it is for a few variants, so others leave it out with no warning
     oracle_may_refuse: bool = False  # it may have images of a shape that no processor takes
     # It shows one large word or one colour in one image. A model that sees at all gets some right.
     is_easy: bool = False

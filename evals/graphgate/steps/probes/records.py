@@ -70,6 +70,9 @@ class ProbeReply(BaseModel):
     shares_cache: bool = False  # with an earlier request of its scene
     must_be_cached: int = 0
     cached_tokens: int = 0
+    cached_in: dict[str, int] = {}  # the same by tier, where the server was asked to say
+    tiers: tuple[str, ...] = ()  # these two are its ask's
+    most_cached: int | None = None
     decoded: list[Token] = []  # for `decode`: the same position, as it was first generated
     offset: int = 0  # and how many tokens came before it
     has_logprobs: bool = True  # they were asked for, and a stream left none out

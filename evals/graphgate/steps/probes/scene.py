@@ -50,6 +50,9 @@ class Ask:
     like: int | None = field(default=None, compare=False)
     # The tokens that must come from the prefix cache, or it tested nothing.
     cached: int = field(default=0, compare=False)
+    tiers: tuple[str, ...] = field(default=(), compare=False)  # of the cache, that it must hit
+    # More cached tokens than these would be another request's.
+    most_cached: int | None = field(default=None, compare=False)
 
     @property
     def fields(self) -> Body:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from graphgate.engine.replies import Effort
 from graphgate.engine.settings import DECODER_REPLAY, REPLAY_WINDOW, Settings
+from graphgate.engine.tiers import Tiers
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.layout import plain, roles
 from graphgate.suite.values import ArgValue
@@ -52,6 +53,7 @@ class Sizes:
     requests: int = 0  # these two are those of `traffic`
     seed: int = 0
     is_rehearsal: bool = False
+    tiers: Tiers = Tiers()  # only of a server that we started: another's cache is not ours to fill
     fields: tuple[str, ...] = ()  # of a chat request, if the server describes them
 
     def takes(self, *fields: str) -> bool:

@@ -9,6 +9,7 @@ from graphgate.engine import replies
 from graphgate.engine.client import Client
 from graphgate.engine.server_info import ServerInfo
 from graphgate.engine.settings import DECODER_REPLAY, REPLAY_WINDOW, Settings
+from graphgate.engine.tiers import Tiers
 from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
@@ -64,6 +65,7 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         requests=generated_requests(plan),
         seed=plan.suite.spec.traffic.seed,
         is_rehearsal=plan.rehearsal is not None,
+        tiers=Tiers.of(info) if server.tree else Tiers(),
         fields=tuple(server.client.description.chat_fields),
     )
 

@@ -32,6 +32,8 @@ def new_record(scene: Scene, index: int, attempt: int) -> ProbeReply:
         only_warns=scene.only_warns,
         shares_cache=scene.shares_cache(index),
         must_be_cached=ask.cached,
+        tiers=ask.tiers,
+        most_cached=ask.most_cached,
         has_logprobs=ask.has_logprobs,
         fields=ask.fields,
         adapter=ask.adapter,
@@ -48,6 +50,7 @@ def with_reply(record: ProbeReply, reply: Reply, body: Body, model_thinks: bool)
     record.prompt_tokens = reply.prompt_tokens
     record.completion_tokens = reply.completion_tokens
     record.cached_tokens = reply.cached_tokens
+    record.cached_in = reply.cached_in
     record.accept_length = reply.accept_length
     if not body["temperature"]:  # or chance would have a part in what is accepted
         record.accepted_drafts = reply.accepted_drafts
