@@ -28,8 +28,8 @@ FEW = "text,image,jpeg,same-text,video"
 SOON = ["--set", "server.stall_timeout=30", "--set", "server.startup_timeout=180"]
 
 
-def _apply(package: Path, fault: dict[str, Any]) -> None:
-    for edit in fault["edits"]:
+def _apply(package: Path, edits: list[dict[str, Any]]) -> None:
+    for edit in edits:
         lines = (file := package / edit["file"]).read_text().splitlines(True)
         start = edit.get("line", 1) - 1
         rest = "".join(lines[start:])
@@ -65,7 +65,10 @@ def _is_by_traffic_alone(result: dict[str, Any]) -> bool:
 
 
 def measure(name: str, fault: dict[str, Any], checkout: Checkout, out: Path) -> dict[str, Any]:
-    _apply(checkout.package, fault)
+    if "on_main" in fault:  # a bug that the release still has is first mended there
+        _apply(checkout.package, fault["on_main"])
+        checkout.git("commit", "-qam", "Mend the bug")
+    _apply(checkout.package, fault["edits"])
     try:
         folder = out / f"{name}-{time.strftime('%H%M%S')}"
         command = "run", "--against", "main", *SOON, "--out"
@@ -84,7 +87,7 @@ def measure(name: str, fault: dict[str, Any], checkout: Checkout, out: Path) -> 
             found, seconds = _graphgate(checkout, "bisect", result["suite"], *ends)
             row["bisect"] = f"{found['hunks']} in {found['launches']} launches and {seconds} s"
     finally:
-        checkout.git("checkout", "-q", ".")
+        checkout.git("reset", "-q", "--hard", checkout.first)
     return row
 
 

@@ -29,7 +29,10 @@ class _Mention:
 
 @dataclass(frozen=True)
 class Mentions:
-    """The variants that a change mentions: by a flag of theirs, or a function only they call."""
+    """The variants that a change mentions.
+
+    It may name one, a flag of one, a function that only they call, or what only they find true.
+    """
 
     _catalogue: Catalogue
     _mentions: tuple[_Mention, ...]
@@ -40,8 +43,9 @@ class Mentions:
         stems = _variants_by_stem(catalogue)
         mentions = []
         for file in files:
+            guards = _variants_by_guard(file)
             for statement, forecast in file.touched.items():
-                for name, variants in _mentioned_by(statement, stems, catalogue):
+                for name, variants in _mentioned_by(statement, stems, guards, catalogue):
                     cheap = variants - catalogue.rehearsed
                     if cheap:
                         mentions.append(_Mention(file.name, name, cheap, forecast.possible))
@@ -100,24 +104,50 @@ class Mentions:
 
 
 def _mentioned_by(
-    statement: Statement, stems: dict[str, Candidates], catalogue: Catalogue
+    statement: Statement,
+    stems: dict[str, Candidates],
+    guards: dict[str, Candidates],
+    catalogue: Catalogue,
 ) -> Iterator[tuple[str, Candidates]]:
     """Yield each function that a statement calls and each name around it, with its variants."""
     for name in words.called(statement):
         yield name, catalogue.reach.callers_of(name)
+    for name in words.names(statement):
+        if name in guards:
+            yield name, guards[name]
     for name in words.names_around(statement):
         for stem, variants in stems.items():
             if words.has_stem(name, stem):
                 yield name, variants
 
 
+def _variants_by_guard(file: FileSurvey) -> dict[str, Candidates]:
+    """For each name in a file's conditions, return the variants that run any of their blocks.
+
+    A line that sets `is_bigram` runs on every server, and matters where `if is_bigram` holds. A
+    common name is in some condition that holds for all variants, and so calls for no other.
+    """
+    by_name: dict[str, Candidates] = {}
+    for condition, runners in file.conditions.items():
+        for name in words.attributes(condition):
+            by_name[name] = by_name.get(name, frozenset()) | runners
+    return by_name
+
+
 def _variants_by_stem(catalogue: Catalogue) -> dict[str, Candidates]:
-    """For each flag's stem, return the variants that set that flag unlike their baseline."""
+    """For each flag's stem, return the variants that set that flag unlike their baseline.
+
+    The name of an optional variant, such as `eagle`, is a stem too.
+    """
     by_stem: dict[str, Candidates] = {}
     for candidate in catalogue.candidates:
         suite = catalogue.suites[candidate.suite]
         flags = catalogue.variant(candidate).args
+        stems = []
+        if catalogue.variant(candidate).optional:
+            stems += words.stems(candidate.variant, None)
         for flag in diff.changes(suite.variants[suite.baseline].args, flags):
-            for stem in words.stems(flag, flags.get(flag)):
-                by_stem[stem] = by_stem.get(stem, frozenset()) | {candidate}
+            stems += words.stems(flag, flags.get(flag))
+        for stem in stems:
+            by_stem[stem] = by_stem.get(stem, frozenset()) | {candidate}
     return by_stem

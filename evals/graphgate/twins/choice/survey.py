@@ -7,6 +7,7 @@ from graphgate.change.difference import Difference
 from graphgate.change.lines import Change
 from graphgate.change.reach.forecast import Forecast, forecasts
 from graphgate.change.reach.index import ReachIndex
+from graphgate.change.reach.record import Candidates
 from graphgate.change.source import Source, source_if_sound
 from graphgate.change.statements import Statement
 from graphgate.twins import architectures
@@ -21,6 +22,7 @@ class FileSurvey:
     statements: dict[int, Statement]  # on its changed lines
     written: dict[Statement, Forecast]  # those same statements
     removed: dict[Statement, Forecast]  # the old file's, which were edited or taken out
+    conditions: dict[Statement, Candidates]  # all of the old file's, with who runs each one's block
     served: list[Twin]  # of the models that this file hands to SGLang's registry
     related: list[Twin]  # those, or else the twins of the models that use it
 
@@ -52,14 +54,25 @@ def _of_file(name: str, lines: list[int], difference: Difference, reach: ReachIn
     old = source_if_sound(file.before)
     written = new.statements_on(lines)
     removed = old.statements_on(compare.removed_lines(file))
+    old_forecasts = forecasts(reach, name, old)
     return FileSurvey(
         name=name,
         statements=written,
         written=_only(forecasts(reach, name, new, set(lines)), written),
-        removed=_only(forecasts(reach, name, old), removed),
+        removed=_only(old_forecasts, removed),
+        conditions=_conditions(old_forecasts),
         served=_twins(architectures.served_by(difference.new_package / name)),
         related=_twins(architectures.touched_by(difference.new_package, name)),
     )
+
+
+def _conditions(by_statement: dict[Statement, Forecast]) -> dict[Statement, Candidates]:
+    """Return each `if` and `elif`, with the variants that run its block."""
+    conditions = {}
+    for statement in by_statement:
+        if statement.words[0] in ("if", "elif") and statement.body:
+            conditions[statement] = by_statement[statement.body[0]].likely
+    return conditions
 
 
 def _only(

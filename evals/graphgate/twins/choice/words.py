@@ -3,6 +3,7 @@
 `x // page_size` runs on any server, and does nothing until pages are longer than a token.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -19,6 +20,12 @@ def names(statement: Statement) -> list[str]:
         if unquoted.isidentifier():
             identifiers.append(unquoted)
     return identifiers
+
+
+def attributes(statement: Statement) -> list[str]:
+    """Return the attributes that a statement reads. Unlike locals, they outlive a function."""
+    pairs = itertools.pairwise(statement.words)
+    return [word for before, word in pairs if before == "."]
 
 
 def names_around(statement: Statement) -> list[str]:
