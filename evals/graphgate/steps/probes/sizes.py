@@ -1,7 +1,7 @@
 """The sizes, in tokens, that probes are aimed at: a live server's, and a variant's own."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from graphgate.engine.replies import Effort
@@ -53,7 +53,8 @@ class Sizes:
     requests: int = 0  # these two are those of `traffic`
     seed: int = 0
     is_rehearsal: bool = False
-    tiers: Tiers = Tiers()  # only of a server that we started: another's cache is not ours to fill
+    # Only of a server that we started: another's cache is not ours to fill.
+    tiers: Tiers = field(default_factory=Tiers)
     fields: tuple[str, ...] = ()  # of a chat request, if the server describes them
 
     def takes(self, *fields: str) -> bool:
