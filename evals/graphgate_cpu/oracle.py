@@ -18,6 +18,7 @@ import transformers
 from PIL import Image
 
 from graphgate_cpu import checkpoint
+from graphgate_cpu.generation_settings import adjusted
 from graphgate_cpu.last_words import exit_with
 from graphgate_cpu.taps import Taps
 
@@ -59,8 +60,8 @@ class Oracle:
 
         def force(so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
             """Note this step's log-probabilities, and leave only the server's token possible."""
-            for token_id, bias in body.get("logit_bias", {}).items():
-                logits[0, int(token_id)] += bias
+            written = so_far[0, inputs["input_ids"].shape[1] :]
+            logits[0] = adjusted(logits[0], body, written, self._ids_of[self._end])
             self._save_taps(name, so_far.shape[1], is_decode=bool(steps))
             logprobs = logits[0].log_softmax(-1)
             text = said[len(steps)]
@@ -73,7 +74,8 @@ class Oracle:
 
         answer = {"steps": steps, "prompt_tokens": inputs["input_ids"].shape[1]}
         length = len(said)
-        if self._end in said:  # a server may stop on other tokens too, but must stop on this one
+        # A server may stop on other tokens too, but must stop on this one.
+        if self._end in said and not body.get("ignore_eos"):
             length = said.index(self._end) + 1
             answer |= {"finish_reason": "stop", "completion_tokens": length}
         if length:

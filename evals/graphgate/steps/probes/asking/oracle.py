@@ -25,7 +25,19 @@ from graphgate.store.reference import Reference
 
 _MODULE = "graphgate_cpu.oracle"
 _PACKAGES = ("torch", "torchvision", "transformers", "tokenizers", "pillow")
-_SENT_ON = ("messages", "chat_template_kwargs", "logit_bias")  # the fields that it can follow
+# The fields that it can follow.
+_SENT_ON = (
+    "messages",
+    "chat_template_kwargs",
+    "logit_bias",
+    "temperature",
+    "frequency_penalty",
+    "presence_penalty",
+    "repetition_penalty",
+    "min_tokens",
+    "stop_token_ids",
+    "ignore_eos",
+)
 _CACHED = "answers.json"
 
 # A request's body, and the tokens that the server generated, which the oracle is made to repeat.
