@@ -83,6 +83,15 @@ class Catalogue:
                 return candidate.suite
         return None
 
+    def sole_guards(self, file: str) -> list[Candidate]:
+        """List the optional variants whose `guards` match a file that their usual ones' don't."""
+        guarding = []
+        for candidate in self.candidates:
+            if candidate not in self.rehearsed and self.variant(candidate).guards_any([file]):
+                guarding.append(candidate)
+        usually_guarded = {candidate.suite for candidate in self.usual.intersection(guarding)}
+        return [candidate for candidate in guarding if candidate.suite not in usually_guarded]
+
     def uses_its_draft(self, candidate: Candidate) -> bool:
         """Say whether a variant speculates with the draft that comes with its model."""
         draft = families.of(self.twin_of(candidate.suite).model_type).draft

@@ -75,7 +75,7 @@ class Situation:
         Where some that would do open no port to the network, only those count. Of those, a GPU
         suite's count only if no other would do.
         """
-        needs = self._needs_of_the_old_code() + self.mentions.needs()
+        needs = self._needs_of_the_old_code() + self._needs_of_guards() + self.mentions.needs()
         for file, forecast in self._forecasts_left():
             needs.append(Need(file, forecast.likely))
         sure = []
@@ -113,6 +113,17 @@ class Situation:
             for forecast in file.removed.values():
                 for group in (forecast.likely, *forecast.branches):
                     needs.append(Need(file.name, group))
+        return needs
+
+    def _needs_of_guards(self) -> list[Need]:
+        """Ask for each variant that is there to test a changed file, whatever else runs its lines.
+
+        Any server may run a parser, but only one variant gives it markers to find.
+        """
+        needs = []
+        for file in self.files:
+            for candidate in self.catalogue.sole_guards(file.name):
+                needs.append(Need(file.name, frozenset([candidate])))
         return needs
 
     def _forecasts_left(self) -> list[tuple[str, Forecast]]:
