@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-CONFIG = "adapter_config.json"
+from graphgate.twins.adapters import CONFIG
+
 WEIGHTS = "adapter_model.safetensors"
 _PREFIX = "base_model.model."
 # With any of these set, PEFT computes something else than `merged` does.

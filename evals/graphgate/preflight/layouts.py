@@ -167,8 +167,8 @@ def _of_slurms_gpus(outline: Outline, variant: Variant) -> Iterator[_Flaw]:
 
 def _of_adapter(outline: Outline, variant: Variant) -> Iterator[_Flaw]:
     wanted = variant.args.get(layout.ADAPTER)
-    if wanted and outline.suite.spec.oracle:
-        yield _Flaw("adapter", "the oracle has no adapter", "set `oracle: null`")
+    if wanted and outline.suite.spec.oracle and outline.base_url:
+        yield _Flaw("adapter", "the oracle lacks that server's adapter", "set `oracle: null`")
     paths: list[str] = []
     for role in layout.servers(variant.args):
         if role == "encoder" or outline.base_url:
@@ -186,6 +186,6 @@ def _of_adapter(outline: Outline, variant: Variant) -> Iterator[_Flaw]:
     for path in paths:
         folder = outline.working_folder / path
         is_local = folder.exists() or not model_files.is_hub_id(path)
-        if is_local and not (folder / "adapter_config.json").exists():
+        if is_local and not (folder / adapters.CONFIG).exists():
             message = f"there is no adapter in {path}"
             yield _Flaw("lora-paths", message, "give its folder, or a Hub id")

@@ -6,6 +6,7 @@ from graphgate.engine.settings import Settings
 from graphgate.twins.twin import Twin
 
 PART = "adapters"  # of a twin, which holds a folder for each
+CONFIG = "adapter_config.json"  # as PEFT names it
 EMBEDDING = "embed_tokens"
 HEAD = "lm_head"
 _MLA = ("q_a_proj", "kv_a_proj_with_mqa", "q_b_proj")

@@ -9,7 +9,7 @@ import transformers
 from safetensors.torch import save_file
 
 from graphgate.errors import GraphgateError
-from graphgate.twins.adapters import ADAPTERS, EMBEDDING, HEAD, Adapter
+from graphgate.twins.adapters import ADAPTERS, CONFIG, EMBEDDING, HEAD, Adapter
 from graphgate.twins.twin import Twin
 from graphgate_cpu import peft_files
 
@@ -77,5 +77,5 @@ def _write_one(folder: Path, adapter: Adapter, modules: dict[str, Any]) -> None:
         raise GraphgateError(f"its layers have none of {', '.join(adapter.targets)} to adapt")
     config["target_modules"] = sorted(targets)
     folder.mkdir(parents=True)
-    (folder / peft_files.CONFIG).write_text(json.dumps(config, indent=1))
+    (folder / CONFIG).write_text(json.dumps(config, indent=1))
     save_file(weights, folder / peft_files.WEIGHTS, {"format": "pt"})
