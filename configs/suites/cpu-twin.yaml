@@ -33,6 +33,18 @@ variants:
     args: {attention-backend: triton, speculative-algorithm: NGRAM, speculative-num-draft-tokens: 4}
     expect: {draft_acceptance: true}
 
+  lora:  # the twin's three adapters and the model itself take turns in three slots
+    extends: decode-graph
+    optional: true
+    args: {enable-lora: true, max-loras-per-batch: 3, lora-drain-wait-threshold: 0.001}
+    expect: {adapter: true}
+    known_gaps:
+      - reason: SGLang scales an rsLoRA adapter as plain LoRA
+        releases: [0.5.23, 1.0.1]
+        prompts: all
+        adapter: rslora
+        nats: 3
+
   retraction:
     extends: eager
     optional: true
@@ -64,4 +76,4 @@ variants:
 
 # All but `decode`, which needs answers that are real text, and `many-images`, which takes a minute.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
-         window, image-sizes, concurrent, dp-ranks, long-answer, video, traffic]
+         window, image-sizes, concurrent, dp-ranks, adapters, long-answer, video, traffic]

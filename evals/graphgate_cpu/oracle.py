@@ -17,7 +17,7 @@ import torch
 import transformers
 from PIL import Image
 
-from graphgate_cpu import checkpoint
+from graphgate_cpu import checkpoint, peft_files
 from graphgate_cpu.generation_settings import adjusted
 from graphgate_cpu.last_words import exit_with
 from graphgate_cpu.taps import Taps
@@ -79,7 +79,8 @@ class Oracle:
             length = said.index(self._end) + 1
             answer |= {"finish_reason": "stop", "completion_tokens": length}
         if length:
-            self._model.generate(**inputs, max_new_tokens=length, logits_processor=[force])
+            with peft_files.merged(self._model, body.get("adapter", {}).get("folder")):
+                self._model.generate(**inputs, max_new_tokens=length, logits_processor=[force])
         return answer
 
     def _save_taps(self, name: str, length: int, *, is_decode: bool) -> None:

@@ -190,7 +190,7 @@ class Expect(Section):
     retraction: bool = _key(False, "A running request must be retracted. Needs enable-metrics.")
     encoder: bool = _key(False, "The encoder's server must encode the images.")
     kv_transfer: bool = _key(False, "Prefill must send its KV cache on. Needs enable-metrics.")
-    adapter: bool = _key(False, "The LoRA adapter must change the log-probabilities.")
+    adapter: bool = _key(False, "The LoRA adapters must change the log-probabilities.")
     eviction: bool = _key(False, "Prefixes must be evicted from the KV pool. Needs enable-metrics.")
     host_hits: bool = _key(False, "HiCache's host pool must serve a prefix. Needs enable-metrics.")
     store_hits: bool = _key(False, "HiCache's store must serve a prefix. Needs enable-metrics.")
@@ -241,6 +241,8 @@ class KnownGap(Section):
     """The largest drift that it causes. More than this fails."""
     prompts: Literal["images", "all", "cancelled"] = "images"
     """The prompts that it affects. With `cancelled`, no request is cancelled, and that warns."""
+    adapter: v.Text | None = None
+    """It affects only the requests that a probe sends to the LoRA adapter of this name."""
 
     @model_validator(mode="after")
     def _has_a_size(self) -> "KnownGap":

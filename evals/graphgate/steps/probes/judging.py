@@ -120,8 +120,9 @@ def _account_for_gaps(
         if judgement.verdict in ("fail", "error"):
             return
         cases += judge.drifting_cases
-        if judgement.figures["on_images"] or any(gap.prompts == "all" for gap in variant.gaps):
-            could_show = True
+        for reply in judge.evidence.asked:
+            if reply.key in variant.theirs and known_gaps.touching(variant.gaps, reply):
+                could_show = True
     facts = {"reasons": [gap.reason for gap in variant.gaps], "against": variant.against}
     within = [case for case in cases if case.is_within_a_gap]
     if within:

@@ -55,6 +55,7 @@ class Sizes:
     is_rehearsal: bool = False
     # Only of a server that we started: another's cache is not ours to fill.
     tiers: Tiers = field(default_factory=Tiers)
+    adapters: tuple[str, ...] = ()  # the server's LoRA adapters, but for the variant's own
     fields: tuple[str, ...] = ()  # of a chat request, if the server describes them
 
     def takes(self, *fields: str) -> bool:

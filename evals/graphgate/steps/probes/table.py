@@ -22,6 +22,7 @@ _MODULES = (
     "fixed.image_sizes",
     "fixed.concurrent",
     "fixed.dp_ranks",
+    "fixed.adapters",
     "fixed.long_answer",
     "fixed.decode",
     "fixed.second_turn",

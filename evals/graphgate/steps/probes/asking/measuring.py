@@ -66,6 +66,7 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         seed=plan.suite.spec.traffic.seed,
         is_rehearsal=plan.rehearsal is not None,
         tiers=Tiers.of(info) if server.tree else Tiers(),
+        adapters=tuple(name for name in info.adapters if name != server.client.adapter),
         fields=tuple(server.client.description.chat_fields),
     )
 

@@ -18,6 +18,7 @@ from graphgate.errors import GraphgateError
 from graphgate.launch.process import run_to_end
 from graphgate.plan import Plan
 from graphgate.steps.probes import measures, records
+from graphgate.steps.probes.asking import oracle_adapters
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.step import Context
 from graphgate.store.records import Baseline, BaselineReply
@@ -63,7 +64,9 @@ async def ask(context: Context, may_refuse: Mapping[str, bool]) -> None:
     for reply in records.current_replies(variant):
         if reply.probe in may_refuse and _is_asked(reply, may_refuse[reply.probe]):
             file = variant.path / records.request_file(reply.scene, reply.index)
-            inquired.append(_about(reply, json.loads(file.read_bytes()), may_refuse[reply.probe]))
+            sent = oracle_adapters.located(json.loads(file.read_bytes()), context.plan, variant)
+            if oracle_adapters.FIELD in sent or not reply.adapter:  # or it is someone else's
+                inquired.append(_about(reply, sent, may_refuse[reply.probe]))
     answers = await _cached_answers(context, _by_digest(inquired))
     name = context.plan.suite.spec.oracle or ""
     recorded = Reference(
@@ -121,7 +124,7 @@ def _is_asked(reply: ProbeReply, may_refuse: bool) -> bool:
 
 def _about(reply: ProbeReply, sent: Body, may_refuse: bool) -> _Inquired:
     body = {}
-    for field in _SENT_ON:
+    for field in (*_SENT_ON, oracle_adapters.FIELD):
         if field in sent:
             body[field] = sent[field]
     if may_refuse:
@@ -197,7 +200,8 @@ def _cache_entry(context: Context) -> Path | None:
     spec = importlib.util.find_spec(_MODULE)
     assert spec
     assert spec.origin
-    code = files.digest([Path(spec.origin), Path(spec.origin).with_name("checkpoint.py")])
+    sources = ("oracle.py", "checkpoint.py", "peft_files.py")
+    code = files.digest(Path(spec.origin).with_name(name) for name in sources)
     modified = (server.machine or {}).get("modified")
     on_cpu = context.plan.launcher == flags.CPU_LAUNCHER
     key = files.digest_of([model_files, modified, on_cpu, code, _versions(context.plan)])

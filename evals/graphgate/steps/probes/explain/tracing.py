@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from graphgate.engine.replies import Body
 from graphgate.engine.settings import Settings
 from graphgate.launch.server import Server
-from graphgate.steps.probes.asking import oracle
+from graphgate.steps.probes.asking import oracle, oracle_adapters
 from graphgate.steps.probes.explain import modules
 from graphgate.steps.probes.explain.modules import ModuleDifference, Outputs
 from graphgate.steps.step import Inquiry
@@ -142,7 +142,8 @@ async def _beside_the_oracle(
     for number, body in enumerate(bodies):
         outputs, tokens = await _outputs(server, body, scratch)
         our_outputs[str(number)] = outputs
-        requests[str(number)] = (body, tokens)
+        located = oracle_adapters.located(body, inquiry.plan, inquiry.folder)
+        requests[str(number)] = (located, tokens)
     await oracle.run(inquiry.plan, requests, taps=scratch)
     compared = modules.LIKE_TRANSFORMERS
     if Settings(inquiry.folder.variant.args).ranks > 1:

@@ -38,8 +38,9 @@ def why_no_cancelling(variant: VariantFolder) -> list[str]:
 
 
 def touching(gaps: list[KnownGap], reply: ProbeReply) -> list[KnownGap]:
-    """Return those of the gaps that bear on this request. Some need an image."""
-    return [gap for gap in gaps if gap.prompts == "all" or reply.shown]
+    """Return those of the gaps that bear on this request. Some need an image, or an adapter."""
+    of_its_model = [gap for gap in gaps if gap.adapter in (None, reply.adapter)]
+    return [gap for gap in of_its_model if gap.prompts == "all" or reply.shown]
 
 
 def total(gaps: list[KnownGap]) -> float:

@@ -6,7 +6,7 @@ A server that differs from itself was shrunk while it was up.
 from graphgate.errors import ServerError
 from graphgate.launch.server import Server
 from graphgate.steps.probes import drift, measures
-from graphgate.steps.probes.asking import crashes, oracle
+from graphgate.steps.probes.asking import crashes, oracle, oracle_adapters
 from graphgate.steps.probes.asking.player import Played, Player
 from graphgate.steps.probes.explain import shrink, tracing
 from graphgate.steps.probes.judge import known_gaps, pairs
@@ -75,7 +75,8 @@ async def _test_of_a_difference(inquiry: Inquiry, server: Server, side: Side) ->
             played = await their_server.guard(their_player.trial(scene))
             theirs = measures.as_baseline("", played.replies).replies
         else:
-            theirs = await oracle.answers_to(inquiry.plan, ours.replies, ours.bodies)
+            bodies = [oracle_adapters.located(body, inquiry.plan, variant) for body in ours.bodies]
+            theirs = await oracle.answers_to(inquiry.plan, ours.replies, bodies)
         for request in pairs.beside_a_side(ours.replies, theirs):
             mismatch = request.mismatch(allowance)
             if mismatch and not allowance.excuses(mismatch):

@@ -7,6 +7,7 @@ from graphgate.steps.probes.traffic.draw import Draw
 # Each module holds one draw.
 _MODULES = [
     "choices",
+    "adapters",
 ]
 
 DRAWS: list[Draw] = [importlib.import_module(f"{__name__}.{module}").DRAW for module in _MODULES]
