@@ -116,7 +116,7 @@ def test_a_model_that_knows_no_answers_gets_short_replies_and_no_warnings(projec
     variant = probed(
         project,
         {"rambles": True},
-        probes=[name for name in up_to("long-answer") if name != "dp-ranks"],
+        probes=[name for name in up_to("long-answer") if name not in ("dp-ranks", "adapters")],
         keys={"known_answers": False},
         rambles=True,
     )

@@ -28,6 +28,7 @@ AMPLE = Sizes(
     requests=20,
     indexed=1280,
     efforts=("default",),
+    adapters=("a",),
 )
 
 
