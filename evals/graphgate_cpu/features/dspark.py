@@ -4,7 +4,7 @@ from typing import Any
 
 from graphgate_cpu.feature import Feature, Launch
 from graphgate_cpu.features import speculation
-from graphgate_cpu.features._shared import Function, never_pinned
+from graphgate_cpu.features._shared import Function
 from graphgate_cpu.patching.patches import Patch, Replace, Rewrite, Wrap
 
 _DRAFT = "sglang.srt.models.deepseek_v4_dspark"
@@ -51,22 +51,12 @@ def _of_the_draft() -> list[Patch]:
 
 
 def _of_the_worker() -> list[Patch]:
-    import torch
-
     return [
         Rewrite(
             "sglang.srt.arg_groups.speculative_hook:_handle_dspark",
             "DSPARK is refused on a CPU",
             "cfg.device",
             "cuda",
-        ),
-        never_pinned("tensor"),
-        Replace("torch:Tensor.record_stream", "a CPU has no streams", lambda tensor, stream: None),
-        Replace(
-            "sglang.srt.utils.device:async_d2h",
-            "on a CPU it copies nothing, so the next step would overwrite a step's result",
-            lambda tensor: torch.clone(tensor),
-            formerly="sglang.srt.utils.common:async_d2h",
         ),
     ]
 

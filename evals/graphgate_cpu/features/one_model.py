@@ -11,6 +11,7 @@ from pathlib import Path
 
 from graphgate_cpu import checkpoint
 from graphgate_cpu.feature import Feature, Launch
+from graphgate_cpu.features import draft_models
 from graphgate_cpu.patching.patches import Patch, Rewrite
 
 _SERVED_CLASS = "GRAPHGATE_CPU_ARCHITECTURE"
@@ -27,19 +28,26 @@ def _served_class(launch: Launch) -> str:
 
 
 def _other_models(launch: Launch) -> str:
-    """List SGLang's model files but for those that define the served class, if any does.
+    """List SGLang's model files but for those that define the served class or its draft's.
 
-    A draft model's class starts with the same name, so its file is kept too.
+    The class of a draft in the model's own checkpoint starts with the same name as the model's.
     """
     spec = importlib.util.find_spec("sglang")
     if not (spec and spec.origin):
         return ""
-    definition = re.compile(rf"^class {re.escape(_served_class(launch))}".encode(), re.MULTILINE)
-    files = sorted(Path(spec.origin).parent.glob("srt/models/*.py"))
-    others = [file.stem for file in files if not definition.search(file.read_bytes())]
-    if len(others) == len(files):
-        return ""
-    return ",".join(others)
+    classes = [_served_class(launch)]
+    draft = draft_models.twins_draft(launch)
+    if draft:
+        classes.append(checkpoint.architecture(draft))
+    files = set(Path(spec.origin).parent.glob("srt/models/*.py"))
+    others = set(files)
+    for name in classes:
+        definition = re.compile(rf"^class {re.escape(name)}".encode(), re.MULTILINE)
+        defining = {file for file in files if definition.search(file.read_bytes())}
+        if not defining:
+            return ""
+        others -= defining
+    return ",".join(sorted(file.stem for file in others))
 
 
 def _our_processors(folders: list[str], prefix: str) -> list[pkgutil.ModuleInfo]:

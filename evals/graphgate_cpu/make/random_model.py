@@ -10,27 +10,42 @@ from graphgate.twins import families
 from graphgate_cpu.make import shrink
 
 _MOST_WEIGHTS = 100_000_000  # a real vocabulary takes up to 70 million of them
+_LEANING = 0.65  # the cosine between a row of the head and the embedding of the token before
 
 
 def of(config: Any) -> Any:
     """Return the model of a shrunk config. Raise GraphgateError if it can't be a twin."""
-    auto_class = transformers.AutoModelForCausalLM
-    if getattr(config, "vision_config", None):
-        auto_class = transformers.AutoModelForImageTextToText
-    if type(config) not in auto_class._model_mapping:
+    builder = auto_class(config)
+    if type(config) not in builder._model_mapping:
         raise GraphgateError(f"{config.model_type} is no model that generates text")
     with torch.device("meta"):
-        count = auto_class.from_config(config).num_parameters()
+        count = builder.from_config(config).num_parameters()
     if count > _MOST_WEIGHTS:
         cause = "its config has sizes that graphgate_cpu/make/shrink.py does not know"
         raise GraphgateError(f"it would still have {count:,} weights, as {cause}")
     torch.manual_seed(0)
-    model = auto_class.from_config(config, dtype=torch.float32)
+    model = builder.from_config(config, dtype=torch.float32)
     with torch.no_grad():
         _randomise(model)
         for key in families.of(config.model_type).blank:
             model.get_input_embeddings().weight[getattr(config, key)] = 0
+        if families.of(config.model_type).is_predictable:
+            _lean_head(model)
     return model
+
+
+def auto_class(config: Any) -> Any:
+    """Return the class of transformers that builds and loads a model with this config."""
+    if getattr(config, "vision_config", None):
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
+def _lean_head(model: Any) -> None:
+    """Make the head favour the token whose id follows the last one's, which a draft can foresee."""
+    head = model.get_output_embeddings().weight
+    before = model.get_input_embeddings().weight.roll(1, 0)
+    head.copy_((1 - _LEANING**2) ** 0.5 * head + _LEANING * head.std() * before)
 
 
 def _randomise(model: Any) -> None:

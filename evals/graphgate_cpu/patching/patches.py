@@ -13,7 +13,7 @@ from typing import Any
 
 from graphgate_cpu.kernels import NoStandInError
 from graphgate_cpu.patching import rewriting, signatures
-from graphgate_cpu.patching.sites import MisfitError, Site, is_in_sglang
+from graphgate_cpu.patching.sites import MisfitError, Site, is_in_sglang, modules_of_sglang
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,16 @@ class Shortcut(Replace):
                 return site.original(*args, **kwargs)
 
         site.put(call)
+
+
+@dataclass(frozen=True)
+class Supply(Replace):
+    """Puts a kernel where SGLang has None for a platform without it, and so in its imports too."""
+
+    def apply(self, site: Site) -> None:
+        for module in modules_of_sglang():
+            if vars(module).get(site.name, ...) is None:
+                setattr(module, site.name, self.stand_in)
 
 
 @dataclass(frozen=True)

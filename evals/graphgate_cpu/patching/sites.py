@@ -79,14 +79,14 @@ class Site:
         setattr(self.holder, self.name, value)
         if isinstance(old, bool | int | str | None):
             return  # many modules hold the same True or 0, and none of them has it from here
-        holders = _modules_of_sglang() if isinstance(self.holder, ModuleType) else [self.holder]
+        holders = modules_of_sglang() if isinstance(self.holder, ModuleType) else [self.holder]
         for holder in holders:
             for name, held in list(vars(holder).items()):
                 if held is old:
                     setattr(holder, name, value)
 
 
-def _modules_of_sglang() -> list[ModuleType]:
+def modules_of_sglang() -> list[ModuleType]:
     """Return those of SGLang's modules that have been imported so far."""
     modules = []
     for name, module in list(sys.modules.items()):

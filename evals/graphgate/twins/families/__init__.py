@@ -42,6 +42,7 @@ class Family(BaseModel, frozen=True, extra="forbid"):
     sizes: dict[str, int] = {}  # keys of the language model's config, which get these values
     blank: list[str] = []  # keys of the config, for tokens that transformers embeds as padding
     counts_frames: bool = False  # its limit of pixels counts an image once for each frame
+    is_predictable: bool = False  # its head leans to the next id, or few drafts would be accepted
 
     # These undo what transformers saves unlike the published checkpoints, which SGLang expects.
     renamed: dict[str, str] = {}  # weights, by a pattern

@@ -1,6 +1,7 @@
 """A rehearsal is a suite that runs on its model's twin, on a CPU. These records describe one.
 
 left_out.py  the settings that mean nothing there
+stand_ins.py the drafts and adapters that the twin has in place of the suite's
 sizes.py     the ranks, tokens and requests, cut down to what a CPU can hold
 variants.py  one variant after both, with expectations.py for its `expect`
 """

@@ -6,7 +6,8 @@ from graphgate.engine.settings import METRICS, Settings, canonical
 from graphgate.suite import layout
 from graphgate.suite.schema import Expect
 from graphgate.suite.values import ArgValue
-from graphgate.twins.rehearsal import left_out, sizes
+from graphgate.twins import adapters
+from graphgate.twins.rehearsal import left_out, sizes, stand_ins
 
 Args = Mapping[str, ArgValue]
 
@@ -16,17 +17,22 @@ def adapted(expect: Expect, written: Args, used: Args) -> Expect:
     settings = Settings(used)
     speculation = "speculative-algorithm"
     lost_its_draft = Settings(written).on(speculation) and not settings.on(speculation)
+    has_adapters = adapters.are_the_twins_own(settings)
     expected = {}
     for key, wanted in expect.settings.items():
         flag = canonical(layout.without_role(key))
-        if left_out.why(flag, wanted) or (lost_its_draft and flag.startswith("speculative-")):
+        if left_out.why(flag, wanted) or stand_ins.is_of_the_suites_files(flag):
+            continue
+        if lost_its_draft and left_out.is_of_speculation(flag):
+            continue
+        if not has_adapters and left_out.is_of_adapters(flag):
             continue
         value = _followed(flag, wanted, _settings_for(key, written), _settings_for(key, used))
         if value is not None:
             expected[key.removesuffix(layout.without_role(key)) + flag] = value
     changes = {
         "settings": expected,
-        "adapter": False,
+        "adapter": expect.adapter and has_adapters,
         "draft_acceptance": expect.draft_acceptance and not lost_its_draft,
         # The rehearsal says that it has this graph, so it must be seen to run.
         "decode_graph": expect.decode_graph or (settings.decode_graph and settings.on(METRICS)),

@@ -9,14 +9,15 @@ _MEMORY = "A CPU server has no GPU memory to share out"
 _KERNELS = "A CPU has none of a GPU's kernels to choose or tune"
 _HARDWARE = "There are no GPUs, and no links between them"
 _WEIGHTS = "A twin has its own weights, in float32"
-_ADAPTER = "A twin has no adapter"
+_ONE_ADAPTER = "The probes choose among the twin's adapters, so none gets every request"
 _MACHINES = "A twin runs on one machine"
 _PARALLELISM = "The CPU server has no context parallelism, and no DWDP"
-NO_DRAFT = "This twin has no such draft model"
+NO_DRAFT = "This twin has no such draft model, or can't verify drafts on a CPU"
+NO_ADAPTER = "This twin has no adapter"
 
 # Patterns of flags, and of variables in capitals. The first that fits gives the reason.
 _PATTERNS = {
-    _ADAPTER: f"*lora-* *-lora *-loras {layout.ADAPTER}",
+    _ONE_ADAPTER: layout.ADAPTER,
     _MACHINES: f"{layout.NODES} nnodes node-rank dist-init-addr",
     _PARALLELISM: "*-cp *-cp-* cp-* dcp-* *context-parallel* *dwdp*",
     _MEMORY: """mem-fraction-static *offload-gb offload-* enable-memory-saver hicache-size
@@ -32,6 +33,15 @@ _PATTERNS = {
 _KEPT = """cuda-graph-backend-* grammar-backend tokenizer-backend radix-cache-backend
     image-processor-backend hicache-storage-backend"""
 _WITHOUT_A_GPU = ("none", "auto", "pytorch", "torch_native")  # as the value of any backend
+
+
+def is_of_adapters(setting: str) -> bool:
+    """Say whether a flag is one of LoRA's."""
+    return _fits(layout.without_role(setting), "*lora-* *-lora *-loras *-loras-*")
+
+
+def is_of_speculation(setting: str) -> bool:
+    return _fits(layout.without_role(setting), "speculative-* enable-multi-layer-eagle")
 
 
 def why(setting: str, value: ArgValue) -> str | None:

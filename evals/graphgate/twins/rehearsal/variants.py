@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from graphgate.engine.settings import Phase, Settings, canonical
 from graphgate.suite import layout
 from graphgate.suite.load import Suite, Variant
+from graphgate.suite.schema import KnownGap
 from graphgate.suite.values import ArgValue
 from graphgate.twins.families import Family
-from graphgate.twins.rehearsal import Adaptation, expectations, left_out, sizes
+from graphgate.twins.rehearsal import Adaptation, expectations, left_out, sizes, stand_ins
 
-_NEEDS_NO_DRAFT = "NGRAM"
 _ONLY_NAMED = "A GPU may have these unasked. To rehearse one, name it in the variant"
 _FAMILYS_NEED = "A twin of this type needs these, as in graphgate's own suite for it"
 
@@ -20,6 +21,7 @@ class Stage:
     """What the rules need to know of the model and of its twin."""
 
     family: Family
+    config: dict[str, Any]  # the real model's, or nothing if it is out of reach
     default_graphs: list[Phase]  # those that SGLang would give the real model unasked
     family_suite: Suite | None  # graphgate's own for this type of model, which has its known gaps
 
@@ -35,6 +37,7 @@ class AdaptedVariant:
         self._gaps = list(written.known_gaps)
 
         self._leave_out(stage)
+        self._use_the_twins_own()
         for role in layout.servers(self._args):
             self._resize(role, sizes.ranks(self._settings(role), stage.family.most_ranks))
             self._resize(role, sizes.counts(self._settings(role)))
@@ -69,21 +72,33 @@ class AdaptedVariant:
     def _leave_out(self, stage: Stage) -> None:
         """Remove each flag and variable that means nothing on a CPU."""
         settings = Settings(self._args)
-        algorithm = (settings.text("speculative-algorithm") or "").upper()
-        has_draft = algorithm in (stage.family.draft, _NEEDS_NO_DRAFT)
+        can_speculate = stand_ins.can_speculate(settings, stage.family, stage.config)
         for flag in stage.family.gpu_defaults:
             if flag not in settings.args:
                 self.adaptations.append(Adaptation.left_out(flag, "SGLang's default", _ONLY_NAMED))
         for section in (self._args, self._env):
             for name, value in list(section.items()):
                 reason = left_out.why(name, value)
-                flag = layout.without_role(name)
-                is_of_the_draft = flag.startswith("speculative-draft-model-")
-                if is_of_the_draft or (flag.startswith("speculative-") and not has_draft):
+                if left_out.is_of_speculation(name) and not can_speculate:
                     reason = left_out.NO_DRAFT
+                if left_out.is_of_adapters(name) and stage.family.layout:
+                    reason = left_out.NO_ADAPTER
                 if reason:
                     del section[name]
                     self.adaptations.append(Adaptation.left_out(name, value, reason))
+
+    def _use_the_twins_own(self) -> None:
+        """Remove the paths of draft models and adapters, so that the server takes the twin's."""
+        for key, value in list(self._args.items()):
+            flag = layout.without_role(key)
+            if not stand_ins.is_of_the_suites_files(flag):
+                continue
+            del self._args[key]
+            self.adaptations.append(Adaptation(key, value, None, stand_ins.TWINS_OWN))
+            if flag == "lora-paths" and value:
+                self._args[key.removesuffix(flag) + "enable-lora"] = True
+        if self._settings().on("enable-lora"):
+            self._add_gaps(stand_ins.gaps_of_adapters())
 
     def _resize(self, role: str | None, new_values: Iterable[sizes.NewValue]) -> None:
         """Give one server these values. A role gets a flag of its own, as the others may differ."""
@@ -106,7 +121,7 @@ class AdaptedVariant:
         usual = family_suite.variants[family_suite.baseline].args
         for known in family_suite.variants.values():
             theirs = _features(known.args)
-            if not (theirs and theirs <= ours):
+            if not (theirs and theirs <= ours) or Settings(known.args).on("enable-lora"):
                 continue
             for name, value in known.env.items():
                 if name not in self._env:
@@ -117,15 +132,18 @@ class AdaptedVariant:
 
     def _take_known_gaps(self, known: Variant, usual: dict[str, ArgValue]) -> None:
         """Take a variant's known gaps, and the flags with which they were measured."""
-        for gap in known.known_gaps:
-            if gap not in self._gaps:
-                self._gaps.append(gap)
-                self.adaptations.append(Adaptation.of_gap(gap))
+        self._add_gaps(known.known_gaps)
         needed = []
         for flag, value in known.args.items():
             if flag not in self._args and flag not in usual:
                 needed.append((flag, value, _FAMILYS_NEED))
         self._resize(None, needed)
+
+    def _add_gaps(self, gaps: Iterable[KnownGap]) -> None:
+        for gap in gaps:
+            if gap not in self._gaps:
+                self._gaps.append(gap)
+                self.adaptations.append(Adaptation.of_gap(gap))
 
 
 def _spelt(key: str) -> str:

@@ -1,0 +1,15 @@
+# A twin of DeepSeek-V3 on real SGLang, on a CPU, compared with transformers. See docs/reference/twins.md.
+# It stands for all models with latent attention (MLA): Kimi K2 has the same class, and GLM's build on it.
+extends: cpu-twin
+model: tiny-random-deepseek-v3
+variants:
+  mtp:
+    extends: decode-graph
+    optional: true
+    args:
+      speculative-algorithm: NEXTN
+      speculative-num-steps: 3
+      speculative-eagle-topk: 1
+      speculative-num-draft-tokens: 4
+      cuda-graph-bs-decode: [1, 4]
+    expect: {draft_acceptance: true}

@@ -1,0 +1,21 @@
+# A twin of Llama on real SGLang, on a CPU, compared with transformers. See docs/reference/twins.md.
+extends: cpu-twin
+variants:
+  # A tree of drafts, whose branches share pages. SGLang's draft for EAGLE can't read an image.
+  eagle:
+    extends: decode-graph
+    optional: true
+    args:
+      speculative-algorithm: EAGLE
+      speculative-num-steps: 3
+      speculative-eagle-topk: 3
+      speculative-num-draft-tokens: 8
+      page-size: 4
+      cuda-graph-bs-decode: [1, 4]
+    expect: {draft_acceptance: true}
+
+  dflash:  # a block of drafts at once
+    extends: decode-graph
+    optional: true
+    args: {speculative-algorithm: DFLASH, cuda-graph-bs-decode: [1, 4]}
+    expect: {draft_acceptance: true}
