@@ -8,6 +8,17 @@ variants:
         releases: [0.5.23]
         nats: 3.8
 
+  eagle3:  # cpu-llama has EAGLE and DFLASH, which SGLang can't serve with this model's images
+    extends: decode-graph
+    optional: true
+    args:
+      speculative-algorithm: EAGLE3
+      speculative-num-steps: 3
+      speculative-eagle-topk: 2
+      speculative-num-draft-tokens: 6
+      cuda-graph-bs-decode: [1, 4]
+    expect: {draft_acceptance: true}
+
   # Servers of several processes. Some of their parts listen on every interface: see docs/reference/layouts.md.
   two-nodes:
     extends: eager

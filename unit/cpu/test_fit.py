@@ -11,8 +11,8 @@ from graphgate.engine import releases
 from graphgate_cpu.patching.patches import Add, Uses, Wrap
 from graphgate_cpu.patching.sites import MisfitError
 
-# 0.5.22 is only where the image bug shows. The first two refuse it, and it has no tail graphs.
-LEFT_OUT = {"0.5.22": ["draft_trees", "encoder_replay", "replay_tail_graph"]}
+# 0.5.22 is only where the image bug shows. The first three refuse it, and it has no tail graphs.
+LEFT_OUT = {"0.5.22": ["draft_models", "draft_trees", "encoder_replay", "replay_tail_graph"]}
 
 
 @pytest.mark.engine

@@ -23,7 +23,9 @@ def rehearsed(real: Outline) -> Outline:
     model = baseline.suite.spec.model
     twin = Twin.standing_for(model)
     model_type = twin.model_type or baseline.model_type or ""
-    stage = Stage(families.of(model_type), _default_graphs(baseline), _family_suite(model_type))
+    family = families.of(model_type)
+    config = baseline.model_config or {}
+    stage = Stage(family, config, _default_graphs(baseline), _family_suite(model_type))
     adapted = {}
     for name, variant in real.suite.variants.items():
         adapted[name] = AdaptedVariant(variant, stage)
