@@ -3,7 +3,7 @@
 extends: cpu-twin
 model: tiny-random-deepseek-v3
 variants:
-  mtp:
+  nextn:  # multi-token prediction (MTP)
     extends: decode-graph
     optional: true
     args:
