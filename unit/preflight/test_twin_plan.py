@@ -170,18 +170,55 @@ def test_a_graph_config_keeps_its_backends_and_loses_its_sizes(rehearse):
     assert not settings.decode_graph
 
 
-def test_speculation_with_a_draft_that_the_twin_lacks_is_left_out_whole(rehearse):
-    eagle = {"speculative-algorithm": "EAGLE3", "speculative-draft-model-path": "org/draft"}
-    ngram = {"speculative-algorithm": "NGRAM"}
-    accepts = {"draft_acceptance": True}
-    variants = {
-        "plain": {},
-        "eagle": {"args": eagle, "expect": accepts},
-        "ngram": {"args": ngram, "expect": accepts},
-    }
-    outline = rehearse(variants=variants)
-    assert outline.rehearsal.skipped == {"eagle": "plain"}
-    assert outline.variants["ngram"].expect.draft_acceptance
+def speculating(algorithm):
+    """Return the variants of a suite that has one with this algorithm, and one without."""
+    args = {"speculative-algorithm": algorithm, "speculative-draft-model-path": "org/draft"}
+    return {"plain": {}, "drafts": {"args": args, "expect": {"draft_acceptance": True}}}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "config"),
+    [
+        ("NGRAM", {"model_type": "llama"}),
+        ("EAGLE", {"model_type": "llama"}),
+        ("DFLASH", {"model_type": "llama"}),
+        ("eagle3", {"model_type": "qwen3_vl"} | IMAGES),
+        ("NEXTN", {"model_type": "deepseek_v3"}),
+        ("EAGLE", {"model_type": "glm4_moe"}),
+    ],
+)
+def test_speculation_is_rehearsed_with_the_twins_own_draft(rehearse, algorithm, config):
+    outline = rehearse(config=config, variants=speculating(algorithm))
+    assert args_of(outline, "drafts")["speculative-algorithm"] == algorithm
+    assert "speculative-draft-model-path" not in args_of(outline, "drafts")
+    assert outline.variants["drafts"].expect.draft_acceptance
+    assert outline.rehearsal.not_rehearsed == []
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "config"),
+    [
+        ("STANDALONE", {"model_type": "llama"}),
+        ("NEXTN", {"model_type": "llama"}),
+        ("EAGLE", {"model_type": "qwen3_vl"} | IMAGES),
+        ("EAGLE3", {"model_type": "qwen3_next", "linear_conv_kernel_dim": 4}),
+    ],
+)
+def test_speculation_that_the_twin_lacks_is_left_out_whole(rehearse, algorithm, config):
+    outline = rehearse(config=config, variants=speculating(algorithm))
+    assert outline.rehearsal.skipped == {"drafts": "plain"}
+
+
+def test_lora_is_rehearsed_with_the_twins_own_adapters(rehearse):
+    args = {"lora-paths": ["mine=org/adapter"], "max-lora-rank": 4, "max-loras-per-batch": 2}
+    outline = rehearse(variants={"a": {"args": args, "expect": {"adapter": True}}})
+    of_lora = {flag: value for flag, value in args_of(outline, "a").items() if "lora" in flag}
+    assert of_lora == {"enable-lora": True, "max-loras-per-batch": "2"}
+    assert outline.variants["a"].expect.adapter
+
+
+def test_a_variant_without_lora_gets_none_from_its_familys_suite(rehearse):
+    assert "enable-lora" not in args_of(rehearse())
 
 
 def test_a_cluster_and_a_container_become_this_machine(rehearse):
@@ -263,7 +300,7 @@ def test_a_variant_that_forgot_the_flag_which_it_expects_is_launched(rehearse):
             {"attn-dp-size": 8},
             {"attn-dp-size": "2"},
         ),
-        ({"args": {"speculative-algorithm": "EAGLE"}}, {"speculative-eagle-topk": 1}, {}),
+        ({"args": {"speculative-algorithm": "STANDALONE"}}, {"speculative-eagle-topk": 1}, {}),
         ({}, {"chunked-prefill-size": 8192}, {}),  # a GPU's default
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 from graphgate import InputError, verdict
 from graphgate.reports import sentences
 from graphgate.steps.features import PROOFS
+from graphgate.steps.features.drafts import DRAFT_ACCEPTANCE
 from graphgate.steps.features.settings import ServedFlags
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.schema import Expect
@@ -77,3 +78,18 @@ def test_what_the_evidence_shows(tmp_path, key, evidence, expected, says):
 def test_damaged_evidence_is_refused(tmp_path):
     with pytest.raises(InputError, match="is damaged: transfers"):
         judge(tmp_path, {"kv_transfer": True}, {"transfers": "many"})
+
+
+@pytest.mark.parametrize(
+    ("model", "passes", "expected"),
+    [
+        ("tiny-random-llama", [3, 0, 9], "pass"),
+        ("tiny-random-llama", [0, 0, 12], "error"),
+        ("org/real", [0, 0, 12], "pass"),
+    ],
+)
+def test_a_twin_must_be_seen_to_turn_drafts_down(tmp_path, model, passes, expected):
+    folder = make(tmp_path, {"base": []}, model=model)
+    evidence = DRAFT_ACCEPTANCE.evidence(accept_length=2.5, accepted_drafts=passes)
+    variant = VariantFolder(folder, folder.manifest(), "base")
+    assert DRAFT_ACCEPTANCE.judge(evidence, variant).verdict == expected

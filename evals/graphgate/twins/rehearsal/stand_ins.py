@@ -37,9 +37,8 @@ def is_of_the_suites_files(flag: str) -> bool:
 
 def gaps_of_adapters() -> list[KnownGap]:
     """Return the faults that SGLang is known to have with the adapters of any twin."""
-    gaps = []
+    gaps: list[KnownGap] = []
     for variant in catalogue.shipped_suite(catalogue.ANY_TWIN).variants.values():
-        for gap in variant.known_gaps:
-            if gap.adapter and gap not in gaps:
-                gaps.append(gap)
+        if Settings(variant.args).on("enable-lora"):
+            gaps += variant.known_gaps
     return gaps
