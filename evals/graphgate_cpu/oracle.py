@@ -4,8 +4,6 @@ Each request comes with the tokens that a server generated, and those are forced
 position can be compared. Nothing here imports SGLang.
 """
 
-import base64
-import io
 import json
 import os
 import sys
@@ -15,11 +13,11 @@ from typing import Any
 
 import torch
 import transformers
-from PIL import Image
 
 from graphgate_cpu import checkpoint, peft_files
 from graphgate_cpu.generation_settings import adjusted
 from graphgate_cpu.last_words import exit_with
+from graphgate_cpu.oracle_prompt import inputs_of
 from graphgate_cpu.taps import Taps
 
 _LISTED = 8  # more than a server lists, so that a near tie for its last place does no harm
@@ -51,7 +49,7 @@ class Oracle:
     def answer(self, name: str, body: dict[str, Any], said: list[str]) -> dict[str, Any]:
         """Return the likeliest tokens at each step of a request, if it goes as the server said."""
         try:
-            inputs = self._inputs(body)
+            inputs = inputs_of(self._processor, body, sees_images=self._sees_images)
         except ValueError:  # as for an image of a shape that this processor does not take
             if body.get("may_refuse"):
                 return {"steps": []}
@@ -63,12 +61,16 @@ class Oracle:
             written = so_far[0, inputs["input_ids"].shape[1] :]
             logits[0] = adjusted(logits[0], body, written, self._ids_of[self._end])
             self._save_taps(name, so_far.shape[1], is_decode=bool(steps))
-            logprobs = logits[0].log_softmax(-1)
+            candidates = logits[0]
+            if "listed" in body:
+                candidates = self._only(body["listed"][len(steps)], candidates)
+            logprobs = candidates.log_softmax(-1)
             text = said[len(steps)]
             chosen = self._id_of(text, logprobs)
             top: dict[str, float] = {}
             for token_id in [chosen, *logprobs.topk(_LISTED).indices.tolist()]:
-                top.setdefault(self._texts[token_id], round(logprobs[token_id].item(), 5))
+                if token_id == chosen or logprobs[token_id].isfinite():
+                    top.setdefault(self._texts[token_id], round(logprobs[token_id].item(), 5))
             steps.append((text, top))
             return torch.full_like(logits, -torch.inf).index_fill(1, torch.tensor(chosen), 0)
 
@@ -92,42 +94,19 @@ class Oracle:
         folder = self._taps_folder / name
         self._taps.save(folder, positions=positions, is_image=[], is_decode=is_decode)
 
+    def _only(self, texts: list[str], logits: torch.Tensor) -> torch.Tensor:
+        """Return the logits with all but these tokens ruled out, as a grammar may have."""
+        ids = [self._id_of(text, logits) for text in texts]
+        kept = torch.full_like(logits, -torch.inf)
+        kept[ids] = logits[ids]
+        return kept
+
     def _id_of(self, text: str, logprobs: torch.Tensor) -> int:
         """Return the token that a server meant by a text."""
         if text not in self._ids_of:
             raise ValueError(f"the server said {text!r}, which is no token of this model")
         # Pieces of a character all read alike. A greedy server took the likeliest of them.
         return max(self._ids_of[text], key=lambda token_id: logprobs[token_id].item())
-
-    def _inputs(self, body: dict[str, Any]) -> Any:
-        """Return a request's prompt as the model's processor makes it."""
-        inputs: Any = self._processor.apply_chat_template(
-            [self._message(message) for message in body["messages"]],
-            add_generation_prompt=True,
-            tokenize=True,
-            return_dict=True,
-            return_tensors="pt",
-            **body.get("chat_template_kwargs", {}),
-        )
-        for key, value in inputs.items():  # Llama 4's pixels come as bfloat16
-            if torch.is_tensor(value) and value.is_floating_point():
-                inputs[key] = value.float()
-        return inputs
-
-    def _message(self, message: dict[str, Any]) -> dict[str, Any]:
-        """Return a chat message in the form that the processor takes, with its images decoded."""
-        if not self._sees_images:
-            return message
-        content = message["content"]
-        if isinstance(content, str):
-            content = [{"type": "text", "text": content}]
-        parts = []
-        for part in content:
-            if part["type"] == "image_url":
-                data = base64.b64decode(part["image_url"]["url"].partition(",")[2])
-                part = {"type": "image", "image": Image.open(io.BytesIO(data)).convert("RGB")}
-            parts.append(part)
-        return message | {"content": parts}
 
 
 def main() -> None:

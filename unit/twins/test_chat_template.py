@@ -46,7 +46,7 @@ def test_a_text_prompt_of_that_twin_gets_its_only_bos_from_the_tokenizer():
 
 def test_thinking_opens_a_thought_and_states_its_effort():
     prompt = rendered("llama", HELLO, enable_thinking=True, reasoning_effort="low")
-    assert prompt == f"<|im_start|>system\nEffort: low<|im_end|>\n{PLAIN}<think>\n"
+    assert prompt == f"<|im_start|>system\nEffort: little<|im_end|>\n{PLAIN}<think>\n"
 
 
 def test_tools_calls_results_and_earlier_thoughts_are_written():

@@ -7,7 +7,10 @@ stored references hold the text of every token in the vocabulary.
 from graphgate.twins.families import Family
 
 _TEMPLATE = r"""
-{%- set enable_thinking = enable_thinking | default(false) %}
+{%- if enable_thinking is not defined %}
+  {%- set enable_thinking = false %}
+{%- endif %}
+{%- set effort = reasoning_effort | default('high') %}
 {%- set state = namespace(writes_start=STARTS_TEXT) %}
 {%- for m in messages if m.content and m.content is not string %}
   {%- for part in m.content if part.type != 'text' %}
@@ -21,8 +24,8 @@ _TEMPLATE = r"""
   {{- role + '\n' }}
 {%- endmacro %}
 
-{%- if enable_thinking and reasoning_effort is defined %}
-  {{- start('system') }}Effort: {{ reasoning_effort }}{{ '<|im_end|>\n' }}
+{%- if enable_thinking and effort != 'high' %}
+  {{- start('system') }}Effort: {{ 'little' if effort == 'low' else effort }}{{ '<|im_end|>\n' }}
 {%- endif %}
 {%- if tools %}
   {{- start('system') }}<tools>

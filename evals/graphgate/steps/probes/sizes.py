@@ -7,6 +7,7 @@ from typing import TypeVar
 from graphgate.engine.replies import Effort
 from graphgate.engine.settings import DECODER_REPLAY, REPLAY_WINDOW, Settings
 from graphgate.engine.tiers import Tiers
+from graphgate.steps.probes.chat_support import ChatSupport
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.layout import plain, roles
 from graphgate.suite.values import ArgValue
@@ -48,6 +49,7 @@ class Sizes:
     indexed: int = 0  # a prompt so long that the model's indexer leaves rows out; 0 if it has none
     efforts: tuple[Effort, ...] = ()  # at which the model can be asked to think
     end_of_thoughts: int | None = None  # of a twin: the id of the token that ends its thoughts
+    chat: ChatSupport = field(default_factory=ChatSupport)
     layout: Layout = Layout()
     live_buckets: tuple[int, ...] = ()  # for a server whose flags name none
     requests: int = 0  # these two are those of `traffic`
@@ -101,6 +103,7 @@ class Sizes:
             ranks=_pinned_ranks(args) or self.ranks,
             page=flags.count("page-size") or self.page,
             never_cached=never_cached,
+            chat=self.chat.under(flags),
         )
 
 

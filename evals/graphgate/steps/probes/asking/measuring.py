@@ -15,7 +15,7 @@ from graphgate.launch.server import Server
 from graphgate.model import files as model_files
 from graphgate.plan import Plan
 from graphgate.plan.outline import Outline
-from graphgate.steps.probes.asking import model_facts
+from graphgate.steps.probes.asking import chat_facts, model_facts
 from graphgate.steps.probes.sizes import AFTER_IMAGE, Layout, Sizes
 from graphgate.steps.prompts import READ, UNKNOWN_CONTEXT, Filler, Part, Ruler, cold
 from graphgate.steps.step import Context
@@ -58,6 +58,7 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         indexed=model_facts.indexed_length(config),
         efforts=await asyncio.to_thread(model_facts.efforts, plan),
         end_of_thoughts=model_facts.end_of_thoughts(plan),
+        chat=await asyncio.to_thread(chat_facts.support, plan, info),
         has_video="video_token_id" in config,
         drift_only=not plan.known_answers,
         layout=layout,

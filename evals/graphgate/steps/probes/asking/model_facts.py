@@ -40,6 +40,11 @@ def efforts(plan: Plan) -> tuple[Effort, ...]:
     return ()
 
 
+def has_built_in_encoding(plan: Plan) -> bool:
+    """Say whether SGLang encodes the model's chats itself, with no template."""
+    return plan.model_type in _BUILT_IN_EFFORTS
+
+
 def _tiers_of(template: str) -> tuple[str, ...]:
     """Return the tiers that a chat template takes. One that names only its default takes any."""
     quoted = set(re.findall(r"""['"](\w+)['"]""", template))

@@ -18,7 +18,7 @@ from graphgate.errors import GraphgateError
 from graphgate.launch.process import run_to_end
 from graphgate.plan import Plan
 from graphgate.steps.probes import measures, records
-from graphgate.steps.probes.asking import oracle_adapters
+from graphgate.steps.probes.asking import grammar_masks, oracle_adapters
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.step import Context
 from graphgate.store.records import Baseline, BaselineReply
@@ -30,6 +30,10 @@ _PACKAGES = ("torch", "torchvision", "transformers", "tokenizers", "pillow")
 _SENT_ON = (
     "messages",
     "chat_template_kwargs",
+    "reasoning_effort",
+    "continue_final_message",
+    "tools",
+    "tool_choice",
     "logit_bias",
     "temperature",
     "frequency_penalty",
@@ -38,6 +42,13 @@ _SENT_ON = (
     "min_tokens",
     "stop_token_ids",
     "ignore_eos",
+)
+_ITS_CODE = (
+    "oracle.py",
+    "oracle_prompt.py",
+    "generation_settings.py",
+    "checkpoint.py",
+    "peft_files.py",
 )
 _CACHED = "answers.json"
 
@@ -127,6 +138,8 @@ def _about(reply: ProbeReply, sent: Body, may_refuse: bool) -> _Inquired:
     for field in (*_SENT_ON, oracle_adapters.FIELD):
         if field in sent:
             body[field] = sent[field]
+    if grammar_masks.may_be_masked(sent):
+        body["listed"] = grammar_masks.listed_tokens(reply.steps)
     if may_refuse:
         body["may_refuse"] = True
     request = (body, [token for token, _ in reply.steps])
@@ -141,11 +154,15 @@ def _as_replies(inquired: list[_Inquired], answers: dict[str, Any]) -> dict[str,
     """Return the answers as another side's replies, under the keys of the server's."""
     replies = {}
     for item in inquired:
+        answer = answers[item.digest]
+        body, _said = item.request
+        if "listed" in body:
+            answer = answer | {"steps": grammar_masks.rescaled(answer["steps"], item.reply.steps)}
         replies[item.reply.key] = BaselineReply(
             read=measures.is_read(item.reply),
             noise=None,
             history=item.reply.history,
-            **answers[item.digest],
+            **answer,
         )
     return replies
 
@@ -200,8 +217,7 @@ def _cache_entry(context: Context) -> Path | None:
     spec = importlib.util.find_spec(_MODULE)
     assert spec
     assert spec.origin
-    sources = ("oracle.py", "checkpoint.py", "peft_files.py")
-    code = files.digest(Path(spec.origin).with_name(name) for name in sources)
+    code = files.digest([Path(spec.origin).with_name(name) for name in _ITS_CODE])
     modified = (server.machine or {}).get("modified")
     on_cpu = context.plan.launcher == flags.CPU_LAUNCHER
     key = files.digest_of([model_files, modified, on_cpu, code, _versions(context.plan)])

@@ -35,8 +35,9 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
     cap = _CAP_OF_A_TWIN if sizes.drift_only else _FEW_THOUGHTS
     plain = Ask((_QUESTION,), (), _CASE, max_tokens=cap, marks_prompt=True)
     asks = [replace(plain, effort=effort) for effort in (None, *sizes.efforts)]
-    # transformers is not told the effort.
-    yield optional_scene(asks, for_oracle=sizes.efforts == (USUAL_EFFORT,))
+    # SGLang translates the effort for some real models' templates, and transformers does not.
+    for_oracle = sizes.chat.is_plain_twin or sizes.efforts == (USUAL_EFFORT,)
+    yield optional_scene(asks, for_oracle=for_oracle)
     if sizes.end_of_thoughts is None:
         return
     # Random weights may never choose the token that ends their thoughts, so it is made likelier.

@@ -8,6 +8,12 @@ from graphgate.steps.probes.traffic.draw import Draw
 _MODULES = [
     "choices",
     "adapters",
+    "formats",
+    "started_replies",
+    "system",
+    "thinking",
+    "tool_calls",
+    "tools",
 ]
 
 DRAWS: list[Draw] = [importlib.import_module(f"{__name__}.{module}").DRAW for module in _MODULES]
