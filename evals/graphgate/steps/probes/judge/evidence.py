@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from graphgate.engine.settings import Settings
-from graphgate.steps.probes import drift, measures, older_sides, records
+from graphgate.steps.probes import chat_support, drift, measures, older_sides, records
 from graphgate.steps.probes.judge import known_gaps
 from graphgate.steps.probes.judge.drafts import Drafts
 from graphgate.steps.probes.judge.their_replies import TheirReplies
@@ -88,14 +88,23 @@ class VariantEvidence:
         theirs = older_sides.under_our_keys(
             self.their_record.replies, our_scenes, self._former_keys
         )
-        return {key: reply.model_copy(update=unknown) for key, reply in theirs.items()}
+        comparable = {key: reply.model_copy(update=unknown) for key, reply in theirs.items()}
+        if self.side in OF_BASELINE:
+            our_flags = Settings(self.folder.variant.args)
+            for reply in self.replies:
+                if not chat_support.answer_alike(reply.fields, our_flags, self._flags_of_baseline):
+                    comparable.pop(reply.key, None)
+        return comparable
+
+    @cached_property
+    def _flags_of_baseline(self) -> Settings:
+        settings = self.folder.manifest.settings
+        return Settings(settings.variants[settings.baseline].args)
 
     def _has_another_parser(self) -> bool:
         """Say whether this variant's flags split a reply up unlike the baseline's."""
-        settings = self.folder.manifest.settings
-        of_baseline = Settings(settings.variants[settings.baseline].args)
         ours = Settings(self.folder.variant.args)
-        return any(ours.text(parser) != of_baseline.text(parser) for parser in _PARSERS)
+        return any(ours.text(parser) != self._flags_of_baseline.text(parser) for parser in _PARSERS)
 
 
 @dataclass(frozen=True)
