@@ -73,10 +73,12 @@ def _lack_of_images(variant: VariantEvidence) -> Iterator[Finding]:
 def _left_out_by_name(variant: VariantEvidence) -> Iterator[Finding]:
     """Report the probes that were left out, though the command line or the suite names them."""
     manifest = variant.folder.manifest
+    occasional = {name for name, probe in table.PROBES.items() if probe.is_occasional}
     listed = {}
     for name, why in variant.state.probes_left_out.items():
         if name not in manifest.invocation.named_probes:
-            listed[name] = why
+            if name not in occasional:
+                listed[name] = why
         elif manifest.base_url:
             yield finding("error", "named_probe_left_out", probe=name, why=why)
         else:  # the suite shows why not, and another variant may be asked it

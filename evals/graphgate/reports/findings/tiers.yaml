@@ -1,0 +1,15 @@
+# The probe `tiers`
+cache_leak:
+  what: "answers {{ case }} from the other request's KV cache"
+  detail: >-
+    It took {% for tier, tokens in cached.items() %}{{ tokens }} tokens from the {{ tier }}{{ ' and ' if not loop.last }}{% endfor %}
+  next: look at how that tier's keys are made
+tier_missed:
+  what: "{{ 'kept the prefix of' if evicts else 'did not serve' }} {{ case }}, so that was not tested"
+  detail: >-
+    It took {% for tier, tokens in cached.items() %}{{ tokens }} tokens from the {{ tier }}{{ ' and ' if not loop.last }}{% else %}nothing from its cache{% endfor %}
+  next: >-
+    if the change did not cause that, keep `radix-eviction-policy: lru`{% if not evicts %}, and give the variant
+    `hicache-ratio: 2` and `hicache-storage-prefetch-policy: wait_complete`{% endif %}
+tiers_reached:
+  detail: "{% if tiers %}prefixes came back from the {{ tiers | join(', the ') }}{% else %}evicted prefixes were computed anew{% endif %}"
