@@ -1,5 +1,6 @@
 """HiCache: a host pool, and a store, behind the KV pool. SGLang takes the paths of a CUDA GPU."""
 
+import functools
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,11 +10,12 @@ from graphgate.common import cache, files
 from graphgate.engine.tiers import HICACHE
 from graphgate_cpu.feature import Feature, Launch
 from graphgate_cpu.features._shared import GPU_KERNEL, PINNING, Function, never_pinned
-from graphgate_cpu.patching.patches import Add, Patch, Replace, Wrap
+from graphgate_cpu.patching.patches import Add, Patch, Replace, Rewrite, Wrap
 
 _POOLS = "sglang.srt.mem_cache.pool_host"
 _V4_POOLS = "sglang.srt.mem_cache.memory_pool_host"
 _COMPILED = "sglang.kernels.ops.kvcache.hicache"
+_PICKS_KERNELS = "a host pool picks its kernels by it"
 _SUCCESS = 0
 _DRIVER = SimpleNamespace(
     cudaHostRegister=lambda address, size, flags: _SUCCESS,
@@ -88,17 +90,61 @@ def _kernels() -> list[Patch]:
             lambda *, element_size, block_quota, page_size=None: False,
             since="0.5.23",
         ),
+        Replace(
+            f"{_COMPILED}:_jit_hicache_page_unified_module",
+            GPU_KERNEL,
+            lambda *, element_size, block_quota: copies.PageUnified(element_size),
+            since="0.5.23",
+        ),
+        Replace(
+            f"{_COMPILED}:_jit_page_unified_write_back",
+            GPU_KERNEL,
+            lambda group_bytes, *, is_mla=False: copies.PageUnified(group_bytes, is_mla),
+            since="0.5.23",
+        ),
+        Replace(f"{_POOLS}.base:_is_cuda", _PICKS_KERNELS, True),
     ]
+    for expression in ("staging.is_cuda", "dst.is_pinned()"):
+        target = f"{_COMPILED}:_transfer_hicache_all_layer_staged_page_unified"
+        patches.append(Rewrite(target, "it checks for a GPU", expression, True, since="0.5.23"))
     for module, kernels in imported_with_a_gpu.items():
-        patches.append(Replace(f"{module}:_is_cuda", "the pool picks its kernels by it", True))
+        patches.append(Replace(f"{module}:_is_cuda", _PICKS_KERNELS, True))
         for name, stand_in in kernels.items():
             patches.append(Add(f"{module}:{name}", GPU_KERNEL, stand_in))
     return patches
 
 
+def _streams() -> list[Patch]:
+    """Return the patches by which a load from the host pool is done only once it is waited for."""
+    from graphgate_cpu.kernels import late_stream as late
+
+    def with_late_loads(set_up: Function) -> Function:
+        def set_up_engine(self: Any, *args: Any, **kwargs: Any) -> None:
+            set_up(self, *args, **kwargs)
+            self.host_to_device_stream = late.LateStream()
+
+        return set_up_engine
+
+    def on_its_stream(load: Function) -> Function:
+        return lambda *args, **kwargs: late.launch(functools.partial(load, *args, **kwargs))
+
+    why = "a CPU's streams do all work at once, which would hide a missing wait"
+    return [
+        Wrap("sglang.srt.mem_cache.l2_transfer:L2TransferEngine.__init__", why, with_late_loads),
+        Wrap(f"{_POOLS}.base:HostKVCache.load_to_device_per_layer_physical", why, on_its_stream),
+        Replace("torch.cpu:Event.record", why, late.record),
+        Replace("torch.cpu:Event.query", why, late.reach),
+        Replace("torch.cpu:Event.synchronize", why, late.reach),
+        Replace("torch.cpu:Event.wait", why, late.wait),
+        Replace("torch.cpu:Stream.wait_event", why, late.wait_event),
+        Replace("torch.cpu:Stream.wait_stream", why, late.wait_stream),
+    ]
+
+
 def _patches() -> list[Patch]:
     return [
         *_kernels(),
+        *_streams(),
         never_pinned("empty"),
         never_pinned("tensor"),
         never_pinned("zeros"),

@@ -99,6 +99,58 @@ class Compiled:
         self.launch_all_mla_lf_pf_staged(v_dst, to, v_staging, pages, v_src, page_size)
 
 
+class PageUnified:
+    """The same for host pages that lie as (head group, layer, K or V, token, bytes of a group)."""
+
+    def __init__(self, group_bytes: int, is_mla: bool = False) -> None:
+        self._size = group_bytes
+        self._is_mla = is_mla
+
+    def launch(
+        self,
+        dst: Tensor,
+        staging: Tensor,
+        k_src: Tensor,
+        v_src: Tensor,
+        of_pages: Tensor,
+        to_pages: Tensor,
+        groups: int,
+        page_size: int,
+    ) -> None:
+        """Gather whole pages in the staging buffer, and copy them from there."""
+        tables = [k_src] if self._is_mla else [k_src, v_src]
+        of = _tokens_of(of_pages * page_size, page_size)
+        staged = self._pages(staging, groups, len(k_src), page_size)
+        row = groups * self._size
+        for part, table in enumerate(tables):
+            for layer, address in enumerate(table.tolist()):
+                rows = _rows(address, row, row, of)[of].view(-1, page_size, groups, self._size)
+                staged[:, :, layer, part] = rows.transpose(1, 2)
+        dst[to_pages] = staging
+
+    def launch_one_page_unified(
+        self,
+        k_dst: Tensor,
+        v_dst: Tensor,
+        src: Tensor,
+        of: Tensor,
+        to: Tensor,
+        layer: int,
+        layers: int,
+        groups: int,
+        page_size: int,
+    ) -> None:
+        pages = self._pages(src, groups, layers, page_size)
+        for part, dst in enumerate([k_dst, v_dst][: pages.shape[3]]):
+            rows = pages[:, :, layer, part][of // page_size, :, of % page_size]
+            dst.view(torch.uint8)[to] = rows.flatten(1)
+
+    launch_one_mla_page_unified = launch_one_page_unified
+
+    def _pages(self, flat: Tensor, groups: int, layers: int, page_size: int) -> Tensor:
+        return flat.view(torch.uint8).view(len(flat), groups, layers, -1, page_size, self._size)
+
+
 def per_layer_mla(
     src: Tensor, dst: Tensor, src_indices: Tensor, dst_indices: Tensor, item_size: int
 ) -> None:
