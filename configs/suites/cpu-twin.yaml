@@ -57,6 +57,23 @@ variants:
     args: {enable-mixed-chunk: true, chunked-prefill-size: 64}
     expect: {mixed_chunks: true}
 
+  small-pool:
+    extends: eager
+    optional: true
+    args: {max-total-tokens: 2048}
+    expect: {eviction: true}
+
+  hicache:  # its store needs g++ and OpenSSL's headers
+    extends: small-pool
+    optional: true
+    args:
+      page-size: 16
+      enable-hierarchical-cache: true
+      hicache-ratio: 2
+      hicache-storage-backend: file
+      hicache-storage-prefetch-policy: wait_complete
+    expect: {host_hits: true, store_hits: true}
+
   paged: {extends: eager, optional: true, args: &paged {page-size: 16}, expect: {settings: *paged}}
   tp2: {extends: eager, optional: true, args: &tp {tp-size: 2}, expect: {settings: *tp}}
   dp2: {extends: eager, optional: true, args: &dp {dp-size: 2}, expect: {settings: *dp}}
@@ -76,4 +93,4 @@ variants:
 
 # All but `decode`, which needs answers that are real text, and `many-images`, which takes a minute.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
-         window, image-sizes, concurrent, dp-ranks, adapters, long-answer, thinking, video, traffic]
+         window, image-sizes, concurrent, dp-ranks, adapters, long-answer, thinking, video, tiers, traffic]
