@@ -14,6 +14,7 @@ STORAGE = "storage"
 
 HICACHE = "enable-hierarchical-cache"
 STORE = "hicache-storage-backend"
+LINKER = "enable-unified-cache-external-linker"  # a store with no host pool before it
 _MOST_TO_FILL = 2**16  # tokens, which take a GPU a few seconds
 _SIZED_IN_GIGABYTES = 2**40  # stands for the tokens of a host pool that is too large to fill
 _STORE_FOLDER = "SGLANG_HICACHE_FILE_BACKEND_STORAGE_DIR"
@@ -38,7 +39,7 @@ class Tiers:
         device = info.max_total_num_tokens or 0
         said = info.resolved
         if not said.get("enable_hierarchical_cache"):
-            return cls(device)
+            return cls(device, has_store=bool(said.get("enable_unified_cache_external_linker")))
         host = int(device * (said.get("hicache_ratio") or 0))
         if said.get("hicache_size"):
             host = _SIZED_IN_GIGABYTES
