@@ -28,7 +28,7 @@ class Tiers:
 
     device: int = 0
     host: int = 0
-    has_store: bool = False
+    has_store: bool = False  # and waits for it, so that a hit there is no matter of luck
     visits: int = 1  # how often a prompt is sent before it is copied to the next tier
 
     @classmethod
@@ -48,7 +48,9 @@ class Tiers:
         visits = 1
         if said.get("hicache_write_policy") == "write_through_selective":
             visits = 2
-        return cls(device, host, bool(said.get("hicache_storage_backend")), visits)
+        waits_for_its_store = said.get("hicache_storage_prefetch_policy") != "best_effort"
+        has_store = bool(said.get("hicache_storage_backend")) and waits_for_its_store
+        return cls(device, host, has_store, visits)
 
     def tokens_above(self, tier: str | None) -> int:
         """Count the tokens that push a prefix down to a tier. None is for out of the KV pool.

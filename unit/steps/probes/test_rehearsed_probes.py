@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from graphgate.engine.tiers import Tiers
 from graphgate.steps.probes.records import ProbeState
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.probes.table import PROBES
@@ -23,6 +24,7 @@ WHOLE = Sizes(
     indexed=1280,
     efforts=("default", "low"),
     requests=6,
+    tiers=Tiers(2048, 4096, has_store=True),
 )
 REHEARSED = replace(WHOLE, is_rehearsal=True)
 ASKED = [name for name in PROBES if name not in ("video", "many-images")]

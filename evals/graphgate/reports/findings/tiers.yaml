@@ -10,6 +10,6 @@ tier_missed:
     It took {% for tier, tokens in cached.items() %}{{ tokens }} tokens from the {{ tier }}{{ ' and ' if not loop.last }}{% else %}nothing from its cache{% endfor %}
   next: >-
     if the change did not cause that, keep `radix-eviction-policy: lru`{% if not evicts %}, and give the variant
-    `hicache-ratio: 2` and `hicache-storage-prefetch-policy: wait_complete`{% endif %}
+    `hicache-storage-prefetch-policy: wait_complete`{% endif %}
 tiers_reached:
-  detail: "{% if tiers %}prefixes came back from the {{ tiers | join(', the ') }}{% else %}evicted prefixes were computed anew{% endif %}"
+  detail: "{% if tiers %}prefixes came back from these tiers: {{ tiers | join(', ') }}{% else %}evicted prefixes were computed anew{% endif %}"

@@ -28,7 +28,9 @@ _QUESTION = "Which word came most often?"
 def tiers_to_reach(sizes: Sizes) -> list[str | None]:
     """List the tiers that are cheap to push a prefix into. None is for plain eviction."""
     tiers = sizes.tiers
-    wanted: list[str | None] = [HOST, STORAGE]
+    wanted: list[str | None] = [STORAGE]
+    if tiers.host >= 2 * tiers.device:  # or the fill may push a prefix out of the host pool too
+        wanted = [HOST, STORAGE]
     if not (tiers.host or tiers.has_store) and tiers.device <= _SMALL_POOL:
         wanted = [None]
     reachable = []
@@ -96,7 +98,7 @@ class _Script:
         return self._asks
 
     def _prompt(self, name: str, word: str = "", stretches: int = 1, ending: str = "") -> Ask:
-        """Make a prompt that starts like no other of another name, with an image if given a word."""
+        """Make a prompt that starts like none of another name. A word is shown in an image."""
         seed = f"{name} {self._place}"
         length = stretches * self._stretch + _ENDING
         parts: tuple[Part, ...] = (Filler(seed), ending or _QUESTION)
