@@ -72,6 +72,7 @@ variants:
       hicache-ratio: 2
       hicache-storage-backend: file
       hicache-storage-prefetch-policy: wait_complete
+      enable-lora: true  # one adapter must never get another's pages
     expect: {host_hits: true, store_hits: true}
 
   paged: {extends: eager, optional: true, args: &paged {page-size: 16}, expect: {settings: *paged}}

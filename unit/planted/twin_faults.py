@@ -107,7 +107,21 @@ def decode_graph_keeps_its_positions():
     FullCudaGraphBackend.replay = stale
 
 
+def storage_keys_ignore_salt_and_adapter():
+    from sglang.srt.mem_cache import utils
+
+    utils.storage_namespace_seed = lambda extra_key, cache_salt: None
+
+
+def nothing_waits_for_the_host_pool():
+    from sglang.srt.managers.cache_controller import LayerDoneCounter
+
+    LayerDoneCounter.wait_until = lambda counter, layer: None
+
+
 FAULTS = {
+    "storage-key": storage_keys_ignore_salt_and_adapter,
+    "no-wait": nothing_waits_for_the_host_pool,
     "hashed-ids": replay_keeps_the_hashed_ids,
     "engram-mask": engram_masks_only_batches_with_images,
     "one-bucket": one_bucket_misses_its_last_row,

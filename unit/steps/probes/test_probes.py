@@ -78,8 +78,11 @@ def test_a_healthy_variant_passes_and_requests_are_as_promised(project):
     variant = probed(project, args=SHAPED, keys={"traffic": {"requests": 30}})
     assert variant.probes.pop("video").verdict == "skip"
     assert variant.probes.pop("thinking").verdict == "skip"
+    assert variant.probes.pop("tiers").verdict == "skip"
     assert verdicts(variant) == {"pass"}
-    assert [*variant.probes] == [name for name in NAMES if name not in ("video", "thinking")]
+    assert [*variant.probes] == [
+        name for name in NAMES if name not in ("video", "thinking", "tiers")
+    ]
     for body in (
         event["body"] for event in project.events("chat") if "cache_salt" in event["body"]
     ):

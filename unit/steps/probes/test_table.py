@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from graphgate import verdict
+from graphgate.engine.tiers import Tiers
 from graphgate.reports import sentences
 from graphgate.steps.probes.probe import IMAGES
 from graphgate.steps.probes.records import ProbeState
@@ -29,6 +30,7 @@ AMPLE = Sizes(
     indexed=1280,
     efforts=("default",),
     adapters=("a",),
+    tiers=Tiers(2048),
 )
 
 
