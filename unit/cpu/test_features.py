@@ -165,8 +165,14 @@ def test_ranks_meet_at_a_file_unless_they_are_given_an_address(set_up, line):
     assert variable not in set_up(line).env
 
 
-@pytest.mark.parametrize("flag", ["enable-multimodal", "disable-hybrid-swa-memory"])
-def test_v41_is_served_without_the_flags_that_other_twins_need(set_up, flag):
+def test_a_twin_has_its_window_pool_unless_it_attends_in_chunks(set_up):
+    flag = "disable-hybrid-swa-memory"
+    assert not settings_of(set_up(model_type="gemma3", sliding_window=128)).on(flag)
+    assert settings_of(set_up(model_type="llama4", attention_chunk_size=128)).on(flag)
+
+
+def test_v41_is_served_without_the_flag_that_other_twins_need_for_images(set_up):
+    flag = "enable-multimodal"
     vision = {"vision_config": {"patch_size": 14}}
     assert settings_of(set_up(model_type="gemma3", **vision)).on(flag)
     assert not settings_of(set_up(model_type="deepseek_v41", **vision)).on(flag)

@@ -135,7 +135,6 @@ FEATURE = Feature(
         "max-running-requests": "16",
         # It is served as the real model is: with its own attention backend, pool and image path.
         "attention-backend": "dsv4",
-        "disable-hybrid-swa-memory": False,
         "enable-multimodal": False,
         **NO_GRAPHS,
     },

@@ -1,0 +1,36 @@
+# A twin of Gemma 4 on real SGLang, on a CPU, compared with transformers. See docs/reference/twins.md.
+# Its layers with a sliding window have a KV pool of their own. See docs/reference/pools.md.
+extends: cpu-twin
+model: tiny-random-gemma4
+variants:
+  small-windows:
+    extends: eager
+    optional: true
+    args: {swa-full-tokens-ratio: 0.125}  # 1,024 tokens
+    env:
+      SGLANG_SWA_EVICTION_INTERVAL: 4  # or no reply is long enough to free a part of its window
+      SGLANG_ENABLE_TREE_CACHE_SANITY_CHECK: 1
+    expect: {evicts_from: window}
+
+  python-windows:
+    extends: small-windows
+    optional: true
+    args: {page-size: 16}
+    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python, SGLANG_OPT_RELEASE_PREFILL_SWA: 1}
+    expect: {tree_core: python}
+
+  unified-windows:
+    extends: eager
+    optional: true
+    args: &unified
+      attention-backend: triton
+      enable-unified-memory: true
+      radix-eviction-policy: joint_lru
+      max-total-tokens: 2048
+    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python, SGLANG_SWA_EVICTION_INTERVAL: 4}
+    expect: {settings: *unified, tree_core: python}
+    known_gaps:
+      - reason: Triton's decode attends to a window of 127 keys, where Gemma 4's config says 128
+        releases: [0.5.23, 1.0.1]
+        nats: 0.8
+        prompts: all
