@@ -15,7 +15,7 @@ from graphgate_cpu.kernels import refuse_if
 from graphgate_cpu.kernels.recorder import kept_whole
 
 _CHUNK = 64  # the prefill kernel hands back the state before every so many tokens
-_NOT_NORMALISED = "the delta rule on queries and keys that it does not normalise"
+NOT_NORMALISED = "the delta rule on queries and keys that it does not normalise"
 
 
 def gates(A_log: Tensor, a: Tensor, b: Tensor, dt_bias: Tensor) -> tuple[Tensor, Tensor]:
@@ -43,11 +43,11 @@ def prefill(
 
     From 1.0.1, it also writes each request's state before one chunk into `track_state`.
     """
-    refuse_if(not use_qk_l2norm_in_kernel, _NOT_NORMALISED)
+    refuse_if(not use_qk_l2norm_in_kernel, NOT_NORMALISED)
     refuse_if(head_first, "the delta rule with heads before tokens")
     heads = v.shape[2]
-    queries = _unit(q[0], heads) * k.shape[-1] ** -0.5
-    keys = _unit(k[0], heads)
+    queries = unit(q[0], heads) * k.shape[-1] ** -0.5
+    keys = unit(k[0], heads)
     outputs = torch.zeros_like(v)
     passed = []
     spans = itertools.pairwise(cu_seqlens.tolist())
@@ -60,7 +60,7 @@ def prefill(
             if track_state is not None and number == tracked:
                 track_state[request] = state
             chunk = slice(first, min(first + _CHUNK, end))
-            outputs[0, chunk] = _advance(
+            outputs[0, chunk] = advance(
                 state, queries[chunk], keys[chunk], v[0, chunk], g[0, chunk], beta[0, chunk]
             )
         if inplace_update and slot >= 0:
@@ -83,11 +83,11 @@ def decode(
     use_qk_l2norm_in_kernel: bool,
 ) -> None:
     """Advance each request by one token, whose query, key and value lie side by side."""
-    refuse_if(not use_qk_l2norm_in_kernel, _NOT_NORMALISED)
+    refuse_if(not use_qk_l2norm_in_kernel, NOT_NORMALISED)
     heads, value_size, key_size = initial_state.shape[1:]
     q, k = mixed_qkv[:, : -heads * value_size].unflatten(1, (2, -1, key_size)).unbind(1)
-    queries = _unit(q, heads) * scale
-    keys = _unit(k, heads)
+    queries = unit(q, heads) * scale
+    keys = unit(k, heads)
     values = mixed_qkv[:, -heads * value_size :].unflatten(1, (heads, value_size))
     g, beta = gates(A_log, a, b, dt_bias)
     out.zero_()
@@ -95,18 +95,18 @@ def decode(
         if slot >= 0:
             state = initial_state[slot]
             token = slice(row, row + 1)
-            out[row] = _advance(
+            out[row] = advance(
                 state, queries[token], keys[token], values[token], g[0, token], beta[0, token]
             )
 
 
-def _unit(vectors: Tensor, heads: int) -> Tensor:
+def unit(vectors: Tensor, heads: int) -> Tensor:
     """Scale vectors to length 1, and repeat them for the value heads that share them."""
-    unit = vectors * (vectors.square().sum(-1, keepdim=True) + 1e-6).rsqrt()
-    return unit.repeat_interleave(heads // vectors.shape[1], dim=1)
+    scaled = vectors * (vectors.square().sum(-1, keepdim=True) + 1e-6).rsqrt()
+    return scaled.repeat_interleave(heads // vectors.shape[1], dim=1)
 
 
-def _advance(
+def advance(
     state: Tensor, queries: Tensor, keys: Tensor, values: Tensor, g: Tensor, beta: Tensor
 ) -> Tensor:
     """Run tokens through a state of [head, value, key], which fades and learns at each."""
@@ -133,7 +133,7 @@ def convolve_prefill(
     seq_lens_cpu: list[int],
 ) -> Tensor:
     """Convolve [channel, token] causally. A request goes on from its last inputs, if it has any."""
-    _refuse_other_activations(activation)
+    refuse_other_activations(activation)
     refuse_if(cache_indices is None or has_initial_state is None, "a convolution with no cache")
     outputs = torch.zeros_like(x)
     for request, (start, end) in enumerate(itertools.pairwise(query_start_loc.tolist())):
@@ -142,7 +142,7 @@ def convolve_prefill(
             if not has_initial_state[request]:
                 conv_states[slot] = 0
             inputs = x[:, start:end]
-            outputs[:, start:end] = _convolve(conv_states[slot], inputs, weight, bias)
+            outputs[:, start:end] = convolve(conv_states[slot], inputs, weight, bias)
     return outputs
 
 
@@ -156,7 +156,7 @@ def convolve_decode(
     conv_state_indices: Tensor,
 ) -> Tensor:
     """Convolve one more token of each request, as [request, channel]."""
-    _refuse_other_activations(activation)
+    refuse_other_activations(activation)
     refuse_if(x.ndim > 2, "a convolution over a tree of draft tokens")
     outputs = torch.zeros_like(x)
     _convolve_each_request(outputs, x, conv_state, weight, bias, conv_state_indices)
@@ -169,14 +169,14 @@ def _convolve_each_request(
 ) -> None:
     for row, slot in enumerate(slots.tolist()):
         if slot >= 0:
-            outputs[row] = _convolve(states[slot], x[row, :, None], weight, bias)[:, 0]
+            outputs[row] = convolve(states[slot], x[row, :, None], weight, bias)[:, 0]
 
 
-def _refuse_other_activations(activation: str) -> None:
+def refuse_other_activations(activation: str) -> None:
     refuse_if(activation not in ("silu", "swish"), f"a convolution with {activation}")
 
 
-def _convolve(last: Tensor, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def convolve(last: Tensor, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Convolve the inputs that follow `last`, and leave the newest of them there."""
     joined = torch.cat([last, inputs], dim=1)
     last.copy_(joined[:, inputs.shape[1] :])
