@@ -6,12 +6,14 @@ come from the settings alone. Nothing that a server answers can widen them into 
 
 import statistics
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import Self
 
 from graphgate.engine.settings import REPLAY_WINDOW
-from graphgate.steps.probes.records import ProbeReply, ProbeSettings, ProbeState
+from graphgate.steps.probes.records import STEP, ProbeReply, ProbeSettings, ProbeState
 from graphgate.steps.probes.replay import Replay, replay_of
+from graphgate.store.reference import Reference
 from graphgate.store.result import Verdict
 from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
@@ -19,7 +21,10 @@ from graphgate.twins.twin import Twin
 
 # Set on SmolVLM on a CPU, to leave room for the rounding of bfloat16.
 DEFAULT_TOLERANCE = 0.6
-TWIN_TOLERANCE = 0.001  # twins run in float32, and healthy ones agree to 0.0001
+TWIN_TOLERANCE = 0.001  # from transformers, a reference, or a run that stored fewer digits
+# Between two of a twin's servers, and between two replies of one. Healthy ones agree to 0.00001.
+# transformers lies within 0.00007 of them, so this leaves room for a whole other implementation.
+BETWEEN_SERVERS = 0.0001
 _UNDER_REPLAY = 4  # in tolerances: the limit for a prompt that bounded replay makes inexact
 # In nats: the least such limit for a twin, whose tolerance is only that of rounding. It is three
 # times the most that decoder replay has moved DeepSeek-V4.1's.
@@ -27,6 +32,7 @@ TWIN_UNDER_REPLAY = 0.06
 TWIN_AFTER_A_HIT = 2.0  # the same for encoder replay, which rebuilds what a cache hit skips
 # In nats: what one position may drift, as rounding can swap the last row that an indexer keeps.
 SWAPPED_ROW = 0.05
+MOST_TIES = 2  # among like requests, in a router or an indexer. Like prompts can share one
 _GROSS = 4  # in tolerances past its limit: then one request is enough to fail
 _TIMES_NOISE = 3  # drift within this multiple of the noise may be only noise
 
@@ -50,6 +56,14 @@ class Limits:
     replays_hits: bool = False  # encoder replay, which makes a cache hit inexact once more
     is_twin: bool = False
     index_rows: int = 0  # of a twin: how many rows its indexer keeps, if it has one
+    # Where `tolerance` is the tight one between a twin's servers: the one that it stands in for.
+    loose_tolerance: float = 0
+    may_tip: bool = False  # rounding can make the model choose another expert, or another row
+
+    @property
+    def loose(self) -> "Limits":
+        """Return the same limits without the tight tolerance between a twin's servers."""
+        return replace(self, tolerance=self.loose_tolerance or self.tolerance)
 
     def of(self, reply: ProbeReply, *, may_hit_the_cache: bool = False) -> float:
         """Return one request's limit. A hit on the cache widens it only if its scene allows one."""
@@ -72,8 +86,8 @@ class Limits:
         A divergence is about the square of a drift, so a twin's wider limit does not apply to it.
         """
         if self.is_inexact(tokens):
-            return _UNDER_REPLAY * self.tolerance
-        return self.tolerance
+            return _UNDER_REPLAY * self.loose.tolerance
+        return self.loose.tolerance
 
     def of_prompt(self, tokens: int) -> float:
         """Return the limit of a prompt of this many tokens, none of which were cached."""
@@ -136,6 +150,8 @@ class Drift:
         margin = max(_GROSS * limits.tolerance, limits.of_one_position(self.reply))
         if self.limit > limits.tolerance:
             margin = max(margin, limits.under_replay)
+        if limits.may_tip:
+            margin = max(margin, _GROSS * limits.loose.tolerance)
         return self.lasting - (self.limit + margin)
 
     def is_gross(self, limits: Limits) -> bool:
@@ -147,6 +163,9 @@ def grade(drifts: list[Drift], usual_noise: float, limits: Limits) -> Grade:
 
     `usual_noise` is how far a server lies from itself on them: the median, as a share of the limit.
     """
+    if _may_be_ties(drifts, limits):
+        limits = limits.loose
+        drifts = [replace(drift, limit=max(drift.limit, limits.tolerance)) for drift in drifts]
     usual = _usual_share(drifts, of_controls=False)
     if usual > 1 + _TIMES_NOISE * usual_noise:
         return Grade.TOO_FAR
@@ -158,6 +177,12 @@ def grade(drifts: list[Drift], usual_noise: float, limits: Limits) -> Grade:
     if usual > 0.5 or text_drifts(drifts) or any(drift.stands_out for drift in drifts):
         return Grade.SLIGHT
     return Grade.HELD
+
+
+def _may_be_ties(drifts: list[Drift], limits: Limits) -> bool:
+    """Say whether so few are past their limits that a tipped choice in each may be the cause."""
+    past_the_limit = [drift for drift in drifts if drift.share > 1]
+    return limits.may_tip and len(past_the_limit) <= MOST_TIES
 
 
 def text_drifts(drifts: list[Drift]) -> bool:
@@ -182,6 +207,24 @@ def median(values: Iterable[float]) -> float:
     return statistics.median(listed)
 
 
+@dataclass(frozen=True)
+class _TightTolerance:
+    """The tolerance between a twin's servers, as a side's run has it. Older runs have none."""
+
+    nats: float
+
+    @classmethod
+    def of_variant(cls, variant: VariantFolder, name: str = "") -> Self | None:
+        nats = variant.settings(ProbeSettings).tolerance_between_servers
+        if not nats or variant.variant.drift_tolerance:
+            return None
+        return cls(nats)
+
+    @classmethod
+    def of_reference(cls, reference: Reference, name: str) -> None:
+        """Return nothing, as it may be of transformers, or of an older release of graphgate."""
+
+
 def limits(variant: VariantFolder, other: Side | None = None) -> Limits:
     """Work out how far a variant may drift from this side, or else from itself."""
     chosen = variant.variant.drift_tolerance or variant.settings(ProbeSettings).drift_tolerance
@@ -194,7 +237,7 @@ def limits(variant: VariantFolder, other: Side | None = None) -> Limits:
     # Two builds of one variant leave out the same rows, and a twin's sums have no noise to grow.
     replay_alike = is_twin and other is not None and other.role == "build" and ours == theirs
     sizes = variant.read(ProbeState).sizes
-    return Limits(
+    loose = Limits(
         tolerance=tolerance,
         gates=chosen != "warn",
         replays=(ours.is_on or theirs.is_on) and not replay_alike,
@@ -202,3 +245,10 @@ def limits(variant: VariantFolder, other: Side | None = None) -> Limits:
         is_twin=is_twin,
         index_rows=sizes.index_rows if sizes and is_twin else 0,
     )
+    tight = _TightTolerance.of_variant(variant)
+    if other and not other.read(_TightTolerance, STEP):
+        return loose
+    if not tight or (replay_alike and ours.is_on):  # timing decides where replay cuts a prompt
+        return loose
+    may_tip = bool(sizes and (sizes.has_experts or sizes.index_rows))
+    return replace(loose, tolerance=tight.nats, loose_tolerance=tolerance, may_tip=may_tip)
