@@ -75,6 +75,13 @@ variants:
       enable-lora: true  # one adapter must never get another's pages
     expect: {host_hits: true, store_hits: true}
 
+  python-tree:  # the Rust one is SGLang's default
+    extends: eager
+    optional: true
+    args: {max-total-tokens: 2048, page-size: 16}
+    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python, SGLANG_ENABLE_TREE_CACHE_SANITY_CHECK: 1}
+    expect: {tree_core: python, eviction: true}
+
   paged: {extends: eager, optional: true, args: &paged {page-size: 16}, expect: {settings: *paged}}
   tp2: {extends: eager, optional: true, args: &tp {tp-size: 2}, expect: {settings: *tp}}
   dp2: {extends: eager, optional: true, args: &dp {dp-size: 2}, expect: {settings: *dp}}

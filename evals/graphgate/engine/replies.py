@@ -19,6 +19,7 @@ Effort = str | float  # of thinking: a tier's name, or a share of the largest bu
 
 HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
 WITH_ACCEPTANCE = {"return_spec_tokens_details": True}
+DIGITS = 7  # that are kept of a log-probability: about as many as float32 has
 WITH_CACHE_HITS = {"return_cached_tokens_details": True}
 WITH_PROMPT_IDS = {"return_prompt_token_ids": True}
 WITH_TOKEN_IDS = {"return_token_ids": True}  # those of the prompt, and of the reply
@@ -330,7 +331,7 @@ def _token(position: _Position) -> Token:
     for entry in [position, *(position.top_logprobs or [])]:
         value = NO_LOGPROB
         if entry.logprob is not None and math.isfinite(entry.logprob):
-            value = round(entry.logprob, 4)
+            value = round(entry.logprob, DIGITS)
         top.setdefault(_text(entry.token), value)
     return _text(position.token), top
 

@@ -86,7 +86,7 @@ def read(model: str, engine: Installed | None) -> Traits:
         sees_images=sees_images,
         images_need_a_flag=sees_images and images_are_off,
         graphs_images=is_listed("multimodal_breakable_cuda_graph_supported_model_archs"),
-        experts=_expert_count(config),
+        experts=expert_count(config),
         heads=heads or 0,
         context=files.context_length(config),
         weights=_weight_bytes(model, config),
@@ -144,7 +144,7 @@ def _thinks(template: str, engine: Installed | None) -> bool:
     return bool(_THINKING_AMOUNT.search(template))
 
 
-def _expert_count(config: dict[str, object]) -> int:
+def expert_count(config: dict[str, object]) -> int:
     """Return how many experts a layer has, or 0 if no known key says."""
     return max(files.text_setting(config, key) or 0 for key in _EXPERT_COUNT_KEYS)
 
@@ -193,7 +193,7 @@ def _parameter_count(config: dict[str, object]) -> int | None:
     if not width or not layers:
         return None
 
-    experts = _expert_count(config)
+    experts = expert_count(config)
     # A key at any depth that ends in `experts`, and holds a list or a number above 0.
     mentions_experts = re.search(r"experts': [\[1-9]", str(config))
     if mentions_experts and not experts:

@@ -30,6 +30,8 @@ def title(eval_name: str) -> str:
 
 def nats(value: float) -> str:
     """Format a drift with two decimals, or with more where those would show 0.001 as nothing."""
+    if 0.00005 <= value < 0.0005:
+        return f"{value:.5f}".rstrip("0")
     if 0.0005 <= value < 0.0095:
         return f"{value:.4f}".rstrip("0")
     return f"{value:.2f}"

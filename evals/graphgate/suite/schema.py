@@ -188,6 +188,10 @@ class Expect(Section):
     decode_graph: bool = _key(False, "Decoding must run in its graph. Needs enable-metrics.")
     mixed_chunks: bool = _key(False, "A prefill must be mixed with decoding. Needs enable-metrics.")
     retraction: bool = _key(False, "A running request must be retracted. Needs enable-metrics.")
+    tree_core: Literal["python", "rust"] | None = None
+    """The radix tree that the server's log must show."""
+    evicts_from: Literal["window", "state"] | None = None
+    """A hybrid model's pool that must be hit, and then evicted from. Needs enable-metrics."""
     encoder: bool = _key(False, "The encoder's server must encode the images.")
     kv_transfer: bool = _key(False, "Prefill must send its KV cache on. Needs enable-metrics.")
     adapter: bool = _key(False, "The LoRA adapters must change the log-probabilities.")

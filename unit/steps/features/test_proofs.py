@@ -42,7 +42,8 @@ def test_no_two_proofs_store_their_evidence_under_one_key():
 @pytest.mark.parametrize("key", [proof.key for proof in PROOFS])
 @pytest.mark.parametrize("evidence", [None, {}], ids=["never gathered", "lost"])
 def test_no_proof_passes_without_its_evidence(tmp_path, key, evidence):
-    wanted = {"tp-size": "2"} if key == "settings" else True
+    values = {"settings": {"tp-size": "2"}, "tree_core": "python", "evicts_from": "window"}
+    wanted = values.get(key, True)
     (check,) = judge(tmp_path, {key: wanted}, evidence).features.values()
     assert check.verdict in ("error", "warn")
 

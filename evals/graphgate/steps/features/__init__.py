@@ -11,6 +11,8 @@ from graphgate.model.files import has_vision
 from graphgate.plan.outline import Outline
 from graphgate.steps.features import adapter, drafts, graphs, replay, settings, split_servers, tiers
 from graphgate.steps.features.proof import Proof, Witness
+from graphgate.steps.features.side_pools import EVICTS_FROM
+from graphgate.steps.features.tree_core import TREE_CORE
 from graphgate.steps.step import UNFINISHED, Context, Judgement, Prerequisite, Step
 from graphgate.store import jsonfiles
 from graphgate.store.result import Finding, Verdict
@@ -22,6 +24,8 @@ from graphgate.suite.schema import Expect
 # here: they need many requests at once, which the step `without_logprobs` sends and judges.
 PROOFS: tuple[Proof[Any], ...] = (
     settings.SETTINGS,
+    TREE_CORE,
+    EVICTS_FROM,
     graphs.PREFILL_GRAPH,
     graphs.DECODE_GRAPH,
     replay.REPLAYED_TOKENS,

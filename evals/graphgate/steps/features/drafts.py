@@ -25,7 +25,8 @@ async def _gather(witness: Witness) -> AcceptLength:
     """Ask until a reply shows drafts that were accepted, and others that were not."""
     for last in _LAST_NUMBERS:
         body = cold(f"Count from 1 to {last}, separated by commas.", max_tokens=64)
-        reply = await witness.server.client.chat(body | replies.WITH_ACCEPTANCE)
+        await witness.server.client.chat(body)  # n-grams are drafted from what was said before
+    reply = await witness.server.client.chat(body | replies.WITH_ACCEPTANCE)
         if not reply.accept_length:
             return AcceptLength(accept_length=await witness.server.accept_length())
         if reply.accept_length > 1 and not _is_uniform(reply.accepted_drafts):

@@ -63,11 +63,14 @@ class Probes(Step):
 
     def settings(self, plan: Outline) -> dict[str, Any]:
         tolerance = plan.suite.spec.drift_tolerance
+        between_servers = None
         if plan.twin and not tolerance:
             tolerance = drift.TWIN_TOLERANCE
+            between_servers = drift.BETWEEN_SERVERS
         settings = ProbeSettings(
             probes=self.checks(plan),
             drift_tolerance=tolerance,
+            tolerance_between_servers=between_servers,
             known_answers=plan.known_answers,
             traffic=plan.suite.spec.traffic,
             are_rehearsed=plan.rehearsal is not None,

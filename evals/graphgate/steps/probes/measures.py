@@ -17,6 +17,7 @@ PART_OF_A_CHARACTER = "\ufffd"  # what a token shows as, if it has only some of 
 # Below this, a log-probability is noise that no sampler acts on: one draw in 3,000.
 _FLOOR = -8.0
 _WORST_POSITIONS = 3
+_ROUNDING = 0.00002  # nats: more than a batch or a cache hit moves a value of float32
 _NEAR_TIE = 0.7  # nats: one token at most twice as likely as the other
 
 
@@ -84,6 +85,18 @@ def _most_if_unlisted(top: dict[str, float]) -> float:
     """
     left_over = 1 - sum(math.exp(min(0, value)) for value in top.values())
     return min(*top.values(), math.log(max(left_over, 1e-9)))
+
+
+def are_same(first: list[Token], second: list[Token]) -> bool:
+    """Say whether two outputs have the same tokens and log-probabilities, but for rounding."""
+    if not is_measured(first) or len(first) != len(second):
+        return False
+    for (token, top), (other_token, other_top) in zip(first, second, strict=True):
+        if token != other_token or top.keys() != other_top.keys():
+            return False
+        if any(abs(value - other_top[listed]) > _ROUNDING for listed, value in top.items()):
+            return False
+    return True
 
 
 def is_near_tie(first: list[Token], second: list[Token]) -> bool:

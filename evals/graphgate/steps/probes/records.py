@@ -25,6 +25,7 @@ class ProbeSettings(BaseModel):
 
     probes: list[str]
     drift_tolerance: float | Literal["warn"] | None
+    tolerance_between_servers: float | None = None  # of a twin whose suite sets no tolerance
     known_answers: bool = True
     traffic: Traffic = Traffic()
     are_rehearsed: bool = False  # fewer requests are asked, so no other run's replies will do

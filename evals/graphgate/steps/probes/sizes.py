@@ -45,6 +45,7 @@ class Sizes:
     drift_only: bool = False  # the model knows no answers
     end_token: int | None = None  # of a twin: the id of the token that ends a reply
     has_video: bool = False
+    has_experts: bool = False
     index_rows: int = 0  # how many rows the model's indexer keeps; 0 if it has none
     indexed: int = 0  # a prompt so long that the model's indexer leaves rows out; 0 if it has none
     efforts: tuple[Effort, ...] = ()  # at which the model can be asked to think

@@ -13,6 +13,7 @@ from graphgate.engine.tiers import Tiers
 from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 from graphgate.model import files as model_files
+from graphgate.model.traits import expert_count
 from graphgate.plan import Plan
 from graphgate.plan.outline import Outline
 from graphgate.steps.probes.asking import chat_facts, model_facts
@@ -60,6 +61,7 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         end_of_thoughts=model_facts.end_of_thoughts(plan),
         chat=await asyncio.to_thread(chat_facts.support, plan, info),
         has_video="video_token_id" in config,
+        has_experts=expert_count(config) > 0,
         drift_only=not plan.known_answers,
         layout=layout,
         live_buckets=info.prefill_buckets,

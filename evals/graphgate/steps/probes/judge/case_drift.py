@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from graphgate.engine.replies import DIGITS
 from graphgate.steps.probes import drift, measures
 from graphgate.steps.probes.drift import Drift, Grade, Limits
 from graphgate.steps.probes.judge import known_gaps
@@ -127,7 +128,7 @@ class CaseDrift:
         values = []
         for measured in self.drifts:
             if measured.reply.control == of_controls:
-                values.append(round(measured.nats, 4))
+                values.append(round(measured.nats, DIGITS))
         return values
 
 
@@ -162,7 +163,7 @@ def unsteady(evidence: ProbeEvidence) -> Iterator[Finding]:
 
 def rounded(replies: Iterable[ProbeReply], measure: Measure) -> list[float]:
     """Measure those replies that can be measured, to as many digits as a result shows."""
-    return [round(nats, 4) for _, nats in _measured(replies, measure)]
+    return [round(nats, DIGITS) for _, nats in _measured(replies, measure)]
 
 
 def _measured(

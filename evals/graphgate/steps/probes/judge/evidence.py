@@ -13,7 +13,6 @@ from graphgate.store.records import BaselineReply
 from graphgate.store.sides import OF_BASELINE, Side
 from graphgate.store.variant_folder import VariantFolder
 
-_MOST_TIES = 2  # in the indexer, among one probe's requests. Like prompts can share one
 _PARSERS = ("reasoning-parser", "tool-call-parser")
 
 
@@ -178,7 +177,7 @@ class ProbeEvidence:
             nats = _drift(self.theirs.get(reply.key), reply, exact)
             if nats and nats > exact.of(reply):
                 moved += 1
-        if moved > max(_MOST_TIES, len(past_the_indexer) / 2):
+        if moved > max(drift.MOST_TIES, len(past_the_indexer) / 2):
             return exact
         return self.limits
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from graphgate.engine.replies import DIGITS
 from graphgate.steps.probes import drift
 from graphgate.steps.probes.drift import Drift, Grade
 from graphgate.steps.probes.judge import mismatches, pairs
@@ -207,4 +208,4 @@ class TrafficJudge(Judge):
 
 
 def _rounded(drifts: list[Drift]) -> list[float]:
-    return [round(measured.nats, 4) for measured in drifts]
+    return [round(measured.nats, DIGITS) for measured in drifts]

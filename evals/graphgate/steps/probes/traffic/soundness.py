@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from graphgate.engine.replies import is_measured
+from graphgate.engine.replies import DIGITS, is_measured
+from graphgate.steps.probes import measures
 from graphgate.steps.probes.asking.crashes import CrashState
 from graphgate.steps.probes.drift import Drift
 from graphgate.steps.probes.judge import known_gaps
@@ -36,7 +37,7 @@ def unseen_patch(evidence: ProbeEvidence) -> Iterator[Finding]:
     unseen = []
     for reply in evidence.asked:
         unpatched = evidence.summaries.get(reply.like_key)
-        if unpatched and is_measured(reply.steps) and reply.steps == unpatched.steps:
+        if unpatched and measures.are_same(reply.steps, unpatched.steps):
             unseen.append(reply)
     if not unseen:
         return
@@ -73,7 +74,7 @@ def evidence_of_copies(
         verdict = evidence.limits.gated("error")
         yield finding(verdict, "traffic_unmeasured", count=len(drifts), total=len(pairs))
     else:
-        largest = round(max(drift.nats for drift in drifts), 4)
+        largest = round(max(drift.nats for drift in drifts), DIGITS)
         yield finding("pass", "traffic_held", count=len(drifts), largest=largest)
 
 
