@@ -26,7 +26,7 @@ async def _gather(witness: Witness) -> AcceptLength:
     for last in _LAST_NUMBERS:
         body = cold(f"Count from 1 to {last}, separated by commas.", max_tokens=64)
         await witness.server.client.chat(body)  # n-grams are drafted from what was said before
-    reply = await witness.server.client.chat(body | replies.WITH_ACCEPTANCE)
+        reply = await witness.server.client.chat(body | replies.WITH_ACCEPTANCE)
         if not reply.accept_length:
             return AcceptLength(accept_length=await witness.server.accept_length())
         if reply.accept_length > 1 and not _is_uniform(reply.accepted_drafts):
