@@ -75,7 +75,14 @@ def _rule(reply: ProbeReply, limits: Limits) -> Finding | None:
         field = _broken_field(reply.fields, text, is_finished=is_finished)
         if field:
             said = repr(text[:_SHOWN_CHARACTERS])
-            return finding("fail", "unfit_reply", field=field, said=said, is_finished=is_finished)
+            return finding(
+                "fail",
+                "unfit_reply",
+                case=reply.case,
+                field=field,
+                said=said,
+                is_finished=is_finished,
+            )
     return None
 
 

@@ -46,13 +46,17 @@ def _rule(reply: ProbeReply, limits: Limits) -> Finding | None:
     is_finished = constrained.is_finished(reply, reply.finish_reason)
     for name, arguments in reply.tool_calls:
         if name not in schemas:
-            return finding("fail", "other_tool_called", name=name, allowed=list(schemas))
+            return finding(
+                "fail", "other_tool_called", case=reply.case, name=name, allowed=list(schemas)
+            )
         # Of a call that is cut off, a parser may give the arguments that it has so far.
         if is_finished and not shapes.fits(shapes.of_schema(schemas[name]), arguments.strip()):
             said = repr(arguments[:_SHOWN_CHARACTERS])
-            return finding("fail", "unfit_arguments", name=name, said=said)
+            return finding("fail", "unfit_arguments", case=reply.case, name=name, said=said)
     if is_finished and _must_call(reply.fields) and not _has_a_call(reply):
-        return finding("fail", "no_tool_called", said=repr(reply.text[:_SHOWN_CHARACTERS]))
+        return finding(
+            "fail", "no_tool_called", case=reply.case, said=repr(reply.text[:_SHOWN_CHARACTERS])
+        )
     return None
 
 
