@@ -34,11 +34,11 @@ variants:
     expect: {draft_acceptance: true}
 
   lora:  # the twin's three adapters and the model itself take turns in three slots
-    extends: decode-graph
+    extends: eager
     optional: true
     args: {enable-lora: true, max-loras-per-batch: 3, lora-drain-wait-threshold: 0.001}
     expect: {adapter: true}
-    known_gaps:
+    known_gaps: &rslora
       - reason: SGLang scales an rsLoRA adapter as plain LoRA
         releases: [0.5.23, 1.0.1]
         prompts: all
@@ -74,6 +74,7 @@ variants:
       hicache-storage-prefetch-policy: wait_complete
       enable-lora: true  # one adapter must never get another's pages
     expect: {host_hits: true, store_hits: true}
+    known_gaps: *rslora
 
   python-tree:  # the Rust one is SGLang's default
     extends: eager
