@@ -75,6 +75,7 @@ TEMPLATES.filters |= {
     "fixed": "{:.2f}".format,
     "nats": nats,
     "some": some,
+    "quoted": repr,
     "lines": _lines,
     "percent": "{:.1%}".format,
     "points": lambda share: f"{100 * share:.1f}",

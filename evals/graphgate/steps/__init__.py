@@ -6,6 +6,7 @@ from graphgate.plan.outline import Outline
 from graphgate.steps.evals import Evals
 from graphgate.steps.features import Features
 from graphgate.steps.memory import LargestImageStep, LongPromptsStep, Throughput
+from graphgate.steps.parsers import Parsers
 from graphgate.steps.probes import Probes
 from graphgate.steps.regressions import Regressions
 from graphgate.steps.step import Prerequisite, Step
@@ -20,6 +21,7 @@ def all_steps() -> list[Step]:
     return [
         Regressions(),
         Features(),
+        Parsers(),
         Probes(),
         WithoutLogprobs(),
         Evals("likelihood"),

@@ -1,0 +1,45 @@
+# Parsers, on forced output. Where a finding names several, its example is of the first.
+parsers_asked: {detail: "{{ tested }} parsers read {{ replies | count }} forced replies, whole and streamed"}
+parsers_not_tested:
+  what: "has parsers for which no text could be made, and that were not tested: {{ parsers | some }}"
+few_parsers_tested:
+  what: "reads no text that was made for {{ parsers | length }} of its parsers, so they were not tested"
+  detail: "They are {{ parsers | some }}"
+  next: look for an exception in the server's log. With --against, the other build's texts are used
+output_not_forced:
+  what: takes no forced output, so no parser was tested
+  next: "give the variant `env: {GRAPHGATE_CPU_FORCED_OUTPUT: 1}`, and launch it on the CPU"
+parser_faults:
+  what: "has {{ parsers | length }} parsers that do not give back some forced text"
+  detail: &unlike_the_text >-
+    Given {{ text | quoted }} ({{ case }}), {{ split }}, {{ parsers[0] }} has {{ got | quoted }} for `{{ part }}`,
+    and not {{ wanted | quoted }}. parsers.jsonl has every reply
+new_parser_faults:
+  what: "has a new parser that does not give back some forced text: {{ parsers | some(most=4) }}"
+  detail: *unlike_the_text
+parser_broken:
+  what: "parses replies worse than {{ against }}, with {{ parsers | some(most=4) }}"
+  detail: &unlike_the_build >-
+    Given {{ text | quoted }} ({{ case }}), {{ split }}, {{ parsers[0] }} has {{ got | quoted }} for `{{ part }}`,
+    and had {{ wanted | quoted }}. Differences in all: {{ count | count }}
+  next: &where_to_look compare the two builds' parsers.jsonl, which have every text and reply
+parser_differs:
+  what: "parses replies unlike {{ against }}, and not clearly better, with {{ parsers | some(most=4) }}"
+  detail: *unlike_the_build
+  next: *where_to_look
+parser_mended:
+  detail: "{{ parsers | some(most=4) }} now gets right what {{ against }} got wrong, as in {{ case }}, {{ split }}"
+grammar_changed:
+  what: "holds tool calls to another grammar than {{ against }}, with {{ parsers | some(most=4) }}"
+  detail: Only the forced texts were tried on it
+parser_gone:
+  what: "no longer has {{ parsers | some }}"
+changed_parser_not_tested:
+  what: "has a new or changed parser for which no text could be made, so it was not tested: {{ parsers | some }}"
+  next: give the detector a structural tag or `structure_info`, from which a text can be made
+parser_not_compared:
+  what: "was given other texts than {{ against }}, so {{ parsers | some(most=4) }} could not be compared"
+  next: run it again, with --against naming a commit or a release
+parsers_not_on_other_build:
+  what: "has nothing to compare its parsers with, as {{ against }} was not asked for all of its own"
+  next: look at that server's log, in against/
