@@ -94,6 +94,14 @@ variants:
     env: {SGLANG_PP_LAYER_PARTITION: "3,1"}  # Qwen3-VL needs its DeepStack layers in the first stage
     expect: {settings: *pp}
 
+  parsers:  # every reasoning and tool-call parser, on output that the requests bring with them
+    extends: eager
+    optional: true
+    env: {GRAPHGATE_CPU_FORCED_OUTPUT: 1}
+    expect: {parsers: true}
+    guards: [srt/function_call/*, srt/parser/reasoning_parser.py, srt/parser/harmony_parser.py,
+             srt/parser/beam.py, srt/parser/deepseek_recipe_output.py, srt/parser/chat_parsing/*]
+
   video-settings:  # SGLang's own frame rate, and limits that no clip reaches, so no answer may change
     extends: eager
     optional: true
