@@ -55,7 +55,7 @@ def _tokens(text: str) -> tuple[list[int], list[int]]:
 
 
 class _Templates:
-    """The server's templates, which say nothing of thinking, so that each parser's default holds."""
+    """The server's templates, but silent on thinking, so that each parser's default holds."""
 
     force_reasoning = False
     reasoning_config = None

@@ -1,4 +1,4 @@
-# Parsers, on forced output. Where a finding names several, its example is of the first.
+# Parsers, on forced output. `seen` has the parsers that a finding is about, and one example.
 parsers_asked: {detail: "{{ tested }} parsers read {{ replies | count }} forced replies, whole and streamed"}
 parsers_not_tested:
   what: "has parsers for which no text could be made, and that were not tested: {{ parsers | some }}"
@@ -10,25 +10,25 @@ output_not_forced:
   what: takes no forced output, so no parser was tested
   next: "give the variant `env: {GRAPHGATE_CPU_FORCED_OUTPUT: 1}`, and launch it on the CPU"
 parser_faults:
-  what: "has {{ parsers | length }} parsers that do not give back some forced text"
+  what: "has {{ seen.parsers | length }} parsers that do not give back some forced text"
   detail: &unlike_the_text >-
-    Given {{ text | quoted }} ({{ case }}), {{ split }}, {{ parsers[0] }} has {{ got | quoted }} for `{{ part }}`,
-    and not {{ wanted | quoted }}. parsers.jsonl has every reply
+    Given {{ seen.text | quoted }} ({{ seen.case }}), {{ seen.split }}, {{ seen.parser }} has {{ seen.got | quoted }} for `{{ seen.part }}`,
+    and not {{ seen.wanted | quoted }}. parsers.jsonl has every reply
 new_parser_faults:
-  what: "has a new parser that does not give back some forced text: {{ parsers | some(most=4) }}"
+  what: "has a new parser that does not give back some forced text: {{ seen.parsers | some(most=4) }}"
   detail: *unlike_the_text
 parser_broken:
-  what: "parses replies worse than {{ against }}, with {{ parsers | some(most=4) }}"
+  what: "parses replies worse than {{ against }}, with {{ seen.parsers | some(most=4) }}"
   detail: &unlike_the_build >-
-    Given {{ text | quoted }} ({{ case }}), {{ split }}, {{ parsers[0] }} has {{ got | quoted }} for `{{ part }}`,
-    and had {{ wanted | quoted }}. Differences in all: {{ count | count }}
+    Given {{ seen.text | quoted }} ({{ seen.case }}), {{ seen.split }}, {{ seen.parser }} has {{ seen.got | quoted }} for `{{ seen.part }}`,
+    and had {{ seen.wanted | quoted }}. Differences in all: {{ seen.count | count }}
   next: &where_to_look compare the two builds' parsers.jsonl, which have every text and reply
 parser_differs:
-  what: "parses replies unlike {{ against }}, and not clearly better, with {{ parsers | some(most=4) }}"
+  what: "parses replies unlike {{ against }}, and not clearly better, with {{ seen.parsers | some(most=4) }}"
   detail: *unlike_the_build
   next: *where_to_look
 parser_mended:
-  detail: "{{ parsers | some(most=4) }} now gets right what {{ against }} got wrong, as in {{ case }}, {{ split }}"
+  detail: "{{ seen.parsers | some(most=4) }} now gets right what {{ against }} got wrong, as in {{ seen.case }}, {{ seen.split }}"
 grammar_changed:
   what: "holds tool calls to another grammar than {{ against }}, with {{ parsers | some(most=4) }}"
   detail: Only the forced texts were tried on it

@@ -49,7 +49,7 @@ class Asker:
         by_request = defaultdict(list)
         for case in cases:
             by_request[json.dumps(case.request)].append(case)
-        trials = {}
+        trials: dict[str, Trial] = {}
         for together in by_request.values():
             trials |= await self._of_one_request(together)
         return {case.name: trials[case.name] for case in cases}

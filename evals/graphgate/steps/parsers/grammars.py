@@ -13,6 +13,7 @@ _FIRST = "\x01"
 _SEPARATOR = "\x02"
 _LAST = "\x03"
 _REPEATED = re.compile(f"(.*){_FIRST}(.*?){_SEPARATOR}(.*?){_LAST}(.*)", re.DOTALL)
+_DSML = "\uff5cDSML\uff5c"  # between two wide bars
 
 
 def _deepseek(tag: str) -> Notation:
@@ -25,8 +26,8 @@ STYLES = {
     "qwen_xml": Notation(argument="<parameter={key}>\n{value}\n</parameter>", separator="\n"),
     "minimax_xml": Notation(argument='<parameter name="{key}">{value}</parameter>\n'),
     "glm_xml": Notation(argument="<arg_key>{key}</arg_key><arg_value>{value}</arg_value>"),
-    "deepseek_xml": _deepseek("｜DSML｜parameter"),
-    "deepseek_v4_1_xml": _deepseek("｜DSML｜ parameter"),
+    "deepseek_xml": _deepseek(f"{_DSML}parameter"),
+    "deepseek_v4_1_xml": _deepseek(f"{_DSML} parameter"),
     "minimax_m3_xml": Notation(
         argument="]<]minimax[>[<{key}>{value}]<]minimax[>[</{key}>", values="nested"
     ),

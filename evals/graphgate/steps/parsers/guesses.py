@@ -9,7 +9,7 @@ from graphgate.steps.parsers.formats import ARGUMENTS, CallFormat, Notation, Tho
 from graphgate.steps.parsers.splits import MARKER
 
 _PYTHON = Notation(argument="{key}={value}", separator=", ", values="python")
-_CLOSING_TAG = re.compile(r"</([\w:|｜▁-]+)>")
+_CLOSING_TAG = re.compile(r"</([\w:|\uff5c▁-]+)>")
 _LIST = re.compile(rf"(.*\[)((?:\{{|{NAME}).*[}})])(\].*)", re.DOTALL)
 _OPENS_AN_ANSWER = re.compile("response|text|final|user|answer", re.IGNORECASE)
 _CLOSES = re.compile(r"end|close|return|eo[mt]|</", re.IGNORECASE)
@@ -151,7 +151,7 @@ def _in_each_notation(framing: CallFormat, detector: Detector) -> Iterator[CallF
 
 
 def _notations(detector: Detector) -> Iterator[Notation]:
-    """Yield each way in which one of the detector's tags could hold an argument, and then others."""
+    """Yield each way in which one of the detector's tags could hold an argument, then others."""
     for tag in _tags(detector):
         if "param" in tag:
             yield Notation(argument=f'<{tag} name="{{key}}">{{value}}</{tag}>\n')

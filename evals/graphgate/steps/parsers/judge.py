@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import Any
 
 from graphgate.steps.parsers import rules
 from graphgate.steps.parsers.records import Parser
@@ -11,8 +12,6 @@ from graphgate.steps.parsers.splits import BY_TOKEN
 from graphgate.steps.step import Judgement
 from graphgate.store.result import Finding, Verdict, finding
 
-Sightings = dict[str, list[Sighting]]  # by the parser's label
-
 
 def alone(parsers: dict[str, Parser]) -> Judgement:
     """Say what was tested. Faults only warn, as released parsers have many."""
@@ -20,94 +19,100 @@ def alone(parsers: dict[str, Parser]) -> Judgement:
     if 2 * len(untested) >= len(parsers):
         return Judgement([finding("error", "few_parsers_tested", parsers=untested)])
     replies = 0
+    faults: list[Sighting] = []
     for parser in parsers.values():
+        faults += rules.faults(parser)
         for trial in parser.trials.values():
             replies += 1 + len(trial.by_split())
     tested = len(parsers) - len(untested)
     judgement = Judgement([finding("pass", "parsers_asked", tested=tested, replies=replies)])
     if untested:
         judgement.findings.append(finding("warn", "parsers_not_tested", parsers=untested))
-    faults = {label: list(rules.faults(parser)) for label, parser in parsers.items()}
-    judgement.if_uncompared += _about(faults, "warn", "parser_faults")
+    if faults:
+        judgement.if_uncompared.append(finding("warn", "parser_faults", seen=_summary(faults)))
     return judgement
 
 
 def beside(ours: dict[str, Parser], theirs: dict[str, Parser], against: str) -> Judgement:
     """Fail each parser that reads a text worse than on the other build, or just otherwise."""
-    sightings: dict[tuple[Verdict, str], Sightings] = defaultdict(dict)
-    named: dict[tuple[Verdict, str], list[str]] = defaultdict(list)
+    comparable = []
+    new = []
+    untested = []
+    unlike = []
     for label, parser in ours.items():
         before = theirs.get(label)
         if not parser.trials:
             if not before or before.trials or before.source != parser.source:
-                named["error", "changed_parser_not_tested"].append(label)
+                untested.append(label)
         elif not (before and before.trials):
-            for outcome, faults in _of_a_new_parser(parser):
-                sightings[outcome][label] = faults
-        elif _texts(parser) != _texts(before):
-            named["error", "parser_not_compared"].append(label)
+            new.append(parser)
+        elif _texts(parser) == _texts(before):
+            comparable.append((parser, before))
         else:
-            for outcome, differences in _of_a_parser_in_both(parser, before):
-                sightings[outcome][label] = differences
-            if _grammars(parser) != _grammars(before):
-                named["warn", "grammar_changed"].append(label)
-    for label in theirs:
-        if label not in ours:
-            named["warn", "parser_gone"].append(label)
+            unlike.append(label)
 
-    findings = []
-    for (verdict, kind), of_kind in sorted(sightings.items()):
-        findings += _about(of_kind, verdict, kind)
-    for (verdict, kind), labels in named.items():
-        findings.append(finding(verdict, kind, parsers=labels))
-    for each in findings:
-        each.side = "build"
-        each.facts["against"] = against
-    return Judgement(findings)
+    findings = [*_of_parsers_in_both(comparable, against), *_of_new_parsers(new)]
+    if untested:
+        findings.append(finding("error", "changed_parser_not_tested", parsers=untested))
+    if unlike:
+        findings.append(finding("error", "parser_not_compared", parsers=unlike, against=against))
+    gone = [label for label in theirs if label not in ours]
+    if gone:
+        findings.append(finding("warn", "parser_gone", parsers=gone))
+    return Judgement([each.model_copy(update={"side": "build"}) for each in findings])
 
 
 def _texts(parser: Parser) -> dict[str, tuple[str, set[str]]]:
     return {case: (trial.text, set(trial.by_split())) for case, trial in parser.trials.items()}
 
 
+def _of_parsers_in_both(pairs: list[tuple[Parser, Parser]], against: str) -> Iterator[Finding]:
+    """Judge the differences. A parser's fix may also change what has no known right answer."""
+    broken = []
+    mended = []
+    unclear: dict[Verdict, list[Sighting]] = defaultdict(list)
+    with_other_grammars = []
+    for ours, theirs in pairs:
+        changes = defaultdict(list)
+        for change, sighting in rules.differences(ours, theirs):
+            changes[change].append(sighting)
+        if changes[Change.BROKEN]:
+            broken += changes[Change.BROKEN]
+        elif changes[Change.MENDED]:
+            mended += changes[Change.MENDED]
+            unclear["warn"] += changes[Change.UNCLEAR]
+        else:
+            unclear["fail"] += changes[Change.UNCLEAR]
+        if _grammars(ours) != _grammars(theirs):
+            with_other_grammars.append(ours.label)
+    if broken:
+        yield finding("fail", "parser_broken", seen=_summary(broken), against=against)
+    for verdict, sightings in unclear.items():
+        if sightings:
+            yield finding(verdict, "parser_differs", seen=_summary(sightings), against=against)
+    if mended:
+        yield finding("pass", "parser_mended", seen=_summary(mended), against=against)
+    if with_other_grammars:
+        yield finding("warn", "grammar_changed", parsers=with_other_grammars, against=against)
+
+
 def _grammars(parser: Parser) -> list[str]:
     return [trial.generation.grammar for trial in parser.trials.values()]
 
 
-def _of_a_new_parser(parser: Parser) -> Iterator[tuple[tuple[Verdict, str], list[Sighting]]]:
-    """Fail it on the plainest texts, with no marker split. Released parsers fail on the others."""
-    faults = list(rules.faults(parser))
-    plain = []
-    for fault in faults:
-        if parser.trials[fault.case].is_plain and fault.split in (WHOLE, BY_TOKEN):
-            plain.append(fault)
-    if plain and not parser.is_alias:
-        yield ("fail", "new_parser_faults"), plain
-    else:
-        yield ("warn", "new_parser_faults"), faults
+def _of_new_parsers(parsers: list[Parser]) -> Iterator[Finding]:
+    """Fail a new class on the plainest texts, with no marker split. Released ones fail others."""
+    faults: dict[Verdict, list[Sighting]] = defaultdict(list)
+    for parser in parsers:
+        for fault in rules.faults(parser):
+            is_plain = parser.trials[fault.case].is_plain and fault.split in (WHOLE, BY_TOKEN)
+            faults["fail" if is_plain and not parser.is_alias else "warn"].append(fault)
+    for verdict, sightings in faults.items():
+        yield finding(verdict, "new_parser_faults", seen=_summary(sightings))
 
 
-def _of_a_parser_in_both(
-    ours: Parser, theirs: Parser
-) -> Iterator[tuple[tuple[Verdict, str], list[Sighting]]]:
-    """Tell the gravest kind of difference. A fix may also change what has no known right answer."""
-    changes = defaultdict(list)
-    for change, sighting in rules.differences(ours, theirs):
-        changes[change].append(sighting)
-    if changes[Change.BROKEN]:
-        yield ("fail", "parser_broken"), changes[Change.BROKEN]
-    elif changes[Change.MENDED]:
-        yield ("pass", "parser_mended"), changes[Change.MENDED]
-        yield ("warn", "parser_differs"), changes[Change.UNCLEAR]
-    else:
-        yield ("fail", "parser_differs"), changes[Change.UNCLEAR]
-
-
-def _about(sightings: Sightings, verdict: Verdict, kind: str) -> list[Finding]:
-    """Return one finding that names these parsers and shows the first sighting, if there is any."""
-    labels = [label for label, of_parser in sightings.items() if of_parser]
-    if not labels:
-        return []
-    count = sum(len(of_parser) for of_parser in sightings.values())
-    first = asdict(sightings[labels[0]][0])
-    return [finding(verdict, kind, parsers=labels, count=count, **first)]
+def _summary(sightings: list[Sighting]) -> dict[str, Any]:
+    """Name the parsers, count the sightings, and show one with the most usual split among them."""
+    labels = list(dict.fromkeys(sighting.parser for sighting in sightings))
+    example = min(sightings, key=lambda sighting: sighting.split not in (WHOLE, BY_TOKEN))
+    return {"parsers": labels, "count": len(sightings), **asdict(example)}

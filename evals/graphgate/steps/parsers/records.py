@@ -46,7 +46,7 @@ class Trial(BaseModel):
     streams: list[Streamed] = []
 
     def by_split(self) -> dict[str, Reading]:
-        readings = {}
+        readings: dict[str, Reading] = {}
         for stream in self.streams:
             readings |= dict.fromkeys(stream.splits, stream.reading)
         return readings

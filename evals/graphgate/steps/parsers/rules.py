@@ -16,6 +16,7 @@ _TEXTS = ("reasoning", "content")
 class Sighting:
     """One part of one reply, and what it is held against."""
 
+    parser: str  # its label
     case: str
     text: str
     split: str
@@ -30,6 +31,9 @@ class Change(Enum):
     BROKEN = "it was right, and is wrong"
     MENDED = "it was wrong, and is right"
     UNCLEAR = "nothing tells which is better"
+
+
+_Difference = tuple[Change, str, str, object, object]  # with a split, a part, ours and theirs
 
 
 def wrong_parts(trial: Trial, reading: Reading) -> list[str]:
@@ -56,7 +60,9 @@ def faults(parser: Parser) -> Iterator[Sighting]:
         for split, reading in _readings(trial).items():
             for part in wrong_parts(trial, reading)[:1]:
                 wanted = getattr(trial.expected, part)
-                yield Sighting(case, trial.text, split, part, getattr(reading, part), wanted)
+                yield Sighting(
+                    parser.label, case, trial.text, split, part, getattr(reading, part), wanted
+                )
 
 
 def differences(ours: Parser, theirs: Parser) -> Iterator[tuple[Change, Sighting]]:
@@ -65,31 +71,38 @@ def differences(ours: Parser, theirs: Parser) -> Iterator[tuple[Change, Sighting
         then = theirs.trials[case]
         if now == then:
             continue
-        their_readings = _readings(then)
-        for split, reading in _readings(now).items():
-            for part in _PARTS:
-                got = getattr(reading, part)
-                had = getattr(their_readings[split], part)
-                if got != had:
-                    change = _change(_grade(then, split, part), _grade(now, split, part))
-                    yield change, Sighting(case, now.text, split, part, got, had)
-        yield from _differences_of_generation(case, now, then)
+        for each in (*_of_readings(now, then), *_of_generations(now, then)):
+            change, split, part, got, had = each
+            yield change, Sighting(ours.label, case, now.text, split, part, got, had)
 
 
-def _grade(trial: Trial, split: str, part: str) -> tuple[bool, bool, bool]:
+def _of_readings(now: Trial, then: Trial) -> Iterator[_Difference]:
+    ours = _readings(now)
+    theirs = _readings(then)
+    for split, reading in ours.items():
+        for part in _PARTS:
+            got = getattr(reading, part)
+            had = getattr(theirs[split], part)
+            if got != had:
+                before = _grade(then.expected, theirs, split, part)
+                after = _grade(now.expected, ours, split, part)
+                yield _change(before, after), split, part, got, had
+
+
+def _grade(
+    expected: Reading | None, readings: dict[str, Reading], split: str, part: str
+) -> tuple[bool, ...]:
     """Say whether a part is as forced, whether streamed and whole agree on it, and if exactly."""
-    readings = _readings(trial)
     reading = readings[split]
     if part == "error":
-        return (not reading.error, False, False)
-    is_as_forced = trial.expected is not None and _is_alike(part, reading, trial.expected)
-    if trial.expected and not is_as_forced:
-        return (False, False, False)  # to agree with a wrong reply is no better
-    other = trial.whole
+        return (not reading.error,)
+    if expected and not _is_alike(part, reading, expected):
+        return (False,)  # to agree with a wrong reply is no better
+    other = readings[WHOLE]
     if split == WHOLE:
-        other = readings.get(BY_TOKEN, trial.whole)
+        other = readings.get(BY_TOKEN, other)
     is_equal = getattr(reading, part) == getattr(other, part)
-    return (is_as_forced, _is_alike(part, reading, other), is_equal)
+    return (expected is not None, _is_alike(part, reading, other), is_equal)
 
 
 def _change(then: tuple[bool, ...], now: tuple[bool, ...]) -> Change:
@@ -100,9 +113,7 @@ def _change(then: tuple[bool, ...], now: tuple[bool, ...]) -> Change:
     return Change.UNCLEAR
 
 
-def _differences_of_generation(
-    case: str, now: Trial, then: Trial
-) -> Iterator[tuple[Change, Sighting]]:
+def _of_generations(now: Trial, then: Trial) -> Iterator[_Difference]:
     """Yield the differences in what the engine is told. A reply with an error does not say that."""
     if now.whole.error or then.whole.error:
         return
@@ -111,13 +122,13 @@ def _differences_of_generation(
     for option, got in ours.options.items():
         had = theirs.options.get(option)
         if got != had:
-            yield Change.UNCLEAR, Sighting(case, now.text, WHOLE, option, got, had)
-    if ours.is_allowed != theirs.is_allowed:
+            yield Change.UNCLEAR, WHOLE, option, got, had
+    if _allows(now) != _allows(then):
         right = now.should_be_allowed
         if right is None and now.expected:
             right = True
         change = _change((_allows(then) == right,), (_allows(now) == right,))
-        yield change, Sighting(case, now.text, WHOLE, "grammar", ours.is_allowed, theirs.is_allowed)
+        yield change, WHOLE, "allowed by the grammar", _allows(now), _allows(then)
 
 
 def _allows(trial: Trial) -> bool | str:
