@@ -30,8 +30,9 @@ parser_differs:
 parser_mended:
   detail: "{{ seen.parsers | some(most=4) }} now gets right what {{ against }} got wrong, as in {{ seen.case }}, {{ seen.split }}"
 grammar_changed:
-  what: "holds tool calls to another grammar than {{ against }}, with {{ parsers | some(most=4) }}"
-  detail: Only the forced texts were tried on it
+  what: "holds tool calls to another grammar than {{ against }}, and that was not tested: {{ parsers | some(most=4) }}"
+  detail: Both grammars allow the same of the forced texts
+  next: test what the new grammar allows or refuses with a test of SGLang's own
 parser_gone:
   what: "no longer has {{ parsers | some }}"
 changed_parser_not_tested:

@@ -157,7 +157,7 @@ def _under_a_grammar(form: CallFormat) -> Iterator[Case]:
     typed = REQUIRED | {"tools": tools.strict(tools.TYPED)}
     tangled = REQUIRED | {"tools": tools.strict(tools.TANGLED)}
     allowed = {
-        "required calls": (REQUIRED, [WEATHER, NOTE]),
+        "required calls": (REQUIRED, [TIME, WEATHER]),
         "a named call": (named, [NOTE]),
         "the only call allowed": (single, [WEATHER]),
         "a required call with references into its schema": (tangled, [tools.TANGLE]),
@@ -174,7 +174,7 @@ def _under_a_grammar(form: CallFormat) -> Iterator[Case]:
         "a required call with a wrong type": (typed, form.write([Call("links", {"size": "x"})])),
         "a required call out of range": (typed, form.write([Call("links", {"size": -6})])),
         "another call than the named one": (named, form.write([WEATHER])),
-        "two calls where one is allowed": (single, form.write([WEATHER, NOTE])),
+        "two calls where one is allowed": (single, form.write([TIME, WEATHER])),
     }
     for name, (request, text) in refused.items():
         yield Case(name, text, None, request, no_splits, is_cut_off=True, should_be_allowed=False)

@@ -83,8 +83,8 @@ def _of_parsers_in_both(pairs: list[tuple[Parser, Parser]], against: str) -> Ite
             unclear["warn"] += changes[Change.UNCLEAR]
         else:
             unclear["fail"] += changes[Change.UNCLEAR]
-        if _grammars(ours) != _grammars(theirs):
-            with_other_grammars.append(ours.label)
+            if _grammars(ours) != _grammars(theirs):
+                with_other_grammars.append(ours.label)
     if broken:
         yield finding("fail", "parser_broken", seen=_summary(broken), against=against)
     for verdict, sightings in unclear.items():
@@ -93,7 +93,7 @@ def _of_parsers_in_both(pairs: list[tuple[Parser, Parser]], against: str) -> Ite
     if mended:
         yield finding("pass", "parser_mended", seen=_summary(mended), against=against)
     if with_other_grammars:
-        yield finding("warn", "grammar_changed", parsers=with_other_grammars, against=against)
+        yield finding("error", "grammar_changed", parsers=with_other_grammars, against=against)
 
 
 def _grammars(parser: Parser) -> list[str]:
@@ -112,7 +112,7 @@ def _of_new_parsers(parsers: list[Parser]) -> Iterator[Finding]:
 
 
 def _summary(sightings: list[Sighting]) -> dict[str, Any]:
-    """Name the parsers, count the sightings, and show one with the most usual split among them."""
-    labels = list(dict.fromkeys(sighting.parser for sighting in sightings))
+    """Name the parsers, count the sightings, and show one. Its parser is named first."""
     example = min(sightings, key=lambda sighting: sighting.split not in (WHOLE, BY_TOKEN))
+    labels = list(dict.fromkeys(sighting.parser for sighting in [example, *sightings]))
     return {"parsers": labels, "count": len(sightings), **asdict(example)}

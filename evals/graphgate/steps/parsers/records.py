@@ -1,11 +1,13 @@
 """What is stored of each parser: its format, and what it made of each text in that format."""
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel
 
+from graphgate.common import files
 from graphgate.engine.forcing import Generation
 from graphgate.steps.parsers.formats import CallFormat, ThoughtFormat
 from graphgate.store import jsonfiles
@@ -80,6 +82,12 @@ def file_of(variant: VariantFolder) -> Path:
     return variant.path / "parsers.jsonl"
 
 
+@functools.lru_cache(maxsize=2)
+def _read(file: Path, _digest: str) -> dict[str, Parser]:
+    """Read a file of some megabytes only once, as each verdict of a run needs it many times."""
+    return {parser.label: parser for parser in jsonfiles.lines(Parser, file)}
+
+
 @dataclass(frozen=True)
 class AllParsers:
     """Every parser of one build, by label."""
@@ -90,8 +98,11 @@ class AllParsers:
     def of_variant(cls, variant: VariantFolder, name: str) -> Self | None:
         """Read them. Return None unless each one that the server had is there."""
         listed = variant.read(ParserState).parsers
-        stored = {parser.label: parser for parser in jsonfiles.lines(Parser, file_of(variant))}
-        if not listed or set(listed) != set(stored):
+        file = file_of(variant)
+        if not (listed and file.is_file()):
+            return None
+        stored = _read(file, files.digest([file]))
+        if set(listed) != set(stored):
             return None
         return cls(stored)
 

@@ -33,5 +33,5 @@ def everywhere(text: str) -> Splits:
     """Add to the usual splits each one into two chunks."""
     splits = usual(text)
     for place in range(1, len(text)):
-        splits[f"in two chunks, the first of {place} characters"] = [place, len(text)]
+        splits[f"split at {place}"] = [place, len(text)]
     return splits

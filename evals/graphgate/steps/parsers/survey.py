@@ -87,7 +87,7 @@ class Survey:
                 continue
             pairs = {form: cases.of_calls(form, "", WEATHER, NOTE) for form in readable}
             for_several = await _understood(asker, pairs)
-            form = next(iter(for_several or readable))
+            form = (for_several or readable)[0]
             learnt = {
                 "takes_several": bool(for_several),
                 "required": await _first_required(asker, [form, JSON_ARRAY, *declared]),
@@ -105,27 +105,27 @@ def _for(parser: Parser, all_cases: Iterable[Case]) -> list[Case]:
 
 
 async def _first_required(asker: Asker, forms: list[CallFormat]) -> CallFormat | None:
-    """Return the first format that is understood, and allowed, where a call is required."""
-    samples = {}
-    for form in forms:
-        samples[form] = replace(cases.plain_call(form), request=cases.REQUIRED)
-    for form, trial in (await _understood(asker, samples)).items():
-        if trial.generation.is_allowed:
-            return form
-    return None
+    """Return a format that the grammar of a required call allows, if possible one that is read."""
+    samples = {form: replace(cases.plain_call(form), request=cases.REQUIRED) for form in forms}
+    trials = await _try(asker, samples)
+    allowed = [form for form, trial in trials.items() if trial.generation.is_allowed]
+    return min(allowed, key=lambda form: not _is_understood(trials[form]), default=None)
 
 
-async def _understood(asker: Asker, samples: dict[Format, Case]) -> dict[Format, Trial]:
-    """Return the formats whose sample comes back, in a whole reply, as what was put in.
+async def _understood(asker: Asker, samples: dict[Format, Case]) -> list[Format]:
+    """Return the formats whose sample comes back, in a whole reply, as what was put in."""
+    trials = await _try(asker, samples)
+    return [form for form, trial in trials.items() if _is_understood(trial)]
 
-    All count as cut off, or a parser might raise on those that it can't read.
-    """
+
+async def _try(asker: Asker, samples: dict[Format, Case]) -> dict[Format, Trial]:
+    """Ask each sample whole. All count as cut off, or a parser may raise on what it can't read."""
     numbered = []
     for number, case in enumerate(samples.values()):
         numbered.append(replace(case, name=str(number), splits=cases.no_splits, is_cut_off=True))
     trials = await asker.trials(numbered)
-    understood = {}
-    for form, trial in zip(samples, trials.values(), strict=True):
-        if rules.wrong_parts(trial, trial.whole) == ["finish_reason"]:
-            understood[form] = trial
-    return understood
+    return dict(zip(samples, trials.values(), strict=True))
+
+
+def _is_understood(trial: Trial) -> bool:
+    return rules.wrong_parts(trial, trial.whole) == ["finish_reason"]  # as it was cut off
