@@ -11,7 +11,7 @@ from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.schema import Expect
 from made_runs import answers, make
 
-PROVED_WITHOUT_LOGPROBS = {"mixed_chunks", "retraction"}
+PROVED_BY_OTHER_STEPS = {"mixed_chunks", "retraction", "parsers"}
 
 
 def judge(tmp_path, expect, evidence):
@@ -29,7 +29,7 @@ def judge(tmp_path, expect, evidence):
 
 def test_every_key_of_expect_has_one_proof():
     keys = [proof.key for proof in PROOFS]
-    assert sorted([*keys, *PROVED_WITHOUT_LOGPROBS]) == sorted(Expect.model_fields)
+    assert sorted([*keys, *PROVED_BY_OTHER_STEPS]) == sorted(Expect.model_fields)
 
 
 def test_no_two_proofs_store_their_evidence_under_one_key():
