@@ -86,7 +86,10 @@ def _of_readings(now: Trial, then: Trial) -> Iterator[_Difference]:
             if got != had:
                 before = _grade(then.expected, theirs, split, part)
                 after = _grade(now.expected, ours, split, part)
-                yield _change(before, after), split, part, got, had
+                change = _change(before, after)
+                if change is Change.MENDED and now.expected and wrong_parts(now, reading):
+                    change = Change.UNCLEAR  # one fault may have taken another's place
+                yield change, split, part, got, had
 
 
 def _grade(
