@@ -29,7 +29,7 @@ class Tiers:
     device: int = 0
     host: int = 0
     has_store: bool = False  # and waits for it, so that a hit there is no matter of luck
-    visits: int = 1  # how often a prompt is sent before it is copied to the next tier
+    write_policy: str = "write_through"
 
     @classmethod
     def of(cls, info: ServerInfo) -> Self:
@@ -45,12 +45,14 @@ class Tiers:
             host = _SIZED_IN_GIGABYTES
         if said.get("hicache_host_memory_mode") == "buffer_only":  # prefixes only pass through it
             host = 0
-        visits = 1
-        if said.get("hicache_write_policy") == "write_through_selective":
-            visits = 2
         waits_for_its_store = said.get("hicache_storage_prefetch_policy") != "best_effort"
         has_store = bool(said.get("hicache_storage_backend")) and waits_for_its_store
-        return cls(device, host, has_store, visits)
+        return cls(device, host, has_store, said.get("hicache_write_policy") or cls.write_policy)
+
+    @property
+    def visits(self) -> int:
+        """Return how often a prompt is sent before it is copied to the next tier."""
+        return 2 if self.write_policy == "write_through_selective" else 1
 
     def tokens_above(self, tier: str | None) -> int:
         """Count the tokens that push a prefix down to a tier. None is for out of the KV pool.

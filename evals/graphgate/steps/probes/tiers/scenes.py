@@ -22,6 +22,7 @@ _SMALL_POOL = 4096  # tokens. With no HiCache, a larger pool is not worth fillin
 _STATE_EVERY = 64  # a recurrent state is saved only at a multiple of so many tokens
 _LEAST_PREFETCH = 256  # SGLang reads no fewer tokens from its store
 _ENDING = 24  # tokens of a prompt past its last whole stretch
+_PROMPTS_OF_A_SCENE = 14  # in stretches, without the fill
 _QUESTION = "Which word came most often?"
 
 
@@ -29,7 +30,8 @@ def tiers_to_reach(sizes: Sizes) -> list[str | None]:
     """List the tiers that are cheap to push a prefix into. None is for plain eviction."""
     tiers = sizes.tiers
     wanted: list[str | None] = [STORAGE]
-    if tiers.host >= 2 * tiers.device:  # or the fill may push a prefix out of the host pool too
+    prompts = _PROMPTS_OF_A_SCENE * (_stretch(sizes, HOST) + _ENDING) + 2 * sizes.image
+    if tiers.host >= tiers.device + prompts:  # or the fill pushes some out of the host pool too
         wanted = [HOST, STORAGE]
     if not (tiers.host or tiers.has_store) and tiers.device <= _SMALL_POOL:
         wanted = [None]
@@ -164,7 +166,12 @@ class _Script:
         self._send(replace(self._asks[start], case=case, cache=span, echo=start, tiers=tiers))
         if above == HOST:
             self._fill(self._sizes.tiers.device)
-        if tiers:
+        # Under write-back a full host pool drops what the device has too. SGLang asks its store
+        # only for what follows a prefix that is on the host.
+        is_cut_off = (above, self._tier) == (DEVICE, STORAGE)
+        if is_cut_off and self._sizes.tiers.write_policy == "write_back":
+            tiers = ()
+        elif tiers:
             tiers = (above, *tiers)
         self._again(span, f"a prompt half on the {above}, and half {self._place}", *tiers)
 
