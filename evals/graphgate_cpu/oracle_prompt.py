@@ -17,7 +17,7 @@ def inputs_of(processor: Any, body: dict[str, Any], *, sees_images: bool) -> Any
         if sees_images:
             message = _with_decoded_parts(message)
         messages.append(message)
-    continues = bool(body.get("continue_final_message"))
+    continues = bool(body.get("continue_final_message")) and messages[-1]["role"] == "assistant"
     inputs: Any = processor.apply_chat_template(
         messages,
         add_generation_prompt=not continues,
@@ -37,12 +37,13 @@ def inputs_of(processor: Any, body: dict[str, Any], *, sees_images: bool) -> Any
 def _shown_tools(body: dict[str, Any]) -> list[dict[str, Any]] | None:
     """Return the tools that the model is told of: those that `tool_choice` lets it call."""
     choice = body.get("tool_choice")
-    if choice == "none":
+    tools: list[dict[str, Any]] = body.get("tools", [])
+    if choice == "none" or not tools:
         return None
     if not isinstance(choice, dict):
-        return body.get("tools")
+        return tools
     name = choice["function"]["name"]
-    return [tool for tool in body["tools"] if tool["function"]["name"] == name]
+    return [tool for tool in tools if tool["function"]["name"] == name]
 
 
 def _template_settings(body: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from PIL import Image
 from sglang.srt.managers import mm_schedule, schedule_batch
 from sglang.srt.utils import common
 
+import chat_faults
 import twin_faults
 from graphgate_cpu.models.smolvlm import Idefics3ForConditionalGeneration as Model
 from graphgate_cpu.patching.sites import Site
@@ -139,8 +140,9 @@ def in_int8():
 
 def plant():
     fault = os.environ["GRAPHGATE_FAULT"]
-    if fault in twin_faults.FAULTS:
-        return twin_faults.FAULTS[fault]()
+    for faults in (twin_faults.FAULTS, chat_faults.FAULTS):
+        if fault in faults:
+            return faults[fault]()
     return {
         "embeddings-60": lambda: scale_embeddings(0.6),
         "int8": in_int8,

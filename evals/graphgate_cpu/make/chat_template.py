@@ -10,6 +10,8 @@ _TEMPLATE = r"""
 {%- if enable_thinking is not defined %}
   {%- set enable_thinking = false %}
 {%- endif %}
+{#- SGLang 0.5.23 finds the switch only by this filter, and 1.0.1 by the lines above. #}
+{%- set thinks = enable_thinking | default(false) %}
 {%- set effort = reasoning_effort | default('high') %}
 {%- set state = namespace(writes_start=STARTS_TEXT) %}
 {%- for m in messages if m.content and m.content is not string %}
@@ -24,7 +26,7 @@ _TEMPLATE = r"""
   {{- role + '\n' }}
 {%- endmacro %}
 
-{%- if enable_thinking and effort != 'high' %}
+{%- if thinks and effort != 'high' %}
   {{- start('system') }}Effort: {{ 'little' if effort == 'low' else effort }}{{ '<|im_end|>\n' }}
 {%- endif %}
 {%- if tools %}
@@ -65,7 +67,7 @@ _TEMPLATE = r"""
 
 {%- if add_generation_prompt %}
   {{- start('assistant') }}
-  {{- '<think>\n' if enable_thinking }}
+  {{- '<think>\n' if thinks }}
 {%- endif %}"""
 
 

@@ -158,6 +158,8 @@ def _as_replies(inquired: list[_Inquired], answers: dict[str, Any]) -> dict[str,
         body, _said = item.request
         if "listed" in body:
             answer = answer | {"steps": grammar_masks.rescaled(answer["steps"], item.reply.steps)}
+        if answer.get("finish_reason") == "stop" and item.reply.tool_calls:
+            answer = answer | {"finish_reason": "tool_calls"}  # it parses no calls itself
         replies[item.reply.key] = BaselineReply(
             read=measures.is_read(item.reply),
             noise=None,

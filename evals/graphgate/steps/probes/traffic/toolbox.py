@@ -6,7 +6,7 @@ import random
 from graphgate.engine.replies import Body
 from graphgate.steps.probes.traffic import shapes
 
-QUESTION = "Paint the door, with one call of a tool."
+QUESTION = "See to the door, with one call of any tool."
 HUES = ("red", "tan", "grey", "blue")
 
 

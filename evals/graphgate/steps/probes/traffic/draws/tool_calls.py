@@ -14,6 +14,7 @@ from graphgate.steps.probes.traffic.shapes import Schema
 from graphgate.store.result import Finding, finding
 
 _CAPS = (64, 128)
+_MOST_CALLS = 9  # more than fit the cap
 _SHOWN_CHARACTERS = 80
 
 
@@ -22,7 +23,6 @@ def _required(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
 
 
 def _named(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
-    """Name the tool that the question does not call for."""
     return _with_choice(rng, sizes, ask, {"type": "function", "function": {"name": "wash"}})
 
 
@@ -88,8 +88,8 @@ def _has_a_call(reply: ProbeReply) -> bool:
     calls = []
     for name, schema in (_allowed(reply.fields) or {}).items():
         calls.append(shapes.object_of(name={"enum": [name]}, parameters=schema))
-    one_call = {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": 1}
-    is_json = shapes.fits(shapes.of_schema(one_call), reply.text.strip())
+    listed = {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": _MOST_CALLS}
+    is_json = shapes.fits(shapes.of_schema(listed), reply.text.strip())
     return is_json and reply.finish_reason == "stop"
 
 

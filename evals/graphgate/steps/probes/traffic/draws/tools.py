@@ -3,7 +3,7 @@
 import random
 from dataclasses import replace
 
-from graphgate.engine.replies import Body
+from graphgate.engine.replies import USUAL_EFFORT, Body
 from graphgate.steps.probes.scene import Ask
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.probes.traffic import parts, toolbox
@@ -11,10 +11,15 @@ from graphgate.steps.probes.traffic.draw import Draw
 
 
 def _offered(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
-    """Leave the choice to the model, and show it an image if it takes any."""
+    """Leave the choice to the model, with an image and thoughts if it has them.
+
+    A twin never calls a tool by itself, so its reply can be streamed.
+    """
+    if sizes.efforts:
+        ask = replace(ask, effort=USUAL_EFFORT)
     if sizes.image:
         ask = replace(ask, parts=(parts.usual_picture(rng), *ask.parts))
-    return _with_tools(rng, sizes, ask)
+    return replace(_with_tools(rng, sizes, ask), streams=sizes.chat.is_plain_twin)
 
 
 def _forbidden(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
