@@ -10,7 +10,7 @@ import contextlib
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from graphgate.store.result import Result, VariantResult
 from graphgate.suite.load import Suite
 
 RELEASES = ("1.0.1", "0.5.23")
+TOO_NEW = {"0.5.23": ["qwen4"]}  # variants whose flags take values that a release lacks
 _ON_LOOPBACK = Path(__file__).with_name("on-loopback")
 _FINDINGS_OF_GAPS = ("known_gap", "traffic_in_gap", "none_cancelled")
 
@@ -90,7 +91,10 @@ def read_suite(name: str, release: str) -> Suite:
     suite, problems, _ = read_with_matrix(Request(file), Builds(), release)
     if problems:
         raise InputError(*problems)
-    return suite
+    variants = dict(suite.variants)
+    for too_new in TOO_NEW.get(release, []):
+        variants.pop(too_new, None)
+    return replace(suite, variants=variants)
 
 
 def command(suite: Suite, release: str, folder: Path) -> list[str]:

@@ -19,6 +19,12 @@ variants:
       cuda-graph-bs-decode: [1, 4]
     expect: {draft_acceptance: true}
 
+  qwen4:  # from SGLang 1.0.1 on, which resolves efforts and finds open thoughts otherwise for these
+    extends: eager
+    optional: true
+    args: &qwen4 {reasoning-parser: qwen4, tool-call-parser: qwen4}
+    expect: {settings: *qwen4}
+
   # Servers of several processes. Some of their parts listen on every interface: see docs/reference/layouts.md.
   two-nodes:
     extends: eager

@@ -3,6 +3,11 @@
 # Needs the extra `cpu`, and no GPU. See docs/reference/twins.md.
 model: tiny-random-llama
 oracle: transformers
+known_gaps:
+  - reason: SGLang adds a key that the request lacks, defer_loading, to each tool in the prompt
+    releases: [0.5.23]
+    prompts: tools
+    nats: 10
 server:
   args: {enable-metrics: true}
 
@@ -101,6 +106,13 @@ variants:
     expect: {parsers: true}
     guards: [srt/function_call/*, srt/parser/reasoning_parser.py, srt/parser/harmony_parser.py,
              srt/parser/beam.py, srt/parser/deepseek_recipe_output.py, srt/parser/chat_parsing/*]
+
+  chat-parsers:  # `auto` would pick `qwen` for calls, which ignores a named tool: see docs/sglang-faults.md
+    extends: eager
+    optional: true
+    args: {reasoning-parser: auto, tool-call-parser: qwen3_coder}
+    expect: {settings: {reasoning-parser: qwen3}}
+    guards: [srt/parser/template_detection.py, srt/parser/template_manager.py, srt/constrained/reasoner_*]
 
   video-settings:  # SGLang's own frame rate, and limits that no clip reaches, so no answer may change
     extends: eager

@@ -38,9 +38,14 @@ def why_no_cancelling(variant: VariantFolder) -> list[str]:
 
 
 def touching(gaps: list[KnownGap], reply: ProbeReply) -> list[KnownGap]:
-    """Return those of the gaps that bear on this request. Some need an image, or an adapter."""
+    """Return those of the gaps that bear on this request. Some need an image, tools or an adapter."""
     of_its_model = [gap for gap in gaps if gap.adapter in (None, reply.adapter)]
-    return [gap for gap in of_its_model if gap.prompts == "all" or reply.shown]
+    kinds = ["all"]
+    if reply.shown:
+        kinds.append("images")
+    if "tools" in reply.fields and reply.fields.get("tool_choice") != "none":
+        kinds.append("tools")
+    return [gap for gap in of_its_model if gap.prompts in kinds]
 
 
 def total(gaps: list[KnownGap]) -> float:
