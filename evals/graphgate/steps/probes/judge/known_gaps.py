@@ -38,7 +38,7 @@ def why_no_cancelling(variant: VariantFolder) -> list[str]:
 
 
 def touching(gaps: list[KnownGap], reply: ProbeReply) -> list[KnownGap]:
-    """Return those of the gaps that bear on this request. Some need an image, tools or an adapter."""
+    """Return the gaps that bear on this request. Some need an image, tools or an adapter."""
     of_its_model = [gap for gap in gaps if gap.adapter in (None, reply.adapter)]
     kinds = ["all"]
     if reply.shown:
