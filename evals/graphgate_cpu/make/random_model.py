@@ -27,6 +27,7 @@ def of(config: Any) -> Any:
     model = builder.from_config(config, dtype=torch.float32)
     with torch.no_grad():
         _randomise(model)
+        _lengthen_memory(model)
         for key in families.of(config.model_type).blank:
             model.get_input_embeddings().weight[getattr(config, key)] = 0
         if families.of(config.model_type).is_predictable:
@@ -75,6 +76,16 @@ def _randomise(model: Any) -> None:
             buffer.add_(0.1 * torch.randn_like(buffer))
     if id(head) in embeddings:
         _stop_echo(model.get_decoder())
+
+
+def _lengthen_memory(model: Any) -> None:
+    """Let the heads of a recurrent layer keep their states for ten to a thousand tokens.
+
+    As transformers starts them, they forget all within a few, and a wrong state would not show.
+    """
+    for name, weight in model.named_parameters():
+        if name.endswith(".A_log"):
+            weight.copy_(torch.linspace(-2.5, -7, weight.numel()).view_as(weight))
 
 
 def _stop_echo(decoder: Any) -> None:
