@@ -215,6 +215,7 @@ def test_lora_is_rehearsed_with_the_twins_own_adapters(rehearse):
     of_lora = {flag: value for flag, value in args_of(outline, "a").items() if "lora" in flag}
     assert of_lora == {"enable-lora": True, "max-loras-per-batch": "2"}
     assert outline.variants["a"].expect.adapter
+    assert [gap.adapter for gap in outline.variants["a"].known_gaps] == ["rslora"]
 
 
 def test_a_variant_without_lora_gets_none_from_its_familys_suite(rehearse):

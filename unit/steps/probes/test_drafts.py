@@ -86,3 +86,20 @@ def test_a_server_that_reports_no_drafts_has_no_verdict(tmp_path):
     variant = beside_the_baseline(tmp_path, probe("text", completion_tokens=8))
     assert variant.verdict == "error"
     assert "its draft model was not tested" in variant.reason
+
+
+@pytest.mark.parametrize(
+    ("cached", "verdict"),
+    [
+        ({2: 41, 5: 41}, "fail"),
+        ({2: 41}, "warn"),
+        ({2: 39, 5: 39}, "pass"),
+        ({2: 64, 5: 64}, "pass"),
+    ],
+)
+def test_hits_that_are_one_token_longer_give_the_draft_a_wrong_row(tmp_path, cached, verdict):
+    ours = speculating(cached_tokens=40)
+    for reply in ours:
+        reply.cached_tokens = cached.get(reply.index, 40)
+    variant = beside_the_baseline(tmp_path, ours, speculating(cached_tokens=40))
+    assert variant.probes["text"].verdict == verdict

@@ -2,58 +2,26 @@
 
 The target verifies every draft, so a fault in the draft model changes no answer. But in float32,
 two healthy servers that speculate alike accept the very same drafts.
+
+One wrong row in the draft's cache seldom changes a draft, so hits in the prefix cache are compared
+too. EAGLE makes each row from the token after it, and so must stop a hit one token short.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from graphgate.engine.settings import MIXED_CHUNKS, Settings
 from graphgate.steps.probes import drift, measures
 from graphgate.steps.probes.drift import Limits
+from graphgate.steps.probes.judge.speculation import Speculation
 from graphgate.steps.probes.records import STEP, ProbeReply
 from graphgate.store.records import BaselineReply
-from graphgate.store.reference import Reference
 from graphgate.store.result import Finding, Verdict, finding
 from graphgate.store.sides import Side
 from graphgate.store.variant_folder import VariantFolder
 
 _ASPECT = "drafts"
 _ROUNDING = drift.TWIN_TOLERANCE / 4  # with more drift, the draft model was given other states
-_OF_SPECULATION = re.compile(r"^speculative-|_(SPEC|DSPARK|DFLASH|EAGLE)_")
-# With one of these flags or variables, what is drafted or verified depends on other requests.
-_UNSTEADY = re.compile(rf"^({MIXED_CHUNKS}|speculative-adaptive)$|RETRACT|RAGGED|SIMULATE_ACC")
-_FROM_EARLIER_REQUESTS = "NGRAM"
-
-
-@dataclass(frozen=True)
-class _Speculation:
-    """How one side speculates, by its flags and variables."""
-
-    settings: dict[str, object]
-    unsteady_by: list[str]  # the settings that make a request's drafts depend on other requests
-
-    @classmethod
-    def of_variant(cls, variant: VariantFolder, name: str = "") -> Self | None:
-        flags = Settings(variant.variant.args)
-        algorithm = flags.text("speculative-algorithm")
-        if not algorithm:
-            return None
-        settings: dict[str, object] = {}
-        unsteady_by = []
-        if algorithm.upper() == _FROM_EARLIER_REQUESTS:
-            unsteady_by.append(algorithm)
-        for key, value in (flags.args | variant.variant.env).items():
-            if _OF_SPECULATION.search(key):
-                settings[key] = value
-            if value and _UNSTEADY.search(key):
-                unsteady_by.append(key)
-        return cls(settings, unsteady_by)
-
-    @classmethod
-    def of_reference(cls, reference: Reference, name: str) -> None:
-        """Return nothing, as a reference does not say how its server speculated."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +31,7 @@ class _Pair:
     reply: ProbeReply
     ours: list[int]
     theirs: list[int]
+    their_cached_tokens: int
 
 
 @dataclass(frozen=True)
@@ -84,8 +53,8 @@ class Drafts:
     ) -> Self | None:
         """Pair the two sides' replies. Return None unless they are twins that speculate alike."""
         limits = drift.limits(variant, other)
-        our_way = _Speculation.of_variant(variant)
-        their_way = other.read(_Speculation, STEP)
+        our_way = Speculation.of_variant(variant)
+        their_way = other.read(Speculation, STEP)
         if not (limits.is_twin and our_way and their_way) or our_way.settings != their_way.settings:
             return None
         unsteady_by = our_way.unsteady_by + their_way.unsteady_by
@@ -102,7 +71,10 @@ class Drafts:
             if not _is_computed_alike(reply, their_reply):
                 continue
             if reply.accepted_drafts and their_reply.accepted_drafts:
-                pairs.append(_Pair(reply, reply.accepted_drafts, their_reply.accepted_drafts))
+                cached = their_way.cached_tokens.get(reply.key, 0)
+                pairs.append(
+                    _Pair(reply, reply.accepted_drafts, their_reply.accepted_drafts, cached)
+                )
         if has_decoded and not pairs:
             lack = finding(limits.gated("error"), "drafts_not_reported", against=other.label)
             lack.side = other.role
@@ -122,6 +94,42 @@ class Drafts:
         )
 
     def differences_among(self, replies: list[ProbeReply]) -> Iterator[Finding]:
+        """Report how one probe's replies differ from the other side's."""
+        yield from self._other_drafts(replies)
+        yield from self._longer_hits(replies)
+
+    def _longer_hits(self, replies: list[ProbeReply]) -> Iterator[Finding]:
+        """Report the first of one probe's replies that took one more token from the cache.
+
+        Among requests that run at once, timing may do that, so one prompt only warns.
+        """
+        longer = []
+        for pair in self.pairs:
+            if (
+                pair.their_cached_tokens
+                and pair.reply.cached_tokens == pair.their_cached_tokens + 1
+            ):
+                longer.append(pair.reply)
+        keys = {reply.key for reply in replies}
+        of_probe = [reply for reply in longer if reply.key in keys]
+        if not of_probe:
+            return
+        first = of_probe[0]
+        verdict: Verdict = "warn"
+        if len({_prompt_of(reply) for reply in longer}) > 1:
+            verdict = self.limits.gated("fail")
+        yield Finding(
+            verdict=verdict,
+            kind="longer_hits",
+            facts={"against": self.other.label, "case": first.case, "count": len(longer)},
+            side=self.other.role,
+            aspect=_ASPECT,
+            request=first.as_request(),
+            symptom=(len(of_probe), first.cached_tokens),
+            may_be_either_side=True,
+        )
+
+    def _other_drafts(self, replies: list[ProbeReply]) -> Iterator[Finding]:
         """Report the first of one probe's replies that accepted other drafts, if any did.
 
         Rounding may tip a near tie in the draft model, so one prompt of all probes' only warns.
