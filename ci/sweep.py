@@ -52,6 +52,20 @@ CANNOT_START = [
         reason="SGLang has no pipeline parallelism for Gemma 3",
         error_has="Pipeline Parallel is not compatible with this model",
     ),
+    CannotStart(
+        releases=("0.5.23",),
+        suite="cpu-gemma4",
+        variant="unified-windows",
+        reason="Its policy of eviction came with 1.0.1",
+        error_has="has no --radix-eviction-policy joint_lru",
+    ),
+    CannotStart(
+        releases=("0.5.23",),
+        suite="cpu-qwen3-5",
+        variant="unified-states",
+        reason="Its policy of eviction came with 1.0.1",
+        error_has="has no --radix-eviction-policy state_cost",
+    ),
 ]
 
 

@@ -3,6 +3,21 @@
 extends: cpu-twin
 model: tiny-random-gemma4
 variants:
+  # cpu-gemma3 has these for a model with windows.
+  decode-graph: null
+  ngram: null
+  lora: null
+  retraction: null
+  mixed-chunks: null
+  small-pool: null
+  hicache: null
+  python-tree: null
+  paged: null
+  tp2: null
+  dp2: null
+  pp2: null
+  video-settings: null
+
   small-windows:
     extends: eager
     optional: true

@@ -13,9 +13,9 @@ variants:
   python-states:
     extends: few-states
     optional: true
-    args: &by-cost {mamba-radix-cache-strategy: extra_buffer_lazy, radix-eviction-policy: state_cost}
+    args: &lazy {mamba-radix-cache-strategy: extra_buffer_lazy}
     env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
-    expect: {settings: *by-cost, tree_core: python}
+    expect: {settings: *lazy, tree_core: python}
 
   unified-states:
     extends: eager
@@ -24,6 +24,21 @@ variants:
       attention-backend: triton
       enable-unified-memory: true
       mamba-radix-cache-strategy: no_buffer
+      disable-overlap-schedule: true
+      radix-eviction-policy: state_cost
       max-mamba-cache-size: 16
       max-total-tokens: 2048
-    expect: {settings: *unified}
+    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
+    expect: {settings: *unified, tree_core: python, eviction: true}
+
+  unified-eagle3:  # the draft's rows lie inside the target's
+    extends: eager
+    optional: true
+    args:
+      enable-unified-memory: true
+      max-total-tokens: 4096
+      speculative-algorithm: EAGLE3
+      speculative-num-steps: 3
+      speculative-eagle-topk: 1
+      speculative-num-draft-tokens: 4
+    expect: {settings: {enable-unified-memory: true}, draft_acceptance: true}

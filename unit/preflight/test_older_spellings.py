@@ -75,3 +75,10 @@ def test_someone_elses_older_server_cannot_show_it_which_warns(project):
     write_suite(project)
     with project.serving("--device", "cpu") as (url, _):
         assert host_tables_check(project.run(base_url=url)) == "warn"
+
+
+def test_a_value_that_came_later_is_not_planned_on_an_older_release(project):
+    write_suite(project, {"radix-eviction-policy": "joint_lru"})
+    done = project.cli("plan", project.file, "--json", "--sglang-version", "0.5.23")
+    assert json.loads(done.stdout)["include"] == []
+    assert "has no --radix-eviction-policy joint_lru" in done.stderr

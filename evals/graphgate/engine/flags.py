@@ -27,6 +27,11 @@ _NEGATABLE_SINCE = {
 # An older parser that lacks one of these is too old for the variant, unless variables.py has
 # another spelling. The suite is not at fault.
 ADDED_IN = {"attn-dp-size": "0.5.22", "engram-config": "1.0.1"}
+# The same for a flag's values, spelt as by `with_value`.
+VALUES_ADDED_IN = {
+    "radix-eviction-policy joint_lru": "1.0.1",
+    "radix-eviction-policy state_cost": "1.0.1",
+}
 
 
 def negatable(version: str | None) -> set[str]:
@@ -40,10 +45,18 @@ def negatable(version: str | None) -> set[str]:
 
 
 def came_after(flag: str, version: str | None) -> bool:
-    """Say whether a release is too old for a flag. One that the table lacks has every flag."""
+    """Say whether a release is too old for a flag, or for one `with_value`.
+
+    A release that the table lacks has every flag.
+    """
     if version not in KNOWN_VERSIONS:
         return False
-    return ADDED_IN.get(flag) in KNOWN_VERSIONS[KNOWN_VERSIONS.index(version) + 1 :]
+    added_in = ADDED_IN.get(flag) or VALUES_ADDED_IN.get(flag)
+    return added_in in KNOWN_VERSIONS[KNOWN_VERSIONS.index(version) + 1 :]
+
+
+def with_value(flag: str, value: ArgValue) -> str:
+    return f"{flag} {value}"
 
 
 def words(flag: str, value: ArgValue, can_negate: Collection[str] = ()) -> list[str]:

@@ -131,6 +131,8 @@ def lacking(variant: Variant, version: str | None) -> list[str]:
     for flag, value in variant.args.items():
         if flags.came_after(flag, version) and not variables.standing_for(flag, value):
             lacks.append(f"has no --{flag}")
+        elif flags.came_after(flags.with_value(flag, value), version):
+            lacks.append(f"has no --{flag} {value}")
     return lacks
 
 
@@ -152,6 +154,8 @@ def _ask_parser(
         if refusal.unknown_flag and flag in flags.ADDED_IN:
             if not variables.standing_for(flag, value):
                 too_new.append(f"has no --{flag}")
+        elif flags.with_value(flag, value) in flags.VALUES_ADDED_IN:
+            too_new.append(f"has no --{flag} {value}")
         else:
             message = f"SGLang {engine.version}: `{flag}` {refusal.message}"
             place = server.places.get(flag, server.places[""])

@@ -12,8 +12,9 @@ from graphgate.steps.prompts import Filler, Ruler, cold
 from graphgate.store.result import Finding, finding
 from graphgate.store.variant_folder import VariantFolder
 
-_KEPT_TOKENS = 300  # more than the largest page
-_FLOOD_TOKENS = 100  # less than a window, so all are cached, and enough for a state to be saved
+# All prompts are as long, as a policy may keep those that cost more to compute again. This is less
+# than a window, so all of a prompt is cached, and enough for a state to be saved.
+_PROMPT_TOKENS = 100
 _MOST_FLOODS = 200
 _VISITS = 3  # a state may be saved only where a second prompt leaves the first
 
@@ -30,10 +31,9 @@ async def _gather(witness: Witness) -> SidePool:
     client = witness.server.client
     rank = witness.server.info.pinned_ranks[0]
     pool = witness.expect.evicts_from or ""
-    ruler = Ruler(client)
-    kept = cold(*await ruler.fit((Filler("kept"),), _KEPT_TOKENS), rank=rank)
-    kept |= replies.WITH_CACHE_HITS
-    flood = await ruler.fit((Filler("flood"),), _FLOOD_TOKENS)
+    length = _PROMPT_TOKENS + (witness.server.info.page_size or 1)
+    prompt = await Ruler(client).fit((Filler("side pool"),), length)
+    kept = cold(*prompt, rank=rank) | replies.WITH_CACHE_HITS
     for _ in range(_VISITS):
         hit = await client.chat(kept)
     metrics = await client.metrics()
@@ -41,19 +41,19 @@ async def _gather(witness: Witness) -> SidePool:
         return SidePool()
     evidence = SidePool(side_pool_size=metrics.pools[pool], cached_before_flood=hit.cached_tokens)
     floods = _floods_to_fill(pool, evidence.side_pool_size)
-    if floods > _MOST_FLOODS or floods * _FLOOD_TOKENS + _KEPT_TOKENS >= metrics.pools["full"]:
+    if floods > _MOST_FLOODS or (floods + 1) * length >= metrics.pools["full"]:
         return evidence
     for _ in range(floods):
-        await client.chat(cold(*flood, rank=rank))
+        await client.chat(cold(*prompt, rank=rank))
     evidence.cached_after_flood = (await client.chat(kept)).cached_tokens
     return evidence
 
 
 def _floods_to_fill(pool: str, size: int) -> int:
-    """Count the prompts that fill a pool. Only whole pages are cached, so each counts half."""
+    """Count the prompts that fill a pool twice over."""
     if pool == "state":
-        return size + 1
-    return 2 * size // _FLOOD_TOKENS + 1
+        return 2 * size
+    return 2 * size // _PROMPT_TOKENS
 
 
 def _judge(evidence: SidePool, folder: VariantFolder) -> Finding:
