@@ -16,6 +16,8 @@ variants:
   tp2: null
   dp2: null
   pp2: null
+  parsers: null
+  chat-parsers: null
   video-settings: null
 
   small-windows:

@@ -1,4 +1,4 @@
-"""A draft token of a recurrent model must get what it would get if only its ancestors came first."""
+"""A draft token of a recurrent model must get what it would get after its ancestors alone."""
 
 import pytest
 
