@@ -34,6 +34,9 @@ SGLANGS_OWN = frozenset(
     | {"cache_salt", "routed_dp_rank", "rid", "ignore_eos", "continue_final_message"}
     | {"min_p", "top_k", "repetition_penalty", *WITH_TOKEN_IDS, "input_ids"}
 )
+# A request that samples sends all of these, so that none comes from the generation config.
+NO_LIMITS: Body = {"top_k": -1, "top_p": 1.0, "min_p": 0.0}
+PENALTIES = ("frequency_penalty", "presence_penalty", "repetition_penalty")
 NO_LOGPROB = -100.0  # is stored for null, NaN and -inf, which measure nothing
 
 
@@ -234,8 +237,7 @@ def following(body: Body, earlier: Body, answer: str) -> Body:
 
 
 def sampled(body: Body, seed: int, top_k: int) -> Body:
-    """Make a request sample. Every limit is set, so none comes from the generation config."""
-    return body | {"temperature": 1.0, "top_k": top_k, "top_p": 1.0, "min_p": 0.0, "seed": seed}
+    return body | NO_LIMITS | {"temperature": 1.0, "top_k": top_k, "seed": seed}
 
 
 def biased(body: Body, token_id: int, bias: int) -> Body:

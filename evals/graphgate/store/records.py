@@ -45,6 +45,7 @@ class BaselineReply(BaseModel):
     accepted_drafts: list[int] | None = None
     tool_calls: list[ToolCall] | None = None
     further_choices: list[Choice] | None = None
+    is_seeded: bool = False
 
 
 class Baseline(BaseModel):

@@ -17,7 +17,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from sglang import BUILT_IN, __version__, gpu, model, web
+from sglang import BUILT_IN, __version__, generating, gpu, model, web
 from sglang.faults import Faults
 from sglang.srt.server_args import ServerArgs
 
@@ -152,6 +152,14 @@ def effort_of(body):
     return "high" if effort == script.get("ignores_effort") else effort
 
 
+def steered_reply(body, prompt):
+    choices = generating.choices(body)
+    tokens = sum(len(choice["logprobs"]["content"]) for choice in choices)
+    if script.get("no_logprobs"):
+        choices = [choice | {"logprobs": None} for choice in choices]
+    return completion("", tokens, prompt.tokens) | {"choices": choices}
+
+
 async def answer_probe(body, prompt):
     if refusal := await encode_images(prompt):
         return refusal
@@ -176,6 +184,8 @@ async def answer_probe(body, prompt):
     await asyncio.sleep(3600 * (turn >= script.get("hang_from_probe", 10**9)))
     if speed := script.get("speeds", {}).get(str(prompt.tokens)):
         await asyncio.sleep(prompt.tokens / speed / script["speed_up"])
+    if generating.is_steered(body):
+        return steered_reply(body, prompt)
     faults.in_flight.append(prompt)
     overlap = 0.03 if faults.name in ("leak", "mixed-batch", "crowd") else 0
     await asyncio.sleep(overlap)
@@ -238,6 +248,9 @@ async def answer_probe(body, prompt):
         reply["choices"][0]["prompt_token_ids"] = prompt.ids(effort_of(body))
         if body.get("return_token_ids"):
             reply["choices"][0]["response_token_ids"] = [model.GENERATED_ID] * len(words)
+    (choice,) = reply["choices"]
+    reply["choices"] = [choice | {"index": index} for index in range(body.get("n", 1))]
+    reply["usage"]["completion_tokens"] *= body.get("n", 1)
     if body.get("return_cached_tokens_details") and prompt.cached:
         reply["sglext"] = {"cached_tokens_details": {"device": prompt.cached, "host": 0}}
     return reply
@@ -308,9 +321,6 @@ async def chat(request):
                 "spec_verify_ct": verified,
                 "spec_correct_drafts_histogram": model.histogram(tokens - 1 - verified, verified),
             }
-    (choice,) = reply["choices"]
-    reply["choices"] = [choice | {"index": index} for index in range(body.get("n", 1))]
-    reply["usage"]["completion_tokens"] *= body.get("n", 1)
     if body.get("stream"):
         return streamed(reply)
     return web.json_response(reply | script.get("odd_reply", {}))

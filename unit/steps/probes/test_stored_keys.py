@@ -81,7 +81,7 @@ def released_scenes():
     made = []
     for name in legacy_keys.PROBES:
         made += scenes_of(name, WITH_ALL_SCENES)
-    # The mixed batches of `traffic` follow its table of draws.
+    # The newer scenes of `traffic` follow its table of draws.
     return [scene for scene in made if not scene.asks[0].has_exact_cap]
 
 

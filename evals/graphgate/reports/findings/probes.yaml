@@ -188,10 +188,6 @@ refused: {detail: "the server refuses {{ case }}, so that was not tested{% if 'v
 older_reference:
   what: "was not compared on the newer requests of this probe, as {{ against }} lacks them"
   next: record it again
-beyond_top_k:
-  what: samples tokens that its `top_k` of {{ top_k }} rules out
-  detail: "By its own log-probabilities, one was {{ behind | nats }} nats less likely than any that is allowed"
-  next: isolate
 never_varies:
   what: gives the same reply to every sampled request
   detail: "All {{ total }} are alike. By its own log-probabilities, the chance of that is under one in a million"
@@ -240,12 +236,6 @@ traffic_not_in_reference:
   next: record it again, with the same `traffic.seed`
 traffic_held:
   detail: "{{ count }} generated requests lie within {{ largest | nats }} nats of their copies, sent alone and cold"
-draws_unseen:
-  what: "was not seen to obey {{ names | join(', ') }}, as no generated request showed an effect"
-  next: "raise `traffic.requests`, or try another `traffic.seed`"
-wrong_count_of_choices:
-  what: "gives {{ given }} choice{{ 's' if given != 1 }} where {{ asked }} were asked for, on {{ case }}"
-  next: look at how SGLang splits a request with `n`, and joins its answers
 traffic_shrunk:
   detail: "The least that still goes wrong is {{ requests | join(', followed by ') }}"
 encoder_ran: {detail: the encoder's log shows that it encoded an image that was sent}

@@ -8,6 +8,7 @@ import json
 from dataclasses import replace
 
 from graphgate.common.drawing import Clip, Picture
+from graphgate.engine.replies import NO_LIMITS
 from graphgate.steps.probes.scene import Ask, Scene
 
 # The caps of their answers, in tokens.
@@ -27,9 +28,13 @@ def with_copies(asks: list[Ask], probe: str = "") -> Scene:
             originals.append(ask)
             continue
         index_of_copy = len(asks) + len(copies)
-        originals.append(replace(ask, echo=index_of_copy))
         copy = _copy_of(ask)
+        if ask.tested:
+            copy = replace(copy, bare=index_of_copy + 1)
+        originals.append(replace(ask, echo=index_of_copy, bare=copy.bare))
         copies.append(copy)
+        if ask.tested:
+            copies.append(_bare_copy_of(ask))
         if not ask.has_logprobs:  # drift from another side counts only if two replies show it
             copies.append(replace(copy, echo=index_of_copy))
     return Scene(
@@ -56,10 +61,19 @@ def _copy_of(ask: Ask) -> Ask:
         marks_prompt=ask.marks_prompt,
         has_exact_cap=ask.has_exact_cap,
         adapter=ask.adapter,
+        tested=ask.tested,
         fields_json=ask.fields_json,
         earlier_json=ask.earlier_json,
         for_oracle=ask.for_oracle,
     )
+
+
+def _bare_copy_of(ask: Ask) -> Ask:
+    """Return a request's copy without the fields whose effect is to be measured."""
+    copy = replace(_copy_of(ask), tested=())
+    for name in ask.tested:
+        copy = copy.without_field(name)
+    return copy
 
 
 def without_copies(scene: Scene) -> list[Ask]:
@@ -105,6 +119,8 @@ def _describe_settings(ask: Ask) -> list[str]:
     settings = []
     for name, value in ask.fields.items():
         shown = json.dumps(value)
+        if (name, value) in NO_LIMITS.items() or name.startswith("return_"):
+            continue
         if len(shown) <= _LONGEST_VALUE:
             settings.append(f"{name} {shown}")
         else:

@@ -81,10 +81,12 @@ def _gap(top: dict[str, float], other_top: dict[str, float]) -> float:
 def _most_if_unlisted(top: dict[str, float]) -> float:
     """Return the highest log-probability that a token can have, if it is not among these.
 
-    It is at most as likely as the last that is listed, and as what they leave over.
+    It is at most as likely as the last that is listed, and as what they leave over. The chosen
+    token comes first, and a sampled one may be less likely than many that are not listed.
     """
+    chosen, *likeliest = top.values()
     left_over = 1 - sum(math.exp(min(0, value)) for value in top.values())
-    return min(*top.values(), math.log(max(left_over, 1e-9)))
+    return min(min(likeliest, default=chosen), math.log(max(left_over, 1e-9)))
 
 
 def are_same(first: list[Token], second: list[Token]) -> bool:
@@ -205,7 +207,8 @@ def as_other_side(reply: ProbeReply) -> BaselineReply:
         kept.finish_reason = reply.finish_reason
         kept.completion_tokens = reply.completion_tokens
         kept.cap = reply.cap
-        if reply.fields:  # or it can have neither
+        if reply.fields:  # or it can have none of these
             kept.tool_calls = reply.tool_calls
             kept.further_choices = reply.further_choices
+            kept.is_seeded = reply.is_seeded
     return kept

@@ -97,6 +97,9 @@ class ProbeReply(BaseModel):
     token_ids: list[int] = []  # for `decode`: the prompt's, and then the reply's
     fields: Body = {}  # these two are its ask's
     adapter: str | None = None
+    bare: int | None = None  # the index of its copy without the fields that are tested
+    lacking_field: str | None = None  # it was not sent, as the server lacks or ignores this
+    is_seeded: bool = False  # it has a seed, and the server is one that obeys seeds
     tool_calls: list[ToolCall] = []  # these three are as in a `Reply`
     matched_stop: int | str | None = None
     further_choices: list[Choice] = []
@@ -119,6 +122,22 @@ class ProbeReply(BaseModel):
     def like_key(self) -> str:
         """Return the key of the request that `like` points to. With none, no reply has it."""
         return reply_key(self.scene, self.like)
+
+    @property
+    def bare_key(self) -> str:
+        """Return the key of the request that `bare` points to. With none, no reply has it."""
+        return reply_key(self.scene, self.bare)
+
+    @property
+    def output_ids(self) -> list[int]:
+        """Return the ids of its tokens, if they were asked for."""
+        return self.token_ids[len(self.token_ids) - self.completion_tokens :]
+
+    @property
+    def choices(self) -> list[Choice]:
+        """Return all of its choices, the first one included."""
+        first = Choice(text=self.text, finish_reason=self.finish_reason, steps=self.steps)
+        return [first, *self.further_choices]
 
     def as_request(self) -> ProbeRequest:
         """Name this request, for a finding that it shows by itself."""

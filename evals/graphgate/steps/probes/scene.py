@@ -42,6 +42,9 @@ class Ask:
     marks_prompt: bool = False  # a hash of its prompt's tokens is kept, and so are its thoughts
     has_exact_cap: bool = False  # `max_tokens` is sent as it is, to a twin too
     adapter: str | None = None  # the name of one of the server's; None is the variant's own model
+    # Fields whose effect is measured against a `bare` copy, which lacks them. See copies.py.
+    tested: tuple[str, ...] = ()
+    bare: int | None = None  # the index of that copy
     # These two are JSON, so that an ask can be hashed. Use the methods below.
     fields_json: str = "{}"
     earlier_json: str = "[]"

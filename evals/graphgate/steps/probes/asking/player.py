@@ -15,6 +15,7 @@ from graphgate.plan import Plan
 from graphgate.steps import prompts
 from graphgate.steps.probes import measures, older_sides, records
 from graphgate.steps.probes.asking.recording import new_record, with_error, with_reply
+from graphgate.steps.probes.asking.support import Support
 from graphgate.steps.probes.judge import known_gaps
 from graphgate.steps.probes.records import CANCELLED, ProbeReply
 from graphgate.steps.probes.scene import Ask, Scene
@@ -45,6 +46,7 @@ class Player:
         self._folder = folder
         self._client = server.client
         self._ranks = server.info.pinned_ranks
+        self._server = server
         self.ruler = Ruler(server.client)
         self.room_to_think = 0  # tokens that are added to the cap of a known answer
         self.asks_logprobs = True
@@ -79,10 +81,13 @@ class Player:
         bodies = [await self.body(scene, index, salt) for index in range(len(scene.asks))]
         self.latest = Played(scene, bodies, [])
         answered: dict[int, ProbeReply] = {}
+        support = Support.of(self._server, self._folder)
 
         async def play_one(index: int) -> None:
             ask = scene.asks[index]
             record = new_record(scene, index, attempt)
+            record.lacking_field = support.lacking_field(ask)
+            record.is_seeded = support.obeys_seeds and "seed" in ask.fields
             if ask.after is not None:
                 earlier = answered[ask.after]
                 bodies[index] = replies.following(bodies[index], bodies[ask.after], earlier.text)
@@ -173,6 +178,8 @@ class Player:
         self, scene: Scene, record: ProbeReply, body: Body, gives_up: float | None
     ) -> ProbeReply:
         """Send one request, and return its record with the reply or the error filled in."""
+        if record.lacking_field:
+            return record
         is_cancelled = gives_up is not None
         if is_cancelled and known_gaps.why_no_cancelling(self._folder):
             return record.model_copy(update={"finish_reason": CANCELLED})

@@ -3,7 +3,7 @@
 import re
 
 from graphgate.common import files, secrets, thinking
-from graphgate.engine.replies import WITH_PROMPT_IDS, Body, Reply
+from graphgate.engine.replies import NO_LOGPROB, WITH_PROMPT_IDS, Body, Reply, Token
 from graphgate.errors import RequestError
 from graphgate.steps.probes.records import TOO_LONG, ProbeReply
 from graphgate.steps.probes.scene import Scene
@@ -37,6 +37,7 @@ def new_record(scene: Scene, index: int, attempt: int) -> ProbeReply:
         has_logprobs=ask.has_logprobs,
         fields=ask.fields,
         adapter=ask.adapter,
+        bare=ask.bare,
     )
 
 
@@ -67,16 +68,31 @@ def with_reply(record: ProbeReply, reply: Reply, body: Body, model_thinks: bool)
     record.further_choices = []
     listed = len(reply.steps)
     for choice in reply.further_choices:
-        record.further_choices.append(choice.model_copy(update={"text": secrets.hide(choice.text)}))
+        kept = {"text": secrets.hide(choice.text), "steps": _without_masked(choice.steps)}
+        record.further_choices.append(choice.model_copy(update=kept))
         listed += len(choice.steps)
     if body.get("stream") and listed != reply.completion_tokens:
         # SGLang streams none for a token whose text it holds back, so the rest are misplaced.
         record.has_logprobs = False
         for choice in record.further_choices:
             choice.steps = []
+    elif record.fields:
+        record.steps = _without_masked(reply.steps)
     else:
         record.steps = reply.steps
     return record
+
+
+def _without_masked(steps: list[Token]) -> list[Token]:
+    """Leave out the candidates that a request's own settings rule out. The chosen one stays."""
+    kept = []
+    for token, top in steps:
+        possible = {token: top[token]}
+        for candidate, logprob in top.items():
+            if logprob > NO_LOGPROB:
+                possible[candidate] = logprob
+        kept.append((token, possible))
+    return kept
 
 
 def with_error(record: ProbeReply, error: RequestError, refusals: tuple[int, ...]) -> ProbeReply:

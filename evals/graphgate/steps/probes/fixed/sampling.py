@@ -9,6 +9,7 @@ from graphgate.steps.probes.asking.driver import Driver
 from graphgate.steps.probes.fixed.asks import optional_scene
 from graphgate.steps.probes.judge.fixed import FixedJudge
 from graphgate.steps.probes.measures import SAMPLED_FROM
+from graphgate.steps.probes.narrowing import Narrowing
 from graphgate.steps.probes.probe import Probe, sglang
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.probes.scene import Ask, Scene
@@ -43,26 +44,25 @@ class SamplingJudge(FixedJudge):
         if len(sampled) < 2:
             yield finding("warn", "sampling_unseen")
             return
-        yield from self._beyond_top_k(sampled)
+        yield from _beyond_top_k(sampled)
         if len({reply.text for reply in sampled}) == 1:
             yield _all_alike(sampled)
 
-    def _beyond_top_k(self, sampled: list[ProbeReply]) -> Iterator[Finding]:
-        """Fail a token that is clearly less likely than any that `top_k` allows."""
-        behind = 0.0
-        for reply in sampled:
-            for token, top in reply.steps:
-                behind = max(behind, _allowed(top)[-1] - top[token])
-        if behind > self.evidence.limits.tolerance:
-            facts = {"scene": sampled[0].scene, "total": len(sampled)}
+
+def _beyond_top_k(sampled: list[ProbeReply]) -> Iterator[Finding]:
+    """Fail the first token that `top_k` rules out."""
+    for reply in sampled:
+        outsider = Narrowing("top_k", SAMPLED_FROM).first_outsider(reply.steps)
+        if outsider is not None:
+            facts = {"case": reply.case, "name": "top_k", "token": repr(outsider)}
             yield Finding(
                 verdict="fail",
-                kind="beyond_top_k",
-                facts=facts | {"behind": behind, "top_k": SAMPLED_FROM},
-                request=sampled[0].as_scene(),
-                sizes=(behind,),
+                kind="beyond_limit",
+                facts=facts,
+                request=reply.as_scene(),
                 symptom=(len(sampled),),
             )
+            return
 
 
 def _all_alike(sampled: list[ProbeReply]) -> Finding:

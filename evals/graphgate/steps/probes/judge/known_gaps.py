@@ -58,10 +58,14 @@ def bound(gaps: list[KnownGap], reply: ProbeReply) -> float:
     return total(touching(gaps, reply))
 
 
-def _in_its_release(variant: VariantFolder, gaps: list[KnownGap]) -> list[KnownGap]:
-    """Keep the gaps of the release that the server is, or that its checkout started from."""
+def release_of(variant: VariantFolder) -> str:
+    """Return the release that the variant's server is, or that its checkout started from."""
     version = variant.state.sglang_version or ""
     build = variant.manifest.engine
     if version.startswith("0.0.0") and build and build.version:
         version = build.version  # from its nearest tag, or its pins
-    return [gap for gap in gaps if releases.started_from(version) in gap.releases]
+    return releases.started_from(version)
+
+
+def _in_its_release(variant: VariantFolder, gaps: list[KnownGap]) -> list[KnownGap]:
+    return [gap for gap in gaps if release_of(variant) in gap.releases]

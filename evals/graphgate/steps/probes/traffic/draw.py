@@ -16,7 +16,7 @@ Way = Callable[[random.Random, Sizes, Ask], Ask]
 
 @dataclass(frozen=True)
 class Draw:
-    """One kind of thing to ask for. Its file in draws/ holds it as `DRAW`.
+    """One kind of thing to ask for. It is a global of a module in draws/.
 
     Whatever is drawn is compared with its copy and with the other side. `rule` and `is_seen` get
     every answered request of `traffic`, so they tell their own by `ProbeReply.fields`.
@@ -28,5 +28,8 @@ class Draw:
     share_of_others: float = 0  # one of its ways is added to this share of other draws' requests
     # Returns a fail, if a reply breaks what its request asked for.
     rule: Callable[[ProbeReply, Limits], Finding | None] = lambda _reply, _limits: None
+    # The same for a request with `Ask.tested`, and its copy that lacks those fields.
+    effect: Callable[[ProbeReply, ProbeReply, Limits], Finding | None] = lambda *_: None
     # Says whether a reply shows an effect. If none does, a warning names the draw.
     is_seen: Callable[[ProbeReply], bool] = lambda _reply: True
+    field: str = ""  # that its requests have. There is no such warning if the server lacks it

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from graphgate.steps.probes.copies import with_copies
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.sizes import Sizes
-from graphgate.steps.probes.traffic import conversations, edges, mixed
+from graphgate.steps.probes.traffic import conversations, edges, mixed, patches
 
 _KINDS_OF_EDGE = 4
 _EDGE_SHARE = 7  # each kind of edge gets one request in so many
@@ -31,6 +31,8 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
         yield with_copies(asks)
         count += len(asks)
         number += 1
+    if share and sizes.image:
+        yield with_copies(patches.all_over(random.Random(f"{sizes.seed} patches")))
     for batch in mixed.batches(sizes):
         yield with_copies(batch)
 

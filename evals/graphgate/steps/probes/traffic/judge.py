@@ -13,7 +13,7 @@ from graphgate.steps.probes.judge.base import Judge
 from graphgate.steps.probes.judge.pairs import Allowance, BothSides
 from graphgate.steps.probes.judge.whole_reply import Fault, Mismatch
 from graphgate.steps.probes.records import ProbeReply
-from graphgate.steps.probes.traffic import rules, soundness
+from graphgate.steps.probes.traffic import exactness, rules, soundness
 from graphgate.store.result import Finding, finding
 
 
@@ -30,7 +30,9 @@ class TrafficJudge(Judge):
             reply_pairs += pairs.with_their_copies(first)
         yield from soundness.evidence_of_copies(self.evidence, reply_pairs, self._from_copies)
         yield from soundness.none_cancelled(self.evidence)
+        yield from exactness.of_itself(self.evidence)
         yield from rules.unseen_draws(self.evidence)
+        yield from rules.unsent(self.evidence)
 
     def depending_on_a_side(self) -> Iterator[Finding]:
         evidence = self.evidence
@@ -47,6 +49,7 @@ class TrafficJudge(Judge):
         yield from self._in_a_gap(excused)
         yield from mismatches.reported(unexcused, evidence)
         yield from self._graded(self._to_grade(self._from_side, unexcused))
+        yield from exactness.beside_a_side(evidence)
         if not (unexcused or self._from_side):
             yield self._nothing_to_compare()
 

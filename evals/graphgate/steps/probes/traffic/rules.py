@@ -12,9 +12,13 @@ from graphgate.store.result import Finding, finding
 
 def breaches(replies: list[ProbeReply], limits: Limits) -> Iterator[Finding]:
     """Yield a fail for each reply and each draw whose rule it breaks."""
-    for reply in _answered(replies):
+    answered = {(reply.key, reply.attempt): reply for reply in _answered(replies)}
+    for reply in answered.values():
+        bare = answered.get((reply.bare_key, reply.attempt))
         for draw in DRAWS:
             breach = draw.rule(reply, limits)
+            if bare and not breach:
+                breach = draw.effect(reply, bare, limits)
             if breach:
                 breach.request = reply.as_request()
                 yield breach
@@ -28,25 +32,36 @@ def first_breaches(evidence: ProbeEvidence) -> Iterator[Finding]:
         by_kind.setdefault(breach.kind, []).append(breach)
     for alike in by_kind.values():
         first = alike[0]
-        requests = {repr(breach.request) for breach in alike}
-        first.symptom = (*first.symptom, *sorted(requests))
+        first.symptom = tuple(sorted({breach.request.case for breach in alike if breach.request}))
         first.aspect = first.kind
         yield first
 
 
 def unseen_draws(evidence: ProbeEvidence) -> Iterator[Finding]:
-    """Warn of the draws that showed no effect, so that a server could ignore them and pass."""
+    """Tell of the draws that showed no effect, so that a server could ignore them and pass."""
     sizes = evidence.variant.state.sizes
     has_draws = any(reply.fields for reply in evidence.replies)  # an older run has none
     if not (sizes and has_draws and mixed.has_every_draw(sizes)):
         return
     answered = _answered(evidence.asked)
+    lacking = {reply.lacking_field for reply in evidence.asked}
     names = []
     for draw in DRAWS:
-        if draw.applies(sizes) and not any(map(draw.is_seen, answered)):
+        was_sent = draw.applies(sizes) and draw.field not in lacking
+        if was_sent and not any(map(draw.is_seen, answered)):
             names.append(draw.name)
-    if names:
+    if names and evidence.limits.is_twin:
         yield finding("warn", "draws_unseen", names=names)
+    elif names:  # a real model may well be too sure of its tokens
+        yield finding("note", "draws_unseen_on_a_model", names=names)
+
+
+def unsent(evidence: ProbeEvidence) -> Iterator[Finding]:
+    """Say which requests were not sent, as this server is known not to obey them."""
+    left_out = [reply for reply in evidence.asked if reply.lacking_field and reply.echo is not None]
+    if left_out:
+        names = sorted({reply.lacking_field or "" for reply in left_out})
+        yield finding("note", "settings_unsent", count=len(left_out), names=names)
 
 
 def _answered(replies: list[ProbeReply]) -> list[ProbeReply]:

@@ -4,8 +4,12 @@ import importlib
 
 from graphgate.steps.probes.traffic.draw import Draw
 
-# Each module holds one draw.
 _MODULES = [
+    "sampled",
+    "penalties",
+    "biases",
+    "stops",
+    "lengths",
     "choices",
     "adapters",
     "formats",
@@ -14,6 +18,16 @@ _MODULES = [
     "thinking",
     "tool_calls",
     "tools",
+    "repeats",
 ]
 
-DRAWS: list[Draw] = [importlib.import_module(f"{__name__}.{module}").DRAW for module in _MODULES]
+
+def _load() -> list[Draw]:
+    draws = []
+    for name in _MODULES:
+        module = importlib.import_module(f"{__name__}.{name}")
+        draws += [value for value in vars(module).values() if isinstance(value, Draw)]
+    return draws
+
+
+DRAWS = _load()
