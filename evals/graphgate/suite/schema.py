@@ -262,7 +262,7 @@ class _OfSuiteOrVariant(Section):
     preset: v.Text | dict[str, Any] | None = None
     """How answers are sampled. A preset's name, a file, a mapping, or `none`."""
     drift_tolerance: v.Tolerance | None = None
-    """The limit of drift in nats: by default 0.6, or at most 0.001 on a twin. `warn` never fails."""
+    """The limit of drift in nats: 0.6, or at most 0.001 on a twin. `warn` never fails."""
     guards: v.Texts = []
     """Patterns of SGLang's files. `/rerun-test --changed` selects this when one has changed."""
 
