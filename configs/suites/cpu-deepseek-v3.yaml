@@ -3,6 +3,20 @@
 extends: cpu-twin
 model: tiny-random-deepseek-v3
 variants:
+  hicache:  # the draft's pool goes to each tier with the model's
+    args:
+      enable-lora: null
+      hicache-write-policy: write_back
+      hicache-io-backend: direct
+      attention-backend: triton
+      speculative-algorithm: NEXTN
+      speculative-num-steps: 3
+      speculative-eagle-topk: 1
+      speculative-num-draft-tokens: 4
+    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
+    expect: {draft_acceptance: true, tree_core: python}
+    known_gaps: []
+
   nextn:  # multi-token prediction (MTP)
     extends: decode-graph
     optional: true

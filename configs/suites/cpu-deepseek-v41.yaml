@@ -76,6 +76,31 @@ variants:
     args: &replay {enable-decoder-swa-bounded-replay: true, engram-config: {placement: cpu}}
     expect: {settings: *replay}
 
+  hicache:  # its store needs g++ and OpenSSL's headers, and so does the linker's
+    extends: eager
+    optional: true
+    args:
+      max-total-tokens: 2048
+      enable-hierarchical-cache: true
+      hicache-ratio: 3
+      hicache-storage-backend: file
+      hicache-storage-prefetch-policy: wait_complete
+    expect: {eviction: true, host_hits: true, store_hits: true}
+
+  linker:  # the KV pool is linked straight to a stand-in for Mooncake's store
+    extends: eager
+    optional: true
+    args: {max-total-tokens: 2048, enable-unified-cache-external-linker: true}
+    expect: {store_hits: true}
+
+  linker-prefetch:  # 0.5.23 ignores these settings
+    extends: linker
+    optional: true
+    args:
+      unified-cache-external-linker-config:
+        {load_mode: prefetch, prefetch_policy: wait_complete, prefetch_async_lookup: true}
+    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
+
   # The GPU suite's, without its sizes. Its `encoder-replay-bcg` extends this one.
   replay-bcg:
     extends: replay
@@ -90,7 +115,7 @@ variants:
 
 # `many-images` takes a minute, and V4.1 has no video.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
-         window, image-sizes, concurrent, dp-ranks, long-answer, decode, thinking, long-prompt, traffic]
+         window, image-sizes, concurrent, dp-ranks, long-answer, decode, thinking, long-prompt, tiers, traffic]
 drift_tolerance: null
 evals:
   quick: {benchmark: drawn, examples: 32}

@@ -10,7 +10,6 @@ variants:
   retraction: null
   mixed-chunks: null
   small-pool: null
-  hicache: null
   python-tree: null
   paged: null
   tp2: null
@@ -19,6 +18,13 @@ variants:
   parsers: null
   chat-parsers: null
   video-settings: null
+
+  hicache:
+    extends: eager
+    args: {max-total-tokens: 2048, hicache-write-policy: write_through_selective, enable-lora: null}
+    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
+    expect: {eviction: true, tree_core: python}
+    known_gaps: []
 
   small-windows:
     extends: eager

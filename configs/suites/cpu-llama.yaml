@@ -14,6 +14,18 @@ variants:
       cuda-graph-bs-decode: [1, 4]
     expect: {draft_acceptance: true}
 
+  mooncake:  # the host pool is only a buffer before the store, which is a stand-in
+    extends: hicache
+    optional: true
+    args:
+      hicache-storage-backend: mooncake
+      hicache-storage-key-scheme: unified
+      hicache-storage-layer-partition: 2
+      hicache-host-memory-mode: buffer_only
+      enable-lora: null
+    expect: {host_hits: false}
+    known_gaps: []
+
   dflash:  # a block of drafts at once
     extends: decode-graph
     optional: true

@@ -3,6 +3,12 @@
 extends: cpu-twin
 model: tiny-random-qwen3-5
 variants:
+  hicache:
+    args: {enable-lora: null}
+    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
+    expect: {tree_core: python}
+    known_gaps: []
+
   few-states:
     extends: eager
     optional: true
