@@ -31,6 +31,7 @@ from graphgate.preflight import preflight
 from graphgate.runner.run import Run
 from graphgate.store.folder import RunFolder
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.suite.load import Variant
 from graphgate.twins.choice.catalogue import (
     ANY_TWIN,
     FIRST_SUITE,
@@ -48,10 +49,9 @@ NOT_RECORDED = (ANY_TWIN, "cpu-expert-parallel")
 def all_candidates() -> list[Candidate]:
     """List the variants that should have a record, each suite's baseline before its others.
 
-    An optional variant that FIRST_SUITE has too is recorded only there. On another twin it would
-    add nothing but that twin's model, which its usual variants show.
+    An optional variant that FIRST_SUITE has too, with the same flags, is recorded only there. On
+    another twin it would add nothing but that twin's model, which its usual variants show.
     """
-    shared = shipped_suite(FIRST_SUITE).variants
     candidates = []
     for name in in_order(project.named_suites([project.SHIPPED])):
         suite = shipped_suite(name)
@@ -61,10 +61,18 @@ def all_candidates() -> list[Candidate]:
             candidates += rehearsed_candidates(name)
             continue
         for variant in dict.fromkeys([suite.baseline, *suite.variants]):
-            is_shared = name != FIRST_SUITE and variant in shared
+            is_shared = name != FIRST_SUITE and is_as_in_the_first_suite(suite.variants[variant])
             if not (is_shared and suite.variants[variant].optional):
                 candidates.append(Candidate(name, variant))
     return candidates
+
+
+def is_as_in_the_first_suite(variant: Variant) -> bool:
+    """Say whether FIRST_SUITE has a variant of this name, with just the same switches."""
+    namesake = shipped_suite(FIRST_SUITE).variants.get(variant.name)
+    if not namesake:
+        return False
+    return variant.args.keys() >= namesake.args.keys() and variant.env == namesake.env
 
 
 def rehearsed_candidates(name: str) -> list[Candidate]:
