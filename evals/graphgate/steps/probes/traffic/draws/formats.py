@@ -38,9 +38,10 @@ def _flat_schema(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
 
 def _nested_schema(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
     size = {"type": "integer", "enum": rng.sample(range(1, 30), 4)}
-    item = {"anyOf": [{"$ref": "#/$defs/size"}, {"type": "null"}]}
+    size_or_none = {"anyOf": [size, {"type": "null"}]}  # DeepSeek refuses a `$ref` among these
+    item = {"$ref": "#/$defs/size"}
     schema = shapes.object_of(cm={"type": "array", "items": item, "minItems": 2, "maxItems": 3})
-    return _with_schema(sizes, ask, schema | {"$defs": {"size": size}})
+    return _with_schema(sizes, ask, schema | {"$defs": {"size": size_or_none}})
 
 
 def _with_schema(sizes: Sizes, ask: Ask, schema: Schema) -> Ask:
