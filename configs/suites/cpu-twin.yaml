@@ -48,7 +48,7 @@ variants:
         releases: [0.5.23, 1.0.1]
         prompts: all
         adapter: rslora
-        nats: 3
+        nats: 8  # any drift, as a twin with experts then chooses others
 
   retraction:
     extends: eager
