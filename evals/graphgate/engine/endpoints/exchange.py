@@ -1,5 +1,7 @@
 """What came back from an endpoint, in a form that can be stored and compared."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 Leaf = bool | int | float | str
@@ -19,14 +21,29 @@ class Reading(BaseModel):
     logprobs: list[float] | None = None  # of each generated token
     top_logprobs: list[list[float]] | None = None  # at each position, the likeliest first
 
+    def add_positions(self, positions: list[Any]) -> None:
+        """Take the log-probabilities from a list in OpenAI's form."""
+        self.logprobs = []
+        self.top_logprobs = []
+        for position in positions:
+            self.logprobs.append(float(position["logprob"]))
+            self.top_logprobs.append([float(top["logprob"]) for top in position["top_logprobs"]])
+
 
 class Exchange(BaseModel):
     """One request to an endpoint, and its outcome."""
 
     path: str
     status: int
-    is_streamed: bool = False
-    means_the_same: bool = True  # as the first request of its scene, so the two must agree
     problem: str | None = None  # the server's words for an error, or why its reply can't be read
     reading: Reading | None = None
     leaves: dict[str, Leaf] = {}  # each value of the whole reply, by its place in the JSON
+
+    @property
+    def outcome(self) -> str:
+        """Say in a word or two what became of the request."""
+        if self.reading:
+            return "an answer"
+        if self.status == 200:
+            return "a broken reply"
+        return f"HTTP {self.status}"

@@ -7,11 +7,13 @@ from graphgate.steps.probes import records
 from graphgate.steps.probes.scene import Scene
 from graphgate.store.variant_folder import VariantFolder
 
+_TO_ITS_FOLDER = 'cd "$(dirname "$0")/.." || exit'
+_JSON = 'JSON="Content-Type: application/json"'
 _START = (
     "# Sends these requests to the server at $URL. Those that end in & go at once.",
-    'cd "$(dirname "$0")/.." || exit',
+    _TO_ITS_FOLDER,
     'send() { curl -s "$URL/v1/chat/completions" -H "$JSON" "$@"; echo; }',
-    'JSON="Content-Type: application/json"',
+    _JSON,
 )
 
 
@@ -25,6 +27,15 @@ def store_script(scene: Scene, variant: VariantFolder) -> None:
         for index in wave:
             lines.append(f"(sleep {scene.asks[index].delay}; {_command(scene, index)}) &")
         lines.append("wait")
+    files.write_atomic(variant.path / records.script_file(scene.key), "\n".join(lines) + "\n")
+
+
+def store_script_to(paths: list[str], scene: Scene, variant: VariantFolder) -> None:
+    """Store a script that sends a scene's stored requests in turn, each to its own path."""
+    lines = ["# Sends these requests to the server at $URL.", _TO_ITS_FOLDER, _JSON]
+    for index, path in enumerate(paths):
+        file = shlex.quote(records.request_file(scene.key, index))
+        lines.append(f'echo {file}; curl -s "$URL{path}" -H "$JSON" -d @{file}; echo')
     files.write_atomic(variant.path / records.script_file(scene.key), "\n".join(lines) + "\n")
 
 

@@ -1,0 +1,148 @@
+"""Judges `endpoints`: replies that mean the same must agree, and so must the two builds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from graphgate.engine import releases
+from graphgate.steps.probes import records
+from graphgate.steps.probes.endpoints import catalogue, differences, settings
+from graphgate.steps.probes.endpoints.differences import Difference, Slack
+from graphgate.steps.probes.judge.base import Judge
+from graphgate.steps.probes.judge.evidence import ProbeEvidence
+from graphgate.steps.probes.records import ProbeReply
+from graphgate.store.reference import Reference
+from graphgate.store.result import Finding, Verdict, finding
+from graphgate.store.variant_folder import VariantFolder
+
+_ASPECT = "interface"  # a fault here excuses no drift, and no module has a hand in it
+_LONGEST_VALUE = 120  # characters
+
+
+@dataclass(frozen=True)
+class _TheirExchanges:
+    """The other build's replies to this probe, by case. A reference keeps none."""
+
+    replies: dict[str, ProbeReply]
+    release: str
+
+    @classmethod
+    def of_variant(cls, variant: VariantFolder, name: str) -> Self | None:
+        if name not in variant.state.done:
+            return None
+        replies = {}
+        for reply in records.current_replies(variant):
+            if reply.exchange:
+                replies[reply.case] = reply
+        return cls(replies, releases.started_from(settings.version(variant)))
+
+    @classmethod
+    def of_reference(cls, reference: Reference, name: str) -> None:
+        """Return nothing, as replies may rightly change from one release to the next."""
+
+
+class EndpointsJudge(Judge):
+    def __init__(self, evidence: ProbeEvidence) -> None:
+        super().__init__(evidence)
+        self._by_key = {reply.key: reply for reply in evidence.asked}
+
+    def in_any_case(self) -> Iterator[Finding]:
+        """Hold each reply to the one that means the same, if that was answered."""
+        compared = 0
+        for reply in self.evidence.asked:
+            like = self._by_key.get(reply.echo_key)
+            if not (reply.exchange and like and like.exchange and like.exchange.reading):
+                continue
+            if reply.exchange.reading:
+                compared += 1
+                slack = self._slack(reply)
+                unlike = differences.in_readings(reply.exchange.reading, like.exchange.reading, slack)
+                if unlike:
+                    yield self._report("endpoints_disagree", reply, unlike, like=like.case)
+            elif reply.exchange.status == 200:
+                facts = {"case": reply.case, "problem": reply.exchange.problem}
+                broken = Finding(verdict="fail", kind="endpoint_unreadable", facts=facts)
+                yield _placed(broken, reply, symptom=(reply.case,))
+        if self.evidence.asked and not compared:
+            yield finding("error", "no_endpoint_compared", problem=self._first_problem())
+
+    def depending_on_a_side(self) -> Iterator[Finding]:
+        """Hold each whole reply to the other build's."""
+        variant = self.evidence.variant
+        if not (variant.other and variant.side == "build"):
+            return
+        theirs = variant.other.read(_TheirExchanges, records.STEP)
+        if not (theirs and theirs.replies):
+            yield finding("warn", "endpoints_not_compared", against=variant.against)
+            return
+        verdict: Verdict = "fail"
+        if theirs.release != releases.started_from(settings.version(variant.folder)):
+            verdict = "warn"  # a release changes its interface on purpose
+        ours = {reply.case: reply for reply in self.evidence.replies}
+        for case, their_reply in theirs.replies.items():
+            unlike = self._beside(ours.get(case), their_reply)
+            if unlike:
+                yield unlike.model_copy(update={"verdict": verdict, "side": "build"})
+
+    def figures(self) -> dict[str, Any]:
+        return super().figures() | {"on_images": False, "drift": [], "control": []}
+
+    def _beside(self, reply: ProbeReply | None, theirs: ProbeReply) -> Finding | None:
+        """Say how our reply differs from the other build's to the same request."""
+        against = self.evidence.against
+        if not reply:
+            facts = {"case": theirs.case, "against": against}
+            return Finding(verdict="fail", kind="endpoint_lost", facts=facts, aspect=_ASPECT)
+        if not (reply.exchange and theirs.exchange):  # a failed request is reported by itself
+            return None
+        slack = replace(self._slack(reply), strips_text=False)
+        if reply.exchange.reading and theirs.exchange.reading:
+            unlike = differences.in_readings(reply.exchange.reading, theirs.exchange.reading, slack)
+            unlike = unlike or differences.in_leaves(
+                reply.exchange.leaves, theirs.exchange.leaves, slack
+            )
+        elif reply.exchange.outcome != theirs.exchange.outcome:
+            unlike = Difference("outcome", reply.exchange.outcome, theirs.exchange.outcome)
+        else:
+            unlike = None
+        if not unlike:
+            return None
+        problem = reply.exchange.problem
+        return self._report("endpoint_changed", reply, unlike, against=against, problem=problem)
+
+    def _slack(self, reply: ProbeReply) -> Slack:
+        """Work out how far a reply may lie from its like, by the chat reply of its scene too."""
+        limits = self.evidence.limits
+        nats = max(limits.of(reply), limits.of_one_position(reply))
+        has_a_tie = False
+        for witness in (reply, self._by_key.get(records.reply_key(reply.scene, 0))):
+            if witness and witness.exchange and witness.exchange.reading:
+                has_a_tie |= differences.has_a_tie(witness.exchange.reading, limits.tolerance / 10)
+        return Slack(nats, settings.has_a_parser(self.evidence.variant.folder), has_a_tie)
+
+    def _first_problem(self) -> str | None:
+        for reply in self.evidence.asked:
+            if reply.case == catalogue.PLAIN and reply.exchange:
+                return reply.exchange.problem
+        return None
+
+    def _report(self, kind: str, reply: ProbeReply, unlike: Difference, **facts: Any) -> Finding:
+        ours = repr(unlike.ours)[:_LONGEST_VALUE]
+        theirs = repr(unlike.theirs)[:_LONGEST_VALUE]
+        facts |= {"case": reply.case, "part": unlike.part, "ours": ours, "theirs": theirs}
+        symptom = (reply.case, unlike.part, _rounded(unlike.ours), _rounded(unlike.theirs))
+        return _placed(Finding(verdict="fail", kind=kind, facts=facts), reply, symptom)
+
+
+def _placed(failure: Finding, reply: ProbeReply, symptom: tuple[object, ...]) -> Finding:
+    """Give a fail its scene, whose script repeats it, and what another build's is known by."""
+    place = {"request": reply.as_scene(), "symptom": symptom, "aspect": _ASPECT}
+    return failure.model_copy(update=place)
+
+
+def _rounded(value: Any) -> object:
+    if isinstance(value, list):
+        return tuple(_rounded(item) for item in value)
+    if isinstance(value, float):
+        return round(value, 2)
+    return value

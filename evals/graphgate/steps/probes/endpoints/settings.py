@@ -1,0 +1,30 @@
+"""What `endpoints` needs to know of a variant's flags and build."""
+
+from graphgate.engine.settings import Settings
+from graphgate.store.variant_folder import VariantFolder
+
+_PARSERS = ("reasoning-parser", "tool-call-parser")
+_OF_THE_INTERFACE = (*_PARSERS, "chat-template", "default-chat-template-kwargs")
+
+
+def has_its_own_interface(variant: VariantFolder) -> bool:
+    """Say whether a variant is the baseline, or puts prompts and replies otherwise than that."""
+    settings = variant.manifest.settings
+    of_baseline = settings.variants[settings.baseline].args
+    ours = variant.variant.args
+    differs = any(ours.get(flag) != of_baseline.get(flag) for flag in _OF_THE_INTERFACE)
+    return variant.is_baseline or differs
+
+
+def has_a_parser(variant: VariantFolder) -> bool:
+    flags = Settings(variant.variant.args)
+    return any(flags.text(parser) for parser in _PARSERS)
+
+
+def version(variant: VariantFolder) -> str:
+    """Return the version of a variant's SGLang. A checkout may not know its own."""
+    claimed = variant.state.sglang_version or ""
+    build = variant.manifest.engine
+    if claimed.startswith("0.0.0") and build and build.version:
+        return build.version
+    return claimed
