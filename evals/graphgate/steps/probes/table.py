@@ -34,6 +34,7 @@ _MODULES = (
     "fixed.many_images",
     "tiers",
     "traffic",
+    "endpoints",
 )
 
 
