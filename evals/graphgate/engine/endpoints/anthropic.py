@@ -113,4 +113,5 @@ COUNT_TOKENS = Endpoint(
     ask=_ask_to_count,
     read=lambda reply: Reading(prompt_tokens=reply["input_tokens"]),
     follows=("tools",),
+    lacks_added_bos=True,
 )

@@ -50,7 +50,9 @@ class Endpoint:
     read: Callable[[Any], Reading]
     follows: tuple[str, ...] = ()  # the further fields of a chat request that it can put
     use: str = ""  # what it is asked for, if its path has several records
+    is_like_chat: bool = True  # if not, its reply can be compared only with the other build's
     reads_the_prompt: bool = False  # it wants log-probabilities of the prompt's own tokens
+    lacks_added_bos: bool = False  # it renders messages without the BOS that a tokenizer adds
     read_stream: Callable[[list[Any]], Reading] | None = None
     to_stream: Mapping[str, Any] = field(default_factory=lambda: {"stream": True})
     pieces: tuple[str, ...] = ()  # the keys of events whose values depend on how a stream is cut
@@ -88,6 +90,9 @@ class Endpoint:
             reply = json.loads(raw)
             reading = self.read(reply)
             values = leaves.of_reply(reply)
+        if body.get("tool_choice") and reading.ending == "length":
+            # Half a call is text to a whole reply, and a call to a stream.
+            reading = reading.model_copy(update={"text": None, "calls": None})
         return Exchange(path=self.path, status=200, reading=reading, leaves=values)
 
 

@@ -23,11 +23,12 @@ class Reading(BaseModel):
 
     def add_positions(self, positions: list[Any]) -> None:
         """Take the log-probabilities from a list in OpenAI's form."""
-        self.logprobs = []
-        self.top_logprobs = []
+        self.logprobs = [float(position["logprob"]) for position in positions]
+        tops = []
         for position in positions:
-            self.logprobs.append(float(position["logprob"]))
-            self.top_logprobs.append([float(top["logprob"]) for top in position["top_logprobs"]])
+            tops.append([float(top["logprob"]) for top in position["top_logprobs"]])
+        if any(tops):  # a switch may have moved them elsewhere
+            self.top_logprobs = tops
 
 
 class Exchange(BaseModel):

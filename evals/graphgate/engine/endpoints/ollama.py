@@ -26,4 +26,4 @@ def _read(reply: Any) -> Reading:
     )
 
 
-CHAT = Endpoint("/api/chat", _ask, _read, follows=("stop",))
+CHAT = Endpoint("/api/chat", _ask, _read, follows=("stop",), lacks_added_bos=True)

@@ -73,7 +73,7 @@ CHAT = Endpoint(
     CHAT_PATH,
     ask=lambda question: question.chat,
     read=_read_chat,
-    follows=("stop", "tools", "tool_choice", "frequency_penalty", "response_format"),
+    follows=("stop", "tools", "response_format"),
     read_stream=lambda events: _read_chat(stream.folded(events)),
     to_stream=replies.STREAMED | dict.fromkeys(replies.WITH_TOKEN_IDS, False),
     pieces=("delta", "logprobs"),

@@ -13,7 +13,7 @@ _WITHHELD = 2  # before 1.0, SGLang generates so many tokens fewer than `max_out
 def _ask(question: Question) -> Body:
     chat = question.chat
     body = question.fields("model", "temperature", "cache_salt", "top_logprobs", "stop")
-    body |= question.fields("tool_choice", "frequency_penalty", max_output_tokens="max_tokens")
+    body |= question.fields(max_output_tokens="max_tokens")
     body |= {"input": [], "store": False, "include": ["message.output_text.logprobs"]}
     if question.release.startswith("0."):
         body["max_output_tokens"] += _WITHHELD
@@ -99,7 +99,7 @@ RESPONSES = Endpoint(
     "/v1/responses",
     ask=_ask,
     read=_read,
-    follows=("stop", "tools", "tool_choice", "frequency_penalty", "response_format"),
+    follows=("stop", "tools", "response_format"),
     read_stream=_read_stream,
     to_stream={"stream": True, "include": []},  # SGLang streams no log-probabilities here
     pieces=("delta",),

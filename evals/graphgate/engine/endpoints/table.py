@@ -1,6 +1,6 @@
 """The table of all endpoints."""
 
-from graphgate.engine.endpoints import anthropic, ollama, openai, responses, tokens
+from graphgate.engine.endpoints import anthropic, decisions, ollama, openai, responses, tokens
 
 CHAT = openai.CHAT
 ENDPOINTS = (
@@ -17,4 +17,6 @@ ENDPOINTS = (
     tokens.SCORE,
     tokens.TOKENIZE,
     tokens.DETOKENIZE,
+    decisions.DECISIONS,
+    decisions.SYSTEM_ONE,
 )

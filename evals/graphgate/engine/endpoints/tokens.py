@@ -85,17 +85,18 @@ def _ask_to_score(question: Question) -> Body | None:
     if not (prompt_ids and output_ids and is_plain(question)):
         return None
     items = [prompt_ids[-1:] + output_ids[:count] for count in range(len(output_ids))]
-    return {"query": prompt_ids[:-1], "items": items, "label_token_ids": output_ids}
+    return {"query": prompt_ids[:-1], "items": items, "label_token_ids": sorted(set(output_ids))}
 
 
 def _read_scores(reply: Any) -> Reading:
-    return Reading(logprobs=[math.log(row[index]) for index, row in enumerate(reply["scores"])])
+    """Read each item's likeliest label, which is the token that a greedy reply went on with."""
+    return Reading(logprobs=[math.log(max(row)) for row in reply["scores"]])
 
 
 def _ask_to_tokenize(question: Question) -> Body | None:
     if question.has_images:  # it counts an image as one token
         return None
-    return question.fields("model", "messages", "tools", "tool_choice")
+    return question.fields("model", "messages", "tools")
 
 
 def _read_tokens(reply: Any) -> Reading:
@@ -130,7 +131,7 @@ PROMPT_LOGPROBS = Endpoint(
 )
 SCORE = Endpoint("/v1/score", _ask_to_score, _read_scores, reads_the_prompt=True)
 TOKENIZE = Endpoint(
-    "/v1/tokenize", _ask_to_tokenize, _read_tokens, follows=("tools", "tool_choice")
+    "/v1/tokenize", _ask_to_tokenize, _read_tokens, follows=("tools",), lacks_added_bos=True
 )
 DETOKENIZE = Endpoint(
     "/v1/detokenize", _ask_to_detokenize, lambda reply: Reading(text=reply["text"][0])

@@ -7,6 +7,9 @@ endpoint_unreadable:
   what: "gives a broken reply to {{ case }}"
   detail: "{{ problem }}"
   next: *look
+endpoint_refuses:
+  what: "refuses {{ case }}, though it answers the same in another form"
+  detail: "It says: {{ problem }}"
 endpoint_changed:
   what: "answers {{ case }} unlike {{ against }}"
   detail: "Its `{{ part }}` is {{ ours }}, where the other's is {{ theirs }}{% if problem %}. It says: {{ problem }}{% endif %}"

@@ -30,12 +30,15 @@ def store_script(scene: Scene, variant: VariantFolder) -> None:
     files.write_atomic(variant.path / records.script_file(scene.key), "\n".join(lines) + "\n")
 
 
-def store_script_to(paths: list[str], scene: Scene, variant: VariantFolder) -> None:
-    """Store a script that sends a scene's stored requests in turn, each to its own path."""
+def store_script_to(paths: dict[str, str], scene: Scene, variant: VariantFolder) -> None:
+    """Store a script that sends a scene's stored requests in turn, each to its own path.
+
+    `paths` has them in order, by the words that are printed before each reply.
+    """
     lines = ["# Sends these requests to the server at $URL.", _TO_ITS_FOLDER, _JSON]
-    for index, path in enumerate(paths):
+    for index, (case, path) in enumerate(paths.items()):
         file = shlex.quote(records.request_file(scene.key, index))
-        lines.append(f'echo {file}; curl -s "$URL{path}" -H "$JSON" -d @{file}; echo')
+        lines.append(f'echo {shlex.quote(case)}; curl -s "$URL{path}" -H "$JSON" -d @{file}; echo')
     files.write_atomic(variant.path / records.script_file(scene.key), "\n".join(lines) + "\n")
 
 

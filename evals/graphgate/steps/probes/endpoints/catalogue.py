@@ -3,7 +3,6 @@
 import functools
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,44 +16,44 @@ from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.prompts import Part
 
 PLAIN = "plain text"  # the conversation that variations start from
-SWITCHES = "the chat request's switches"
+VARIATIONS = "plain text before its variations"
+SWITCHES = "plain text with no switch"
 _FILE = Path(__file__).with_suffix(".yaml")
 _IMAGE = "$IMAGE"
 _PICTURE = Picture((WORDS[0],))
 
 
-@dataclass(frozen=True)
-class Topic:
-    """What one scene is about. With no variations, every endpoint is asked the conversation."""
-
-    conversation: Body  # the fields of a chat request
-    endpoint: str = ""  # the name of the one that is asked the variations
-    variations: dict[str, Body] | None = None  # by name: fields that replace the conversation's
-
-
 @functools.cache
-def topics() -> dict[str, Topic]:
-    """Return each scene's topic, by its name."""
-    written = yaml.safe_load(_FILE.read_bytes())
-    by_name = {name: Topic(fields) for name, fields in written["conversations"].items()}
-    plain = by_name[PLAIN].conversation
-    for endpoint, variations in written["variations"].items():
-        by_name[f"what only {endpoint} takes"] = Topic(plain, endpoint, variations)
-    by_name[SWITCHES] = Topic(plain)
+def _written() -> dict[str, Any]:
+    return dict(yaml.safe_load(_FILE.read_bytes()))
+
+
+def conversations() -> dict[str, Body]:
+    """Return the fields of each scene's first request, by the scene's name."""
+    by_name = dict(_written()["conversations"])
+    return by_name | dict.fromkeys((VARIATIONS, SWITCHES), by_name[PLAIN])
+
+
+def variations(endpoint: str, with_images: bool) -> dict[str, Body]:
+    """Return what only this endpoint takes, by name: fields that replace those of plain text."""
+    by_name = {}
+    for name, fields in _written()["variations"].get(endpoint, {}).items():
+        if with_images or not _shows_an_image(fields):
+            by_name[name] = with_the_image(fields)
     return by_name
 
 
 def scenes(_sizes: Sizes) -> Iterator[Scene]:
-    """Give each topic a scene with one request. What follows it depends on the server's reply."""
-    for name, topic in topics().items():
-        parts: list[Part] = [files.digest_of([topic.conversation, topic.variations])]
-        if shows_an_image(topic.conversation):
+    """Give each scene one request. What follows it depends on the server's reply."""
+    for name, conversation in conversations().items():
+        parts: list[Part] = [files.digest_of(_written())]
+        if _shows_an_image(conversation):
             parts.append(_PICTURE)
         ask = Ask(tuple(parts), (), name)
         yield Scene((ask,), controlled=False, for_oracle=False, is_repeated=False)
 
 
-def shows_an_image(fields: Body) -> bool:
+def _shows_an_image(fields: Body) -> bool:
     return _IMAGE in json.dumps(fields)
 
 

@@ -6,6 +6,7 @@ from graphgate.engine import releases, replies
 from graphgate.engine.client import Client
 from graphgate.engine.endpoints.endpoint import Endpoint, Question
 from graphgate.engine.endpoints.table import CHAT, ENDPOINTS
+from graphgate.engine.endpoints.tokens import TOKENIZE
 from graphgate.engine.replies import Body
 from graphgate.errors import RequestError
 from graphgate.steps.probes import records
@@ -54,37 +55,36 @@ class EndpointsDriver(Driver):
         if first_reply.exchange and first_reply.exchange.reading:
             release = releases.started_from(settings.version(self.folder))
             question = Question(first.body, first_reply.exchange.reading, release)
-            sent += self._following(first, question, client)
+            sent += await self._following(first, question, client)
         sending = [self._send(scene, sent, index, client) for index in range(1, len(sent))]
         for reply in [*await asyncio.gather(*sending), first_reply]:
             jsonfiles.append(self.folder.path / records.REPLIES, reply)
-        store_script_to([request.endpoint.path for request in sent], scene, self.folder)
+        paths = {request.case: request.endpoint.path for request in sent}
+        store_script_to(paths, scene, self.folder)
 
     async def _chat_body(self, name: str, client: Client) -> Body:
-        """Make a topic's chat request. If it has a `stop`, that becomes a piece of its reply."""
+        """Make a scene's chat request. If it has a `stop`, that becomes a piece of its reply."""
         body = {"model": client.model, "cache_salt": new_salt()} | _BASICS | replies.WITH_TOKEN_IDS
-        body |= catalogue.with_the_image(catalogue.topics()[name].conversation)
+        body |= catalogue.with_the_image(catalogue.conversations()[name])
         if "stop" in body:
             unstopped = await client.chat(body)
             middle = len(unstopped.text) // 2
             body["stop"] = [unstopped.text[middle : middle + 3] or name]
         return body
 
-    def _following(self, first: Request, question: Question, client: Client) -> list[Request]:
+    async def _following(self, first: Request, question: Question, client: Client) -> list[Request]:
         if first.case == catalogue.SWITCHES:
             return requests.switched(first, client.description)
         endpoints = [endpoint for endpoint in ENDPOINTS if self._may_ask(endpoint, client)]
-        topic = catalogue.topics()[first.case]
-        if topic.variations is None:
-            return requests.in_other_words(first, question, endpoints)
-        variations = {}
-        for name, fields in topic.variations.items():
-            if self._state.sees_images or not catalogue.shows_an_image(fields):
-                variations[name] = fields
-        for endpoint in endpoints:
-            if endpoint.name == topic.endpoint:
-                return requests.varied(question, endpoint, variations)
-        return []
+        if first.case == catalogue.VARIATIONS:
+            varied = []
+            for endpoint in endpoints:
+                varied += requests.varied(question, endpoint, self._state.sees_images)
+            return varied
+        if self._state.sees_images and await _adds_a_bos(client):
+            # SGLang then gives a chat request that has no image one token more than these do.
+            endpoints = [endpoint for endpoint in endpoints if not endpoint.lacks_added_bos]
+        return requests.in_other_words(first, question, endpoints)
 
     def _may_ask(self, endpoint: Endpoint, client: Client) -> bool:
         """Say whether to ask an endpoint. A prompt's log-probabilities bypass bounded replay."""
@@ -117,3 +117,10 @@ class EndpointsDriver(Driver):
             record.prompt_tokens = record.exchange.reading.prompt_tokens or 0
             record.completion_tokens = record.exchange.reading.completion_tokens or 0
         return record
+
+
+async def _adds_a_bos(client: Client) -> bool:
+    """Say whether the server's tokenizer makes any token of an empty text."""
+    body = {"model": client.model, "prompt": ""}
+    reading = TOKENIZE.exchange(body, *await client.post(TOKENIZE.path, body)).reading
+    return bool(reading and reading.prompt_tokens)

@@ -56,13 +56,19 @@ class EndpointsJudge(Judge):
             if reply.exchange.reading:
                 compared += 1
                 slack = self._slack(reply)
-                unlike = differences.in_readings(reply.exchange.reading, like.exchange.reading, slack)
+                unlike = differences.in_readings(
+                    reply.exchange.reading, like.exchange.reading, slack
+                )
                 if unlike:
                     yield self._report("endpoints_disagree", reply, unlike, like=like.case)
             elif reply.exchange.status == 200:
                 facts = {"case": reply.case, "problem": reply.exchange.problem}
                 broken = Finding(verdict="fail", kind="endpoint_unreadable", facts=facts)
                 yield _placed(broken, reply, symptom=(reply.case,))
+            elif like.case != catalogue.SWITCHES:  # a switch may need a flag of the server
+                yield finding(
+                    "warn", "endpoint_refuses", case=reply.case, problem=reply.exchange.problem
+                )
         if self.evidence.asked and not compared:
             yield finding("error", "no_endpoint_compared", problem=self._first_problem())
 

@@ -28,27 +28,29 @@ def in_other_words(first: Request, question: Question, endpoints: list[Endpoint]
     requests = list(_streamed(first))
     for endpoint in endpoints:
         body = endpoint.body_for(question)
-        if body and endpoint is not CHAT:
+        if body and endpoint.is_like_chat and endpoint is not CHAT:
             whole = Request(f"{first.case} through {endpoint.name}", endpoint, body, first)
             requests += [whole, *_streamed(whole)]
     return requests
 
 
-def varied(question: Question, endpoint: Endpoint, variations: dict[str, Body]) -> list[Request]:
-    """Ask one endpoint for what the others have no words for, whole and streamed."""
+def varied(question: Question, endpoint: Endpoint, with_images: bool) -> list[Request]:
+    """Ask one endpoint for what the others have no words for. What streams is asked whole too."""
     plain = endpoint.body_for(question)
     if not plain:
         return []
     requests = []
-    for name, fields in variations.items():
-        body = plain | catalogue.with_the_image(fields)
-        whole = Request(f"{name} through {endpoint.name}", endpoint, body)
-        requests += [whole, *_streamed(whole)]
+    for name, fields in catalogue.variations(endpoint.name, with_images).items():
+        streams = fields.pop("stream", False)
+        whole = Request(f"{name} through {endpoint.name}", endpoint, plain | fields)
+        requests.append(whole)
+        if streams:
+            requests += _streamed(whole)
     return requests
 
 
 def switched(first: Request, description: Description) -> list[Request]:
-    """Give each field with few values each of them in turn, unless the request sets it already."""
+    """Give each field with few values the first and the last, unless the request sets it."""
     requests = []
     for name, values in description.settings.items():
         if name in first.body or name in CHAT.to_stream:
@@ -58,7 +60,7 @@ def switched(first: Request, description: Description) -> list[Request]:
         if name.startswith(_ONLY_ADDS):
             like = first
             extras = _WITH_META_INFO
-        for value in values:
+        for value in dict.fromkeys([values[0], values[-1]]):
             body = first.body | extras | {name: value}
             requests.append(Request(f"a chat request with {name}={value}", CHAT, body, like))
     return requests
@@ -67,4 +69,6 @@ def switched(first: Request, description: Description) -> list[Request]:
 def _streamed(whole: Request) -> Iterator[Request]:
     endpoint = whole.endpoint
     if endpoint.read_stream:
-        yield Request(f"{whole.case}, streamed", endpoint, {**whole.body, **endpoint.to_stream}, whole)
+        yield Request(
+            f"{whole.case}, streamed", endpoint, {**whole.body, **endpoint.to_stream}, whole
+        )
