@@ -23,7 +23,7 @@ def _ask_to_count(question: Question) -> Body | None:
 
 def _prompt(question: Question) -> Body:
     """Return the fields that make up the prompt."""
-    body = question.fields("model") | {"messages": []}
+    body: Body = question.fields("model") | {"messages": []}
     for message in question.chat["messages"]:
         if message["role"] == "system":
             body["system"] = message["content"]

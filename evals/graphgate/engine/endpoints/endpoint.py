@@ -53,6 +53,7 @@ class Endpoint:
     is_like_chat: bool = True  # if not, its reply can be compared only with the other build's
     reads_the_prompt: bool = False  # it wants log-probabilities of the prompt's own tokens
     lacks_added_bos: bool = False  # it renders messages without the BOS that a tokenizer adds
+    may_refuse: bool = False  # a healthy server has it for only some models
     read_stream: Callable[[list[Any]], Reading] | None = None
     to_stream: Mapping[str, Any] = field(default_factory=lambda: {"stream": True})
     pieces: tuple[str, ...] = ()  # the keys of events whose values depend on how a stream is cut

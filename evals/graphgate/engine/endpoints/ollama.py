@@ -1,6 +1,7 @@
 """Ollama's chat interface.
 
 SGLang's says `stop` of every reply, and leaves the last piece out of a stream. Neither is read.
+It fails on a model that has no Jinja template, such as DeepSeek-V4.1.
 """
 
 from typing import Any
@@ -26,4 +27,4 @@ def _read(reply: Any) -> Reading:
     )
 
 
-CHAT = Endpoint("/api/chat", _ask, _read, follows=("stop",), lacks_added_bos=True)
+CHAT = Endpoint("/api/chat", _ask, _read, follows=("stop",), lacks_added_bos=True, may_refuse=True)

@@ -45,7 +45,7 @@ def _read_completion(chunks: list[Any]) -> Reading:
     """Join a stream's chunks. A whole reply has the form of one of them."""
     text = ""
     ending = ""
-    output_ids = []
+    output_ids: list[int] = []
     logprobs = []
     tops = []
     for chunk in chunks:
@@ -73,7 +73,7 @@ CHAT = Endpoint(
     CHAT_PATH,
     ask=lambda question: question.chat,
     read=_read_chat,
-    follows=("stop", "tools", "response_format"),
+    follows=("stop", "tools"),
     read_stream=lambda events: _read_chat(stream.folded(events)),
     to_stream=replies.STREAMED | dict.fromkeys(replies.WITH_TOKEN_IDS, False),
     pieces=("delta", "logprobs"),

@@ -24,9 +24,6 @@ def _ask(question: Question) -> Body:
             body["input"] += _items(message)
     if "tools" in chat:
         body["tools"] = [{"type": "function"} | tool["function"] for tool in chat["tools"]]
-    if "response_format" in chat:
-        schema = chat["response_format"]["json_schema"]
-        body["text"] = {"format": {"type": "json_schema"} | schema}
     return body
 
 
@@ -55,7 +52,7 @@ def _part(part: Body) -> Body:
 def _read(reply: Any) -> Reading:
     texts = {"message": "", "reasoning": ""}
     calls = []
-    positions = []
+    positions: list[Any] = []
     for item in reply["output"]:
         if item["type"] == "function_call":
             calls.append(call(item["name"], item["arguments"]))
@@ -77,7 +74,7 @@ def _read(reply: Any) -> Reading:
 
 
 def _read_stream(events: list[Any]) -> Reading:
-    """Take what was said from the pieces, as a client shows it, and the rest from the last event."""
+    """Take what was said from the pieces, as a client does, and the rest from the last event."""
     reading = _read(events[-1]["response"])
     reading.text = _joined(events, "response.output_text.delta")
     reading.thoughts = _joined(events, "response.reasoning_text.delta")
@@ -99,7 +96,7 @@ RESPONSES = Endpoint(
     "/v1/responses",
     ask=_ask,
     read=_read,
-    follows=("stop", "tools", "response_format"),
+    follows=("stop", "tools"),
     read_stream=_read_stream,
     to_stream={"stream": True, "include": []},  # SGLang streams no log-probabilities here
     pieces=("delta",),

@@ -7,7 +7,7 @@ parts:
   - &again {role: user, content: And the other.}
   - &note {role: system, content: Answer in order.}
   - &text {type: text, text: It is on the card.}
-  - &schema {type: object, properties: {a: {enum: [1, 2]}}, required: [a], additionalProperties: false}
+  - &schema {type: object, properties: {a: {type: integer, enum: [1, 2]}}, required: [a], additionalProperties: false}
   - &look {name: look, description: The card., parameters: *schema, strict: false}
   # Of /v1/responses:
   - &function {<<: *look, type: function}
@@ -44,9 +44,6 @@ conversations:
         content: I look.
         tool_calls: [{id: c1, type: function, function: {name: look, arguments: '{"a": 1}'}}]
       - {role: tool, tool_call_id: c1, content: It is on the card.}
-  a JSON schema:
-    messages: [*ask]
-    response_format: {type: json_schema, json_schema: {name: card, schema: *schema}}
 
 # Each replaces some fields of what `plain text` is on that endpoint. With `stream`, it is asked both ways.
 # It is compared with the other build's. A server may refuse it, and some are meant to be refused.
@@ -56,7 +53,7 @@ variations:
     a numeric effort: {reasoning: {effort: "0.5"}}
     thinking turned off: {reasoning_effort: "off"}
     a bare schema: {response_format: {type: json_schema, schema: *schema}}
-    any JSON object: {response_format: {type: json_object}}
+    any JSON object: {response_format: {type: json_object}, messages: [{role: user, content: Answer in JSON.}]}
     a reply to go on with: {messages: [*ask, *said], continue_final_message: true}
     the ids beside the reply: {return_input_ids_in_sglext: true, return_output_ids_in_sglext: true, stream: true}
     a template of its own: {chat_template_kwargs: {chat_template: x}}
@@ -77,6 +74,7 @@ variations:
     thinking with an effort: {reasoning: {effort: high}, stream: true}
     thinking turned off: {reasoning: {effort: none}}
     earlier thoughts: {input: [*ask, *thought, *said, *again]}
+    a JSON schema: {text: {format: {type: json_schema, name: card, schema: *schema}}}
     any JSON object: {text: {format: {type: json_object}}}
     a result in parts: {tools: [*function], input: [*ask, *call, {<<: *result, output: [*input-text, *input-text]}]}
     a result with an image:

@@ -29,10 +29,7 @@ class Slack:
 
 def has_a_tie(reading: Reading, nats: float) -> bool:
     """Say whether rounding could have chosen another token somewhere in this reply."""
-    for top in reading.top_logprobs or []:
-        if len(top) > 1 and top[0] - top[1] < nats:
-            return True
-    return False
+    return any(len(top) > 1 and top[0] - top[1] < nats for top in reading.top_logprobs or [])
 
 
 def in_readings(ours: Reading, theirs: Reading, slack: Slack) -> Difference | None:

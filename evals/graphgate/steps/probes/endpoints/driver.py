@@ -21,7 +21,7 @@ from graphgate.steps.probes.scene import Scene
 from graphgate.steps.step import Context
 from graphgate.store import jsonfiles
 
-_BASICS = {"max_tokens": 3, "temperature": 0, "logprobs": True, "top_logprobs": 2}
+_BASICS: Body = {"max_tokens": 3, "temperature": 0, "logprobs": True, "top_logprobs": 2}
 
 
 class EndpointsDriver(Driver):
@@ -88,6 +88,8 @@ class EndpointsDriver(Driver):
 
     def _may_ask(self, endpoint: Endpoint, client: Client) -> bool:
         """Say whether to ask an endpoint. A prompt's log-probabilities bypass bounded replay."""
+        if client.adapter and endpoint is not CHAT:  # most others take none in the model's name
+            return False
         if endpoint.reads_the_prompt and (self._state.replays or not self._asks_all):
             return False
         return endpoint.path in client.description.fields

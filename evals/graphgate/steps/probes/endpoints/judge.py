@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from graphgate.engine import releases
+from graphgate.engine.endpoints.table import ENDPOINTS
 from graphgate.steps.probes import records
 from graphgate.steps.probes.endpoints import catalogue, differences, settings
 from graphgate.steps.probes.endpoints.differences import Difference, Slack
@@ -17,6 +18,7 @@ from graphgate.store.variant_folder import VariantFolder
 
 _ASPECT = "interface"  # a fault here excuses no drift, and no module has a hand in it
 _LONGEST_VALUE = 120  # characters
+_MAY_REFUSE = {endpoint.path for endpoint in ENDPOINTS if endpoint.may_refuse}
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,10 @@ class EndpointsJudge(Judge):
         self._by_key = {reply.key: reply for reply in evidence.asked}
 
     def in_any_case(self) -> Iterator[Finding]:
-        """Hold each reply to the one that means the same, if that was answered."""
+        """Hold each reply to the one that means the same, if that was answered.
+
+        A switch may be refused, as it may need a flag of the server.
+        """
         compared = 0
         for reply in self.evidence.asked:
             like = self._by_key.get(reply.echo_key)
@@ -65,7 +70,7 @@ class EndpointsJudge(Judge):
                 facts = {"case": reply.case, "problem": reply.exchange.problem}
                 broken = Finding(verdict="fail", kind="endpoint_unreadable", facts=facts)
                 yield _placed(broken, reply, symptom=(reply.case,))
-            elif like.case != catalogue.SWITCHES:  # a switch may need a flag of the server
+            elif like.case != catalogue.SWITCHES and reply.exchange.path not in _MAY_REFUSE:
                 yield finding(
                     "warn", "endpoint_refuses", case=reply.case, problem=reply.exchange.problem
                 )
