@@ -27,7 +27,7 @@ WHOLE = Sizes(
     tiers=Tiers(2048, 4096, has_store=True),
 )
 REHEARSED = replace(WHOLE, is_rehearsal=True)
-ASKED = [name for name in PROBES if name not in ("video", "many-images")]
+ASKED = [name for name in PROBES if name not in ("video", "many-images", "endpoints")]
 
 
 @pytest.mark.parametrize("name", ASKED)

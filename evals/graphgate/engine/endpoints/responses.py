@@ -75,6 +75,8 @@ def _read(reply: Any) -> Reading:
 
 def _read_stream(events: list[Any]) -> Reading:
     """Take what was said from the pieces, as a client does, and the rest from the last event."""
+    if [event["sequence_number"] for event in events] != list(range(len(events))):
+        raise ValueError("its events are not numbered in order")
     reading = _read(events[-1]["response"])
     reading.text = _joined(events, "response.output_text.delta")
     reading.thoughts = _joined(events, "response.reasoning_text.delta")
