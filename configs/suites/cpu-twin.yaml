@@ -122,4 +122,5 @@ variants:
 
 # All but `decode`, which needs answers that are real text, and `many-images`, which takes a minute.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
-         window, image-sizes, concurrent, dp-ranks, adapters, long-answer, thinking, video, tiers, traffic]
+         window, image-sizes, concurrent, dp-ranks, adapters, long-answer, thinking, video, tiers, traffic,
+         endpoints]

@@ -79,9 +79,10 @@ def test_a_healthy_variant_passes_and_requests_are_as_promised(project):
     assert variant.probes.pop("video").verdict == "skip"
     assert variant.probes.pop("thinking").verdict == "skip"
     assert variant.probes.pop("tiers").verdict == "skip"
+    assert variant.probes.pop("endpoints").verdict == "skip"
     assert verdicts(variant) == {"pass"}
     assert [*variant.probes] == [
-        name for name in NAMES if name not in ("video", "thinking", "tiers")
+        name for name in NAMES if name not in ("video", "thinking", "endpoints", "tiers")
     ]
     for body in (
         event["body"] for event in project.events("chat") if "cache_salt" in event["body"]

@@ -36,7 +36,9 @@ AMPLE = Sizes(
 
 @pytest.mark.parametrize("name", PROBES)
 def test_a_probe_needs_images_if_it_has_nothing_to_ask_without_them(name):
-    scenes = scenes_of(name, replace(AMPLE, image=0))
+    of_text = replace(AMPLE, image=0)
+    of_a_twin = replace(of_text, drift_only=True, on_cpu=True, fields=("messages",))
+    scenes = scenes_of(name, of_text) or scenes_of(name, of_a_twin)
     assert scenes
     assert (IMAGES in PROBES[name].needs) == all(scene.has_images for scene in scenes)
 

@@ -43,7 +43,10 @@ def lack_of_comparison(variant: VariantEvidence) -> Iterator[Finding]:
         return
     needed = _keys_that_a_side_must_have(variant)
     shares_none = bool(needed) and needed.isdisjoint(variant.theirs)
-    if shares_none or (variant.side == "oracle" and not variant.theirs):
+    asked = table.chosen([reply.probe for reply in variant.replies])
+    needs_no_side = bool(asked) and not any(probe.needs_other_side for probe in asked)
+    lacks_the_oracle = variant.side == "oracle" and not (variant.theirs or needs_no_side)
+    if shares_none or lacks_the_oracle:
         yield Finding(
             verdict=variant.limits.gated("error"),
             kind="nothing_to_compare",
