@@ -24,6 +24,7 @@ WHOLE = Sizes(
     indexed=1280,
     efforts=("default", "low"),
     requests=6,
+    adapters=("a",),
     tiers=Tiers(2048, 4096, has_store=True),
 )
 REHEARSED = replace(WHOLE, is_rehearsal=True)

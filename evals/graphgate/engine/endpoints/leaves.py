@@ -12,7 +12,9 @@ _PASSING_KEY = re.compile(
     r"(?:^|_)(?:created|at|ts|time|latency|duration|throughput|retractions|rank|b64)(?:_|$)"
     r"|^spec_|cache|^sequence_number$|^model$"
 )
-_RANDOM_ID = re.compile(r"[0-9a-f]{16,}")
+# The places at which a fraction is a part of the answer. Elsewhere it may be a time, by any name.
+_OF_THE_ANSWER = re.compile(r"prob|score|mass|confidence|temperature|top_p|penalty")
+_RANDOM_ID = re.compile(r"[0-9a-f]{8,}$")
 _DIGITS = 6
 
 
@@ -49,6 +51,7 @@ def _collect(value: Any, place: str, left_out: Collection[str], leaves: dict[str
     elif isinstance(value, str):
         leaves[place] = _RANDOM_ID.sub("<id>", secrets.hide(value))
     elif isinstance(value, float):
-        leaves[place] = round(value, _DIGITS)
+        if _OF_THE_ANSWER.search(place):
+            leaves[place] = round(value, _DIGITS)
     elif value is not None:
         leaves[place] = value

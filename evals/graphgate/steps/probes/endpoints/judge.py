@@ -9,6 +9,7 @@ from graphgate.engine.endpoints.table import ENDPOINTS
 from graphgate.steps.probes import records
 from graphgate.steps.probes.endpoints import catalogue, differences, settings
 from graphgate.steps.probes.endpoints.differences import Difference, Slack
+from graphgate.steps.probes.endpoints.requests import STREAMED
 from graphgate.steps.probes.judge.base import Judge
 from graphgate.steps.probes.judge.evidence import ProbeEvidence
 from graphgate.steps.probes.records import ProbeReply
@@ -16,7 +17,6 @@ from graphgate.store.reference import Reference
 from graphgate.store.result import Finding, Verdict, finding
 from graphgate.store.variant_folder import VariantFolder
 
-_ASPECT = "interface"  # a fault here excuses no drift, and no module has a hand in it
 _LONGEST_VALUE = 120  # characters
 _MAY_REFUSE = {endpoint.path for endpoint in ENDPOINTS if endpoint.may_refuse}
 
@@ -93,7 +93,8 @@ class EndpointsJudge(Judge):
         for case, their_reply in theirs.replies.items():
             unlike = self._beside(ours.get(case), their_reply)
             if unlike:
-                yield unlike.model_copy(update={"verdict": verdict, "side": "build"})
+                beside = {"verdict": verdict, "side": "build", "may_be_either_side": case in ours}
+                yield unlike.model_copy(update=beside)
 
     def figures(self) -> dict[str, Any]:
         return super().figures() | {"on_images": False, "drift": [], "control": []}
@@ -103,7 +104,9 @@ class EndpointsJudge(Judge):
         against = self.evidence.against
         if not reply:
             facts = {"case": theirs.case, "against": against}
-            return Finding(verdict="fail", kind="endpoint_lost", facts=facts, aspect=_ASPECT)
+            return Finding(
+                verdict="fail", kind="endpoint_lost", facts=facts, aspect=_aspect(theirs)
+            )
         if not (reply.exchange and theirs.exchange):  # a failed request is reported by itself
             return None
         slack = replace(self._slack(reply), strips_text=False)
@@ -147,8 +150,13 @@ class EndpointsJudge(Judge):
 
 def _placed(failure: Finding, reply: ProbeReply, symptom: tuple[object, ...]) -> Finding:
     """Give a fail its scene, whose script repeats it, and what another build's is known by."""
-    place = {"request": reply.as_scene(), "symptom": symptom, "aspect": _ASPECT}
+    place = {"request": reply.as_scene(), "symptom": symptom, "aspect": _aspect(reply)}
     return failure.model_copy(update=place)
+
+
+def _aspect(reply: ProbeReply) -> str:
+    """Give each request an aspect of its own, so that mending its fault excuses no other change."""
+    return f"the reply to {reply.case.removesuffix(STREAMED)}"
 
 
 def _rounded(value: Any) -> object:

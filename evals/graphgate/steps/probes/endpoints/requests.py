@@ -9,6 +9,7 @@ from graphgate.engine.endpoints.table import CHAT
 from graphgate.engine.replies import Body
 from graphgate.steps.probes.endpoints import catalogue
 
+STREAMED = ", streamed"  # ends the case of a request that streams
 _ONLY_ADDS = "return_"  # a switch whose name starts so must leave the answer as it is
 _WITH_META_INFO = {"return_meta_info": True}  # SGLang refuses some other switches without it
 
@@ -69,6 +70,4 @@ def switched(first: Request, description: Description) -> list[Request]:
 def _streamed(whole: Request) -> Iterator[Request]:
     endpoint = whole.endpoint
     if endpoint.read_stream:
-        yield Request(
-            f"{whole.case}, streamed", endpoint, {**whole.body, **endpoint.to_stream}, whole
-        )
+        yield Request(whole.case + STREAMED, endpoint, {**whole.body, **endpoint.to_stream}, whole)
