@@ -33,7 +33,7 @@ def tiers_to_reach(sizes: Sizes) -> list[str | None]:
     prompts = _PROMPTS_OF_A_SCENE * (_stretch(sizes, HOST) + _ENDING) + 2 * sizes.image
     if tiers.host >= tiers.device + prompts:  # or the fill pushes some out of the host pool too
         wanted = [HOST, STORAGE]
-    if not (tiers.host or tiers.has_store) and tiers.device <= _SMALL_POOL:
+    if not (tiers.host or tiers.has_store or tiers.device_may_grow) and tiers.device <= _SMALL_POOL:
         wanted = [None]
     reachable = []
     for tier in wanted:
