@@ -2,7 +2,13 @@
 # Its layers with a sliding window have a KV pool of their own. See docs/reference/pools.md.
 extends: cpu-twin
 model: tiny-random-gemma4
+known_gaps:
+  - reason: SGLang pools an image's patches of padding into its tokens
+    releases: [0.5.23]
+    nats: 3
+
 variants:
+  bcg: null  # SGLang refuses Gemma 4 the attention backend of a graph on a CPU
   # cpu-gemma3 has these for a model with windows.
   decode-graph: null
   ngram: null
@@ -29,7 +35,7 @@ variants:
   small-windows:
     extends: eager
     optional: true
-    args: {swa-full-tokens-ratio: 0.125}  # 1,024 tokens
+    args: {max-total-tokens: 4096, swa-full-tokens-ratio: 0.25}
     env:
       SGLANG_SWA_EVICTION_INTERVAL: 4  # or no reply is long enough to free a part of its window
       SGLANG_ENABLE_TREE_CACHE_SANITY_CHECK: 1

@@ -12,7 +12,7 @@ variants:
   few-states:
     extends: eager
     optional: true
-    args: {max-mamba-cache-size: 16, mamba-track-interval: 64}
+    args: {max-total-tokens: 4096, max-mamba-cache-size: 16, mamba-track-interval: 64}
     env: {SGLANG_ENABLE_TREE_CACHE_SANITY_CHECK: 1}
     expect: {evicts_from: state}
 

@@ -14,13 +14,20 @@ def _retraction_backup(launch: Launch) -> str | None:
     return "cpu_tensor" if _role(launch) == "decode" else None
 
 
+def stream_of_the_cpu() -> Patch:
+    """Return a patch for code that asks CUDA for its stream, whatever the device."""
+    import torch
+
+    return Replace("torch.cuda:current_stream", "an event is on a stream", torch.cpu.current_stream)
+
+
 def _patches() -> list[Patch]:
     import torch
 
     return [
         never_pinned("empty"),
         Replace("torch.cuda:Event", "the sender waits for an event on the GPU", torch.cpu.Event),
-        Replace("torch.cuda:current_stream", "that event is on a stream", torch.cpu.current_stream),
+        stream_of_the_cpu(),
     ]
 
 

@@ -1,7 +1,7 @@
 """One buffer for all of a hybrid model's pools, which take pages from each other as they fill."""
 
 from graphgate_cpu.feature import Feature
-from graphgate_cpu.features import triton_attention
+from graphgate_cpu.features import kv_transfer, triton_attention
 from graphgate_cpu.patching.patches import Patch, Rewrite
 
 
@@ -13,6 +13,7 @@ def _patches() -> list[Patch]:
             "reject_out_of_tree_path",
             lambda platform, *, subsystem: None,
         ),
+        kv_transfer.stream_of_the_cpu(),  # 0.5.23 waits on it before it moves pages
     ]
 
 
