@@ -1,3 +1,5 @@
 # A twin of GLM-4.7-Flash on real SGLang, on a CPU, compared with transformers. See docs/reference/twins.md.
 extends: cpu-deepseek-v3
 model: tiny-random-glm4-moe-lite
+variants:
+  hicache: null  # cpu-deepseek-v3 has it
