@@ -141,7 +141,9 @@ def _describe_manners(ask: Ask) -> list[str]:
         manners.append(f"{ask.length} tokens long")
     if ask.cache is not None:
         manners.append("sharing the prefix cache")
-    if ask.wave is not None:
+    if ask.is_late:
+        manners.append("sent while others run")
+    elif ask.wave is not None:
         manners.append("sent with others")
     if ask.streams:
         manners.append("streamed")

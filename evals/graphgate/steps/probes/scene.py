@@ -33,6 +33,7 @@ class Ask:
     echo: int | None = None  # the index of the same prompt, asked another way
     after: int | None = None  # the index of the request whose conversation it goes on with
     delay: float = 0  # seconds after the start of its wave
+    is_late: bool = False  # it also waits for its wave's first reply, and joins a running batch
     streams: bool = False
     has_logprobs: bool = True
     gives_up: float | None = None  # the seconds after which it is cancelled

@@ -83,7 +83,7 @@ class Player:
         answered: dict[int, ProbeReply] = {}
         support = Support.of(self._server, self._folder)
 
-        async def play_one(index: int) -> None:
+        async def play_one(index: int, first_reply: asyncio.Event) -> None:
             ask = scene.asks[index]
             record = new_record(scene, index, attempt)
             record.lacking_field = support.lacking_field(ask)
@@ -93,10 +93,18 @@ class Player:
                 bodies[index] = replies.following(bodies[index], bodies[ask.after], earlier.text)
                 record.history = files.digest_of([earlier.history, earlier.text])[:8]
             await asyncio.sleep(ask.delay)
+            if ask.is_late:
+                await first_reply.wait()
             answered[index] = await send(scene, record, bodies[index], ask.gives_up)
+            if not record.lacking_field:
+                first_reply.set()
 
         for wave in scene.waves():
-            await asyncio.gather(*map(play_one, wave))
+            first_reply = asyncio.Event()
+            asks = [scene.asks[index] for index in wave]
+            if all(ask.is_late or support.lacking_field(ask) for ask in asks):
+                first_reply.set()  # as none would come
+            await asyncio.gather(*(play_one(index, first_reply) for index in wave))
         return Played(scene, bodies, [answered[index] for index in sorted(answered)])
 
     async def body(self, scene: Scene, index: int, salt: str) -> Body:

@@ -19,13 +19,13 @@ _SECONDS = 60
 _SMALLEST_SIDE = 32
 # Each of these is tried on all requests at once, to see if the fault needs what it takes away.
 _PLAINER_MANNERS: tuple[dict[str, Any], ...] = (
-    {"wave": None, "delay": 0},
+    {"wave": None, "delay": 0, "is_late": False},
     {"cache": None},
     {"gives_up": None},
     {"streams": False},
     {"has_logprobs": True},
     {"max_tokens": copies.SHORT_ANSWER},
-    {"delay": 0},
+    {"delay": 0, "is_late": False},
     {"rank": 0},
     {"length": None},
     {"adapter": None},

@@ -14,14 +14,16 @@ from graphgate.steps.probes.traffic.draws import DRAWS
 
 _STORY = "Write a long story."
 _REQUESTS_FOR_A_ROUND = 100  # in a round, every way of every draw makes one request
-_LARGEST_BATCH = 7
+_LARGEST_BATCH = 8  # drawn requests
 _CAPS = (6, 16)  # the least and the most tokens of a reply
-_DELAYS = (0, 0, 0, 0.02, 0.05, 0.1)  # in seconds
+_FIRST_TO_END = 4  # tokens
+_SHARE_LATE = 0.3
+_DELAY = 0.02  # in seconds, so that a request is late in the scene's script too
 _RANKS = 8  # the player counts round, if the server has fewer
 
 
 def batches(sizes: Sizes) -> Iterator[list[Ask]]:
-    """Yield the requests of each scene. One in each asks for nothing, and must get nothing."""
+    """Yield the requests of each scene."""
     rounds = sizes.requests / _REQUESTS_FOR_A_ROUND
     for turn in range(math.ceil(rounds)):
         seed = f"{sizes.seed} round {turn}"
@@ -31,14 +33,31 @@ def batches(sizes: Sizes) -> Iterator[list[Ask]]:
         count = math.ceil(len(asks) / _LARGEST_BATCH)
         for number in range(count):
             rng = random.Random(f"{seed} batch {number}")
-            batch = asks[number::count]
-            batch.insert(rng.randint(0, len(batch)), _plain_request(rng))
+            batch = _timed(rng, asks[number::count])
             yield [replace(ask, case=describe(ask)) for ask in batch]
 
 
 def has_every_draw(sizes: Sizes) -> bool:
     """Say whether there are enough requests for every way of every draw."""
     return sizes.requests >= _REQUESTS_FOR_A_ROUND
+
+
+def _timed(rng: random.Random, drawn: list[Ask]) -> list[Ask]:
+    """Put the drawn requests between two plain ones, which must get none of their settings.
+
+    The first soon ends, so that every other row of the batch moves up. The last joins only then,
+    with some of the drawn, when the rest have a few tokens to remember.
+    """
+    batch = [replace(_plain_request(rng), max_tokens=_FIRST_TO_END)]
+    for ask in drawn:
+        if rng.random() < _SHARE_LATE and not ask.tested:
+            ask = _late(ask)
+        batch.append(ask)
+    return [*batch, _late(_plain_request(rng))]
+
+
+def _late(ask: Ask) -> Ask:
+    return replace(ask, is_late=True, delay=_DELAY)
 
 
 def _of_a_round(seed: str, sizes: Sizes) -> list[Ask]:
@@ -75,6 +94,5 @@ def _plain_request(rng: random.Random) -> Ask:
         cache=0,
         wave=0,
         rank=rng.randrange(_RANKS),
-        delay=rng.choice(_DELAYS),
         streams=rng.random() < 0.3,
     )
