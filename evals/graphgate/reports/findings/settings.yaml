@@ -27,7 +27,7 @@ other_samples:
   next: *sampler
 seeds_held: {detail: "{{ count }} seeded requests drew the same tokens in a batch as alone"}
 seeds_ignored:
-  detail: SGLang ignores seeds in this release and setup, so sampled replies were compared only up to where they part
+  detail: Seeds do not fix a reply in this release and setup, so sampled replies were compared only up to where they part
 penalty_ignored:
   what: "ignores `{{ name }}`, on {{ case }}"
   detail: A token that it is made to repeat stays as likely as with no penalty

@@ -42,7 +42,8 @@ class Support:
 
     @property
     def obeys_seeds(self) -> bool:
-        return self.is_deterministic or not (self.is_old or self.speculation)
+        """Say whether a seed fixes a reply. Under speculation, the drafts have a part in it."""
+        return not self.speculation and (self.is_deterministic or not self.is_old)
 
     def lacking_field(self, ask: Ask) -> str | None:
         """Return the first of a request's further fields that the server can't be held to."""

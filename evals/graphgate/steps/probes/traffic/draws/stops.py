@@ -58,17 +58,22 @@ def _stop_in_the_text(reply: ProbeReply) -> re.Match[str] | None:
     return None
 
 
+def _has_kept_to_the_text(reply: ProbeReply) -> bool:
+    """Say whether the text was forced. It is not while a model that always thinks does so."""
+    return not reply.cut_off_thinking and _TEXT.startswith(reply.text.lstrip())
+
+
 def _rule_of_strings(reply: ProbeReply, limits: Limits) -> Finding | None:
     """Fail a reply that does not end at its stop, or that has other text than comes before it."""
     stop = _stop_in_the_text(reply)
-    if not stop or reply.reasoning:
+    if not stop or not (limits.is_twin or _has_kept_to_the_text(reply)):
         return None
     right_texts = [_TEXT[: stop.start()]]
     if reply.fields.get("no_stop_trim"):
         right_texts = [_TEXT[: stop.end()]]
     if "stop_regex" in reply.fields:  # SGLang keeps what matched, and the rest of its token
         right_texts += [_TEXT[:end] for end in range(stop.end(), len(_TEXT))]
-    if reply.finish_reason == "stop" and reply.text in right_texts:
+    if reply.finish_reason == "stop" and reply.text.lstrip() in right_texts:
         return None
     texts = {"said": repr(reply.text), "right": repr(right_texts[0])}
     return finding("fail", "missed_stop", case=reply.case, ending=reply.finish_reason, **texts)
@@ -104,7 +109,7 @@ def _rule_of_tokens(reply: ProbeReply, limits: Limits) -> Finding | None:
     has_stopped = reply.finish_reason == "stop" or count == reply.cap
     if count != reply.completion_tokens or not has_stopped:
         return finding("fail", "missed_stop_token", case=reply.case, count=count)
-    if not reply.steps or count == reply.cap:
+    if not (limits.is_twin and reply.steps) or count == reply.cap:
         return None
     tokens = [token for token, _ in reply.steps]
     if not reply.fields.get("no_stop_trim"):
@@ -121,7 +126,7 @@ STRINGS = Draw(
     (_at_a_string, _at_a_string_in_a_stream, _after_a_string, _at_a_pattern),
     applies=lambda sizes: sizes.chat.takes_grammars,
     rule=_rule_of_strings,
-    is_seen=lambda reply: _stop_in_the_text(reply) is not None,
+    is_seen=lambda reply: bool(_stop_in_the_text(reply)) and _has_kept_to_the_text(reply),
 )
 TOKENS = Draw(
     "`stop_token_ids`",
