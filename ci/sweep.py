@@ -46,6 +46,13 @@ class CannotStart:
 
 CANNOT_START = [
     CannotStart(
+        releases=("0.5.23",),
+        suite="cpu-lora-experts",
+        variant="routed",
+        reason="Its LoRA runner for experts asks for a GPU in a place that graphgate leaves alone",
+        error_has="Cannot re-initialize CUDA",
+    ),
+    CannotStart(
         releases=("1.0.1", "0.5.23"),
         suite="cpu-gemma3",
         variant="pp2",

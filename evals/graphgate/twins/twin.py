@@ -113,6 +113,8 @@ def _recipe() -> list[str]:
     """Return digests and versions of all that makes a twin."""
     maker = Path(str(resources.files("graphgate_cpu.make")))
     recipe = [files.digest_of_folder(maker), files.digest_of_folder(families.FOLDER)]
+    of_adapters = [Path(__file__).with_name("adapters.py"), maker.with_name("peft_files.py")]
+    recipe.append(files.digest(of_adapters))
     # Leave out a copy that was supplied to one build: every process has to find the same twin.
     installed = [entry for entry in sys.path if not Path(entry).is_relative_to(cache.folder())]
     for name in ("torch", "transformers"):
