@@ -1,16 +1,15 @@
 """The LoRA adapters that a twin brings, for a server that enables LoRA and names none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphgate.engine.settings import Settings
 from graphgate.twins.twin import Twin
 
 PART = "adapters"  # of a twin, which holds a folder for each
 CONFIG = "adapter_config.json"  # as PEFT names it
-EMBEDDING = "embed_tokens"
-HEAD = "lm_head"
+_ATTENTION = ("q_proj", "k_proj", "v_proj", "qkv_proj", "o_proj")
 _MLA = ("q_a_proj", "kv_a_proj_with_mqa", "q_b_proj")
-_MLP = ("gate_proj", "up_proj", "gate_up_proj", "down_proj")
+MLP = ("gate_proj", "up_proj", "gate_up_proj", "down_proj")
 
 
 @dataclass(frozen=True)
@@ -22,20 +21,30 @@ class Adapter:
     alpha: int
     targets: tuple[str, ...]
     is_rank_stabilised: bool = False  # rsLoRA, which scales by the root of the rank
+    adapts_experts: bool = False  # without this, it leaves the MLPs of a model with experts alone
 
 
 # No two have the same rank or scale, and each lacks a target of another. So one shows if it gets
 # another's figures, or finds another's weights left in its slot.
-ADAPTERS = (
-    Adapter(
-        "wide",
-        rank=16,
-        alpha=8,
-        targets=(EMBEDDING, "q_proj", "k_proj", "v_proj", "qkv_proj", *_MLA, "o_proj", *_MLP, HEAD),
-    ),
-    Adapter("narrow", rank=4, alpha=12, targets=("q_proj", "v_proj", "qkv_proj", "q_b_proj", HEAD)),
+_WIDE = Adapter(
+    "wide",
+    rank=16,
+    alpha=8,
+    targets=("embed_tokens", *_ATTENTION, *_MLA, *MLP, "lm_head"),
+)
+_NARROW = Adapter(
+    "narrow", rank=4, alpha=12, targets=("q_proj", "v_proj", "qkv_proj", "q_b_proj", "lm_head")
+)
+_USUAL = (
+    _WIDE,
+    _NARROW,
     Adapter("rslora", rank=8, alpha=16, targets=("o_proj",), is_rank_stabilised=True),
 )
+_OF_EXPERTS = (
+    replace(_WIDE, name="wide-experts", adapts_experts=True),
+    Adapter("experts", rank=8, alpha=16, targets=MLP, adapts_experts=True),
+)
+ADAPTERS = (*_USUAL, *_OF_EXPERTS)
 
 
 def served(model: str, settings: Settings) -> dict[str, str]:
@@ -43,7 +52,10 @@ def served(model: str, settings: Settings) -> dict[str, str]:
     twin = Twin.named(model)
     if not (twin and are_the_twins_own(settings)):
         return settings.adapters
-    return {adapter.name: str(twin.folder_of(PART) / adapter.name) for adapter in ADAPTERS}
+    chosen = _USUAL
+    if (settings.text("moe-runner-backend") or "").startswith("lora"):
+        chosen = (_NARROW, *_OF_EXPERTS)
+    return {adapter.name: str(twin.folder_of(PART) / adapter.name) for adapter in chosen}
 
 
 def are_the_twins_own(settings: Settings) -> bool:

@@ -9,73 +9,76 @@ import transformers
 from safetensors.torch import save_file
 
 from graphgate.errors import GraphgateError
-from graphgate.twins.adapters import ADAPTERS, CONFIG, EMBEDDING, HEAD, Adapter
+from graphgate.twins.adapters import ADAPTERS, CONFIG, MLP, Adapter
 from graphgate.twins.twin import Twin
 from graphgate_cpu import peft_files
+from graphgate_cpu.peft_files import Place
 
 _STRENGTH = 0.3  # the size of what an adapter adds to a module's output, whose own is about 1
 
 
 def write(folder: Path, twin: Twin) -> None:
-    """Write each adapter into a folder of its name. Raise GraphgateError if none would fit."""
-    modules = _adaptable(twin.folder)
+    """Write each adapter into a folder of its name. Raise GraphgateError if one fits no layer."""
+    model = _without_weights(twin.folder)
+    places = _of_the_language_model(model)
+    has_experts = any(name.endswith(".experts") for name, _ in model.named_modules())
     for seed, adapter in enumerate(ADAPTERS):
+        targets = set(adapter.targets)
+        if has_experts and not adapter.adapts_experts:
+            targets -= set(MLP)  # SGLang would take these names to mean the experts too
+        adapted = {name: place for name, place in places.items() if _target(name) in targets}
+        if not (adapted or adapter.adapts_experts):
+            raise GraphgateError(f"its layers have none of {', '.join(adapter.targets)} to adapt")
         torch.manual_seed(seed)
-        _write_one(folder / adapter.name, adapter, modules)
+        _write_one(folder / adapter.name, adapter, adapted)
 
 
-def _adaptable(twin_folder: Path) -> dict[str, Any]:
-    """Return the language model's embedding, head and linear layers, by transformers' names."""
+def _without_weights(twin_folder: Path) -> Any:
     config = transformers.AutoConfig.from_pretrained(twin_folder)
     auto_class = transformers.AutoModelForCausalLM
     if getattr(config, "vision_config", None):
         auto_class = transformers.AutoModelForImageTextToText
     with torch.device("meta"):
-        model = auto_class.from_config(config)
-    of_language = {model.get_output_embeddings(), *model.get_decoder().modules()}
-    modules = {}
-    for name, module in model.named_modules():
+        return auto_class.from_config(config)
+
+
+def _of_the_language_model(model: Any) -> dict[str, Place]:
+    """Return the matrices of the embedding, the layers and the head, which SGLang can adapt."""
+    modules = {model.get_output_embeddings(), *model.get_decoder().modules()}
+    places = {}
+    for name, place in peft_files.places(model).items():
         # SGLang adapts no embedding of a class of its own, such as Gemma's, which scales.
-        if module in of_language and type(module) in (torch.nn.Linear, torch.nn.Embedding):
-            modules[name] = module
-    if any(name.endswith(".experts") for name, _ in model.named_modules()):
-        # SGLang takes the MLP's names to mean the experts too, and adapts those only on a GPU.
-        return {name: module for name, module in modules.items() if not _is_of_mlp(name)}
-    return modules
+        is_special = place.is_embedding and type(place.module) is not torch.nn.Embedding
+        if place.module in modules and not is_special:
+            places[name] = place
+    return places
 
 
-def _is_of_mlp(name: str) -> bool:
-    return name.endswith(("gate_proj", "up_proj", "down_proj"))
+def _target(name: str) -> str:
+    return name.rpartition(".")[2]
 
 
-def _write_one(folder: Path, adapter: Adapter, modules: dict[str, Any]) -> None:
-    config: dict[str, Any] = {
+def _write_one(folder: Path, adapter: Adapter, places: dict[str, Place]) -> None:
+    config = {
         "peft_type": "LORA",
         "task_type": "CAUSAL_LM",
         "r": adapter.rank,
         "lora_alpha": adapter.alpha,
         "use_rslora": adapter.is_rank_stabilised,
+        "target_modules": sorted({_target(name) for name in places}),
     }
     spread = _STRENGTH / peft_files.scale(config) / adapter.rank**0.5
     weights = {}
-    targets = set()
-    for name, module in modules.items():
-        target = name.rpartition(".")[2]
-        if target not in adapter.targets:
-            continue
-        targets.add(target)
-        if target == EMBEDDING:
-            down = torch.randn(adapter.rank, module.num_embeddings)
-            width = module.embedding_dim
+    for name, place in places.items():
+        if place.is_embedding:
+            tokens, outputs = place.matrix.shape
+            down = torch.randn(adapter.rank, tokens)
         else:
-            down = torch.randn(adapter.rank, module.in_features) / module.in_features**0.5
-            width = module.out_features
-        down_key, up_key = peft_files.keys(name, is_embedding=target == EMBEDDING)
+            outputs, inputs = place.matrix.shape
+            down = torch.randn(adapter.rank, inputs) / inputs**0.5
+        down_key, up_key = peft_files.keys(name, is_embedding=place.is_embedding)
         weights[down_key] = down
-        weights[up_key] = spread * torch.randn(width, adapter.rank)
-    if targets <= {EMBEDDING, HEAD}:
-        raise GraphgateError(f"its layers have none of {', '.join(adapter.targets)} to adapt")
-    config["target_modules"] = sorted(targets)
+        weights[up_key] = spread * torch.randn(outputs, adapter.rank)
     folder.mkdir(parents=True)
     (folder / CONFIG).write_text(json.dumps(config, indent=1))
     save_file(weights, folder / peft_files.WEIGHTS, {"format": "pt"})
