@@ -3,9 +3,9 @@
 import contextlib
 
 from graphgate_cpu.feature import Feature
-from graphgate_cpu.features._shared import GPU_KERNEL, SLOW_KERNEL
+from graphgate_cpu.features._shared import GPU_KERNEL
 from graphgate_cpu.patching.float32 import InFloat32
-from graphgate_cpu.patching.patches import Patch, Replace, Rewrite, Shortcut
+from graphgate_cpu.patching.patches import Patch, Replace, Rewrite
 
 _OPS = "sglang.kernels.ops"
 _KERNELS = f"{_OPS}.lora"
@@ -42,29 +42,22 @@ def _without_a_gpu() -> list[Patch]:
 def _stand_ins() -> list[Patch]:
     from graphgate_cpu.kernels import routed_lora, sorted_experts
 
-    slow = {
-        "common.lora_a:grouped_lora_a": routed_lora.shrink,
-        "common.lora_b:grouped_lora_b": routed_lora.expand,
-        "common.lora_a:per_row_lora_a": routed_lora.shrink,
-        "common.lora_b:per_row_lora_b": routed_lora.expand,
-        "dense.embedding_lora_a:embedding_lora_a_tokens_fwd": routed_lora.embed,
-        "moe.fused_act:fused_b_act": routed_lora.expand_and_activate,
-        "moe.lora_b:invoke_down_b_into_base": routed_lora.expand_into_rows,
-        "moe.finalize:invoke_small_finalize": sorted_experts.sum_up,
-    }
-    of_a_gpu = {
+    stand_ins = {
+        f"{_KERNELS}.common.lora_a:grouped_lora_a": routed_lora.shrink,
+        f"{_KERNELS}.common.lora_a:per_row_lora_a": routed_lora.shrink,
+        f"{_KERNELS}.common.lora_b:grouped_lora_b": routed_lora.expand,
+        f"{_KERNELS}.common.lora_b:per_row_lora_b": routed_lora.expand,
+        f"{_KERNELS}.dense.embedding_lora_a:embedding_lora_a_tokens_fwd": routed_lora.embed,
+        f"{_KERNELS}.moe.fused_act:fused_b_act": routed_lora.expand_and_activate,
+        f"{_KERNELS}.moe.lora_b:invoke_down_b_into_base": routed_lora.expand_into_rows,
         f"{_KERNELS}.moe.activation_delta:act_delta": sorted_experts.activate,
+        f"{_KERNELS}.moe.finalize:invoke_small_finalize": sorted_experts.sum_up,
         f"{_KERNELS}.moe.virtual_experts:_align_block_size_jit": sorted_experts.in_blocks,
         f"{_TRITON_MOE}.moe_align_block_size:moe_align_block_size": sorted_experts.in_blocks,
         f"{_OPS}.moe.fused_moe_triton_kernels:invoke_fused_moe_kernel": sorted_experts.multiply,
         f"{_OPS}.moe.ep_moe_kernels:post_reorder_deepgemm": sorted_experts.sum_up_many,
     }
-    patches: list[Patch] = []
-    for target, stand_in in slow.items():
-        patches.append(Shortcut(f"{_KERNELS}.{target}", SLOW_KERNEL, stand_in))
-    for target, stand_in in of_a_gpu.items():
-        patches.append(Replace(target, GPU_KERNEL, stand_in))
-    return patches
+    return [Replace(target, GPU_KERNEL, stand_in) for target, stand_in in stand_ins.items()]
 
 
 FEATURE = Feature(

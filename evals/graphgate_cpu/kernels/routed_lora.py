@@ -72,9 +72,8 @@ def _as_route(value: Any) -> Any:
 
 def _refuse_unusual(options: dict[str, Any]) -> None:
     """Raise NoStandInError for the options that only the real kernels have."""
-    refuse_if(options.get("partial") is not None or options.get("planes", 1) > 1, "split sums")
+    refuse_if(options["config"].get("SPLIT_MODE") == "planes", "sums that are left in parts")
     refuse_if(options.get("windowed") or options.get("place_rows"), "placed rows")
-    refuse_if(options.get("slot_planes"), "a plane for each slot")
     refuse_if(options.get("bridge_slices") or options.get("interleaved"), "this layout")
     refuse_if(options.get("act_quant") is not None, "quantised activations")
     refuse_if(options.get("activation", "silu") != "silu", "this activation")
@@ -93,8 +92,8 @@ def shrink(
     pair_to_row: Tensor | None = None,
     lora_ranks: Tensor | None = None,
     stack: int = 1,
-    partial: None = None,
-    counters: None = None,
+    partial: Tensor | None = None,
+    counters: Tensor | None = None,
     windowed: bool = False,
     place_rows: bool = False,
 ) -> None:
@@ -146,7 +145,8 @@ def expand(
                     destination[pairs, columns] = 0
                 continue
             factor = weight[bucket, edges[part] : edges[part + 1], :rank]
-            change = bridge[rows, part * rank : (part + 1) * rank] @ factor.T
+            shrunk = bridge[slot] if slot_planes else bridge
+            change = shrunk[rows, part * rank : (part + 1) * rank] @ factor.T
             if scalings is not None:
                 change *= scalings[slot]
             if add_inplace:

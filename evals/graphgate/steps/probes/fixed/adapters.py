@@ -76,4 +76,5 @@ PROBE = Probe(
     scenes=scenes,
     needs=(ServerNeed("it has no LoRA adapters", lambda sizes, _server: bool(sizes.adapters)),),
     judge=AdapterJudge,
+    is_occasional=True,
 )
