@@ -46,8 +46,9 @@ def test_the_gap_does_not_excuse_taking_the_fix_of_rslora_out(tmp_path):
     edit(checkout, "srt/lora/lora.py", RIGHT_SCALE, PLAIN_SCALE)
     options = {"overrides": [ONLY_ADAPTERS], "repo": checkout.path, "against": "main"}
     result = graphgate.run("cpu-lora", out=tmp_path / "run", **options)
+    findings = result.variants["graphs"].probes["adapters"].findings
     assert result.verdict == "fail"
-    assert "drift" in kinds(result, "graphs")
+    assert {finding.side for finding in findings if finding.verdict == "fail"} == {"build"}
 
 
 def test_a_batch_that_gets_its_first_adapter_fails_with_no_oracle(tmp_path):
@@ -55,7 +56,7 @@ def test_a_batch_that_gets_its_first_adapter_fails_with_no_oracle(tmp_path):
     slot = "weight_indices[i] = self.memory_pool.get_buffer_id({})"
     first = slot.format("forward_batch.lora_ids[0]")
     edit(checkout, "srt/lora/lora_manager.py", slot.format("uid"), first)
-    overrides = [ONLY_ADAPTERS, "oracle=null"]
+    overrides = [ONLY_ADAPTERS, "oracle=null", "known_gaps=[]"]
     options = {"overrides": overrides, "engine": str(checkout.path)}
     result = graphgate.run("cpu-lora", out=tmp_path / "run", **options)
     assert result.verdict == "fail"

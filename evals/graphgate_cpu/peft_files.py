@@ -72,7 +72,7 @@ def places(model: Any) -> dict[str, Place]:
 
 def _are_stacked_experts(module: Any) -> bool:
     """Say whether a module has experts in the usual layout, with all gate rows before the rest."""
-    gate_up = getattr(module, "gate_up_proj", None)
+    gate_up: Any = getattr(module, "gate_up_proj", None)
     if not torch.is_tensor(gate_up) or getattr(module, "is_transposed", False):
         return False
     count, hidden, width = module.down_proj.shape

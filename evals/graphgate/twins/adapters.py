@@ -24,7 +24,7 @@ class Adapter:
     adapts_experts: bool = False  # without this, it leaves the MLPs of a model with experts alone
 
 
-# No two have the same rank or scale, and each lacks a target of another. So one shows if it gets
+# In each set, no two have the same rank or scale, and each lacks a target of another. So one shows if it gets
 # another's figures, or finds another's weights left in its slot.
 _WIDE = Adapter(
     "wide",
@@ -32,19 +32,20 @@ _WIDE = Adapter(
     alpha=8,
     targets=("embed_tokens", *_ATTENTION, *_MLA, *MLP, "lm_head"),
 )
-_NARROW = Adapter(
-    "narrow", rank=4, alpha=12, targets=("q_proj", "v_proj", "qkv_proj", "q_b_proj", "lm_head")
-)
+_QUERIES_AND_VALUES = ("q_proj", "v_proj", "qkv_proj", "q_b_proj")
 _USUAL = (
     _WIDE,
-    _NARROW,
+    Adapter("narrow", rank=4, alpha=12, targets=("embed_tokens", *_QUERIES_AND_VALUES, "lm_head")),
     Adapter("rslora", rank=8, alpha=16, targets=("o_proj",), is_rank_stabilised=True),
 )
-_OF_EXPERTS = (
+_WITH_EXPERTS = (
     replace(_WIDE, name="wide-experts", adapts_experts=True),
     Adapter("experts", rank=8, alpha=16, targets=MLP, adapts_experts=True),
+    # 0.5.23 gives this one the embedding of whichever adapter had its slot before. That depends
+    # on timing, so among the usual ones it would make two builds of that release differ.
+    Adapter("head", rank=4, alpha=12, targets=(*_QUERIES_AND_VALUES, "lm_head")),
 )
-ADAPTERS = (*_USUAL, *_OF_EXPERTS)
+ADAPTERS = (*_USUAL, *_WITH_EXPERTS)
 
 
 def served(model: str, settings: Settings) -> dict[str, str]:
@@ -54,7 +55,7 @@ def served(model: str, settings: Settings) -> dict[str, str]:
         return settings.adapters
     chosen = _USUAL
     if (settings.text("moe-runner-backend") or "").startswith("lora"):
-        chosen = (_NARROW, *_OF_EXPERTS)
+        chosen = _WITH_EXPERTS
     return {adapter.name: str(twin.folder_of(PART) / adapter.name) for adapter in chosen}
 
 

@@ -1,6 +1,6 @@
 """LoRA adapters. A twin that is given none serves its own.
 
-A launch that names its `lora-backend` runs that backend's kernels in Triton's interpreter.
+A backend's kernels run in Triton's interpreter, unless another feature has stand-ins for them.
 """
 
 import array

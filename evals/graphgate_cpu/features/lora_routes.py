@@ -1,6 +1,7 @@
 """SGLang's `triton_v2` backend for LoRA, with its runner for a mixture of experts."""
 
 import contextlib
+from dataclasses import replace
 
 from graphgate_cpu.feature import Feature
 from graphgate_cpu.features._shared import GPU_KERNEL
@@ -13,6 +14,7 @@ _MOE = "sglang.srt.lora.moe"
 _TRITON_MOE = "sglang.srt.layers.moe.moe_runner.triton_utils"
 _GPU_ONLY = "it asks for a GPU"
 _BFLOAT16 = "its buffers are of bfloat16, whose rounding would hide a fault"
+_FIRST_RELEASE = "1.0.1"  # 0.5.23 has the backend, but its runner for experts still asks for a GPU
 _HOPPER = (9, 0)  # whose plans it then follows
 
 
@@ -33,9 +35,9 @@ def _without_a_gpu() -> list[Patch]:
             "get_device_name()",
             "cpu",
         ),
-        InFloat32(f"{_MOE}.runner:torch", _BFLOAT16),
-        InFloat32(f"{_MOE}.families:torch", _BFLOAT16, since="1.0.1"),
-        InFloat32(f"{_MOE}.base_gemm_provider.base:torch", _BFLOAT16),
+        InFloat32(f"{_MOE}.runner:MoeLoraRunner", _BFLOAT16),
+        InFloat32(f"{_MOE}.families:family_of_layer", _BFLOAT16),
+        InFloat32(f"{_MOE}.base_gemm_provider.base:MoeBaseProvider", _BFLOAT16),
     ]
 
 
@@ -60,8 +62,13 @@ def _stand_ins() -> list[Patch]:
     return [Replace(target, GPU_KERNEL, stand_in) for target, stand_in in stand_ins.items()]
 
 
+def _patches() -> list[Patch]:
+    patches = [*_without_a_gpu(), *_stand_ins()]
+    return [replace(patch, since=_FIRST_RELEASE) for patch in patches]
+
+
 FEATURE = Feature(
     __name__,
     applies=lambda launch: launch.settings.text("lora-backend") == "triton_v2",
-    patches=lambda: [*_without_a_gpu(), *_stand_ins()],
+    patches=_patches,
 )

@@ -44,14 +44,14 @@ def _without_weights(twin_folder: Path) -> Any:
 
 def _of_the_language_model(model: Any) -> dict[str, Place]:
     """Return the matrices of the embedding, the layers and the head, which SGLang can adapt."""
-    modules = {model.get_output_embeddings(), *model.get_decoder().modules()}
-    places = {}
-    for name, place in peft_files.places(model).items():
-        # SGLang adapts no embedding of a class of its own, such as Gemma's, which scales.
-        is_special = place.is_embedding and type(place.module) is not torch.nn.Embedding
-        if place.module in modules and not is_special:
-            places[name] = place
-    return places
+    embedding = model.get_input_embeddings()
+    head = model.get_output_embeddings()
+    modules = {head, *model.get_decoder().modules()}
+    # SGLang adapts no embedding of a class of its own, such as Gemma's, nor the head tied to that.
+    if type(embedding) is not torch.nn.Embedding:
+        modules -= {embedding, head}
+    places = peft_files.places(model)
+    return {name: place for name, place in places.items() if place.module in modules}
 
 
 def _target(name: str) -> str:

@@ -9,10 +9,10 @@ from graphgate_cpu.patching.sites import Site
 
 @dataclass(frozen=True)
 class InFloat32(Patch):
-    """Makes `torch.bfloat16` mean float32 in one module alone. The target is its name `torch`."""
+    """Makes `torch.bfloat16` mean float32 in the module that defines the target, and no other."""
 
     def apply(self, site: Site) -> None:
-        setattr(site.holder, site.name, _Widened(site.current))
+        site.holder.torch = _Widened(site.holder.torch)
 
 
 class _Widened:
