@@ -24,8 +24,8 @@ class Adapter:
     adapts_experts: bool = False  # without this, it leaves the MLPs of a model with experts alone
 
 
-# In each set, no two have the same rank or scale, and each lacks a target of another. So one shows if it gets
-# another's figures, or finds another's weights left in its slot.
+# In each set, no two have the same rank or scale, and each lacks a target of another. So one
+# shows if it gets another's figures, or finds another's weights left in its slot.
 _WIDE = Adapter(
     "wide",
     rank=16,
