@@ -18,7 +18,7 @@ from graphgate.steps.prompts import Filler, Part
 
 NOWHERE = "nowhere"  # stands for the tier of a prompt that is computed anew
 _PLACES = {None: "after eviction", HOST: "from the host pool", STORAGE: "from the store"}
-_SMALL_POOL = 4096  # tokens. With no HiCache, a larger pool is not worth filling
+_SMALL_POOL = 2048  # tokens. With no HiCache, a larger pool is not worth filling
 _STATE_EVERY = 64  # a recurrent state is saved only at a multiple of so many tokens
 _LEAST_PREFETCH = 256  # SGLang reads no fewer tokens from its store
 _ENDING = 24  # tokens of a prompt past its last whole stretch
