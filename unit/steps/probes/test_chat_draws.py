@@ -120,6 +120,14 @@ def test_the_arguments_of_a_call_must_fit():
     assert breach(tool_calls, REQUIRED, tool_calls=[("wash", '{"hot": 1}')]) == "unfit_arguments"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "kind"),
+    [("{}", None), ('{"hot": true}', None), ('{"cold": true}', "unfit_arguments")],
+)
+def test_the_arguments_in_a_reply_that_is_cut_off_must_be_a_start(arguments, kind):
+    assert breach(tool_calls, REQUIRED, finish="length", tool_calls=[("wash", arguments)]) == kind
+
+
 def test_only_a_required_call_may_not_be_missing():
     assert breach(tool_calls, REQUIRED, "No.") == "no_tool_called"
     assert breach(tool_calls, {"tools": TOOLS}, "No.") is None

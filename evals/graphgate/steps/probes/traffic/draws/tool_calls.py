@@ -49,8 +49,7 @@ def _rule(reply: ProbeReply, limits: Limits) -> Finding | None:
             return finding(
                 "fail", "other_tool_called", case=reply.case, name=name, allowed=list(schemas)
             )
-        # Of a call that is cut off, a parser may give the arguments that it has so far.
-        if is_finished and not shapes.fits(shapes.of_schema(schemas[name]), arguments.strip()):
+        if not _keep_to(schemas[name], arguments.strip(), is_finished=is_finished):
             said = repr(arguments[:_SHOWN_CHARACTERS])
             return finding("fail", "unfit_arguments", case=reply.case, name=name, said=said)
     if is_finished and _must_call(reply.fields) and not _has_a_call(reply):
@@ -58,6 +57,13 @@ def _rule(reply: ProbeReply, limits: Limits) -> Finding | None:
             "fail", "no_tool_called", case=reply.case, said=repr(reply.text[:_SHOWN_CHARACTERS])
         )
     return None
+
+
+def _keep_to(schema: Schema, arguments: str, *, is_finished: bool) -> bool:
+    """Say whether arguments fit. A parser may close those of a call that is cut off."""
+    if is_finished:
+        return shapes.fits(shapes.of_schema(schema), arguments)
+    return shapes.could_fit(shapes.of_schema(schema), arguments.rstrip('"}'))
 
 
 def _allowed(fields: Body) -> dict[str, Schema] | None:
