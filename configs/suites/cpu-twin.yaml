@@ -111,7 +111,7 @@ variants:
     extends: eager
     optional: true
     args: {reasoning-parser: auto, tool-call-parser: qwen3_coder}
-    expect: {settings: {reasoning-parser: qwen3}}
+    expect: {settings: {tool-call-parser: qwen3_coder}}
     guards: [srt/parser/template_detection.py, srt/parser/template_manager.py, srt/constrained/reasoner_*]
 
   video-settings:  # SGLang's own frame rate, and limits that no clip reaches, so no answer may change

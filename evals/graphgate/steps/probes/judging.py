@@ -112,7 +112,8 @@ def _account_for_gaps(
     if not variant.gaps:
         return
     cases = []
-    could_show = False
+    touched = []  # the gaps that could show
+    has_shown = False
     for name, judge in judges.items():
         judgement = judged[name]
         if not judgement.figures.get("drift"):
@@ -120,14 +121,21 @@ def _account_for_gaps(
         if judgement.verdict in ("fail", "error"):
             return
         cases += judge.drifting_cases
+        has_shown |= any(reported.is_known_gap for reported in judgement.findings)
         for reply in judge.evidence.asked:
-            if reply.key in variant.theirs and known_gaps.touching(variant.gaps, reply):
-                could_show = True
-    facts = {"reasons": [gap.reason for gap in variant.gaps], "against": variant.against}
+            if reply.key in variant.theirs:
+                touched += known_gaps.touching(variant.gaps, reply)
     within = [case for case in cases if case.is_within_a_gap]
     if within:
+        touched = []
+        for case in within:
+            for measured in case.drifts:
+                touched += known_gaps.touching(variant.gaps, measured.reply)
+    gaps = [gap for gap in variant.gaps if gap in touched]
+    facts = {"reasons": [gap.reason for gap in gaps], "against": variant.against}
+    if within:
         largest = max(case.largest for case in within)
-        sized = facts | {"largest": largest, "nats": known_gaps.total(variant.gaps)}
+        sized = facts | {"largest": largest, "nats": known_gaps.total(gaps)}
         yield Finding(verdict="warn", kind="known_gap", facts=sized, side=variant.side)
-    elif could_show and not any(case.is_unexplained for case in cases):
+    elif gaps and not has_shown and not any(case.is_unexplained for case in cases):
         yield Finding(verdict="warn", kind="gap_gone", facts=facts, side=variant.side)
