@@ -129,7 +129,8 @@ PROMPT_LOGPROBS = Endpoint(
     use="with the reply in the prompt",
     reads_the_prompt=True,
 )
-SCORE = Endpoint("/v1/score", _ask_to_score, _read_scores, reads_the_prompt=True)
+# SGLang 0.5.23 refuses a label that is one of the tokenizer's added tokens.
+SCORE = Endpoint("/v1/score", _ask_to_score, _read_scores, reads_the_prompt=True, may_refuse=True)
 TOKENIZE = Endpoint(
     "/v1/tokenize", _ask_to_tokenize, _read_tokens, follows=("tools",), lacks_added_bos=True
 )

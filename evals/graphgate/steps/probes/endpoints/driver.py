@@ -81,7 +81,7 @@ class EndpointsDriver(Driver):
             for endpoint in endpoints:
                 varied += requests.varied(question, endpoint, self._state.sees_images)
             return varied
-        if self._state.sees_images and await _adds_a_bos(client):
+        if self._state.sees_images and TOKENIZE in endpoints and await _adds_a_bos(client):
             # SGLang then gives a chat request that has no image one token more than these do.
             endpoints = [endpoint for endpoint in endpoints if not endpoint.lacks_added_bos]
         return requests.in_other_words(first, question, endpoints)

@@ -51,7 +51,7 @@ def varied(question: Question, endpoint: Endpoint, with_images: bool) -> list[Re
 
 
 def switched(first: Request, description: Description) -> list[Request]:
-    """Give each field with few values the first and the last, unless the request sets it."""
+    """Give each field with few values each of them in turn, unless the request sets it."""
     requests = []
     for name, values in description.settings.items():
         if name in first.body or name in CHAT.to_stream:
@@ -61,7 +61,7 @@ def switched(first: Request, description: Description) -> list[Request]:
         if name.startswith(_ONLY_ADDS):
             like = first
             extras = _WITH_META_INFO
-        for value in dict.fromkeys([values[0], values[-1]]):
+        for value in values:
             body = first.body | extras | {name: value}
             requests.append(Request(f"a chat request with {name}={value}", CHAT, body, like))
     return requests
