@@ -201,7 +201,6 @@ def test_speculation_is_rehearsed_with_the_twins_own_draft(rehearse, algorithm, 
         ("STANDALONE", {"model_type": "llama"}),
         ("NEXTN", {"model_type": "llama"}),
         ("EAGLE", {"model_type": "qwen3_vl"} | IMAGES),
-        ("EAGLE3", {"model_type": "qwen3_next", "linear_conv_kernel_dim": 4}),
     ],
 )
 def test_speculation_that_the_twin_lacks_is_left_out_whole(rehearse, algorithm, config):

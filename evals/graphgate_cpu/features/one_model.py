@@ -30,7 +30,8 @@ def _served_class(launch: Launch) -> str:
 def _other_models(launch: Launch) -> str:
     """List SGLang's model files but for those that define the served class or its draft's.
 
-    The class of a draft in the model's own checkpoint starts with the same name as the model's.
+    The class of a draft in the model's own checkpoint starts with the same name as the model's,
+    or else its file does.
     """
     spec = importlib.util.find_spec("sglang")
     if not (spec and spec.origin):
@@ -47,6 +48,7 @@ def _other_models(launch: Launch) -> str:
         if not defining:
             return ""
         others -= defining
+        others -= {file.with_stem(f"{file.stem}_mtp") for file in defining}
     return ",".join(sorted(file.stem for file in others))
 
 

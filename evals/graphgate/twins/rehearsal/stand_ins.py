@@ -14,13 +14,12 @@ TWINS_OWN = "The twin has draft models and adapters of its own"
 _OF_ITS_DRAFT = re.compile(r"speculative-(draft-model-.*|token-map)")
 _OF_ITS_ADAPTERS = re.compile(r"lora-paths|lora-target-modules|max-lora-rank|max-loaded-loras")
 _NEEDS_NO_DRAFT = "NGRAM"
-_RECURRENT = re.compile("linear_attention|linear_conv|mamba")
 
 
 def can_speculate(settings: Settings, family: Family, config: dict[str, Any]) -> bool:
     """Say whether the twin of a model with this config can speculate as the settings ask."""
     algorithm = (settings.text("speculative-algorithm") or "").upper()
-    if _RECURRENT.search(str(config)) or settings.on("enable-multi-layer-eagle"):
+    if settings.on("enable-multi-layer-eagle"):
         return False
     if algorithm == _NEEDS_NO_DRAFT or (algorithm and algorithm == family.draft):
         return True
