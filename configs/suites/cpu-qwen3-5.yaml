@@ -9,6 +9,17 @@ variants:
     expect: {tree_core: python}
     known_gaps: []
 
+  nextn:  # multi-token prediction (MTP)
+    extends: decode-graph
+    optional: true
+    args:
+      speculative-algorithm: NEXTN
+      speculative-num-steps: 3
+      speculative-eagle-topk: 1
+      speculative-num-draft-tokens: 4
+      cuda-graph-bs-decode: [1, 4]
+    expect: {draft_acceptance: true}
+
   few-states:
     extends: eager
     optional: true
