@@ -39,7 +39,7 @@ def draft(guess: Guess) -> Draft:
     }
     weights = parts.noisy_mlp("layers.0", width) | {
         "fc.weight": matrix(width, len(layers) * width),
-        "hidden_norm.weight": NOISE * gains(width),
+        "hidden_norm.weight": NOISE / 2 * gains(width),  # as up to three heads add it
         "layers.0.input_layernorm.weight": torch.ones(width),
         "norm.weight": gains(width),
     }
