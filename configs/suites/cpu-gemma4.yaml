@@ -36,9 +36,7 @@ variants:
     extends: eager
     optional: true
     args: {max-total-tokens: 4096, swa-full-tokens-ratio: 0.25}
-    env:
-      SGLANG_SWA_EVICTION_INTERVAL: 4  # or no reply is long enough to free a part of its window
-      SGLANG_ENABLE_TREE_CACHE_SANITY_CHECK: 1
+    env: {SGLANG_ENABLE_TREE_CACHE_SANITY_CHECK: 1}
     expect: {evicts_from: window}
 
   python-windows:
@@ -48,6 +46,13 @@ variants:
     env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python, SGLANG_OPT_RELEASE_PREFILL_SWA: 1}
     expect: {tree_core: python}
 
+  uncached-windows:  # no tree holds the prompt's rows, so decoding frees them as the window moves
+    extends: eager
+    optional: true
+    args: &uncached {disable-radix-cache: true, swa-full-tokens-ratio: 0.125}
+    env: {SGLANG_SWA_EVICTION_INTERVAL: 2}  # in tokens. No reply is as long as SGLang's 128
+    expect: {settings: *uncached}
+
   unified-windows:
     extends: eager
     optional: true
@@ -56,7 +61,7 @@ variants:
       enable-unified-memory: true
       radix-eviction-policy: joint_lru
       max-total-tokens: 2048
-    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python, SGLANG_SWA_EVICTION_INTERVAL: 4}
+    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
     expect: {settings: *unified, tree_core: python}
     known_gaps:
       - reason: Triton's decode attends to a window of 127 keys, where Gemma 4's config says 128

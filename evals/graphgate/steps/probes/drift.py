@@ -23,7 +23,7 @@ from graphgate.twins.twin import Twin
 DEFAULT_TOLERANCE = 0.6
 TWIN_TOLERANCE = 0.001  # from transformers, a reference, or a run that stored fewer digits
 # Between two of a twin's servers, and between two replies of one. Healthy ones agree to 0.00001.
-# transformers lies within 0.00007 of them, so this leaves room for a whole other implementation.
+# No probe's median is 0.00005 from transformers, so a whole other implementation has room too.
 BETWEEN_SERVERS = 0.0001
 _UNDER_REPLAY = 4  # in tolerances: the limit for a prompt that bounded replay makes inexact
 # In nats: the least such limit for a twin, whose tolerance is only that of rounding. It is three
