@@ -47,6 +47,13 @@ class CannotStart:
 CANNOT_START = [
     CannotStart(
         releases=("0.5.23",),
+        suite="cpu-llama",
+        variant="mooncake",
+        reason="Unified storage keys came with 1.0.1",
+        error_has="`hicache-storage-key-scheme` is not a flag",
+    ),
+    CannotStart(
+        releases=("0.5.23",),
         suite="cpu-lora-experts",
         variant="routed",
         reason="Its LoRA runner for experts asks for a GPU in a place that graphgate leaves alone",
