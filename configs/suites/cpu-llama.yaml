@@ -26,6 +26,12 @@ variants:
     expect: {host_hits: false}
     known_gaps: []
 
+  deterministic:  # before 1.0, SGLang obeys a request's seed only here
+    extends: eager
+    optional: true
+    args: &deterministic {enable-deterministic-inference: true, attention-backend: triton}
+    expect: {settings: *deterministic}
+
   dflash:  # a block of drafts at once
     extends: decode-graph
     optional: true
