@@ -10,7 +10,7 @@ import contextlib
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from graphgate.launch.forks import FORKS
 from graphgate.plan import processes
 from graphgate.plan.builds import Builds
 from graphgate.plan.request import Request
-from graphgate.preflight import preflight
+from graphgate.preflight import preflight, server_flags
 from graphgate.preflight.matrix import read_with_matrix
 from graphgate.reports import terminal
 from graphgate.store.folder import RunFolder
@@ -28,7 +28,6 @@ from graphgate.store.result import Result, VariantResult
 from graphgate.suite.load import Suite
 
 RELEASES = ("1.0.1", "0.5.23")
-TOO_NEW = {"0.5.23": ["qwen4"]}  # variants whose flags take values that a release lacks
 _ON_LOOPBACK = Path(__file__).with_name("on-loopback")
 _FINDINGS_OF_GAPS = ("known_gap", "traffic_in_gap", "none_cancelled")
 
@@ -47,13 +46,6 @@ class CannotStart:
 CANNOT_START = [
     CannotStart(
         releases=("0.5.23",),
-        suite="cpu-llama",
-        variant="mooncake",
-        reason="Unified storage keys came with 1.0.1",
-        error_has="`hicache-storage-key-scheme` is not a flag",
-    ),
-    CannotStart(
-        releases=("0.5.23",),
         suite="cpu-lora-experts",
         variant="routed",
         reason="Its LoRA runner for experts asks for a GPU in a place that graphgate leaves alone",
@@ -65,20 +57,6 @@ CANNOT_START = [
         variant="pp2",
         reason="SGLang has no pipeline parallelism for Gemma 3",
         error_has="Pipeline Parallel is not compatible with this model",
-    ),
-    CannotStart(
-        releases=("0.5.23",),
-        suite="cpu-gemma4",
-        variant="unified-windows",
-        reason="Its policy of eviction came with 1.0.1",
-        error_has="has no --radix-eviction-policy joint_lru",
-    ),
-    CannotStart(
-        releases=("0.5.23",),
-        suite="cpu-qwen3-5",
-        variant="unified-states",
-        reason="Its policy of eviction came with 1.0.1",
-        error_has="has no --radix-eviction-policy state_cost",
     ),
 ]
 
@@ -119,10 +97,7 @@ def read_suite(name: str, release: str) -> Suite:
     suite, problems, _ = read_with_matrix(Request(file), Builds(), release)
     if problems:
         raise InputError(*problems)
-    variants = dict(suite.variants)
-    for too_new in TOO_NEW.get(release, []):
-        variants.pop(too_new, None)
-    return replace(suite, variants=variants)
+    return suite
 
 
 def command(suite: Suite, release: str, folder: Path) -> list[str]:
@@ -182,8 +157,12 @@ def rows_of(suite: Suite, release: str, result: Result | None) -> list[Row]:
         if release in declaration.releases and declaration.suite == stem:
             declared[declaration.variant] = declaration
     rows = []
-    for name in suite.variants:
+    for name, variant in suite.variants.items():
         outcome, reason = _outcome(result, name, declared.pop(name, None))
+        lacks = server_flags.lacking(variant, release)
+        if result and lacks and outcome is Outcome.ERROR:
+            outcome = Outcome.CANNOT_START
+            reason = f"This release {lacks[0]}"
         rows.append(Row(release, stem, name, outcome, reason))
     for name in declared:
         rows.append(Row(release, stem, name, Outcome.STALE, "the suite has no such variant"))

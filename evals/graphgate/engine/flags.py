@@ -26,11 +26,18 @@ _NEGATABLE_SINCE = {
 }
 # An older parser that lacks one of these is too old for the variant, unless variables.py has
 # another spelling. The suite is not at fault.
-ADDED_IN = {"attn-dp-size": "0.5.22", "engram-config": "1.0.1"}
+ADDED_IN = {
+    "attn-dp-size": "0.5.22",
+    "engram-config": "1.0.1",
+    "hicache-storage-key-scheme": "1.0.1",
+    "hicache-storage-layer-partition": "1.0.1",
+}
 # The same for a flag's values, spelt as by `with_value`.
 VALUES_ADDED_IN = {
     "radix-eviction-policy joint_lru": "1.0.1",
     "radix-eviction-policy state_cost": "1.0.1",
+    "reasoning-parser qwen4": "1.0.1",
+    "tool-call-parser qwen4": "1.0.1",
 }
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from graphgate import verdict
 from graphgate.change.leftovers import Breakage
 from graphgate.common import project
+from graphgate.engine import releases
 from graphgate.engine.builds import Build
 from graphgate.errors import CrashOnImport, InputError, Problem
 from graphgate.launch import ports
 from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
 from graphgate.plan.request import Request
-from graphgate.preflight import preflight
+from graphgate.preflight import preflight, server_flags
 from graphgate.reports import wording
 from graphgate.runner.progress import Progress
 from graphgate.runner.run import Run
@@ -50,7 +51,9 @@ class Parts:
         if not (self.all_passed and self.change.files):
             return
         assert self.builds.difference
-        situation = Situation.at_the_start(self.change, self.builds.difference, catalogue.shipped())
+        assert isinstance(self.builds.against, Build)
+        shipped = catalogue_for(releases.started_from(self.builds.against.record.version or ""))
+        situation = Situation.at_the_start(self.change, self.builds.difference, shipped)
         while self.all_passed:
             pick = strategies.next_pick(situation)
             if not pick:
@@ -173,6 +176,16 @@ class Parts:
 
     def _folder_for(self, pick: Pick) -> str:
         return f"{FOLDER}/{len(self.chosen) + 1}-{pick.label}"
+
+
+def catalogue_for(release: str) -> catalogue.Catalogue:
+    """Return the shipped variants that can be chosen on a release of SGLang."""
+    shipped = catalogue.shipped()
+    too_new = set()
+    for candidate in shipped.candidates:
+        if server_flags.lacking(shipped.variant(candidate), release):
+            too_new.add(candidate)
+    return replace(shipped, too_new=frozenset(too_new))
 
 
 def suite_argument(name: str) -> str | Path:

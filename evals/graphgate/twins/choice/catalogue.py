@@ -25,6 +25,7 @@ class Catalogue:
 
     reach: ReachIndex
     suites: dict[str, Suite]  # in order of preference, and with ANY_TWIN
+    too_new: Candidates = frozenset()  # for the builds at hand, so that they are never chosen
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -33,7 +34,7 @@ class Catalogue:
         for name, suite in self.suites.items():
             for variant in suite.variants:
                 candidate = Candidate(name, variant)
-                if candidate in self.reach.candidates:
+                if candidate in self.reach.candidates and candidate not in self.too_new:
                     candidates.append(candidate)
         return candidates
 
