@@ -35,5 +35,6 @@ variants:
   dflash:  # a block of drafts at once
     extends: decode-graph
     optional: true
-    args: {speculative-algorithm: DFLASH, cuda-graph-bs-decode: [1, 4]}
+    # No batch outgrows the graph. Outside it, SGLang 0.5.23 gives a float32 draft bfloat16, and crashes.
+    args: {speculative-algorithm: DFLASH, cuda-graph-bs-decode: [1, 4, 8], max-running-requests: 8}
     expect: {draft_acceptance: true}
