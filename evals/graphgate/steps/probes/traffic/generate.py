@@ -6,6 +6,7 @@ to these, so a change in the order of the random draws leaves those uncompared.
 
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 
 from graphgate.steps.probes.copies import with_copies
 from graphgate.steps.probes.scene import Scene
@@ -34,7 +35,8 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
     if share and sizes.image:
         yield with_copies(patches.all_over(random.Random(f"{sizes.seed} patches")))
     for batch in mixed.batches(sizes):
-        yield with_copies(batch)
+        # A request that a twin aborts in a batch would be answered if it were sent again, alone.
+        yield replace(with_copies(batch), is_retried=not sizes.drift_only)
 
 
 def _at_edges(sizes: Sizes, kind: str, lengths: list[int], share: int) -> Iterator[Scene]:
