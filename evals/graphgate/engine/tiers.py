@@ -19,7 +19,7 @@ _MOST_TO_FILL = 2**16  # tokens, which take a GPU a few seconds
 _SIZED_IN_GIGABYTES = 2**40  # stands for the tokens of a host pool that is too large to fill
 _STORE_FOLDER = "SGLANG_HICACHE_FILE_BACKEND_STORAGE_DIR"
 _HAS_FILE_STORE = re.compile(rf"--{STORE}[ =](?:fast_)?file\b")
-_NAMES_A_FOLDER = re.compile(r"file[-_]storage[-_]path")
+_NAMES_A_FOLDER = re.compile(r"file[-_]storage[-_]path|extra-config[ =]@")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from graphgate.engine.replies import NO_LOGPROB
 from graphgate.steps.probes.asking.recording import new_record
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.suite.schema import KnownGap
@@ -96,3 +97,33 @@ def test_a_gap_of_one_adapter_excuses_no_other(tmp_path, wrong, expected):
     options = {"oracle": as_oracle(replies()), "gaps": [gap], "version": "1.0.1"}
     verdict, _ = outcome(tmp_path, records, "v", model=TWIN, drift_tolerance=0.001, **options)
     assert verdict == expected
+
+
+def test_an_adapter_whose_log_probabilities_are_no_numbers_gives_no_verdict(tmp_path):
+    records = replies()
+    for record in records:
+        if record.adapter == "b":
+            record.steps = [("x", {"x": NO_LOGPROB})]
+    assert outcome(tmp_path, records)[0] == "error"
+
+
+def test_an_adapters_gap_does_not_excuse_drift_from_its_own_replies(tmp_path):
+    gap = KnownGap(reason="Scaled", releases=["1.0.1"], prompts="all", adapter="b", nats=8)
+    records = replies(lambda ask: APART[ask.adapter] + 5 * (ask.adapter == "b" and ask.wave == 0))
+    options = {"oracle": as_oracle(replies()), "gaps": [gap], "version": "1.0.1", "model": TWIN}
+    assert outcome(tmp_path, records, "v", drift_tolerance=0.001, **options)[0] == "fail"
+
+
+def test_noise_after_a_near_tie_is_no_other_adapters_reply(tmp_path):
+    records = replies()
+    for record in records:
+        first = ("p", {"p": -0.68, "q": -0.70})
+        noise = 0
+        if record.adapter == "a":
+            first = ("q", {"q": -0.68, "p": -0.70})
+            noise = 0.16 * record.shares_cache
+        record.steps = [
+            first,
+            *[("x", {"x": -0.2, "y": -2 - 4 * APART[record.adapter] - noise})] * 5,
+        ]
+    assert "wrong_adapter" not in outcome(tmp_path, records)[1]

@@ -11,15 +11,16 @@ from graphgate.engine.tiers import Tiers
 from graphgate.steps.probes.asking.recording import new_record
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.probes.tiers.scenes import NOWHERE, tiers_to_reach
-from made_runs import TWIN, judged, scenes_of, steps
+from made_runs import TWIN, judged, refused, scenes_of, steps
 
 HICACHE = {"enable_hierarchical_cache": True, "hicache_ratio": 2.0}
 STORE = HICACHE | {"hicache_storage_backend": "file"}
 
 
-def sizes_of(said, pool=2048):
+def sizes_of(said, pool=2048, is_twin=True):
     tiers = Tiers.of(ServerInfo(max_total_num_tokens=pool, resolved=said))
-    return Sizes(85, 64, 512, 128, 1, pool, page=16, adapters=("a", "b"), tiers=tiers)
+    sizes = Sizes(85, 64, 512, 128, 1, pool, page=16, adapters=("a", "b"), tiers=tiers)
+    return replace(sizes, drift_only=is_twin)
 
 
 @pytest.mark.parametrize(
@@ -45,10 +46,10 @@ def test_a_server_whose_pools_are_not_ours_to_fill_is_asked_nothing():
     assert scenes_of("tiers", replace(sizes_of(STORE), tiers=Tiers())) == []
 
 
-def healthy(said):
+def healthy(said, is_twin=True):
     """Return the replies of a server that serves each request from where it should."""
     answered = []
-    for scene in scenes_of("tiers", sizes_of(said)):
+    for scene in scenes_of("tiers", sizes_of(said, is_twin=is_twin)):
         for index, ask in enumerate(scene.asks):
             reply = new_record(scene, index, 0)
             reply.prompt_tokens = ask.length
@@ -123,3 +124,29 @@ def test_the_metrics_tell_the_tiers_apart():
         'sglang:evicted_tokens_total{cache_type="UnifiedRadixCache"} 4\n'
     )
     assert (counted.from_host, counted.from_store, counted.evicted) == (2, 3, 4)
+
+
+CROWD = "prompts that run while others are evicted"
+
+
+def test_log_probabilities_that_are_no_numbers_give_no_verdict(tmp_path):
+    no_numbers = [("x", {"x": replies.NO_LOGPROB})]
+    assert check_with(tmp_path, CROWD, steps=no_numbers).verdict == "error"
+
+
+def test_a_refused_request_gives_no_verdict(tmp_path):
+    assert check_with(tmp_path, CROWD, **refused()).verdict == "error"
+
+
+def test_one_noisy_reply_of_real_weights_does_not_fail(tmp_path):
+    answered = healthy(STORE, is_twin=False)
+    hit = next(reply for reply in answered if reply.tiers)
+    hit.steps = steps("word", 0.65)
+    assert judged(tmp_path, {"base": answered}).variants["base"].probes["tiers"].verdict == "pass"
+
+
+def test_one_prompt_of_real_weights_that_misses_its_tier_gives_no_verdict(tmp_path):
+    answered = healthy(STORE, is_twin=False)
+    hit = next(reply for reply in answered if reply.tiers)
+    hit.cached_in = {}
+    assert judged(tmp_path, {"base": answered}).variants["base"].probes["tiers"].verdict == "error"

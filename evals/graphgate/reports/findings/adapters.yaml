@@ -16,7 +16,7 @@ adapters_too_near:
     as their replies differ by no more than noise
 adapters_unmeasured:
   what: gave no log-probabilities, so its adapters were not told apart
-adapter_refused:
-  what: "refuses {{ case }}, so its adapters were not tested"
+probe_refused:
+  what: "refuses {{ case }}, so they were not tested"
   detail: "It says: {{ refusal }}"
   next: read the server's log

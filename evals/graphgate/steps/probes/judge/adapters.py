@@ -23,7 +23,7 @@ class AdapterJudge(FixedJudge):
     def in_any_case(self) -> Iterator[Finding]:
         for reply in self.evidence.asked:
             if reply.refusal:
-                yield finding("error", "adapter_refused", case=reply.case, refusal=reply.refusal)
+                yield finding("error", "probe_refused", case=reply.case, refusal=reply.refusal)
                 return
         if not self._distances:
             yield finding("warn", "adapters_unmeasured")
@@ -91,8 +91,11 @@ class AdapterJudge(FixedJudge):
             from_its_own = self.evidence.drift_from_self(reply) or 0
             if from_its_own <= self.evidence.limits.tolerance / _TIMES_NEARER:
                 continue
+            alone = self.evidence.summaries[reply.echo_key]
             for other in self._alone_by_prompt.get(_prompt_of(reply), []):
-                if _TIMES_NEARER * _drift(other, reply) < from_its_own:
+                # Noise alone takes a reply near to another that lies just beside its own.
+                is_apart = from_its_own < 2 * _drift(alone, other)
+                if is_apart and _TIMES_NEARER * _drift(other, reply) < from_its_own:
                     mistaken.append((reply, other))
                     break
         if len(mistaken) < _LEAST_MISTAKEN:

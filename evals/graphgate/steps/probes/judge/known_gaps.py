@@ -16,9 +16,11 @@ def applying(variant: VariantFolder, other: Side | None) -> list[KnownGap]:
         return []
     settings = variant.manifest.settings
     gaps = list(variant.variant.known_gaps or ())
-    if other and other.role == "oracle":
+    if not other:  # an adapter that is served wrongly is still served alike each time
+        gaps = [gap for gap in gaps if gap.adapter is None]
+    elif other.role == "oracle":
         gaps += settings.known_gaps or ()
-    elif other:
+    else:
         of_the_baseline = settings.variants[settings.baseline].known_gaps or ()
         gaps = [gap for gap in gaps if gap not in of_the_baseline]
     return [gap for gap in _in_its_release(variant, gaps) if gap.prompts != "cancelled"]

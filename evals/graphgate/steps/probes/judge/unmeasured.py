@@ -16,6 +16,8 @@ def findings(evidence: ProbeEvidence) -> Iterator[Finding]:
         if reply.is_optional and not evidence.they_answer(reply):
             if not reply.prompt_tokens:
                 yield finding("warn", "refused", case=reply.case)
+            elif reply.steps and not is_measured(reply.steps):
+                needed.append(reply)  # what is no number is wrong with no other side too
         elif reply.scene in evidence.variant.scenes_too_new:
             has_newer_requests = True
         else:

@@ -12,17 +12,32 @@ class TiersJudge(FixedJudge):
     """Adds to the rules of a fixed probe, by which each hit must equal its cold answer."""
 
     def in_any_case(self) -> Iterator[Finding]:
+        for reply in self.evidence.asked:
+            if reply.refusal:
+                yield finding("error", "probe_refused", case=reply.case, refusal=reply.refusal)
+                return
         yield from self._leaks()
         reached = set()
-        for case in self.evidence.cases:
-            wanted = set(case.asked[0].tiers)
-            if any(self._has_come_from(reply, wanted) for reply in case.asked):
+        missed_cases = set()
+        for alike in self._by_prompt():
+            first = alike[0]
+            wanted = set(first.tiers)
+            if any(self._has_come_from(reply, wanted) for reply in alike):
                 reached |= wanted
-            elif wanted:
-                facts = {"case": case.name, "cached": case.asked[0].cached_in}
+            elif first.case not in missed_cases:
+                missed_cases.add(first.case)
+                facts = {"case": first.case, "cached": first.cached_in}
                 yield finding("error", "tier_missed", evicts=NOWHERE in wanted, **facts)
         if reached:
             yield finding("pass", "tiers_reached", tiers=sorted(reached - {NOWHERE}))
+
+    def _by_prompt(self) -> list[list[ProbeReply]]:
+        """Group the replies that are to come from a tier. Of two in one batch, only one does."""
+        by_prompt: dict[str, list[ProbeReply]] = {}
+        for reply in self.evidence.asked:
+            if reply.tiers:
+                by_prompt.setdefault(reply.echo_key, []).append(reply)
+        return list(by_prompt.values())
 
     def _has_come_from(self, reply: ProbeReply, tiers: set[str]) -> bool:
         """Say whether a reply hit all these tiers, and could be compared with its cold answer."""

@@ -99,6 +99,12 @@ class _Script:
             self._crowd([*whole.values(), *batch])
         return self._asks
 
+    def _case(self, case: str) -> str:
+        """Return this case on a twin. Real weights have noise, so there one group outvotes it."""
+        if self._sizes.drift_only:
+            return case
+        return f"prompts {self._place}"
+
     def _prompt(self, name: str, word: str = "", stretches: int = 1, ending: str = "") -> Ask:
         """Make a prompt that starts like none of another name. A word is shown in an image."""
         seed = f"{name} {self._place}"
@@ -123,7 +129,8 @@ class _Script:
 
     def _again(self, first: int, case: str, *tiers: str, wave: int | None = None) -> None:
         """Send an earlier prompt again, which is to come from these tiers."""
-        self._send(replace(self._asks[first], case=case, echo=first, tiers=tiers, wave=wave))
+        ask = replace(self._asks[first], case=self._case(case))
+        self._send(replace(ask, echo=first, tiers=tiers, wave=wave))
 
     def _fillers(self, tokens: int) -> Iterator[Ask]:
         """Make prompts that share nothing, and leave this many tokens in the cache."""
@@ -162,7 +169,7 @@ class _Script:
         tiers: tuple[str, ...] = ()
         if self._tier and self._hits_anywhere:
             tiers = (self._tier,)
-        case = f"part of a prompt {self._place}"
+        case = self._case(f"part of a prompt {self._place}")
         self._send(replace(self._asks[start], case=case, cache=span, echo=start, tiers=tiers))
         if above == HOST:
             self._fill(self._sizes.tiers.device)
