@@ -1,5 +1,6 @@
 """Says what SGLang told its engine for a request, and which outputs its grammar would allow."""
 
+import contextlib
 import hashlib
 import json
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ def generations(request: Any, outputs: list[Output]) -> Iterator[Generation]:
     grammar = None
     for kind in _CONSTRAINTS:
         if sampling.get(kind):
-            digest = hashlib.sha256(sampling[kind].encode()).hexdigest()[:12]
+            digest = digest_of(sampling[kind])
             grammar = _compiled(kind, sampling[kind])
     for output in outputs:
         generation = Generation(options=options, grammar=digest)
@@ -31,6 +32,20 @@ def generations(request: Any, outputs: list[Output]) -> Iterator[Generation]:
             matcher = xgrammar.GrammarMatcher(grammar, terminate_without_stop_token=True)
             generation.is_allowed = matcher.accept_string(output.text) and matcher.is_terminated()
         yield generation
+
+
+def digest_of(constraint: str) -> str:
+    """Hash a constraint. Its lists of strings are sorted, as SGLang makes some from sets."""
+    with contextlib.suppress(ValueError):  # EBNF is no JSON
+        constraint = json.dumps(json.loads(constraint, object_hook=_with_sorted_strings))
+    return hashlib.sha256(constraint.encode()).hexdigest()[:12]
+
+
+def _with_sorted_strings(node: dict[str, Any]) -> dict[str, Any]:
+    for value in node.values():
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            value.sort()
+    return node
 
 
 def _compiled(kind: str, constraint: str) -> Any:

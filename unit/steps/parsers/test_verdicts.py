@@ -118,6 +118,7 @@ def cut_off(whole, streamed):
 
 
 SPACED = Reading(reasoning="hm", content="yes\n", finish_reason="stop")
+NUMBERED = RIGHT.model_copy(update={"call_ids": ("1 call_",)})
 CHANGES = {
     "the same fault": (FAULTY, FAULTY, "pass"),
     "a first fault": (parser(trial()), FAULTY, "fail"),
@@ -131,6 +132,7 @@ CHANGES = {
         parser(trial(LOSES, (LOSES,) * 3)),
         "fail",
     ),
+    "other ids of calls": (parser(trial()), parser(trial(NUMBERED, (NUMBERED,) * 3)), "fail"),
     "other spaces": (parser(trial()), parser(trial(SPACED, (SPACED,) * 3)), "fail"),
     "a change with no right answer": (
         parser(cut_off(RIGHT, RIGHT)),

@@ -1,7 +1,8 @@
 """Every reasoning and tool-call parser of a build, on forced output. See docs/reference/parsers.md.
 
-survey.py finds each parser's format among those of guesses.py, and asks it the texts of cases.py.
-rules.py says what is wrong with a reply, and judge.py what that means for the verdict.
+survey.py finds each parser's format among those of guesses.py, and asks it the texts of
+thought_cases.py or call_cases.py. rules.py says what is wrong with a reply, and judge.py what that
+means for the verdict.
 """
 
 from graphgate.engine.client import Client

@@ -1,6 +1,7 @@
 """Has a server parse texts, whole and streamed. All that share a request go as its choices."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from graphgate.steps.parsers.records import Reading, Streamed, Trial
 # With `input_ids` no template is rendered. Some parsers choose one that needs their own tokenizer.
 _REQUEST = {"messages": [{"role": "user", "content": "Hi"}], "input_ids": [1], "max_tokens": 1}
 _MOST_HALVINGS = 40  # of one request, as a parser that always raises would otherwise take minutes
+_RANDOM = re.compile("[0-9a-f-]{16,}")
 _LONGEST_ERROR = 200  # characters
 
 _Parsed = tuple[Reading, Generation]
@@ -99,7 +101,7 @@ class Asker:
                     middle = len(batch) // 2
                     waiting += [batch[middle:], batch[:middle]]
                 else:
-                    refused = Reading(error=str(error)[:_LONGEST_ERROR])
+                    refused = Reading(error=_RANDOM.sub("", str(error))[:_LONGEST_ERROR])
                     parsed += [(refused, Generation())] * len(batch)
         return parsed
 
@@ -140,6 +142,7 @@ class _Choice:
         self._reasoning = ""
         self._content = ""
         self._finish_reason = ""
+        self._call_ids: list[str] = []
         self._names: dict[int, str] = defaultdict(str)  # both by the index of the call
         self._arguments: dict[int, str] = defaultdict(str)
 
@@ -151,6 +154,8 @@ class _Choice:
         self._finish_reason += update.get("finish_reason") or ""
         for place, call in enumerate(part.get("tool_calls") or []):
             index = place if is_whole else call["index"]
+            if call.get("id"):
+                self._call_ids.append(f"{call.get('index')} {_RANDOM.sub('', call['id'])}")
             self._names[index] += call["function"].get("name") or ""
             self._arguments[index] += call["function"].get("arguments") or ""
         if is_whole:
@@ -163,4 +168,5 @@ class _Choice:
             content=self._content,
             calls=tuple(calls),
             finish_reason=self._finish_reason,
+            call_ids=tuple(self._call_ids),
         )

@@ -103,7 +103,8 @@ def pieced_together(detector: Detector) -> Iterator[CallFormat]:
             framings.insert(0, whole)
         for framing in framings:
             yield from _in_each_notation(framing, detector)
-    yield from _in_each_notation(CallFormat(call=f"{start}{NAME}\n{ARGUMENTS}{end}"), detector)
+    for head in (f"{NAME}\n", f"call:{NAME}"):
+        yield from _in_each_notation(CallFormat(call=start + head + ARGUMENTS + end), detector)
     yield _as_list(CallFormat(call=f"{start}[{NAME}({ARGUMENTS})]{end}", notation=_PYTHON))
     yield CallFormat(call=start + as_json + end)
     for marker in markers(detector):

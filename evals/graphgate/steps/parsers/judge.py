@@ -46,7 +46,7 @@ def beside(ours: dict[str, Parser], theirs: dict[str, Parser], against: str) -> 
                 untested.append(label)
         elif not (before and before.trials):
             new.append(parser)
-        elif _texts(parser) == _texts(before):
+        elif _texts(parser).items() <= _texts(before).items():  # fewer, if its partner is gone
             comparable.append((parser, before))
         else:
             unlike.append(label)
@@ -62,8 +62,9 @@ def beside(ours: dict[str, Parser], theirs: dict[str, Parser], against: str) -> 
     return Judgement([each.model_copy(update={"side": "build"}) for each in findings])
 
 
-def _texts(parser: Parser) -> dict[str, tuple[str, set[str]]]:
-    return {case: (trial.text, set(trial.by_split())) for case, trial in parser.trials.items()}
+def _texts(parser: Parser) -> dict[str, tuple[str, ...]]:
+    """Return each case's text, followed by the names of its splits."""
+    return {case: (trial.text, *sorted(trial.by_split())) for case, trial in parser.trials.items()}
 
 
 def _of_parsers_in_both(pairs: list[tuple[Parser, Parser]], against: str) -> Iterator[Finding]:
@@ -83,7 +84,7 @@ def _of_parsers_in_both(pairs: list[tuple[Parser, Parser]], against: str) -> Ite
             unclear["warn"] += changes[Change.UNCLEAR]
         else:
             unclear["fail"] += changes[Change.UNCLEAR]
-            if _grammars(ours) != _grammars(theirs):
+            if not _grammars(ours).items() <= _grammars(theirs).items():
                 with_other_grammars.append(ours.label)
     if broken:
         yield finding("fail", "parser_broken", seen=_summary(broken), against=against)
@@ -96,8 +97,8 @@ def _of_parsers_in_both(pairs: list[tuple[Parser, Parser]], against: str) -> Ite
         yield finding("error", "grammar_changed", parsers=with_other_grammars, against=against)
 
 
-def _grammars(parser: Parser) -> list[str]:
-    return [trial.generation.grammar for trial in parser.trials.values()]
+def _grammars(parser: Parser) -> dict[str, str]:
+    return {case: trial.generation.grammar for case, trial in parser.trials.items()}
 
 
 def _of_new_parsers(parsers: list[Parser]) -> Iterator[Finding]:

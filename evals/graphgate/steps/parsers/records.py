@@ -27,6 +27,7 @@ class Reading(BaseModel, frozen=True):
     content: str = ""
     calls: tuple[str, ...] = ()  # each as `name({...})`, with sorted keys if it is sound JSON
     finish_reason: str = ""
+    call_ids: tuple[str, ...] = ()  # each call's index and id, without the id's random part
 
 
 class Streamed(BaseModel):

@@ -43,6 +43,8 @@ def wrong_parts(trial: Trial, reading: Reading) -> list[str]:
 
 
 def _is_alike(part: str, first: Reading, second: Reading) -> bool:
+    if part == "call_ids":
+        return True  # each model has its own, so only a change of them tells anything
     if part in _TEXTS:
         return bool(getattr(first, part).split() == getattr(second, part).split())
     return bool(getattr(first, part) == getattr(second, part))

@@ -1,17 +1,25 @@
 """Takes a server through every parser of its build: finds each one's format, and asks its cases."""
 
 import difflib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
 from graphgate.engine.client import Client
 from graphgate.engine.forcing import Detector, Registries
-from graphgate.steps.parsers import cases, guesses, rules, splits
+from graphgate.steps.parsers import guesses, rules, splits
 from graphgate.steps.parsers.asking import Asker
-from graphgate.steps.parsers.cases import Case
+from graphgate.steps.parsers.call_cases import (
+    REQUIRED,
+    of_both,
+    of_calls,
+    of_tool_calls,
+    plain_call,
+)
+from graphgate.steps.parsers.cases import Case, no_splits
 from graphgate.steps.parsers.formats import JSON_ARRAY, CallFormat, ThoughtFormat
 from graphgate.steps.parsers.records import REASONING, TOOL_CALLS, Flag, Parser, Trial
+from graphgate.steps.parsers.thought_cases import of_thoughts, plain_thought
 from graphgate.steps.parsers.tools import NOTE, WEATHER
 
 Format = TypeVar("Format", CallFormat, ThoughtFormat)
@@ -53,13 +61,11 @@ class Survey:
         parser = self._begin(REASONING, name, detector)
         asker = Asker(self._client, reasoning_parser=name)
         if not (parser.thought_format or detector.error):
-            samples = {form: cases.plain_thought(form) for form in guesses.of_thoughts(detector)}
-            parser.thought_format = next(iter(await _understood(asker, samples)), None)
+            readable = await _understood(asker, guesses.of_thoughts(detector), plain_thought)
+            parser.thought_format = next(iter(readable), None)
         if parser.thought_format:
             self._thought_formats[name] = parser.thought_format
-            parser.trials = await asker.trials(
-                _for(parser, cases.of_thoughts(parser.thought_format))
-            )
+            parser.trials = await asker.trials(_for(parser, of_thoughts(parser.thought_format)))
         return parser
 
     async def _tool_call_parser(self, name: str, detector: Detector) -> Parser:
@@ -72,25 +78,25 @@ class Survey:
                 parser.thought_format = self._thought_formats[partner]
         if not parser.call_format:
             return parser
-        parser.trials = await asker.trials(_for(parser, cases.of_tool_calls(parser.call_format)))
-        if parser.thought_format:
-            of_both = list(cases.of_both(parser.thought_format, parser.call_format))
-            parser.trials |= await replace(asker, reasoning_parser=parser.partner).trials(of_both)
+        parser.trials = await asker.trials(_for(parser, of_tool_calls(parser.call_format)))
+        if parser.thought_format and parser.partner in self._registries.reasoning:
+            with_both = replace(asker, reasoning_parser=parser.partner)
+            together = list(of_both(parser.thought_format, parser.call_format))
+            parser.trials |= await with_both.trials(together)
         return parser
 
     async def _find_call_format(self, asker: Asker, detector: Detector) -> CallFormat | None:
         """Find a format in which the parser reads two calls, or else one in which it reads one."""
         declared = list(guesses.declared(detector, self._registries.structural_tags))
         for proposed in (declared, guesses.pieced_together(detector)):
-            readable = await _understood(asker, {form: cases.plain_call(form) for form in proposed})
+            readable = await _understood(asker, proposed, plain_call)
             if not readable:
                 continue
-            pairs = {form: cases.of_calls(form, "", WEATHER, NOTE) for form in readable}
-            for_several = await _understood(asker, pairs)
+            for_several = await _understood(asker, readable, _two_calls)
             form = (for_several or readable)[0]
             learnt = {
                 "takes_several": bool(for_several),
-                "required": await _first_required(asker, [form, JSON_ARRAY, *declared]),
+                "required": await _as_required(asker, [form, JSON_ARRAY, *declared]),
                 "markers": guesses.markers(detector),
             }
             return form.model_copy(update=learnt)
@@ -104,27 +110,35 @@ def _for(parser: Parser, all_cases: Iterable[Case]) -> list[Case]:
     return [replace(case, splits=splits.by_token) for case in all_cases if not case.is_cut_off]
 
 
-async def _first_required(asker: Asker, forms: list[CallFormat]) -> CallFormat | None:
+def _two_calls(form: CallFormat) -> Case:
+    return of_calls(form, "two calls", WEATHER, NOTE)
+
+
+async def _as_required(asker: Asker, forms: list[CallFormat]) -> CallFormat | None:
     """Return a format that the grammar of a required call allows, if possible one that is read."""
-    samples = {form: replace(cases.plain_call(form), request=cases.REQUIRED) for form in forms}
-    trials = await _try(asker, samples)
+    trials = await _try(asker, forms, lambda form: replace(plain_call(form), request=REQUIRED))
     allowed = [form for form, trial in trials.items() if trial.generation.is_allowed]
     return min(allowed, key=lambda form: not _is_understood(trials[form]), default=None)
 
 
-async def _understood(asker: Asker, samples: dict[Format, Case]) -> list[Format]:
+async def _understood(
+    asker: Asker, forms: Iterable[Format], sample: Callable[[Format], Case]
+) -> list[Format]:
     """Return the formats whose sample comes back, in a whole reply, as what was put in."""
-    trials = await _try(asker, samples)
+    trials = await _try(asker, forms, sample)
     return [form for form, trial in trials.items() if _is_understood(trial)]
 
 
-async def _try(asker: Asker, samples: dict[Format, Case]) -> dict[Format, Trial]:
+async def _try(
+    asker: Asker, forms: Iterable[Format], sample: Callable[[Format], Case]
+) -> dict[Format, Trial]:
     """Ask each sample whole. All count as cut off, or a parser may raise on what it can't read."""
-    numbered = []
-    for number, case in enumerate(samples.values()):
-        numbered.append(replace(case, name=str(number), splits=cases.no_splits, is_cut_off=True))
-    trials = await asker.trials(numbered)
-    return dict(zip(samples, trials.values(), strict=True))
+    distinct = list(dict.fromkeys(forms))
+    samples = []
+    for number, form in enumerate(distinct):
+        samples.append(replace(sample(form), name=str(number), splits=no_splits, is_cut_off=True))
+    trials = await asker.trials(samples)
+    return dict(zip(distinct, trials.values(), strict=True))
 
 
 def _is_understood(trial: Trial) -> bool:

@@ -72,6 +72,10 @@ OF_EACH_TYPE = {
     "numbers, a boolean and null": Call(
         "scalars", {"count": -12, "share": 2.5, "on": False, "gap": None}
     ),
+    "very large and small numbers": Call(
+        "scalars", {"count": 2**60 + 1, "share": 1e-07, "on": True}
+    ),
+    "objects in an array": Call("lists", {"none": [{"a": [1, {}]}, {"a": None}], "box": {}}),
     "arrays and an object": Call(
         "lists", {"words": ["x", "y z"], "box": {"side": 4, "tag": "7"}, "none": []}
     ),
@@ -104,3 +108,13 @@ AWKWARD_STRINGS = {
     "JSON": '{"a": [1, true]}',
     "nothing": "",
 }
+
+# A conversation in which a tool was called already. Some models number their calls through it.
+_EARLIER = {"id": "a", "type": "function", "function": {"name": "get_time", "arguments": "{}"}}
+HISTORY = [
+    {"role": "user", "content": "Hi"},
+    {"role": "assistant", "content": "", "tool_calls": [_EARLIER]},
+    {"role": "tool", "tool_call_id": "a", "content": "noon"},
+]
+ODDLY_NAMED = [_tool("files.read-all_2", {"the-path": _STRING, "name": _STRING})]
+ODD_CALL = Call("files.read-all_2", {"the-path": "/a", "name": "b"})
