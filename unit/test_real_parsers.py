@@ -26,7 +26,7 @@ def edit(checkout, name, old, new):
 
 def findings(project, checkout, out):
     """Run the variant, and return its exit code and the facts of its parsers' findings by kind."""
-    words = ["run", "cpu-twin", "--variant", "parsers", "--probes", "text", "--set", "oracle=null"]
+    words = ["run", "cpu-twin", "--variant", "parsers", "--probes", "text"]
     done = project.cli(*words, "--against", "main", "--repo", checkout.path, "--out", out)
     check = project.result(out)["variants"]["parsers"]["checks"]["parsers"]
     return done.returncode, {each["kind"]: each["facts"] for each in check["findings"]}

@@ -1,7 +1,7 @@
 # Parsers, on forced output. `seen` has the parsers that a finding is about, and one example.
 parsers_asked: {detail: "{{ tested }} parsers read {{ replies | count }} forced replies, whole and streamed"}
 parsers_not_tested:
-  what: "has parsers for which no text could be made, and that were not tested: {{ parsers | some }}"
+  what: "found no text for these, so they were not tested: {{ parsers | some }}"
 few_parsers_tested:
   what: "reads no text that was made for {{ parsers | length }} of its parsers, so they were not tested"
   detail: "They are {{ parsers | some }}"
@@ -10,7 +10,7 @@ output_not_forced:
   what: takes no forced output, so no parser was tested
   next: "give the variant `env: {GRAPHGATE_CPU_FORCED_OUTPUT: 1}`, and launch it on the CPU"
 parser_faults:
-  what: "has {{ seen.parsers | length }} parsers that do not give back some forced text"
+  what: "does not give back some forced text, with {{ seen.parsers | length }} parsers"
   detail: &unlike_the_text >-
     Given {{ seen.text | quoted }} ({{ seen.case }}), {{ seen.split }}, {{ seen.parser }} has {{ seen.got | quoted }} for `{{ seen.part }}`,
     and not {{ seen.wanted | quoted }}. parsers.jsonl has every reply
