@@ -69,6 +69,7 @@ def _unsound_calls(form: CallFormat) -> Iterator[Case]:
         "a marker in a string": form.write([Call("note", {"text": f"<![CDATA[a{last_marker}]]>"})]),
         "text between two calls": f"{plain.text} and {form.write([NOTE])}",
         "no new lines": plain.text.replace("\n", "").replace(": ", ":"),
+        "new lines between arguments": plain.text.replace(', "days"', ',\n"days"'),
         "more new lines": splits.MARKER.sub("\\g<0>\n", plain.text),
     }
     for name, text in texts.items():
