@@ -30,6 +30,7 @@ class Tiers:
     host: int = 0
     has_store: bool = False  # and waits for it, so that a hit there is no matter of luck
     write_policy: str = "write_through"
+    is_linked: bool = False  # straight to its store. 0.5.23 counts those hits as the host's
     device_may_grow: bool = False  # in unified memory, it takes pages from a model's other pools
 
     @classmethod
@@ -40,9 +41,11 @@ class Tiers:
         device = info.max_total_num_tokens or 0
         said = info.resolved
         if not said.get("enable_hierarchical_cache"):
+            is_linked = bool(said.get("enable_unified_cache_external_linker"))
             return cls(
                 device,
-                has_store=bool(said.get("enable_unified_cache_external_linker")),
+                has_store=is_linked,
+                is_linked=is_linked,
                 device_may_grow=bool(said.get("enable_unified_memory")),
             )
         host = int(device * (said.get("hicache_ratio") or 0))

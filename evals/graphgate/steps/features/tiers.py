@@ -9,12 +9,13 @@ from graphgate.engine.client import Client
 from graphgate.engine.metrics import Metrics
 from graphgate.engine.tiers import HOST, STORAGE, Tiers
 from graphgate.steps.features.proof import Proof, Witness, shown_by_metrics, wait_for_count
-from graphgate.steps.prompts import Filler, cold
+from graphgate.steps.prompts import Filler, Ruler, cold
 from graphgate.store.result import Finding, finding
 from graphgate.store.variant_folder import VariantFolder
 
 _PROMPTS_IN_A_POOL = 4
 _LONGEST_PROMPT = 4096
+_PAST_A_PAGE = 16  # tokens. A prompt's last one is never taken from the cache
 
 
 class Evicted(BaseModel):
@@ -40,11 +41,13 @@ async def _count(witness: Witness, tier: str | None, read: Callable[[Metrics], i
         return read(before)
 
     rank = server.info.pinned_ranks[0]
-    words = min(tiers.device // _PROMPTS_IN_A_POOL, _LONGEST_PROMPT)
-    prompt = cold(Filler("tier", words), rank=rank)
+    length = min(tiers.device // _PROMPTS_IN_A_POOL, _LONGEST_PROMPT) + _PAST_A_PAGE
+    ruler = Ruler(server.client)
+    prompt = cold(*await ruler.fit((Filler("tier"),), length), rank=rank)
     await _cache(server.client, prompt, tiers)
-    for number in range(tiers.tokens_above(tier) // words + 1):
-        await _cache(server.client, cold(Filler(f"fill {number}", words), rank=rank), tiers)
+    for number in range(tiers.tokens_above(tier) // length + 2):
+        parts = await ruler.fit((Filler(f"fill {number}"),), length)
+        await _cache(server.client, cold(*parts, rank=rank), tiers)
     await server.client.chat(prompt)
 
     async def count_in_metrics() -> int:
@@ -67,8 +70,12 @@ async def _gather_host_hits(witness: Witness) -> HostHits:
 
 
 async def _gather_store_hits(witness: Witness) -> StoreHits:
-    tokens = await _count(witness, STORAGE, lambda metrics: metrics.from_store)
-    return StoreHits(tokens_from_store=tokens)
+    def from_store(metrics: Metrics) -> int:
+        if Tiers.of(witness.server.info).is_linked:
+            return metrics.from_store + metrics.from_host
+        return metrics.from_store
+
+    return StoreHits(tokens_from_store=await _count(witness, STORAGE, from_store))
 
 
 def _judged(feature: str, tokens: int | None) -> Finding:

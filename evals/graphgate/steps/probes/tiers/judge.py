@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from graphgate.engine.tiers import HOST, STORAGE
 from graphgate.steps.probes.judge.fixed import FixedJudge
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.probes.tiers.scenes import NOWHERE
@@ -45,7 +46,11 @@ class TiersJudge(FixedJudge):
             return False
         if NOWHERE in tiers:  # but for the template's first tokens, which another may have cached
             return 2 * reply.cached_tokens < reply.prompt_tokens
-        return tiers <= reply.cached_in.keys()
+        hit = set(reply.cached_in)
+        sizes = self.evidence.variant.state.sizes
+        if HOST in hit and sizes and sizes.tiers.is_linked:
+            hit.add(STORAGE)
+        return tiers <= hit
 
     def _leaks(self) -> Iterator[Finding]:
         """Fail the first request of each case that hit more of the cache than was its own."""
