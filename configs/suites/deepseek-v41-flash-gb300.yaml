@@ -29,7 +29,7 @@ guards:
   - srt/speculative/dspark_components
   - srt/mem_cache/deepseek_v4_buffer_info.py
   - srt/managers/mm_prefix_key.py
-  - srt/function_call/deepseekv32_detector.py  # no probe has tools
+  - srt/function_call/deepseekv32_detector.py  # a rehearsal seldom calls a tool
   - srt/function_call/deepseekv41_detector.py
   - srt/arg_groups/fields  # SGLang's defaults
 

@@ -5,7 +5,6 @@ import pytest
 from graphgate import verdict
 from graphgate.engine.description import CHAT, Description
 from graphgate.reports import wording
-from graphgate.steps.probes.sizes import Sizes
 from graphgate.store import request_fields
 from graphgate.store.variant_folder import VariantFolder
 from made_runs import make, probe
@@ -45,13 +44,6 @@ def test_only_a_field_with_few_values_or_two_bounds_is_given_any():
 @pytest.mark.parametrize("odd", [{}, {"paths": []}, {"paths": {CHAT: 3}}])
 def test_an_odd_document_describes_nothing(odd):
     assert Description.of_openapi(odd) == Description()
-
-
-@pytest.mark.parametrize(
-    ("fields", "takes"), [((), True), (("seed", "min_p"), True), (("seed",), False)]
-)
-def test_a_server_takes_what_it_describes_and_anything_if_it_describes_nothing(fields, takes):
-    assert Sizes(85, 64, 400, 128, 1, 4096, fields=fields).takes("seed", "min_p") == takes
 
 
 def test_a_field_counts_as_sent_if_any_variant_got_it_even_before_a_resume(tmp_path):

@@ -84,7 +84,6 @@ class Reply:
     retries: int = 0
     cached_in: dict[str, int] = field(default_factory=dict)  # by tier; only WITH_CACHE_HITS
     tool_calls: list[ToolCall] = field(default_factory=list)
-    matched_stop: int | str | None = None  # the token's id or the text that ended it
     further_choices: list[Choice] = field(default_factory=list)  # `completion_tokens` counts them
 
     @property
@@ -127,7 +126,6 @@ class _Choice(BaseModel):
     logprobs: _Logprobs | None = None
     prompt_token_ids: OrNone[list[int]] = None
     response_token_ids: OrNone[list[int]] = None
-    matched_stop: OrNone[int | str] = None
 
     @property
     def positions(self) -> list[_Position]:
@@ -314,7 +312,6 @@ def _reply(completion: _Completion) -> Reply:
         prompt_ids=choice.prompt_token_ids or [],
         output_ids=choice.response_token_ids or [],
         tool_calls=tool_calls,
-        matched_stop=choice.matched_stop,
         further_choices=further,
     )
 

@@ -50,7 +50,6 @@ def _add(update: dict[str, Any], choice: dict[str, Any]) -> None:
     choice["logprobs"]["content"] += logprobs.get("content") or []
     if update.get("finish_reason"):
         choice["finish_reason"] = update["finish_reason"]
-        choice["matched_stop"] = update.get("matched_stop")
 
 
 def _add_to_calls(piece: dict[str, Any], calls: list[dict[str, Any]]) -> None:

@@ -71,6 +71,11 @@ def test_a_tie_excuses_another_text_but_not_another_prompt(tmp_path, unlike, ver
     assert outcome(tmp_path, tied)[0] == verdict
 
 
+def test_a_reply_cannot_excuse_itself_by_a_tie_of_its_own(tmp_path):
+    faulty = scene(top_logprobs=[[-0.7, -0.7]], text="garbage")
+    assert outcome(tmp_path, faulty, scene())[0] == "fail"
+
+
 def test_a_disagreement_that_the_other_build_has_too_only_warns(tmp_path):
     assert outcome(tmp_path, scene(text="x"), scene(text="x")) == ("warn", "fails_alike")
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from graphgate import verdict as judging
 from graphgate.common.drawing import Picture
 from graphgate.engine import replies, stream
 from graphgate.steps.probes import copies, measures
@@ -17,7 +18,7 @@ from graphgate.steps.probes.explain import shrink
 from graphgate.steps.probes.scene import Ask
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.probes.traffic import generate, mixed, rules
-from made_runs import TWIN, judged, traffic
+from made_runs import TWIN, judged, make, refused, traffic
 from support import ROOT
 
 SERVER = runpy.run_path(str(ROOT / "unit/scripted/sglang/generating.py"))
@@ -155,6 +156,7 @@ def asking(**fields):
     [
         (Support(speculation="DSPARK"), asking(min_tokens=2, presence_penalty=1), None),
         (Support(speculation="NGRAM"), asking(min_p=0.5), "min_p"),
+        (Support(is_split=True), asking(n=2), "n"),
         (Support(fields=("seed",)), asking(seed=1, top_k=2), "top_k"),
         (Support(is_old=True), asking(presence_penalty=1), "presence_penalty"),
         (Support(is_old=True), asking(min_p=0.5, min_tokens=2), None),
@@ -235,3 +237,63 @@ def test_tool_calls_and_choices_are_compared_with_the_copy(tmp_path, fields, kin
     records = traffic(copies=asked, **asked, **fields)
     probe = judged(tmp_path, {"base": records}).variants["base"].probes["traffic"]
     assert kind in {found.kind for found in probe.findings if found.verdict == "fail"}
+
+
+def beside_main(tmp_path, ours, theirs):
+    """Judge a change to a twin, with no suite named, and return its check of `traffic`."""
+    folder = make(tmp_path, {"base": ours}, other_build={"base": theirs}, **TWIN)
+    manifest = folder.manifest().model_copy(update={"only_the_change": True})
+    return judging.judge(folder, manifest).variants["base"].probes["traffic"]
+
+
+def test_a_fault_of_main_does_not_excuse_a_worse_one(tmp_path):
+    ours = answered(OF_A_TWIN, ignoring("top_k"))
+    theirs = answered(OF_A_TWIN, changing("top_k", lambda top_k: top_k + (top_k > 0)))
+    for reply in ours + theirs:
+        reply.is_seeded = False  # as under speculation
+    assert beside_main(tmp_path, ours, theirs).verdict == "fail"
+
+
+def test_the_very_fault_of_main_only_warns(tmp_path):
+    faulty = answered(OF_A_TWIN, ignoring("ignore_eos"))
+    assert beside_main(tmp_path, faulty, faulty).verdict == "warn"
+
+
+@pytest.mark.parametrize("field", ["ignore_eos", "frequency_penalty", "top_k", "logit_bias"])
+def test_a_change_that_mends_a_setting_does_not_fail(tmp_path, field):
+    check = beside_main(tmp_path, answered(OF_A_TWIN), answered(OF_A_TWIN, ignoring(field)))
+    assert check.verdict in ("pass", "warn")
+
+
+def test_mending_one_setting_excuses_no_fault_in_another(tmp_path):
+    ours = answered(OF_A_TWIN, changing("temperature", lambda temperature: 1.1 * temperature))
+    theirs = answered(OF_A_TWIN, ignoring("ignore_eos"))
+    assert beside_main(tmp_path, ours, theirs).verdict == "fail"
+
+
+def test_refusing_a_setting_does_not_mend_it(tmp_path):
+    ours = answered(OF_A_TWIN)
+    for index, reply in enumerate(ours):
+        if "ignore_eos" in reply.fields:
+            ours[index] = reply.model_copy(update=refused())
+    theirs = answered(OF_A_TWIN, ignoring("ignore_eos"))
+    assert beside_main(tmp_path, ours, theirs).verdict == "fail"
+
+
+def test_a_baseline_that_lacks_the_mixed_batches_is_told_of(tmp_path):
+    variants = {"base": traffic(), "v": traffic() + answered(OF_A_TWIN)}
+    check = judged(tmp_path, variants, **TWIN).variants["v"].probes["traffic"]
+    assert "settings_not_compared" in [found.kind for found in check.findings]
+
+
+@pytest.mark.parametrize(
+    ("field", "worse", "kind"),
+    [
+        ("min_tokens", {"completion_tokens": 0, "text": "", "steps": []}, "wrong_length"),
+        ("stop", {"text": "garbage"}, "missed_stop"),
+    ],
+)
+def test_a_worse_reply_of_real_weights_does_not_escape_its_rule(field, worse, kind):
+    asked = [reply for reply in answered(SIZES) if field in reply.fields]
+    spoilt = [reply.model_copy(update=worse) for reply in asked]
+    assert kind in {breach.kind for breach in rules.breaches(spoilt, Limits())}

@@ -234,6 +234,10 @@ traffic_unmeasured:
 traffic_not_in_reference:
   what: "was compared only with itself on generated requests, as {{ against }} lacks them"
   next: record it again, with the same `traffic.seed`
+settings_not_compared:
+  what: "was compared only with itself on requests that sample or have other settings, as {{ against }} lacks them"
+settings_mended:
+  what: "obeys {{ names | join(', ') }}, and {{ against }} does not, so requests with that were not compared"
 traffic_held:
   detail: "{{ count }} generated requests lie within {{ largest | nats }} nats of their copies, sent alone and cold"
 traffic_shrunk:

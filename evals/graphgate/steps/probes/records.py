@@ -101,7 +101,6 @@ class ProbeReply(BaseModel):
     lacking_field: str | None = None  # it was not sent, as the server lacks or ignores this
     is_seeded: bool = False  # it has a seed, and the server is one that obeys seeds
     tool_calls: list[ToolCall] = []  # these three are as in a `Reply`
-    matched_stop: int | str | None = None
     further_choices: list[Choice] = []
 
     @property

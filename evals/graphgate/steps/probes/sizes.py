@@ -61,10 +61,6 @@ class Sizes:
     adapters: tuple[str, ...] = ()  # the server's LoRA adapters, but for the variant's own
     fields: tuple[str, ...] = ()  # of a chat request, if the server describes them
 
-    def takes(self, *fields: str) -> bool:
-        """Say whether a chat request may have all these fields. With no description, it may."""
-        return not self.fields or set(fields).issubset(self.fields)
-
     def few(self, alike: Sequence[Item], count: int = 1) -> Sequence[Item]:
         """Return all of these like things to ask, or in a rehearsal only the first.
 

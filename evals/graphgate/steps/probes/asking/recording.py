@@ -62,8 +62,6 @@ def with_reply(record: ProbeReply, reply: Reply, body: Body, model_thinks: bool)
         record.reasoning = secrets.hide(reply.reasoning or "")
     if marks_prompt and reply.prompt_ids:
         record.prompt_mark = files.digest_of(reply.prompt_ids)[:8]
-    if record.fields:
-        record.matched_stop = reply.matched_stop
     record.tool_calls = [(name, secrets.hide(written)) for name, written in reply.tool_calls]
     record.further_choices = []
     listed = len(reply.steps)

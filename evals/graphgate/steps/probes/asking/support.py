@@ -27,6 +27,7 @@ class Support:
     is_old: bool = False  # it is from before 1.0, which rewrote sampling
     speculation: str = ""
     is_deterministic: bool = False
+    is_split: bool = False  # into a prefill server and a decode server
     retracts: bool = False  # on purpose, every few steps
 
     @classmethod
@@ -37,6 +38,7 @@ class Support:
             is_old=known_gaps.release_of(folder).startswith(_OLD_SERIES),
             speculation=str(settings.get("speculative_algorithm") or "").upper(),
             is_deterministic=bool(settings.get("enable_deterministic_inference")),
+            is_split="decode" in server.info.others,
             retracts=bool(folder.variant.env.get("SGLANG_TEST_RETRACT")),
         )
 
@@ -51,10 +53,15 @@ class Support:
             if (name, value) in NO_LIMITS.items():
                 continue
             is_unknown = self.fields and name not in self.fields
-            is_refused = name == "min_p" and self.speculation  # or, before 1.0, ignored
-            if is_unknown or is_refused or (self.is_old and self._ignores(name, ask)):
+            if is_unknown or self._refuses(name) or (self.is_old and self._ignores(name, ask)):
                 return name
         return None
+
+    def _refuses(self, name: str) -> bool:
+        """Say whether SGLang turns this field down here, as it does from 1.0 on."""
+        if name == "min_p":
+            return bool(self.speculation)
+        return name == "n" and self.is_split
 
     def _ignores(self, name: str, ask: Ask) -> bool:
         """Say whether a release before 1.0 is known not to obey this field of a request."""

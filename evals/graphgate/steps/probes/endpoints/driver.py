@@ -2,7 +2,7 @@
 
 import asyncio
 
-from graphgate.engine import releases, replies
+from graphgate.engine import replies
 from graphgate.engine.client import Client
 from graphgate.engine.endpoints.endpoint import Endpoint, Question
 from graphgate.engine.endpoints.table import CHAT, ENDPOINTS
@@ -16,6 +16,7 @@ from graphgate.steps.probes.asking.recording import new_record
 from graphgate.steps.probes.asking.scripts import store_script_to
 from graphgate.steps.probes.endpoints import catalogue, requests, settings
 from graphgate.steps.probes.endpoints.requests import Request
+from graphgate.steps.probes.judge import known_gaps
 from graphgate.steps.probes.records import ProbeReply, ProbeState
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.step import Context
@@ -53,7 +54,7 @@ class EndpointsDriver(Driver):
         first_reply = await self._send(scene, [first], 0, client)
         sent = [first]
         if first_reply.exchange and first_reply.exchange.reading:
-            release = releases.started_from(settings.version(self.folder))
+            release = known_gaps.release_of(self.folder)
             question = Question(first.body, first_reply.exchange.reading, release)
             sent += await self._following(first, question, client)
         sending = [self._send(scene, sent, index, client) for index in range(1, len(sent))]

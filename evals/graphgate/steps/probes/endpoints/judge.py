@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from graphgate.engine import releases
 from graphgate.engine.endpoints.table import ENDPOINTS
 from graphgate.steps.probes import records
 from graphgate.steps.probes.endpoints import catalogue, differences, settings
 from graphgate.steps.probes.endpoints.differences import Difference, Slack
 from graphgate.steps.probes.endpoints.requests import STREAMED
+from graphgate.steps.probes.judge import known_gaps
 from graphgate.steps.probes.judge.base import Judge
 from graphgate.steps.probes.judge.evidence import ProbeEvidence
 from graphgate.steps.probes.records import ProbeReply
@@ -36,7 +36,7 @@ class _TheirExchanges:
         for reply in records.current_replies(variant):
             if reply.exchange:
                 replies[reply.case] = reply
-        return cls(replies, releases.started_from(settings.version(variant)))
+        return cls(replies, known_gaps.release_of(variant))
 
     @classmethod
     def of_reference(cls, reference: Reference, name: str) -> None:
@@ -60,7 +60,7 @@ class EndpointsJudge(Judge):
                 continue
             if reply.exchange.reading:
                 compared += 1
-                slack = self._slack(reply)
+                slack = self._slack(reply, like)
                 unlike = differences.in_readings(
                     reply.exchange.reading, like.exchange.reading, slack
                 )
@@ -87,7 +87,7 @@ class EndpointsJudge(Judge):
             yield finding("warn", "endpoints_not_compared", against=variant.against)
             return
         verdict: Verdict = "fail"
-        if theirs.release != releases.started_from(settings.version(variant.folder)):
+        if theirs.release != known_gaps.release_of(variant.folder):
             verdict = "warn"  # a release changes its interface on purpose
         ours = {reply.case: reply for reply in self.evidence.replies}
         for case, their_reply in theirs.replies.items():
@@ -109,7 +109,7 @@ class EndpointsJudge(Judge):
             )
         if not (reply.exchange and theirs.exchange):  # a failed request is reported by itself
             return None
-        slack = replace(self._slack(reply), strips_text=False)
+        slack = replace(self._slack(reply, theirs), strips_text=False)
         if reply.exchange.reading and theirs.exchange.reading:
             unlike = differences.in_readings(reply.exchange.reading, theirs.exchange.reading, slack)
             unlike = unlike or differences.in_leaves(
@@ -124,14 +124,22 @@ class EndpointsJudge(Judge):
         problem = reply.exchange.problem
         return self._report("endpoint_changed", reply, unlike, against=against, problem=problem)
 
-    def _slack(self, reply: ProbeReply) -> Slack:
-        """Work out how far a reply may lie from its like, by the chat reply of its scene too."""
+    def _slack(self, reply: ProbeReply, other: ProbeReply) -> Slack:
+        """Work out how far a reply may lie from another.
+
+        Only the other one can vouch for a tie, or else the chat reply of the scene, as a faulty
+        reply would excuse itself.
+        """
         limits = self.evidence.limits
         nats = max(limits.of(reply), limits.of_one_position(reply))
         has_a_tie = False
-        for witness in (reply, self._by_key.get(records.reply_key(reply.scene, 0))):
-            if witness and witness.exchange and witness.exchange.reading:
-                has_a_tie |= differences.has_a_tie(witness.exchange.reading, limits.tolerance / 10)
+        for witness in (other, self._by_key.get(records.reply_key(reply.scene, 0))):
+            if witness is reply or not (witness and witness.exchange):
+                continue
+            reading = witness.exchange.reading
+            if reading and reading.top_logprobs:
+                has_a_tie = differences.has_a_tie(reading, limits.tolerance / 10)
+                break
         return Slack(nats, settings.has_a_parser(self.evidence.variant.folder), has_a_tie)
 
     def _first_problem(self) -> str | None:

@@ -19,12 +19,3 @@ def has_its_own_interface(variant: VariantFolder) -> bool:
 def has_a_parser(variant: VariantFolder) -> bool:
     flags = Settings(variant.variant.args)
     return any(flags.text(parser) for parser in _PARSERS)
-
-
-def version(variant: VariantFolder) -> str:
-    """Return the version of a variant's SGLang. A checkout may not know its own."""
-    claimed = variant.state.sglang_version or ""
-    build = variant.manifest.engine
-    if claimed.startswith("0.0.0") and build and build.version:
-        return build.version
-    return claimed

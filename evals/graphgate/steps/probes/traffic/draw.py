@@ -32,4 +32,6 @@ class Draw:
     effect: Callable[[ProbeReply, ProbeReply, Limits], Finding | None] = lambda *_: None
     # Says whether a reply shows an effect. If none does, a warning names the draw.
     is_seen: Callable[[ProbeReply], bool] = lambda _reply: True
-    field: str = ""  # that its requests have. There is no such warning if the server lacks it
+    # That its requests have. There is no such warning if the server lacks it. If only the other
+    # build breaks the rule, requests with this field are not compared with that build's.
+    field: str = ""

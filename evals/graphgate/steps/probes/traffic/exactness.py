@@ -34,12 +34,12 @@ def of_itself(evidence: ProbeEvidence) -> Iterator[Finding]:
         yield finding("note", "seeds_ignored")
 
 
-def beside_a_side(evidence: ProbeEvidence) -> Iterator[Finding]:
+def beside_a_side(replies: list[ProbeReply], evidence: ProbeEvidence) -> Iterator[Finding]:
     """Fail what a twin draws or penalises unlike the other side, when it is sent alone."""
     if not evidence.limits.is_twin:
         return
     copies = []
-    for reply in evidence.asked:
+    for reply in replies:
         if reply.echo is None and reply.steps and evidence.they_answer(reply):
             copies.append(reply)
     yield from _other_penalty(copies, evidence)

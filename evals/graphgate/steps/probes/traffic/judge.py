@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from graphgate.engine.replies import DIGITS
+from graphgate.engine.replies import DIGITS, NO_LIMITS
 from graphgate.steps.probes import drift
 from graphgate.steps.probes.drift import Drift, Grade
 from graphgate.steps.probes.judge import mismatches, pairs
@@ -49,9 +49,16 @@ class TrafficJudge(Judge):
         yield from self._in_a_gap(excused)
         yield from mismatches.reported(unexcused, evidence)
         yield from self._graded(self._to_grade(self._from_side, unexcused))
-        yield from exactness.beside_a_side(evidence)
+        comparable = [reply for reply in evidence.asked if not self._is_mended(reply)]
+        yield from exactness.beside_a_side(comparable, evidence)
+        with_settings = [request for request in self._requests if request.copy.fields]
         if not (unexcused or self._from_side):
             yield self._nothing_to_compare()
+        elif with_settings and not any(request.theirs for request in with_settings):
+            yield finding("warn", "settings_not_compared", against=evidence.against)
+        if self._mended_fields:
+            names = sorted(self._mended_fields)
+            yield finding("note", "settings_mended", names=names, against=evidence.against)
 
     def figures(self) -> dict[str, Any]:
         # It has both images and text, so it speaks for neither.
@@ -81,8 +88,23 @@ class TrafficJudge(Judge):
     def _requests(self) -> list[BothSides]:
         requests = []
         for first, *_ in self._scenes:
-            requests += pairs.beside_a_side(first, self.evidence.theirs)
+            for request in pairs.beside_a_side(first, self.evidence.theirs):
+                if not self._is_mended(request.copy):
+                    requests.append(request)
         return requests
+
+    @cached_property
+    def _mended_fields(self) -> frozenset[str]:
+        return rules.mended_fields(self.evidence)
+
+    def _is_mended(self, reply: ProbeReply) -> bool:
+        """Say whether a request asks for what the other build gets wrong, and ours does not."""
+        if not reply.prompt_tokens:  # to refuse it is not to mend it
+            return False
+        for name in self._mended_fields.intersection(reply.fields):
+            if reply.fields[name] != NO_LIMITS.get(name):
+                return True
+        return False
 
     @cached_property
     def _from_copies(self) -> list[Drift]:

@@ -40,5 +40,9 @@ def _rule(reply: ProbeReply, limits: Limits) -> Finding | None:
 
 
 DRAW = Draw(
-    "`n`", (_greedy, _sampled), rule=_rule, is_seen=lambda reply: bool(reply.further_choices)
+    "`n`",
+    (_greedy, _sampled),
+    rule=_rule,
+    is_seen=lambda reply: bool(reply.further_choices),
+    field="n",
 )

@@ -55,5 +55,7 @@ def _rule_of_ignore_eos(reply: ProbeReply, limits: Limits) -> Finding | None:
     return None
 
 
-MIN_TOKENS = Draw("`min_tokens`", (_to_its_cap, _a_few_tokens), rule=_rule_of_min_tokens)
-IGNORE_EOS = Draw("`ignore_eos`", (_past_its_end,), rule=_rule_of_ignore_eos)
+MIN_TOKENS = Draw(
+    "`min_tokens`", (_to_its_cap, _a_few_tokens), rule=_rule_of_min_tokens, field="min_tokens"
+)
+IGNORE_EOS = Draw("`ignore_eos`", (_past_its_end,), rule=_rule_of_ignore_eos, field="ignore_eos")

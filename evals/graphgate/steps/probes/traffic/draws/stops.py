@@ -60,7 +60,9 @@ def _stop_in_the_text(reply: ProbeReply) -> re.Match[str] | None:
 
 def _has_kept_to_the_text(reply: ProbeReply) -> bool:
     """Say whether the text was forced. It is not while a model that always thinks does so."""
-    return not reply.cut_off_thinking and _TEXT.startswith(reply.text.lstrip())
+    if reply.cut_off_thinking:
+        return False
+    return reply.finish_reason == "stop" or _TEXT.startswith(reply.text.lstrip())
 
 
 def _rule_of_strings(reply: ProbeReply, limits: Limits) -> Finding | None:
@@ -127,10 +129,12 @@ STRINGS = Draw(
     applies=lambda sizes: sizes.chat.takes_grammars,
     rule=_rule_of_strings,
     is_seen=lambda reply: bool(_stop_in_the_text(reply)) and _has_kept_to_the_text(reply),
+    field="stop",
 )
 TOKENS = Draw(
     "`stop_token_ids`",
     (_at_a_sampled_token, _after_a_token),
     rule=_rule_of_tokens,
     is_seen=lambda reply: _first_stop_token(reply) is not None,
+    field="stop_token_ids",
 )
