@@ -2,10 +2,6 @@
 extends: cpu-twin
 model: tiny-random-gemma3
 known_gaps:
-  - reason: SGLang adds a key that the request lacks, defer_loading, to each tool in the prompt
-    releases: [0.5.23]
-    prompts: tools
-    nats: 10
   - reason: On every attention backend but Triton, Gemma 3's image tokens do not attend to later ones
     releases: [0.5.23, 1.0.1]
     nats: 1.8

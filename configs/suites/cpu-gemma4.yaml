@@ -3,10 +3,6 @@
 extends: cpu-twin
 model: tiny-random-gemma4
 known_gaps:
-  - reason: SGLang adds a key that the request lacks, defer_loading, to each tool in the prompt
-    releases: [0.5.23]
-    prompts: tools
-    nats: 10
   - reason: SGLang pools an image's patches of padding into its tokens
     releases: [0.5.23]
     nats: 3

@@ -3,11 +3,6 @@
 # Needs the extra `cpu`, and no GPU. See docs/reference/twins.md.
 model: tiny-random-llama
 oracle: transformers
-known_gaps:
-  - reason: SGLang adds a key that the request lacks, defer_loading, to each tool in the prompt
-    releases: [0.5.23]
-    prompts: tools
-    nats: 10
 server:
   args: {enable-metrics: true}
 

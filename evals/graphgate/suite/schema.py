@@ -244,7 +244,7 @@ class KnownGap(Section):
     """The releases that have it. A checkout counts as the release that it started from."""
     nats: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
     """The largest drift that it causes. More than this fails."""
-    prompts: Literal["images", "tools", "all", "cancelled"] = "images"
+    prompts: Literal["images", "all", "cancelled"] = "images"
     """The prompts that it affects. With `cancelled`, no request is cancelled, and that warns."""
     adapter: v.Text | None = None
     """It affects only the requests that a probe sends to the LoRA adapter of this name."""

@@ -154,6 +154,11 @@ CHANGES = {
     "a grammar that no longer compiles": (allowing(True, "a"), allowing(None, "b"), "fail"),
     "a mended grammar": (allowing(False, "a"), allowing(True, "b"), "pass"),
     "a grammar that no text tells apart": (allowing(True, "a"), allowing(True, "b"), "error"),
+    "a mended split, and another grammar": (
+        parser(trial(streams=(RIGHT, LEAKS, RIGHT), generation=Generation(grammar="a"))),
+        parser(trial(generation=Generation(grammar="b"))),
+        "error",
+    ),
     "other texts": (parser(trial()), parser(trial(text="hm</t>yes")), "error"),
     "an untested parser": (parser(), parser(), "warn"),
     "a change to an untested parser": (parser(), parser(source="2"), "error"),

@@ -171,6 +171,11 @@ def test_a_server_is_not_sent_what_it_is_known_not_to_obey(support, ask, lacking
     assert support.lacking_field(ask) == lacking
 
 
+@pytest.mark.parametrize("is_old", [True, False])
+def test_transformers_is_asked_about_tools_only_where_sglang_adds_no_key_to_them(is_old):
+    assert Support(is_old=is_old).renders_as_transformers(asking(tools=[])) != is_old
+
+
 def test_an_old_release_is_held_to_the_penalties_whose_rule_allows_for_a_late_count():
     ask = replace(asking(presence_penalty=1), tested=("presence_penalty",))
     assert Support(is_old=True, speculation="NGRAM").lacking_field(ask) is None

@@ -84,8 +84,10 @@ def _of_parsers_in_both(pairs: list[tuple[Parser, Parser]], against: str) -> Ite
             unclear["warn"] += changes[Change.UNCLEAR]
         else:
             unclear["fail"] += changes[Change.UNCLEAR]
-            if not _grammars(ours).items() <= _grammars(theirs).items():
-                with_other_grammars.append(ours.label)
+        is_explained = any(seen.part == rules.ALLOWED for seen in changes[Change.MENDED])
+        has_the_same_grammars = _grammars(ours).items() <= _grammars(theirs).items()
+        if not (changes[Change.BROKEN] or is_explained or has_the_same_grammars):
+            with_other_grammars.append(ours.label)
     if broken:
         yield finding("fail", "parser_broken", seen=_summary(broken), against=against)
     for verdict, sightings in unclear.items():

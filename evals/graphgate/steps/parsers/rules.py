@@ -8,6 +8,7 @@ from graphgate.steps.parsers.records import Parser, Reading, Trial
 from graphgate.steps.parsers.splits import BY_TOKEN
 
 WHOLE = "whole"  # in place of a split
+ALLOWED = "allowed by the grammar"  # a part of a trial
 _PARTS = tuple(Reading.model_fields)
 _TEXTS = ("reasoning", "content")
 
@@ -133,7 +134,7 @@ def _of_generations(now: Trial, then: Trial) -> Iterator[_Difference]:
         if right is None and now.expected:
             right = True
         change = _change((_allows(then) == right,), (_allows(now) == right,))
-        yield change, WHOLE, "allowed by the grammar", _allows(now), _allows(then)
+        yield change, WHOLE, ALLOWED, _allows(now), _allows(then)
 
 
 def _allows(trial: Trial) -> bool | str:

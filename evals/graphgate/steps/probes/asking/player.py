@@ -88,6 +88,7 @@ class Player:
             record = new_record(scene, index, attempt)
             record.lacking_field = support.lacking_field(ask)
             record.is_seeded = support.obeys_seeds and "seed" in ask.fields
+            record.for_oracle &= support.renders_as_transformers(ask)
             if ask.after is not None:
                 earlier = answered[ask.after]
                 bodies[index] = replies.following(bodies[index], bodies[ask.after], earlier.text)

@@ -47,6 +47,10 @@ class Support:
         """Say whether a seed fixes a reply. Under speculation, the drafts have a part in it."""
         return not self.speculation and (self.is_deterministic or not self.is_old)
 
+    def renders_as_transformers(self, ask: Ask) -> bool:
+        """Say whether both make one prompt of a request. Before 1.0, SGLang adds a key to tools."""
+        return not (self.is_old and "tools" in ask.fields)
+
     def lacking_field(self, ask: Ask) -> str | None:
         """Return the first of a request's further fields that the server can't be held to."""
         for name, value in ask.fields.items():

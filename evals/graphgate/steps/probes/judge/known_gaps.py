@@ -40,14 +40,9 @@ def why_no_cancelling(variant: VariantFolder) -> list[str]:
 
 
 def touching(gaps: list[KnownGap], reply: ProbeReply) -> list[KnownGap]:
-    """Return the gaps that bear on this request. Some need an image, tools or an adapter."""
+    """Return the gaps that bear on this request. Some need an image, or an adapter."""
     of_its_model = [gap for gap in gaps if gap.adapter in (None, reply.adapter)]
-    kinds = ["all"]
-    if reply.shown:
-        kinds.append("images")
-    if "tools" in reply.fields and reply.fields.get("tool_choice") != "none":
-        kinds.append("tools")
-    return [gap for gap in of_its_model if gap.prompts in kinds]
+    return [gap for gap in of_its_model if gap.prompts == "all" or reply.shown]
 
 
 def total(gaps: list[KnownGap]) -> float:

@@ -58,7 +58,7 @@ class TrafficJudge(Judge):
             yield finding("warn", "settings_not_compared", against=evidence.against)
         if self._mended_fields:
             names = sorted(self._mended_fields)
-            yield finding("note", "settings_mended", names=names, against=evidence.against)
+            yield finding("pass", "settings_mended", names=names, against=evidence.against)
 
     def figures(self) -> dict[str, Any]:
         # It has both images and text, so it speaks for neither.
