@@ -143,3 +143,252 @@ refactor-dspark-idle-rank:  # only the GB300 suite has DSPARK with attention DP
   release: 1.0.1
   edits:
     - {file: srt/speculative/dspark_components/dspark_draft.py, line: 661, old: "empty_long = torch.empty((0,),", new: "empty_long = torch.zeros((0,),"}
+
+# Generation settings.
+bug-22049-verify-drops-penalties:
+  probes: traffic
+  edits:
+    - {file: srt/speculative/eagle_utils.py, old: "if sampling_info.acc_additive_penalties is not None:", new: "if False:"}
+    - {file: srt/speculative/eagle_utils.py, old: "if sampling_info.acc_scaling_penalties is not None:", new: "if False:"}
+refactor-verify-penalties:
+  edits:
+    - {file: srt/speculative/eagle_utils.py, old: "if sampling_info.acc_additive_penalties is not None:", new: "if not (sampling_info.acc_additive_penalties is None):"}
+sampling-merge-swaps-counts:
+  probes: traffic
+  edits:
+    - {file: srt/sampling/penaltylib/frequency_penalty.py, old: "[self.cumulated_frequency_penalties, their.cumulated_frequency_penalties]", new: "[their.cumulated_frequency_penalties, self.cumulated_frequency_penalties]"}
+refactor-frequency-penalty:
+  edits:
+    - {file: srt/sampling/penaltylib/frequency_penalty.py, old: "logits.sub_(self.cumulated_frequency_penalties)", new: "logits.add_(-self.cumulated_frequency_penalties)"}
+sampling-filter-keeps-the-first-biases:
+  probes: traffic
+  edits:
+    - {file: srt/sampling/sampling_batch_info.py, old: "self.logit_bias[keep_indices_device]", new: "self.logit_bias[: len(keep_indices)]"}
+refactor-filter-biases:
+  edits:
+    - {file: srt/sampling/sampling_batch_info.py, old: "self.logit_bias[keep_indices_device]", new: "self.logit_bias[keep_indices_device, :]"}
+sampling-min-tokens-one-more:
+  probes: traffic
+  edits:
+    - {file: srt/sampling/penaltylib/min_new_tokens.py, old: "self.len_output_tokens < self.min_new_tokens", new: "self.len_output_tokens <= self.min_new_tokens"}
+
+# Templates, tools and the BOS.
+bug-26505-second-bos:
+  probes: text,image
+  edits:
+    - {file: srt/multimodal/processors/base_processor.py, old: "        if self._tokenizer_auto_adds_specials and isinstance(input_text, str):\n            bos = getattr(tokenizer, \"bos_token\", None)\n            if bos and input_text.startswith(bos):\n                kwargs.setdefault(\"add_special_tokens\", False)\n", new: ""}
+second-bos-by-its-condition:
+  probes: text,image
+  edits:
+    - {file: srt/multimodal/processors/base_processor.py, old: "if self._tokenizer_auto_adds_specials and isinstance(input_text, str):", new: "if self._tokenizer_auto_adds_specials and isinstance(input_text, list):"}
+refactor-bos:
+  probes: text,image
+  edits:
+    - {file: srt/multimodal/processors/base_processor.py, old: "if bos and input_text.startswith(bos):", new: "if bos and input_text[: len(bos)] == bos:"}
+second-bos-on-text:
+  probes: text
+  edits:
+    - {file: srt/entrypoints/openai/serving_chat.py, old: "if self._tokenizer_auto_adds_specials or add_special_tokens", new: "if self._tokenizer_auto_adds_specials and add_special_tokens"}
+prefill-keeps-its-bos:
+  probes: traffic
+  edits:
+    - {file: srt/entrypoints/openai/serving_chat.py, old: "encoded = encoded[1:]", new: "encoded = encoded[0:]"}
+forbidden-tools-are-shown:
+  probes: traffic
+  edits:
+    - {file: srt/entrypoints/openai/serving_chat.py, old: "if effective_tools and request.tool_choice != \"none\":", new: "if effective_tools:"}
+refactor-prefill:
+  probes: traffic
+  edits:
+    - {file: srt/entrypoints/openai/serving_chat.py, old: "return prompt_ids + encoded", new: "return [*prompt_ids, *encoded]"}
+
+# Parsers.
+bug-34458-split-end-of-thoughts:
+  probes: text
+  edits: [{file: srt/parser/reasoning_parser.py, old: "holdback_tokens = [self.think_end_token]", new: "holdback_tokens = [think_start_text]"}]
+trial-tool-call-regex:
+  probes: text
+  edits: [{file: srt/function_call/hermes_detector.py, old: "<tool_call>(.*?)</tool_call>|", new: "<tool_call>(.*)</tool_call>|"}]
+trial-tool-call-marker:
+  probes: text
+  edits: [{file: srt/function_call/llama32_detector.py, old: '= "<|python_tag|>"', new: '= "<|python|>"'}]
+trial-tool-call-grammar:
+  probes: text
+  edits: [{file: srt/function_call/kimik3_structural_tag.py, old: "    if parallel_tool_calls:", new: "    if not parallel_tool_calls:"}]
+refactor-reasoning-parser:
+  edits: [{file: srt/parser/reasoning_parser.py, old: "holdback_tokens = [self.think_end_token]", new: "holdback_tokens = [*[self.think_end_token]]"}]
+refactor-tool-call-regex:
+  edits: [{file: srt/function_call/hermes_detector.py, old: "<tool_call>(.*?)</tool_call>|", new: "(?:<tool_call>(.*?)</tool_call>)|"}]
+
+# Interfaces other than the chat.
+endpoints-anthropic-stop:
+  release: 1.0.1
+  probes: endpoints
+  edits: [{file: srt/entrypoints/anthropic/serving.py, old: 'request_data["stop"] = anthropic_request.stop_sequences', new: 'request_data["stop"] = anthropic_request.stop_sequences[1:]'}]
+endpoints-search-title:  # no chat request means the same, so only the other build shows it
+  release: 1.0.1
+  probes: endpoints
+  edits: [{file: srt/entrypoints/anthropic/serving.py, old: 'search_parts.append(f"Title: {title}")', new: 'search_parts.append(f"{title}")'}]
+endpoints-responses-instructions:
+  release: 1.0.1
+  probes: endpoints
+  edits: [{file: srt/entrypoints/openai/serving_responses.py, line: 2340, old: "if request.instructions:", new: "if request.instructions and isinstance(request.input, str):"}]
+endpoints-responses-stream:
+  release: 1.0.1
+  probes: endpoints
+  edits: [{file: srt/entrypoints/openai/serving_responses.py, old: "delta=normal_text,", new: "delta=normal_text[:-1],"}]
+endpoints-completions-top:
+  release: 1.0.1
+  probes: endpoints
+  edits: [{file: srt/entrypoints/openai/serving_completions.py, old: "top_logprobs_num=request.logprobs if", new: "top_logprobs_num=request.logprobs - 1 if"}]
+endpoints-total-tokens:  # only the other build shows it
+  release: 1.0.1
+  probes: endpoints
+  edits: [{file: srt/entrypoints/openai/usage_processor.py, old: "total_tokens=prompt_tokens + completion_tokens", new: "total_tokens=prompt_tokens"}]
+refactor-endpoints:
+  release: 1.0.1
+  edits:
+    - {file: srt/entrypoints/anthropic/serving.py, old: 'request_data["stop"] = anthropic_request.stop_sequences', new: 'request_data["stop"] = list(anthropic_request.stop_sequences)'}
+    - {file: srt/entrypoints/openai/serving_responses.py, old: "delta=normal_text,", new: "delta=str(normal_text),"}
+    - {file: srt/entrypoints/openai/usage_processor.py, old: "total_tokens=prompt_tokens + completion_tokens", new: "total_tokens=completion_tokens + prompt_tokens"}
+
+# Draft models and latent attention.
+trial-draft-vocabulary-mapped-once:  # no answer changes, but other drafts are accepted
+  probes: text,long-answer
+  edits:
+    - {file: srt/speculative/eagle_worker_v2.py, line: 897, old: "topk_index = self.hot_token_id[topk_index]", new: "topk_index = topk_index.clone()"}
+refactor-draft-vocabulary:
+  edits:
+    - {file: srt/speculative/eagle_worker_v2.py, line: 897, old: "self.hot_token_id[topk_index]", new: "self.hot_token_id[topk_index.long()]"}
+trial-yarn-scaling-off:
+  probes: text
+  edits:
+    - {file: srt/models/deepseek_v2.py, old: 'rope_scaling.get("apply_yarn_scaling", True)', new: 'rope_scaling.get("apply_yarn_scaling", False)'}
+refactor-yarn-scaling:
+  edits:
+    - {file: srt/models/deepseek_v2.py, old: 'rope_scaling and rope_scaling.get("apply_yarn_scaling", True)', new: 'rope_scaling and bool(rope_scaling.get("apply_yarn_scaling", True))'}
+trial-radix-helper-moved:  # and EAGLE's bigram keys lose their `- 1` on the way
+  probes: prefix,traffic
+  edits:
+    - file: srt/mem_cache/radix_cache.py
+      old: |2
+                if self.is_bigram:
+                    matched = max(0, min(matched_tokens - 1, len(self), len(other) - offset))
+                    return (matched // page_size) * page_size if page_size > 1 else matched
+
+                matched_tokens = min(matched_tokens, len(self), len(other) - offset)
+                if page_size == 1:
+                    return matched_tokens
+                return (matched_tokens // page_size) * page_size
+      new: |2
+                return _whole_pages(min(matched_tokens, len(self), len(other) - offset), page_size)
+    - file: srt/mem_cache/radix_cache.py
+      old: "class RadixKey:"
+      new: "def _whole_pages(tokens, page_size):\n    return tokens // page_size * page_size\n\n\nclass RadixKey:"
+refactor-bigram-match:
+  edits:
+    - {file: srt/mem_cache/radix_cache.py, old: "min(matched_tokens - 1, len(self), len(other) - offset)", new: "min(len(self), matched_tokens - 1, len(other) - offset)"}
+trial-dflash-loses-a-row:  # the draft's cache lacks the last accepted token
+  probes: text,long-answer
+  edits:
+    - {file: srt/speculative/dflash_worker_v2.py, line: 2991, old: "commit_lens=commit_lens,", new: "commit_lens=commit_lens - 1,"}
+refactor-dflash:
+  edits:
+    - {file: srt/speculative/dflash_worker_v2.py, line: 2991, old: "commit_lens=commit_lens,", new: "commit_lens=commit_lens.contiguous(),"}
+
+# LoRA adapters.
+bug-40835-rslora-scaled-as-plain:  # no release has the fix, so main gets it first
+  probes: text,adapters
+  on_main:
+    - {file: srt/lora/lora.py, old: "self.config.lora_alpha / self.config.r\n", new: "self.config.lora_alpha / self.config.r ** (0.5 if self.config.hf_config.get('use_rslora') else 1)\n"}
+  edits:
+    - {file: srt/lora/lora.py, old: " ** (0.5 if self.config.hf_config.get('use_rslora') else 1)", new: ""}
+refactor-lora-scale:
+  edits:
+    - {file: srt/lora/lora.py, old: "self.config.lora_alpha / self.config.r\n", new: "config.lora_alpha / config.r\n"}
+trial-first-adapter-for-all:  # as 28091 did
+  probes: text,adapters
+  edits:
+    - {file: srt/lora/lora_manager.py, old: "weight_indices[i] = self.memory_pool.get_buffer_id(uid)", new: "weight_indices[i] = self.memory_pool.get_buffer_id(forward_batch.lora_ids[0])"}
+trial-evicted-adapter-stays:
+  probes: text,adapters
+  edits:
+    - {file: srt/lora/mem_pool.py, old: "buffer_view.zero_()", new: "buffer_view.mul_(1)"}
+trial-cache-ignores-the-adapter:
+  probes: text,adapters
+  edits:
+    - {file: srt/managers/schedule_batch.py, old: ") + lora_id  #", new: ") + lora_id[:0]  #"}
+
+# HiCache.
+bug-38577-storage-keys:
+  probes: text,tiers
+  edits:
+    - {file: srt/mem_cache/utils.py, old: "    if extra_key is None and cache_salt is None:\n        return None\n", new: "    return None\n"}
+bug-38577-on-1.0.1:  # its Rust tree writes the keys, and only the reading is edited
+  release: 1.0.1
+  probes: text,tiers
+  edits:
+    - {file: srt/mem_cache/utils.py, old: "    if extra_key is None and cache_salt is None:\n        return None\n", new: "    return None\n"}
+trial-storage-keys-lose-the-adapter:
+  probes: text,tiers
+  edits:
+    - {file: srt/mem_cache/utils.py, old: "for part in (extra_key, cache_salt):", new: "for part in (None, cache_salt):"}
+refactor-storage-keys:
+  edits:
+    - {file: srt/mem_cache/utils.py, old: "if extra_key is None and cache_salt is None:", new: "if (extra_key, cache_salt) == (None, None):"}
+trial-stored-page-in-half:
+  probes: text,tiers
+  edits:
+    - {file: srt/mem_cache/pool_host/mha.py, line: 746, old: "data_page.reshape(", new: "data_page.half().reshape("}
+refactor-stored-page:
+  edits:
+    - {file: srt/mem_cache/pool_host/mha.py, line: 746, old: "data_page.reshape(", new: "data_page.contiguous().view("}
+trial-no-wait-for-the-host-pool:
+  probes: text,tiers
+  edits:
+    - {file: srt/managers/cache_controller.py, old: "if self.consumer_index < 0:", new: "if self.consumer_index <= 0:"}
+
+# Radix trees and pools.
+trial-python-tree-split:  # a split node's parent gets the rows at the wrong end
+  release: 1.0.1
+  probes: text,prefix
+  edits:
+    - file: srt/mem_cache/unified_cache/components/base.py
+      old: |2
+                    parent_cd.value = child_cd.value[:split_len].clone()
+                    child_cd.value = child_cd.value[split_len:].clone()
+      new: |2
+                    parts = child_cd.value.split([len(child_cd.value) - split_len, split_len])
+                    child_cd.value, parent_cd.value = (part.clone() for part in parts)
+refactor-python-tree-split:
+  release: 1.0.1
+  edits:
+    - file: srt/mem_cache/unified_cache/components/base.py
+      old: |2
+                    parent_cd.value = child_cd.value[:split_len].clone()
+                    child_cd.value = child_cd.value[split_len:].clone()
+      new: |2
+                    parts = child_cd.value.split([split_len, len(child_cd.value) - split_len])
+                    parent_cd.value, child_cd.value = (part.clone() for part in parts)
+trial-state-restored-in-half:  # its drift is under 0.001
+  release: 1.0.1
+  probes: prefix,repeat
+  edits:
+    - {file: srt/mem_cache/memory_pool.py, old: "temporal[:, dst_indices] = temporal[:, src_indices]", new: "temporal[:, dst_indices] = temporal[:, src_indices].half().to(temporal.dtype)"}
+refactor-state-restored:
+  release: 1.0.1
+  edits:
+    - {file: srt/mem_cache/memory_pool.py, old: "temporal[:, dst_indices] = temporal[:, src_indices]", new: "temporal[:, dst_indices] = temporal.index_select(1, src_indices)"}
+refactor-order-of-a-sum:  # every log-probability is rounded otherwise
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/layernorm.py, line: 997, old: "x_var.pow(2).mean(dim=-1, keepdim=True)", new: "(x_var.pow(2) / x_var.shape[-1]).flip(-1).cumsum(-1)[..., -1:]"}
+trial-window-freed-early:  # decoding frees the oldest rows of a window while they are still read
+  release: 1.0.1
+  probes: window
+  edits:
+    - {file: srt/managers/schedule_batch.py, line: 2100, old: "req, req.seqlen - 1, eviction_interval", new: "req, req.seqlen + 1, eviction_interval"}
+refactor-window-freed:
+  release: 1.0.1
+  edits:
+    - {file: srt/managers/schedule_batch.py, line: 2100, old: "req, req.seqlen - 1, eviction_interval", new: "req, -1 + req.seqlen, eviction_interval"}
