@@ -94,7 +94,7 @@ class AdapterJudge(FixedJudge):
             alone = self.evidence.summaries[reply.echo_key]
             for other in self._alone_by_prompt.get(_prompt_of(reply), []):
                 # Noise alone takes a reply near to another that lies just beside its own.
-                is_apart = from_its_own < 2 * _drift(alone, other)
+                is_apart = from_its_own < 2 * (measures.drift(alone.steps, other.steps) or 0)
                 if is_apart and _TIMES_NEARER * _drift(other, reply) < from_its_own:
                     mistaken.append((reply, other))
                     break
