@@ -50,7 +50,9 @@ class Oracle:
         """Return the likeliest tokens at each step of a request, if it goes as the server said."""
         try:
             inputs = inputs_of(self._processor, body, sees_images=self._sees_images)
-        except ValueError:  # as for an image of a shape that this processor does not take
+        # As for an image of a shape that this processor does not take, or for an earlier reply
+        # that has the token which stands for an image.
+        except (ValueError, StopIteration):
             if body.get("may_refuse"):
                 return {"steps": []}
             raise

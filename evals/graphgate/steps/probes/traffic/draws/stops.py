@@ -21,7 +21,9 @@ from graphgate.store.result import Finding, finding
 # begins and ends inside a word, and so may begin and end inside a token.
 _TEXT = "the or the on it is"
 _STOP = "he on i"
-_NEVER_SAID = "or the end"
+# SGLang looks for stops only in about as many tokens as the longest is encoded in. This one has
+# more than `_STOP` has characters, so that `_STOP` is seen however the model spells it.
+_NEVER_SAID = "or the end, 1, 2, 3"
 _PATTERN = "e o[mn] i"
 _STOP_TOKENS = 8  # of the plain ones
 
@@ -40,7 +42,7 @@ def _at_a_string_in_a_stream(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
 
 
 def _after_a_string(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
-    return _saying_the_text(ask).with_fields(stop=_STOP, no_stop_trim=True)
+    return _saying_the_text(ask).with_fields(stop=[_STOP, _NEVER_SAID], no_stop_trim=True)
 
 
 def _at_a_pattern(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
