@@ -14,6 +14,7 @@ from graphgate.steps.probes.table import PROBES
 from graphgate.store.result import EvalResult, ProbeResult, Result, VariantResult
 
 QUESTIONS, MEAN = 200, 0.774
+PROBE_COUNT = 24  # fixed, or each new probe would change what a seed draws
 SD = 0.009  # of ten healthy runs of DeepSeek-V4.1, in sglang#44131
 
 
@@ -47,7 +48,7 @@ def _scored(mean: float, rng: np.random.Generator) -> EvalResult:
 def _variant(drop: float, rng: np.random.Generator) -> VariantResult:
     evals = {"gsm8k": _scored(0.9, rng), "mmmu_pro": _scored(MEAN - drop, rng)}
     probes = {}
-    for name in PROBES:
+    for name in list(PROBES)[:PROBE_COUNT]:
         drift, control, noise = rng.exponential(0.1, (3, 12)).round(4).tolist()
         probes[name] = ProbeResult(verdict="pass", drift=drift, control=control, noise=noise)
     about = {"command": [], "sglang_version": "0.5.23", "differs": {}, "args": {}}

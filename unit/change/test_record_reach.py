@@ -45,8 +45,8 @@ def test_a_gpu_suites_baseline_repeats_nothing_of_its_twins_own_suite():
 
 
 def test_an_unknown_name_is_refused():
-    with pytest.raises(SystemExit, match="did you mean cpu-gemma3"):
-        record_reach.to_record(["cpu-gemma"], SHIPPED)
+    with pytest.raises(SystemExit, match="did you mean cpu-glm4v"):
+        record_reach.to_record(["cpu-glm4w"], SHIPPED)
 
 
 @pytest.fixture

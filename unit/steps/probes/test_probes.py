@@ -76,18 +76,15 @@ def test_each_fault_is_caught_first_by_its_own_probe(
 
 def test_a_healthy_variant_passes_and_requests_are_as_promised(project):
     variant = probed(project, args=SHAPED, keys={"traffic": {"requests": 30}})
-    assert variant.probes.pop("video").verdict == "skip"
-    assert variant.probes.pop("thinking").verdict == "skip"
-    assert variant.probes.pop("tiers").verdict == "skip"
-    assert variant.probes.pop("endpoints").verdict == "skip"
+    left_out = ("video", "thinking", "adapters", "tiers", "endpoints")
+    for name in left_out:
+        assert variant.probes.pop(name).verdict == "skip"
     assert verdicts(variant) == {"pass"}
-    assert [*variant.probes] == [
-        name for name in NAMES if name not in ("video", "thinking", "endpoints", "tiers")
-    ]
+    assert [*variant.probes] == [name for name in NAMES if name not in left_out]
     for body in (
         event["body"] for event in project.events("chat") if "cache_salt" in event["body"]
     ):
-        assert body["temperature"] == ("seed" in body)
+        assert bool(body["temperature"]) == ("seed" in body)
         assert body["chat_template_kwargs"]["thinking"] is False
         assert not {"logprob_start_len", "prompt_logprobs", "echo"} & body.keys()
     replies = [json.loads(line) for line in (project.out / "variants/v/probes.jsonl").open()]

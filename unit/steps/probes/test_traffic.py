@@ -178,7 +178,11 @@ def test_a_crash_stands_through_a_resume_in_which_it_does_not_come_again(project
     assert kinds(alone(project, fault="odd-crash").probes["traffic"]) == {"traffic_crash": "fail"}
     project.write("mended", "")
     resumed = project.run(resume=True).variants["base"].probes["traffic"]
-    assert kinds(resumed) == {"traffic_crash": "fail", "traffic_held": "pass"}
+    assert kinds(resumed) == {
+        "traffic_crash": "fail",
+        "traffic_held": "pass",
+        "settings_unsent": "note",
+    }
 
 
 @pytest.mark.slow

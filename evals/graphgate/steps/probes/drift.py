@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Self
 
+from graphgate.engine.replies import DIGITS
 from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes.records import STEP, ProbeReply, ProbeSettings, ProbeState
 from graphgate.steps.probes.replay import Replay, replay_of
@@ -34,6 +35,7 @@ TWIN_AFTER_A_HIT = 2.0  # the same for encoder replay, which rebuilds what a cac
 SWAPPED_ROW = 0.05
 MOST_TIES = 2  # among like requests, in a router or an indexer. Like prompts can share one
 _GROSS = 4  # in tolerances past its limit: then one request is enough to fail
+_USUAL_DIGITS = 4
 _TIMES_NOISE = 3  # drift within this multiple of the noise may be only noise
 
 
@@ -64,6 +66,11 @@ class Limits:
     def loose(self) -> "Limits":
         """Return the same limits without the tight tolerance between a twin's servers."""
         return replace(self, tolerance=self.loose_tolerance or self.tolerance)
+
+    def shown(self, drifts: Iterable[float]) -> list[float]:
+        """Round drifts as a result gives them. Only the tight tolerance needs every digit."""
+        digits = DIGITS if self.loose_tolerance else _USUAL_DIGITS
+        return [round(nats, digits) for nats in drifts]
 
     def of(self, reply: ProbeReply, *, may_hit_the_cache: bool = False) -> float:
         """Return one request's limit. A hit on the cache widens it only if its scene allows one."""

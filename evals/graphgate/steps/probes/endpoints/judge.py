@@ -65,7 +65,9 @@ class EndpointsJudge(Judge):
                     reply.exchange.reading, like.exchange.reading, slack
                 )
                 if unlike:
-                    yield self._report("endpoints_disagree", reply, unlike, like=like.case)
+                    facts = _facts(reply, unlike) | {"like": like.case}
+                    disagreement = finding("fail", "endpoints_disagree", **facts)
+                    yield _placed(disagreement, reply, _symptom(reply, unlike))
             elif reply.exchange.status == 200:
                 facts = {"case": reply.case, "problem": reply.exchange.problem}
                 broken = Finding(verdict="fail", kind="endpoint_unreadable", facts=facts)
@@ -121,8 +123,8 @@ class EndpointsJudge(Judge):
             unlike = None
         if not unlike:
             return None
-        problem = reply.exchange.problem
-        return self._report("endpoint_changed", reply, unlike, against=against, problem=problem)
+        facts = _facts(reply, unlike) | {"against": against, "problem": reply.exchange.problem}
+        return _placed(finding("fail", "endpoint_changed", **facts), reply, _symptom(reply, unlike))
 
     def _slack(self, reply: ProbeReply, other: ProbeReply) -> Slack:
         """Work out how far a reply may lie from another.
@@ -148,12 +150,15 @@ class EndpointsJudge(Judge):
                 return reply.exchange.problem
         return None
 
-    def _report(self, kind: str, reply: ProbeReply, unlike: Difference, **facts: Any) -> Finding:
-        ours = repr(unlike.ours)[:_LONGEST_VALUE]
-        theirs = repr(unlike.theirs)[:_LONGEST_VALUE]
-        facts |= {"case": reply.case, "part": unlike.part, "ours": ours, "theirs": theirs}
-        symptom = (reply.case, unlike.part, _rounded(unlike.ours), _rounded(unlike.theirs))
-        return _placed(Finding(verdict="fail", kind=kind, facts=facts), reply, symptom)
+
+def _facts(reply: ProbeReply, unlike: Difference) -> dict[str, Any]:
+    ours = repr(unlike.ours)[:_LONGEST_VALUE]
+    theirs = repr(unlike.theirs)[:_LONGEST_VALUE]
+    return {"case": reply.case, "part": unlike.part, "ours": ours, "theirs": theirs}
+
+
+def _symptom(reply: ProbeReply, unlike: Difference) -> tuple[object, ...]:
+    return (reply.case, unlike.part, _rounded(unlike.ours), _rounded(unlike.theirs))
 
 
 def _placed(failure: Finding, reply: ProbeReply, symptom: tuple[object, ...]) -> Finding:

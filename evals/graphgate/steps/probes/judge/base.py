@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphgate.steps.probes.judge import case_drift
-from graphgate.steps.probes.judge.case_drift import CaseDrift
+from graphgate.steps.probes.judge.case_drift import CaseDrift, Measure
 from graphgate.steps.probes.judge.evidence import ProbeEvidence
+from graphgate.steps.probes.records import ProbeReply
 from graphgate.store.result import Finding
 
 
@@ -42,7 +43,7 @@ class Judge:
             "on_images": any(reply.shown for reply in evidence.asked),
             "asked": len(evidence.asked),
             "read": sum(evidence.always_reads(reply) for reply in evidence.asked),
-            "noise": case_drift.rounded(evidence.asked, evidence.noise),
+            "noise": self._shown(evidence.asked, evidence.noise),
             "limits": sorted({evidence.limits.of(reply) for reply in evidence.asked}),
             "drift_gates": evidence.limits.gates,
             "completion_tokens": sum(reply.completion_tokens for reply in evidence.replies),
@@ -55,6 +56,9 @@ class Judge:
         if not (evidence.side and evidence.variant.can_measure_drift):
             return {}
         return {
-            "drift": case_drift.rounded(evidence.asked, evidence.drift_from_side),
-            "control": case_drift.rounded(evidence.controls, evidence.drift_from_side),
+            "drift": self._shown(evidence.asked, evidence.drift_from_side),
+            "control": self._shown(evidence.controls, evidence.drift_from_side),
         }
+
+    def _shown(self, replies: list[ProbeReply], measure: Measure) -> list[float]:
+        return self.evidence.limits.shown(case_drift.rounded(replies, measure))

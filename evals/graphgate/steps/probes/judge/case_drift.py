@@ -162,7 +162,7 @@ def unsteady(evidence: ProbeEvidence) -> Iterator[Finding]:
 
 
 def rounded(replies: Iterable[ProbeReply], measure: Measure) -> list[float]:
-    """Measure those replies that can be measured, to as many digits as a result shows."""
+    """Measure those replies that can be measured, to as many digits as are kept."""
     return [round(nats, DIGITS) for _, nats in _measured(replies, measure)]
 
 

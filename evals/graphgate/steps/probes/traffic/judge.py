@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from graphgate.engine.replies import DIGITS, NO_LIMITS
+from graphgate.engine.replies import NO_LIMITS
 from graphgate.steps.probes import drift
 from graphgate.steps.probes.drift import Drift, Grade
 from graphgate.steps.probes.judge import mismatches, pairs
@@ -62,12 +62,12 @@ class TrafficJudge(Judge):
 
     def figures(self) -> dict[str, Any]:
         # It has both images and text, so it speaks for neither.
-        return super().figures() | {"noise": _rounded(self._from_copies), "on_images": None}
+        return super().figures() | {"noise": self._rounded(self._from_copies), "on_images": None}
 
     def drift_figures(self) -> dict[str, Any]:
         if not (self.evidence.side and self.evidence.variant.can_measure_drift):
             return {}
-        return {"drift": _rounded(self._from_side), "control": []}
+        return {"drift": self._rounded(self._from_side), "control": []}
 
     @cached_property
     def _allowance(self) -> Allowance:
@@ -231,6 +231,5 @@ class TrafficJudge(Judge):
         lack.side = evidence.side
         return lack
 
-
-def _rounded(drifts: list[Drift]) -> list[float]:
-    return [round(measured.nats, DIGITS) for measured in drifts]
+    def _rounded(self, drifts: list[Drift]) -> list[float]:
+        return self.evidence.limits.shown(measured.nats for measured in drifts)
