@@ -45,6 +45,7 @@ variants:
     args: {page-size: 16}
     env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python, SGLANG_OPT_RELEASE_PREFILL_SWA: 1}
     expect: {tree_core: python}
+    guards: &windows [srt/mem_cache/*swa*]
 
   uncached-windows:  # no tree holds the prompt's rows, so decoding frees them as the window moves
     extends: eager
@@ -52,6 +53,7 @@ variants:
     args: &uncached {disable-radix-cache: true, swa-full-tokens-ratio: 0.125}
     env: {SGLANG_SWA_EVICTION_INTERVAL: 2}  # in tokens. No reply is as long as SGLang's 128
     expect: {settings: *uncached}
+    guards: *windows
 
   unified-windows:
     extends: eager

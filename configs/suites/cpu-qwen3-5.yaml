@@ -33,6 +33,7 @@ variants:
     args: &lazy {mamba-radix-cache-strategy: extra_buffer_lazy}
     env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
     expect: {settings: *lazy, tree_core: python}
+    guards: [srt/mem_cache/*mamba*]
 
   unified-states:
     extends: eager

@@ -8,6 +8,9 @@ variants:
         releases: [0.5.23]
         nats: 3.8
 
+  hicache:  # much of the cache's code matters only with pages, eviction, adapters or other tiers
+    guards: [srt/mem_cache/*]
+
   eagle3:  # cpu-llama has EAGLE and DFLASH, which SGLang can't serve with this model's images
     extends: decode-graph
     optional: true

@@ -9,8 +9,10 @@ import pytest
 from change.made_changes import difference_of
 from graphgate.change import compare
 from graphgate.change.reach.folder import SHIPPED
+from graphgate.change.reach.record import Candidate
 from graphgate.engine import builds
 from graphgate.launch import twins
+from graphgate.tools import change_parts
 from graphgate.twins import architectures
 from graphgate.twins.choice import catalogue, strategies
 from graphgate.twins.choice.situation import Situation, read_switches
@@ -311,3 +313,45 @@ def test_no_key_is_switched_on_a_twin_that_transformers_lacks(tmp_path):
     situation = situation_for(tmp_path, edit)
     situation = replace(situation, switches={Twin("deepseek-v41"): {"is_tied": True}})
     assert strategies.twin_with_a_key_switched(situation) is None
+
+
+def variants_for_an_edit(tmp_path, name, old, new):
+    """Return all that is chosen, as SUITE/VARIANT, if the first pick runs every changed line."""
+    chosen = set()
+    for suite, *variants in picks(tmp_path, (name, old, new), all_run=True):
+        chosen.update(f"{suite}/{variant}" for variant in variants)
+    return chosen
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "expected"),
+    [
+        # Every server runs these lines, and only the expected variant could show a fault in them.
+        ("srt/function_call/hermes_detector.py", 'self.bot_token = "', "cpu-qwen3-vl/parsers"),
+        ("srt/mem_cache/radix_cache.py", "self.extra_key = extra_key", "cpu-qwen3-vl/hicache"),
+        (
+            "srt/multimodal/processors/base_processor.py",
+            "self._tokenizer_auto_adds_specials = ",
+            "cpu-gemma3/eager",
+        ),
+        (
+            "srt/mem_cache/unified_cache/components/swa.py",
+            "self.sliding_window_size = ",
+            "cpu-gemma4/uncached-windows",
+        ),
+    ],
+)
+def test_a_line_is_also_run_where_it_has_an_effect(tmp_path, name, old, expected):
+    assert expected in variants_for_an_edit(tmp_path, name, old, f"_ = 0; {old}")
+
+
+def test_a_line_that_sets_what_only_drafts_find_true_is_run_with_a_draft(tmp_path):
+    old = "self.is_bigram = is_bigram"
+    chosen = variants_for_an_edit(tmp_path, "srt/mem_cache/radix_cache.py", old, f"{old} or None")
+    assert "cpu-qwen3-vl/eagle3" in chosen
+
+
+def test_an_older_release_is_not_given_a_variant_whose_flags_it_lacks():
+    qwen4 = Candidate("cpu-qwen3-vl", "qwen4")
+    assert qwen4 in change_parts.catalogue_for("1.0.1").candidates
+    assert qwen4 not in change_parts.catalogue_for("0.5.23").candidates

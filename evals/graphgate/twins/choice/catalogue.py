@@ -85,18 +85,25 @@ class Catalogue:
         return None
 
     def sole_guards(self, file: str) -> list[Candidate]:
-        """List the optional variants whose `guards` match a file that their usual ones' don't."""
+        """List the optional variants whose `guards` match a file that their usual ones' don't.
+
+        One that is on record as having no use for the file is left out.
+        """
         guarding = []
         for candidate in self.candidates:
-            if candidate not in self.rehearsed and self.variant(candidate).guards_any([file]):
+            may_run_it = candidate in self.reach.users(file) or not self.reach.knows(file)
+            is_guard = self.variant(candidate).guards_any([file])
+            if is_guard and may_run_it and candidate not in self.rehearsed:
                 guarding.append(candidate)
         usually_guarded = {candidate.suite for candidate in self.usual.intersection(guarding)}
         return [candidate for candidate in guarding if candidate.suite not in usually_guarded]
 
     def uses_its_draft(self, candidate: Candidate) -> bool:
-        """Say whether a variant speculates with the draft that comes with its model."""
-        draft = families.of(self.twin_of(candidate.suite).model_type).draft
-        return bool(draft) and self.variant(candidate).args.get("speculative-algorithm") == draft
+        """Say whether this is the variant for its model's own draft, which it is named after."""
+        return candidate.variant == self.family_of(candidate).draft.lower()
+
+    def family_of(self, candidate: Candidate) -> families.Family:
+        return families.of(self.twin_of(candidate.suite).model_type)
 
     def cost(self, candidate: Candidate) -> int:
         """Count its ranks, over all its servers. Each one loads SGLang and answers every probe."""

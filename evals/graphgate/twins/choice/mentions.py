@@ -16,6 +16,8 @@ from graphgate.twins.choice.catalogue import Catalogue
 from graphgate.twins.choice.covering import Need
 from graphgate.twins.choice.survey import FileSurvey
 
+_STEMS_OF_A_BOS = ("bos", "specials", "add_special_tokens")
+
 
 @dataclass(frozen=True)
 class _Mention:
@@ -137,7 +139,8 @@ def _variants_by_guard(file: FileSurvey) -> dict[str, Candidates]:
 def _variants_by_stem(catalogue: Catalogue) -> dict[str, Candidates]:
     """For each flag's stem, return the variants that set that flag unlike their baseline.
 
-    The name of an optional variant, such as `eagle`, is a stem too.
+    The name of an optional variant, such as `eagle`, is a stem too. So are the words for a BOS,
+    where the twin's tokenizer adds one.
     """
     by_stem: dict[str, Candidates] = {}
     for candidate in catalogue.candidates:
@@ -146,6 +149,9 @@ def _variants_by_stem(catalogue: Catalogue) -> dict[str, Candidates]:
         stems = []
         if catalogue.variant(candidate).optional:
             stems += words.stems(candidate.variant, None)
+        family = catalogue.family_of(candidate)
+        if family.adds_bos or not family.image:
+            stems += _STEMS_OF_A_BOS
         for flag in diff.changes(suite.variants[suite.baseline].args, flags):
             stems += words.stems(flag, flags.get(flag))
         for stem in stems:
