@@ -57,6 +57,8 @@ variants:
     args: {enable-mixed-chunk: true, chunked-prefill-size: 64}
     expect: {mixed_chunks: true}
 
+  paged: {extends: eager, optional: true, args: &paged {page-size: 16}, expect: {settings: *paged}}
+
   small-pool:
     extends: eager
     optional: true
@@ -83,7 +85,6 @@ variants:
     env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python, SGLANG_ENABLE_TREE_CACHE_SANITY_CHECK: 1}
     expect: {tree_core: python, eviction: true}
 
-  paged: {extends: eager, optional: true, args: &paged {page-size: 16}, expect: {settings: *paged}}
   tp2: {extends: eager, optional: true, args: &tp {tp-size: 2}, expect: {settings: *tp}}
   dp2: {extends: eager, optional: true, args: &dp {dp-size: 2}, expect: {settings: *dp}}
 

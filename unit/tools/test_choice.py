@@ -330,9 +330,9 @@ def variants_for_an_edit(tmp_path, name, old, new):
         ("srt/function_call/hermes_detector.py", 'self.bot_token = "', "cpu-qwen3-vl/parsers"),
         ("srt/mem_cache/radix_cache.py", "self.extra_key = extra_key", "cpu-qwen3-vl/hicache"),
         (
-            "srt/multimodal/processors/base_processor.py",
+            "srt/entrypoints/openai/serving_chat.py",
             "self._tokenizer_auto_adds_specials = ",
-            "cpu-gemma3/eager",
+            "cpu-deepseek-v3/eager",
         ),
         (
             "srt/mem_cache/unified_cache/components/swa.py",

@@ -85,15 +85,10 @@ class Catalogue:
         return None
 
     def sole_guards(self, file: str) -> list[Candidate]:
-        """List the optional variants whose `guards` match a file that their usual ones' don't.
-
-        One that is on record as having no use for the file is left out.
-        """
+        """List the optional variants whose `guards` match a file that their usual ones' don't."""
         guarding = []
         for candidate in self.candidates:
-            may_run_it = candidate in self.reach.users(file) or not self.reach.knows(file)
-            is_guard = self.variant(candidate).guards_any([file])
-            if is_guard and may_run_it and candidate not in self.rehearsed:
+            if candidate not in self.rehearsed and self.variant(candidate).guards_any([file]):
                 guarding.append(candidate)
         usually_guarded = {candidate.suite for candidate in self.usual.intersection(guarding)}
         return [candidate for candidate in guarding if candidate.suite not in usually_guarded]

@@ -118,12 +118,16 @@ class Situation:
     def _needs_of_guards(self) -> list[Need]:
         """Ask for each variant that is there to test a changed file, whatever else runs its lines.
 
-        Any server may run a parser, but only one variant gives it markers to find.
+        Any server may run a parser, but only one variant gives it markers to find. One that is
+        on record as running none of the changed lines is not asked for.
         """
         needs = []
         for file in self.files:
+            is_new = not self.catalogue.reach.knows(file.name)
+            forecasts = file.touched.values()
             for candidate in self.catalogue.sole_guards(file.name):
-                needs.append(Need(file.name, frozenset([candidate])))
+                if is_new or any(candidate in forecast.possible for forecast in forecasts):
+                    needs.append(Need(file.name, frozenset([candidate])))
         return needs
 
     def _forecasts_left(self) -> list[tuple[str, Forecast]]:
