@@ -150,3 +150,8 @@ def test_one_prompt_of_real_weights_that_misses_its_tier_gives_no_verdict(tmp_pa
     hit = next(reply for reply in answered if reply.tiers)
     hit.cached_in = {}
     assert judged(tmp_path, {"base": answered}).variants["base"].probes["tiers"].verdict == "error"
+
+
+def test_a_fail_does_not_say_that_text_is_spared(tmp_path):
+    case = "a cached prompt with another salt"
+    assert check_with(tmp_path, case, cached_tokens=64).on_images is None

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from graphgate.engine.replies import is_measured
 from graphgate.steps.probes import drift, measures
-from graphgate.steps.probes.judge.fixed import FixedJudge
+from graphgate.steps.probes.judge.of_a_feature import FeatureJudge
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.store.result import Finding, finding
 
@@ -17,14 +17,10 @@ _LEAST_MISTAKEN = 2  # requests, as noise might once take a reply towards anothe
 Pair = tuple[str | None, str | None]  # of adapters, where None is the model itself
 
 
-class AdapterJudge(FixedJudge):
+class AdapterJudge(FeatureJudge):
     """Adds the rules that need no other side, and that hold for adapters too weak to drift far."""
 
-    def in_any_case(self) -> Iterator[Finding]:
-        for reply in self.evidence.asked:
-            if reply.refusal:
-                yield finding("error", "probe_refused", case=reply.case, refusal=reply.refusal)
-                return
+    def of_the_feature(self) -> Iterator[Finding]:
         if not self._distances:
             yield finding("warn", "adapters_unmeasured")
             return

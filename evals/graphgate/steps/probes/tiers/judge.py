@@ -3,20 +3,16 @@
 from collections.abc import Iterator
 
 from graphgate.engine.tiers import HOST, STORAGE
-from graphgate.steps.probes.judge.fixed import FixedJudge
+from graphgate.steps.probes.judge.of_a_feature import FeatureJudge
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.probes.tiers.scenes import NOWHERE
 from graphgate.store.result import Finding, finding
 
 
-class TiersJudge(FixedJudge):
+class TiersJudge(FeatureJudge):
     """Adds to the rules of a fixed probe, by which each hit must equal its cold answer."""
 
-    def in_any_case(self) -> Iterator[Finding]:
-        for reply in self.evidence.asked:
-            if reply.refusal:
-                yield finding("error", "probe_refused", case=reply.case, refusal=reply.refusal)
-                return
+    def of_the_feature(self) -> Iterator[Finding]:
         yield from self._leaks()
         reached = set()
         missed_cases = set()
