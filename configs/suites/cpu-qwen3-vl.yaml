@@ -20,7 +20,9 @@ variants:
       speculative-eagle-topk: 2
       speculative-num-draft-tokens: 6
       cuda-graph-bs-decode: [1, 4]
-    expect: {draft_acceptance: true}
+    # A hit under EAGLE must end one token short. Only with pages of one token does each show that.
+    env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
+    expect: {draft_acceptance: true, tree_core: python}
 
   qwen4:  # from SGLang 1.0.1 on, which resolves efforts and finds open thoughts otherwise for these
     extends: eager

@@ -355,3 +355,9 @@ def test_an_older_release_is_not_given_a_variant_whose_flags_it_lacks():
     qwen4 = Candidate("cpu-qwen3-vl", "qwen4")
     assert qwen4 in change_parts.catalogue_for("1.0.1").candidates
     assert qwen4 not in change_parts.catalogue_for("0.5.23").candidates
+
+
+def test_a_branch_for_eagles_cache_keys_is_run_with_pages_of_one_token(tmp_path):
+    old = "matched_tokens - 1"
+    chosen = variants_for_an_edit(tmp_path, "srt/mem_cache/radix_cache.py", old, "matched_tokens")
+    assert "cpu-qwen3-vl/eagle3" in chosen
