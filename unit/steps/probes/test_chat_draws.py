@@ -174,3 +174,14 @@ def test_the_oracle_keeps_its_own_odds_among_those_tokens():
     of_oracle = [("a", {"a": math.log(0.8), "b": math.log(0.2)})]
     ((_token, top),) = grammar_masks.rescaled(of_oracle, of_server)
     assert top == pytest.approx({"a": math.log(0.4), "b": math.log(0.1)}, abs=1e-4)
+
+
+@pytest.mark.parametrize(("is_plain_twin", "offered"), [(True, 2), (False, 1)])
+def test_only_a_plain_twin_could_call_another_tool_than_the_named_one(is_plain_twin, offered):
+    sizes = replace(SIZES, chat=replace(ALL, is_plain_twin=is_plain_twin))
+    counts = []
+    for batch in mixed.batches(sizes):
+        for ask in batch:
+            if isinstance(ask.fields.get("tool_choice"), dict):
+                counts.append(len(ask.fields["tools"]))
+    assert counts == [offered]

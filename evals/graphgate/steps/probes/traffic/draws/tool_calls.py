@@ -13,6 +13,7 @@ from graphgate.steps.probes.traffic.draw import Draw
 from graphgate.steps.probes.traffic.shapes import Schema
 from graphgate.store.result import Finding, finding
 
+_NAMED = "wash"
 _CAPS = (64, 128)
 _MOST_CALLS = 9  # more than fit the cap
 _SHOWN_CHARACTERS = 80
@@ -23,7 +24,16 @@ def _required(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
 
 
 def _named(rng: random.Random, sizes: Sizes, ask: Ask) -> Ask:
-    return _with_choice(rng, sizes, ask, {"type": "function", "function": {"name": "wash"}})
+    """Name a tool. Only a plain twin is offered another one too.
+
+    Some of SGLang's parsers let a model call any tool that is offered, and no suite can declare
+    that as a known gap.
+    """
+    ask = _with_choice(rng, sizes, ask, {"type": "function", "function": {"name": _NAMED}})
+    if sizes.chat.is_plain_twin:
+        return ask
+    named = [tool for tool in ask.fields["tools"] if tool["function"]["name"] == _NAMED]
+    return ask.with_fields(tools=named)
 
 
 def _with_choice(rng: random.Random, sizes: Sizes, ask: Ask, choice: str | Body) -> Ask:
