@@ -14,6 +14,7 @@ PREFILL_BACKEND = "cuda-graph-backend-prefill"
 PREFILL_GRAPH_SIZE = "cuda-graph-max-bs-prefill"
 DECODER_REPLAY = "enable-decoder-swa-bounded-replay"
 ENCODER_REPLAY = "enable-encoder-swa-bounded-replay"
+PARSERS = ("reasoning-parser", "tool-call-parser")
 MIXED_CHUNKS = "enable-mixed-chunk"
 METRICS = "enable-metrics"
 REPLAY_WINDOW = 128  # bounded replay is exact up to this many prompt tokens

@@ -13,6 +13,8 @@ from graphgate.engine.client import Client
 from graphgate.errors import RequestError
 from graphgate.launch.server import Server
 
+# That are asked. With the model itself, that is one more than SGLang has slots for by default.
+MOST_ADAPTERS = 8
 READ = "What word is written in the image? Answer with the word only."
 _ONE_WORD = "The card says TIGER. What word is written on the card? Answer with the word only."
 # In tokens:

@@ -12,6 +12,7 @@ from graphgate.errors import GraphgateError
 from graphgate.twins.adapters import ADAPTERS, CONFIG, MLP, Adapter
 from graphgate.twins.twin import Twin
 from graphgate_cpu import peft_files
+from graphgate_cpu.make import random_model
 from graphgate_cpu.peft_files import Place
 
 _STRENGTH = 0.3  # the size of what an adapter adds to a module's output, whose own is about 1
@@ -35,11 +36,8 @@ def write(folder: Path, twin: Twin) -> None:
 
 def _without_weights(twin_folder: Path) -> Any:
     config = transformers.AutoConfig.from_pretrained(twin_folder)
-    auto_class = transformers.AutoModelForCausalLM
-    if getattr(config, "vision_config", None):
-        auto_class = transformers.AutoModelForImageTextToText
     with torch.device("meta"):
-        return auto_class.from_config(config)
+        return random_model.auto_class(config).from_config(config)
 
 
 def _of_the_language_model(model: Any) -> dict[str, Place]:

@@ -7,13 +7,12 @@ from graphgate.engine.replies import Token
 from graphgate.launch.server import Server
 from graphgate.steps.features.proof import Proof, Witness
 from graphgate.steps.probes import measures
-from graphgate.steps.prompts import cold
+from graphgate.steps.prompts import MOST_ADAPTERS, cold
 from graphgate.store.result import Finding, finding
 from graphgate.store.variant_folder import VariantFolder
 
 _LEAST_DRIFT = 0.001  # nats
 _TIMES_NOISE = 3
-_MOST_ADAPTERS = 8
 
 
 class AdapterDrift(BaseModel):
@@ -26,7 +25,7 @@ class AdapterDrift(BaseModel):
 async def _gather(witness: Witness) -> AdapterDrift:
     """Try the variant's adapter, or if it names none, those that the server has."""
     server = witness.server
-    names = server.info.adapters[:_MOST_ADAPTERS]
+    names = server.info.adapters[:MOST_ADAPTERS]
     if server.client.adapter:
         names = (server.client.adapter,)
     without = await _story(server, server.info.model)

@@ -1,10 +1,9 @@
 """What `endpoints` needs to know of a variant's flags and build."""
 
-from graphgate.engine.settings import Settings
+from graphgate.engine.settings import PARSERS, Settings
 from graphgate.store.variant_folder import VariantFolder
 
-_PARSERS = ("reasoning-parser", "tool-call-parser")
-_OF_THE_INTERFACE = (*_PARSERS, "chat-template", "default-chat-template-kwargs")
+_OF_THE_INTERFACE = (*PARSERS, "chat-template", "default-chat-template-kwargs")
 
 
 def has_its_own_interface(variant: VariantFolder) -> bool:
@@ -18,4 +17,4 @@ def has_its_own_interface(variant: VariantFolder) -> bool:
 
 def has_a_parser(variant: VariantFolder) -> bool:
     flags = Settings(variant.variant.args)
-    return any(flags.text(parser) for parser in _PARSERS)
+    return any(flags.text(parser) for parser in PARSERS)

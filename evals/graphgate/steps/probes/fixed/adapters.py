@@ -8,9 +8,8 @@ from graphgate.steps.probes.judge.adapters import AdapterJudge
 from graphgate.steps.probes.probe import Probe, ServerNeed
 from graphgate.steps.probes.scene import Ask, Scene
 from graphgate.steps.probes.sizes import Sizes
-from graphgate.steps.prompts import Filler
+from graphgate.steps.prompts import MOST_ADAPTERS, Filler
 
-_MOST_ADAPTERS = 8  # with the model itself, one more than SGLang has slots for by default
 _FEW = 4  # so many of the models are asked the prompts that cost more
 _STORY = "Write a story about a tiger."
 _DESCRIBE = "Describe the image."
@@ -23,7 +22,7 @@ Model = str | None  # an adapter's name, or None for the model itself
 
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:
-    models = [None, *sizes.adapters[:_MOST_ADAPTERS]]
+    models = [None, *sizes.adapters[:MOST_ADAPTERS]]
     few = models[:_FEW]
     story = Ask((_STORY,), (), _ALONE)
     length = min(max(sizes.chunk, LARGE_PAGE) + _PAST_THE_EDGE, sizes.context - _ROOM)

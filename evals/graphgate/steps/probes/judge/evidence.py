@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from graphgate.engine.settings import Settings
+from graphgate.engine.settings import PARSERS, Settings
 from graphgate.steps.probes import chat_support, drift, measures, older_sides, records
 from graphgate.steps.probes.judge import known_gaps
 from graphgate.steps.probes.judge.drafts import Drafts
@@ -12,8 +12,6 @@ from graphgate.steps.probes.records import STEP, ProbeReply, ProbeSettings, Prob
 from graphgate.store.records import BaselineReply
 from graphgate.store.sides import OF_BASELINE, Side
 from graphgate.store.variant_folder import VariantFolder
-
-_PARSERS = ("reasoning-parser", "tool-call-parser")
 
 
 class VariantEvidence:
@@ -103,7 +101,7 @@ class VariantEvidence:
     def _has_another_parser(self) -> bool:
         """Say whether this variant's flags split a reply up unlike the baseline's."""
         ours = Settings(self.folder.variant.args)
-        return any(ours.text(parser) != self._flags_of_baseline.text(parser) for parser in _PARSERS)
+        return any(ours.text(parser) != self._flags_of_baseline.text(parser) for parser in PARSERS)
 
 
 @dataclass(frozen=True)

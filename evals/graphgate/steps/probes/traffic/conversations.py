@@ -14,7 +14,6 @@ _STORY = "Describe what you were shown, and then write a long story about it."
 _MEDIA_COUNTS = (0, 1, 1, 1, 2, 3)
 _DELAYS = (0, 0, 0.02, 0.1)  # in seconds, like the next
 _PATIENCE = (0.02, 0.05, 0.1)
-_RANKS = 8  # the player counts round, if the server has fewer
 _PATCHES = 64
 
 
@@ -46,7 +45,7 @@ def _new_request(rng: random.Random, sizes: Sizes, has_video: bool) -> Ask:
         question = _STORY
         cap = LONG_ANSWER
     prompt = (*_media(rng, sizes, has_video), question)
-    return Ask(prompt, (), "", max_tokens=cap, cache=0, rank=rng.randrange(_RANKS))
+    return Ask(prompt, (), "", max_tokens=cap, cache=0, rank=parts.rank(rng))
 
 
 def _media(rng: random.Random, sizes: Sizes, has_video: bool) -> list[Part]:

@@ -19,7 +19,6 @@ _CAPS = (6, 16)  # the least and the most tokens of a reply
 _FIRST_TO_END = 4  # tokens
 _SHARE_LATE = 0.3
 _DELAY = 0.02  # in seconds, so that a request is late in the scene's script too
-_RANKS = 8  # the player counts round, if the server has fewer
 
 
 def batches(sizes: Sizes) -> Iterator[list[Ask]]:
@@ -93,6 +92,6 @@ def _plain_request(rng: random.Random) -> Ask:
         has_exact_cap=True,
         cache=0,
         wave=0,
-        rank=rng.randrange(_RANKS),
+        rank=parts.rank(rng),
         streams=rng.random() < 0.3,
     )

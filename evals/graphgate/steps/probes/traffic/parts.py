@@ -1,4 +1,4 @@
-"""Draws the images, clips and fillers of generated prompts."""
+"""Draws the images, clips, fillers and ranks of generated requests."""
 
 import random
 from dataclasses import replace
@@ -11,6 +11,7 @@ _FORMATS = ("PNG", "PNG", "PNG L", "PNG P", "PNG RGBA", "JPEG", "JPEG L", "WEBP"
 _SMALLEST_SIDE = 8
 _LARGEST_SIDE = 1024
 _MOST_PIXELS = 400_000
+_RANKS = 8  # the player counts round, if the server has fewer
 
 
 def usual_picture(rng: random.Random) -> Picture:
@@ -35,6 +36,11 @@ def clip(rng: random.Random) -> Clip:
 
 def filler(rng: random.Random, most_words: int = 1) -> Filler:
     return Filler(str(rng.getrandbits(30)), rng.randint(1, most_words))
+
+
+def rank(rng: random.Random) -> int:
+    """Draw the DP rank that a request is pinned to."""
+    return rng.randrange(_RANKS)
 
 
 def _side(rng: random.Random) -> int:
