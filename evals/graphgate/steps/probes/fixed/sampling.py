@@ -60,7 +60,7 @@ def _beyond_top_k(sampled: list[ProbeReply]) -> Iterator[Finding]:
                 kind="beyond_limit",
                 facts=facts,
                 request=reply.as_scene(),
-                symptom=(len(sampled),),
+                symptom=tuple(each.text for each in sampled),
             )
             return
 
