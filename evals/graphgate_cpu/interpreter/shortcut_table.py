@@ -1,0 +1,62 @@
+"""The table of shortcuts: PyTorch forms of slow kernels, which only save time.
+
+A shortcut is listed under the digests of the sources that it is known to match. So an edited
+kernel has none, and runs for real.
+"""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable
+from types import FunctionType, SimpleNamespace
+
+from torch import Tensor
+
+from graphgate_cpu.interpreter import digests, shortcuts
+
+
+class Launch(SimpleNamespace):
+    """The arguments of one launch, by the kernel's names for them, and its `grid` of three."""
+
+
+# It returns whether it has done the work. If not, it has written nothing, and the kernel runs.
+Shortcut = Callable[[Launch], bool]
+_TABLE: dict[str, dict[str, Shortcut]] = {}  # by the kernel's name, and then by digest
+
+
+def shortcut(kernel: str, *known_digests: str) -> Callable[[Shortcut], Shortcut]:
+    """List a function as the shortcut for the kernel of this name, while it has such a digest."""
+
+    def add(function: Shortcut) -> Shortcut:
+        by_digest = _TABLE.setdefault(kernel, {})
+        for digest in known_digests:
+            if digest in by_digest:
+                raise ValueError(f"{kernel} has two shortcuts for the digest {digest}.")
+            by_digest[digest] = function
+        return function
+
+    return add
+
+
+@functools.cache
+def table() -> dict[str, dict[str, Shortcut]]:
+    """Return every shortcut, by its kernel's name and digest."""
+    for module in pkgutil.iter_modules(shortcuts.__path__):
+        importlib.import_module(f"{shortcuts.__name__}.{module.name}")
+    return _TABLE
+
+
+@functools.cache
+def find(kernel: FunctionType) -> Shortcut | None:
+    """Return the shortcut that is known to match a kernel's Python function, if there is one."""
+    by_digest = table().get(kernel.__name__)
+    if by_digest is None:
+        return None
+    return by_digest.get(digests.of(kernel))
+
+
+def strided(
+    tensor: Tensor, shape: tuple[int, ...], strides: tuple[int, ...], at: int = 0
+) -> Tensor:
+    """Return what a kernel reaches from a pointer with these strides, `at` elements further on."""
+    return tensor.as_strided(shape, strides, tensor.storage_offset() + at)
