@@ -14,6 +14,7 @@ from typing import Any
 import torch
 import transformers
 
+from graphgate.twins import schemes
 from graphgate_cpu import checkpoint, peft_files
 from graphgate_cpu.generation_settings import adjusted
 from graphgate_cpu.last_words import exit_with
@@ -116,7 +117,7 @@ def main() -> None:
     orders = json.loads(Path(sys.argv[1]).read_bytes())
     model = orders["model"]
     if orders["on_cpu"]:
-        model = str(checkpoint.local_folder(model, 1))
+        model = str(schemes.dequantised(checkpoint.local_folder(model, 1)))
     transformers.logging.set_verbosity_error()
     torch.set_num_threads(1 if orders["is_tiny"] else len(os.sched_getaffinity(0)))
     oracle = Oracle(model, orders["taps"])

@@ -19,6 +19,12 @@ SWITCHED = Twin("llama", switches=(("mlp_bias", True), ("use_cache", False)))
         ("tiny-random-llama-with-mlp-bias-without-use_cache", SWITCHED),
         ("tiny-random-of-Org/Model-with-Tools", Twin(original="Org/Model-with-Tools")),
         ("tiny-random-of-./my_port", Twin(original="./my_port")),
+        ("tiny-random-qwen3-in-block_fp8", Twin("qwen3", scheme="block-fp8")),
+        ("tiny-random-qwen3-in-unknown", Twin("qwen3", scheme="unknown")),
+        ("tiny-random-a-with-b-in-block-fp8", Twin("a", "", (("b", True),), "block-fp8")),
+        ("tiny-random-a-with-residual-in-fp32", Twin("a", "", (("residual_in_fp32", True),))),
+        ("tiny-random-of-Org/Model-in-float32", Twin(original="Org/Model", scheme="float32")),
+        ("tiny-random-of-Org/All-in-One", Twin(original="Org/All-in-One")),
     ],
 )
 def test_a_name_is_read_and_written_back(name, twin):

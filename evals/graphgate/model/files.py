@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ def locate(model: str, folder: Path) -> str:
     """Return what to serve: a folder relative to `folder`, the runner's copy, or the Hub id."""
     twin = Twin.named(model)
     if twin and twin.original:
-        return Twin(original=locate(twin.original, folder)).name
+        return replace(twin, original=locate(twin.original, folder)).name
     bases = [folder]
     runner_cache = os.environ.get("DEFAULT_MODEL_CACHE_DIR")
     if runner_cache:

@@ -7,6 +7,7 @@ from graphgate.launch.forks import FORKS
 from graphgate.launch.process import warm_up
 from graphgate.plan.outline import Outline
 from graphgate.preflight.remarks import Remarks
+from graphgate.twins import schemes
 
 
 def check(plan: Outline, remarks: Remarks, *, to_run: bool) -> None:
@@ -18,6 +19,15 @@ def check(plan: Outline, remarks: Remarks, *, to_run: bool) -> None:
     elif plan.suite.spec.oracle or plan.twin:
         remarks.unchecked.append(f"the twin and the oracle, as {twins.NEEDS_TORCH}")
     remarks.problems += _problems_with_the_oracles_keys(plan)
+    remarks.notes += _notes_on_quantisation(plan)
+
+
+def _notes_on_quantisation(plan: Outline) -> list[str]:
+    """Say so if a real model is quantised, and its twin could not be."""
+    why = schemes.why_not_kept(plan.twin.folder) if plan.twin else None
+    if not why:
+        return []
+    return [f"{plan.model} tests no quantisation, though its model has one: {why}"]
 
 
 def _is_forked(plan: Outline) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from graphgate.common import cache, files
-from graphgate.twins import families
+from graphgate.twins import families, schemes
 
 _PREFIX = "tiny-random-"
 _PREFIX_OF_MODEL = "tiny-random-of-"
@@ -21,23 +21,28 @@ class Twin:
     """A model's architecture, shrunk, with seeded random weights.
 
     It is made either from a model type (`tiny-random-TYPE`), or from the small files of a real
-    model (`tiny-random-of-MODEL`).
+    model (`tiny-random-of-MODEL`). Either name may end in `-in-SCHEME`, to quantise the weights.
     """
 
     model_type: str = ""  # with `-` for `_`
     original: str = ""  # a Hub id or a folder
     # The true-or-false keys of the type's config that its name sets, as `-with-KEY` does.
     switches: tuple[tuple[str, bool], ...] = ()
+    scheme: str = ""  # of quantisation. With none, a real model's twin keeps that model's if it can
 
     @staticmethod
     def named(model: str) -> "Twin | None":
         """Return the twin of this name, or None if the name is a real model's."""
         if model.startswith(_PREFIX_OF_MODEL):
-            return Twin(original=model.removeprefix(_PREFIX_OF_MODEL))
+            original, scheme = schemes.split_off(model.removeprefix(_PREFIX_OF_MODEL))
+            return Twin(original=original, scheme=scheme)
         if not model.startswith(_PREFIX) or "/" in model:
             return None
-        model_type, *words = _SWITCH.split(families.dashed(model.removeprefix(_PREFIX)))
-        twin = Twin(model_type)
+        rest, last_scheme = schemes.split_off(families.dashed(model.removeprefix(_PREFIX)))
+        start, *words = _SWITCH.split(rest)
+        # A key may have `in` as a word, so an unknown scheme is only seen before the switches.
+        model_type, _, scheme = start.partition("-in-")
+        twin = Twin(model_type, scheme=scheme or last_scheme)
         for word, key in zip(words[::2], words[1::2], strict=True):
             twin = twin.switched(key.replace("-", "_"), on=word == "with")
         return twin
@@ -62,9 +67,11 @@ class Twin:
     @property
     def name(self) -> str:
         """Return what a suite gives as `model` for this twin."""
-        if self.original:
-            return _PREFIX_OF_MODEL + self.original
         name = _PREFIX + self.model_type
+        if self.original:
+            name = _PREFIX_OF_MODEL + self.original
+        if self.scheme:
+            name += f"-in-{self.scheme}"
         for key, is_on in self.switches:
             word = "with" if is_on else "without"
             name += f"-{word}-{families.dashed(key)}"
@@ -82,6 +89,11 @@ class Twin:
             sources += Path(self.original).glob("*.jinja")
         key = files.digest_of([self.name, files.digest(sorted(sources)), _recipe()])
         return cache.folder() / "twins" / key
+
+    @property
+    def dequantised_folder(self) -> Path:
+        """Return where its weights are in float32, once it is made. transformers reads those."""
+        return schemes.dequantised(self.folder)
 
     def folder_of(self, part: str) -> Path:
         """Return the place in the cache of a part that is made from it, such as its `drafts`."""

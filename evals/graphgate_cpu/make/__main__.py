@@ -4,43 +4,72 @@ Its last line says why not. A part's maker is the `write(folder, twin)` of the m
 """
 
 import importlib
+import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import transformers
 
 from graphgate.common import cache
 from graphgate.errors import GraphgateError
-from graphgate.twins import families
+from graphgate.twins import families, schemes
 from graphgate.twins.twin import Twin
 from graphgate_cpu.last_words import exit_with
 from graphgate_cpu.make import from_layout, from_transformers
+from graphgate_cpu.make.quantising import rewrite, scheme
+from graphgate_cpu.make.shrink import Config
 
 
 def write(folder: Path, twin: Twin) -> None:
     """Write a twin's files. Raise GraphgateError, or transformers' own, if there can be none."""
-    if twin.original:
-        _write_of_model(folder, twin)
-        return
-    family = families.of(twin.model_type)
-    if family.layout:
-        from_layout.write_of_type(folder, twin, family)
+    config = _config_of(twin.original) if twin.original else {}
+    quantisation = _quantisation_in(config)
+    if twin.scheme == schemes.NONE or not (twin.scheme or quantisation):
+        _write_in_float32(folder, twin, config, {})
+    elif twin.scheme:
+        _write_quantised(folder, twin, config, scheme.named(twin.scheme))
     else:
-        from_transformers.write(folder, twin)
+        try:
+            _write_quantised(folder, twin, config, scheme.following(quantisation))
+        except scheme.UnfitError as why:
+            shutil.rmtree(folder, ignore_errors=True)
+            _write_in_float32(folder, twin, config, {})
+            (folder / schemes.WHY_NOT_KEPT).write_text(str(why))
 
 
-def _write_of_model(folder: Path, twin: Twin) -> None:
-    """Write a real model's twin in the way that the type in its config asks for."""
-    config, _unused = transformers.PretrainedConfig.get_config_dict(twin.original)
+def _config_of(model: str) -> Config:
+    """Read a real model's config. Raise GraphgateError if it names no type."""
+    config: Config = transformers.PretrainedConfig.get_config_dict(model)[0]
     config.pop("_commit_hash", None)
-    model_type = config.get("model_type")
-    if not model_type:
+    if not config.get("model_type"):
         raise GraphgateError("it has no config.json that names a `model_type`")
+    return config
+
+
+def _quantisation_in(config: Config) -> Config:
+    """Return the `quantization_config` of a model, or else that of its language model."""
+    text = config.get("text_config") or {}
+    return dict(config.get("quantization_config") or text.get("quantization_config") or {})
+
+
+def _write_quantised(folder: Path, twin: Twin, config: Config, chosen: scheme.Scheme) -> None:
+    _write_in_float32(folder, twin, config, chosen.sizes)
+    rewrite.quantise(folder, chosen)
+
+
+def _write_in_float32(folder: Path, twin: Twin, config: Config, sizes: Mapping[str, int]) -> None:
+    """Write a twin in the way that its type asks for. `config` is its real model's, if any."""
+    model_type = config.get("model_type", twin.model_type)
     family = families.of(model_type)
-    if family.layout:
+    if family.layout and sizes:
+        raise scheme.UnfitError(f"the layers of {model_type} can't take the scheme's sizes")
+    if family.layout and twin.original:
         from_layout.write_of_model(folder, twin.original, config, family)
-    elif model_type in transformers.CONFIG_MAPPING:
-        from_transformers.write(folder, twin)
+    elif family.layout:
+        from_layout.write_of_type(folder, twin, family)
+    elif not twin.original or model_type in transformers.CONFIG_MAPPING:
+        from_transformers.write(folder, twin, sizes)
     else:
         lacking = f"neither transformers {transformers.__version__} nor graphgate"
         raise GraphgateError(f"{lacking} knows the layers of its model type, {model_type}")

@@ -20,7 +20,7 @@ _STRENGTH = 0.3  # the size of what an adapter adds to a module's output, whose 
 
 def write(folder: Path, twin: Twin) -> None:
     """Write each adapter into a folder of its name. Raise GraphgateError if one fits no layer."""
-    model = _without_weights(twin.folder)
+    model = _without_weights(twin.dequantised_folder)
     places = _of_the_language_model(model)
     has_experts = any(name.endswith(".experts") for name, _ in model.named_modules())
     for seed, adapter in enumerate(ADAPTERS):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from graphgate.errors import GraphgateError, suggest
 from graphgate.suite.document import merge
 from graphgate.twins import families
 from graphgate.twins.families import Family
-from graphgate.twins.twin import Twin
+from graphgate.twins.twin import Twin, sections
 from graphgate_cpu.make import random_model, shrink, tokens
+from graphgate_cpu.make.quantising.sizes import widened
 from graphgate_cpu.make.switches import switched
 
 # The tokens of an image, where a processor takes images of any size.
@@ -21,12 +23,15 @@ _FEWEST_IMAGE_TOKENS = 4
 _MOST_IMAGE_TOKENS = 64
 
 
-def write(folder: Path, twin: Twin) -> None:
-    """Write the config, the processor and the weights, as a published checkpoint has them."""
+def write(folder: Path, twin: Twin, sizes: Mapping[str, int]) -> None:
+    """Write the config, the processor and the weights, as a published checkpoint has them.
+
+    `sizes` are those that a quantisation scheme needs. The weights are still in float32.
+    """
     if twin.original:
-        config, processor = _of_model(twin.original)
+        config, processor = _of_model(twin.original, sizes)
     else:
-        config, processor = _of_type(twin)
+        config, processor = _of_type(twin, sizes)
     family = families.of(config.model_type)
     image_processor = getattr(processor, "image_processor", None)
     if image_processor and (twin.original or "size" not in family.pixels):
@@ -37,24 +42,25 @@ def write(folder: Path, twin: Twin) -> None:
     _weights_as_published(folder, family)
 
 
-def _of_model(model: str) -> tuple[Any, Any]:
+def _of_model(model: str, sizes: Mapping[str, int]) -> tuple[Any, Any]:
     """Return a real model's config, shrunk and not quantised, and its own processor."""
     config = transformers.AutoConfig.from_pretrained(model, trust_remote_code=False)
     processor = transformers.AutoProcessor.from_pretrained(model, trust_remote_code=False)
     settings = config.to_dict()
-    settings.pop("quantization_config", None)
-    small = _shrunk(settings, families.of(config.model_type))
+    for section in sections(settings):
+        section.pop("quantization_config", None)
+    small = widened(_shrunk(settings, families.of(config.model_type)), sizes)
     return type(config).from_dict(small), processor
 
 
-def _of_type(twin: Twin) -> tuple[Any, Any]:
+def _of_type(twin: Twin, sizes: Mapping[str, int]) -> tuple[Any, Any]:
     """Return a type's default config, shrunk, and a tokenizer or processor that fits it."""
     family = families.of(twin.model_type)
     model_type = family.built_as or _as_transformers_spells(twin.model_type)
     config_class = transformers.CONFIG_MAPPING[model_type]
     defaults = merge(config_class().to_dict(), family.config)
     full_size = config_class.from_dict(switched(defaults, twin))
-    settings = _shrunk(full_size.to_dict(), family)
+    settings = widened(_shrunk(full_size.to_dict(), family), sizes)
     text = settings.get("text_config", settings)
     if not text:
         raise GraphgateError("transformers' default config for it has no language model")

@@ -22,12 +22,12 @@ def write(folder: Path, twin: Twin) -> None:
     torch.set_num_threads(1)  # or the sums, and so the weights, would depend on the machine
     torch.set_grad_enabled(False)
     torch.manual_seed(0)
-    guess = imitation.of(twin.folder)
+    guess = imitation.of(twin.dequantised_folder)
     _save(folder / drafts.EAGLE, eagle.first(guess))
     _save(folder / drafts.EAGLE3, eagle.third(guess))
     _save(folder / drafts.DFLASH, dflash.draft(guess))
     if drafts.has_mtp(families.of(checkpoint.config(twin.folder)["model_type"])):
-        _save(folder / drafts.MTP, mtp.draft(guess, twin.folder))
+        _save(folder / drafts.MTP, mtp.draft(guess, twin.dequantised_folder))
 
 
 def _save(folder: Path, draft: Draft) -> None:
