@@ -8,6 +8,7 @@ import os
 import sys
 
 PLATFORM = "graphgate_cpu"
+PLATFORM_CLASS_VARIABLE = "GRAPHGATE_CPU_PLATFORM_CLASS"
 NO_VERDICT = 3
 
 
@@ -17,9 +18,9 @@ def _is_asked_for() -> bool:
 
 def activate() -> str | None:
     """Name our platform's class, as the entry point of `sglang.srt.platforms`."""
-    if _is_asked_for():
-        return "graphgate_cpu.torch_platform.TorchCpuPlatform"
-    return None
+    if not _is_asked_for():
+        return None
+    return os.environ.get(PLATFORM_CLASS_VARIABLE, "graphgate_cpu.torch_platform.TorchCpuPlatform")
 
 
 def install_hooks() -> None:

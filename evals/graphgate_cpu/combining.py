@@ -20,19 +20,29 @@ class ConflictError(Exception):
 
 def chosen_for(launch: Launch, known: Iterable[Feature]) -> list[Feature]:
     """Return the features that apply to a launch, and those that they require."""
-    return with_required(feature for feature in known if feature.applies(launch))
+    applying = []
+    for feature in known:
+        if launch.device in feature.devices and feature.applies(launch):
+            applying.append(feature)
+    return with_required(applying, launch.device)
 
 
-def with_required(features: Iterable[Feature]) -> list[Feature]:
-    """Return these features and all that they require, each after those that it builds on."""
+def with_required(features: Iterable[Feature], device: str) -> list[Feature]:
+    """Return these features and all that they require, as far as they are for a device."""
     chosen: set[Feature] = set()
     waiting = list(features)
     while waiting:
         feature = waiting.pop()
-        chosen.add(feature)
-        waiting += feature.requires
+        if device in feature.devices:
+            chosen.add(feature)
+            waiting += feature.requires
+    return _in_order(chosen)
+
+
+def _in_order(features: Iterable[Feature]) -> list[Feature]:
+    """Return the features, each after those that it builds on."""
     # A feature has more foundations than any of its foundations has.
-    return sorted(chosen, key=lambda feature: (len(feature.foundations), feature.name))
+    return sorted(features, key=lambda feature: (len(feature.foundations), feature.name))
 
 
 def flags_of(features: Iterable[Feature], launch: Launch) -> dict[str, ArgValue]:
@@ -96,7 +106,7 @@ def patches_of(features: Iterable[Feature]) -> list[Patch]:
     foundations, and as that feature lists them. A patch that several features share is there once.
     """
     owned: list[tuple[Feature, Patch]] = []
-    for feature in with_required(features):
+    for feature in _in_order(features):
         for patch in feature.patches():
             owned.append((feature, patch))
     for (first, its_patch), (second, other_patch) in itertools.combinations(owned, 2):

@@ -8,7 +8,7 @@ from typing import Any
 
 from graphgate.engine.settings import Settings
 from graphgate.suite.values import ArgValue
-from graphgate.twins import families
+from graphgate.twins import devices, families
 from graphgate.twins.twin import Twin
 from graphgate_cpu import checkpoint
 from graphgate_cpu.patching.patches import Patch
@@ -25,6 +25,11 @@ class Launch:
     @property
     def twin(self) -> Twin | None:
         return Twin.named(self.model)
+
+    @property
+    def device(self) -> str:
+        """Return the device that SGLang is shown."""
+        return devices.shown_to(self.twin, self.settings)
 
     @functools.cached_property
     def config(self) -> dict[str, Any]:
@@ -53,13 +58,15 @@ class Feature:
 
     module: str  # its file's `__name__`
     applies: Callable[[Launch], bool]
-    # These apply whenever it does, and it builds on them.
+    devices: tuple[str, ...] = (devices.CPU,)  # it applies only where SGLang is shown one of these
+    # These apply whenever it does, if they are for that device, and it builds on them.
     requires: tuple["Feature", ...] = ()
     # Where one of these applies too, our flags and variables win, and our wrappers go around its.
     builds_on: tuple["Feature", ...] = ()
     # Spelt as a suite's `args`. A function gives a value that depends on the launch, or None.
     flags: Mapping[str, ArgValue | Callable[[Launch], ArgValue]] = field(default_factory=dict)
     env: Mapping[str, str | Callable[[Launch], str | None]] = field(default_factory=dict)
+    prepare: Callable[[], None] | None = None  # runs in each process, before SGLang is imported
     patches: Callable[[], Sequence[Patch]] = tuple
     capabilities: tuple[str, ...] = ()  # the fields of SGLang's PlatformCapabilities to turn on
 

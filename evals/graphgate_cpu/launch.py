@@ -7,8 +7,9 @@ import importlib
 import os
 import runpy
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from multiprocessing import spawn
 
 from graphgate.engine import flags
 from graphgate.engine.settings import Settings
@@ -73,5 +74,22 @@ def _serve(words: list[str]) -> None:
     threads = int(os.environ["OMP_NUM_THREADS"])
     if torch.get_num_threads() != threads:  # only in the workers: its pool does not survive a fork
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(threads))
+    _prepare()
     sys.argv[1:] = words
     runpy.run_module("sglang.launch_server", run_name="__main__", alter_sys=True)
+
+
+def _prepare() -> None:
+    """Let each feature prepare this process, and do the same in each process that it spawns."""
+    for feature in features.of_this_server():
+        if feature.prepare:
+            feature.prepare()
+    describe = spawn.get_preparation_data
+    spawn.get_preparation_data = lambda name: describe(name) | {__name__: _Prepared()}
+
+
+class _Prepared:
+    """Prepares the process that unpickles it. A spawned one does so before it imports SGLang."""
+
+    def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:
+        return _prepare, ()

@@ -78,6 +78,11 @@ class Twin:
         return name
 
     @property
+    def needs_cuda(self) -> bool:
+        """Say whether SGLang serves it only on its CUDA branches."""
+        return families.of(self.model_type).needs_cuda
+
+    @property
     def folder(self) -> Path:
         """Return its place in the cache, which changes with anything that it is made from.
 

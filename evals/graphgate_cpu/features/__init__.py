@@ -29,8 +29,8 @@ def as_variable(features: Iterable[Feature]) -> dict[str, str]:
 
 
 def of_this_server() -> list[Feature]:
-    """Return the features that the launcher chose. With no launcher, that is only the base."""
-    return [_named(name) for name in os.environ.get(_VARIABLE, "base").split()]
+    """Return the features that the launcher chose. With no launcher, those for any CPU."""
+    return [_named(name) for name in os.environ.get(_VARIABLE, "base plain_cpu").split()]
 
 
 def _named(name: str) -> Feature:

@@ -4,10 +4,11 @@ import os
 import tempfile
 from pathlib import Path
 
+from graphgate.twins.devices import BOTH
 from graphgate_cpu import PLATFORM
 from graphgate_cpu.feature import Feature, Launch, always
-from graphgate_cpu.features._shared import PINNING, PLATFORM_CLASS, Function
-from graphgate_cpu.patching.patches import Patch, Replace, Wrap
+from graphgate_cpu.features._shared import Function
+from graphgate_cpu.patching.patches import Patch, Wrap
 from graphgate_cpu.preload import ON_IMPORT
 
 
@@ -34,26 +35,16 @@ def _patches() -> list[Patch]:
             "a forked worker need not import SGLang again, and there is no CUDA to forbid it",
             _forking,
         ),
-        Replace("torch:Tensor.pin_memory", PINNING, lambda tensor: tensor),
-        Replace(
-            f"{PLATFORM_CLASS}.get_default_attention_backend",
-            "a platform has to name one",
-            lambda platform: "torch_native",
-        ),
-        Replace(
-            f"{PLATFORM_CLASS}.support_mamba_cache_extra_buffer",
-            "a recurrent model is to cache its states as it does on a GPU",
-            lambda platform: True,
-        ),
     ]
 
 
 FEATURE = Feature(
     __name__,
     applies=always,
+    devices=BOTH,
     flags={
         "served-model-name": lambda launch: launch.model,
-        "device": "cpu",
+        "device": lambda launch: launch.device,
         "dtype": "float32",
         "max-total-tokens": "8192",
         "chunked-prefill-size": "512",

@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from graphgate.twins.devices import BOTH
 from graphgate_cpu.feature import Feature
 from graphgate_cpu.features._shared import Function
 from graphgate_cpu.patching.patches import Patch, Wrap
@@ -65,6 +66,6 @@ def _patches() -> list[Patch]:
 
 FEATURE = Feature(
     __name__,
-    applies=lambda launch: bool(launch.settings.env.get(_FOLDER)),
+    applies=lambda launch: bool(launch.settings.env.get(_FOLDER)), devices=BOTH,
     patches=_patches,
 )

@@ -9,6 +9,7 @@ import pkgutil
 import re
 from pathlib import Path
 
+from graphgate.twins.devices import BOTH
 from graphgate_cpu import checkpoint
 from graphgate_cpu.feature import Feature, Launch
 from graphgate_cpu.features import draft_models
@@ -79,7 +80,7 @@ def _patches() -> list[Patch]:
 
 FEATURE = Feature(
     __name__,
-    applies=_applies,
+    applies=_applies, devices=BOTH,
     env={_SERVED_CLASS: _served_class, "SGLANG_DISABLED_MODEL_ARCHS": _other_models},
     patches=_patches,
 )

@@ -3,6 +3,7 @@
 import itertools
 import os
 
+from graphgate.twins.devices import BOTH
 from graphgate_cpu.feature import Feature, Launch, always
 
 _THREADS = "OMP_NUM_THREADS"
@@ -34,4 +35,4 @@ def _binding(launch: Launch) -> str | None:
     return "|".join(shares)
 
 
-FEATURE = Feature(__name__, applies=always, env={_THREADS: _threads, _BINDING: _binding})
+FEATURE = Feature(__name__, applies=always, devices=BOTH, env={_THREADS: _threads, _BINDING: _binding})

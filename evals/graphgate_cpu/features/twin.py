@@ -3,6 +3,7 @@
 import re
 
 from graphgate.model.files import text_setting
+from graphgate.twins.devices import BOTH
 from graphgate_cpu.feature import Feature, Launch
 
 
@@ -20,7 +21,7 @@ def _attends_in_chunks(launch: Launch) -> bool:
 
 FEATURE = Feature(
     __name__,
-    applies=lambda launch: launch.twin is not None,
+    applies=lambda launch: launch.twin is not None, devices=BOTH,
     flags={
         "skip-server-warmup": True,  # it only sleeps, and graphgate's first request does it
         # Without this, SGLang drops some families' images, with no error.
