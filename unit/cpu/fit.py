@@ -1,6 +1,6 @@
 """Applies every feature's patches to the SGLang that Python finds, and prints what is wrong.
 
-`python unit/cpu/fit.py [FEATURE...]` leaves the named features out, and starts no server. It
+`python unit/cpu/fit.py DEVICE [FEATURE...]` leaves the named features out, and starts no server. It
 changes SGLang and torch for good, so it needs a process of its own. Beyond what each launch checks,
 it finds patches that would change nothing.
 """
@@ -90,11 +90,18 @@ def unknown_settings(known, source):
 
 
 def main():
-    known = [feature for feature in features.discover() if feature.name not in sys.argv[1:]]
+    device, *left_out = sys.argv[1:]
+    known = []
+    for feature in features.discover():
+        if device in feature.devices and feature.name not in left_out:
+            known.append(feature)
     for name, value in combining.declared_env(known).items():
         if isinstance(value, str):
             os.environ[name] = value
     os.environ.update(features.as_variable(known))
+    for feature in known:
+        if feature.prepare:
+            feature.prepare()
     importlib.import_module("sglang.launch_server")  # as a server has, before its plugins load
     sglang = sys.modules["sglang"]
     source = Source(Path(sglang.__file__).parent)

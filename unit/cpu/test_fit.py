@@ -1,5 +1,6 @@
 """Every patch, flag and variable of every feature fits each supported release, with no server."""
 
+import itertools
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 import sglang_versions
 from cpu import fit
 from graphgate.engine import releases
+from graphgate.twins import devices
 from graphgate_cpu.patching.patches import Add, Uses, Wrap
 from graphgate_cpu.patching.sites import MisfitError
 
@@ -16,10 +18,13 @@ LEFT_OUT = {"0.5.22": ["draft_models", "draft_trees", "encoder_replay", "replay_
 
 
 @pytest.mark.engine
-@pytest.mark.parametrize("release", [releases.LEAD, "0.5.23", "0.5.22"])
-def test_every_feature_fits(release):
+@pytest.mark.parametrize(
+    ("device", "release"),
+    [*itertools.product(devices.BOTH, [releases.LEAD, "0.5.23"]), (devices.CPU, "0.5.22")],
+)
+def test_every_feature_fits(device, release):
     env = None if release == releases.LEAD else sglang_versions.overlay(release)
-    command = [sys.executable, fit.__file__, *LEFT_OUT.get(release, [])]
+    command = [sys.executable, fit.__file__, device, *LEFT_OUT.get(release, [])]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     lines = done.stdout.splitlines()

@@ -39,6 +39,7 @@ _NOT_ITS_FAULT = re.compile(
     r"|address already in use|EADDRINUSE|port .* is not available|no space left"
     r"|allocate memory|^MemoryError|can't start new thread|Timeout\w*:|timed out|\btimeout\b(?!')"
     r"|HiCache native hash"  # it is compiled at the launch, with the machine's OpenSSL
+    r"|driver version is insufficient|no NVIDIA driver|No CUDA GPUs|not compiled with CUDA"
     r"|huggingface|Connect\w*Error|No module named '(?!sglang[.'])"
     r"|graphgate_cpu: error: |\bgraphgate_cpu\.[\w.]+Error: |\.py: error: |serve: error: ",
     re.IGNORECASE,

@@ -66,6 +66,7 @@ def _patches() -> list[Patch]:
 
 FEATURE = Feature(
     __name__,
-    applies=lambda launch: bool(launch.settings.env.get(_FOLDER)), devices=BOTH,
+    applies=lambda launch: bool(launch.settings.env.get(_FOLDER)),
+    devices=BOTH,
     patches=_patches,
 )

@@ -80,7 +80,8 @@ def _patches() -> list[Patch]:
 
 FEATURE = Feature(
     __name__,
-    applies=_applies, devices=BOTH,
+    applies=_applies,
+    devices=BOTH,
     env={_SERVED_CLASS: _served_class, "SGLANG_DISABLED_MODEL_ARCHS": _other_models},
     patches=_patches,
 )

@@ -35,4 +35,6 @@ def _binding(launch: Launch) -> str | None:
     return "|".join(shares)
 
 
-FEATURE = Feature(__name__, applies=always, devices=BOTH, env={_THREADS: _threads, _BINDING: _binding})
+FEATURE = Feature(
+    __name__, applies=always, devices=BOTH, env={_THREADS: _threads, _BINDING: _binding}
+)

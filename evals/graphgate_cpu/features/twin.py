@@ -21,7 +21,8 @@ def _attends_in_chunks(launch: Launch) -> bool:
 
 FEATURE = Feature(
     __name__,
-    applies=lambda launch: launch.twin is not None, devices=BOTH,
+    applies=lambda launch: launch.twin is not None,
+    devices=BOTH,
     flags={
         "skip-server-warmup": True,  # it only sleeps, and graphgate's first request does it
         # Without this, SGLang drops some families' images, with no error.

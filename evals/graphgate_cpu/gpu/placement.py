@@ -15,6 +15,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils import _device
 
+from graphgate_cpu.interpreter import unrounded
+
 _HOST = torch.device("cpu")
 _MARK = "on_gpu"
 _FACTORIES = _device._device_constructors()
@@ -90,6 +92,8 @@ def _to(tensor: Tensor, *args: Any, device: Any = None, copy: bool = False, **kw
     if goes_to_gpu:
         device = _HOST
     result = tensor.to(device=device, copy=copy or was_on_gpu != goes_to_gpu, **kwargs)
+    if result.dtype != tensor.dtype:
+        unrounded.keep(result, tensor)
     if goes_to_gpu:
         mark(result)
     return result

@@ -127,6 +127,7 @@ def install() -> None:
     cuda.CUDAGraph = recorder.RecordedGraph
     cuda.graph = recorder.capture
     cuda.is_current_stream_capturing = recorder.is_capturing
+    torch._C._cuda_getCurrentRawStream = _always(cuda.current_stream().cuda_stream)
     torch.get_device_module = _cuda_by_default(torch.get_device_module)
     torch.Tensor.record_stream = _always(None)  # it checks its argument before any mode is asked
     torch.version.cuda = torch.version.cuda or "13.0"  # a build of torch for CPUs has none

@@ -7,13 +7,14 @@ from typing import Any
 import torch
 import triton.language
 
-from graphgate_cpu import preload
+from graphgate_cpu import interpreter, preload
 from graphgate_cpu.gpu import callers, libraries, placement, runtime
 
 
 def install() -> None:
     """Show this process a GPU. It must come before SGLang, whose modules look only once."""
     preload.import_all()  # these must find the machine as it is
+    interpreter.install()
     libraries.install()
     runtime.install()
     callers.widen_bfloat16(torch)

@@ -59,7 +59,16 @@ def flash_attn_with_kvcache(
         out = q.new_empty(*q.shape[:-1], v_cache.shape[-1])
     scale = softmax_scale or q.shape[-1] ** -0.5
     _attend(
-        out, q, k_cache, v_cache, cu_seqlens_q, cache_seqlens, page_table, scale, causal, window_size
+        out,
+        q,
+        k_cache,
+        v_cache,
+        cu_seqlens_q,
+        cache_seqlens,
+        page_table,
+        scale,
+        causal,
+        window_size,
     )
     return out
 

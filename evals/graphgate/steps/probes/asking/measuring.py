@@ -51,7 +51,7 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         context=info.context or UNKNOWN_CONTEXT,
         page=info.page_size or 1,
         never_cached=_never_cached(plan, info, Settings(context.folder.variant.args)),
-        on_cpu=info.on_cpu,
+        on_cpu=info.on_cpu or plan.uses_gpus is False,  # a CPU server may be shown a GPU
         recurrent=is_recurrent(info, config),
         slides=bool(sliding_window),
         end_token=model_facts.end_token(plan),

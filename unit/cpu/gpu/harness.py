@@ -1,0 +1,94 @@
+"""Runs the cases of the compiled operators: on their stand-ins, or on a real GPU.
+
+    python unit/cpu/gpu/harness.py [--real] [WORD...]
+
+A case is a function in cases/ whose name starts with `case_`. It calls an operator as SGLang does,
+and compares the result with an independent reference. With words, only the cases whose names have
+one of them run. This changes torch for good, so it needs a process of its own.
+"""
+
+import enum
+import importlib
+import json
+import os
+import sys
+import traceback
+from pathlib import Path
+
+CASES = Path(__file__).with_name("cases")
+REPORT = "report: "
+
+
+def show_a_gpu():
+    """Set this process up as a CPU server that is shown a GPU."""
+    from graphgate.twins.devices import CUDA
+    from graphgate_cpu import combining, features, install_hooks
+    from graphgate_cpu.features import gpu
+
+    chosen = combining.with_required([gpu.FEATURE], CUDA)
+    for name, value in combining.declared_env(chosen).items():
+        if isinstance(value, str):
+            os.environ[name] = value
+    os.environ.update(features.as_variable(chosen))
+    gpu.FEATURE.prepare()
+    install_hooks()
+
+
+def run_cases(words):
+    """Return each case's traceback, or None if it held. One for another release is left out."""
+    import sglang
+    import torch
+
+    outcomes = {}
+    for file in sorted(CASES.glob("*.py")):
+        module = importlib.import_module(f"cpu.gpu.cases.{file.stem}")
+        for function_name, case in vars(module).items():
+            name = f"{file.stem}.{function_name}"
+            is_chosen = not words or any(word in name for word in words)
+            if not (function_name.startswith("case_") and is_chosen):
+                continue
+            if getattr(case, "release", sglang.__version__) != sglang.__version__:
+                continue
+            torch.manual_seed(0)
+            try:
+                case()
+                outcomes[name] = None
+            except Exception:
+                outcomes[name] = traceback.format_exc()
+    return outcomes
+
+
+def never_called():
+    """Return the names of the stand-ins that have not been called under any of their names."""
+    from graphgate_cpu.gpu import table
+
+    entries = table.entries()
+    called = [entries[name] for name in table.CALLED if name in entries]
+    names = []
+    for name, stand_in in entries.items():
+        computes = callable(stand_in) and not stand_in.__module__.endswith("settings")
+        if computes and not isinstance(stand_in, enum.EnumType) and stand_in not in called:
+            names.append(name)
+    return names
+
+
+def main():
+    sys.path[0] = str(Path(__file__).parents[2])
+    words = sys.argv[1:]
+    is_real = "--real" in words
+    if is_real:
+        words.remove("--real")
+    else:
+        show_a_gpu()
+    outcomes = run_cases(words)
+    for name, error in outcomes.items():
+        print(name, error or "holds")
+    uncalled = []
+    if not (is_real or words):
+        uncalled = never_called()
+    print(REPORT + json.dumps({"cases": list(outcomes), "uncalled": uncalled}), flush=True)
+    os._exit(any(outcomes.values()))  # Triton prints pages as Python ends
+
+
+if __name__ == "__main__":
+    main()
