@@ -72,12 +72,14 @@ def _stored(name: str, weight: Tensor, scheme: Scheme) -> Stored | None:
     module = name.removesuffix(".weight")
     if not re.search(scheme.modules, module):
         return None
-    if weight.ndim == 3 and "experts" in name:
+    is_stack = weight.ndim == 3 and "experts" in name
+    if is_stack and not scheme.takes_stacked_experts:
         raise UnfitError("its checkpoint has all of a layer's experts in one tensor")
-    if not _is_matrix(name, weight):
+    if not (is_stack or _is_matrix(name, weight)):
         return None
     torch.manual_seed(zlib.crc32(module.encode()))
-    return scheme.store(module, _uneven(weight), scheme.config)
+    uneven = _uneven(weight.flatten(0, -2)).view_as(weight)
+    return scheme.store(module, uneven, scheme.config)
 
 
 def _uneven(weight: Tensor) -> Tensor:

@@ -56,6 +56,7 @@ class Scheme:
     left_out_key: str  # under which the config lists the modules that are not quantised
     modules: str = IN_LAYERS  # a pattern of those that `store` gets, unless the config lists them
     sizes: Mapping[str, int] = field(default_factory=lambda: SIZES)  # where the config has the key
+    takes_stacked_experts: bool = False  # `store` takes all of a layer's experts in one tensor
 
 
 def named(name: str) -> Scheme:
