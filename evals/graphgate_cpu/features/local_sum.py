@@ -1,5 +1,6 @@
 """A twin's TP ranks sum their tensors without gloo, in which they would spend much of a step."""
 
+from graphgate.twins.devices import BOTH
 from graphgate_cpu.feature import Feature, Launch
 from graphgate_cpu.patching.patches import Patch, Wrap
 
@@ -22,4 +23,4 @@ def _patches() -> list[Patch]:
     ]
 
 
-FEATURE = Feature(__name__, applies=_applies, patches=_patches)
+FEATURE = Feature(__name__, applies=_applies, devices=BOTH, patches=_patches)
