@@ -1,0 +1,30 @@
+"""What Marlin and INT8 layers need where SGLang's bfloat16 is float32, and nothing is rounded."""
+
+from graphgate.twins.devices import CUDA
+from graphgate_cpu.feature import Feature, Launch
+from graphgate_cpu.patching.patches import Patch, Rewrite, Wrap
+
+
+def _applies(launch: Launch) -> bool:
+    return "quantization_config" in launch.config or bool(launch.settings.text("quantization"))
+
+
+def _patches() -> list[Patch]:
+    from graphgate_cpu.gpu.operators import int8
+
+    return [
+        Rewrite(
+            "sglang.srt.layers.quantization.marlin_utils_fp4:mxfp4_marlin_process_scales",
+            "it lays out the scales by the size of bfloat16",
+            "input_dtype.itemsize",
+            2,
+        ),
+        Wrap(
+            "sglang.kernels.ops.quantization.int8_kernel:per_token_quant_int8",
+            "its rounding would hide faults in noise",
+            int8.keeping_unrounded,
+        ),
+    ]
+
+
+FEATURE = Feature(__name__, applies=_applies, devices=(CUDA,), patches=_patches)
