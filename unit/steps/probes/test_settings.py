@@ -93,6 +93,14 @@ def test_a_server_that_ignores_a_setting_fails(field, kind):
     assert kind in breaches(SIZES, Limits(), ignoring(field))
 
 
+@pytest.mark.parametrize("field", ["top_k", "top_p", "min_p"])
+def test_a_limit_that_is_obeyed_only_with_a_seed_fails(field):
+    def misread(body):
+        return body if "seed" in body else ignoring(field)(body)
+
+    assert "beyond_limit" in breaches(SIZES, Limits(), misread)
+
+
 @pytest.mark.parametrize(
     ("field", "change", "kind"),
     [

@@ -10,7 +10,7 @@ from graphgate.steps.probes.scene import Ask
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.probes.traffic import parts
 from graphgate.steps.probes.traffic.draw import Draw, Way
-from graphgate.steps.probes.traffic.draws import DRAWS
+from graphgate.steps.probes.traffic.draws import DRAWS, sampled
 
 _STORY = "Write a long story."
 _REQUESTS_FOR_A_ROUND = 100  # in a round, every way of every draw makes one request
@@ -34,6 +34,22 @@ def batches(sizes: Sizes) -> Iterator[list[Ask]]:
             rng = random.Random(f"{seed} batch {number}")
             batch = _timed(rng, asks[number::count])
             yield [replace(ask, case=describe(ask)) for ask in batch]
+    if has_every_draw(sizes):
+        yield _without_seeds(sizes)
+
+
+def _without_seeds(sizes: Sizes) -> list[Ask]:
+    """Draw a batch that samples under each limit, and in which no request has a seed.
+
+    One seed sends a whole batch past a GPU's own sampler. That sampler takes one path in this
+    batch, as it has a `min_p`, and another for the copies of the other two requests.
+    """
+    rng = random.Random(f"{sizes.seed} without seeds")
+    batch = []
+    for way in sampled.EACH_LIMIT_ALONE:
+        ask = way(rng, sizes, _plain_request(rng)).without_field("seed")
+        batch.append(replace(ask, case=describe(ask)))
+    return batch
 
 
 def has_every_draw(sizes: Sizes) -> bool:
