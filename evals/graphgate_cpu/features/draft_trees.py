@@ -27,8 +27,6 @@ FEATURE = Feature(
     __name__,
     applies=_applies,
     requires=(speculation.FEATURE,),
-    # By default, the tree of n-grams takes 1.7 GB before it holds any.
-    flags={"speculative-ngram-capacity": "200000"},
     env={"SGLANG_NATIVE_MOVE_KV_CACHE": "1"},  # in the interpreter, that is half of each step
     patches=_patches,
 )

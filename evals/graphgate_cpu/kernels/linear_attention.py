@@ -177,13 +177,18 @@ def refuse_other_activations(activation: str) -> None:
 
 
 def convolve(last: Tensor, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """Return the SiLU of what `mix` gives."""
+    return functional.silu(mix(last, inputs, weight, bias))
+
+
+def mix(last: Tensor, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Convolve the inputs that follow `last`, and leave the newest of them there."""
     joined = torch.cat([last, inputs], dim=1)
     last.copy_(joined[:, inputs.shape[1] :])
     mixed = (joined.unfold(1, weight.shape[1], 1) * weight[:, None]).sum(-1)
     if bias is not None:
         mixed = mixed + bias[:, None]
-    return functional.silu(mixed)
+    return mixed
 
 
 def gated_norm(norm: Any, x: Tensor, z: Tensor) -> Tensor:

@@ -1,8 +1,8 @@
-"""Plain PyTorch in the place of the kernels that verify drafts for a request that samples."""
+"""Plain PyTorch in the place of the kernels that narrow a draw, and verify drafts by one."""
 
 from torch import Tensor
 
-_NONE = -1  # in a tree's lists of children and siblings
+from graphgate_cpu.kernels import trees
 
 
 def keep_top_k(probs: Tensor, top_k: Tensor) -> Tensor:
@@ -17,6 +17,11 @@ def keep_top_p(probs: Tensor, top_p: Tensor) -> Tensor:
     ranked = probs.sort(descending=True).values
     last = (ranked.cumsum(-1) < top_p[:, None]).sum(-1).clamp_max(probs.shape[-1] - 1)
     return _keep_from(probs, ranked.gather(-1, last[:, None]))
+
+
+def keep_min_p(probs: Tensor, min_p: Tensor) -> Tensor:
+    """Keep each row's tokens that are at least `min_p` times as likely as its likeliest."""
+    return _keep_from(probs, probs.amax(-1, keepdim=True) * min_p[:, None])
 
 
 def _keep_from(probs: Tensor, least: Tensor) -> Tensor:
@@ -51,7 +56,7 @@ def sample_along_tree(
         left = target_probs[request, 0].clone()  # of the last node, less the children turned down
         passed_over = 0.0
         child = int(retrive_next_token[request, 0])
-        while child != _NONE and len(path) < accept_index.shape[1]:
+        while child != trees.NONE and len(path) < accept_index.shape[1]:
             chance = float(left[tokens[child]])
             coin = float(uniform_samples[request, path[-1]])
             is_hit = coin * threshold_acc < passed_over + chance or chance >= threshold_single

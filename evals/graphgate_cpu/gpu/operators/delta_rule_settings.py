@@ -1,0 +1,28 @@
+"""What SGLang asks FlashInfer as it warms up the delta rule."""
+
+from typing import Any
+
+import torch
+
+from graphgate_cpu.gpu.table import stands_in
+
+
+@stands_in("flashinfer.should_use_cp_host")
+def splits_sequences(*_: Any, **__: Any) -> bool:
+    """Say that no sequence is spread over a GPU, which leaves less to warm up."""
+    return False
+
+
+@stands_in("flashinfer.get_compute_capability")
+def capability(device: Any) -> tuple[int, int]:
+    return torch.cuda.get_device_capability(device)
+
+
+@stands_in("flashinfer.get_device_sm_count")
+def multiprocessors(device: Any) -> int:
+    return int(torch.cuda.get_device_properties(device).multi_processor_count)
+
+
+@stands_in("flashinfer.get_device_name")
+def card_name(device: Any) -> str:
+    return torch.cuda.get_device_name(device)
