@@ -53,7 +53,8 @@ class Misfit:
 
     name: str  # of a function or a variable, or `Class.method`
     file: str  # where it should be, in SGLang's package
-    how: Literal["moved", "changed"]  # it is not there; or it is, with other parameters or code
+    # It is not there; it is, with other parameters or code; or the CPU server can't run it.
+    how: Literal["moved", "changed", "needs_a_gpu"]
     detail: str = ""  # what has changed, as a clause
 
 

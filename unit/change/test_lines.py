@@ -47,6 +47,7 @@ def unused(x, bias=0):
 def kernel(x):
     return x + 1
 '''.replace("import math\n", "import math; triton = type('', (), {'jit': lambda f: f})\n")
+OF_TILELANG = OLD.replace("@triton.jit", "@tilelang.jit")
 
 
 def pythons():
@@ -156,7 +157,7 @@ def test_a_file_of_constants_runs_on_import(tmp_path):
 @pytest.mark.parametrize(
     ("name", "old", "new", "expected"),
     [
-        ("m.py", OLD, OLD.replace("return x + 1", "return x"), "the kernel kernel"),
+        ("m.py", OF_TILELANG, OF_TILELANG.replace("return x + 1", "return x"), "the kernel kernel"),
         ("jit/add.cuh", "a", "b", "not Python"),
         ("m.py", OLD, None, "deleted"),
         ("README.md", "a", "b", None),

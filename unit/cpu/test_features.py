@@ -5,15 +5,18 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from graphgate.engine.settings import Settings
+from graphgate.twins import devices
 from graphgate_cpu import checkpoint, combining, features, launch
 from graphgate_cpu.combining import ConflictError
-from graphgate_cpu.feature import Feature, always, only_if_required
+from graphgate_cpu.feature import Feature, Launch, always, only_if_required
 from graphgate_cpu.patching.patches import Replace, Rewrite, Wrap
 
+ON_A_CPU = Launch("a model", Path(), Settings({}))
 TARGET = "sglang.ops:scale"
 
 
@@ -26,7 +29,13 @@ def test_a_feature_brings_those_that_it_requires_and_not_those_that_it_builds_on
     required = Feature("required", only_if_required, requires=(deepest,))
     optional = Feature("optional", only_if_required)
     top = feature("a_top", requires=(required,), builds_on=(optional,))
-    assert combining.chosen_for(None, [top, optional]) == [deepest, required, top]
+    assert combining.chosen_for(ON_A_CPU, [top, optional]) == [deepest, required, top]
+
+
+def test_a_feature_applies_only_on_its_devices_even_if_it_is_required():
+    of_a_gpu = Feature("of_a_gpu", always, devices=(devices.CUDA,))
+    top = feature("top", requires=(of_a_gpu,))
+    assert combining.chosen_for(ON_A_CPU, [top, of_a_gpu]) == [top]
 
 
 @pytest.mark.parametrize(
@@ -82,9 +91,12 @@ def test_a_patch_that_two_features_share_applies_once():
     assert combining.patches_of(both) == [Wrap(TARGET, "why", abs)]
 
 
-def test_no_two_shipped_features_disagree_on_a_flag_or_a_variable():
+@pytest.mark.parametrize("device", devices.BOTH)
+def test_no_two_shipped_features_disagree_on_a_flag_or_a_variable(device):
     for pair in itertools.combinations(features.discover(), 2):
-        together = combining.with_required(pair)
+        if device not in pair[0].devices:
+            continue
+        together = combining.with_required(pair, device)
         flags = combining.declared_flags(together)
         assert flags.keys() >= pair[0].flags.keys()
         env = combining.declared_env(together)

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.engine
 
 def moe_under(feature):
     """Return SGLang's MoE function as a server with this feature has it, and put SGLang's back."""
-    patches = combining.patches_of([feature])
+    patches = combining.patches_of(combining.with_required([feature], "cpu"))
     sites = {patch.target: applying.locate(patch) for patch in patches}
     try:
         assert applying.apply(patches, "1.0.1") == []

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from graphgate.change import raising
+from graphgate.change import on_a_gpu, raising
 from graphgate.change.difference import ChangedFile, Difference
-from graphgate.change.lines import DELETED, Change, DiffRow, FileChange, MarksByLine
+from graphgate.change.lines import DELETED, Change, DiffRow, FileChange, MarksByLine, of_kernels
 from graphgate.change.source import ANY_CALL, Source, source_if_sound
 from graphgate.change.statements import Statement
 
@@ -44,7 +44,7 @@ def changed_lines(difference: Difference) -> Change:
         replacements = _replacements(old, new)
         kernels = _changed_kernels(replacements)
         if kernels:
-            change.unchecked[name] = f"the kernel {', '.join(kernels)}"
+            change.unchecked[name] = of_kernels(kernels)
         file_change = _file_change(old, new, replacements)
         if file_change.hunks:
             file_change.diff = list(_diff_rows(file))[:rows_left]
@@ -74,17 +74,17 @@ def _replacements(old: Source, new: Source) -> list[_Replacement]:
 
 
 def _changed_kernels(replacements: list[_Replacement]) -> list[str]:
-    """Return the names of the kernels that lost or gained a statement."""
+    """Return the names of the changed kernels that no CPU can run, which is all but Triton's."""
     names = []
     for replacement in replacements:
         for statement in replacement.removed + replacement.added:
-            if statement.is_in_kernel and statement.function:
+            if statement.compiler == "other" and statement.function:
                 names.append(statement.function.name)
     return list(dict.fromkeys(names))
 
 
 def _file_change(old: Source, new: Source, replacements: list[_Replacement]) -> FileChange:
-    """Make a hunk of each replacement, leaving out the kernels, whose lines can't be recorded."""
+    """Make a hunk of each replacement, leaving out the kernels that no CPU can run."""
     file = FileChange()
     hunks_with_line: Counter[int] = Counter()
     harmless_hunks_with_line: Counter[int] = Counter()
@@ -114,11 +114,32 @@ def _file_change(old: Source, new: Source, replacements: list[_Replacement]) -> 
     for line, count in sorted(harmless_hunks_with_line.items()):
         if count == hunks_with_line[line]:
             file.harmless.append(line)
+    file.kernels = _triton_kernels(new, file.lines)
+    file.needs_a_gpu = _beyond_a_cpu(replacements)
     return file
 
 
+def _triton_kernels(source: Source, lines: MarksByLine) -> dict[str, list[int]]:
+    """Return those of a file's changed lines that are in Triton kernels, by the kernel's name."""
+    kernels: dict[str, list[int]] = {}
+    for line, statement in source.statements_on(list(lines)).items():
+        if statement.compiler == "triton" and statement.function:
+            kernels.setdefault(statement.function.name, []).append(line)
+    return kernels
+
+
+def _beyond_a_cpu(replacements: list[_Replacement]) -> list[str]:
+    """Say what a CPU can't test of a file's change, such as its rounding."""
+    removed = []
+    added = []
+    for replacement in replacements:
+        removed += _outside_kernels(replacement.removed)
+        added += _outside_kernels(replacement.added)
+    return on_a_gpu.parts(removed, added)
+
+
 def _outside_kernels(statements: list[Statement]) -> list[Statement]:
-    return [statement for statement in statements if not statement.is_in_kernel]
+    return [statement for statement in statements if statement.compiler != "other"]
 
 
 def _loses_only_reports(old: Source, removed: list[Statement], added: list[Statement]) -> bool:

@@ -4,9 +4,11 @@ import io
 import tokenize
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 _LAYOUT = (tokenize.COMMENT, tokenize.NL, tokenize.ENCODING, tokenize.ENDMARKER)
-_KERNEL_DECORATORS = {"jit", "njit", "kernel", "prim_func"}  # Triton, TileLang, CuTe and Numba
+_TRITON = ("@", "triton", ".", "jit")
+_KERNEL_DECORATORS = {"jit", "njit", "kernel", "prim_func"}  # of TileLang, CuTe, Numba and others
 _FOR_TYPE_CHECKERS = ("ifTYPE_CHECKING:", "iftyping.TYPE_CHECKING:")  # without their spaces
 _LATER_CLAUSES = ("else", "elif", "except", "finally")
 
@@ -113,13 +115,16 @@ class Statement:
         return None
 
     @cached_property
-    def is_in_kernel(self) -> bool:
-        """Whether it belongs to a function that is compiled, so that Python never runs it."""
-        if self.defines:
-            for decorator in self.defines.decorators:
-                if _KERNEL_DECORATORS.intersection(decorator.words):
-                    return True
-        return bool(self.parent and self.parent.is_in_kernel)
+    def compiler(self) -> Literal["triton", "other"] | None:
+        """What compiles the function to which it belongs. Only Triton's kernels run on a CPU."""
+        decorators = self.defines.decorators if self.defines else []
+        if any(decorator.words[: len(_TRITON)] == _TRITON for decorator in decorators):
+            return "triton"
+        if any(_KERNEL_DECORATORS.intersection(decorator.words) for decorator in decorators):
+            return "other"
+        if self.parent:
+            return self.parent.compiler
+        return None
 
 
 def read_statements(content: bytes) -> list[Statement]:

@@ -69,7 +69,9 @@ class Launcher:
         self._gpus_before: list[gpus.Gpu] = []
         self._ports: list[int] = []
         change = plan.builds.change if plan.build_of(self._variant) else None
-        self._watched = change.watched() if change else {}  # the changed lines to record
+        self._watched: dict[str, list[int]] = {}  # the changed lines to record
+        if change:
+            self._watched = change.as_tested(on_gpus=bool(plan.uses_gpus)).watched()
 
     async def start(self, placement: Mapping[str, str]) -> Server:
         """Launch the server, or connect to the running one. Raises GraphgateError.

@@ -103,13 +103,17 @@ def _gather(parts: Parts, top: RunFolder) -> Result:
 
 
 def _point_to_gpu_suites(parts: Parts, manifest: Manifest) -> None:
-    """Name the GPU suites that guard the files which were not tested, and give one's command."""
+    """Name the GPU suites that guard the files which were not tested, and give one's command.
+
+    If all was tested, name those that would show the races and the rounding of a changed kernel.
+    """
     untested = list(parts.change.without_harmless(parts.lines_left))
-    untested += parts.scope.unchecked_in(parts.change)
-    if not untested:
+    untested += parts.scope.unchecked_in(parts.change.as_tested(on_gpus=False))
+    with_kernels = [name for name, file in parts.change.files.items() if file.kernels]
+    if not (untested or with_kernels):
         return
-    manifest.guarded_by = _gpu_suites_guarding(untested)
-    if manifest.guarded_by and not parts.scope.next_command:
+    manifest.guarded_by = _gpu_suites_guarding(untested or with_kernels)
+    if untested and manifest.guarded_by and not parts.scope.next_command:
         on_gpus = replace(parts.request, suite=manifest.guarded_by[0], overrides=())
         parts.scope.next_command = change_parts.command_for(on_gpus, [])
 

@@ -56,6 +56,16 @@ class LinesRun:
                 only_imports_changed = False
         return an_import_ran and only_imports_changed
 
+    def kernels_that_ran(self) -> list[str]:
+        """Name the changed Triton kernels of which a changed line ran."""
+        names = []
+        for name, file in self.change.files.items():
+            ran = file.ran(self.marks[name])
+            for kernel, lines in file.kernels.items():
+                if ran.intersection(lines):
+                    names.append(kernel)
+        return names
+
     def places(self) -> list[str]:
         """Name each hunk that ran, if only on import: another file may read its constant."""
         places = []
@@ -90,7 +100,8 @@ def reach(folder: RunFolder, manifest: Manifest, variants: dict[str, VariantResu
             is_recorded = True
         if variant.state.device_bytes:
             on_gpus = True
-    return LinesRun(folder.change(manifest), marks, unrecorded, is_recorded, on_gpus)
+    change = folder.change(manifest).as_tested(on_gpus=on_gpus)
+    return LinesRun(change, marks, unrecorded, is_recorded, on_gpus)
 
 
 def _with_a_verdict_beside(folder: RunFolder, manifest: Manifest) -> Iterator[VariantFolder]:
@@ -140,6 +151,9 @@ def account(
         harmless = _harmless_and_not_run(lines)
         if harmless:
             findings.append(finding("note", "only_reports", harmless=harmless))
+        kernels = lines.kernels_that_ran()
+        if kernels:
+            findings.append(finding("note", "kernels_interpreted", kernels=kernels))
     if ran < changed and lines.unrecorded:
         variants = lines.unrecorded
         findings.append(finding("warn", "lines_not_recorded", changed=changed, variants=variants))

@@ -41,6 +41,10 @@ def _about_the_error(folder: VariantFolder, sides: Sides) -> Finding:
     """Judge the error that ended a variant. Only a crash that the change brought is a fail."""
     misfit = folder.state.misfit
     theirs = sides.other_build
+    if misfit and misfit.how == "needs_a_gpu":
+        return finding(
+            "error", "needs_a_gpu", name=misfit.name, file=misfit.file, detail=misfit.detail
+        )
     if misfit and theirs and theirs.state.resolved and not theirs.state.error:
         # The other build served, so it is the change that moved what a CPU server stands in for.
         return finding(

@@ -53,7 +53,7 @@ class _Absent(ModuleType):
         """Let a module define its kernels and constants as it loads, and refuse any later call."""
         is_in_a_function = sys._getframe(1).f_code.co_flags & inspect.CO_OPTIMIZED
         if is_in_a_function:
-            raise table.missing(self.__name__)
+            table.missing(self.__name__)
         if args and inspect.isfunction(args[0]):  # a kernel in that library's language
             return _Absent(f"{args[0].__module__}.{args[0].__qualname__}")
         return self
@@ -135,7 +135,7 @@ class Compiled:
 
 def _call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     if name not in table.entries():
-        raise table.missing(name)
+        table.missing(name)
     return table.operator(name)(*args, **kwargs)
 
 

@@ -13,11 +13,12 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import torch
 
 from graphgate_cpu.gpu import placement
+from graphgate_cpu.gpu.giving_up import give_up
 from graphgate_cpu.kernels import NoStandInError, recorder
 from graphgate_cpu.patching import signatures
 
@@ -71,12 +72,12 @@ def as_operator(name: str, stand_in: Callable[..., Any]) -> Callable[..., Any]:
                 return placement.mark(stand_in(*args, **kwargs))
             with torch._C.DisableTorchFunction():  # only for speed
                 return placement.mark(stand_in(*args, **kwargs))
-        except NoStandInError:
-            raise
-        except Exception as error:
+        except NoStandInError as error:
+            give_up(name, str(error))
+        except Exception:
             refusal = signatures.refusal(signature, args, kwargs)
             if refusal:
-                raise missing(f"{name} as it is called here ({refusal})") from error
+                give_up(name, f"its stand-in takes other arguments: {refusal}")
             raise
 
     return call
@@ -89,5 +90,6 @@ def note_call(name: str) -> None:
         sys.stderr.write(f"{FIRST_CALL}{name}\n")
 
 
-def missing(name: str) -> NoStandInError:
-    return NoStandInError(f"graphgate's CPU server has no stand-in for the GPU's operator {name}")
+def missing(name: str) -> NoReturn:
+    """End the server, as SGLang has called an operator that the table lacks."""
+    give_up(name, "it is compiled, and has no stand-in")

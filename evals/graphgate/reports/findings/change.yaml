@@ -32,11 +32,13 @@ change_not_run:
   next: run a suite whose model and flags reach these lines. With no suite, `graphgate run --against REF` looks for one
 only_reports:
   what: "These did not run, but they only log, raise or count metrics: {{ harmless | lines }}"
+kernels_interpreted:
+  what: "{{ kernels | some }} ran on a CPU, in float32. Races, rounding and a GPU's limits were not checked"
 change_not_checked:
   reach: "{{ parts[0] }}{% if parts[1:] %} and {{ parts | length - 1 }} more{% endif %} could not be checked"
   what: "Not checked: {{ parts | some }}"
-  detail: graphgate can record only the Python that is there and runs on the host
-  next: for a kernel, run a GPU suite that uses it. Check any other file yourself
+  detail: graphgate records only Python, and Triton kernels on a CPU. A CPU shows no race and no rounding
+  next: run a GPU suite that uses this code, or check the file yourself
 lines_not_recorded:
   reach: changed lines could not be recorded
   what: "Which of the {{ changed }} changed lines ran could not be recorded for {{ variants | join(', ') }}"

@@ -16,6 +16,11 @@ moved_target:
   next: >-
     {% if how == "moved" %}keep `{{ name }}` in {{ file }} as an alias, so that twins can run, or test{% else %}test{% endif %}
     this change with a suite on GPUs. Before it is merged, graphgate's stand-in has to follow it
+needs_a_gpu:
+  what: >-
+    has no verdict: {{ file or "SGLang" }} calls `{{ name }}`, which graphgate can't run on a CPU
+    {%- if detail %} ({{ detail }}){% endif %}
+  next: test this with a suite on GPUs
 unfinished:
   what: "did not finish{% if why %}: {{ why }}{% endif %}"
   next: run the same command with --resume

@@ -153,7 +153,8 @@ def _variants_by_stem(catalogue: Catalogue) -> dict[str, Candidates]:
         if family.adds_bos or not family.image:
             stems += _STEMS_OF_A_BOS
         for flag in diff.changes(suite.variants[suite.baseline].args, flags):
-            stems += words.stems(flag, flags.get(flag))
+            if flag != "device":  # every other line has that word
+                stems += words.stems(flag, flags.get(flag))
         for stem in stems:
             by_stem[stem] = by_stem.get(stem, frozenset()) | {candidate}
     return by_stem

@@ -1,10 +1,20 @@
 """The small operators by which SGLang prepares a batch and reads its result."""
 
+import ctypes
+import itertools
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from graphgate_cpu.gpu.table import stands_in
+from graphgate_cpu.kernels import recorder, refuse_if
+
+_NUMBERS_OF_A_FIELD = 7
+_TYPES_BY_KIND = [  # what is read, and what is written
+    *(("u1", "u1"), ("u2", "u2"), ("u4", "u4"), ("u8", "u8")),
+    *(("i4", "i8"), ("i8", "i4")),
+]
 
 
 @stands_in("jit.clamp_position.clamp_position")
@@ -17,7 +27,30 @@ def argmax(_template: tuple[str, ...], logits: Tensor, out: Tensor, _scratch: An
     out.copy_(logits.argmax(-1))
 
 
-@stands_in("jit.small_field_copy.small_field_copy_host_desc")
-def small_field_copy(_template: tuple[str, ...], *_fields: Any) -> int:
-    """Decline, as the real one may. SGLang then copies with Triton."""
-    return 1
+@stands_in(
+    "jit.small_field_copy.small_field_copy_host_desc",
+    "jit.small_field_copy.small_field_copy_host_desc_vec",
+)
+def small_field_copy(_template: tuple[str, ...], anchor: Tensor, desc: Tensor) -> int:
+    """Copy the fields that `desc` gives by address. Return 1, and copy none, if two overlap."""
+    refuse_if(recorder.is_capturing(), "a copy by address inside a graph")
+    described = desc.view(-1, _NUMBERS_OF_A_FIELD).tolist()
+    copies = []
+    for source, target, rows, columns, source_stride, target_stride, kind in described:
+        source_type, target_type = _TYPES_BY_KIND[kind]
+        is_onto_itself = (source, source_stride) == (target, target_stride)
+        if rows and columns and not (is_onto_itself and source_type == target_type):
+            read = _at(source, source_type, rows, columns, source_stride)
+            copies.append((read, _at(target, target_type, rows, columns, target_stride)))
+    for (_, written), others in itertools.permutations(copies, 2):
+        if any(np.may_share_memory(written, other) for other in others):
+            return 1
+    for read, written in copies:
+        written[...] = read
+    return 0
+
+
+def _at(address: int, dtype: str, rows: int, columns: int, stride: int) -> np.ndarray:
+    size = np.dtype(dtype).itemsize
+    memory = (ctypes.c_byte * (((rows - 1) * stride + columns) * size)).from_address(address)
+    return np.ndarray((rows, columns), dtype, memoryview(memory), strides=(stride * size, size))
