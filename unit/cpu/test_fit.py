@@ -14,7 +14,7 @@ from graphgate_cpu.patching.patches import Add, Uses, Wrap
 from graphgate_cpu.patching.sites import MisfitError
 
 # 0.5.22 is only where the image bug shows. The first three refuse it, and it has no tail graphs.
-LEFT_OUT = {"0.5.22": ["draft_models", "draft_trees", "encoder_replay", "replay_tail_graph"]}
+LEFT_OUT = {"0.5.22": ["draft_runners", "draft_trees", "encoder_replay", "replay_tail_graph"]}
 
 
 @pytest.mark.engine
