@@ -137,10 +137,9 @@ def _calibrated(module: str, weight: Tensor, weights: Any) -> dict[str, Tensor]:
         weight = weight[:, groups.argsort()]
     if weights.strategy == "tensor_group":
         state["weight_global_scale"] = generate_gparam(-bound, bound)
+    extremes = _extremes(weight, weights)
     if weights.strategy == "tensor":  # SGLang would round again to make fused modules agree
         extremes = (-bound, bound)
-    else:
-        extremes = _extremes(weight, weights)
     scales, zeros = calculate_qparams(*extremes, weights, state.get("weight_global_scale"))
     return state | {"weight_scale": scales, "weight_zero_point": zeros}
 
