@@ -21,13 +21,21 @@ class CaptureError(RuntimeError):
     """The captured code did something that a CUDA graph cannot hold."""
 
 
-class _Recording(TorchDispatchMode):
+class Recording(TorchDispatchMode):
     """Runs each operator during a capture, and notes those that a graph would hold."""
 
     def __init__(self, kernels: list[Kernel]) -> None:
         super().__init__()
         self._kernels = kernels
         self._known: dict[int, Memory] = {}
+
+    def is_on_host(self, tensor: torch.Tensor) -> bool:
+        """Say whether a tensor's values may be read. Where the CPU is the device, none may."""
+        return False
+
+    def is_scratch(self, tensor: torch.Tensor) -> bool:
+        """Say whether a new tensor's memory may be the pool's, if nobody keeps the tensor."""
+        return True
 
     def _memory(self, tensor: torch.Tensor) -> Memory | None:
         """Return a tensor's allocation, if the capture has met it before."""
@@ -57,16 +65,22 @@ class _Recording(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _needs_values(func, args, kwargs or {}):
+            if all(map(self.is_on_host, tensors_in((args, kwargs)))):
+                return func(*args, **(kwargs or {}))
             raise CaptureError(f"{func} reads a tensor's values, which a capture does not have")
         inputs, structure = self._flattened(args, kwargs or {})
         result = func(*args, **(kwargs or {}))
         outputs = {}
         for place, value in enumerate(tree_leaves(result)):
             if torch.is_tensor(value) and self._memory(value) is None:
-                outputs[place] = self._address(value, made_here=True)
+                outputs[place] = self._address(value, made_here=self.is_scratch(value))
         if _launches_a_kernel(func, makes_memory=bool(outputs)):
             self._kernels.append(Kernel(func, inputs, structure, outputs))
         return result
+
+
+def tensors_in(tree: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in tree_leaves(tree) if torch.is_tensor(leaf)]
 
 
 def _launches_a_kernel(operator: Any, *, makes_memory: bool) -> bool:
@@ -87,11 +101,16 @@ def _needs_values(operator: Any, args: Any, kwargs: Any) -> bool:
     return any(tag in operator.tags for tag in reading)
 
 
-class _NoReadBack(TorchFunctionMode):
+class NoReadBack(TorchFunctionMode):
     """Refuses the functions that reach a tensor's values without passing the dispatcher."""
 
+    def __init__(self, recording: Recording) -> None:
+        super().__init__()
+        self._recording = recording
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(func, "__name__", "") in ("tolist", "numpy", "__array__", "__bool__"):
+        is_reading = getattr(func, "__name__", "") in ("tolist", "numpy", "__array__", "__bool__")
+        if is_reading and not self._recording.is_on_host(args[0]):
             raise CaptureError(f"{func.__name__} reads values, which a capture does not have")
         return func(*args, **(kwargs or {}))
 
@@ -99,13 +118,16 @@ class _NoReadBack(TorchFunctionMode):
 class RecordedGraph:
     """Takes the place of `CUDAGraph`. The arguments are that class's, and mean nothing here."""
 
+    _recording_class = Recording
+
     def __init__(self, keep_graph: bool = False) -> None:
         self._kernels: list[Kernel] = []
         self._capture = contextlib.ExitStack()
 
     def capture_begin(self, pool: Any = None, capture_error_mode: str = "global") -> None:
-        self._capture.enter_context(_NoReadBack())
-        self._capture.enter_context(_Recording(self._kernels))
+        recording = self._recording_class(self._kernels)
+        self._capture.enter_context(NoReadBack(recording))
+        self._capture.enter_context(recording)
 
     def capture_end(self) -> None:
         self._capture.close()
@@ -132,7 +154,7 @@ def capture(cuda_graph: RecordedGraph, **_where: Any) -> Iterator[None]:
 
 
 def is_capturing() -> bool:
-    return isinstance(_get_current_dispatch_mode(), _Recording)
+    return isinstance(_get_current_dispatch_mode(), Recording)
 
 
 def kept_whole(kernel: Callable[..., None]) -> Callable[..., None]:
@@ -144,7 +166,7 @@ def kept_whole(kernel: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(kernel)
     def launch(*args: Any, **kwargs: Any) -> None:
         recording = _get_current_dispatch_mode()
-        if isinstance(recording, _Recording):
+        if isinstance(recording, Recording):
             recording.keep(kernel, args, kwargs)
         else:
             kernel(*args, **kwargs)

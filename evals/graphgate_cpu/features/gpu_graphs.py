@@ -1,0 +1,27 @@
+"""CUDA graphs under `--device cuda`. SGLang's own runners capture and replay a recorder."""
+
+from graphgate.twins.devices import CUDA
+from graphgate_cpu.feature import Feature, always
+from graphgate_cpu.features import gpu
+from graphgate_cpu.patching.patches import Patch, Replace
+
+_BREAKABLE = "sglang.srt.model_executor.runner_backend_utils.breakable_cuda_graph"
+
+
+def _patches() -> list[Patch]:
+    from graphgate_cpu.gpu.graphs import GpuGraph
+    from graphgate_cpu.kernels import recorder
+
+    return [
+        Replace("torch.cuda:CUDAGraph", "a CUDA graph needs a GPU", GpuGraph),
+        Replace(
+            f"{_BREAKABLE}.breakable_cuda_graph:_is_stream_capturing",
+            "it asks CUDA's runtime",
+            lambda stream: recorder.is_capturing(),
+        ),
+    ]
+
+
+FEATURE = Feature(
+    __name__, applies=always, devices=(CUDA,), requires=(gpu.FEATURE,), patches=_patches
+)
