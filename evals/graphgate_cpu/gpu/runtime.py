@@ -83,6 +83,7 @@ def _answers(card: cards.Card) -> dict[str, Any]:
         "default_stream": stream,
         "set_stream": None,
         "synchronize": None,
+        "cudart": SimpleNamespace(cudaHostRegister=_always(0), cudaHostUnregister=_always(0)),
     }
 
 
