@@ -98,7 +98,11 @@ class Catalogue:
         return candidate.variant == self.family_of(candidate).draft.lower()
 
     def family_of(self, candidate: Candidate) -> families.Family:
-        return families.of(self.twin_of(candidate.suite).model_type)
+        return families.of(self.served_by(candidate).model_type)
+
+    def served_by(self, candidate: Candidate) -> Twin:
+        """Return a variant's twin, which need not be its suite's."""
+        return Twin.standing_for(self.suites[candidate.suite].of(candidate.variant).spec.model)
 
     def cost(self, candidate: Candidate) -> int:
         """Count its ranks, over all its servers. Each one loads SGLang and answers every probe."""

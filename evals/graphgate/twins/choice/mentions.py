@@ -17,6 +17,7 @@ from graphgate.twins.choice.covering import Need
 from graphgate.twins.choice.survey import FileSurvey
 
 _STEMS_OF_A_BOS = ("bos", "specials", "add_special_tokens")
+_STEMS_OF_A_SCHEME = ("scale", "scales", "descale", "quant", "zp", "qzeros")
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ def _variants_by_stem(catalogue: Catalogue) -> dict[str, Candidates]:
     """For each flag's stem, return the variants that set that flag unlike their baseline.
 
     The name of an optional variant, such as `eagle`, is a stem too. So are the words for a BOS,
-    where the twin's tokenizer adds one.
+    where the twin's tokenizer adds one, and those for scales, where it is quantised.
     """
     by_stem: dict[str, Candidates] = {}
     for candidate in catalogue.candidates:
@@ -152,6 +153,8 @@ def _variants_by_stem(catalogue: Catalogue) -> dict[str, Candidates]:
         family = catalogue.family_of(candidate)
         if family.adds_bos or not family.image:
             stems += _STEMS_OF_A_BOS
+        if catalogue.served_by(candidate).scheme:
+            stems += _STEMS_OF_A_SCHEME
         for flag in diff.changes(suite.variants[suite.baseline].args, flags):
             if flag != "device":  # every other line has that word
                 stems += words.stems(flag, flags.get(flag))
