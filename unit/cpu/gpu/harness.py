@@ -7,7 +7,6 @@ and compares the result with an independent reference. With words, only the case
 one of them run. This changes torch for good, so it needs a process of its own.
 """
 
-import enum
 import importlib
 import json
 import os
@@ -15,6 +14,7 @@ import sys
 import traceback
 from pathlib import Path
 
+ROOT = Path(__file__).parents[3]
 CASES = Path(__file__).with_name("cases")
 REPORT = "report: "
 
@@ -59,21 +59,15 @@ def run_cases(words):
 
 
 def never_called():
-    """Return the names of the stand-ins that have not been called under any of their names."""
+    """Return the names of the stand-ins that no case has called."""
+    import unused_stand_ins
     from graphgate_cpu.gpu import table
 
-    entries = table.entries()
-    called = [entries[name] for name in table.CALLED if name in entries]
-    names = []
-    for name, stand_in in entries.items():
-        computes = callable(stand_in) and not stand_in.__module__.endswith("settings")
-        if computes and not isinstance(stand_in, enum.EnumType) and stand_in not in called:
-            names.append(name)
-    return names
+    return unused_stand_ins.unused(table.CALLED)
 
 
 def main():
-    sys.path[0] = str(Path(__file__).parents[2])
+    sys.path[:1] = [str(ROOT / "unit"), str(ROOT / "ci")]
     words = sys.argv[1:]
     is_real = "--real" in words
     if is_real:
