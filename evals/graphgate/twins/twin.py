@@ -80,7 +80,7 @@ class Twin:
     @property
     def needs_cuda(self) -> bool:
         """Say whether SGLang serves it only on its CUDA branches."""
-        return families.of(self.model_type).needs_cuda
+        return families.of(self.model_type).needs_cuda or self.scheme not in ("", schemes.NONE)
 
     @property
     def folder(self) -> Path:

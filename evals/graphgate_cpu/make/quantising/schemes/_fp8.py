@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_FP8 = torch.float8_e4m3fn
-_LARGEST = torch.finfo(_FP8).max
+FP8 = torch.float8_e4m3fn
+LARGEST = torch.finfo(FP8).max
 
 
 def scales_of(weight: Tensor, tile: tuple[int, int]) -> Tensor:
     """Return, for each tile of a weight, the scale with which it just fits FP8's range."""
-    return functional.max_pool2d(weight.abs()[None], tile, ceil_mode=True)[0] / _LARGEST
+    return functional.max_pool2d(weight.abs()[None], tile, ceil_mode=True)[0] / LARGEST
 
 
 def as_powers_of_two(scales: Tensor) -> Tensor:
@@ -22,5 +22,5 @@ def rounded(weight: Tensor, scales: Tensor, tile: tuple[int, int]) -> tuple[Tens
     """Return a weight in FP8 under these scales, and the values that this stands for."""
     rows, columns = weight.shape
     spread = scales.repeat_interleave(tile[0], 0).repeat_interleave(tile[1], 1)[:rows, :columns]
-    stored = (weight / spread).to(_FP8)
+    stored = (weight / spread).to(FP8)
     return stored, stored.float() * spread
