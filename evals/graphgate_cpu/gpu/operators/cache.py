@@ -1,11 +1,14 @@
 """Writes to the KV cache."""
 
+import torch
 from torch import Tensor
 
 from graphgate_cpu.gpu.table import stands_in
 from graphgate_cpu.interpreter import unrounded
 from graphgate_cpu.kernels import refuse_if
 from graphgate_cpu.kernels.recorder import kept_whole
+
+NO_SLOT = -1  # as the slot to skip, for an operator that skips none
 
 
 def _store(rows: Tensor, cache: Tensor, slots: Tensor, skipped_slot: int) -> None:
@@ -56,3 +59,24 @@ def set_mla_kv_buffer(
     rotated = kv_buffer[:, latent_cells : latent_cells + k_rope.shape[1]]
     _store(k_nope, kv_buffer[:, :latent_cells], loc, reserved_skip_index)
     _store(k_rope, rotated, loc, reserved_skip_index)
+
+
+@stands_in("jit.concat_mla_absorb_q.concat_mla_absorb_q")
+def concat_mla_absorb_q(_template: tuple[str, ...], a: Tensor, b: Tensor, out: Tensor) -> None:
+    out.copy_(torch.cat([a, b], dim=-1))
+
+
+@stands_in("jit.set_mla_kv_concat_q.set_mla_kv_concat_q")
+def set_mla_kv_concat_q(
+    template: tuple[str, ...],
+    kv_buffer: Tensor,
+    loc: Tensor,
+    k_nope: Tensor,
+    k_rope: Tensor,
+    q_nope: Tensor,
+    q_rope: Tensor,
+    q_out: Tensor,
+    num_warps: int,
+) -> None:
+    set_mla_kv_buffer(template, kv_buffer, loc, k_nope, k_rope, num_warps, NO_SLOT)
+    concat_mla_absorb_q(template, q_nope, q_rope, q_out)

@@ -42,7 +42,7 @@ def run_rope_store(
     out_loc: Tensor,
 ) -> None:
     run_rope(template, q, k, cos_sin_cache, positions)
-    cache.store_cache(template, k, v, k_cache, v_cache, out_loc, len(k_cache), -1)
+    cache.store_cache(template, k, v, k_cache, v_cache, out_loc, len(k_cache), cache.NO_SLOT)
 
 
 @stands_in("jit.rotary_embedding.rotary_embedding")
