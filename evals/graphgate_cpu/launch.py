@@ -13,6 +13,8 @@ from multiprocessing import spawn
 
 from graphgate.engine import flags
 from graphgate.engine.settings import Settings
+from graphgate.twins import devices, schemes
+from graphgate.twins.twin import Twin
 from graphgate_cpu import NO_VERDICT, checkpoint, combining, features
 from graphgate_cpu.feature import Feature, Launch
 
@@ -51,6 +53,8 @@ def set_up(words: list[str], env: Mapping[str, str]) -> Setup:
     named, callers_words = parser.parse_known_args(words)
     settings = Settings.of_command(callers_words, env)
     folder = checkpoint.local_folder(named.model_path, settings.size("tp-size"))
+    if devices.shown_to(Twin.named(named.model_path), settings) == devices.CPU:
+        folder = schemes.dequantised(folder)  # a CPU has none of the kernels for quantised weights
     launch = Launch(named.model_path, folder, settings)
 
     chosen = combining.chosen_for(launch, features.discover())

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils import _device
 
-from graphgate_cpu.interpreter import unrounded
+from graphgate_cpu.gpu import unrounded_copies
 
 _HOST = torch.device("cpu")
 _MARK = "on_gpu"
@@ -93,7 +93,7 @@ def _to(tensor: Tensor, *args: Any, device: Any = None, copy: bool = False, **kw
         device = _HOST
     result = tensor.to(device=device, copy=copy or was_on_gpu != goes_to_gpu, **kwargs)
     if result.dtype != tensor.dtype:
-        unrounded.keep(result, tensor)
+        unrounded_copies.follow_cast(tensor, result)
     if goes_to_gpu:
         mark(result)
     return result
@@ -125,7 +125,10 @@ class _Placement(TorchFunctionMode):
         if device is None and func in _FACTORIES:
             device = _device.CURRENT_DEVICE  # of `with torch.device(...)`, whose mode lies below
         if device is None:
-            return _placed_with_inputs(func(*args, **kwargs), args, kwargs)
+            result = func(*args, **kwargs)
+            if func in unrounded_copies.COPYING:
+                unrounded_copies.follow(func, args, result)
+            return _placed_with_inputs(result, args, kwargs)
         if not _names_a_gpu(device):
             return func(*args, **kwargs)
         result = func(*args, **kwargs | {"device": _HOST})
