@@ -30,9 +30,8 @@ def _transformers_folder() -> Path:
     return packages.alone(f"transformers=={releases.TRANSFORMERS}") / "transformers"
 
 
-@functools.cache
-def _types_by_class() -> dict[str, str]:
-    """Return one model type for the name of each model class."""
+def types_in_transformers() -> dict[str, str]:
+    """Return one model type for the name of each of transformers' generative classes."""
     all_types: dict[str, list[str]] = {}
     source = (_transformers_folder() / "models/auto/modeling_auto.py").read_text()
     for table in _TABLES:
@@ -40,11 +39,18 @@ def _types_by_class() -> dict[str, str]:
         rows = from_table_on.partition("\n)")[0]
         for model_type, class_name in _TABLE_ROW.findall(rows):
             all_types.setdefault(class_name, []).append(model_type)
+    return {class_name: _preferred(types) for class_name, types in all_types.items()}
+
+
+@functools.cache
+def _types_by_class() -> dict[str, str]:
+    """Return one model type for the name of each model class."""
+    types_by_class = types_in_transformers()
     # SGLang serves some families with another class than the one that their config names.
     for model_type, family in families.all_families().items():
         if family.served_as:
-            all_types[family.served_as] = [model_type]
-    return {class_name: _preferred(types) for class_name, types in all_types.items()}
+            types_by_class[family.served_as] = model_type
+    return types_by_class
 
 
 def _preferred(model_types: list[str]) -> str:

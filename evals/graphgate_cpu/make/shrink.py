@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from graphgate.suite.document import merge
+from graphgate.twins import families
+
 Config = dict[str, Any]
 Sizes = list[tuple[int, str]]  # a size, and the keys that get it
 
@@ -51,6 +54,12 @@ _PROJECTOR: Sizes = [(WIDTH, "projector_hidden_size alignment_intermediate_size"
 
 
 def shrunk(config: Config) -> Config:
+    """Shrink a config by the general rules, and give its other parts the family's own sizes."""
+    family = families.of(config.get("model_type", ""))
+    return merge(_by_the_rules(config), family.other_sizes)
+
+
+def _by_the_rules(config: Config) -> Config:
     if not config.get("text_config"):
         return _text(config)
     small = _sized(config, _PROJECTOR) | {"text_config": _text(config["text_config"])}

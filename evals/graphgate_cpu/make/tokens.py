@@ -24,7 +24,7 @@ _ROLES = ["user", "assistant"]  # the template writes these
 def with_template(family: Family) -> Any:
     """Return a tokenizer that has the family's special tokens, and a chat template."""
     template = chat_template.of(family)
-    settings = {"pad_token": _PAD, "bos_token": _START, "eos_token": _END}
+    settings = {"pad_token": _PAD, "bos_token": _START, "eos_token": _END} | family.tokenizer
     if family.tokenizer_class:
         tokenizer_class = getattr(transformers, family.tokenizer_class)
         return tokenizer_class(

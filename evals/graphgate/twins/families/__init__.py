@@ -34,12 +34,14 @@ class Family(BaseModel, frozen=True, extra="forbid"):
     markup: list[str] = []  # any others
     adds_bos: bool = False  # its tokenizer does, though it has images. A text-only twin's does too
     tokenizer_class: str = ""  # one over bytes, where transformers will load no other
+    tokenizer: dict[str, Any] = {}  # its further settings
     pixels: dict[str, Any] = {}  # the image processor's settings
     processor: dict[str, Any] = {}
     processor_of: str = ""  # the type whose processor it uses, if transformers lists none for it
 
     # How it shrinks, beyond the general rules of graphgate_cpu/make/shrink.py.
-    sizes: dict[str, int] = {}  # keys of the language model's config, which get these values
+    sizes: dict[str, Any] = {}  # keys of the language model's config, which get these values
+    other_sizes: dict[str, Any] = {}  # laid over the whole config, as for a vision tower
     blank: list[str] = []  # keys of the config, for tokens that transformers embeds as padding
     counts_frames: bool = False  # its limit of pixels counts an image once for each frame
     is_predictable: bool = False  # its head leans to the next id, or few drafts would be accepted
@@ -48,7 +50,9 @@ class Family(BaseModel, frozen=True, extra="forbid"):
     renamed: dict[str, str] = {}  # weights, by a pattern
     transposed: str = ""  # a pattern of weights
     has_index: bool = False  # of its weights, as if there were several files
+    also_in: str = ""  # a folder within the checkpoint, where SGLang looks for its weights
     also_saved: dict[str, Any] = {}  # keys of config.json
+    more_files: dict[str, dict[str, Any]] = {}  # of JSON, by name
 
     # How SGLang serves it.
     served_as: str = ""  # its class there, if that is not the architecture in its config
