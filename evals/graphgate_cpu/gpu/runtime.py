@@ -75,7 +75,7 @@ def _answers(card: cards.Card) -> dict[str, Any]:
         "memory_reserved": 0,
         "max_memory_allocated": 0,
         "max_memory_reserved": 0,
-        "memory_stats": {},
+        "memory_stats": {"allocated_bytes.all.current": 0, "allocated_bytes.all.peak": 0},
         "reset_peak_memory_stats": None,
         "empty_cache": None,
         "graph_pool_handle": (0, 0),
