@@ -40,6 +40,8 @@ def write(folder: Path, twin: Twin, sizes: Mapping[str, int]) -> None:
     processor.save_pretrained(folder)
     _config_as_published(folder, config, family)
     _weights_as_published(folder, family)
+    for name, content in family.more_files.items():
+        (folder / name).write_text(json.dumps(content))
 
 
 def _of_model(model: str, sizes: Mapping[str, int]) -> tuple[Any, Any]:
@@ -117,7 +119,7 @@ def _fit_to_tokenizer(settings: dict[str, Any], text: dict[str, Any], tokenizer:
 def _limit_area(image_processor: Any, family: Family) -> None:
     """Keep an image to a few tokens, if the processor's limits are areas in pixels."""
     merge_size = getattr(image_processor, "merge_size", None)
-    if not (merge_size and image_processor.size.get("longest_edge")):
+    if not (merge_size and image_processor.size and image_processor.size.get("longest_edge")):
         return
     token_area = (image_processor.patch_size * merge_size) ** 2
     if family.counts_frames:
@@ -151,6 +153,9 @@ def _weights_as_published(folder: Path, family: Family) -> None:
             name = re.sub(pattern, replacement, name)
         weights[name] = weight.clone()  # it is mapped from the file that is about to be replaced
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    if family.also_in:
+        (folder / family.also_in).mkdir()
+        (folder / family.also_in / "model.safetensors").symlink_to("../model.safetensors")
     if family.has_index:
         index = {"metadata": {}, "weight_map": dict.fromkeys(weights, "model.safetensors")}
         (folder / "model.safetensors.index.json").write_text(json.dumps(index))
