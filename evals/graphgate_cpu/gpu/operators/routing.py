@@ -91,10 +91,37 @@ def align_in_one_block(
     cta_threads: int,
 ) -> None:
     """Do the same, for no more rows and experts than the kernel has threads."""
-    refuse_if("true" in template, "the other layouts of tokens that are sorted by expert")
     if max(topk_ids.numel(), num_buckets) > cta_threads:
         raise RuntimeError("the rows and the experts do not fit one block of threads")
     outputs = (sorted_token_ids, expert_ids, num_tokens_post_pad, None)
+    _count_idle_blocks(template, topk_ids, block_size, num_tokens_post_pad)
     moe_align_block_size(
         topk_ids, num_buckets, block_size, *outputs, pad_sorted_token_ids, ignore_invalid_expert
     )
+
+
+@stands_in("jit.moe_align_block_size.moe_align_block_size")
+def align_any_size(
+    template: tuple[str, ...],
+    topk_ids: Tensor,
+    num_experts: int,
+    block_size: int,
+    sorted_token_ids: Tensor,
+    expert_ids: Tensor,
+    num_tokens_post_pad: Tensor,
+    cumsum_buffer: Tensor,
+    pad_sorted_token_ids: bool,
+) -> None:
+    outputs = (sorted_token_ids, expert_ids, num_tokens_post_pad, cumsum_buffer)
+    _count_idle_blocks(template, topk_ids, block_size, num_tokens_post_pad)
+    moe_align_block_size(topk_ids, num_experts, block_size, *outputs, pad_sorted_token_ids)
+
+
+def _count_idle_blocks(
+    template: tuple[str, ...], topk_ids: Tensor, block_size: int, counts: Tensor
+) -> None:
+    """Write how many blocks go to no expert, if the template asks for that."""
+    _dtype, counts_idle_blocks, *layouts = template
+    refuse_if("true" in layouts, "the other layouts of tokens that are sorted by expert")
+    if counts_idle_blocks == "true":
+        counts[1:].copy_(((topk_ids < 0).sum() + block_size - 1) // block_size)
