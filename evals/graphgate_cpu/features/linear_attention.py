@@ -1,14 +1,12 @@
 """Models with layers of linear attention, such as Qwen3.5."""
 
 import contextlib
-import importlib
 import json
-from typing import Any
 
 from graphgate_cpu.feature import Feature
 from graphgate_cpu.features import triton
-from graphgate_cpu.features._shared import SLOW_KERNEL, Function, never_pinned
-from graphgate_cpu.patching.patches import Add, Patch, Replace, Shortcut, Wrap
+from graphgate_cpu.features._shared import SLOW_KERNEL, never_pinned
+from graphgate_cpu.patching.patches import Add, Patch, Replace, Shortcut
 
 _KERNELS = "sglang.kernels.ops"
 _FLA = f"{_KERNELS}.attention.fla"
@@ -16,24 +14,12 @@ _CONVOLUTION = f"{_KERNELS}.mamba.causal_conv1d_triton"
 _PROJECTIONS = f"{_KERNELS}.attention.triton_gdn_fused_proj"
 
 
-def _looked_up_late(builtin: Function) -> Function:
-    """Look one of Triton's functions up at each call, when the interpreter has put its own in."""
-    language = importlib.import_module("triton.language")
-    return lambda *args: getattr(language, builtin.__name__)(*args)
-
-
-def _untuned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
-    """Run a kernel with the first of its configurations."""
-    return tuner.fn.run(*args, **kwargs, **tuner.configs[0].all_kwargs())
-
-
 def _patches() -> list[Patch]:
     from graphgate_cpu.kernels import linear_attention as linear
 
-    patches = [
+    return [
         never_pinned("tensor"),
         Add("torch.cpu:device", "the CPU has no context that selects it", contextlib.nullcontext),
-        Replace("triton.runtime.autotuner:Autotuner.run", "tuning times a GPU", _untuned),
         Replace(
             f"{_FLA}.chunk:chunk_gated_delta_rule",
             "it is a GPU kernel, which refuses float32",
@@ -64,11 +50,6 @@ def _patches() -> list[Patch]:
         Shortcut(f"{_CONVOLUTION}:causal_conv1d_update", SLOW_KERNEL, linear.convolve_decode),
         Shortcut(f"{_FLA}.layernorm_gated:RMSNorm.forward", SLOW_KERNEL, linear.gated_norm),
     ]
-    for name in ("exp", "exp2", "log", "log2"):
-        patches.append(
-            Wrap(f"{_FLA}.op:{name}", "the interpreter misses an alias", _looked_up_late)
-        )
-    return patches
 
 
 FEATURE = Feature(

@@ -1,30 +1,118 @@
-"""Chooses between a kernel and its shortcut."""
+"""Takes the place of Triton's launcher."""
 
-import inspect
-from collections.abc import Callable
+import contextlib
+import functools
+import operator
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
+from triton.backends.driver import decompose_descriptor
+from triton.runtime.jit import TensorWrapper
 
-from graphgate_cpu.interpreter import shortcut_table
+from graphgate_cpu.interpreter import compiling, shortcut_table
+from graphgate_cpu.interpreter.errors import FaultError, KernelError, cannot_run, name_of
+from graphgate_cpu.interpreter.executable import Executable
 from graphgate_cpu.kernels.recorder import kept_whole
 
+_LARGEST_GRID = (2**31 - 1, 65535, 65535)
 
-def with_shortcuts(run: Callable[..., None]) -> Callable[..., None]:
-    @kept_whole
-    def start(kernel: Any, grid: tuple[int, ...], arguments: dict[str, Any]) -> None:
-        shortcut = shortcut_table.find(kernel.fn)
-        with torch._C.DisableTorchFunction():
-            if shortcut is None or not shortcut(shortcut_table.Launch(grid=grid, **arguments)):
-                run(kernel, grid=grid, warmup=False, **arguments)
 
-    def launch(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> None:
-        kwargs = {name: value for name, value in kwargs.items() if name in kernel.arg_names}
-        bound = inspect.signature(kernel.fn).bind(*args, **kwargs)
-        bound.apply_defaults()
-        if callable(grid):
-            grid = grid(bound.arguments)
-        if not warmup:
-            start(kernel, (*grid, 1, 1)[:3], dict(bound.arguments))
+class _Compiled:
+    """A kernel with one set of types and constexpr values."""
 
-    return launch
+    def __init__(self, function: Any, text: str) -> None:
+        self._function = function
+        self._text = text
+        self._choice = shortcut_table.Choice(function)
+        self.start = kept_whole(self._start)
+
+    @functools.cached_property
+    def _executable(self) -> Executable:
+        return Executable(self._text)
+
+    def _start(self, grid: Any, arguments: dict[str, Any], passed: list[tuple[str, Any]]) -> None:
+        with torch._C.DisableTorchFunction(), np.errstate(all="ignore"), _blaming(self._function):
+            launch = shortcut_table.Launch(**arguments | {"grid": grid})
+            self._choice.run(launch, lambda: self._executable.launch(grid, passed))
+
+
+class _Kernel:
+    """What is kept of a kernel between its launches."""
+
+    def __init__(self, kernel: Any) -> None:
+        self.jit_function = compiling.compilable(kernel)
+        self.bind = compiling.binder(self.jit_function)
+        self.compiled: dict[str, _Compiled] = {}
+
+
+_KERNELS: dict[int, tuple[Any, _Kernel]] = {}  # by id, as Triton hashes a kernel slowly
+
+
+def launch(kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> None:
+    """Do what `JITFunction.run` does, on the CPU."""
+    if id(kernel) not in _KERNELS:
+        _KERNELS[id(kernel)] = (kernel, _Kernel(kernel))
+    _, state = _KERNELS[id(kernel)]
+    for hook in kernel.pre_run_hooks:
+        hook(*args, **kwargs)
+    kwargs = {name: compiling.compilable(value) for name, value in kwargs.items()}
+    with torch._C.DisableTorchFunction():
+        arguments, known, options = state.bind(*map(compiling.compilable, args), **kwargs)
+        key = repr([options, *map(_what_matters, known)])
+        if key not in state.compiled:
+            with _blaming(kernel.fn):
+                text = compiling.to_ir(state.jit_function, arguments, known, options)
+            state.compiled[key] = _Compiled(kernel.fn, text)
+    if warmup:
+        return
+    passed = []
+    for (name, argument), (kind, _) in zip(arguments.items(), known, strict=True):
+        passed += [(name, part) for part in _passed(argument, kind)]
+    if callable(grid):
+        grid = grid(arguments)
+    state.compiled[key].start(_checked(kernel.fn, grid), arguments, passed)
+
+
+def _what_matters(known: tuple[Any, Any]) -> Any:
+    """Leave out whether an argument is a multiple of 16, which only makes a GPU's code quicker."""
+    kind, _ = known
+    return known if kind == "constexpr" or isinstance(kind, tuple) else kind
+
+
+def _passed(argument: Any, kind: Any) -> Iterator[Any]:
+    """Yield the tensors and numbers that an argument becomes in the compiled kernel."""
+    if isinstance(kind, tuple):
+        for part, kind_of_part in zip(argument, kind, strict=True):
+            yield from _passed(part, kind_of_part)
+    elif kind.startswith("tensordesc"):
+        yield from decompose_descriptor(argument)
+    elif isinstance(argument, TensorWrapper):
+        yield argument.base
+    elif kind != "constexpr":
+        yield argument
+
+
+def _checked(function: Any, grid: Any) -> tuple[int, ...]:
+    """Return a grid as three integers."""
+    sizes = (*map(operator.index, grid), 1, 1)[:3]
+    if min(sizes) > 0 and any(map(operator.gt, sizes, _LARGEST_GRID)):
+        raise RuntimeError(f"{name_of(function)} was given the grid {sizes}, which CUDA refuses.")
+    return tuple(max(size, 0) for size in sizes)
+
+
+@contextlib.contextmanager
+def _blaming(function: Any) -> Iterator[None]:
+    """Let only a kernel's own faults leave as crashes.
+
+    No error keeps its cause, as graphgate judges a server by the first error in its log.
+    """
+    try:
+        yield
+    except FaultError as fault:
+        raise RuntimeError(f"{name_of(function)} failed: {fault}.") from None
+    except KernelError as error:
+        raise cannot_run(function, str(error)) from None
+    except Exception as error:
+        raise cannot_run(function, f"graphgate's interpreter raised {error!r}") from None

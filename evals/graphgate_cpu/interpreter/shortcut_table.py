@@ -12,7 +12,7 @@ from types import FunctionType, SimpleNamespace
 
 from torch import Tensor
 
-from graphgate_cpu.interpreter import digests, shortcuts
+from graphgate_cpu.interpreter import digests, lines, shortcuts
 
 
 class Launch(SimpleNamespace):
@@ -22,6 +22,9 @@ class Launch(SimpleNamespace):
 # It returns whether it has done the work. If not, it has written nothing, and the kernel runs.
 Shortcut = Callable[[Launch], bool]
 _TABLE: dict[str, dict[str, Shortcut]] = {}  # by the kernel's name, and then by digest
+# While every line is recorded, these launches run for real. A prime, so that all layers get a turn.
+_FIRST_SAMPLES = 8
+_SAMPLE_EVERY = 7
 
 
 def shortcut(kernel: str, *known_digests: str) -> Callable[[Shortcut], Shortcut]:
@@ -53,6 +56,27 @@ def find(kernel: FunctionType) -> Shortcut | None:
     if by_digest is None:
         return None
     return by_digest.get(digests.of(kernel))
+
+
+class Choice:
+    """Chooses between a kernel and its shortcut, for the launches with one set of constexprs."""
+
+    def __init__(self, kernel: FunctionType) -> None:
+        self._shortcut = find(kernel)
+        self._launches = 0
+        self._is_sampled = False
+        if self._shortcut is not None:
+            wanted = lines.wanted_of(kernel)
+            self._is_sampled = None in wanted
+            if any(wanted):  # a change can also put back a source that the shortcut knows
+                self._shortcut = None
+
+    def run(self, launch: Launch, run_kernel: Callable[[], None]) -> None:
+        self._launches += 1
+        is_a_sample = self._launches <= _FIRST_SAMPLES or self._launches % _SAMPLE_EVERY == 0
+        shortcut = None if self._is_sampled and is_a_sample else self._shortcut
+        if shortcut is None or not shortcut(launch):
+            run_kernel()
 
 
 def strided(
