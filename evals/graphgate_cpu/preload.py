@@ -8,7 +8,7 @@ import os
 # These are read on import, so every CPU server has the same.
 ON_IMPORT = {
     "CUDA_VISIBLE_DEVICES": "",  # with a GPU in sight, SGLang would take its CUDA paths
-    "TRITON_INTERPRET": "1",  # Triton's kernels then run on a CPU, slowly
+    "TRITON_INTERPRET": "1",  # `triton.jit` then needs no GPU, and leaves its work for later
 }
 # From `python -X importtime`. None of them may import SGLang.
 _PACKAGES = """torch torchvision torch._inductor.compile_fx torch._dynamo.repro.after_dynamo triton

@@ -1,6 +1,5 @@
 """CUDA graphs: a recorder takes their place, and SGLang's own runners capture and replay it."""
 
-import functools
 from typing import Any
 
 from graphgate_cpu import PLATFORM
@@ -24,26 +23,11 @@ def _with_our_name(backends: dict[str, Any]) -> dict[str, Any]:
     return backends | {PLATFORM: backends["torch_native"]}
 
 
-def _recorded(run: Function) -> Function:
-    """Make a graph's capture keep each launch of a kernel whole."""
-    from graphgate_cpu.kernels.recorder import kept_whole
-
-    def launch(kernel: Any, *args: Any, **kwargs: Any) -> None:
-        kept_whole(functools.partial(run, kernel))(*args, **kwargs)
-
-    return launch
-
-
 def _patches() -> list[Patch]:
     from graphgate_cpu.kernels.recorder import RecordedGraph
 
     return [
         Replace("torch.cuda:CUDAGraph", "a CUDA graph needs a GPU", RecordedGraph),
-        Wrap(
-            "triton.runtime.interpreter:InterpretedFunction.run",
-            "an interpreted kernel writes through pointers, which the recorder would not see",
-            _recorded,
-        ),
         Add("torch.cpu:graph_pool_handle", "the CPU has no memory pool for graphs", lambda: (0, 0)),
         Wrap(
             "torch:get_device_module",
