@@ -1,13 +1,14 @@
 """Checks that a suite's twin can be made, and that its oracle can be asked."""
 
 from graphgate.engine import flags
+from graphgate.engine.settings import Settings
 from graphgate.errors import Problem
 from graphgate.launch import twins
 from graphgate.launch.forks import FORKS
 from graphgate.launch.process import warm_up
 from graphgate.plan.outline import Outline
 from graphgate.preflight.remarks import Remarks
-from graphgate.twins import schemes
+from graphgate.twins import devices, schemes
 
 
 def check(plan: Outline, remarks: Remarks, *, to_run: bool) -> None:
@@ -23,11 +24,23 @@ def check(plan: Outline, remarks: Remarks, *, to_run: bool) -> None:
 
 
 def _notes_on_quantisation(plan: Outline) -> list[str]:
-    """Say so if a real model is quantised, and its twin could not be."""
-    why = schemes.why_not_kept(plan.twin.folder) if plan.twin else None
-    if not why:
+    """Say where a model's quantisation goes untested: in its twin, or under some variants."""
+    twin = plan.twin
+    if not twin:
         return []
-    return [f"{plan.model} tests no quantisation, though its model has one: {why}"]
+    why = schemes.why_not_kept(twin.folder)
+    if why:
+        return [f"{plan.model} tests no quantisation, though its model has one: {why}"]
+    if not twin.is_quantised:
+        return []
+    on_the_cpu = []
+    for name, variant in plan.variants.items():
+        if devices.shown_to(twin, Settings(variant.args, variant.env)) == devices.CPU:
+            on_the_cpu.append(name)
+    if not on_the_cpu:
+        return []
+    harm = f"quantisation is not tested under {', '.join(on_the_cpu)}"
+    return [f"{harm}, where the twin is served in float32. To test it there, set `device: cuda`"]
 
 
 def _is_forked(plan: Outline) -> bool:

@@ -5,14 +5,24 @@ lists them.
 """
 
 import functools
+import re
 from importlib import resources
 from pathlib import Path
 
+from graphgate.engine.settings import Settings
 from graphgate.twins import families
 
 NONE = "float32"  # in a twin's name, it sets a real model's own quantisation aside
 DEQUANTISED = "dequantised"  # a folder in the twin's, with the values that its weights stand for
 WHY_NOT_KEPT = "not-quantised.txt"  # a file in the twin of a quantised model, if the twin is not
+
+# The flags with which every quantised twin is served. Some others work only on the CPU's branches.
+_FLAGS_THAT_SUIT = re.compile(
+    "host|port|api-key|served-model-name|trust-remote-code|random-seed|log-.*|enable-metrics"
+    "|cuda-graph-.*|page-size|chunked-prefill-size|enable-mixed-chunk|disable-radix-cache"
+    "|context-length|max-total-tokens|max-running-requests|mem-fraction-static|mm-process-config"
+    "|.*-parser|chat-template|kv-cache-dtype|quantization|fp8-gemm-backend"
+)
 
 
 @functools.cache
@@ -42,3 +52,13 @@ def why_not_kept(folder: Path) -> str | None:
     if (folder / WHY_NOT_KEPT).is_file():
         return (folder / WHY_NOT_KEPT).read_text()
     return None
+
+
+def flags_in_the_way(settings: Settings) -> list[str]:
+    """Name the flags of a variant with which a quantised twin might not be served."""
+    names = []
+    for flag, value in settings.args.items():
+        is_a_gpus_attention = flag == "attention-backend" and value != "torch_native"
+        if not (is_a_gpus_attention or _FLAGS_THAT_SUIT.fullmatch(flag)):
+            names.append(flag)
+    return names

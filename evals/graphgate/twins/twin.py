@@ -100,6 +100,13 @@ class Twin:
         """Return where its weights are in float32, once it is made. transformers reads those."""
         return schemes.dequantised(self.folder)
 
+    @property
+    def is_quantised(self) -> bool:
+        """Say whether its weights are quantised. For a real model's twin, it must be made first."""
+        if self.scheme or not self.original:
+            return self.scheme not in ("", schemes.NONE)
+        return self.dequantised_folder != self.folder
+
     def folder_of(self, part: str) -> Path:
         """Return the place in the cache of a part that is made from it, such as its `drafts`."""
         folder = self.folder

@@ -51,5 +51,6 @@ def _patches() -> list[Patch]:
 FEATURE = Feature(
     __name__,
     applies=lambda launch: bool(launch.settings.env.get(forcing.VARIABLE)),
+    devices=BOTH,
     patches=_patches,
 )

@@ -17,21 +17,21 @@ from graphgate.twins import families, schemes
 from graphgate.twins.twin import Twin
 from graphgate_cpu.last_words import exit_with
 from graphgate_cpu.make import from_layout, from_transformers
-from graphgate_cpu.make.quantising import rewrite, scheme
+from graphgate_cpu.make.quantising import real_models, rewrite, scheme
 from graphgate_cpu.make.shrink import Config
 
 
 def write(folder: Path, twin: Twin) -> None:
     """Write a twin's files. Raise GraphgateError, or transformers' own, if there can be none."""
     config = _config_of(twin.original) if twin.original else {}
-    quantisation = _quantisation_in(config)
+    quantisation = real_models.quantisation_in(config)
     if twin.scheme == schemes.NONE or not (twin.scheme or quantisation):
         _write_in_float32(folder, twin, config, {})
     elif twin.scheme:
         _write_quantised(folder, twin, config, scheme.named(twin.scheme))
     else:
         try:
-            _write_quantised(folder, twin, config, scheme.following(quantisation))
+            _write_quantised(folder, twin, config, real_models.scheme_of(config))
         except scheme.UnfitError as why:
             shutil.rmtree(folder, ignore_errors=True)
             _write_in_float32(folder, twin, config, {})
@@ -45,12 +45,6 @@ def _config_of(model: str) -> Config:
     if not config.get("model_type"):
         raise GraphgateError("it has no config.json that names a `model_type`")
     return config
-
-
-def _quantisation_in(config: Config) -> Config:
-    """Return the `quantization_config` of a model, or else that of its language model."""
-    text = config.get("text_config") or {}
-    return dict(config.get("quantization_config") or text.get("quantization_config") or {})
 
 
 def _write_quantised(folder: Path, twin: Twin, config: Config, chosen: scheme.Scheme) -> None:

@@ -16,6 +16,7 @@ from graphgate_cpu.make.quantising.scheme import IN_LAYERS, Scheme, Stored, Unfi
 from graphgate_cpu.make.shrink import Config
 
 _WEIGHTS = "model.safetensors"
+_SPELLINGS = ("ignored_layers", "modules_to_not_convert")
 _TOWER = re.compile("visual|vision|audio|projector")
 # The sides of the tiles that get a gain of their own, and how many octaves it may be from 1.
 _TILES = ((128, 1.0), (32, 0.5))
@@ -24,7 +25,8 @@ _TILES = ((128, 1.0), (32, 0.5))
 def quantise(folder: Path, scheme: Scheme) -> None:
     """Store a twin's weights in a scheme, with a copy that has the values which they stand for."""
     exact = {name: weight.clone() for name, weight in load_file(folder / _WEIGHTS).items()}
-    listed = list(scheme.config.get(scheme.left_out_key) or [])
+    left_out_key = _left_out_key(scheme)
+    listed = list(scheme.config.get(left_out_key) or [])
     tensors: dict[str, Tensor] = {}
     unlisted = []
     for name, weight in exact.items():
@@ -48,8 +50,17 @@ def quantise(folder: Path, scheme: Scheme) -> None:
     _save(folder, tensors)
     quantisation = dict(scheme.config)
     if unlisted:
-        quantisation[scheme.left_out_key] = listed + unlisted
+        quantisation[left_out_key] = listed + unlisted
     _add_to_config(folder, quantisation)
+
+
+def _left_out_key(scheme: Scheme) -> str:
+    """Return the key that lists plain modules. SGLang's `fp8` reads the first of two spellings."""
+    if scheme.left_out_key in _SPELLINGS:
+        for key in _SPELLINGS:
+            if key in scheme.config:
+                return key
+    return scheme.left_out_key
 
 
 def is_listed(module: str, patterns: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
@@ -67,13 +67,3 @@ def named(name: str) -> Scheme:
     module = importlib.import_module(f"{__package__}.schemes.{name.replace('-', '_')}")
     scheme: Scheme = module.SCHEME
     return scheme
-
-
-def following(config: Config) -> Scheme:
-    """Return a scheme with a real model's `quantization_config`. Raise UnfitError if none fits."""
-    for name in schemes.names():
-        scheme = named(name)
-        if scheme.recognises(config):
-            return replace(scheme, config=config)
-    method = config.get("quant_method") or config.get("quant_algo") or "its method"
-    raise UnfitError(f"graphgate has no scheme for {method} with this model's settings")

@@ -20,7 +20,8 @@ def as_powers_of_two(scales: Tensor) -> Tensor:
 
 def rounded(weight: Tensor, scales: Tensor, tile: tuple[int, int]) -> tuple[Tensor, Tensor]:
     """Return a weight in FP8 under these scales, and the values that this stands for."""
-    rows, columns = weight.shape
-    spread = scales.repeat_interleave(tile[0], 0).repeat_interleave(tile[1], 1)[:rows, :columns]
+    rows, columns = weight.shape[-2:]
+    spread = scales.repeat_interleave(tile[0], -2).repeat_interleave(tile[1], -1)
+    spread = spread[..., :rows, :columns]
     stored = (weight / spread).to(FP8)
     return stored, stored.float() * spread

@@ -14,13 +14,15 @@ def _recognises(config: Config) -> bool:
 
 
 def _store(module: str, weight: Tensor, config: Config) -> Stored | None:
-    outputs, inputs = weight.shape
+    outputs, inputs = weight.shape[-2:]
     if outputs < _BLOCK[0] or inputs % _BLOCK[1]:
         return None
     scales = _fp8.scales_of(weight, _BLOCK)
     if config.get("scale_fmt") == "ue8m0":
         scales = _fp8.as_powers_of_two(scales)
     stored, values = _fp8.rounded(weight, scales, _BLOCK)
+    if weight.ndim == 3:  # all of a layer's experts, as Qwen3-VL has them
+        return Stored({module: stored, f"{module}_scale_inv": scales}, values)
     return Stored({f"{module}.weight": stored, f"{module}.weight_scale_inv": scales}, values)
 
 
@@ -34,4 +36,5 @@ SCHEME = Scheme(
     recognises=_recognises,
     store=_store,
     left_out_key="modules_to_not_convert",
+    takes_stacked_experts=True,
 )
