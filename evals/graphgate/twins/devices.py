@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from graphgate.engine.settings import Settings
+from graphgate.twins import schemes
 from graphgate.twins.twin import Twin
 
 CPU = "cpu"
@@ -17,7 +18,12 @@ def shown_to(twin: Twin | None, settings: Settings) -> str:
     """Return the device that a CPU server shows SGLang. A flag decides, or else the twin."""
     if settings.text("device") == CUDA:
         return CUDA
-    if twin and twin.needs_cuda and not settings.on("device"):
+    if not twin or settings.on("device"):
+        return CPU
+    if twin.needs_cuda:
+        return CUDA
+    # Nobody asked for the scheme that a twin has from its model, so it must cost no verdict.
+    if twin.is_quantised and not schemes.flags_in_the_way(settings):
         return CUDA
     return CPU
 
