@@ -10,9 +10,10 @@ from graphgate.errors import GraphgateError
 from graphgate.twins import devices, schemes
 from graphgate.twins.twin import Twin
 
-torch = pytest.importorskip("torch", reason="needs the extra `cpu`")
+pytest.importorskip("torch", reason="needs the extra `cpu`")
 pytest.importorskip("transformers", reason="needs SGLang's transformers")
 
+import torch
 from safetensors.torch import load_file
 
 from graphgate_cpu.make import __main__ as make

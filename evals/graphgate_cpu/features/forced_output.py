@@ -7,6 +7,7 @@ the engine, and it does so only for requests that ask for it.
 from typing import Any
 
 from graphgate.engine import forcing
+from graphgate.twins.devices import BOTH
 from graphgate_cpu.feature import Feature
 from graphgate_cpu.features._shared import Function
 from graphgate_cpu.patching.patches import Patch, Uses, Wrap
