@@ -1,4 +1,4 @@
-"""CUDA graphs under `--device cuda`. SGLang's own runners capture and replay a recorder."""
+"""The breakable graph under `--device cuda`. The graph itself is gpu/graphs.py."""
 
 from graphgate.twins.devices import CUDA
 from graphgate_cpu.feature import Feature, always
@@ -9,11 +9,9 @@ _BREAKABLE = "sglang.srt.model_executor.runner_backend_utils.breakable_cuda_grap
 
 
 def _patches() -> list[Patch]:
-    from graphgate_cpu.gpu.graphs import GpuGraph
     from graphgate_cpu.kernels import recorder
 
     return [
-        Replace("torch.cuda:CUDAGraph", "a CUDA graph needs a GPU", GpuGraph),
         Replace(
             f"{_BREAKABLE}.breakable_cuda_graph:_is_stream_capturing",
             "it asks CUDA's runtime",

@@ -1,4 +1,4 @@
-"""FlashAttention 3, through SGLang's own functions, against attention by its definition."""
+"""FlashAttention, through SGLang's own functions, against attention by its definition."""
 
 import torch
 
@@ -118,3 +118,22 @@ def case_merging_in_nats():
     got, wanted = plain.merge_case(merge_state_v2, unit=1.0)
     close(got[0], wanted[0])
     close(got[1], wanted[1])
+
+
+def case_version_4_over_pages():
+    from sglang.kernels.ops.attention.flash_attention_v4 import flash_attn_with_kvcache
+
+    batch = Batch(page_size=128)
+    sinks = randn(plain.HEADS) + 2
+    out = flash_attn_with_kvcache(
+        *(batch.queries, batch.key_cache, batch.value_cache),
+        page_table=batch.page_table,
+        cache_seqlens=ints(batch.key_counts),
+        cu_seqlens_q=starts(batch.query_counts),
+        max_seqlen_q=3,
+        softmax_scale=SCALE,
+        causal=True,
+        window_size=(4, 0),
+        sinks=sinks,
+    )
+    close(out, batch.wanted(sees=plain.window(4), sinks=sinks)[0])

@@ -1,0 +1,49 @@
+"""What a capture may read, and when Python runs. On a GPU these try the real `CUDAGraph`."""
+
+import torch
+
+from cpu.gpu.tensors import IS_REAL, close, randn
+
+
+def case_a_capture_reads_the_host():
+    rows = randn(3)
+    lengths = torch.tensor([1, 2])
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        made = rows * lengths.max().item() * len(lengths.tolist())
+    rows += 1
+    lengths += 5
+    graph.replay()
+    close(made, rows * 4)
+
+
+def case_a_capture_cannot_read_the_gpu_by_way_of_the_host():
+    if IS_REAL:  # a failed capture would spoil the cases after it
+        return
+    import pytest
+
+    from graphgate_cpu.kernels.recorder import CaptureError
+
+    rows = randn(3)
+    with pytest.raises(CaptureError), torch.cuda.graph(torch.cuda.CUDAGraph()):
+        (rows.cpu() + 1).tolist()
+
+
+def case_the_python_of_sglangs_own_operator_runs_only_at_the_capture():
+    from sglang.srt.utils.custom_op import register_custom_op
+
+    factors = [2]
+
+    @register_custom_op(mutates_args=["out"])
+    def times_the_latest_factor(rows: torch.Tensor, out: torch.Tensor) -> None:
+        out.copy_(rows * factors[-1])
+
+    rows = randn(3)
+    out = randn(3)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        times_the_latest_factor(rows, out)
+    rows += 1
+    factors.append(3)
+    graph.replay()
+    close(out, rows * 2)
