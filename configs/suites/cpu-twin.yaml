@@ -116,6 +116,34 @@ variants:
     args: &video {mm-process-config: {video: {fps: 2, max_frames: 100, total_pixels: 100000000}}}
     expect: {settings: *video}
 
+  # The paths that a GPU server takes by default. See docs/reference/cuda.md.
+  cuda:
+    extends: eager
+    optional: true
+    args: &cuda {device: cuda}
+    expect: {settings: *cuda}
+
+  cuda-graphs:
+    extends: cuda
+    optional: true
+    args:
+      cuda-graph-backend-prefill: breakable
+      cuda-graph-bs-prefill: [32, 128, 512]
+      cuda-graph-backend-decode: full
+      cuda-graph-bs-decode: [1, 4, 8]
+    expect: {prefill_graph: true, decode_graph: true}
+
+  flashinfer:
+    extends: cuda-graphs
+    optional: true
+    args: &flashinfer {attention-backend: flashinfer}
+    expect: {settings: *flashinfer}
+
+  blackwell:
+    extends: cuda-graphs
+    optional: true
+    env: {GRAPHGATE_CPU_CARD: GB300}
+
 # All but `decode`, which needs answers that are real text, and `many-images`, which takes a minute.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
          window, image-sizes, concurrent, dp-ranks, adapters, long-answer, thinking, video, tiers, traffic,

@@ -34,6 +34,7 @@ FEATURE = Feature(
     flags={
         **NO_GRAPHS,
         "max-running-requests": "16",
+        "disable-flashinfer-autotune": True,  # it times a GPU
         "mm-feature-transport": "cpu",  # the default needs CUDA's IPC
     },
     env={PLATFORM_CLASS_VARIABLE: "sglang.srt.platforms.cuda.CudaSRTPlatform"},

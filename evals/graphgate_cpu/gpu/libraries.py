@@ -28,6 +28,10 @@ _PACKAGES = (
 )
 
 
+# SGLang carries FlashAttention 4, which is written in a GPU's language. Its entries are `sglang.*`.
+_CARRIED = "sglang.kernels.ops.attention.flash_attn.cute"
+
+
 class _Absent(ModuleType):
     """A module, a class, a function or a constant of a library. Nothing says which."""
 
@@ -76,7 +80,7 @@ class _Finder(importlib.abc.Loader, importlib.metadata.DistributionFinder):
     """Finds each of the libraries, at the version that this SGLang asks for."""
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> Any:
-        if fullname.partition(".")[0] in _PACKAGES:
+        if fullname.partition(".")[0] in _PACKAGES or fullname.startswith(_CARRIED):
             return importlib.machinery.ModuleSpec(fullname, self, is_package=True)
         return None
 

@@ -13,6 +13,7 @@ import triton
 
 from graphgate_cpu.gpu import cards
 from graphgate_cpu.gpu.callers import for_sglang
+from graphgate_cpu.gpu.graphs import GpuGraph
 from graphgate_cpu.gpu.placement import Selected
 from graphgate_cpu.kernels import recorder
 
@@ -125,7 +126,7 @@ def install() -> None:
         setattr(cuda, name, _always(answer))
     for name in ("Stream", "Event", "StreamContext", "stream", "device", "MemPool", "use_mem_pool"):
         setattr(cuda, name, _Idle)
-    cuda.CUDAGraph = recorder.RecordedGraph
+    cuda.CUDAGraph = GpuGraph
     cuda.graph = recorder.capture
     cuda.is_current_stream_capturing = recorder.is_capturing
     torch._C._cuda_getCurrentRawStream = _always(cuda.current_stream().cuda_stream)
