@@ -11,7 +11,11 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
+from torch.utils._python_dispatch import (
+    TorchDispatchMode,
+    _disable_current_modes,
+    _get_current_dispatch_mode,
+)
 from torch.utils._pytree import tree_flatten, tree_leaves
 
 from graphgate_cpu.kernels.replay import Address, Kernel, Memory, bind
@@ -28,6 +32,7 @@ class Recording(TorchDispatchMode):
         super().__init__()
         self._kernels = kernels
         self._known: dict[int, Memory] = {}
+        self.addressed: list[torch.Tensor] = []  # whose `data_ptr` the captured code has taken
 
     def is_on_host(self, tensor: torch.Tensor) -> bool:
         """Say whether a tensor's values may be read. Where the CPU is the device, none may."""
@@ -109,6 +114,8 @@ class NoReadBack(TorchFunctionMode):
         self._recording = recording
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.data_ptr:
+            self._recording.addressed.append(args[0])
         is_reading = getattr(func, "__name__", "") in ("tolist", "numpy", "__array__", "__bool__")
         if is_reading and not self._recording.is_on_host(args[0]):
             raise CaptureError(f"{func.__name__} reads values, which a capture does not have")
@@ -155,6 +162,21 @@ def capture(cuda_graph: RecordedGraph, **_where: Any) -> Iterator[None]:
 
 def is_capturing() -> bool:
     return isinstance(_get_current_dispatch_mode(), Recording)
+
+
+def bytes_from(address: int) -> torch.Tensor | None:
+    """Return the memory from an address on, if the capture that is under way has taken it.
+
+    A replay may have that memory elsewhere, so a kernel is kept with this in the address's place.
+    """
+    recording: Any = _get_current_dispatch_mode()
+    with torch._C.DisableTorchFunction(), _disable_current_modes():
+        for tensor in reversed(recording.addressed):
+            storage = tensor.untyped_storage()
+            offset = address - storage.data_ptr()
+            if 0 <= offset < storage.nbytes():
+                return torch.empty(0, dtype=torch.uint8).set_(storage)[offset:]
+    return None
 
 
 def kept_whole(kernel: Callable[..., None]) -> Callable[..., None]:

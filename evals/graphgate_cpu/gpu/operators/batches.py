@@ -33,21 +33,40 @@ def argmax(_template: tuple[str, ...], logits: Tensor, out: Tensor, _scratch: An
 )
 def small_field_copy(_template: tuple[str, ...], anchor: Tensor, desc: Tensor) -> int:
     """Copy the fields that `desc` gives by address. Return 1, and copy none, if two overlap."""
-    refuse_if(recorder.is_capturing(), "a copy by address inside a graph")
-    described = desc.view(-1, _NUMBERS_OF_A_FIELD).tolist()
-    copies = []
-    for source, target, rows, columns, source_stride, target_stride, kind in described:
+    fields = []
+    for field in desc.view(-1, _NUMBERS_OF_A_FIELD).tolist():
+        source, target, rows, columns, source_stride, target_stride, kind = field
         source_type, target_type = _TYPES_BY_KIND[kind]
         is_onto_itself = (source, source_stride) == (target, target_stride)
         if rows and columns and not (is_onto_itself and source_type == target_type):
-            read = _at(source, source_type, rows, columns, source_stride)
-            copies.append((read, _at(target, target_type, rows, columns, target_stride)))
+            fields.append(field)
+    copies = [_sides(*field) for field in fields]
     for (_, written), others in itertools.permutations(copies, 2):
         if any(np.may_share_memory(written, other) for other in others):
             return 1
-    for read, written in copies:
-        written[...] = read
+    if not recorder.is_capturing():
+        for read, written in copies:
+            written[...] = read
+        return 0
+    for source, target, *layout in fields:
+        memories = [recorder.bytes_from(source), recorder.bytes_from(target)]
+        refuse_if(any(memory is None for memory in memories), "an address from before a capture")
+        _copy_in_a_replay(*memories, layout)
     return 0
+
+
+@recorder.kept_whole
+def _copy_in_a_replay(source: Tensor, target: Tensor, layout: list[int]) -> None:
+    read, written = _sides(source.data_ptr(), target.data_ptr(), *layout)
+    written[...] = read
+
+
+def _sides(source: int, target: int, *layout: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return what a field's copy reads, and what it writes."""
+    rows, columns, source_stride, target_stride, kind = layout
+    source_type, target_type = _TYPES_BY_KIND[kind]
+    read = _at(source, source_type, rows, columns, source_stride)
+    return read, _at(target, target_type, rows, columns, target_stride)
 
 
 def _at(address: int, dtype: str, rows: int, columns: int, stride: int) -> np.ndarray:

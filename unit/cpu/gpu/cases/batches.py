@@ -34,6 +34,20 @@ def case_small_field_copy():
 
 
 @only_on("1.0.1")
+def case_small_field_copy_in_a_graph():
+    from sglang.kernels.ops.memory.small_field_copy import SmallFieldCopyPlan
+
+    numbers = ints([1, 2, 3])
+    copied = ints([0, 0])
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        assert SmallFieldCopyPlan()([copied], [(numbers * 2)[1:]])
+    numbers += 10
+    graph.replay()
+    close(copied, torch.tensor([24, 26]))
+
+
+@only_on("1.0.1")
 def case_small_field_copy_declines_fields_that_overlap():
     from sglang.kernels.ops.memory.small_field_copy import SmallFieldCopyPlan
 
