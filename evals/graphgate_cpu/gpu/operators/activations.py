@@ -1,4 +1,4 @@
-"""Gated activations. The gate is the first half of each row."""
+"""Activations. Where there is a gate, it is the first half of each row."""
 
 import functools
 from collections.abc import Callable
@@ -19,3 +19,24 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 def run_activation(_template: tuple[str, ...], input: Tensor, out: Tensor, name: str) -> None:
     gate, up = input.chunk(2, dim=-1)
     out.copy_(ACTIVATIONS[name](gate) * up)
+
+
+@stands_in("sglang.dual_gemm_swiglu")
+def dual_gemm_swiglu(x: Tensor, gate_up_weight: Tensor, tactic: int) -> Tensor:
+    gate, up = functional.linear(x, gate_up_weight).chunk(2, dim=-1)
+    return functional.silu(gate) * up
+
+
+@stands_in("jit.sampling_softmax.softmax")
+def softmax(
+    _template: tuple[str, ...],
+    input: Tensor,
+    output: Tensor,
+    temperatures: Tensor | None,
+    rows_per_request: int,
+    cluster_size: int,
+) -> None:
+    logits = input.float()
+    if temperatures is not None:
+        logits = logits / temperatures.repeat_interleave(rows_per_request)[:, None]
+    output.copy_(logits.softmax(-1))

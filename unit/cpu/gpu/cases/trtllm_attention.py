@@ -6,15 +6,9 @@ import math
 import torch
 
 from cpu.gpu import plain_attention as plain
+from cpu.gpu.blackwell import on_blackwell
 from cpu.gpu.plain_attention import HEADS, SCALE, Batch, starts
 from cpu.gpu.tensors import IS_REAL, close, ints, randn
-
-
-def on_blackwell(case):
-    """Leave a case out on a real GPU of another kind."""
-    if IS_REAL and torch.cuda.get_device_capability()[0] != 10:
-        case.release = None
-    return case
 
 
 @functools.cache
