@@ -22,7 +22,7 @@ from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction, create_function_from_signature
 
 from graphgate_cpu.interpreter import lines
-from graphgate_cpu.interpreter.errors import FaultError, KernelError
+from graphgate_cpu.interpreter.errors import CompileError, UnsupportedError
 
 _H100 = GPUTarget("cuda", 90, 32)
 _STOCK_GENERATOR: Any = code_generator.CodeGenerator
@@ -110,20 +110,20 @@ def binder(kernel: Any) -> Any:
 
 
 def to_ir(kernel: Any, arguments: dict[str, Any], known: Specialization, options: Any) -> str:
-    """Compile a kernel. Raises FaultError if a GPU server could not have compiled it either."""
+    """Compile a kernel. Raises CompileError if a GPU server could not have compiled it either."""
     options = {"enable_fp_fusion": True, "debug": kernel.debug, **options}
     options["sanitize_overflow"] = False
     try:
         parsed, types, constants, _ = kernel._pack_args(_backend(), options, arguments, known, None)
     except (KeyError, AssertionError) as error:
-        raise FaultError(f"Triton refuses the options of its launch: {error}") from None
+        raise CompileError(str(error)) from None
     try:
         return _compiled(ASTSource(kernel, types, constants), parsed)
     except CompilationError as error:
         reason = _in_one_line(error)
     if _needs_sixteen_bits(kernel, types, constants, parsed):
-        raise KernelError(f"it needs bfloat16, where a twin has float32 ({reason})")
-    raise FaultError(reason)
+        raise UnsupportedError(f"It needs bfloat16, where a twin has float32 ({reason})")
+    raise CompileError(reason)
 
 
 def _in_one_line(error: Any) -> str:
@@ -132,7 +132,7 @@ def _in_one_line(error: Any) -> str:
         error = error.__cause__
     line = error.src.splitlines()[getattr(error.node, "lineno", 1) - 1].strip()
     reason = " ".join(str(error.error_message or type(error).__name__).split())
-    return f"Triton can't compile `{line}`: {reason}"
+    return f"{reason}, at `{line}`"
 
 
 def _needs_sixteen_bits(kernel: Any, types: dict[str, Any], constants: Any, options: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphgate_cpu.interpreter import ir, lines, numbers
-from graphgate_cpu.interpreter.errors import KernelError
+from graphgate_cpu.interpreter.errors import UnsupportedError
 from graphgate_cpu.interpreter.numbers import Array
 from graphgate_cpu.interpreter.operations import accesses, arithmetic, external, reductions, shapes
 from graphgate_cpu.interpreter.programs import AXES, Body, Loop, Programs, Run, Step, branch
@@ -111,8 +111,8 @@ class Executable:
                 "tt.call": self._call,
             }
             if name not in control:
-                raise KernelError(f"it uses Triton's operation {name}")
-        except KernelError as refusal:
+                raise UnsupportedError(f"It uses Triton's operation {name}")
+        except UnsupportedError as refusal:
             return functools.partial(_refuse, refusal)
         run = control[name](operation)
         return lambda programs: programs.update(zip(operation.results, run(programs), strict=True))
@@ -167,7 +167,7 @@ def _values(programs: Programs, names: list[str]) -> list[Array]:
     return [programs[name] for name in names]
 
 
-def _refuse(refusal: KernelError, _programs: Programs) -> None:
+def _refuse(refusal: UnsupportedError, _programs: Programs) -> None:
     raise refusal
 
 

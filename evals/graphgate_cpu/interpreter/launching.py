@@ -1,6 +1,5 @@
 """Takes the place of Triton's launcher."""
 
-import contextlib
 import functools
 import operator
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from triton.backends.driver import decompose_descriptor
 from triton.runtime.jit import TensorWrapper
 
 from graphgate_cpu.interpreter import compiling, shortcut_table
-from graphgate_cpu.interpreter.errors import FaultError, KernelError, cannot_run, name_of
+from graphgate_cpu.interpreter.errors import blaming
 from graphgate_cpu.interpreter.executable import Executable
 from graphgate_cpu.kernels.recorder import kept_whole
 
@@ -33,7 +32,7 @@ class _Compiled:
         return Executable(self._text)
 
     def _start(self, grid: Any, arguments: dict[str, Any], passed: list[tuple[str, Any]]) -> None:
-        with torch._C.DisableTorchFunction(), np.errstate(all="ignore"), _blaming(self._function):
+        with torch._C.DisableTorchFunction(), np.errstate(all="ignore"), blaming(self._function):
             launch = shortcut_table.Launch(**arguments | {"grid": grid})
             self._choice.run(launch, lambda: self._executable.launch(grid, passed))
 
@@ -62,7 +61,7 @@ def launch(kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -
         arguments, known, options = state.bind(*map(compiling.compilable, args), **kwargs)
         key = repr([options, *map(_what_matters, known)])
         if key not in state.compiled:
-            with _blaming(kernel.fn):
+            with blaming(kernel.fn):
                 text = compiling.to_ir(state.jit_function, arguments, known, options)
             state.compiled[key] = _Compiled(kernel.fn, text)
     if warmup:
@@ -98,21 +97,7 @@ def _checked(function: Any, grid: Any) -> tuple[int, ...]:
     """Return a grid as three integers."""
     sizes = (*map(operator.index, grid), 1, 1)[:3]
     if min(sizes) > 0 and any(map(operator.gt, sizes, _LARGEST_GRID)):
-        raise RuntimeError(f"{name_of(function)} was given the grid {sizes}, which CUDA refuses.")
+        raise RuntimeError(
+            f"CUDA refuses the grid {sizes} of the Triton kernel {function.__name__}."
+        )
     return tuple(max(size, 0) for size in sizes)
-
-
-@contextlib.contextmanager
-def _blaming(function: Any) -> Iterator[None]:
-    """Let only a kernel's own faults leave as crashes.
-
-    No error keeps its cause, as graphgate judges a server by the first error in its log.
-    """
-    try:
-        yield
-    except FaultError as fault:
-        raise RuntimeError(f"{name_of(function)} failed: {fault}.") from None
-    except KernelError as error:
-        raise cannot_run(function, str(error)) from None
-    except Exception as error:
-        raise cannot_run(function, f"graphgate's interpreter raised {error!r}") from None

@@ -52,16 +52,23 @@ class _Storage:
         if size == 1:
             return offsets
         if np.bitwise_or.reduce(offsets, axis=None) % size:
-            raise FaultError(f"it used a misaligned address in `{self.name}`")
+            raise FaultError(f"used a misaligned address in `{self.name}`")
         offsets >>= size.bit_length() - 1
         return offsets
 
     def read(self, cells: Array, places: Array, element: str) -> Array:
-        values = numbers.decoded(cells.take(places), element)
+        if element not in numbers.NARROW:
+            return cells.take(places)
+        if len(cells) < places.size:
+            return self._decoded(cells, slice(None), element).take(places)
+        return self._decoded(cells, places, element)
+
+    def _decoded(self, cells: Array, places: Array | slice, element: str) -> Array:
+        values = numbers.decoded(cells[places], element)
         if element == numbers.FP8 and self.tensor is not None:
             kept = unrounded.of_storage(self.tensor)
             if kept is not None:
-                return unrounded.chosen(values, kept.take(places))
+                return unrounded.chosen(values, kept[places])
         return values
 
     def write(self, cells: Array, places: Array, values: Array, element: str) -> None:
@@ -74,7 +81,7 @@ class _Storage:
     def fault(self, verb: str, places: Array, length: int) -> FaultError:
         furthest = places.min() if places.min() < 0 else places.max()
         return FaultError(
-            f"it made an illegal memory access: it {verb} element {furthest} of the storage of "
+            f"made an illegal memory access: it {verb} element {furthest} of the storage of "
             f"`{self.name}`, which has {length}"
         )
 
@@ -98,14 +105,23 @@ class Memory:
         return pointers + shifts.take(pointers >> _ADDRESS_BITS, mode="clip")
 
     def load(self, element: str, pointers: Array, mask: Array | None, other: Array) -> Array:
-        if mask is not None and mask.all():
-            mask = None
+        """Read through each pointer whose mask is true, and take `other` for the rest."""
+        if mask is not None:
+            reading = np.count_nonzero(mask)
+            if not reading:
+                return np.where(mask, other, other)
+            if reading == mask.size:
+                mask = None
         number = pointers.item(0) >> _ADDRESS_BITS
         if 0 < number < len(self._storages):
             storage = self._storages[number]
             cells = storage.cells(element)
             places = storage.places(pointers, cells.itemsize)
-            if numbers.unsigned(places).max() < len(cells):  # so even masked lanes can be read
+            is_inside = numbers.unsigned(places).max() < len(cells)
+            if mask is not None and not is_inside:
+                places = places * mask
+                is_inside = numbers.unsigned(places).max() < len(cells)
+            if is_inside:
                 values = storage.read(cells, places, element)
                 return values if mask is None else np.where(mask, values, other)
         if mask is None:
@@ -149,7 +165,7 @@ class Memory:
         first = int(pointers.min()) >> _ADDRESS_BITS
         last = int(pointers.max()) >> _ADDRESS_BITS
         if first < 0 or last >= len(self._storages):
-            raise FaultError("it made an illegal memory access, far from any of its arguments")
+            raise FaultError("made an illegal memory access, far from any of its arguments")
         if first == last:
             yield self._storages[first], slice(None)
             return

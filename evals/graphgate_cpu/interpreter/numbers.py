@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from graphgate_cpu.interpreter.errors import KernelError
+from graphgate_cpu.interpreter.errors import UnsupportedError
 
 Array = np.ndarray[Any, Any]
 FP8 = "f8E4M3FN"
@@ -46,7 +46,7 @@ def held_as(element: str) -> np.dtype[Any]:
     if element in NARROW:
         return np.dtype(np.float32)
     if element not in _WIDE:
-        raise KernelError(f"it uses the type {element}")
+        raise UnsupportedError(f"It uses the type {element}")
     return np.dtype(_WIDE[element])
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphgate_cpu.interpreter.errors import KernelError
+from graphgate_cpu.interpreter.errors import UnsupportedError
 from graphgate_cpu.interpreter.memory import Memory
 from graphgate_cpu.interpreter.numbers import Array
 
@@ -24,7 +24,7 @@ class Run:
 
     def check_time(self) -> None:
         if time.thread_time() - self.started > SECONDS:
-            raise KernelError(f"one launch has run for {SECONDS:.0f} s, and may never end")
+            raise UnsupportedError(f"One launch has run for {SECONDS:.0f} s, and may never end")
 
 
 class Programs(dict[str, Array]):

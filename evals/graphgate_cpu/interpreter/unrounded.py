@@ -15,7 +15,6 @@ import torch
 from torch import Tensor
 
 FP8 = torch.float8_e4m3fn
-VALUES = torch.arange(256, dtype=torch.uint8).view(FP8).float().numpy()  # of each byte
 
 
 def of_storage(tensor: Tensor, *, make: bool = False) -> np.ndarray | None:

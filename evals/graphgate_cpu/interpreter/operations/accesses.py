@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphgate_cpu.interpreter import numbers
-from graphgate_cpu.interpreter.errors import FaultError, KernelError
+from graphgate_cpu.interpreter.errors import FaultError, UnsupportedError
 from graphgate_cpu.interpreter.ir import Operation
 from graphgate_cpu.interpreter.numbers import Array
 from graphgate_cpu.interpreter.operations.arithmetic import Function, without_sign
@@ -50,10 +50,11 @@ def _store(operation: Operation) -> Function:
     element = operation.types[0].element
 
     def store(programs: Programs, pointers: Array, values: Array, mask: Array = _TRUE) -> None:
-        if mask.all():
+        writing = np.count_nonzero(mask)
+        if writing == mask.size:
             pointers, values = np.broadcast_arrays(pointers, values)
             programs.run.memory.store(element, pointers.reshape(-1), values.reshape(-1))
-        else:
+        elif writing:
             pointers, values, mask = np.broadcast_arrays(pointers, values, mask)
             programs.run.memory.store(element, pointers[mask], values[mask])
 
@@ -113,14 +114,14 @@ def _number_of_programs(operation: Operation) -> Function:
 def _assert(operation: Operation) -> Function:
     def check(_programs: Programs, condition: Array) -> None:
         if not condition.all():
-            raise FaultError(f"its device-side assertion failed: {operation.string}")
+            raise FaultError(f"failed a device-side assertion: {operation.string}")
 
     return check
 
 
 def _assume(_programs: Programs, condition: Array) -> None:
     if not condition.all():
-        raise KernelError("a `tl.assume` of it is false, so the compiler may do anything")
+        raise UnsupportedError("A `tl.assume` of it is false, so the compiler may do anything")
 
 
 OPERATIONS: dict[str, Callable[[Operation], Function]] = {

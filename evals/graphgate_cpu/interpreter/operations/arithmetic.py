@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from graphgate_cpu.interpreter import numbers
-from graphgate_cpu.interpreter.errors import KernelError
+from graphgate_cpu.interpreter.errors import UnsupportedError
 from graphgate_cpu.interpreter.ir import Operation
 from graphgate_cpu.interpreter.numbers import Array, unsigned
 
@@ -220,7 +220,7 @@ def _bitcast(operation: Operation) -> Function:
 def _constant(operation: Operation) -> Function:
     word = operation.first_word.removeprefix("dense<").removesuffix(">")
     if word.startswith(("[", '"')):
-        raise KernelError("it has a constant whose elements differ")
+        raise UnsupportedError("It has a constant whose elements differ")
     if word in ("true", "false"):
         value = np.array([word == "true"])
     else:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphgate_cpu.interpreter import numbers
-from graphgate_cpu.interpreter.errors import KernelError
+from graphgate_cpu.interpreter.errors import UnsupportedError
 from graphgate_cpu.interpreter.ir import Operation
 from graphgate_cpu.interpreter.numbers import Array
 from graphgate_cpu.interpreter.operations import arithmetic
@@ -84,14 +84,14 @@ def _libdevice(operation: Operation) -> Function:
     symbol = operation.attribute("symbol") or ""
     function = _LIBDEVICE.get(symbol.removeprefix("__nv_").removeprefix("fast_"))
     if function is None:
-        raise KernelError(f"it calls libdevice's {symbol}")
+        raise UnsupportedError(f"It calls libdevice's {symbol}")
     dtype = numbers.held_as(operation.types[-1].element)
     return lambda *values: function(*values).astype(dtype, copy=False)
 
 
 def _inline_ptx(operation: Operation) -> Function:
     """Run PTX that does nothing but arithmetic on one float32 of each operand."""
-    refusal = KernelError(f"it has inline PTX, `{' '.join(operation.string.split())[:80]}`")
+    refusal = UnsupportedError(f"It has inline PTX, `{' '.join(operation.string.split())[:80]}`")
     is_float32 = all(kind.element == "f32" and not kind.is_pointer for kind in operation.types)
     if not is_float32 or operation.number("packed_element") != 1 or len(operation.results) != 1:
         raise refusal
