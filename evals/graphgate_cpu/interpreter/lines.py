@@ -42,9 +42,7 @@ def note(text: str) -> None:
         if isinstance(node, ast.stmt):
             node.lineno = line if isinstance(node, ast.Return) else code.co_firstlineno
             node.end_lineno = line
-    scope: dict[str, FunctionType] = {}
-    exec(compile(module, code.co_filename, "exec"), scope)
-    scope[code.co_name]()
+    FunctionType(compile(module, code.co_filename, "exec").co_consts[0], {})()
 
 
 @functools.cache

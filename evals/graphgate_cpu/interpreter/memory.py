@@ -65,18 +65,11 @@ class _Storage:
 
     def _decoded(self, cells: Array, places: Array | slice, element: str) -> Array:
         values = numbers.decoded(cells[places], element)
-        if element == numbers.FP8 and self.tensor is not None:
-            kept = unrounded.of_storage(self.tensor)
-            if kept is not None:
-                return unrounded.chosen(values, kept[places])
-        return values
+        kept = self.unrounded() if element == numbers.FP8 else None
+        return values if kept is None else unrounded.chosen(values, kept[places])
 
-    def write(self, cells: Array, places: Array, values: Array, element: str) -> None:
-        cells[places] = numbers.encoded(values, element)
-        if element == numbers.FP8 and self.tensor is not None:
-            kept = unrounded.of_storage(self.tensor, make=True)
-            if kept is not None:
-                kept[places] = values
+    def unrounded(self, *, make: bool = False) -> Array | None:
+        return None if self.tensor is None else unrounded.of_storage(self.tensor, make=make)
 
     def fault(self, verb: str, places: Array, length: int) -> FaultError:
         furthest = places.min() if places.min() < 0 else places.max()
@@ -149,14 +142,21 @@ class Memory:
             values[lanes] = read
         return values
 
-    def store(self, element: str, pointers: Array, values: Array) -> None:
-        """Write one value through each of a row of pointers."""
+    def has_unrounded(self, pointers: Array) -> bool:
+        number = pointers.item(0) >> _ADDRESS_BITS
+        return 0 < number < len(self._storages) and self._storages[number].unrounded() is not None
+
+    def store(self, element: str, pointers: Array, values: Array, fp8: Array | None = None) -> None:
+        """Write one value through each of a row of pointers, and keep any unrounded FP8 values."""
         for storage, lanes in self._by_storage(pointers):
             cells = storage.cells(element)
             places = storage.places(pointers[lanes], cells.itemsize)
             if numbers.unsigned(places).max() >= len(cells):
                 raise storage.fault("wrote", places, len(cells))
-            storage.write(cells, places, values[lanes], element)
+            cells[places] = numbers.encoded(values[lanes], element)
+            kept = storage.unrounded(make=fp8 is not None) if cells.itemsize == 1 else None
+            if kept is not None:
+                kept[places] = np.nan if fp8 is None else fp8[lanes]
 
     def _by_storage(self, pointers: Array) -> Iterator[tuple[_Storage, Array | slice]]:
         """Yield each storage that a row of pointers reaches, with the lanes that reach it."""

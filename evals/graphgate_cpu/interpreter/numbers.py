@@ -32,6 +32,30 @@ _BITS = {1: torch.int8, 2: torch.int16}
 _UNSIGNED = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
 
 
+class Fp8Bytes(np.ndarray):
+    """Bytes that a kernel handles as integers, with the unrounded FP8 values that they stand for.
+
+    The result of any computation with them has none.
+    """
+
+    unrounded: Array | None = None
+
+    def __getitem__(self, index: Any) -> Any:
+        if self.unrounded is None:
+            return super().__getitem__(index)
+        return fp8_bytes(np.asarray(self)[index], self.unrounded[index])
+
+
+def fp8_bytes(bits: Array, values: Array) -> Array:
+    marked = bits.view(Fp8Bytes)
+    marked.unrounded = np.broadcast_to(values, bits.shape)
+    return marked
+
+
+def unrounded_of(bits: Array) -> Array | None:
+    return bits.unrounded if isinstance(bits, Fp8Bytes) else None
+
+
 def _every_value(dtype: torch.dtype) -> Array:
     """Return what each pattern of bits means, indexed by the pattern."""
     patterns = torch.arange(256**dtype.itemsize, device="cpu").to(_BITS[dtype.itemsize])

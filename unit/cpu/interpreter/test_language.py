@@ -6,13 +6,8 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("triton")
 
 from cpu.interpreter.samples import SAMPLES  # noqa: E402
-from graphgate_cpu.interpreter import launching  # noqa: E402
 
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.__name__)
-
-
-def interpreted(kernel, grid, *args, **kwargs):
-    launching.launch(kernel, *args, grid=grid, warmup=False, **kwargs)
 
 
 def compiled(kernel, grid, *args, **kwargs):
@@ -24,13 +19,13 @@ def assert_close(got, wanted):
 
 
 @each_sample
-def test_a_kernel_gives_what_pytorch_does(sample):
-    assert_close(*sample(interpreted, "cpu"))
+def test_a_kernel_gives_what_pytorch_does(sample, launch):
+    assert_close(*sample(launch, "cpu"))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
 @each_sample
-def test_a_kernel_gives_what_it_does_on_a_gpu(sample):
-    on_the_cpu, _ = sample(interpreted, "cpu")
+def test_a_kernel_gives_what_it_does_on_a_gpu(sample, launch):
+    on_the_cpu, _ = sample(launch, "cpu")
     on_the_gpu, _ = sample(compiled, "cuda")
     assert_close(on_the_cpu, on_the_gpu)

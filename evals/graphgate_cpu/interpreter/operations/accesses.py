@@ -11,7 +11,7 @@ import numpy as np
 from graphgate_cpu.interpreter import numbers
 from graphgate_cpu.interpreter.errors import FaultError, UnsupportedError
 from graphgate_cpu.interpreter.ir import Operation
-from graphgate_cpu.interpreter.numbers import Array
+from graphgate_cpu.interpreter.numbers import FP8, Array
 from graphgate_cpu.interpreter.operations.arithmetic import Function, without_sign
 from graphgate_cpu.interpreter.programs import AXES, Programs
 
@@ -41,7 +41,12 @@ def _load(operation: Operation) -> Function:
     zero = np.zeros((), numbers.held_as(element))
 
     def load(programs: Programs, pointers: Array, mask: Any = None, other: Array = zero) -> Array:
-        return programs.run.memory.load(element, pointers, mask, other)
+        memory = programs.run.memory
+        values = memory.load(element, pointers, mask, other)
+        if element == "i8" and memory.has_unrounded(pointers):
+            as_fp8 = memory.load(FP8, pointers, mask, numbers.decoded(other, FP8))
+            return numbers.fp8_bytes(values, as_fp8)
+        return values
 
     return load
 
@@ -50,13 +55,16 @@ def _store(operation: Operation) -> Function:
     element = operation.types[0].element
 
     def store(programs: Programs, pointers: Array, values: Array, mask: Array = _TRUE) -> None:
-        writing = np.count_nonzero(mask)
-        if writing == mask.size:
-            pointers, values = np.broadcast_arrays(pointers, values)
-            programs.run.memory.store(element, pointers.reshape(-1), values.reshape(-1))
-        elif writing:
-            pointers, values, mask = np.broadcast_arrays(pointers, values, mask)
-            programs.run.memory.store(element, pointers[mask], values[mask])
+        if not mask.any():
+            return
+        unrounded = values if element == FP8 else numbers.unrounded_of(values)
+        operands = [pointers, values] if unrounded is None else [pointers, values, unrounded]
+        if mask.all():
+            rows = [operand.reshape(-1) for operand in np.broadcast_arrays(*operands)]
+        else:
+            mask, *operands = np.broadcast_arrays(mask, *operands)
+            rows = [operand[mask] for operand in operands]
+        programs.run.memory.store(element, *rows)
 
     return store
 

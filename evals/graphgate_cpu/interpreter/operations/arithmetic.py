@@ -211,7 +211,12 @@ def _bitcast(operation: Operation) -> Function:
         return lambda pointers: pointers
 
     def cast(values: Array) -> Array:
+        unrounded = numbers.unrounded_of(values)
+        if target == numbers.FP8 and unrounded is not None:
+            return unrounded
         bits = numbers.encoded(values, source.element)
+        if source.element == numbers.FP8 and target == "i8":
+            return numbers.fp8_bytes(bits, values)
         return numbers.decoded(bits.view(numbers.stored_as(target)), target)
 
     return cast
