@@ -2,4 +2,7 @@
 extends: cpu-deepseek-v3
 model: tiny-random-glm4-moe-lite
 variants:
-  hicache: null  # cpu-deepseek-v3 has it
+  # cpu-deepseek-v3 has these.
+  hicache: null
+  cuda-dp2-ep2: null
+  cuda-deepep: null
