@@ -2,7 +2,7 @@
 
 import torch
 
-from cpu.gpu.tensors import HALF, close, randn
+from cpu.gpu.tensors import HALF, IS_REAL, close, randn
 
 FP8 = torch.float8_e4m3fn
 
@@ -93,6 +93,16 @@ def case_one_scale_for_all():
     holds(rows, in_fp8, got.view(1, 1), largest_of_groups(rows, 256) / 448)
     static = torch.full((1, 1), 0.3, device="cuda")
     holds(rows, *scaled_fp8_quant(rows, static), static)
+
+
+def case_a_static_scale_in_triton_rounds_nothing():
+    from sglang.kernels.ops.quantization.fp8_kernel import static_quant_fp8
+
+    rows = randn(3, 256)
+    in_fp8, scale = static_quant_fp8(rows, torch.full((1,), 0.3, device="cuda"))
+    copy = torch.empty_like(in_fp8)
+    copy[:] = in_fp8.mT.contiguous().mT
+    close(copy.to(torch.float32) * scale, rows, 0.07 if IS_REAL else 1e-5)
 
 
 def case_deep_gemm():

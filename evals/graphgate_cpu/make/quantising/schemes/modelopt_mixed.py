@@ -8,7 +8,7 @@ from graphgate_cpu.make.shrink import Config
 
 _SCHEMES = {"FP8": modelopt_fp8.SCHEME, "FP8_PB_WO": block_fp8.SCHEME, "MXFP8": mxfp8.SCHEME}
 _ATTENTION = ("q_a_proj", "q_b_proj", "kv_a_proj_with_mqa", "kv_b_proj", "o_proj")
-_MLP = ("gate_proj", "up_proj", "down_proj")
+_MLP = ("gate_proj", "up_proj", "down_proj", "gate_up_proj")  # SGLang looks up the fused one
 _LAYERS = 4  # of which the first has no experts
 
 
