@@ -123,6 +123,12 @@ variants:
     args: &cuda {device: cuda}
     expect: {settings: *cuda}
 
+  cuda-triton:
+    extends: cuda
+    optional: true
+    args: &cuda-triton {attention-backend: triton}
+    expect: {settings: *cuda-triton}
+
   cuda-graphs:
     extends: cuda
     optional: true

@@ -34,6 +34,8 @@ FEATURE = Feature(
     flags={
         **NO_GRAPHS,
         "max-running-requests": "16",
+        # With more, a split of a short prompt has one block, and a wrong rescale would not show.
+        "triton-attention-num-kv-splits": "2",
         "disable-flashinfer-autotune": True,  # it times a GPU
         "mm-feature-transport": "cpu",  # the default needs CUDA's IPC
     },
