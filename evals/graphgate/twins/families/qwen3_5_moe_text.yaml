@@ -1,1 +1,2 @@
 like: qwen3_next
+tokenizer_class: Qwen3_5Tokenizer
