@@ -1,11 +1,12 @@
-"""A CUDA graph for a server that is shown a GPU, and so has tensors on the host too."""
+"""A CUDA graph for a server that is shown a GPU, and so has streams, and a host."""
 
+import bisect
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from graphgate_cpu.gpu import placement
+from graphgate_cpu.gpu import placement, streams
 from graphgate_cpu.kernels.recorder import NoReadBack, RecordedGraph, Recording, tensors_in
 from graphgate_cpu.kernels.replay import Kernel, Memory
 
@@ -15,9 +16,18 @@ _ON_CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 class _GpuRecording(Recording):
     """Lets a capture read what is on the host, unless that was made from what is on the GPU."""
 
-    def __init__(self, kernels: list[Kernel]) -> None:
+    def __init__(self, kernels: list[Kernel], clocks: streams.Clocks) -> None:
         super().__init__(kernels)
         self._made_from_gpu: set[Memory | None] = set()
+        self._clocks = clocks
+        self._ticks: list[int] = []  # at which each kernel runs
+
+    def add(self, kernel: Kernel) -> None:
+        """Put a kernel in its place among those of all streams."""
+        tick = self._clocks.tick()
+        place = bisect.bisect(self._ticks, tick)
+        self._ticks.insert(place, tick)
+        self._kernels.insert(place, kernel)
 
     def is_on_host(self, tensor: Tensor) -> bool:
         return not (placement.is_on_gpu(tensor) or self._memory(tensor) in self._made_from_gpu)
@@ -42,7 +52,10 @@ class _GpuRecording(Recording):
 class GpuGraph(RecordedGraph):
     """Takes the place of `CUDAGraph`."""
 
-    _recording_class = _GpuRecording
+    def _new_recording(self) -> Recording:
+        clocks = streams.Clocks()
+        self._capture.enter_context(streams.timed_by(clocks))
+        return _GpuRecording(self._kernels, clocks)
 
     def replay(self) -> None:
         with torch._C.DisableTorchFunction():  # no Python sees these tensors, so none has a place

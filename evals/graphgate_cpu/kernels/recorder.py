@@ -42,6 +42,9 @@ class Recording(TorchDispatchMode):
         """Say whether a new tensor's memory may be the pool's, if nobody keeps the tensor."""
         return True
 
+    def add(self, kernel: Kernel) -> None:
+        self._kernels.append(kernel)
+
     def _memory(self, tensor: torch.Tensor) -> Memory | None:
         """Return a tensor's allocation, if the capture has met it before."""
         storage = tensor.untyped_storage()
@@ -66,7 +69,7 @@ class Recording(TorchDispatchMode):
     def keep(self, kernel: Callable[..., None], args: Any, kwargs: Any) -> None:
         """Note a call for the replays, and do not run it now."""
         inputs, structure = self._flattened(args, kwargs)
-        self._kernels.append(Kernel(kernel, inputs, structure, {}))
+        self.add(Kernel(kernel, inputs, structure, {}))
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _needs_values(func, args, kwargs or {}):
@@ -80,7 +83,7 @@ class Recording(TorchDispatchMode):
             if torch.is_tensor(value) and self._memory(value) is None:
                 outputs[place] = self._address(value, made_here=self.is_scratch(value))
         if _launches_a_kernel(func, makes_memory=bool(outputs)):
-            self._kernels.append(Kernel(func, inputs, structure, outputs))
+            self.add(Kernel(func, inputs, structure, outputs))
         return result
 
 
@@ -125,16 +128,17 @@ class NoReadBack(TorchFunctionMode):
 class RecordedGraph:
     """Takes the place of `CUDAGraph`. The arguments are that class's, and mean nothing here."""
 
-    _recording_class = Recording
-
     def __init__(self, keep_graph: bool = False) -> None:
         self._kernels: list[Kernel] = []
         self._capture = contextlib.ExitStack()
 
     def capture_begin(self, pool: Any = None, capture_error_mode: str = "global") -> None:
-        recording = self._recording_class(self._kernels)
+        recording = self._new_recording()
         self._capture.enter_context(NoReadBack(recording))
         self._capture.enter_context(recording)
+
+    def _new_recording(self) -> Recording:
+        return Recording(self._kernels)
 
     def capture_end(self) -> None:
         self._capture.close()

@@ -47,3 +47,25 @@ def case_the_python_of_sglangs_own_operator_runs_only_at_the_capture():
     factors.append(3)
     graph.replay()
     close(out, rows * 2)
+
+
+def case_a_side_stream_starts_where_it_forks():
+    """As with DeepSeek's shared expert, whose input the routed ones overwrite at their end."""
+    rows = randn(3)
+    side = torch.cuda.Stream()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        doubled = rows * 2
+        side.wait_stream(torch.cuda.current_stream())
+        routed = doubled.clone()
+        for _ in range(20):
+            routed.neg_()
+        doubled.copy_(routed * 0)
+        with torch.cuda.stream(side):
+            shared = doubled + 1
+            for _ in range(40):
+                shared.neg_()
+        torch.cuda.current_stream().wait_event(side.record_event())
+        total = routed + shared
+    graph.replay()
+    close(total, rows * 4 + 1)
