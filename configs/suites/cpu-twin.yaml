@@ -134,7 +134,7 @@ variants:
     optional: true
     args:
       cuda-graph-backend-prefill: breakable
-      cuda-graph-bs-prefill: [32, 128, 512]
+      cuda-graph-bs-prefill: [64, 128, 512]
       cuda-graph-backend-decode: full
       cuda-graph-bs-decode: [1, 4, 8]
     expect: {prefill_graph: true, decode_graph: true}

@@ -1,7 +1,4 @@
-"""What `torch.cuda` and Triton's driver say of a GPU that is not there.
-
-All work is done at once, so streams and events do nothing, and no race can show.
-"""
+"""What `torch.cuda` and Triton's driver say of a GPU that is not there."""
 
 import contextlib
 from collections.abc import Callable
@@ -11,7 +8,7 @@ from typing import Any
 import torch
 import triton
 
-from graphgate_cpu.gpu import cards
+from graphgate_cpu.gpu import cards, streams
 from graphgate_cpu.gpu.callers import for_sglang
 from graphgate_cpu.gpu.graphs import GpuGraph
 from graphgate_cpu.gpu.placement import Selected
@@ -21,37 +18,11 @@ _GPUS = 8
 
 
 class _Idle(contextlib.nullcontext[Any]):
-    """A stream, an event, a pool of memory, or a context that selects one of those."""
-
-    priority = 0
+    """A pool of memory, or a context that selects a pool or a GPU."""
 
     def __init__(self, *_: Any, **__: Any) -> None:
         super().__init__(self)
-        self.cuda_stream = id(self)
-        self.cuda_event = id(self)
-        self.stream_id = id(self)
         self.id = (0, id(self))
-
-    @property
-    def device(self) -> torch.device:
-        return Selected.gpu
-
-    def synchronize(self, *_: Any, **__: Any) -> None:
-        """Do nothing, as there is nothing to wait for."""
-
-    wait = synchronize
-    wait_stream = synchronize
-    wait_event = synchronize
-    record = synchronize
-
-    def record_event(self, event: Any = None) -> Any:
-        return event or _Idle()
-
-    def query(self) -> bool:
-        return True
-
-    def elapsed_time(self, _end: Any) -> float:
-        return 1.0
 
 
 def _always(answer: Any) -> Callable[..., Any]:
@@ -66,7 +37,6 @@ def _select(device: Any) -> None:
 
 def _answers(card: cards.Card) -> dict[str, Any]:
     """Return what each of the functions of `torch.cuda` gives, whatever it is asked."""
-    stream = _Idle()
     return {
         "get_device_properties": card,
         "get_device_capability": (card.major, card.minor),
@@ -80,9 +50,7 @@ def _answers(card: cards.Card) -> dict[str, Any]:
         "reset_peak_memory_stats": None,
         "empty_cache": None,
         "graph_pool_handle": (0, 0),
-        "current_stream": stream,
-        "default_stream": stream,
-        "set_stream": None,
+        "default_stream": streams.DEFAULT,
         "synchronize": None,
         "cudart": SimpleNamespace(cudaHostRegister=_always(0), cudaHostUnregister=_always(0)),
     }
@@ -124,7 +92,10 @@ def install() -> None:
     cuda.set_device = _select
     for name, answer in _answers(card).items():
         setattr(cuda, name, _always(answer))
-    for name in ("Stream", "Event", "StreamContext", "stream", "device", "MemPool", "use_mem_pool"):
+    for name in ("Stream", "Event", "StreamContext", "current_stream", "set_stream"):
+        setattr(cuda, name, getattr(streams, name))
+    cuda.stream = streams.StreamContext
+    for name in ("device", "MemPool", "use_mem_pool"):
         setattr(cuda, name, _Idle)
     cuda.CUDAGraph = GpuGraph
     cuda.graph = recorder.capture

@@ -57,7 +57,8 @@ class _Generator(_STOCK_GENERATOR):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for name in self.jit_fn.fn.__code__.co_names + self.jit_fn.fn.__code__.co_freevars:
+        code = self.jit_fn.fn.__code__
+        for name in (*code.co_names, *code.co_freevars, "tl"):  # which only annotations may name
             if name in self.gscope:
                 self.gscope[name] = self._acceptable(self.gscope[name])
 
