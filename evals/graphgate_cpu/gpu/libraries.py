@@ -111,13 +111,17 @@ class _Distribution(importlib.metadata.Distribution):
 
 @functools.cache
 def _pins() -> dict[str, str]:
-    """Return the exact versions that the SGLang under test requires, by package."""
+    """Return the exact versions that the SGLang under test requires, by package.
+
+    The copy of a checkout does not say. It gets the installed one's packages, newer than any.
+    """
     spec: Any = importlib.util.find_spec("sglang")
     pins = {}
-    for requirement in requirements.of_package(Path(spec.origin).parent):
+    stated = requirements.of_package(Path(spec.origin).parent)
+    for requirement in stated or requirements.when_installed():
         for specifier in requirement.specifier:
             if specifier.operator == "==":
-                pins[requirements.name_of(requirement)] = specifier.version
+                pins[requirements.name_of(requirement)] = specifier.version if stated else "999"
     return pins
 
 
