@@ -3,10 +3,13 @@ extends: cpu-twin
 model: tiny-random-qwen3-vl
 variants:
   bcg:
-    known_gaps:
+    known_gaps: &deepstack
       - reason: Under the prefill graph, SGLang leaves out Qwen3-VL's DeepStack image features
         releases: [0.5.23]
         nats: 3.8
+
+  cuda-graphs:
+    known_gaps: *deepstack
 
   hicache:  # much of the cache's code matters only with pages, eviction, adapters or other tiers
     guards: [srt/mem_cache/*]
