@@ -26,6 +26,8 @@ class Family(BaseModel, frozen=True, extra="forbid"):
     # These stand in for a model's own small files, where the twin is made from a type alone.
     config: dict[str, Any] = {}  # laid over transformers' defaults, before they are shrunk
     config_of: str = ""  # the model on the Hub whose config that is, if it is a real one's
+    scheme: str = ""  # of that model's quantisation, which its twin has in a rehearsal as CUDA
+    beyond_scheme: dict[str, str] = {}  # the parts that the model stores otherwise, and how
     image: str = ""  # what the chat template writes for an image
     video: str = ""  # and for a video
     template: str = ""  # the whole of it, where SGLang would put a built-in one in its place
