@@ -1,0 +1,1 @@
+like: lfm2
