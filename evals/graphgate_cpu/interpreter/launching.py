@@ -46,10 +46,36 @@ class _Kernel:
         self.compiled: dict[str, _Compiled] = {}
 
 
+class _Handle:
+    """What a launch returns. It can be launched again, and keeps the constants that it was given.
+
+    SGLang caches some of these by keys of its own, so a key that lacks a constant shows.
+    """
+
+    def __init__(self, kernel: Any, compiled: _Compiled, arguments: Any, known: Any) -> None:
+        self._function = kernel.fn
+        self._compiled = compiled
+        self._kinds = {name: kind for name, (kind, _) in zip(arguments, known, strict=True)}
+        self._constants = {}
+        for name, kind in self._kinds.items():
+            if kind == "constexpr":
+                self._constants[name] = arguments[name]
+
+    def __getitem__(self, grid: Any) -> Any:
+        return functools.partial(self._start, grid)
+
+    def _start(self, grid: Any, *args: Any) -> None:
+        arguments = dict(zip(self._kinds, args, strict=True)) | self._constants
+        passed = []
+        for name, kind in self._kinds.items():
+            passed += [(name, part) for part in _passed(arguments[name], kind)]
+        self._compiled.start(_checked(self._function, grid), arguments, passed)
+
+
 _KERNELS: dict[int, tuple[Any, _Kernel]] = {}  # by id, as Triton hashes a kernel slowly
 
 
-def launch(kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> None:
+def launch(kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> _Handle:
     """Do what `JITFunction.run` does, on the CPU."""
     if id(kernel) not in _KERNELS:
         _KERNELS[id(kernel)] = (kernel, _Kernel(kernel))
@@ -64,14 +90,12 @@ def launch(kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -
             with blaming(kernel.fn):
                 text = compiling.to_ir(state.jit_function, arguments, known, options)
             state.compiled[key] = _Compiled(kernel.fn, text)
-    if warmup:
-        return
-    passed = []
-    for (name, argument), (kind, _) in zip(arguments.items(), known, strict=True):
-        passed += [(name, part) for part in _passed(argument, kind)]
-    if callable(grid):
-        grid = grid(arguments)
-    state.compiled[key].start(_checked(kernel.fn, grid), arguments, passed)
+    handle = _Handle(kernel, state.compiled[key], arguments, known)
+    if not warmup:
+        if callable(grid):
+            grid = grid(arguments)
+        handle[grid](*arguments.values())
+    return handle
 
 
 def _what_matters(known: tuple[Any, Any]) -> Any:
