@@ -20,4 +20,11 @@ variants:
       cuda-graph-bs-decode: [1, 2]
     expect: {adapter: true, prefill_graph: true, decode_graph: true}
 
+  cuda:  # its kernels are SGLang's own, where `routed` has stand-ins
+    extends: routed
+    model: tiny-random-qwen2-moe  # as CUDA, Qwen3-MoE crashes with heads as small as a twin's
+    optional: true
+    args: &cuda {device: cuda}
+    expect: {settings: *cuda}
+
 probes: [text, adapters]

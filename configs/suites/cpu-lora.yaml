@@ -26,4 +26,10 @@ variants:
     args: &tp {tp-size: 2}
     expect: {adapter: true, settings: *tp}
 
+  cuda:
+    extends: graphs
+    optional: true
+    args: &cuda {device: cuda}
+    expect: {settings: *cuda}
+
 probes: [text, adapters]
