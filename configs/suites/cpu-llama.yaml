@@ -38,3 +38,21 @@ variants:
     # No batch outgrows the graph. Outside it, SGLang 0.5.23 gives a float32 draft bfloat16, and crashes.
     args: {speculative-algorithm: DFLASH, cuda-graph-bs-decode: [1, 4, 8], max-running-requests: 8}
     expect: {draft_acceptance: true}
+
+  cuda-eagle:
+    extends: eagle
+    optional: true
+    args: {device: cuda, attention-backend: null, page-size: null}
+    expect: {settings: {device: cuda}}
+
+  cuda-dflash:
+    extends: dflash
+    optional: true
+    args: {device: cuda, attention-backend: null, cuda-graph-bs-decode: [1, 8]}
+    expect: {settings: {device: cuda}}
+
+  cuda-ngram:
+    extends: ngram
+    optional: true
+    args: {device: cuda, attention-backend: null}
+    expect: {settings: {device: cuda}}

@@ -60,3 +60,37 @@ variants:
       speculative-eagle-topk: 1
       speculative-num-draft-tokens: 4
     expect: {settings: {enable-unified-memory: true}, draft_acceptance: true}
+
+  # The rest are served as CUDA, with SGLang's Triton kernels. See docs/reference/cuda.md.
+  cuda-states:  # from 1.0, the prefill graph holds the recurrent layers too
+    extends: bcg
+    optional: true
+    args:
+      device: cuda
+      cuda-graph-backend-decode: full
+      cuda-graph-bs-decode: [1, 4]
+    env: {SGLANG_ENABLE_GDN_PREFILL_GRAPH_EXTEND: 1}
+    expect: {decode_graph: true, settings: {device: cuda}}
+
+  cuda-nextn:  # on an H100, the real model's prefill is FlashInfer's by default
+    extends: nextn
+    optional: true
+    args:
+      <<: &rejecting
+        device: cuda
+        linear-attn-prefill-backend: flashinfer
+        speculative-use-rejection-sampling: true
+      attention-backend: null
+    expect: {settings: *rejecting}
+
+  cuda-replayssm:  # accepted drafts are replayed into the state, and verified as a block
+    extends: nextn
+    optional: true
+    args:
+      <<: &replaying
+        device: cuda
+        enable-linear-replayssm-spec: true
+        speculative-use-block-verification: true
+      attention-backend: null
+    env: {SGLANG_ENABLE_EAGLE_POST_VERIFY_CUDA_GRAPH: 1}
+    expect: {settings: *replaying}
