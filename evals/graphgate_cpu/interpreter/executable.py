@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphgate_cpu.interpreter import fp8_stores, ir, lines, numbers
+from graphgate_cpu.interpreter import ir, lines, numbers
 from graphgate_cpu.interpreter.errors import UnsupportedError
 from graphgate_cpu.interpreter.numbers import Array
 from graphgate_cpu.interpreter.operations import accesses, arithmetic, external, reductions, shapes
@@ -31,7 +31,6 @@ class Executable:
         self._parameter_types = ir.parameter_types(kernel)
         self._functions: dict[str, Body] = {}
         for function in functions:
-            fp8_stores.restore(function)
             self._functions[function.symbol] = self._body(function.regions[0], function.operands)
         self._kernel = self._functions[kernel.symbol]
         tensors = ir.types_in(" ".join(set(re.findall(r"tensor<\S+", text))))
