@@ -10,24 +10,22 @@ import importlib.machinery
 import importlib.metadata
 import importlib.util
 import inspect
-import re
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import torch
+from packaging.utils import canonicalize_name
 
-from graphgate.engine import requirements
 from graphgate_cpu.gpu import table
 
 _PACKAGES = (
     *("sgl_kernel", "sgl_fa3", "flashinfer", "deep_gemm", "deep_ep", "flash_mla"),
     *("cutlass", "quack", "tilelang", "humming"),
 )
-
-
+_ASKED_FOR_THEIR_VERSIONS = ("sglang-kernel", "flashinfer-python")
+_VERSION = "999"  # new enough for any build
 # SGLang carries FlashAttention 4, which is written in a GPU's language. Its entries are `sglang.*`.
 _CARRIED = "sglang.kernels.ops.attention.flash_attn.cute"
 
@@ -42,7 +40,7 @@ class _Absent(ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         if name == "__version__":
-            return "999"
+            return _VERSION
         if name.startswith("__"):
             raise AttributeError(name)
         package = self.__name__.partition(".")[0]
@@ -77,7 +75,7 @@ class _Absent(ModuleType):
 
 
 class _Finder(importlib.abc.Loader, importlib.metadata.DistributionFinder):
-    """Finds each of the libraries, at the version that this SGLang asks for."""
+    """Finds each of the libraries, and the versions that SGLang checks."""
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> Any:
         if fullname.partition(".")[0] in _PACKAGES or fullname.startswith(_CARRIED):
@@ -91,38 +89,18 @@ class _Finder(importlib.abc.Loader, importlib.metadata.DistributionFinder):
         """Do nothing, as it has no code."""
 
     def find_distributions(self, context: Any = None) -> Iterator[Any]:
-        name = re.sub("[-_.]+", "-", context.name or "").lower()
-        if requirements.is_for_gpus(name) and name in _pins():
-            yield _Distribution(name, _pins()[name])
+        if canonicalize_name(context.name or "") in _ASKED_FOR_THEIR_VERSIONS:
+            yield _Distribution()
 
 
 class _Distribution(importlib.metadata.Distribution):
-    def __init__(self, name: str, version: str) -> None:
-        self._metadata = f"Name: {name}\nVersion: {version}\n"
-
     def read_text(self, filename: str) -> str | None:
         if filename == "METADATA":
-            return self._metadata
+            return f"Version: {_VERSION}\n"
         return None
 
     def locate_file(self, path: Any) -> Any:
         raise FileNotFoundError(path)
-
-
-@functools.cache
-def _pins() -> dict[str, str]:
-    """Return the exact versions that the SGLang under test requires, by package.
-
-    The copy of a checkout does not say. It gets the installed one's packages, newer than any.
-    """
-    spec: Any = importlib.util.find_spec("sglang")
-    pins = {}
-    stated = requirements.of_package(Path(spec.origin).parent)
-    for requirement in stated or requirements.when_installed():
-        for specifier in requirement.specifier:
-            if specifier.operator == "==":
-                pins[requirements.name_of(requirement)] = specifier.version if stated else "999"
-    return pins
 
 
 class Compiled:
