@@ -34,6 +34,7 @@ from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
 from graphgate.twins.choice.catalogue import (
     ANY_TWIN,
+    AS_CUDA,
     FIRST_SUITE,
     in_order,
     is_rehearsed,
@@ -50,7 +51,8 @@ def all_candidates() -> list[Candidate]:
     """List the variants that should have a record, each suite's baseline before its others.
 
     An optional variant that FIRST_SUITE has too, with the same flags, is recorded only there. On
-    another twin it would add nothing but that twin's model, which its usual variants show.
+    another twin it would add nothing but that twin's model, which its usual variants show. But
+    `cuda` is recorded for every twin, as each model has its own layers' CUDA branches.
     """
     candidates = []
     for name in in_order(project.named_suites([project.SHIPPED])):
@@ -62,7 +64,7 @@ def all_candidates() -> list[Candidate]:
             continue
         for variant in dict.fromkeys([suite.baseline, *suite.variants]):
             is_shared = name != FIRST_SUITE and is_as_in_the_first_suite(suite.variants[variant])
-            if not (is_shared and suite.variants[variant].optional):
+            if variant == AS_CUDA or not (is_shared and suite.variants[variant].optional):
                 candidates.append(Candidate(name, variant))
     return candidates
 

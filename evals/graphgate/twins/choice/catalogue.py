@@ -12,11 +12,12 @@ from graphgate.common import project
 from graphgate.engine.settings import Settings
 from graphgate.suite import layout
 from graphgate.suite.load import Suite, Variant, read_suite
-from graphgate.twins import families
+from graphgate.twins import devices, families
 from graphgate.twins.twin import Twin
 
 ANY_TWIN = "cpu-twin"  # the suite for a twin that has none of its own
 FIRST_SUITE = "cpu-qwen3-vl"  # it is preferred where others would do as well
+AS_CUDA = "cuda"  # the variant of every twin that takes a GPU's branches
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,16 @@ class Catalogue:
     def usual(self) -> Candidates:
         """The candidates that a twin's suite runs unasked, such as `eager` and `bcg`."""
         return self._those(lambda variant: not variant.optional) - self.rehearsed
+
+    @cached_property
+    def as_cuda(self) -> Candidates:
+        """The candidates that show SGLang a GPU. They are slower, and some ask fewer probes."""
+        shown_a_gpu = set()
+        for candidate in self.candidates:
+            settings = Settings(self.variant(candidate).args)
+            if devices.shown_to(self.served_by(candidate), settings) == devices.CUDA:
+                shown_a_gpu.add(candidate)
+        return frozenset(shown_a_gpu)
 
     @cached_property
     def on_loopback(self) -> Candidates:

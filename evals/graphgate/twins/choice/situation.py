@@ -11,7 +11,7 @@ from graphgate.change.lines import Change, Lines
 from graphgate.change.reach.forecast import Forecast
 from graphgate.change.reach.record import Candidate, Candidates
 from graphgate.twins.choice import covering, survey
-from graphgate.twins.choice.catalogue import Catalogue
+from graphgate.twins.choice.catalogue import AS_CUDA, Catalogue
 from graphgate.twins.choice.covering import Need
 from graphgate.twins.choice.mentions import Mentions
 from graphgate.twins.choice.survey import FileSurvey
@@ -48,6 +48,7 @@ class Situation:
     lines_left: Lines  # the changed lines that have yet to run
     tried_variants: Candidates = frozenset()
     tried_twins: frozenset[Twin] = frozenset()
+    tried_as_cuda: frozenset[Twin] = frozenset()
     switches: Switches = field(default_factory=dict)  # as far as the twins have been made
 
     @classmethod
@@ -60,8 +61,12 @@ class Situation:
         """Return the situation once a pick has been tried, whether or not it could run."""
         variants = {Candidate(pick.suite, variant) for variant in pick.variants}
         twin = pick.twin or self.catalogue.twin_of(pick.suite)
+        tried_as_cuda = self.tried_as_cuda
+        if AS_CUDA in pick.variants or twin.needs_cuda:
+            tried_as_cuda |= {twin}
         return replace(
             self,
+            tried_as_cuda=tried_as_cuda,
             lines_left=lines_left,
             tried_variants=self.tried_variants | variants,
             tried_twins=self.tried_twins | {twin},
@@ -73,7 +78,7 @@ class Situation:
         """The unmet needs for variants that should run the change.
 
         Where some that would do open no port to the network, only those count. Of those, a GPU
-        suite's count only if no other would do.
+        suite's count only if no other would do, and so do those that are shown a GPU.
         """
         needs = self._needs_of_the_old_code() + self._needs_of_guards() + self.mentions.needs()
         for file, forecast in self._forecasts_left():
@@ -82,7 +87,8 @@ class Situation:
         for need in covering.unmet(needs, self.tried_variants):
             safe = (need.any_of & self.catalogue.on_loopback) or need.any_of
             cheap = (safe - self.catalogue.rehearsed) or safe
-            sure.append(Need(need.file, cheap))
+            plain = (cheap - self.catalogue.as_cuda) or cheap
+            sure.append(Need(need.file, plain))
         return sure
 
     @cached_property

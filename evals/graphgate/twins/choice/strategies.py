@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from graphgate.twins import families
 from graphgate.twins.choice import covering
-from graphgate.twins.choice.catalogue import ANY_TWIN
+from graphgate.twins.choice.catalogue import ANY_TWIN, AS_CUDA
 from graphgate.twins.choice.covering import Need
 from graphgate.twins.choice.situation import Pick, Situation
 from graphgate.twins.twin import Twin
@@ -68,6 +68,23 @@ def twin_with_a_key_switched(situation: Situation) -> Pick | None:
     return None
 
 
+def twin_on_its_cuda_branches(situation: Situation) -> Pick | None:
+    """Guess that the lines which a model's twin has left are those that only a GPU takes."""
+    for file in situation.files:
+        if file.name not in situation.lines_left:
+            continue
+        for twin in file.related[:1]:
+            if twin in situation.tried_as_cuda:
+                continue
+            why = f"as the rest of {file.name} may run only on a GPU"
+            suite = situation.catalogue.suite_of(twin)
+            if not suite:
+                return Pick(ANY_TWIN, [AS_CUDA], why, twin, is_a_guess=True)
+            if AS_CUDA in situation.catalogue.suites[suite].variants:
+                return Pick(suite, [AS_CUDA], why, is_a_guess=True)
+    return None
+
+
 def variants_that_run_code_nearby(situation: Situation) -> Pick | None:
     """Guess at variants that run other parts of a function, or of a file or a folder.
 
@@ -100,6 +117,7 @@ STRATEGIES: tuple[Callable[[Situation], Pick | None], ...] = (
     variants_that_should_run_it,
     twin_of_a_model_that_uses_the_file,
     twin_with_a_key_switched,
+    twin_on_its_cuda_branches,
     variants_that_run_code_nearby,
     any_one_variant,
 )
@@ -115,9 +133,15 @@ def next_pick(situation: Situation) -> Pick | None:
 
 
 def _cheapest(situation: Situation, needs: list[Need], why: str) -> Pick | None:
-    """Pick from the suite of the best variant for these needs. Their files are added to `why`."""
+    """Pick from the suite of the best variant for these needs. Their files are added to `why`.
+
+    One that is shown a GPU comes last. It would run the other lines too, and test them less.
+    """
     catalogue = situation.catalogue
-    best = covering.best(catalogue, needs, catalogue.candidates)
+    plain = [each for each in catalogue.candidates if each not in catalogue.as_cuda]
+    best = covering.best(catalogue, needs, plain) or covering.best(
+        catalogue, needs, catalogue.candidates
+    )
     if not best:
         return None
     of_suite = catalogue.candidates_of(best.suite)
