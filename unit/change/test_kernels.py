@@ -68,6 +68,7 @@ def test_a_kernels_line_that_did_not_run_has_no_verdict(tmp_path):
         (".to(tl.float32)", "", "rounding in scale"),
         ("x * 2", "x.to(tl.bfloat16) * 2", "rounding in scale"),
         ("return x", "return x.bfloat16()", "rounding in launch"),
+        ("x * 2", "x.to(tl.int32) * 2", "overflow in scale"),
         ('"BLOCK": 64', '"BLOCK": 32', "the configurations of scale"),
     ],
 )

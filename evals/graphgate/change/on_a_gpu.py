@@ -17,15 +17,26 @@ _WAITS = re.compile(
 # With one of these, some work may run beside other work.
 _OVERLAPS = re.compile(r"\.(stream|gdc_launch_dependents)\(")
 _CAST = r"(\.to\(|\.astype\(|dtype=)(torch|tl)\."
-_WIDENS = re.compile(rf"{_CAST}float(32|64)|\.float\(\)|precision=.ieee|allow_tf32=False")
+_WIDENS = re.compile(
+    rf"{_CAST}float(32|64)|\.float\(\)|precision=.ieee|allow_tf32=False"
+    r"|\.to\([\w.]+\.dtype(\.element_ty)?\)"  # in a twin, both sides are float32 anyway
+)
 _NARROWS = re.compile(rf"{_CAST}(bfloat16|float16|float8)|\.(half|bfloat16)\(\)|precision=.tf32")
+# A twin's tensors are too small for an offset to overflow 32 bits.
+_WIDE_INDEX = re.compile(r"\btl\.int64\b")
+_NARROW_INDEX = re.compile(r"\.to\(tl\.int(8|16|32)\)")
+_KINDS = (
+    ("races", _WAITS, _OVERLAPS),
+    ("rounding", _WIDENS, _NARROWS),
+    ("overflow", _WIDE_INDEX, _NARROW_INDEX),
+)
 
 
 def parts(removed: list[Statement], added: list[Statement]) -> list[str]:
     """Say what a CPU can't test of the statements that one file has lost and gained."""
     lost = _in_lasting_functions(removed, added)
     unseen = []
-    for what, guards, risks in (("races", _WAITS, _OVERLAPS), ("rounding", _WIDENS, _NARROWS)):
+    for what, guards, risks in _KINDS:
         if _count(guards, lost) > _count(guards, added):
             unseen += _naming(what, guards, lost)
         if _count(risks, added) > _count(risks, removed):
