@@ -1,5 +1,6 @@
 """Engram's tables in host memory. SGLang's own code maps, shards, loads and addresses them."""
 
+from graphgate.twins.devices import BOTH
 from graphgate_cpu.feature import Feature, Launch
 from graphgate_cpu.features._shared import GPU_KERNEL, PINNING
 from graphgate_cpu.patching.patches import Patch, Replace, Rewrite
@@ -37,4 +38,4 @@ def _patches() -> list[Patch]:
     ]
 
 
-FEATURE = Feature(__name__, applies=_applies, patches=_patches)
+FEATURE = Feature(__name__, applies=_applies, devices=BOTH, patches=_patches)

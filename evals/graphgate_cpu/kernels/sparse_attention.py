@@ -1,8 +1,11 @@
 """Stands in for FlashMLA's sparse attention, in which each query lists the rows that it reads.
 
-The caches are those of kernels/deepseek_v4.py. A row is both key and value.
+A row is both key and value. `attend` takes the caches of kernels/deepseek_v4.py.
 """
 
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,8 +15,14 @@ from graphgate_cpu.kernels.recorder import kept_whole
 
 _QUERIES = 64  # that attend at once. More of them would each score many rows that they do not list
 
-# A cache, the slots that each query lists, and how many of those count.
-_Listing = tuple[Tensor, Tensor, Tensor]
+
+@dataclass(frozen=True)
+class Listing:
+    """The rows of one cache that each query attends to."""
+
+    read: Callable[[Tensor], Tensor]  # gives the rows in some slots, in float32
+    slots: Tensor  # [query, place]. One below 0 is left out
+    lengths: Tensor  # how many of each query's places count
 
 
 def attend(
@@ -42,19 +51,36 @@ def attend(
 
 @kept_whole
 def _attend_into(
-    mixed: Tensor, q: Tensor, listings: list[_Listing], scale: float, sink: Tensor
+    mixed: Tensor,
+    q: Tensor,
+    caches: list[tuple[Tensor, Tensor, Tensor]],
+    scale: float,
+    sink: Tensor,
 ) -> None:
-    width = mixed.shape[-1]
+    listings = []
+    for cache, slots, lengths in caches:
+        rows = cache.flatten(0, 2)[:, : mixed.shape[-1]]
+        listings.append(Listing(functools.partial(rows.index_select, 0), slots, lengths))
+    attend_to_listed(mixed, q, listings, scale, sink)
+
+
+def attend_to_listed(
+    mixed: Tensor, q: Tensor, listings: list[Listing], scale: float, sink: Tensor | None
+) -> None:
+    """Attend from [query, head, cell] into `mixed`. A row's first cells are its value."""
+    if sink is None:  # one this low takes weight only from a query that lists no row
+        sink = torch.full(q.shape[1:2], torch.finfo(torch.float32).min)
     for start in range(0, len(q), _QUERIES):
         block = slice(start, start + _QUERIES)
         rows = []
         counts = []
-        for cache, slots, lengths in listings:
-            distinct, count = _count_listed(slots[block], lengths[block])
-            rows.append(cache.flatten(0, 2)[:, :width].index_select(0, distinct))
+        for listing in listings:
+            distinct, count = _count_listed(listing.slots[block], listing.lengths[block])
+            rows.append(listing.read(distinct))
             counts.append(count)
         queries = scale * q[block].float()
-        mixed[block] = _mix(queries, torch.cat(rows), torch.cat(counts, -1), sink)
+        results = _mix(queries, torch.cat(rows), torch.cat(counts, -1), sink)
+        mixed[block] = results[..., : mixed.shape[-1]]
 
 
 def _count_listed(slots: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

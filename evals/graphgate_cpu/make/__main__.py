@@ -56,12 +56,12 @@ def _write_in_float32(folder: Path, twin: Twin, config: Config, sizes: Mapping[s
     """Write a twin in the way that its type asks for. `config` is its real model's, if any."""
     model_type = config.get("model_type", twin.model_type)
     family = families.of(model_type)
-    if family.layout and sizes:
+    if family.layout and "hidden_size" in sizes:
         raise scheme.UnfitError(f"the layers of {model_type} can't take the scheme's sizes")
     if family.layout and twin.original:
-        from_layout.write_of_model(folder, twin.original, config, family)
+        from_layout.write_of_model(folder, twin.original, config, family, sizes)
     elif family.layout:
-        from_layout.write_of_type(folder, twin, family)
+        from_layout.write_of_type(folder, twin, family, sizes)
     elif not twin.original or model_type in transformers.CONFIG_MAPPING:
         from_transformers.write(folder, twin, sizes)
     else:

@@ -6,6 +6,7 @@ and has the names and shapes of the weights.
 
 import importlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
@@ -21,7 +22,7 @@ from graphgate_cpu.make.shrink import Config
 from graphgate_cpu.make.switches import switched
 
 
-def write_of_type(folder: Path, twin: Twin, family: Family) -> None:
+def write_of_type(folder: Path, twin: Twin, family: Family, sizes: Mapping[str, int]) -> None:
     """Write a twin of the config in the family's file, with a tokenizer of its own."""
     tokenizer = tokens.without_template(family)
     tokenizer.save_pretrained(folder)
@@ -31,10 +32,12 @@ def write_of_type(folder: Path, twin: Twin, family: Family) -> None:
             if key in section:
                 section[key] = token_id
     _layout_of(family).fit(config, tokenizer)
-    _write_model(folder, config, family)
+    _write_model(folder, config, family, sizes)
 
 
-def write_of_model(folder: Path, model: str, config: Config, family: Family) -> None:
+def write_of_model(
+    folder: Path, model: str, config: Config, family: Family, sizes: Mapping[str, int]
+) -> None:
     """Write a twin of a real model's config, not quantised, with that model's tokenizer."""
     try:
         tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(model)
@@ -43,7 +46,7 @@ def write_of_model(folder: Path, model: str, config: Config, family: Family) -> 
     tokenizer.save_pretrained(folder)
     config.pop("quantization_config", None)
     try:
-        _write_model(folder, config, family)
+        _write_model(folder, config, family, sizes)
     except KeyError as key:
         raise GraphgateError(f"its config.json lacks {key}, which {family.config_of} has") from key
 
@@ -52,10 +55,11 @@ def _layout_of(family: Family) -> ModuleType:
     return importlib.import_module(f"graphgate_cpu.make.layouts.{family.layout}")
 
 
-def _write_model(folder: Path, full_size: Config, family: Family) -> None:
-    """Write the shrunk config and its weights."""
+def _write_model(folder: Path, full_size: Config, family: Family, sizes: Mapping[str, int]) -> None:
+    """Write the shrunk config and its weights. `sizes` are those that a quantisation needs."""
     layout = _layout_of(family)
     config = layout.shrunk(full_size)
+    config["text_config"] |= sizes
     ends = {key: config[key] for key in ("bos_token_id", "eos_token_id")}
     (folder / "config.json").write_text(json.dumps(config, indent=1))
     (folder / "generation_config.json").write_text(json.dumps(ends, indent=1))

@@ -17,6 +17,8 @@ markup: [<｜System｜>, <｜User｜>, <｜Assistant｜>, <think>, </think>, ｜
 
 # The published values, at full size and without the quantisation. The layout shrinks them.
 config_of: deepseek-ai/DeepSeek-V4.1-Flash
+scheme: deepseek-fp8
+beyond_scheme: {FP4 experts: MXFP4}
 config:
   model_type: deepseek_v41
   architectures: [DeepseekV41ForCausalLM]

@@ -122,3 +122,6 @@ def mm_mxfp8(
     out = torch.empty(len(a), b.shape[1], dtype=out_dtype)
     _multiply_mxfp8(out, (a, a_descale), (b.T, b_descale))
     return out
+
+
+vars(mm_mxfp8)["is_backend_supported"] = lambda backend, _sm: backend in ("cutlass", "cute-dsl")

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from graphgate_cpu.gpu import attending
 from graphgate_cpu.gpu.attending import NO_LIMIT, Operands, Result, Scoring
+from graphgate_cpu.gpu.operators import flash_mla
 from graphgate_cpu.gpu.table import stands_in
 from graphgate_cpu.kernels import refuse_if
 from graphgate_cpu.kernels.recorder import kept_whole
@@ -142,11 +143,26 @@ def decode_latents(
     enable_pdl: bool | None = None,
     return_lse: bool = False,
     multi_ctas_kv_counter_buffer: Tensor | None = None,
+    sparse_mla_top_k: int = 0,
+    sparse_mla_top_k_lens: Tensor | None = None,
+    backend: str = "auto",
 ) -> Tensor:
-    """Attend with [request, query, head, cell]. A key's first cells are its value."""
+    """Attend with [request, query, head, cell]. A key's first cells are its value.
+
+    With `sparse_mla_top_k`, the table lists each query's own rows, and not its request's pages.
+    """
     _refuse_inexact(skip_softmax_threshold_scale_factor, None)
     refuse_if(return_lse, "the log-sums of TRT-LLM's latent attention")
+    refuse_if(sparse_mla_top_k_lens is not None, "TRT-LLM's latent attention with no rotated cells")
     requests, width = query.shape[:2]
+    if sparse_mla_top_k:
+        refuse_if(width != 1, "TRT-LLM's sparse attention with several queries a request")
+        rows = kv_cache.flatten(0, -2)[:, None]
+        slots = block_tables[..., :sparse_mla_top_k]
+        out, _, _ = flash_mla.attend_to_rows(
+            query[:, 0], rows, slots, float(bmm1_scale), kv_lora_rank, topk_length=seq_lens
+        )
+        return out[:, None]
     operands = _by_token(query.flatten(0, 1), (kv_cache, kv_cache[..., :kv_lora_rank]))
     result = attending.new_result(operands, None, with_log_sums=False)
     query_starts = torch.arange(requests + 1) * width
