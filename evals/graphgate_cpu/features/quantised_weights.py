@@ -1,8 +1,8 @@
-"""What Marlin and INT8 layers need where SGLang's bfloat16 is float32, and nothing is rounded."""
+"""What quantised layers need where SGLang's bfloat16 is float32, and no activation is rounded."""
 
 from graphgate.twins.devices import CUDA
 from graphgate_cpu.feature import Feature, Launch
-from graphgate_cpu.patching.patches import Patch, Rewrite, Wrap
+from graphgate_cpu.patching.patches import Patch, Replace, Rewrite, Wrap
 
 
 def _applies(launch: Launch) -> bool:
@@ -10,6 +10,7 @@ def _applies(launch: Launch) -> bool:
 
 
 def _patches() -> list[Patch]:
+    from graphgate_cpu.gpu import table
     from graphgate_cpu.gpu.operators import int8
 
     return [
@@ -23,6 +24,11 @@ def _patches() -> list[Patch]:
             "sglang.kernels.ops.quantization.int8_kernel:per_token_quant_int8",
             "its rounding would hide faults in noise",
             int8.keeping_unrounded,
+        ),
+        Replace(
+            "torch:_scaled_mm",
+            "on a CPU it reads the rounded activations",
+            table.operator("torch._scaled_mm"),
         ),
     ]
 

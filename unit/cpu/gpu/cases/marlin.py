@@ -118,7 +118,7 @@ def case_nvfp4():
 
     rows = randn(TOKENS, INPUTS)
     codes = random_codes(4, INPUTS, OUTPUTS)
-    scales = (random_scales(0, INPUTS // 16) * 64).to(torch.float8_e4m3fn).to(HALF)
+    scales = (8 + random_codes(3, INPUTS // 16, OUTPUTS)).to(HALF)  # each is exact in FP8
     whole = fp4.nvfp4_marlin_process_global_scale(torch.tensor([2.0**-8]).to("cuda", HALF))
     stored = fp4.nvfp4_marlin_process_scales(laid_out(scales))
     got = product(rows, "float4_e2m1f", repacked(codes, 4), stored, whole=whole)
@@ -182,6 +182,20 @@ def case_blocks_of_a_single_token():
     assert routes.view(3, 8).tolist() == [[1] + [3] * 7, [2] + [3] * 7, [0] + [3] * 7]
     assert experts.tolist() == [-1, 2, 5]
     assert counts.tolist() == [24, 1]
+
+
+def case_blocks_of_many_tokens_with_the_count_of_idle_ones():
+    from sglang.srt.layers.moe.fused_moe_triton import moe_align_block_size
+
+    for tokens in (40, 600):  # few enough for one block of threads, and too many
+        choices = ints([[1, -1]] * tokens)
+        routes, experts, counts = moe_align_block_size(
+            choices, 16, 4, return_inactive_prefix_count=True
+        )
+        blocks = -(-tokens // 16)
+        assert counts.tolist() == [2 * blocks * 16, blocks]
+        assert experts[: 2 * blocks].tolist() == [-1] * blocks + [1] * blocks
+        assert sorted(routes[:tokens].tolist()) == list(range(1, 2 * tokens, 2))
 
 
 def case_sum_of_routes():

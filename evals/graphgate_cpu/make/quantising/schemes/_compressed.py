@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from graphgate_cpu.make.quantising.scheme import Scheme, Stored
-from graphgate_cpu.make.quantising.schemes import _fused, _integers
+from graphgate_cpu.make.quantising.schemes import _fp8, _fused, _integers
 from graphgate_cpu.make.shrink import Config
 
 _METHOD = "compressed-tensors"
@@ -16,6 +16,7 @@ _FORMATS = (
     *("pack-quantized", "float-quantized", "int-quantized"),
     *("mxfp4-pack-quantized", "nvfp4-pack-quantized"),
 )
+_LARGEST_FP8 = torch.finfo(torch.float8_e4m3fn).max
 _LARGEST_ACTIVATION = 64  # times `_fused.bound`. Beyond it, a static scale would clip
 
 MXFP4 = {
@@ -78,7 +79,8 @@ def _is_exact(group: Config) -> bool:
         return False
     activations = group.get("input_activations")
     if group["format"] == "int-quantized":
-        return bool(activations and activations.get("dynamic"))
+        is_by_channel = group["weights"].get("strategy") == "channel"
+        return bool(is_by_channel and activations and activations.get("dynamic"))
     if group["format"] == "pack-quantized":
         return not activations
     return True
@@ -138,8 +140,9 @@ def _calibrated(module: str, weight: Tensor, weights: Any) -> dict[str, Tensor]:
     if weights.strategy == "tensor_group":
         state["weight_global_scale"] = generate_gparam(-bound, bound)
     extremes = _extremes(weight, weights)
-    if weights.strategy == "tensor":  # SGLang would round again to make fused modules agree
-        extremes = (-bound, bound)
+    if weights.strategy == "tensor":  # SGLang rounds these again, which must then change nothing
+        largest = _LARGEST_FP8 * _fp8.as_powers_of_two(bound / _LARGEST_FP8)
+        extremes = (-largest, largest)
     scales, zeros = calculate_qparams(*extremes, weights, state.get("weight_global_scale"))
     return state | {"weight_scale": scales, "weight_zero_point": zeros}
 
@@ -158,7 +161,7 @@ def _of_activations(module: str, settings: Any) -> dict[str, Tensor]:
     activations = settings.input_activations
     if activations is None or activations.dynamic is True:
         return {}
-    scale = _LARGEST_ACTIVATION * _fused.bound(module) / torch.finfo(torch.float8_e4m3fn).max
+    scale = _LARGEST_ACTIVATION * _fused.bound(module) / _LARGEST_FP8
     if activations.strategy == "tensor_group":
         return {"input_global_scale": 1 / scale}
     return {"input_scale": scale}

@@ -19,4 +19,4 @@ def groups_in_act_order(module: str, inputs: int, group_size: int) -> torch.Tens
 
 def bound(module: str) -> torch.Tensor:
     """Return a magnitude above a twin's weights, from which to take one scale for them all."""
-    return 3 + 3 * torch.rand(1, generator=generator(module))
+    return 3 * 8 ** torch.rand(1, generator=generator(module))

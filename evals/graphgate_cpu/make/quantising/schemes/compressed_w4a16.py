@@ -20,5 +20,5 @@ SCHEME = _compressed.scheme(
         _group(r"re:.*layers\.3\..*o_proj", num_bits=8, strategy="channel", group_size=None),
         _group(r"re:.*layers\.3\..*\.experts\.", group_size=32),
     ],
-    ignore=(r"re:.*layers\.1\.self_attn", r"re:.*[._]gate$"),
+    ignore=(r"re:.*layers\.1\..*(o_proj|shared_expert)", r"re:.*[._]gate$"),
 )

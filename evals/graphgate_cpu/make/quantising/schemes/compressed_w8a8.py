@@ -36,8 +36,9 @@ def _for(group: Config, *patterns: str) -> Config:
 
 SCHEME = _compressed.scheme(
     [
-        _for(_FP8_BY_CHANNEL, "lm_head", r"layers\.[03]\.mlp\."),
-        _for(_FP8_BY_BLOCK, r"layers\.1\.(self_attn|mlp)\."),
+        # SGLang can't load blocks into a fused layer, unless their group's target is `Linear`.
+        _for(_FP8_BY_BLOCK, r"layers\.1\..*\.(o_proj|experts\.)"),
+        _for(_FP8_BY_CHANNEL, "lm_head", r"layers\.1\.", r"layers\.[03]\.mlp\."),
         _for(_FP8_BY_TENSOR, r"layers\.2\.(self_attn|mlp)\."),
         _for(_FP8_WEIGHTS_ALONE, r"layers\.3\.self_attn\."),
         # SGLang must find these from the name of the layer that it fuses them into.
