@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.engine, pytest.mark.long]
 # A file of SGLang, a text in it and what takes its place. Each harms only its own variant.
 FAULTS = {
     "awq": ("layers/quantization/marlin_utils.py", "[:, undo_interleave].ravel()", ".ravel()"),
-    "gptq": (
+    "gptq-act-order": (
         "hardware_backend/gpu/quantization/gptq_kernels.py",
         "c.partition_weight_shape[0] != c.full_weight_shape[0]",
         "c.partition_weight_shape[1] != c.full_weight_shape[1]",

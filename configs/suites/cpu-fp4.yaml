@@ -1,4 +1,5 @@
-# Twins with FP4 weights, served through Marlin as on an H100. See docs/reference/quantised.md.
+# Twins with FP4 weights, served through Marlin as on an H100. Each is compared with transformers
+# on the values that its weights stand for. See docs/reference/quantised.md.
 model: tiny-random-gpt-oss-in-mxfp4
 oracle: transformers
 server:
@@ -6,16 +7,18 @@ server:
 
 baseline: mxfp4
 variants:
-  mxfp4:
+  mxfp4:  # as gpt-oss is published. Each rank skips the routes to the other's experts
     args: {tp-size: 2, ep-size: 2}
     expect: {settings: {moe-runner-backend: marlin, ep-size: 2}}
 
   nvfp4:
     model: tiny-random-qwen3-moe-in-nvfp4
     optional: true
+    expect: &cuda {settings: {device: cuda}}
 
-  compressed-fp4:
+  compressed-fp4:  # it needs SGLang 1.0.1
     model: tiny-random-qwen3-moe-in-compressed-fp4
     optional: true
+    expect: *cuda
 
 probes: [text]
