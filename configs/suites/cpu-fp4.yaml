@@ -8,15 +8,15 @@ server:
 baseline: mxfp4
 variants:
   mxfp4:  # as gpt-oss is published. Each rank skips the routes to the other's experts
-    args: {tp-size: 2, ep-size: 2}
-    expect: {settings: {moe-runner-backend: marlin, ep-size: 2}}
+    args: &marlin {tp-size: 2, ep-size: 2, moe-runner-backend: marlin}
+    expect: {settings: *marlin}
 
   nvfp4:
     model: tiny-random-qwen3-moe-in-nvfp4
     optional: true
     expect: &cuda {settings: {device: cuda}}
 
-  compressed-fp4:  # it needs SGLang 1.0.1
+  compressed-fp4:  # from SGLang 1.0.1 on, which has dense layers in MXFP4
     model: tiny-random-qwen3-moe-in-compressed-fp4
     optional: true
     expect: *cuda

@@ -34,6 +34,11 @@ variants:
     expect: *cuda
 
   compressed-w4a16:
+    model: tiny-random-qwen2-moe-in-compressed-w4a16
+    optional: true
+    expect: *cuda
+
+  compressed-mla:  # from SGLang 1.0.1 on, which can fuse and absorb latent attention's packed weights
     model: tiny-random-deepseek-v3-in-compressed-w4a16
     optional: true
     expect: *cuda

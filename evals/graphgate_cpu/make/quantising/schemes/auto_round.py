@@ -59,7 +59,7 @@ SCHEME = Scheme(
             "model.layers.0.self_attn.o_proj": {"bits": 8},
             "model.language_model.layers.0.self_attn.o_proj": {"bits": 8},
             r".*layers\.1\.self_attn\..*": {"bits": _PLAIN_BITS},
-            r".*layers\.2\.self_attn\.[qkv]_proj": {"group_size": 32},
+            r".*layers\.2\.self_attn\.(q|k|v|qkv)_proj": {"group_size": 32},
         },
     },
     recognises=_recognises,
