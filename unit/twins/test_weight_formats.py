@@ -72,6 +72,12 @@ def test_a_dynamic_rule_changes_the_bits():
     assert store("gptq", ATTENTION.format(2, "q"))["qweight"].shape == (256 // 4, 64)
 
 
+@pytest.mark.parametrize("name", ["awq", "gptq", "auto-round"])
+def test_latent_attention_is_refused_where_it_could_not_be_served(name):
+    with pytest.raises(scheme.UnfitError, match="latent attention"):
+        store(name, ATTENTION.format(0, "kv_b"))
+
+
 @pytest.mark.parametrize("name", ["gptq-head", "compressed-w4a16", "compressed-w8a8"])
 def test_the_head_is_quantised(name):
     assert not torch.equal(store(name, "lm_head")["values"], weight())

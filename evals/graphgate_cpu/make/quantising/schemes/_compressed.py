@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from graphgate_cpu.make.quantising.scheme import Scheme, Stored
+from graphgate_cpu.make.quantising.scheme import Scheme, Stored, UnfitError
 from graphgate_cpu.make.quantising.schemes import _fp8, _fused, _integers
 from graphgate_cpu.make.shrink import Config
 
@@ -103,6 +103,8 @@ def _store(module: str, weight: Tensor, config: Config) -> Stored | None:
     group = _group_of(module, config)
     if group is None or not _integers.fits(weight):
         return None
+    if ".experts." in module and group["format"] == MXFP4["format"]:
+        raise UnfitError("SGLang does not load experts from compressed-tensors' MXFP4")
     tensors, values = compressed(module, weight, group)
     return Stored({f"{module}.{key}": tensor for key, tensor in tensors.items()}, values)
 

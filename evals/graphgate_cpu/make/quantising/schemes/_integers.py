@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from graphgate_cpu.make.quantising.scheme import IN_LAYERS, SIZES, Stored
+from graphgate_cpu.make.quantising.scheme import IN_LAYERS, SIZES, Stored, UnfitError
 from graphgate_cpu.make.quantising.schemes import _fused
 from graphgate_cpu.make.shrink import Config
 
@@ -32,6 +32,12 @@ def fits(weight: Tensor) -> bool:
     """Say whether a weight is made of Marlin's whole tiles."""
     outputs, inputs = weight.shape
     return bool(outputs % 64 == 0 and inputs % 128 == 0)
+
+
+def refuse_latent_attention(module: str) -> None:
+    """Raise UnfitError for the weight that SGLang unpacks with an operator that has no stand-in."""
+    if module.endswith("kv_b_proj"):
+        raise UnfitError("graphgate can't serve latent attention from AWQ's or GPTQ's layout")
 
 
 def rounded(weight: Tensor, groups: Tensor, bits: int, *, is_symmetric: bool) -> Rounded:
@@ -69,6 +75,7 @@ def suits_gptq(settings: Config) -> bool:
 
 def as_gptq(module: str, weight: Tensor, settings: Config) -> Stored:
     """Store a weight symmetrically, with several inputs in each word."""
+    refuse_latent_attention(module)
     bits = settings["bits"]
     group_size = settings["group_size"]
     groups = groups_in_order(weight.shape[1], group_size)

@@ -29,6 +29,7 @@ def _packed(codes: Tensor) -> Tensor:
 def _store(module: str, weight: Tensor, config: Config) -> Stored | None:
     if not _integers.fits(weight):
         return None
+    _integers.refuse_latent_attention(module)
     groups = _integers.groups_in_order(weight.shape[1], config["group_size"])
     integers = _integers.rounded(weight, groups, _BITS, is_symmetric=False)
     tensors = {
