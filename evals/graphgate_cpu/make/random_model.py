@@ -9,7 +9,7 @@ from graphgate.errors import GraphgateError
 from graphgate.twins import families
 from graphgate_cpu.make import shrink
 
-_MOST_WEIGHTS = 100_000_000  # a real vocabulary takes up to 70 million of them
+_MOST_WEIGHTS = 170_000_000  # a real vocabulary takes up to 140 million of a quantised twin's
 _LEANING = 0.65  # the cosine between a row of the head and the embedding of the token before
 
 
