@@ -6,6 +6,7 @@ So types, constexpr values and errors are exactly those of the kernel that a GPU
 import ast
 import contextlib
 import functools
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -57,8 +58,7 @@ class _Generator(_STOCK_GENERATOR):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        code = self.jit_fn.fn.__code__
-        for name in (*code.co_names, *code.co_freevars, "tl"):  # which only annotations may name
+        for name in set(re.findall(r"\w+", self.jit_fn.src)):
             if name in self.gscope:
                 self.gscope[name] = self._acceptable(self.gscope[name])
 
@@ -112,6 +112,8 @@ def binder(kernel: Any) -> Any:
 
 def to_ir(kernel: Any, arguments: dict[str, Any], known: Specialization, options: Any) -> str:
     """Compile a kernel. Raises CompileError if a GPU server could not have compiled it either."""
+    if kernel.is_gluon():
+        raise UnsupportedError("It is written in Gluon")
     options = {"enable_fp_fusion": True, "debug": kernel.debug, **options}
     options["sanitize_overflow"] = False
     try:

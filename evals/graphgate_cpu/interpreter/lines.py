@@ -46,7 +46,7 @@ def note(text: str) -> None:
 
 
 @functools.cache
-def _wanted_marks() -> dict[str, list[int] | None]:
+def wanted_marks() -> dict[str, list[int] | None]:
     """Return the marks that graphgate records in this server, by file. None is for every line."""
     try:
         orders = json.loads(Path(os.environ["GRAPHGATE_WATCH"]).read_bytes())
@@ -59,7 +59,7 @@ def wanted_of(kernel: FunctionType) -> list[list[int] | None]:
     """Return what is recorded of a kernel and of each helper: some marks, or None for all."""
     wanted: list[list[int] | None] = []
     for function in digests.reached(kernel):
-        for name, marks in _wanted_marks().items():
+        for name, marks in wanted_marks().items():
             if not function.__code__.co_filename.endswith(f"/{name}"):
                 continue
             if marks is None:

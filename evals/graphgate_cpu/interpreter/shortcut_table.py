@@ -62,19 +62,19 @@ class Choice:
     """Chooses between a kernel and its shortcut, for the launches with one set of constexprs."""
 
     def __init__(self, kernel: FunctionType) -> None:
-        self._shortcut = find(kernel)
+        self.shortcut = find(kernel)
         self._launches = 0
         self._is_sampled = False
-        if self._shortcut is not None:
+        if self.shortcut is not None:
             wanted = lines.wanted_of(kernel)
             self._is_sampled = None in wanted
             if any(wanted):  # a change can also put back a source that the shortcut knows
-                self._shortcut = None
+                self.shortcut = None
 
     def run(self, launch: Launch, run_kernel: Callable[[], None]) -> None:
         self._launches += 1
         is_a_sample = self._launches <= _FIRST_SAMPLES or self._launches % _SAMPLE_EVERY == 0
-        shortcut = None if self._is_sampled and is_a_sample else self._shortcut
+        shortcut = None if self._is_sampled and is_a_sample else self.shortcut
         if shortcut is None or not shortcut(launch):
             run_kernel()
 
