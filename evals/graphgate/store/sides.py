@@ -8,6 +8,7 @@ from graphgate.store import jsonfiles
 from graphgate.store.reference import Reference
 from graphgate.store.result import Finding, Role, finding
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.twins.twin import Twin
 
 OF_BASELINE: tuple[Role, ...] = ("baseline", "reference")  # the sides that speak for the baseline
 
@@ -89,7 +90,7 @@ def on_build(variant: str, ref: str) -> str:
 def resolve(folder: VariantFolder) -> Sides:
     """Find a variant's sides as they are now. Another variant may still be running."""
     sides = Sides()
-    if not folder.is_baseline:
+    if not folder.is_baseline and not _has_another_twin_than_the_baseline(folder):
         _add_baseline(folder, sides)
     if folder.reference:
         sides.usable.append(ReferenceSide(folder.reference))
@@ -100,6 +101,17 @@ def resolve(folder: VariantFolder) -> Sides:
     if folder.manifest.against:  # last, as the others tell which of the two builds is wrong
         _add_other_build(folder, folder.manifest.against.ref, sides)
     return sides
+
+
+def _has_another_twin_than_the_baseline(folder: VariantFolder) -> bool:
+    """Say whether only the oracle can judge a variant, as two twins have unrelated weights."""
+    settings = folder.manifest.settings
+    models = set()
+    for name in (folder.name, settings.baseline):
+        variant = settings.variants.get(name)
+        models.add((variant and variant.model) or settings.model)
+    are_twins = all(model and Twin.named(model) for model in models)
+    return bool(settings.oracle) and are_twins and len(models) > 1
 
 
 def _add_baseline(folder: VariantFolder, sides: Sides) -> None:
