@@ -2,7 +2,4 @@
 extends: cpu-deepseek-v3
 model: tiny-random-glm4-moe-lite
 variants:
-  # cpu-deepseek-v3 has these.
-  hicache: null
-  cuda-dp2-ep2: null
-  cuda-deepep: null
+  hicache: null  # cpu-deepseek-v3 has it

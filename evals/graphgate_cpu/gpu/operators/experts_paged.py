@@ -6,17 +6,15 @@ from typing import Any
 from torch import Tensor
 
 from graphgate_cpu.gpu.table import stands_in
+from graphgate_cpu.kernels import refuse_if
 from graphgate_cpu.kernels.recorder import kept_whole
 
 _ABSENT = -1
+_OF_A_PLACING = 7  # the tensors that `_place` takes after the choices
 
 
-@stands_in("jit.paged_experts.paged_experts_decide")
-@kept_whole
-def decide(
-    _template: Any,
+def _place(
     topk: Tensor,
-    weights: Tensor,
     step: Tensor,
     slot_expert: Tensor,
     expert_slot: Tensor,
@@ -24,10 +22,11 @@ def decide(
     src: Tensor,
     dst: Tensor,
     count: Tensor,
-    run_ids: Tensor,
-    run_w: Tensor,
-) -> None:
-    """Give each chosen expert a slot, in place of the least recently used, and list the copies."""
+) -> Tensor:
+    """Give each chosen expert a slot, in place of the least recently used, and list the copies.
+
+    Return the slot of each choice. Padding has none.
+    """
     if len(topk) > len(slot_expert):
         raise RuntimeError(f"{len(topk)} choices may not fit {len(slot_expert)} slots")
     step += 1
@@ -48,9 +47,21 @@ def decide(
         src[int(count)] = expert
         dst[int(count)] = slot
         count += 1
-    run_ids.zero_()
-    run_ids[is_routed] = expert_slot[needed]
-    run_w.copy_(weights.masked_fill(~is_routed, 0))
+    return expert_slot[topk.long() * is_routed].masked_fill(~is_routed, _ABSENT)
+
+
+@stands_in("jit.paged_experts.paged_experts_decide")
+@kept_whole
+def decide(_template: Any, topk: Tensor, *tensors: Tensor) -> None:
+    """Place a step's experts. From 1.0.1, also write each choice's slot and weight."""
+    if len(tensors) == _OF_A_PLACING:
+        _place(topk, *tensors)
+        return
+    refuse_if(len(tensors) != _OF_A_PLACING + 3, "paging experts with other arguments")
+    weights, *placing, run_ids, run_w = tensors
+    slots = _place(topk, *placing)
+    run_ids.copy_(slots.clamp_min(0))
+    run_w.copy_(weights.masked_fill(slots == _ABSENT, 0))
 
 
 @stands_in("jit.paged_experts.paged_experts_gather")
@@ -63,7 +74,7 @@ def gather(
     src: Tensor,
     dst: Tensor,
     count: Tensor,
-    blocks: int,
+    blocks: int = 256,
 ) -> None:
     """Copy the listed experts into their slots. Each table is given by its address."""
     copies = list(zip(src.tolist(), dst.tolist(), strict=True))[: int(count)]
