@@ -23,7 +23,8 @@ variants:
       enable-eplb: true
       eplb-rebalance-num-iterations: 30
       ep-num-redundant-experts: 2
-    env: {SGLANG_OPT_DG_COMPACT_EAGER: 1}  # or DeepGEMM gets only the layout that graphs use
+      cuda-graph-bs-prefill: [16, 64]  # some of the probes' prompts fit neither, and run eagerly
+    env: {SGLANG_OPT_DG_COMPACT_EAGER: 1}  # outside graphs, DeepGEMM gets its other layout
     expect: {settings: {attn-dp-size: 2, moe-runner-backend: deep_gemm, enable-eplb: true}}
 
   deepep:  # DeepEP's normal mode for prefills, and that of low latency for decoding
@@ -55,4 +56,4 @@ variants:
     optional: true
     model: tiny-random-qwen3-moe-in-awq
 
-probes: [text, chunk-edge, dp-ranks]
+probes: [text, prefix, chunk-edge, concurrent, dp-ranks]
