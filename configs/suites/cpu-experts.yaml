@@ -1,6 +1,6 @@
 # The ways in which a GPU server runs a large MoE, on twins. Each is compared with transformers.
 # Needs the extra `cpu`, and no GPU. See docs/reference/cuda.md.
-model: tiny-random-deepseek-v3
+model: tiny-random-qwen3-vl-moe
 oracle: transformers
 server:
   args:
@@ -12,9 +12,32 @@ server:
     cuda-graph-bs-decode: [1, 4]
   expect: {prefill_graph: true, decode_graph: true}
 
-baseline: dp2-ep2
+baseline: paged
 variants:
+  paged:  # fewer slots on the GPU than a prefill needs
+    args: &paged {enable-paged-experts: true, paged-experts-num-resident: 2}
+    expect: {settings: *paged}
+    known_gaps: &deepstack
+      - reason: Under the prefill graph, SGLang leaves out Qwen3-VL's DeepStack image features
+        releases: [0.5.23]
+        nats: 3.8
+
+  paged-marlin:  # experts that are repacked as they load
+    optional: true
+    model: tiny-random-qwen3-moe-in-awq
+    args: *paged
+    expect: {settings: *paged}
+
+  trtllm:  # FlashInfer's MoE, on a GB300
+    optional: true
+    args: &trtllm {moe-runner-backend: flashinfer_trtllm}
+    env: {GRAPHGATE_CPU_CARD: GB300}
+    expect: {settings: *trtllm}
+    known_gaps: *deepstack
+
   dp2-ep2:  # attention DP, with DeepGEMM's experts, which EPLB moves between the ranks
+    optional: true
+    model: tiny-random-deepseek-v3
     args:
       tp-size: 2
       ep-size: 2
@@ -32,28 +55,5 @@ variants:
     model: tiny-random-deepseek-v3-in-block-fp8
     args: &deepep {tp-size: 2, attn-dp-size: 2, moe-a2a-backend: deepep}
     expect: {settings: *deepep}
-
-  trtllm:  # FlashInfer's MoE, on a GB300
-    optional: true
-    model: tiny-random-qwen3-vl-moe
-    args: &trtllm {moe-runner-backend: flashinfer_trtllm}
-    env: {GRAPHGATE_CPU_CARD: GB300}
-    expect: {settings: *trtllm}
-    known_gaps: &deepstack
-      - reason: Under the prefill graph, SGLang leaves out Qwen3-VL's DeepStack image features
-        releases: [0.5.23]
-        nats: 3.8
-
-  paged:  # fewer slots on the GPU than a prefill needs
-    optional: true
-    model: tiny-random-qwen3-vl-moe
-    args: &paged {enable-paged-experts: true, paged-experts-num-resident: 2}
-    expect: {settings: *paged}
-    known_gaps: *deepstack
-
-  paged-marlin:  # experts that are repacked as they load
-    extends: paged
-    optional: true
-    model: tiny-random-qwen3-moe-in-awq
 
 probes: [text, prefix, chunk-edge, concurrent, dp-ranks]

@@ -27,7 +27,7 @@ def _patches() -> list[Patch]:
     return [
         Wrap(
             "torchvision.transforms.v2.functional:resize",
-            "on a GPU it rounds some pixels the other way, which is more drift than a twin may have",
+            "on a GPU it rounds some pixels the other way, which would look like a fault",
             _as_on_a_cpu,
         ),
     ]
