@@ -69,7 +69,8 @@ def _judged(model_type: str, device: str, variant: VariantResult) -> Row:
     drifts = max(text, default=None), max(images, default=None)
     if variant.verdict == "pass":
         return Row(model_type, AGREES, device, *drifts)
-    is_answered = variant.verdict == "fail" and text and not variant.findings
+    is_broken = any(finding.verdict in ("fail", "error") for finding in variant.findings)
+    is_answered = variant.verdict == "fail" and text and not is_broken
     why = " ".join(variant.reason.split())
     return Row(model_type, DIFFERS if is_answered else NO_ANSWER, device, *drifts, why)
 

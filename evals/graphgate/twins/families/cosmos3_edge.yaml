@@ -8,3 +8,4 @@ renamed:  # transformers gives the tower the names of the language model's parts
   '(visual.*)up_proj': '\1fc1'
   '(visual.*)down_proj': '\1fc2'
 also_in: transformer
+pixels: {size: {shortest_edge: 65536, longest_edge: 16777216}}  # SGLang reads none from the files

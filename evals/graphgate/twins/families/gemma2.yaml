@@ -1,1 +1,2 @@
 needs_cuda: true
+also_saved: {attn_implementation: eager}  # any other of transformers leaves the scores uncapped

@@ -5,3 +5,4 @@ config:
   insert_layer_id: 1
   text_config: {rope_parameters: {mrope_section: [11, 11, 10], mrope_interleaved: true}}
   vision_config: {patch_size: 14, image_size: 980}
+also_saved: {mrope_mode: canvas, text_config: {full_attention_interval: 4}}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from graphgate_cpu.gpu import attending
@@ -57,11 +58,22 @@ def flash_attn_with_kvcache(
     is_shifted = cache_batch_idx is not None or cache_leftpad is not None
     refuse_if(page_table is None or is_shifted, "FlashAttention on a cache that is not paged")
     refuse_if(attention_chunk or only_qv, "FlashAttention in chunks, or without keys")
+    requests_and_length = q.shape[:2]
+    has_one_length = cu_seqlens_q is None
+    if has_one_length:
+        has_more = qv is not None or out is not None or return_softmax_lse
+        refuse_if(has_more, "FlashAttention on requests of one length, with more than queries")
+        requests, max_seqlen_q = requests_and_length
+        cu_seqlens_q = torch.arange(requests + 1) * max_seqlen_q
+        q = q.flatten(0, 1)
     operands = Operands(q, k_cache, v_cache, qv)
     scoring = Scoring(scale_of(softmax_scale, operands), causal, *window_size, softcap, sinks)
     batch = Batch(cu_seqlens_q, max_seqlen_q, cache_seqlens, page_table)
     descales = Descales(q_descale, k_descale, v_descale)
-    return run(operands, scoring, batch, descales, out, with_log_sums=return_softmax_lse)
+    result = run(operands, scoring, batch, descales, out, with_log_sums=return_softmax_lse)
+    if has_one_length:
+        return result.unflatten(0, requests_and_length)
+    return result
 
 
 @stands_in("sgl_fa3.flash_attn_varlen_func", "sgl_kernel.flash_attn_varlen_func")

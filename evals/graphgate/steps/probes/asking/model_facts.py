@@ -58,7 +58,8 @@ def indexed_length(config: dict[str, Any]) -> int:
 
     An indexer keeps `index_topk` rows, and may first narrow them down to some blocks.
     """
-    rows = files.text_setting(config, "index_topk") or 0
+    budget = files.text_setting(config, "indexer_budget")  # Qwen4's, in tokens
+    rows = files.text_setting(config, "index_topk") or budget or 0
     blocks = files.text_setting(config, "candidate_topk_blocks") or 0
     candidate_rows = blocks * (files.text_setting(config, "candidate_block_size") or 0)
     text_config = config.get("text_config") or config
