@@ -1,2 +1,2 @@
-like: qwen3_next
+like: qwen3_5_text
 tokenizer_class: Qwen3_5Tokenizer

@@ -1,1 +1,1 @@
-like: qwen3_next
+also_saved: {full_attention_interval: 4}

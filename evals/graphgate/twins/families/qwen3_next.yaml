@@ -1,1 +1,2 @@
-also_saved: {full_attention_interval: 4}
+like: qwen3_5_text
+needs_cuda: true
