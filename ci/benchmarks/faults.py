@@ -28,7 +28,7 @@ FEW = "text,image,jpeg,same-text,video"
 SOON = ["--set", "server.stall_timeout=30", "--set", "server.startup_timeout=180"]
 
 
-def _apply(package: Path, edits: list[dict[str, Any]]) -> None:
+def apply(package: Path, edits: list[dict[str, Any]]) -> None:
     for edit in edits:
         lines = (file := package / edit["file"]).read_text().splitlines(True)
         start = edit.get("line", 1) - 1
@@ -37,7 +37,7 @@ def _apply(package: Path, edits: list[dict[str, Any]]) -> None:
         file.write_text("".join(lines[:start]) + rest.replace(edit["old"], edit["new"], 1))
 
 
-def _graphgate(checkout: Checkout, *words: str) -> tuple[dict[str, Any], int]:
+def graphgate(checkout: Checkout, *words: str) -> tuple[dict[str, Any], int]:
     started, command = time.monotonic(), [sys.executable, "-P", "-m", "graphgate", *words, "--json"]
     done = subprocess.run(command, cwd=checkout.path, capture_output=True, text=True)
     said = json.loads(done.stdout) if done.stdout else {"verdict": "refused", "reason": done.stderr}
@@ -66,25 +66,25 @@ def _is_by_traffic_alone(result: dict[str, Any]) -> bool:
 
 def measure(name: str, fault: dict[str, Any], checkout: Checkout, out: Path) -> dict[str, Any]:
     if "on_main" in fault:  # a bug that the release still has is first mended there
-        _apply(checkout.package, fault["on_main"])
+        apply(checkout.package, fault["on_main"])
         checkout.git("commit", "-qam", "Mend the bug")
-    _apply(checkout.package, fault["edits"])
+    apply(checkout.package, fault["edits"])
     try:
         folder = out / f"{name}-{time.strftime('%H%M%S')}"
         command = "run", "--against", "main", *SOON, "--out"
         result: dict[str, Any] = {}
         if name.startswith("bug-") or "probes" in fault:
             few = fault.get("probes", FEW)
-            result, seconds = _graphgate(checkout, *command, f"{folder}-few", "--probes", few)
+            result, seconds = graphgate(checkout, *command, f"{folder}-few", "--probes", few)
         if result.get("verdict") != "fail":
-            result, seconds = _graphgate(checkout, *command, str(folder))
+            result, seconds = graphgate(checkout, *command, str(folder))
         row = {"name": name, "outcome": _outcome(result), "seconds": seconds}
         row["chosen"] = [f"{run['model']} {run['variants']}" for run in result.get("chosen", ())]
         row["reason"] = result["reason"]
         row["by_traffic_alone"] = _is_by_traffic_alone(result)
         if fault.get("bisect"):
             ends = ["--good", "main", "--bad", ".", "--out", f"{folder}-bisect"]
-            found, seconds = _graphgate(checkout, "bisect", result["suite"], *ends)
+            found, seconds = graphgate(checkout, "bisect", result["suite"], *ends)
             row["bisect"] = f"{found['hunks']} in {found['launches']} launches and {seconds} s"
     finally:
         checkout.git("reset", "-q", "--hard", checkout.first)

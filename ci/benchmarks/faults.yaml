@@ -8,6 +8,9 @@ warm-up:  # main's answers are cached after this one, and the next is timed
 refactor-model:
   edits:
     - {file: srt/models/qwen3_vl.py, old: "base if t == 1 else base.repeat(t, 1)", new: "base.repeat(t, 1)"}
+refactor-qwen3-vl:  # kernel_edit.py times this one
+  release: 1.0.1
+  edits: [{file: srt/models/qwen3_vl.py, old: "x_fc1, _ = self.linear_fc1(x)", new: "x_fc1 = self.linear_fc1(x)[0]"}]
 refactor-scheduler:
   edits:
     - {file: srt/managers/schedule_batch.py, old: "self.retraction_count += 1", new: "self.retraction_count = self.retraction_count + 1"}

@@ -46,6 +46,7 @@ def with_no_suite(tmp_path, before, after):
 def test_a_kernels_line_that_ran_passes_and_says_what_was_not_checked(tmp_path):
     result, said = with_no_suite(tmp_path, "x * 2", "2 * x")
     assert result.verdict == "pass"
+    assert "the kernel ran on a CPU, which shows no race or rounding" in result.reason
     assert "scale ran on a CPU, in float32. Races, rounding" in said
 
 

@@ -33,6 +33,7 @@ change_not_run:
 only_reports:
   what: "These did not run, but they only log, raise or count metrics: {{ harmless | lines }}"
 kernels_interpreted:
+  reach: "the {{ 'kernels' if kernels[1:] else 'kernel' }} ran on a CPU, which shows no race or rounding"
   what: "{{ kernels | some }} ran on a CPU, in float32. Races, rounding and a GPU's limits were not checked"
 change_not_checked:
   reach: "{{ parts[0] }}{% if parts[1:] %} and {{ parts | length - 1 }} more{% endif %} could not be checked"

@@ -11,7 +11,7 @@ from graphgate.change.reach.record import Candidate
 from graphgate.common import project
 from graphgate.suite.load import Suite, Variant
 from graphgate.twins.choice import catalogue
-from graphgate.twins.choice.catalogue import Catalogue
+from graphgate.twins.choice.catalogue import AS_CUDA, Catalogue
 from graphgate.twins.twin import Twin
 
 _PACKAGE = "python/sglang/"
@@ -61,7 +61,16 @@ def _files_on_record(
     for name in shipped.suites:
         if shipped.twin_of(name) in twins:
             files |= shipped.reach.files_run_by(_nearest(shipped, name, suite, variant))
+            files |= _files_as_cuda(shipped, name)
     return files
+
+
+def _files_as_cuda(shipped: Catalogue, recorded: str) -> set[str]:
+    """Return the files that a recorded suite's twin runs on the branches that a GPU takes."""
+    candidate = Candidate(recorded, AS_CUDA)
+    if candidate not in shipped.reach.candidates:
+        return set()
+    return shipped.reach.files_run_by(candidate)
 
 
 def _nearest(shipped: Catalogue, recorded: str, suite: Suite, variant: Variant) -> Candidate:
@@ -83,7 +92,7 @@ def _files_of_like_models(shipped: Catalogue, variant: Variant) -> set[str]:
     for candidate in shipped.reach.candidates:
         if candidate.variant != shipped.suites[candidate.suite].baseline:
             continue
-        files = shipped.reach.files_run_by(candidate)
+        files = shipped.reach.files_run_by(candidate) | _files_as_cuda(shipped, candidate.suite)
         of_all.append(files)
         if variant.guards_any(name for name in files if name.startswith("srt/models/")):
             of_guarded_models.append(files)
