@@ -45,6 +45,31 @@ variants:
     args: {device: cuda, attention-backend: null, page-size: null}
     expect: {settings: {device: cuda}}
 
+  flashinfer-eagle:  # SGLang's default for a tree of drafts
+    extends: cuda-eagle
+    optional: true
+    args: &flashinfer {attention-backend: flashinfer}
+    expect: {settings: *flashinfer}
+
+  trtllm-eagle:  # a GB300's default for heads of 64 or more. This twin's would get FlashAttention 4
+    extends: cuda-eagle
+    optional: true
+    args: {attention-backend: trtllm_mha, speculative-eagle-topk: 1, speculative-num-draft-tokens: 4}
+    env: {GRAPHGATE_CPU_CARD: GB300}
+    expect: {settings: {attention-backend: trtllm_mha}}
+
+  prefill-cp:  # from SGLang 1.0.1 on. Llama's own class can't share a prompt between ranks
+    extends: cuda
+    optional: true
+    model: tiny-random-qwen3
+    args: &prefill-cp
+      tp-size: 2
+      attn-cp-size: 2
+      enable-prefill-cp: true
+      cp-strategy: zigzag
+      attention-backend: flashinfer
+    expect: {settings: *prefill-cp}
+
   cuda-dflash:
     extends: dflash
     optional: true

@@ -11,6 +11,16 @@ variants:
   cuda-graphs:
     known_gaps: *deepstack
 
+  full-graphs:  # one graph for a whole prefill, and one for the vision tower, with Triton's attention
+    extends: cuda-graphs
+    optional: true
+    args:
+      cuda-graph-backend-prefill: full
+      decode-attention-backend: fa3
+      mm-attention-backend: triton_attn
+      enable-precise-embedding-interpolation: true  # or the tower's graph places patches otherwise
+    env: {SGLANG_VIT_ENABLE_CUDA_GRAPH: 1}
+
   hicache:  # much of the cache's code matters only with pages, eviction, adapters or other tiers
     guards: [srt/mem_cache/*]
 
