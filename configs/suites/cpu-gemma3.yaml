@@ -11,6 +11,7 @@ known_gaps:
 
 # These two use the Triton backend. docs/sglang-faults.md has the faults.
 variants:
+  cuda-triton: null  # it has the same gaps as these
   decode-graph:
     # Text in the same prefill as an image would kill the scheduler.
     args: &one-at-a-time {prefill-max-requests: 1}

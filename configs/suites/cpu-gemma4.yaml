@@ -10,6 +10,7 @@ known_gaps:
 variants:
   bcg: null  # SGLang refuses Gemma 4 the attention backend of a graph on a CPU
   # cpu-gemma3 has these for a model with windows.
+  cuda-triton: null
   decode-graph: null
   ngram: null
   lora: null
