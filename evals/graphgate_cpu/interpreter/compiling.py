@@ -51,7 +51,7 @@ def _attribute(owner: Any, name: str) -> Any:
     return getattr(owner, name)
 
 
-class _Generator(_STOCK_GENERATOR):  # type: ignore[misc]
+class _Generator(_STOCK_GENERATOR):
     """Triton's code generator, which also marks each line."""
 
     sees_true_types = False

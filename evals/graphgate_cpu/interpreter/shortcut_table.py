@@ -12,7 +12,7 @@ from types import FunctionType, SimpleNamespace
 
 from torch import Tensor
 
-from graphgate_cpu.interpreter import digests, lines, shortcuts
+from graphgate_cpu.interpreter import digests, lines
 
 
 class Launch(SimpleNamespace):
@@ -44,6 +44,7 @@ def shortcut(kernel: str, *known_digests: str) -> Callable[[Shortcut], Shortcut]
 @functools.cache
 def table() -> dict[str, dict[str, Shortcut]]:
     """Return every shortcut, by its kernel's name and digest."""
+    shortcuts = importlib.import_module(f"{__package__}.shortcuts")
     for module in pkgutil.iter_modules(shortcuts.__path__):
         importlib.import_module(f"{shortcuts.__name__}.{module.name}")
     return _TABLE

@@ -22,7 +22,8 @@ def of_storage(tensor: Tensor, *, make: bool = False) -> np.ndarray | None:
     notes = vars(tensor.untyped_storage())
     if make and "unrounded" not in notes:
         notes["unrounded"] = np.zeros(tensor.untyped_storage().nbytes(), np.float32)
-    return notes.get("unrounded")
+    values: np.ndarray | None = notes.get("unrounded")
+    return values
 
 
 def beside(tensor: Tensor, *, make: bool = False) -> Tensor | None:
