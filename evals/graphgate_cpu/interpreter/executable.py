@@ -11,10 +11,17 @@ import numpy as np
 from graphgate_cpu.interpreter import ir, lines, numbers
 from graphgate_cpu.interpreter.errors import UnsupportedError
 from graphgate_cpu.interpreter.numbers import Array
-from graphgate_cpu.interpreter.operations import accesses, arithmetic, external, reductions, shapes
+from graphgate_cpu.interpreter.operations import (
+    accesses,
+    arithmetic,
+    casts,
+    external,
+    reductions,
+    shapes,
+)
 from graphgate_cpu.interpreter.programs import AXES, Body, Loop, Programs, Run, Step, branch
 
-_PURE = arithmetic.OPERATIONS | shapes.OPERATIONS | external.OPERATIONS
+_PURE = arithmetic.OPERATIONS | casts.OPERATIONS | shapes.OPERATIONS | external.OPERATIONS
 # They order the threads of one program, or two launches. Here all of those run in order.
 _IDLE = ("ttg.barrier", "tt.grid_dependency_wait", "tt.grid_dependency_launch_dependents")
 _ENDINGS = ("yield", "return", "condition", "br", "cond_br")

@@ -95,7 +95,8 @@ class Memory:
     def addresses(self, pointers: Array) -> Array:
         """Return the true addresses that pointers stand for."""
         shifts = np.array([storage.address - storage.origin for storage in self._storages])
-        return pointers + shifts.take(pointers >> _ADDRESS_BITS, mode="clip")
+        addresses: Array = pointers + shifts.take(pointers >> _ADDRESS_BITS, mode="clip")
+        return addresses
 
     def load(self, element: str, pointers: Array, mask: Array | None, other: Array) -> Array:
         """Read through each pointer whose mask is true, and take `other` for the rest."""

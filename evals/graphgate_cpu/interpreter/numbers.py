@@ -59,7 +59,7 @@ def unrounded_of(bits: Array) -> Array | None:
 def _every_value(dtype: torch.dtype) -> Array:
     """Return what each pattern of bits means, indexed by the pattern."""
     patterns = torch.arange(256**dtype.itemsize, device="cpu").to(_BITS[dtype.itemsize])
-    return patterns.view(dtype).float().numpy()
+    return np.asarray(patterns.view(dtype).float().numpy())
 
 
 _VALUES = {element: _every_value(dtype) for element, dtype in NARROW.items()}
@@ -89,7 +89,7 @@ def encoded(values: Array, element: str) -> Array:
     floats = torch.from_numpy(np.array(values, np.float32))
     if dtype.itemsize == 1:
         floats.clamp_(torch.finfo(dtype).min, torch.finfo(dtype).max)
-    return floats.to(dtype).view(_BITS[dtype.itemsize]).numpy()
+    return np.asarray(floats.to(dtype).view(_BITS[dtype.itemsize]).numpy())
 
 
 def decoded(bits: Array, element: str) -> Array:

@@ -10,7 +10,7 @@ from graphgate_cpu.interpreter import numbers
 from graphgate_cpu.interpreter.errors import UnsupportedError
 from graphgate_cpu.interpreter.ir import Operation
 from graphgate_cpu.interpreter.numbers import Array
-from graphgate_cpu.interpreter.operations import arithmetic
+from graphgate_cpu.interpreter.operations import arithmetic, casts
 from graphgate_cpu.interpreter.operations.arithmetic import Function
 
 
@@ -48,7 +48,7 @@ _LIBDEVICE: dict[str, Function] = {
     "clz": _leading_zeros,
     "fadd_rn": np.add,
     "fdiv_rn": np.divide,
-    "float2int_rn": lambda floats: arithmetic.to_integers(np.rint(floats), np.int32),
+    "float2int_rn": lambda floats: casts.to_integers(np.rint(floats), np.int32),
     "fmaf_rn": arithmetic.multiply_and_add,
     "fmul_rn": np.multiply,
     "frcp_rn": np.reciprocal,
