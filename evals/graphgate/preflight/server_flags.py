@@ -13,6 +13,8 @@ from graphgate.preflight.remarks import Remarks
 from graphgate.steps import prerequisites
 from graphgate.suite import layout
 from graphgate.suite.load import Variant
+from graphgate.twins import families
+from graphgate.twins.twin import Twin
 
 _THIN_WRAPPERS = ("srun", "numactl", "taskset", "nice", "timeout", "stdbuf")
 
@@ -108,7 +110,7 @@ def _check_servers(
         remarks.problems += broken.faults
         for doubt in broken.doubts:
             remarks.notes.append(f"{doubt} (on SGLang {flags.KNOWN_VERSIONS[-1]})")
-        reasons = too_new + broken.limits
+        reasons = too_new + lacking_twin(outline.twin, release) + broken.limits
         if reasons:
             unsupported[server.name] = f"SGLang {release} can't run it: {'; '.join(reasons)}"
             remarks.notes.append(f"{server.name}: {unsupported[server.name]}")
@@ -134,6 +136,16 @@ def lacking(variant: Variant, version: str | None) -> list[str]:
         elif flags.came_after(flags.with_value(flag, value), version):
             lacks.append(f"has no --{flag} {value}")
     return lacks
+
+
+def lacking_twin(twin: Twin | None, version: str | None) -> list[str]:
+    """Name the twin if this release is older than the first that is known to serve it."""
+    if not twin or version not in flags.KNOWN_VERSIONS:
+        return []
+    since = families.of(twin.model_type).served_since
+    if since in flags.KNOWN_VERSIONS[flags.KNOWN_VERSIONS.index(version) + 1 :]:
+        return [f"{twin.name} needs {since} or later"]
+    return []
 
 
 def _ask_parser(

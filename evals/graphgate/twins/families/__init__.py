@@ -59,6 +59,7 @@ class Family(BaseModel, frozen=True, extra="forbid"):
     # How SGLang serves it.
     served_as: str = ""  # its class there, if that is not the architecture in its config
     needs_cuda: bool = False  # SGLang serves it only on its CUDA branches
+    served_since: str = ""  # the oldest release that is known to serve its twin, if not every one
     draft: str = ""  # the speculative algorithm whose draft model its checkpoint has
     gpu_defaults: list[str] = []  # flags that SGLang may turn on unasked, but only on a GPU
     most_ranks: int = 2  # over which its heads and experts can be split

@@ -40,3 +40,4 @@ renamed:
   'block_sparse_moe(?=\.(gate|up|down)_proj)': mlp
 more_files: {preprocessor_config.json: {size: [224, 224]}}
 needs_cuda: true
+served_since: 1.0.1

@@ -10,3 +10,4 @@ sizes: {ple_layer_ids: [2], number_of_conv_states: 3, hc_lowrank: 32,
         indexer_n_heads: 4, indexer_kv_heads: 1, indexer_head_dim: 32, indexer_budget: 1024, indexer_compress_ratio: 2}
 also_saved: {text_config: {full_attention_interval: 4}, vision_config: {deepstack_visual_indexes: []}}
 needs_cuda: true
+served_since: 1.0.1
