@@ -10,39 +10,49 @@ variants:
   block:  # as DeepSeek ships it. DeepGEMM has the dense layers, and Triton the experts
     expect: {settings: {device: cuda}}
 
-  triton:  # each rank has half a block of each expert, so SGLang refines their scales
+  tp2:  # the ranks split the scales, which are powers of two, and so are those of the activations
     optional: true
     model: tiny-random-qwen3-moe-in-block-fp8-ue8m0
+    args: &tp {tp-size: 2}
+    expect: {settings: *tp}
+
+  triton:
+    optional: true
+    model: tiny-random-qwen3-vl-moe-in-block-fp8
     args: {fp8-gemm-backend: triton}
-    expect: {settings: {fp8-gemm-runner-backend: triton}}
+    expect: {settings: {fp8-gemm-backend: triton}}
 
   kv-cache:
     optional: true
     model: tiny-random-qwen3-in-fp8-kv
-    args: &kv {kv-cache-dtype: fp8_e4m3, attention-backend: fa3}
-    expect: {settings: *kv}
+    args:
+      kv-cache-dtype: fp8_e4m3
+      cuda-graph-backend-decode: full
+      cuda-graph-bs-decode: [1, 8]
+    expect: {settings: {kv-cache-dtype: fp8_e4m3}, decode_graph: true}
 
-  mixed:
+  mixed:  # an H100 gets its MXFP8 layers as blocks
     optional: true
     model: tiny-random-deepseek-v3-in-modelopt-mixed
     expect: {settings: {device: cuda}}
 
-  online:
+  online:  # SGLang quantises the weights as it loads them
     optional: true
-    model: tiny-random-qwen3-moe
+    model: tiny-random-mixtral
     args: &online {device: cuda, quantization: fp8}
     expect: {settings: *online}
 
-  gb300:
+  blackwell:  # SGLang gives each block a power of two, and fuses the activation with its quantiser
     optional: true
     model: tiny-random-qwen2-in-block-fp8
-    env: &gb300 {GRAPHGATE_CPU_CARD: GB300}
+    env: &blackwell {GRAPHGATE_CPU_CARD: GB300}
     expect: {settings: {device: cuda}}
 
   mxfp8:
     optional: true
-    model: tiny-random-qwen3-in-mxfp8
-    env: *gb300
-    expect: {settings: {device: cuda}}
+    model: tiny-random-qwen3-moe-in-mxfp8
+    args: &experts {moe-runner-backend: deep_gemm}
+    env: *blackwell
+    expect: {settings: *experts}
 
-probes: [text]
+probes: [text, prefix]

@@ -1,5 +1,7 @@
 """What preflight says of a twin whose model's quantisation goes untested."""
 
+from dataclasses import replace
+
 import pytest
 import yaml
 
@@ -43,3 +45,9 @@ def test_it_names_the_variants_that_get_float32(outline):
     (outline.twin.folder / schemes.DEQUANTISED).mkdir()
     (note,) = notes_on(outline)
     assert note.startswith("quantisation is not tested under lora, where")
+
+
+def test_it_says_how_to_get_a_plain_twin(outline):
+    (outline.twin.folder / schemes.DEQUANTISED).mkdir()
+    (note,) = notes_on(replace(outline, variants={"plain": outline.variants["plain"]}))
+    assert note.endswith("end its name with -in-float32")

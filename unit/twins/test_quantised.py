@@ -143,6 +143,11 @@ def test_a_twin_that_cannot_keep_its_models_quantisation_says_why(twin_of):
     assert devices.shown_to(twin, Settings({})) == devices.CPU
 
 
+def test_a_config_that_a_scheme_stumbles_over_still_gives_a_twin(twin_of):
+    twin = twin_of(quantization_config=BLOCK_FP8 | {"ignored_layers": [1]})
+    assert schemes.why_not_kept(twin.folder)
+
+
 def test_a_twin_of_an_untried_type_names_the_scheme_to_try(twin_of):
     twin = twin_of(model_type="olmo2", architectures=["Olmo2ForCausalLM"])
     assert schemes.why_not_kept(twin.folder).endswith("-in-block-fp8")

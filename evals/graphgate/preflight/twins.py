@@ -37,10 +37,13 @@ def _notes_on_quantisation(plan: Outline) -> list[str]:
     for name, variant in plan.variants.items():
         if devices.shown_to(twin, Settings(variant.args, variant.env)) == devices.CPU:
             on_the_cpu.append(name)
-    if not on_the_cpu:
+    if on_the_cpu:
+        harm = f"quantisation is not tested under {', '.join(on_the_cpu)}"
+        return [f"{harm}, where the twin is served in float32. To test it, set `device: cuda`"]
+    if twin.scheme:
         return []
-    harm = f"quantisation is not tested under {', '.join(on_the_cpu)}"
-    return [f"{harm}, where the twin is served in float32. To test it there, set `device: cuda`"]
+    plain = f"For a plain twin, end its name with -in-{schemes.NONE}"
+    return [f"the twin keeps its model's quantisation, and is served on CUDA's branches. {plain}"]
 
 
 def _is_forked(plan: Outline) -> bool:

@@ -32,7 +32,9 @@ def write(folder: Path, twin: Twin) -> None:
     else:
         try:
             _write_quantised(folder, twin, config, real_models.scheme_of(config))
-        except scheme.UnfitError as why:
+        except OSError:  # a lost connection must not be cached as the reason
+            raise
+        except Exception as why:  # whatever its quantisation is, the model still gets a twin
             shutil.rmtree(folder, ignore_errors=True)
             _write_in_float32(folder, twin, config, {})
             (folder / schemes.WHY_NOT_KEPT).write_text(str(why))

@@ -78,6 +78,29 @@ def per_token_group_quant_v2(
     _quantise(input, output_q, output_s, group_size, scale_ue8m0)
 
 
+@stands_in("jit.minimax_per_token_quant_ue8m0_scatter.per_token_quant_ue8m0_scatter")
+@kept_whole
+def quantise_and_scatter(
+    template: tuple[str, ...],
+    x: Tensor,
+    gateup_input: Tensor,
+    gateup_input_scale: Tensor,
+    src2dst: Tensor,
+    _topk_ids: Tensor,
+    topk: int,
+    m_max: int,
+) -> None:
+    """Quantise each token into its row of each of its experts. A row below 0 is no expert's."""
+    places = src2dst.flatten()[: len(x) * topk].long()
+    rows = x.repeat_interleave(topk, 0)[places >= 0]
+    experts = places[places >= 0] // m_max
+    slots = places[places >= 0] % m_max
+    in_fp8 = torch.empty_like(rows, dtype=gateup_input.dtype)
+    scales = _in_groups(rows, in_fp8, int(template[0]), is_ue8m0=True)
+    unrounded.write(gateup_input, unrounded.read(in_fp8), (experts, slots))
+    gateup_input_scale[experts, :, slots] = fp8_scales.packed(scales)
+
+
 @stands_in("jit.per_token_quant_fp8.per_token_quant_fp8")
 @kept_whole
 def per_token_quant(

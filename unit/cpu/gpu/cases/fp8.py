@@ -78,6 +78,19 @@ def case_groups_of_each_experts_rows():
     holds(rows[1, :3], in_fp8[1, :3], got[1, :3], largest_of_groups(rows[1, :3], 128) / 448)
 
 
+def case_groups_scattered_to_experts():
+    from sglang.kernels.ops.moe.minimax_quant_ue8m0 import per_token_quant_fp8_ue8m0_scatter
+
+    rows = uneven_rows(2, 256)
+    places = torch.tensor([[5, -1], [0, 4]], dtype=torch.int32, device="cuda")
+    in_fp8 = whole_numbers(2, 4, 256)
+    words = torch.zeros(2, 2, 4, dtype=torch.int32, device="cuda")
+    per_token_quant_fp8_ue8m0_scatter(rows, in_fp8, words, places, places // 4, 2, 4, 32)
+    of_the_second = rows.flip(0)
+    wanted = next_power_of_two(largest_of_groups(of_the_second, 32) / 448)
+    holds(of_the_second, in_fp8[1, :2], bytes_of_words(words[1].T[:2], 8), wanted)
+
+
 def case_one_scale_a_token():
     from sglang.kernels.ops.quantization.fp8_kernel import sglang_per_token_quant_fp8
 
