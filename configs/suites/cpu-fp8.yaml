@@ -12,7 +12,7 @@ variants:
 
   tp2:  # the ranks split the scales, which are powers of two, and so are those of the activations
     optional: true
-    model: tiny-random-qwen3-moe-in-block-fp8-ue8m0
+    model: tiny-random-deepseek-v3-in-block-fp8-ue8m0
     args: &tp {tp-size: 2}
     expect: {settings: *tp}
 

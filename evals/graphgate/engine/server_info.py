@@ -10,6 +10,10 @@ from graphgate.engine.replies import AcceptLength, OrNone
 from graphgate.engine.settings import canonical
 
 # What differs from launch to launch, or follows the free memory, or changes no answer.
+_REPORTED_AS = {  # flags that SGLang keeps under another name
+    "fp8-gemm-backend": "fp8-gemm-runner-backend",
+    "fp4-gemm-backend": "fp4-gemm-runner-backend",
+}
 _PASSING = re.compile(
     r"\b(ports?|host|addr|urls?|endpoint|pids?|id|seed|key|password|time|startup|status|states|command"
     r"|log|metrics|mem|memory)\b|^max-(total|req|running|mamba)|^cuda-graph-config$"
@@ -141,7 +145,7 @@ class ServerInfo(_Lenient):
                 reported[f"{role}.{flag}"] = value
         values = {}
         for flag in flags:
-            name = canonical(flag)
+            name = _REPORTED_AS.get(flag) or canonical(flag)
             if name in reported:
                 values[flag] = reported[name]
         return values
