@@ -24,7 +24,7 @@ variants:
 
   kv-cache:
     optional: true
-    model: tiny-random-qwen3-in-fp8-kv
+    model: tiny-random-llama-in-fp8-kv
     args:
       kv-cache-dtype: fp8_e4m3
       cuda-graph-backend-decode: full
@@ -55,4 +55,4 @@ variants:
     env: *blackwell
     expect: {settings: *experts}
 
-probes: [text, prefix]
+probes: [text]

@@ -83,7 +83,7 @@ def test_weights_with_one_scale_lose_nothing_under_a_larger_one():
     assert torch.equal(merged.float() * 64 * scale, stored.values)
 
 
-def test_values_overflow_the_scale_of_the_keys():
+def test_values_overflow_under_any_scale_but_their_own():
     torch.manual_seed(0)
     for_cache = scheme.named("fp8-kv")
     attention = "model.layers.0.self_attn"
@@ -92,6 +92,7 @@ def test_values_overflow_the_scale_of_the_keys():
     values = for_cache.store(f"{attention}.v_proj", weight, for_cache.config)
     largest = (torch.randn(32, 256) @ values.values.T).max()
     assert largest / keys.tensors[f"{attention}.k_proj.k_scale"] > 448
+    assert largest > 448
     assert largest / values.tensors[f"{attention}.v_proj.v_scale"] < 448
 
 

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 from graphgate.engine.replies import AcceptLength, OrNone
 from graphgate.engine.settings import canonical
 
-# What differs from launch to launch, or follows the free memory, or changes no answer.
 _REPORTED_AS = {  # flags that SGLang keeps under another name
     "fp8-gemm-backend": "fp8-gemm-runner-backend",
     "fp4-gemm-backend": "fp4-gemm-runner-backend",
 }
+# What differs from launch to launch, or follows the free memory, or changes no answer.
 _PASSING = re.compile(
     r"\b(ports?|host|addr|urls?|endpoint|pids?|id|seed|key|password|time|startup|status|states|command"
     r"|log|metrics|mem|memory)\b|^max-(total|req|running|mamba)|^cuda-graph-config$"

@@ -12,11 +12,13 @@ _ALIGNMENT = 16  # of both sides of a weight, in a GPU's FP8 products
 # No twin's activations come near these, so a static scale clips nothing.
 _LARGEST_INPUT = 256.0
 _LARGEST_KEY = 24.0
-_GAIN_OF_VALUES = 16.0
+_LOSS_OF_VALUES = 1 / 16  # with less, their bias would overflow
 
 
-def stored(module: str, weight: Tensor, *, is_static: bool, scales_cache: bool) -> Stored | None:
-    """Store a weight with one scale, and as asked with those of its input and of the KV cache.
+def stored(
+    module: str, weight: Tensor, *, is_static: bool, gain_of_values: float | None
+) -> Stored | None:
+    """Store a weight with one scale. With a gain for values, also store the KV cache's scales.
 
     The scale is a power of two, and the stored values are whole numbers. So nothing is lost when
     SGLang merges several weights under the largest of their scales, by way of float16.
@@ -24,7 +26,7 @@ def stored(module: str, weight: Tensor, *, is_static: bool, scales_cache: bool) 
     if weight.shape[0] % _ALIGNMENT or weight.shape[1] % _ALIGNMENT:
         return None
     role = module.rpartition(".")[2]
-    gain = _gain_of_values(module) if scales_cache else 1.0
+    gain = _gain_in(module, gain_of_values)
     largest_input = _LARGEST_INPUT
     if role == "v_proj":
         weight = weight * gain
@@ -37,24 +39,24 @@ def stored(module: str, weight: Tensor, *, is_static: bool, scales_cache: bool) 
     tensors = {f"{module}.weight": in_fp8, f"{module}.weight_scale": scale}
     if is_static:
         tensors[f"{module}.input_scale"] = _scale_for(largest_input)
-    if scales_cache and role == "k_proj":
+    if gain_of_values and role == "k_proj":
         tensors[f"{module}.k_scale"] = _scale_for(_LARGEST_KEY)
-    if scales_cache and role == "v_proj":
+    if gain_of_values and role == "v_proj":
         tensors[f"{module}.v_scale"] = _scale_for(_LARGEST_KEY * gain)
     return Stored(tensors, in_fp8.float() * scale)
 
 
-def _gain_of_values(module: str) -> float:
+def _gain_in(module: str, gain_of_values: float | None) -> float:
     """Make a layer's values far larger than its keys, and the next layer's far smaller.
 
     Each would otherwise fit the other's scale, and a mix-up that holds throughout would not show.
     """
     layer = re.search(r"layers\.(\d+)\.self_attn\.", module)
-    if not layer:
+    if not (layer and gain_of_values):
         return 1.0
     if int(layer[1]) % 2:
-        return 1 / _GAIN_OF_VALUES
-    return _GAIN_OF_VALUES
+        return _LOSS_OF_VALUES
+    return gain_of_values
 
 
 def _scale_for(largest: float) -> Tensor:

@@ -6,6 +6,8 @@ from graphgate_cpu.make.quantising.scheme import Scheme, Stored
 from graphgate_cpu.make.quantising.schemes import _per_tensor
 from graphgate_cpu.make.shrink import Config
 
+_GAIN_OF_VALUES = 256.0  # so that they overflow FP8 if their scale is lost
+
 
 def _recognises(config: Config) -> bool:
     if config.get("quant_method") != "fp8" or config.get("weight_block_size"):
@@ -15,8 +17,8 @@ def _recognises(config: Config) -> bool:
 
 def _store(module: str, weight: Tensor, config: Config) -> Stored | None:
     is_static = config["activation_scheme"] == "static"
-    scales_cache = config.get("kv_cache_scheme") == "static"
-    return _per_tensor.stored(module, weight, is_static=is_static, scales_cache=scales_cache)
+    gain = _GAIN_OF_VALUES if config.get("kv_cache_scheme") == "static" else None
+    return _per_tensor.stored(module, weight, is_static=is_static, gain_of_values=gain)
 
 
 SCHEME = Scheme(
