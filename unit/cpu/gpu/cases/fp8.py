@@ -2,6 +2,7 @@
 
 import torch
 
+from cpu.gpu.cases import norms
 from cpu.gpu.tensors import HALF, IS_REAL, close, randn
 
 FP8 = torch.float8_e4m3fn
@@ -116,6 +117,22 @@ def case_a_static_scale_in_triton_rounds_nothing():
     copy = torch.empty_like(in_fp8)
     copy[:] = in_fp8.mT.contiguous().mT
     close(copy.to(torch.float32) * scale, rows, 0.07 if IS_REAL else 1e-5)
+
+
+def case_norms_that_end_in_fp8():
+    from flashinfer.norm import fused_add_rmsnorm_quant, rmsnorm_quant
+
+    rows = randn(1, 256)
+    residual = randn(1, 256)
+    total = rows + residual
+    weight = randn(256)
+    scale = torch.full((1,), 0.3, device="cuda")
+    in_fp8 = whole_numbers(1, 256)
+    rmsnorm_quant(in_fp8, rows, weight, scale, norms.EPS)
+    holds(norms.normed(rows, weight), in_fp8, scale[None], scale[None])
+    fused_add_rmsnorm_quant(in_fp8, rows, residual, weight, scale, norms.EPS)
+    close(residual, total)
+    holds(norms.normed(total, weight), in_fp8, scale[None], scale[None])
 
 
 def case_deep_gemm():
