@@ -3,7 +3,7 @@
 from graphgate.twins.devices import CARD_VARIABLE, CUDA
 from graphgate_cpu.feature import Feature
 from graphgate_cpu.features import deepseek_v41, gpu, replay_tail_graph, twin
-from graphgate_cpu.patching.patches import Patch, Rewrite
+from graphgate_cpu.patching.patches import Patch, Replace, Rewrite
 
 
 def _patches() -> list[Patch]:
@@ -12,9 +12,9 @@ def _patches() -> list[Patch]:
     return [
         Rewrite(
             "sglang.srt.multimodal.deepseek_v41_image_processing:patchify_image_rust",
-            "it reads the bits of a true bfloat16",
-            "torch.bfloat16",
-            torch.bfloat16,
+            "it reads the bits of a true bfloat16, which is float32 to the rest of SGLang",
+            "torch.from_numpy",
+            lambda bits: torch.from_numpy(bits).view(torch.bfloat16).float(),
         ),
         Rewrite(
             "sglang.srt.layers.moe.moe_runner.triton_utils.fused_moe:_fused_moe_kernel_sequence",
@@ -27,6 +27,11 @@ def _patches() -> list[Patch]:
             "a twin has too few heads for the path that the model's queries take to TensorRT-LLM",
             "self.n_local_heads in (8, 16, 32, 64, 128)",
             True,
+        ),
+        Replace(
+            "sglang.srt.models.deepseek_v4_dspark:_PAD_NUM_HEADS",
+            "on one rank it pads a twin's few heads, and not their sinks",
+            0,
         ),
     ]
 

@@ -58,16 +58,6 @@ def _patches() -> list[Patch]:
             unrounding.of_stored_fp4_keys,
         ),
         Wrap(
-            f"{_OPS}.attention.dsv4.norm_rope:fused_q_norm_rope",
-            _ROUNDING,
-            unrounding.of_fp8_queries,
-        ),
-        Wrap(
-            f"{_POOLS}:DeepSeekV4UniformFP8KVPool.set_key_buffer_fused",
-            _ROUNDING,
-            unrounding.of_stored_fp8_latents,
-        ),
-        Wrap(
             f"{_OPS}.kvcache.dsa_index_k_cache:_get_k_and_s_triton",
             _ROUNDING,
             unrounding.of_gathered_fp8_keys,

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from graphgate_cpu.interpreter import unrounded
 from graphgate_cpu.kernels import deepseek_v4, packings, refuse_if
 from graphgate_cpu.kernels.packed_rows import PackedRows
 from graphgate_cpu.kernels.packings import FP4_INDEX, FP8_INDEX, Packing
@@ -102,36 +101,6 @@ def of_stored_fp4_keys(store: _Launcher) -> _Launcher:
 @kept_whole
 def _note_in_pages(cache: Tensor, page_size: int, slots: Tensor, keys: Tensor) -> None:
     PackedRows.in_pages(cache, page_size, FP4_INDEX).note(slots, keys)
-
-
-def of_stored_fp8_latents(store: _Launcher) -> _Launcher:
-    def launch(
-        self: Any, layer_id: int, loc: Tensor, cache_k: Tensor, freqs_cis: Tensor | None = None
-    ) -> None:
-        store(self, layer_id, loc, cache_k, freqs_cis)
-        _note_in_fp8(self.kv_buffer[layer_id], loc, cache_k)
-
-    return launch
-
-
-@kept_whole
-def _note_in_fp8(cache: Tensor, slots: Tensor, latents: Tensor) -> None:
-    kept = unrounded.beside(cache.view(unrounded.FP8).view(-1, latents.shape[1]), make=True)
-    assert kept is not None
-    kept[slots.long()] = latents
-
-
-def of_fp8_queries(rotate: _Launcher) -> _Launcher:
-    def launch(
-        q_input: Tensor, q_output: Tensor, eps: float | None, freqs_cis: Tensor, positions: Tensor
-    ) -> None:
-        rotate(q_input, q_output, eps, freqs_cis, positions)
-        if q_output.dtype == unrounded.FP8:
-            exact = torch.empty_like(q_input)
-            rotate(q_input, exact, eps, freqs_cis, positions)
-            kept_whole(unrounded.keep)(q_output, exact)
-
-    return launch
 
 
 def of_rotated_vectors(rotate_and_round: _Launcher) -> _Launcher:

@@ -64,6 +64,7 @@ def _attend(
         q = unrounded.read(q)
     is_padding = (q.amax((0, 2)) == 0) & (q.amin((0, 2)) == 0)
     if sink is not None:
+        sink = sink[: q.shape[1]]  # a draft's is padded, though its heads are not
         is_padding &= sink == sink[-1]
     padding = int(is_padding.flip(0).cumprod(0).sum())
     heads = q.shape[1] - max(0, padding - 1)
