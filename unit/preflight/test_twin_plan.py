@@ -14,6 +14,8 @@ from graphgate.twins.rehearsal import left_out
 GB300 = "deepseek-v41-flash-gb300"
 NO_GRAPHS = {"cuda-graph-backend-prefill": "disabled", "cuda-graph-backend-decode": "disabled"}
 IMAGES = {"vision_config": {"depth": 2}, "architectures": ["Port"]}
+LLAMA = {"model_type": "llama"}
+IN_FP8 = LLAMA | {"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]}}
 
 
 @pytest.fixture
@@ -21,7 +23,7 @@ def rehearse(project):
     """Give a function that outlines the rehearsal of a GPU suite with these flags and keys."""
 
     def outline_of(args=None, *, config=None, options=None, **keys):
-        project.write("model/config.json", json.dumps(config or {"model_type": "llama"}))
+        project.write("model/config.json", json.dumps(config or LLAMA))
         spec = {"model": "./model", "preset": "none", "server": {"args": args or {}}} | keys
         project.file.write_text(yaml.safe_dump(spec, sort_keys=False))
         return preview(Request(project.file, twin=True, **options or {}), "1.0.1").outline
@@ -78,6 +80,70 @@ def test_plan_lists_every_flag_that_it_changes(project, gb300):
             assert is_listed or variant.args.get(flag) == written[name].args.get(flag), flag
     assert "#   dsv4-attn-backend: trtllm is not rehearsed (in trtllm-replay-bcg)" in printed
     assert "# trtllm-replay-bcg is skipped. Without what a twin can't rehearse" in printed
+
+
+def devices_of(outline):
+    return {name: variant.args.get("device") for name, variant in outline.variants.items()}
+
+
+def test_the_gb300_suite_takes_the_cpus_branches_unasked_and_says_what_that_leaves(gb300):
+    assert set(devices_of(gb300).values()) == {None}
+    assert "quantization_config" in gb300.rehearsal.not_rehearsed
+
+
+def as_cuda(release):
+    asked = ["variants.trtllm-replay-bcg.args.device=cuda"]
+    return preview(Request(GB300, twin=True, overrides=asked), release).outline
+
+
+def test_its_variant_that_asks_for_cuda_has_fp8_and_its_backend():
+    outline = as_cuda("1.0.1")
+    assert outline.model == "tiny-random-deepseek-v41-in-deepseek-fp8"
+    assert devices_of(outline)["tp4-ep4"] == "cpu"
+    assert outline.variants["trtllm-replay-bcg"].expect.settings["dsv4-attn-backend"] == "trtllm"
+    assert "quantization_config" not in outline.rehearsal.not_rehearsed
+    assert "FP4 experts" in outline.rehearsal.not_rehearsed
+
+
+def test_a_release_with_no_stand_ins_is_never_served_as_cuda():
+    assert set(devices_of(as_cuda("0.5.22")).values()) == {"cpu"}
+
+
+@pytest.mark.parametrize(
+    ("args", "config", "device"),
+    [
+        ({}, LLAMA, None),
+        ({"device": "cuda"}, LLAMA, "cuda"),
+        ({"kv-cache-dtype": "fp8_e4m3"}, LLAMA, "cuda"),
+        ({"kv-cache-dtype": "fp4_e2m1"}, LLAMA, None),
+        ({"attention-backend": "fa3", "pp-size": 2}, LLAMA, None),
+        ({"tp-size": 8, "mem-fraction-static": 0.8}, IN_FP8, "cuda"),
+        ({"pp-size": 2}, IN_FP8, "cpu"),
+        ({"device": "cpu"}, IN_FP8, "cpu"),
+    ],
+)
+def test_a_variant_is_cuda_if_that_shows_more_and_is_known_to_work(rehearse, args, config, device):
+    assert devices_of(rehearse(args, config=config)) == {"default": device}
+
+
+def test_a_variant_as_cuda_keeps_only_the_settings_that_have_stand_ins(rehearse):
+    kept = {"attention-backend": "trtllm_mha", "kv-cache-dtype": "fp8_e4m3"}
+    args = kept | {"sampling-backend": "flashinfer"}
+    outline = rehearse(variants={"a": {"args": args, "expect": {"settings": args}}})
+    assert outline.variants["a"].expect.settings == kept
+    assert outline.variants["a"].env == {"GRAPHGATE_CPU_CARD": "GB300"}
+    assert outline.rehearsal.not_rehearsed == ["sampling-backend"]
+
+
+def test_quantisation_that_no_variant_has_is_named_as_not_rehearsed(rehearse):
+    outline = rehearse({"pp-size": 2}, config=IN_FP8)
+    assert outline.rehearsal.not_rehearsed == ["quantization_config"]
+
+
+def test_a_variant_does_not_become_cuda_by_its_familys_known_gaps(rehearse):
+    graphs = {"cuda-graph-backend-prefill": "breakable", "cuda-graph-backend-decode": "full"}
+    outline = rehearse(graphs, config={"model_type": "qwen3_vl"} | IMAGES)
+    assert devices_of(outline) == {"default": None}
 
 
 def test_plans_json_stays_a_matrix(project):

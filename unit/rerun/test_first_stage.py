@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import time
 
 import pytest
@@ -73,6 +75,18 @@ def test_a_suite_for_a_cpu_is_not_rehearsed(project):
     write_suite(project)
     project.write("registered/test_model.py", TEST_FILE.replace("4-gpu-gb300", "cpu"))
     assert rehearsals.before(selected(project)) == []
+
+
+@pytest.mark.slow
+def test_a_missing_stand_in_costs_a_rehearsal_only_the_cuda_branches(project):
+    write_suite(project, args={"moe-a2a-backend": "deepep", "page-size": 4})
+    words = ["run", project.file, "--twin", "--variant", "base", "--variant", "graph"]
+    subprocess.run([sys.executable, "-m", "graphgate", *words, "--out", project.out], check=True)
+    result = project.result()
+    assert result["variants"]["graph"]["args"]["device"] == "cpu"
+    assert result["not_rehearsed"] == ["moe-a2a-backend"]
+    assert "graph was not rehearsed as CUDA" in result["notes"][0]
+    assert len(project.events("launch")) == 2  # so the baseline's answers were kept
 
 
 @pytest.mark.slow

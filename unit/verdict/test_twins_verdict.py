@@ -47,6 +47,17 @@ def test_a_pass_names_what_only_gpus_can_test(tmp_path):
     assert "Not rehearsed: dtype." in sentences.headline(result, None)
 
 
+def test_a_pass_says_which_variants_took_the_cuda_branches(tmp_path):
+    folder = pair(tmp_path)
+    manifest = folder.manifest()
+    manifest.settings.variants["graph"].args = {"device": "cuda"}
+    folder.save_manifest(manifest)
+    lines = sentences.headline(judged(as_rehearsal(folder)), None)
+    (line,) = [line for line in lines if "CUDA" in line]
+    assert line.startswith("graph took SGLang's CUDA branches")
+    assert "base took the CPU's" in line
+
+
 def test_the_commands_after_a_fail_stay_on_the_twin(tmp_path):
     result = judged(as_rehearsal(pair(tmp_path, drift=3), skipped={"trtllm": "graph"}))
     assert result.repeat_command == "graphgate run suite.yaml --variant base --variant graph --twin"

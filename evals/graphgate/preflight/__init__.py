@@ -1,5 +1,6 @@
 """Finds everything that can be found wrong before a launch, and makes the plan of a run."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from graphgate.common import secrets
@@ -35,11 +36,13 @@ def preflight(
     with_questions: bool = True,
     with_gates: bool = True,
     builds: Builds | None = None,
+    not_as_cuda: Collection[str] = (),
 ) -> Plan:
     """Check a request, and return its plan. Raises InputError with every problem found.
 
     Unless `to_run`, nothing is downloaded, optional variants are checked too, and a lack of GPUs
     is only a note. Tools that bring their own other side leave out the reference and its gates.
+    In a rehearsal, the variants `not_as_cuda` take SGLang's CPU branches.
     """
     secrets.learn_environment()
     rehearsal.check_request(request)
@@ -48,7 +51,7 @@ def preflight(
         request = replace(request, repo=builds.repository.top)
     remarks = Remarks()
     real = _read_outline(request, builds, remarks, with_optional_variants=not to_run)
-    outline = _as_it_is_run(real, remarks)
+    outline = _as_it_is_run(real, remarks, not_as_cuda=not_as_cuda)
     suites.check_eval_names(outline, remarks)
     if not remarks.problems:
         outline = packages.provide(outline, remarks, to_run=to_run)
@@ -109,7 +112,7 @@ def preview(request: Request, version: str | None) -> Preview:
     """
     remarks = Remarks()
     real = _read_outline(request, Builds(), remarks, version=version)
-    outline = _as_it_is_run(real, remarks)
+    outline = _as_it_is_run(real, remarks, version)
     unsupported: dict[str, str] = {}
     for part in outline.parts():
         layouts.check(part, remarks, to_run=False)
@@ -140,9 +143,11 @@ def _read_outline(
     return outline
 
 
-def _as_it_is_run(real: Outline, remarks: Remarks) -> Outline:
+def _as_it_is_run(
+    real: Outline, remarks: Remarks, version: str | None = None, not_as_cuda: Collection[str] = ()
+) -> Outline:
     """Return the outline itself, or its rehearsal under --twin. Nothing changes it after this."""
     if not real.request.twin:
         return real
     remarks.raise_problems()  # only a sound suite can be adapted
-    return rehearsed(real)
+    return rehearsed(real, version, not_as_cuda)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from graphgate.common import secrets
 from graphgate.reports.phrases import in_full
 from graphgate.store.result import Result, finding
+from graphgate.twins.devices import CUDA
 from graphgate.twins.rehearsal import Adaptation, Rehearsal
 
 
@@ -26,6 +27,12 @@ def differences(rehearsal: Rehearsal, variants: list[str]) -> list[str]:
 def what_is_left(rehearsal: Rehearsal) -> list[str]:
     """Name the settings and the variants that only a run on GPUs tests."""
     return _not_rehearsed(rehearsal.not_rehearsed) + _skipped(rehearsal)
+
+
+def fell_back(variant: str, cause: str) -> str:
+    """Say that a variant's CUDA branches went untested, and why."""
+    harm = f"{variant} was not rehearsed as CUDA, and took SGLang's CPU branches"
+    return f"{harm}. Its first log is under replaced/. As CUDA, {cause}"
 
 
 def _not_rehearsed(settings: list[str]) -> list[str]:
@@ -71,5 +78,26 @@ def whose_verdict(result: Result) -> list[str]:
         " on a CPU. It is not the verdict on GPUs."
     ]
     if result.verdict == "pass":
-        lines += _not_rehearsed(result.not_rehearsed)
+        lines += _branches(result) + _not_rehearsed(result.not_rehearsed)
     return lines
+
+
+def _branches(result: Result) -> list[str]:
+    """Name the variants that took SGLang's CUDA branches, and the others, if any did."""
+    on_gpu = []
+    on_cpu = []
+    for name, variant in result.variants.items():
+        if variant.verdict == "skip":
+            continue
+        if (variant.args or {}).get("device") == CUDA:
+            on_gpu.append(name)
+        else:
+            on_cpu.append(name)
+    if not on_gpu:
+        return []
+    line = (
+        f"{', '.join(on_gpu)} took SGLang's CUDA branches, with stand-ins for compiled operators."
+    )
+    if on_cpu:
+        line += f" {', '.join(on_cpu)} took the CPU's, with no quantisation."
+    return [line]

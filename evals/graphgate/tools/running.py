@@ -12,7 +12,7 @@ from graphgate.preflight.timing import limits
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
 from graphgate.store.result import Result
-from graphgate.tools import change_run, failures
+from graphgate.tools import change_run, failures, rehearsing
 
 
 def run(suite: str | Path | None = None, **options: Any) -> Result:
@@ -39,6 +39,7 @@ def execute(request: Request) -> Result:
             for warning in limits.of_run(plan):
                 planned_run.progress.say(f"warning: {warning}")
             result = planned_run.execute(deadline, explain=True)
+            result = rehearsing.with_fallback(planned_run, result, deadline)
         else:
             result = change_run.execute(request, deadline)
     failures.remember(result, request.folder)

@@ -1,5 +1,6 @@
 """Turns the outline of a suite into that of its rehearsal: the same suite on its model's twin."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -8,24 +9,27 @@ from graphgate.engine.settings import Phase, Settings
 from graphgate.errors import InputError
 from graphgate.model import traits
 from graphgate.plan.outline import Outline, locate_model
-from graphgate.plan.rehearsing import evals, keys, skipping
+from graphgate.plan.rehearsing import branches, evals, keys, skipping
 from graphgate.suite.load import Suite, Variant
 from graphgate.twins import families
 from graphgate.twins.choice import catalogue
+from graphgate.twins.devices import CUDA
 from graphgate.twins.rehearsal import Adaptation, Rehearsal
 from graphgate.twins.rehearsal.variants import AdaptedVariant, Stage
 from graphgate.twins.twin import Twin
 
 
-def rehearsed(real: Outline) -> Outline:
-    """Return the outline with the baseline's twin in the model's place, and what that forces."""
-    baseline = real.of(real.suite.baseline)
-    model = baseline.suite.spec.model
-    twin = Twin.standing_for(model)
-    model_type = twin.model_type or baseline.model_type or ""
-    family = families.of(model_type)
-    config = baseline.model_config or {}
-    stage = Stage(family, config, _default_graphs(baseline), _family_suite(model_type))
+def rehearsed(
+    real: Outline, version: str | None = None, not_as_cuda: Collection[str] = ()
+) -> Outline:
+    """Return the outline with the baseline's twin in the model's place, and what that forces.
+
+    `version` stands in for the installed SGLang's. The variants `not_as_cuda` take the CPU's
+    branches.
+    """
+    model = real.suite.of(real.suite.baseline).spec.model
+    twin = _twin_for(real, model)
+    stage = _stage(real, twin, version, not_as_cuda)
     adapted = {}
     for name, variant in real.suite.variants.items():
         adapted[name] = AdaptedVariant(variant, stage)
@@ -55,10 +59,42 @@ def rehearsed(real: Outline) -> Outline:
         for adaptation in [*keys.lost_by(real, name), *adapted[name].adaptations]:
             adaptations.setdefault(adaptation, []).append(name)
     skipped = skipping.skipped(real, outline)
-    return replace(
-        outline,
-        variants={name: variants[name] for name in names if name not in skipped},
-        rehearsal=Rehearsal(model, adaptations, skipped),
+    launched = {name: variants[name] for name in names if name not in skipped}
+    as_cuda = [name for name in launched if adapted[name].is_as_cuda]
+    for lost in branches.lost_quantisation(stage, any_as_cuda=bool(as_cuda)):
+        adaptations[lost] = []
+    if stage.family.needs_cuda:
+        as_cuda = []
+    rehearsal = Rehearsal(model, twin, adaptations, skipped, may_fall_back=as_cuda)
+    return replace(outline, variants=launched, rehearsal=rehearsal)
+
+
+def _twin_for(real: Outline, model: str) -> Twin:
+    """Return the model's twin. One from a family's file is quantised if a variant asks for CUDA."""
+    twin = Twin.standing_for(model)
+    family = families.of(twin.model_type)
+    is_asked_for = any(each.args.get("device") == CUDA for each in real.suite.variants.values())
+    if is_asked_for and model == family.config_of:
+        return replace(twin, scheme=family.scheme)
+    return twin
+
+
+def _stage(real: Outline, twin: Twin, version: str | None, not_as_cuda: Collection[str]) -> Stage:
+    """Gather what the rules need to know of the baseline's model, and of the run."""
+    baseline = real.of(real.suite.baseline)
+    model_type = twin.model_type or baseline.model_type or ""
+    family = families.of(model_type)
+    config = baseline.model_config or {}
+    quantisation = branches.quantisation(baseline, family)
+    return Stage(
+        family,
+        config,
+        _default_graphs(baseline),
+        _family_suite(model_type),
+        has_stand_ins=branches.have_stand_ins(real, version),
+        quantisation=quantisation,
+        is_twin_quantised=bool(quantisation and (twin.scheme or twin.original)),
+        not_as_cuda=not_as_cuda,
     )
 
 

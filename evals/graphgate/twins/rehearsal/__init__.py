@@ -1,6 +1,7 @@
 """A rehearsal is a suite that runs on its model's twin, on a CPU. These records describe one.
 
 left_out.py  the settings that mean nothing there
+as_cuda.py   the variants that take SGLang's CUDA branches, and keep some of those
 stand_ins.py the drafts and adapters that the twin has in place of the suite's
 sizes.py     the ranks, tokens and requests, cut down to what a CPU can hold
 variants.py  one variant after both, with expectations.py for its `expect`
@@ -10,6 +11,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from graphgate.suite.schema import KnownGap
+from graphgate.twins import schemes
+from graphgate.twins.twin import Twin
+
+QUANTISATION = "quantization_config"  # the key of a model's config
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,12 @@ class Rehearsal:
     """How a rehearsal differs from its suite."""
 
     model: str  # the real one
+    twin: Twin
     # Each with the variants that it applies to, or with none if it is the whole suite's.
     adaptations: Mapping[Adaptation, list[str]]
     # By variant: the other that it has become equal to, or None if it has another kind of model.
     skipped: Mapping[str, str | None]
+    may_fall_back: list[str]  # the variants that run as CUDA, and could take the CPU's branches
 
     @property
     def not_rehearsed(self) -> list[str]:
@@ -52,4 +59,6 @@ class Rehearsal:
         for adaptation in self.adaptations:
             if not adaptation.is_rehearsed:
                 names.add(adaptation.setting)
+        if schemes.why_not_kept(self.twin.folder):  # which is known only once the twin is made
+            names.add(QUANTISATION)
         return sorted(names)

@@ -21,7 +21,10 @@ def adapted(expect: Expect, written: Args, used: Args) -> Expect:
     expected = {}
     for key, wanted in expect.settings.items():
         flag = canonical(layout.without_role(key))
-        if left_out.why(flag, wanted) or stand_ins.is_of_the_suites_files(flag):
+        is_kept = flag in settings.args and settings.args[flag] == Settings(written).args.get(flag)
+        if left_out.why(flag, wanted) and not is_kept:
+            continue
+        if stand_ins.is_of_the_suites_files(flag):
             continue
         if lost_its_draft and left_out.is_of_speculation(flag):
             continue

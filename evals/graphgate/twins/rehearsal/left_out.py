@@ -6,9 +6,9 @@ from graphgate.suite import layout
 from graphgate.suite.values import ArgValue
 
 _MEMORY = "A CPU server has no GPU memory to share out"
-_KERNELS = "A CPU has none of a GPU's kernels to choose or tune"
+_KERNELS = "These choose or tune a GPU's kernels, and the twin's server has no stand-ins for them"
 _HARDWARE = "There are no GPUs, and no links between them"
-_WEIGHTS = "A twin has its own weights, in float32"
+_WEIGHTS = "A twin has its own weights, and computes in float32"
 _ONE_ADAPTER = "The probes choose among the twin's adapters, so none gets every request"
 _MACHINES = "A twin runs on one machine"
 _PARALLELISM = "The CPU server has no context parallelism, and no DWDP"

@@ -22,7 +22,7 @@ _BUCKETS: dict[Phase, tuple[int, ...]] = {
     "decode": (1, 4, 8),
 }
 
-_FEW_RANKS = "A twin has too few heads for more ranks"
+_FEW_RANKS = "A twin has too few heads for more ranks, or is too slow with them as CUDA"
 _SMALL = "A CPU takes fewer tokens and requests at once"
 _FEW_BUCKETS = "A CPU is slow to capture a graph, so it gets a few small buckets"
 AS_ON_A_GPU = "A GPU has this graph by default, and a CPU only if it is named"

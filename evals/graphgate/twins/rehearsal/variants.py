@@ -1,6 +1,6 @@
 """Adapts one variant of a suite to its model's twin, on a CPU."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +9,9 @@ from graphgate.suite import layout
 from graphgate.suite.load import Suite, Variant
 from graphgate.suite.schema import KnownGap
 from graphgate.suite.values import ArgValue
+from graphgate.twins.devices import CPU, CUDA
 from graphgate.twins.families import Family
-from graphgate.twins.rehearsal import Adaptation, expectations, left_out, sizes, stand_ins
+from graphgate.twins.rehearsal import Adaptation, as_cuda, expectations, left_out, sizes, stand_ins
 
 _ONLY_NAMED = "A GPU may have these unasked. To rehearse one, name it in the variant"
 _FAMILYS_NEED = "A twin of this type needs these, as in graphgate's own suite for it"
@@ -24,6 +25,10 @@ class Stage:
     config: dict[str, Any]  # the real model's, or nothing if it is out of reach
     default_graphs: list[Phase]  # those that SGLang would give the real model unasked
     family_suite: Suite | None  # graphgate's own for this type of model, which has its known gaps
+    has_stand_ins: bool  # for the operators that this SGLang calls on its CUDA branches
+    quantisation: str  # the name of the real model's, if it has one
+    is_twin_quantised: bool  # as far as can be told before it is made
+    not_as_cuda: Collection[str]  # the variants that could not be served there
 
 
 class AdaptedVariant:
@@ -36,10 +41,15 @@ class AdaptedVariant:
         self._env = dict(written.env)
         self._gaps = list(written.known_gaps)
 
+        self.is_as_cuda = stage.family.needs_cuda or self._suits_cuda(stage)
         self._leave_out(stage)
+        self._name_the_device(stage)
         self._use_the_twins_own()
+        most_ranks = stage.family.most_ranks
+        if self.is_as_cuda:
+            most_ranks = min(most_ranks, as_cuda.MOST_RANKS)
         for role in layout.servers(self._args):
-            self._resize(role, sizes.ranks(self._settings(role), stage.family.most_ranks))
+            self._resize(role, sizes.ranks(self._settings(role), most_ranks))
             self._resize(role, sizes.counts(self._settings(role)))
             self._resize(role, sizes.graphs(self._settings(role), stage.default_graphs))
         if stage.family_suite:
@@ -69,23 +79,51 @@ class AdaptedVariant:
     def _settings(self, role: str | None = None) -> Settings:
         return Settings(layout.plain(self._args, role))
 
+    def _suits_cuda(self, stage: Stage) -> bool:
+        if not stage.has_stand_ins or self._written.name in stage.not_as_cuda:
+            return False
+        left = {}
+        for flag, value in self._args.items():
+            if not self._why_left_out(flag, value, stage):
+                left[flag] = value
+        return as_cuda.suits(self._args, left, stage.family, bool(stage.quantisation))
+
+    def _why_left_out(self, name: str, value: ArgValue, stage: Stage) -> str | None:
+        """Return the reason for which the CPU's branches can't have a flag or variable."""
+        if left_out.is_of_adapters(name) and stage.family.layout:
+            return left_out.NO_ADAPTER
+        if left_out.is_of_speculation(name):
+            settings = Settings(self._written.args)
+            if not stand_ins.can_speculate(settings, stage.family, stage.config):
+                return left_out.NO_DRAFT
+        return left_out.why(name, value)
+
     def _leave_out(self, stage: Stage) -> None:
-        """Remove each flag and variable that means nothing on a CPU."""
-        settings = Settings(self._args)
-        can_speculate = stand_ins.can_speculate(settings, stage.family, stage.config)
+        """Remove each flag and variable that means nothing to the twin's server."""
         for flag in stage.family.gpu_defaults:
-            if flag not in settings.args:
+            if flag not in self._args:
                 self.adaptations.append(Adaptation.left_out(flag, "SGLang's default", _ONLY_NAMED))
         for section in (self._args, self._env):
             for name, value in list(section.items()):
-                reason = left_out.why(name, value)
-                if left_out.is_of_speculation(name) and not can_speculate:
-                    reason = left_out.NO_DRAFT
-                if left_out.is_of_adapters(name) and stage.family.layout:
-                    reason = left_out.NO_ADAPTER
+                if self.is_as_cuda and as_cuda.keeps(name, value):
+                    continue
+                reason = self._why_left_out(name, value, stage)
                 if reason:
                     del section[name]
                     self.adaptations.append(Adaptation.left_out(name, value, reason))
+
+    def _name_the_device(self, stage: Stage) -> None:
+        """Say which branches the server takes, unless they can only be the CPU's."""
+        if self.is_as_cuda:
+            self._args["device"] = CUDA
+            self.adaptations.append(Adaptation("device", None, CUDA, as_cuda.SHOWN_A_GPU))
+            for card in as_cuda.card_for(self._args):
+                self._env[card.setting] = str(card.used)
+                self.adaptations.append(card)
+        elif self._written.name in stage.not_as_cuda:
+            self._resize(None, [("device", CPU, as_cuda.NOT_SERVED)])
+        elif stage.is_twin_quantised:
+            self._resize(None, [("device", CPU, as_cuda.IN_FLOAT32)])
 
     def _use_the_twins_own(self) -> None:
         """Remove the paths of draft models and adapters, so that the server takes the twin's."""
@@ -122,6 +160,10 @@ class AdaptedVariant:
         for known in family_suite.variants.values():
             theirs = _features(known.args)
             if not (theirs and theirs <= ours) or Settings(known.args).on("enable-lora"):
+                continue
+            if known.args.get("device") == CUDA:  # its flags and variables are for its own sake
+                if self.is_as_cuda:
+                    self._add_gaps(known.known_gaps)
                 continue
             for name, value in known.env.items():
                 if name not in self._env:
