@@ -20,4 +20,5 @@ variants:
     args: {speculative-algorithm: NGRAM, speculative-num-draft-tokens: 4}
     expect: {draft_acceptance: true}
 
-probes: [text, prefix, chunk-edge, long-answer]
+probes: [text, long-answer, traffic]
+traffic: {requests: 28}  # enough for the edges of chunks and of cache hits

@@ -92,5 +92,5 @@ variants:
         enable-linear-replayssm-spec: true
         speculative-use-block-verification: true
       attention-backend: null
-    env: {SGLANG_ENABLE_EAGLE_POST_VERIFY_CUDA_GRAPH: 1}
+    env: {SGLANG_ENABLE_NV_MEGA_RUNTIME_OPTIMIZATION: 1}  # fused acceptance, and a graph after it
     expect: {settings: *replaying}
