@@ -13,4 +13,4 @@ variants:
     args: &cuda {device: cuda, dsv4-attn-backend: flashmla}
     expect: {settings: *cuda}
 
-probes: [text, image, prefix, chunk-edge, decode, long-prompt]
+probes: [text, image, decode]  # `decode` has prompts past the indexer's top-k

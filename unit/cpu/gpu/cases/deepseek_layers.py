@@ -3,7 +3,7 @@
 import torch
 
 from cpu.gpu.latents import EPS, TURNS, normed, rotated
-from cpu.gpu.tensors import close, ints, randn
+from cpu.gpu.tensors import close, ints, only_on, randn
 
 
 def case_tiny_gemm():
@@ -12,6 +12,15 @@ def case_tiny_gemm():
     rows = randn(3, 512) / 16
     weight = randn(128, 512)
     close(tiny_gemm_bf16(rows, weight), torch.nn.functional.linear(rows, weight))
+
+
+@only_on("0.5.23")
+def case_small_gemm():
+    from sglang.kernels.ops.gemm.small_gemm_bf16 import n128k512_gemm_bf16
+
+    rows = randn(3, 512) / 16
+    weight = randn(128, 512)
+    close(n128k512_gemm_bf16(rows, weight), torch.nn.functional.linear(rows, weight))
 
 
 def case_a_draft_heads_input():
