@@ -27,8 +27,8 @@ _KEPT = {
     "moe-a2a-backend": ("deepep",),
     "fp8-gemm-backend": ("triton", "deep_gemm"),
     "dsv4-attn-backend": ("flashmla", "trtllm"),
-    "dsa-prefill-backend": ("flashmla_sparse", "trtllm"),
-    "dsa-decode-backend": ("fa3", "trtllm"),
+    "dsa-prefill-backend": ("flashmla_sparse",),
+    "dsa-decode-backend": ("fa3",),
 }
 _ON_BLACKWELL = ("trtllm", "trtllm_mha")
 # Beside those that suit every quantised twin, these flags are known to work as CUDA.

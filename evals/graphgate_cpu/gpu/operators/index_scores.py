@@ -3,7 +3,7 @@
 Where the real operator leaves a score unwritten, these give NaN, which any top-k would choose.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from graphgate_cpu.kernels.packings import FP4_INDEX, FP8_INDEX, Packing
 from graphgate_cpu.kernels.recorder import kept_whole
 
 _QUERIES = 32  # that are scored at once, so that their scores stay in a CPU's cache
-_Queries = Tensor | tuple[Tensor, Tensor | None]  # in FP8, or in FP4 with their scales
+_Queries: TypeAlias = Tensor | tuple[Tensor, Tensor | None]  # in FP8, or in FP4 with scales
 
 
 def _data_and_scales(q: _Queries) -> tuple[Tensor, Tensor | None]:

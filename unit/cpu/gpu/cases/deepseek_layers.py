@@ -9,9 +9,10 @@ from cpu.gpu.tensors import close, ints, only_on, randn
 def case_tiny_gemm():
     from sglang.kernels.ops.gemm.tiny_gemm import tiny_gemm_bf16
 
-    rows = randn(3, 512) / 16
-    weight = randn(128, 512)
-    close(tiny_gemm_bf16(rows, weight), torch.nn.functional.linear(rows, weight))
+    for width in (512, 192):  # only the tensor cores' kernel takes the second
+        rows = randn(3, width) / 16
+        weight = randn(128, width)
+        close(tiny_gemm_bf16(rows, weight), torch.nn.functional.linear(rows, weight))
 
 
 @only_on("0.5.23")
