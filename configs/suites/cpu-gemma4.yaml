@@ -11,6 +11,9 @@ variants:
   bcg: null  # SGLang refuses Gemma 4 the attention backend of a graph on a CPU
   # cpu-gemma3 has these for a model with windows.
   cuda-triton: null
+  cuda-graphs: null
+  flashinfer: null
+  blackwell: null
   decode-graph: null
   ngram: null
   lora: null
@@ -67,7 +70,15 @@ variants:
     env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
     expect: {settings: *unified, tree_core: python}
     known_gaps:
-      - reason: Triton's decode attends to a window of 127 keys, where Gemma 4's config says 128
+      - &short-window
+        reason: Triton's decode attends to a window of 127 keys, where Gemma 4's config says 128
         releases: [0.5.23, 1.0.1]
         nats: 0.8
         prompts: all
+
+  cuda:  # Triton's attention is Gemma 4's default
+    known_gaps:
+      - *short-window
+      - reason: FlashAttention lets an image's patches attend to its padding
+        releases: [0.5.23, 1.0.1]
+        nats: 3

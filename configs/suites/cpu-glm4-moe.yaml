@@ -2,4 +2,8 @@
 extends: cpu-deepseek-v3
 model: tiny-random-glm4-moe
 variants:
-  hicache: null  # cpu-deepseek-v3 has it
+  # cpu-deepseek-v3 has these.
+  hicache: null
+  blackwell-nextn: null
+  prefix-chunks: null
+  decode-cp: null

@@ -15,9 +15,14 @@ def _prepare() -> None:
 
 
 def _patches() -> list[Patch]:
-    from graphgate_cpu.gpu import showing
+    from graphgate_cpu.gpu import placement, showing
 
     return [
+        Wrap(
+            "torchvision.transforms.v2.functional:resize",
+            "a GPU rounds an image's pixels otherwise than the oracle does",
+            placement.as_on_the_host,
+        ),
         Wrap(
             "sglang.kernels.jit.utils.compile.loader:load_jit",
             "it compiles CUDA",

@@ -158,6 +158,17 @@ def placing(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def as_on_the_host(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Make a function compute as it does for the CPU, and leave its result where its input is."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with torch._C.DisableTorchFunction():
+            return _placed_with_inputs(function(*args, **kwargs), args, kwargs)
+
+    return call
+
+
 def install() -> None:
     """Keep track of places from now on, in every thread and in SGLang's own operators."""
     register = torch.library.Library.impl
