@@ -10,6 +10,8 @@ def _applies(launch: Launch) -> bool:
 
 
 def _patches() -> list[Patch]:
+    import torch
+
     from graphgate_cpu.gpu import table
     from graphgate_cpu.gpu.operators import int8
 
@@ -19,6 +21,13 @@ def _patches() -> list[Patch]:
             "it lays out the scales by the size of bfloat16",
             "input_dtype.itemsize",
             2,
+        ),
+        Rewrite(
+            "sglang.srt.layers.quantization.gptq.schemes.gptq_moe:GPTQMarlinMoEScheme.create_weights",
+            "it serves these experts only in float16, where a twin has float32",
+            "torch.half",
+            torch.float32,
+            until="0.5.23",
         ),
         Wrap(
             "sglang.kernels.ops.quantization.int8_kernel:per_token_quant_int8",
