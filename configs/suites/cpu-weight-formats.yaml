@@ -10,7 +10,7 @@ variants:
   gptq:  # with a quantised head, beside a vision tower that is not quantised
     expect: &cuda {settings: {device: cuda}}
 
-  gptq-act-order:  # a rank has a part of each group
+  gptq-act-order:  # a rank has a part of each group. SGLang 0.5.23 keeps too few of the experts' scales
     model: tiny-random-qwen3-moe-in-gptq-act-order
     optional: true
     args: &tp {tp-size: 2}
