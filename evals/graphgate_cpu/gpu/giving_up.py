@@ -27,6 +27,6 @@ def give_up(name: str, detail: str = "") -> NoReturn:
 def _calling_file() -> str:
     """Return the innermost file of SGLang's on the stack, if there is one."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
-        if frame.f_globals.get("__name__", "").startswith("sglang."):
+        if frame.f_globals.get("__name__", "").startswith(("sglang.srt.", "sglang.kernels.")):
             return frame.f_code.co_filename.rpartition("/sglang/")[2]
     return ""
