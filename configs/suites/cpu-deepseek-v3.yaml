@@ -3,6 +3,8 @@
 extends: cpu-twin
 model: tiny-random-deepseek-v3
 variants:
+  cuda-triton: null  # Triton's MLA decode does not compile for a latent this small
+
   hicache:  # the draft's pool goes to each tier with the model's
     args:
       enable-lora: null

@@ -32,6 +32,12 @@ variants:
     args: &deterministic {enable-deterministic-inference: true, attention-backend: triton}
     expect: {settings: *deterministic}
 
+  cuda-deterministic:
+    extends: deterministic
+    optional: true
+    args: {device: cuda}
+    expect: {settings: {device: cuda}}
+
   dflash:  # a block of drafts at once
     extends: decode-graph
     optional: true
