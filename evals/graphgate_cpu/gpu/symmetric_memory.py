@@ -16,6 +16,7 @@ from graphgate_cpu.kernels import local_sum
 from graphgate_cpu.kernels.local_sum import Ranks
 
 _GROUP = "symmetric_over"  # an attribute of a storage
+_STALE = 255  # what each byte of new memory holds
 
 
 def empty(*size: Any, dtype: Any = None, device: Any = None) -> Tensor:
@@ -25,6 +26,7 @@ def empty(*size: Any, dtype: Any = None, device: Any = None) -> Tensor:
 def rendezvous(tensor: Tensor, group: Any) -> "SymmetricMemory":
     """Note which ranks share a tensor's memory."""
     setattr(tensor.untyped_storage(), _GROUP, group)
+    tensor.untyped_storage().fill_(_STALE)
     return SymmetricMemory(tensor, group.rank())
 
 
@@ -61,11 +63,37 @@ class Plane:
     """Takes the place of `PushPlane` and `PullPlane`: the memory through which a sum passes."""
 
     def __init__(
-        self, rank: int, world_size: int, *, workspaces: list[Tensor] | None = None, **_: Any
+        self,
+        rank: int,
+        world_size: int,
+        *,
+        workspaces: list[Tensor] | None = None,
+        semaphores: list[Tensor] | None = None,
+        **_: Any,
     ) -> None:
         self.rank = rank
         self.world_size = world_size
-        self.workspace = workspaces[rank] if workspaces else torch.empty(0)
+        self.workspace = _part_of(rank, workspaces)
+        self.semaphores = _part_of(rank, semaphores)
+
+
+def _part_of(rank: int, parts: list[Tensor] | None) -> Tensor:
+    if parts is None:
+        return torch.empty(0)
+    return parts[rank]
+
+
+def _check_layout(push: Plane, pull: Plane) -> None:
+    """Raise where the kernels would mix up two ranks' values, or take stale bytes for a signal."""
+    if push.workspace.count_nonzero() or pull.semaphores.count_nonzero():
+        raise RuntimeError("the all-reduce's workspace was not filled with zeros")
+    if len(push.workspace) != 2 * push.world_size:
+        raise RuntimeError("the all-reduce's workspace needs two slots for each rank")
+    end = 0
+    for part in sorted((push.workspace, pull.workspace, pull.semaphores), key=Tensor.data_ptr):
+        if part.data_ptr() < end:
+            raise RuntimeError("the parts of the all-reduce's workspace overlap")
+        end = part.data_ptr() + part.nbytes
 
 
 class Communicator:
@@ -73,7 +101,8 @@ class Communicator:
 
     def __init__(self, push: Plane, pull: Plane | None = None) -> None:
         self.push = push
-        self.pull = pull
+        self.pull = pull or Plane(push.rank, push.world_size)
+        _check_layout(self.push, self.pull)
         self.rank = push.rank
         self.world_size = push.world_size
         self.ranks: Ranks = local_sum.ranks_of(getattr(push.workspace.untyped_storage(), _GROUP))

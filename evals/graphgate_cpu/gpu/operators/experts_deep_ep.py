@@ -9,15 +9,11 @@ import torch
 from torch import Tensor
 
 from graphgate_cpu.gpu import table
-from graphgate_cpu.gpu.operators import fp8_quantisers, fp8_scales
+from graphgate_cpu.gpu.operators import experts_exchange as exchange
 from graphgate_cpu.gpu.placement import mark
-from graphgate_cpu.interpreter import unrounded
 from graphgate_cpu.kernels import local_sum
-from graphgate_cpu.kernels.local_sum import Ranks
-from graphgate_cpu.kernels.recorder import kept_whole
 
 _NAME = "deep_ep.Buffer"
-_GROUP = 128  # the cells that share a scale
 _DONE = SimpleNamespace(current_stream_wait=lambda: None)  # an event
 _TUNING = SimpleNamespace(
     get_nvl_buffer_size_hint=lambda hidden_bytes, num_ranks: 0,
@@ -32,68 +28,6 @@ class _Route:
 
     is_received: Tensor  # for each token
     sent: slice  # this rank's tokens
-
-
-def _rows_of_all(ranks: Ranks, rows: Tensor) -> Tensor:
-    return torch.cat(ranks.gather(rows)).view(-1, rows.shape[1])
-
-
-def _received(ranks: Ranks, rows: Tensor, is_received: Tensor) -> Tensor:
-    """Return the chosen rows of all ranks. FP8 values travel as they were before rounding."""
-    if rows.dtype != unrounded.FP8:
-        return _rows_of_all(ranks, rows)[is_received]
-    values = _rows_of_all(ranks, unrounded.read(rows))[is_received]
-    received = torch.empty_like(values, dtype=rows.dtype)
-    unrounded.write(received, values)
-    return received
-
-
-@kept_whole
-def _send_to_experts(
-    ranks: Ranks, x: Tensor, topk_idx: Tensor, rows: Tensor, counts: Tensor, tokens: Tensor
-) -> None:
-    """Give each of this rank's experts its rows, their count, and which tokens they are."""
-    all_rows = _rows_of_all(ranks, x)
-    all_choices = _rows_of_all(ranks, topk_idx)
-    for expert in range(len(counts)):
-        chosen = (all_choices == ranks.rank * len(counts) + expert).any(1).nonzero()[:, 0]
-        counts[expert] = len(chosen)
-        rows[expert, : len(chosen)] = all_rows[chosen]
-        tokens[expert, : len(chosen)] = chosen
-
-
-def _quantised(rows: Tensor, counts: Tensor, is_rounded: bool, is_packed: bool) -> Any:
-    """Return each expert's rows in FP8, and their scales, which are stored by columns."""
-    values = torch.empty_like(rows, dtype=unrounded.FP8)
-    scales = torch.zeros(*rows.shape[:2], rows.shape[2] // _GROUP)
-    if is_packed:
-        scales = fp8_scales.packed(scales)
-    scales = scales.mT.contiguous().mT
-    template = ("", "", str(_GROUP), str(is_rounded).lower(), "masked")
-    fp8_quantisers.per_token_group_quant(template, rows, values, scales, counts)
-    return values, scales
-
-
-@kept_whole
-def _bring_back(
-    ranks: Ranks, out: Tensor, x: Tensor, routing: tuple[Tensor, Tensor], handle: Any
-) -> None:
-    """Write, for each of this rank's tokens, the weighted sum of its experts' outputs."""
-    counts, tokens = handle
-    choices, weights = [_rows_of_all(ranks, part) for part in routing]
-    total = torch.zeros(len(choices), x.shape[2])
-    for expert, count in enumerate(counts.tolist()):
-        chosen = tokens[expert, :count]
-        is_this_expert = choices[chosen] == ranks.rank * len(counts) + expert
-        shares = weights[chosen].masked_fill(~is_this_expert, 0).sum(1, keepdim=True)
-        total[chosen] += x[expert, :count] * shares
-    out.copy_(ranks.sum(total)[_sent(ranks, len(out))])
-
-
-def _sent(ranks: Ranks, count: int) -> slice:
-    """Return where this rank's tokens lie among those of all ranks."""
-    start = int(torch.cat(ranks.gather(torch.tensor([count])))[: ranks.rank].sum())
-    return slice(start, start + count)
 
 
 def _arriving(result: Tensor, waits_for_hook: bool) -> tuple[Tensor, Any]:
@@ -176,22 +110,25 @@ class Buffer:
     ) -> tuple[Any, ...]:
         """Send each token once to each rank that it needs, where experts are numbered from 0."""
         ranks = self._ranks
-        is_received = _rows_of_all(ranks, is_token_in_rank)[:, ranks.rank]
+        is_received = exchange.rows_of_all(ranks, is_token_in_rank)[:, ranks.rank]
         counts = ranks.sum(num_tokens_per_expert).view(ranks.size, -1)[ranks.rank]
-        experts = _received(ranks, topk_idx, is_received) - ranks.rank * len(counts)
+        experts = exchange.received(ranks, topk_idx, is_received) - ranks.rank * len(counts)
         is_remote = (experts < 0) | (experts >= len(counts))
-        weights = _received(ranks, topk_weights, is_received)
+        weights = exchange.received(ranks, topk_weights, is_received)
         rows: Any
         if isinstance(x, Tensor):
-            rows = _received(ranks, x, is_received)
+            rows = exchange.received(ranks, x, is_received)
         else:
-            rows = (_received(ranks, x[0], is_received), _received(ranks, x[1], is_received))
+            rows = (
+                exchange.received(ranks, x[0], is_received),
+                exchange.received(ranks, x[1], is_received),
+            )
         return (
             mark(rows),
             mark(experts.masked_fill(is_remote, -1)),
             mark(weights.masked_fill(is_remote, 0)),
             (counts + -counts % expert_alignment).tolist(),
-            _Route(is_received, _sent(ranks, len(topk_idx))),
+            _Route(is_received, exchange.sent(ranks, len(topk_idx))),
             _DONE,
         )
 
@@ -232,9 +169,9 @@ class Buffer:
         rows: Any = x.new_empty(*shape, x.shape[1])
         counts = torch.empty(shape[0], dtype=torch.int32)
         tokens = torch.empty(shape, dtype=torch.long)
-        _send_to_experts(self._ranks, x, topk_idx, rows, counts, tokens)
+        exchange.send_to_experts(self._ranks, x, topk_idx, rows, counts, tokens)
         if use_fp8:
-            rows = _quantised(rows, counts, round_scale, use_ue8m0)
+            rows = exchange.quantised(rows, counts, round_scale, use_ue8m0)
         arrived, hook = _arriving(counts, return_recv_hook)
         return mark(rows), arrived, (counts, tokens), _DONE, hook
 
@@ -251,6 +188,6 @@ class Buffer:
     ) -> tuple[Any, ...]:
         """Add up, with the router's weights, what the experts have made of this rank's tokens."""
         out = x.new_empty(len(topk_idx), x.shape[2])
-        _bring_back(self._ranks, out, x, (topk_idx, topk_weights), handle)
+        exchange.bring_back(self._ranks, out, x, (topk_idx, topk_weights), handle)
         arrived, hook = _arriving(out, return_recv_hook)
         return arrived, _DONE, hook

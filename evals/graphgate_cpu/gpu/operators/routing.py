@@ -12,7 +12,7 @@ from graphgate_cpu.kernels.recorder import kept_whole
 _NO_EXPERT = -1  # for a row of padding, or an expert on another rank
 
 
-def route_by_group(logits: Tensor, bias: Tensor, groups: int, kept: int, count: int) -> Tensor:
+def _route_by_group(logits: Tensor, bias: Tensor, groups: int, kept: int, count: int) -> Tensor:
     """Return each token's experts, from its best groups. A group is as good as its best two."""
     biased = (logits.float().sigmoid() + bias).unflatten(1, (groups, -1))
     worst_groups = biased.topk(2).values.sum(-1).topk(groups - kept, largest=False).indices
@@ -34,7 +34,7 @@ def fused_topk_deepseek(
     launch_with_pdl: bool = True,
 ) -> None:
     """Route as DeepSeek-V3 does. The bias chooses experts, and does not weigh them."""
-    experts = route_by_group(scores, bias, n_group, topk_group, topk)
+    experts = _route_by_group(scores, bias, n_group, topk_group, topk)
     weights = scores.float().sigmoid().gather(1, experts)
     topk_values.copy_(routed_scaling_factor * weights / (weights.sum(1, keepdim=True) + 1e-20))
     topk_indices.copy_(experts)
