@@ -51,7 +51,7 @@ def _of_model(model: str, sizes: Mapping[str, int]) -> tuple[Any, Any]:
     settings = config.to_dict()
     for section in sections(settings):
         section.pop("quantization_config", None)
-    small = widened(_shrunk(settings, families.of(config.model_type)), sizes)
+    small = _resized(settings, families.of(config.model_type), sizes)
     return type(config).from_dict(small), processor
 
 
@@ -62,7 +62,7 @@ def _of_type(twin: Twin, sizes: Mapping[str, int]) -> tuple[Any, Any]:
     config_class = transformers.CONFIG_MAPPING[model_type]
     defaults = merge(config_class().to_dict(), family.config)
     full_size = config_class.from_dict(switched(defaults, twin))
-    settings = widened(_shrunk(full_size.to_dict(), family), sizes)
+    settings = _resized(full_size.to_dict(), family, sizes)
     text = settings.get("text_config", settings)
     if not text:
         raise GraphgateError("transformers' default config for it has no language model")
@@ -77,6 +77,16 @@ def _of_type(twin: Twin, sizes: Mapping[str, int]) -> tuple[Any, Any]:
         ways = f"use {of_model}, or add graphgate/twins/families/{model_type}.yaml"
         raise GraphgateError(f"how {twin.model_type} marks an image is not known; {ways}")
     return config, tokens.processor(model_type, family, tokenizer)
+
+
+def _resized(settings: dict[str, Any], family: Family, sizes: Mapping[str, int]) -> dict[str, Any]:
+    """Shrink a config, and widen it again to the sizes of a quantisation scheme.
+
+    transformers tells transposed experts by their shape, so those must not be square.
+    """
+    if family.transposed and "moe_intermediate_size" in sizes:
+        sizes = {**sizes, "moe_intermediate_size": sizes["moe_intermediate_size"] * 3 // 2}
+    return widened(_shrunk(settings, family), sizes)
 
 
 def _shrunk(settings: dict[str, Any], family: Family) -> dict[str, Any]:
