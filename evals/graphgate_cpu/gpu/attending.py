@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from graphgate_cpu.interpreter import unrounded
+from graphgate_cpu.kernels import unrounded
 
 NO_LIMIT = -1  # as a window's reach
 TO_BASE_2 = math.log2(math.e)

@@ -17,8 +17,8 @@ from typing import Any, NoReturn, TypeVar
 
 import torch
 
+from graphgate_cpu.giving_up import give_up
 from graphgate_cpu.gpu import placement
-from graphgate_cpu.gpu.giving_up import give_up
 from graphgate_cpu.kernels import NoStandInError, recorder
 from graphgate_cpu.patching import signatures
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from graphgate_cpu.interpreter import unrounded
+from graphgate_cpu.kernels import unrounded
 from graphgate_cpu.kernels.recorder import kept_whole
 
 COPYING = frozenset((Tensor.copy_, Tensor.__setitem__, Tensor.contiguous, Tensor.clone))

@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 
-from graphgate_cpu.gpu.giving_up import give_up
+from graphgate_cpu.giving_up import give_up
 
 
 class UnsupportedError(Exception):

@@ -12,9 +12,10 @@ from types import SimpleNamespace
 import numpy as np
 from torch import Tensor
 
-from graphgate_cpu.interpreter import numbers, unrounded
+from graphgate_cpu.interpreter import numbers
 from graphgate_cpu.interpreter.errors import FaultError
 from graphgate_cpu.interpreter.numbers import Array
+from graphgate_cpu.kernels import unrounded
 
 _ADDRESS_BITS = 48
 _FIRST_ADDRESS = 4096

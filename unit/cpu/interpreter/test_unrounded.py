@@ -5,7 +5,7 @@ import pytest
 torch = pytest.importorskip("torch", reason="needs the extra `cpu`")
 triton = pytest.importorskip("triton", reason="needs the extra `cpu`")
 tl = pytest.importorskip("triton.language")
-unrounded = pytest.importorskip("graphgate_cpu.interpreter.unrounded")
+unrounded = pytest.importorskip("graphgate_cpu.kernels.unrounded")
 
 VALUES = [1.03, -17.5, 0.3, 1000.0]
 CLAMPED = torch.tensor([1.03, -17.5, 0.3, 448.0])

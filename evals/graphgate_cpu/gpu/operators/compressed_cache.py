@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from graphgate_cpu.gpu.table import stands_in
-from graphgate_cpu.interpreter import unrounded
-from graphgate_cpu.kernels import deepseek_v4, packings, refuse_if
+from graphgate_cpu.kernels import deepseek_v4, packings, refuse_if, unrounded
 from graphgate_cpu.kernels.packed_rows import PackedRows
 from graphgate_cpu.kernels.recorder import kept_whole
 

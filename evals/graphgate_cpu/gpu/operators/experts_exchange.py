@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from graphgate_cpu.gpu.operators import fp8_quantisers, fp8_scales
-from graphgate_cpu.interpreter import unrounded
+from graphgate_cpu.kernels import unrounded
 from graphgate_cpu.kernels.local_sum import Ranks
 from graphgate_cpu.kernels.recorder import kept_whole
 

@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from graphgate_cpu.gpu.table import note_call, stands_in
-from graphgate_cpu.interpreter import unrounded
-from graphgate_cpu.kernels import packings, refuse_if
+from graphgate_cpu.kernels import packings, refuse_if, unrounded
 from graphgate_cpu.kernels.packed_rows import PackedRows
 from graphgate_cpu.kernels.recorder import kept_whole
 from graphgate_cpu.kernels.sparse_attention import Listing, attend_to_listed

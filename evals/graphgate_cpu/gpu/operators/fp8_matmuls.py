@@ -6,8 +6,7 @@ from torch import Tensor
 from graphgate_cpu.gpu import cards
 from graphgate_cpu.gpu.operators import fp8_scales
 from graphgate_cpu.gpu.table import stands_in
-from graphgate_cpu.interpreter import unrounded
-from graphgate_cpu.kernels import refuse_if
+from graphgate_cpu.kernels import refuse_if, unrounded
 from graphgate_cpu.kernels.recorder import kept_whole
 
 Scaled = tuple[Tensor, Tensor]  # FP8 values, and their scales

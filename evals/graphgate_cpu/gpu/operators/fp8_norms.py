@@ -4,7 +4,7 @@ from torch import Tensor
 
 from graphgate_cpu.gpu.operators import norms
 from graphgate_cpu.gpu.table import stands_in
-from graphgate_cpu.interpreter import unrounded
+from graphgate_cpu.kernels import unrounded
 from graphgate_cpu.kernels.recorder import kept_whole
 
 

@@ -6,8 +6,7 @@ from torch.nn import functional
 
 from graphgate_cpu.gpu.operators import fp8_scales
 from graphgate_cpu.gpu.table import stands_in
-from graphgate_cpu.interpreter import unrounded
-from graphgate_cpu.kernels import refuse_if
+from graphgate_cpu.kernels import refuse_if, unrounded
 from graphgate_cpu.kernels.recorder import kept_whole
 
 _LARGEST = torch.finfo(unrounded.FP8).max

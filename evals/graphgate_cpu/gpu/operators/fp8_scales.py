@@ -5,8 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from graphgate_cpu.gpu.table import stands_in
-from graphgate_cpu.interpreter import unrounded
-from graphgate_cpu.kernels import refuse_if
+from graphgate_cpu.kernels import refuse_if, unrounded
 
 _MANTISSA_BITS = 23  # of float32. UE8M0 is the byte above them
 _TMA_BYTES = 16  # the columns of DeepGEMM's scales start at multiples of this

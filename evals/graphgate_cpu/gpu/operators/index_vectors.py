@@ -9,8 +9,7 @@ from torch import Tensor
 from graphgate_cpu.gpu.operators import rotation
 from graphgate_cpu.gpu.operators.compressed_cache import normed, rotated
 from graphgate_cpu.gpu.table import stands_in
-from graphgate_cpu.interpreter import unrounded
-from graphgate_cpu.kernels import packings, refuse_if
+from graphgate_cpu.kernels import packings, refuse_if, unrounded
 from graphgate_cpu.kernels.packed_rows import PackedRows
 from graphgate_cpu.kernels.recorder import kept_whole
 

@@ -1,6 +1,6 @@
 """The product of INT8 activations and weights, from the activations as they were before rounding.
 
-As with FP8, rounding would hide faults in noise: see interpreter/unrounded.py.
+As with FP8, rounding would hide faults in noise: see kernels/unrounded.py.
 """
 
 from collections.abc import Callable
@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 
 from graphgate_cpu.gpu.table import stands_in
-from graphgate_cpu.interpreter import unrounded
-from graphgate_cpu.kernels import refuse_if
+from graphgate_cpu.kernels import refuse_if, unrounded
 from graphgate_cpu.kernels.recorder import kept_whole
 
 _HALF_A_STEP = 0.501

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from graphgate_cpu.gpu.table import stands_in
-from graphgate_cpu.interpreter import unrounded
+from graphgate_cpu.kernels import unrounded
 
 
 @stands_in("sgl_kernel.rmsnorm")

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 
 from graphgate_cpu.gpu.table import stands_in
-from graphgate_cpu.interpreter import unrounded
-from graphgate_cpu.kernels import refuse_if
+from graphgate_cpu.kernels import refuse_if, unrounded
 from graphgate_cpu.kernels.recorder import kept_whole
 
 

@@ -30,7 +30,7 @@ def check_normal(buffer, rank, tokens, choices, weights):
 
 def check_low_latency(buffer, rank, tokens, choices, weights):
     """Return each token's result, by way of the mode for decoding, in FP8."""
-    from graphgate_cpu.interpreter import unrounded
+    from graphgate_cpu.kernels import unrounded
 
     (values, scales), counts, handle, _, hook = buffer.low_latency_dispatch(
         tokens, choices, 4, EXPERTS, return_recv_hook=True
