@@ -45,6 +45,8 @@ from graphgate.twins.twin import Twin
 
 # The first has no model of its own. The second asks too little to be chosen for a change.
 NOT_RECORDED = (ANY_TWIN, "cpu-expert-parallel")
+# FlashInfer has other code for a model with no images, for windows, and for latent attention.
+ALSO_RECORDED = ("cpu-llama/flashinfer", "cpu-gemma3/flashinfer", "cpu-deepseek-v3/flashinfer")
 
 
 def all_candidates() -> list[Candidate]:
@@ -64,7 +66,8 @@ def all_candidates() -> list[Candidate]:
             continue
         for variant in dict.fromkeys([suite.baseline, *suite.variants]):
             is_shared = name != FIRST_SUITE and is_as_in_the_first_suite(suite.variants[variant])
-            if variant == AS_CUDA or not (is_shared and suite.variants[variant].optional):
+            has_own_code = variant == AS_CUDA or f"{name}/{variant}" in ALSO_RECORDED
+            if has_own_code or not (is_shared and suite.variants[variant].optional):
                 candidates.append(Candidate(name, variant))
     return candidates
 
