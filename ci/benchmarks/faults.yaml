@@ -395,3 +395,214 @@ refactor-window-freed:
   release: 1.0.1
   edits:
     - {file: srt/managers/schedule_batch.py, line: 2100, old: "req, req.seqlen - 1, eviction_interval", new: "req, -1 + req.seqlen, eviction_interval"}
+
+# Triton kernels
+trial-kernel-mrope-height-for-width:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/rotary_triton.py, old: "w = tl.load(positions_ptr + 2 * positions_stride + pid)", new: "w = tl.load(positions_ptr + 1 * positions_stride + pid)"}
+refactor-mrope-kernel:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/rotary_triton.py, old: "cos_row = t_cos_row + h_cos_row + w_cos_row", new: "cos_row = w_cos_row + h_cos_row + t_cos_row"}
+trial-kernel-decode-skips-a-rescale:  # the kernel for one query head to each KV head
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/decode_attention.py, old: "acc *= re_scale\n", new: "acc *= 1.0\n"}
+trial-kernel-grouped-decode-skips-a-rescale:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/decode_attention.py, line: 850, old: "e_sum = e_sum * re_scale + tl.sum(p, 1)", new: "e_sum = e_sum + tl.sum(p, 1)"}
+refactor-decode-kernel:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/decode_attention.py, old: "acc *= re_scale\n", new: "acc = re_scale * acc\n"}
+bug-35345-fused-kernel-without-height-and-width:  # as in 0.5.18, it reads only the row of time
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/fused_qk_rmsnorm_rope_gate.py, old: "positions_ptr + axis * stride_pos_axis + token,", new: "positions_ptr + token + 0 * rot_offs,"}
+refactor-fused-qk-kernel:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/fused_qk_rmsnorm_rope_gate.py, old: "positions_ptr + axis * stride_pos_axis + token,", new: "positions_ptr + token + axis * stride_pos_axis,"}
+trial-kernel-writes-out-of-bounds:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/rotary_triton.py, old: "k_ptr = k_ptr + pid * k_stride", new: "k_ptr = k_ptr + (pid + 1) * k_stride"}
+trial-kernel-extend-sees-one-token-ahead:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/extend_attention.py, line: 796, old: "offs_m[:, None]) >= (", new: "offs_m[:, None] + 1) >= ("}
+
+# Attention on the CUDA branches
+trial-mrope-not-told-that-it-is-interleaved:  # cpu-qwen3-vl, cuda; images only
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/rotary_embedding/mrope.py, line: 290, old: "self.mrope_interleaved,", new: "self.mrope_interleaved_glm,"}
+refactor-mrope-on-cuda:
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/rotary_embedding/mrope.py, line: 290, old: "self.mrope_interleaved,", new: "bool(self.mrope_interleaved),"}
+trial-replay-leaves-out-the-newest-key:  # cpu-llama, cuda-graphs
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/attention/flashattention_backend.py, line: 3734, old: "seq_len_delta,", new: "seq_len_delta - 1,"}
+refactor-replay-metadata:
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/attention/flashattention_backend.py, line: 3734, old: "seq_len_delta,", new: "int(seq_len_delta),"}
+trial-flashinfer-masks-a-cached-prefix:  # cpu-llama, flashinfer; only a model without images gets there, and only after a hit or a chunk
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/attention/flashinfer_backend.py, line: 1734, old: "causal=False,", new: "causal=True,"}
+refactor-flashinfer-prefix:
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/attention/flashinfer_backend.py, line: 1734, old: "o, _ = _safe_merge_state(o1, s1, o2, s2)", new: "o, _ = _safe_merge_state(o2, s2, o1, s1)"}
+
+# Experts and ranks on the CUDA branches
+trial-moe-kernel-stays-on-the-first-cells:
+  release: 1.0.1
+  edits: [{file: kernels/ops/moe/fused_moe_triton_kernels.py, line: 600, old: "a_ptrs += BLOCK_SIZE_K * stride_ak", new: "a_ptrs += 0 * stride_ak"}]
+refactor-moe-kernel:
+  release: 1.0.1
+  edits: [{file: kernels/ops/moe/fused_moe_triton_kernels.py, line: 600, old: "a_ptrs += BLOCK_SIZE_K * stride_ak", new: "a_ptrs = a_ptrs + stride_ak * BLOCK_SIZE_K"}]
+trial-moe-router-scales-twice:
+  release: 1.0.1
+  edits: [{file: srt/layers/moe/topk.py, line: 2175, old: "scaling_factor = 1.0", new: "scaling_factor = 2.5"}]
+refactor-moe-router:
+  release: 1.0.1
+  edits: [{file: srt/layers/moe/topk.py, line: 2175, old: "scaling_factor = 1.0", new: "scaling_factor = float(1)"}]
+trial-custom-all-reduce-taken-as-in-place:  # only on several ranks
+  release: 1.0.1
+  edits: [{file: srt/distributed/parallel_state.py, old: "out = ca_comm.custom_all_reduce(input_)", new: "out = input_; ca_comm.custom_all_reduce(input_)"}]
+refactor-custom-all-reduce:
+  release: 1.0.1
+  edits: [{file: srt/distributed/parallel_state.py, old: "out = ca_comm.custom_all_reduce(input_)", new: "out = ca_comm.custom_all_reduce(input_.contiguous())"}]
+trial-paged-expert-in-the-wrong-slot:  # not built for
+  release: 1.0.1
+  edits: [{file: srt/layers/moe/paged_experts/residency.py, old: "expert_slot[expert] = slot", new: "expert_slot[expert] = rank - 1"}]
+
+# FP8
+trial-fp8-matmul-steps-by-the-wrong-stride:  # cpu-fp8, triton
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/gemm/fp8_kernel.py, old: "Bs_ptrs += scale_step_k * stride_Bs_k", new: "Bs_ptrs += scale_step_k * stride_Bs_n"}
+refactor-fp8-matmul:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/gemm/fp8_kernel.py, old: "Bs_ptrs += scale_step_k * stride_Bs_k", new: "Bs_ptrs += stride_Bs_k * scale_step_k"}
+trial-fp8-experts-scale-transposed:  # cpu-fp8, block
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/quantization/fp8.py, line: 3658, old: "layer.w2_weight_scale_inv if self.block_quant", new: "layer.w2_weight_scale_inv.mT if self.block_quant"}
+refactor-fp8-experts:
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/quantization/fp8.py, line: 3658, old: "layer.w2_weight_scale_inv if self.block_quant", new: "layer.w2_weight_scale_inv.data if self.block_quant"}
+trial-keys-scale-read-for-values:  # cpu-fp8, kv-cache
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/attention/flashattention_backend.py, old: "v_descale = layer.v_scale.expand(descale_shape)", new: "v_descale = layer.k_scale.expand(descale_shape)"}
+refactor-values-scale:
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/attention/flashattention_backend.py, old: "v_descale = layer.v_scale.expand(descale_shape)", new: "v_descale = layer.v_scale.expand(*descale_shape)"}
+trial-keys-scale-loaded-for-values:  # cpu-fp8, kv-cache. Writes and reads agree, and only the range is wrong
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/quantization/kv_cache.py, old: 'v_scale = layer.v_scale.to("cpu").tolist()', new: 'v_scale = layer.k_scale.to("cpu").tolist()'}
+refactor-kv-scales:
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/quantization/kv_cache.py, old: 'v_scale = layer.v_scale.to("cpu").tolist()', new: 'v_scale = layer.v_scale.item()'}
+
+# Integer weights
+trial-awq-zeros-left-interleaved:  # cpu-weight-formats, awq
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/quantization/marlin_utils.py, old: "q_zp.reshape((-1, len(undo_interleave)))[:, undo_interleave].ravel()", new: "q_zp.reshape((-1, len(undo_interleave))).ravel()"}
+refactor-awq-zeros:
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/quantization/marlin_utils.py, old: "q_zp.reshape((-1, len(undo_interleave)))[:, undo_interleave].ravel()", new: "q_zp.reshape((-1, len(undo_interleave)))[:, undo_interleave].flatten()"}
+trial-gptq-act-order-takes-its-groups-as-whole:  # cpu-weight-formats, gptq-act-order; it matters only on several ranks
+  release: 1.0.1
+  edits:
+    - {file: srt/hardware_backend/gpu/quantization/gptq_kernels.py, old: "c.partition_weight_shape[0] != c.full_weight_shape[0]", new: "c.partition_weight_shape[1] != c.full_weight_shape[1]"}
+refactor-gptq:
+  release: 1.0.1
+  edits:
+    - {file: srt/hardware_backend/gpu/quantization/gptq_kernels.py, old: "c.partition_weight_shape[0] != c.full_weight_shape[0]", new: "c.partition_weight_shape[0] < c.full_weight_shape[0]"}
+trial-compressed-head-taken-as-plain:  # cpu-weight-formats, compressed-w8a8 or compressed-w4a16
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/quantization/compressed_tensors/compressed_tensors.py, old: "if check_equal_or_regex_match(layer_name=layer_name, targets=[target])", new: "if layer_name == target"}
+refactor-compressed-head:
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/quantization/compressed_tensors/compressed_tensors.py, old: "if check_equal_or_regex_match(layer_name=layer_name, targets=[target])", new: "if check_equal_or_regex_match(layer_name, (target,))"}
+trial-compressed-experts-lose-their-scaling:  # cpu-weight-formats, compressed-mla; nothing was built for it
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/quantization/compressed_tensors/schemes/compressed_tensors_wNa16_moe.py, old: "routed_scaling_factor=self.moe_runner_config.routed_scaling_factor", new: "routed_scaling_factor=None"}
+
+# Sparse attention
+trial-v41-counts-half-a-pair:  # cpu-deepseek-v41-fp8, cuda; in a Triton kernel
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/dsv4/metadata_kernel.py, old: "tl.maximum(length >> 1, 1)", new: "tl.maximum((length + 1) >> 1, 1)"}
+refactor-v41-pairs:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/dsv4/metadata_kernel.py, old: "tl.maximum(length >> 1, 1)", new: "tl.maximum(length // 2, 1)"}
+trial-dsa-keys-not-rotated:  # cpu-sparse-attention, eager; it shows only past the indexer's top-k
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/attention/dsa/dsa_indexer.py, old: "q_rope, k_rope = self.rotary_emb(positions, q_rope, k_rope)", new: "q_rope, _ = self.rotary_emb(positions, q_rope, k_rope.clone())"}
+refactor-dsa-rotation:
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/attention/dsa/dsa_indexer.py, old: "q_rope, k_rope = self.rotary_emb(positions, q_rope, k_rope)", new: "q_rope, k_rope = self.rotary_emb(positions, q_rope.clone(), k_rope.clone())"}
+
+# The GPU's sampler, recurrent layers, drafts and adapters
+trial-gpu-sampler-swaps-top-k-and-top-p:  # cpu-llama, cuda; only requests without a seed reach it
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/sampler.py, old: "probs.contiguous(),\n                        sampling_info.top_ks,\n                        sampling_info.top_ps,", new: "probs.contiguous(),\n                        sampling_info.top_ps,\n                        sampling_info.top_ks,"}
+trial-gpu-sampler-drops-top-k-beside-min-p:  # cpu-llama, cuda
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/sampler.py, old: "probs = top_k_renorm_prob(probs, sampling_info.top_ks)", new: "top_k_renorm_prob(probs, sampling_info.top_ks)"}
+refactor-gpu-sampler:
+  release: 1.0.1
+  edits:
+    - {file: srt/layers/sampler.py, old: "probs.contiguous(),\n                        sampling_info.top_ks,", new: "probs.clone(),\n                        sampling_info.top_ks,"}
+trial-fla-keys-do-not-fade:  # cpu-qwen3-5, cuda; it shows from a prompt's second chunk on
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/fla/wy_fast.py, old: "b_k * b_beta[:, None] * b_g[:, None]", new: "b_k * b_beta[:, None]"}
+refactor-fla-keys:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/attention/fla/wy_fast.py, old: "b_k * b_beta[:, None] * b_g[:, None]", new: "b_k * (b_beta * b_g)[:, None]"}
+trial-verify-commits-the-first-state:  # cpu-qwen3-5, cuda-nextn; `image` alone misses it, as its 3-token replies accept no draft
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/speculative/eagle.py, old: "tl.store(last_steps + row, idx - row * DRAFT_WIDTH, valid)", new: "tl.store(last_steps + row, idx - idx, valid)"}
+refactor-verify-commit:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/speculative/eagle.py, old: "tl.store(last_steps + row, idx - row * DRAFT_WIDTH, valid)", new: "tl.store(last_steps + row, idx - DRAFT_WIDTH * row, valid)"}
+trial-lora-kernel-drops-its-scaling:  # cpu-lora, cuda; it needs the probe `adapters`
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/lora/dense/chunked_sgmv_expand.py, old: "partial_sum *= scaling", new: "partial_sum *= 1.0"}
+refactor-lora-kernel:
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/lora/dense/chunked_sgmv_expand.py, old: "partial_sum *= scaling", new: "partial_sum = scaling * partial_sum"}
+trial-rejection-sampling-accepts-any-draft:  # cpu-qwen3-5, cuda-nextn
+  release: 1.0.1
+  edits:
+    - {file: kernels/ops/speculative/reject_sampling.py, line: 160, old: "(coin * q < p)", new: "(coin * p < q)"}

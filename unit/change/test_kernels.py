@@ -70,7 +70,17 @@ def test_a_kernels_line_that_did_not_run_has_no_verdict(tmp_path):
         ("x * 2", "x.to(tl.bfloat16) * 2", "rounding in scale"),
         ("return x", "return x.bfloat16()", "rounding in launch"),
         ("x * 2", "x.to(tl.int32) * 2", "overflow in scale"),
-        ('"BLOCK": 64', '"BLOCK": 32', "the configurations of scale"),
+        ('"BLOCK": 64', '"BLOCK": 32', "the configurations in scale"),
+        (
+            "current_stream().wait_stream(stream)",
+            "current_stream().wait_stream(x)",
+            "races in launch",
+        ),
+        (".to(tl.float32)", ".to(pointer.dtype.element_ty)", "rounding in scale"),
+        ("x * 2", "tl.cast(x, tl.bfloat16) * 2", "rounding in scale"),
+        ("x * 2", "tl.multiple_of(x, 8) * 2", "the compiler's hints in scale"),
+        ("return x", "return load_jit('x', cuda_files=['y'])", "what load_jit compiles in launch"),
+        ("return x", "from flashinfer.nrom import rmsnorm", "its use of flashinfer"),
     ],
 )
 def test_what_only_a_gpu_shows_is_not_checked_though_its_line_ran(
@@ -95,7 +105,7 @@ def test_a_wait_that_has_moved_is_not_checked(tmp_path):
             "x = tl.load(pointer).to(tl.float32)",
             "raw = tl.load(pointer)\n    x = raw.to(tl.float32)",
         ),
-        ("wait_stream(stream)", "wait_stream(stream=stream)"),
+        ("return x", "from sglang.srt.layers import deep_gemm"),
         ("    return x\n", "    stream.synchronize()\n    return x.float()\n"),
         (OLD[OLD.index("def launch") :], ""),
     ],

@@ -4,6 +4,7 @@ import pytest
 
 from graphgate.preflight import server_flags
 from graphgate.twins import architectures, families
+from graphgate.twins.choice.catalogue import shipped_suite
 from graphgate.twins.twin import Twin
 from graphgate_cpu.make import shrink
 
@@ -18,7 +19,14 @@ from graphgate_cpu.make import shrink
     ],
 )
 def test_a_release_may_be_too_old_for_a_twin(model_type, release, lacks):
-    assert server_flags.lacking_twin(Twin.of_type(model_type), release) == lacks
+    eager = shipped_suite("cpu-twin").variants["eager"]
+    assert server_flags.lacking_twin(Twin.of_type(model_type), eager, release) == lacks
+
+
+@pytest.mark.parametrize(("release", "can_run"), [("0.5.22", False), ("0.5.23", True)])
+def test_a_twin_is_not_served_as_cuda_by_a_release_with_other_operators(release, can_run):
+    cuda = shipped_suite("cpu-twin").variants["cuda"]
+    assert (server_flags.lacking_twin(Twin.of_type("llama"), cuda, release) == []) == can_run
 
 
 def test_a_familys_other_sizes_win_over_the_rules():

@@ -1,68 +1,116 @@
 """Finds the parts of a change whose effect shows only on a GPU, even if their lines run on a CPU.
 
-There all work is done in order and in float32, and a Triton kernel has one configuration.
+There all work is done in order and in float32, a Triton kernel has one configuration, and any name
+can be imported from a GPU's libraries.
 """
 
+import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from graphgate.change.reach import keys
 from graphgate.change.statements import Statement
 
+LIBRARIES = (
+    *("sgl_kernel", "sgl_fa3", "flashinfer", "deep_gemm", "deep_ep", "flash_mla"),
+    *("cutlass", "quack", "tilelang", "humming"),
+)
+
 # Without one of these, some work may start before what it reads is ready.
 _WAITS = re.compile(
-    r"\.(wait_stream|wait_event|record_stream|synchronize|debug_barrier|gdc_wait|atomic_\w+)\("
+    r"\.(wait_stream|wait_event|record_stream|synchronize|debug_barrier|gdc_wait)\("
+    r"|\.(wait|record)\((\)|[\w.=]*stream)"
 )
 # With one of these, some work may run beside other work.
 _OVERLAPS = re.compile(r"\.(stream|gdc_launch_dependents)\(")
-_CAST = r"(\.to\(|\.astype\(|dtype=)(torch|tl)\."
-_WIDENS = re.compile(
-    rf"{_CAST}float(32|64)|\.float\(\)|precision=.ieee|allow_tf32=False"
-    r"|\.to\([\w.]+\.dtype(\.element_ty)?\)"  # in a twin, both sides are float32 anyway
+_CAST = r"(\.to\(|\.astype\(|dtype=|\.cast\(.*,)(torch|tl)\."
+# A change must not have fewer of these.
+_GUARDS = (
+    ("races", re.compile(r"\.atomic_\w+\(")),
+    ("rounding", re.compile(rf"{_CAST}float(32|64)|\.float\(\)|precision=.ieee|allow_tf32=False")),
+    ("rounding", re.compile(r"\.to\([\w.]*dtype[\w.]*\)|\.type_as\(")),  # a twin has only one type
+    ("overflow", re.compile(r"\btl\.int64\b")),  # a twin's offsets all fit 32 bits
 )
-_NARROWS = re.compile(rf"{_CAST}(bfloat16|float16|float8)|\.(half|bfloat16)\(\)|precision=.tf32")
-# A twin's tensors are too small for an offset to overflow 32 bits.
-_WIDE_INDEX = re.compile(r"\btl\.int64\b")
-_NARROW_INDEX = re.compile(r"\.to\(tl\.int(8|16|32)\)")
-_KINDS = (
-    ("races", _WAITS, _OVERLAPS),
-    ("rounding", _WIDENS, _NARROWS),
-    ("overflow", _WIDE_INDEX, _NARROW_INDEX),
+# Nor may it have more of these.
+_RISKS = (
+    ("races", _OVERLAPS),
+    ("rounding", re.compile(rf"{_CAST}(b?float16|float8)|\.(half|bfloat16)\(\)|precision=.tf32")),
+    ("overflow", re.compile(r"\.to\(tl\.int(8|16|32)\)")),
+)
+# Any edit of a statement with one of these has an effect that only a GPU's compiler gives it.
+_FOR_THE_COMPILER = (
+    ("the configurations", re.compile(r"triton\.(autotune|Config)\(")),
+    ("the compiler's hints", re.compile(r"tl\.(multiple_of|max_contiguous|max_constancy)\(")),
+    ("what load_jit compiles", re.compile(r"(?<!def)load_jit\(")),
 )
 
 
 def parts(removed: list[Statement], added: list[Statement]) -> list[str]:
     """Say what a CPU can't test of the statements that one file has lost and gained."""
     lost = _in_lasting_functions(removed, added)
-    unseen = []
-    for what, guards, risks in _KINDS:
-        if _count(guards, lost) > _count(guards, added):
-            unseen += _naming(what, guards, lost)
-        if _count(risks, added) > _count(risks, removed):
-            unseen += _naming(what, risks, added)
-    removed_by_words = defaultdict(list)
-    for statement in removed:
-        removed_by_words[statement.words].append(statement)
-    for statement in added:
-        if not statement.function:
-            continue
-        if statement.is_decorator and "autotune" in statement.words:
-            unseen.append(f"the configurations of {statement.function.name}")
-        if any(
-            _has_passed_a_wait(before, statement) for before in removed_by_words[statement.words]
-        ):
-            unseen.append(f"races in {statement.function.name}")
+    unseen = _named("races", _altered_waits(lost, added))
+    unseen += _named("races", _reordered(removed, added))
+    for what, guard in _GUARDS:
+        if _count(guard, lost) > _count(guard, added):
+            unseen += _named(what, _matching(guard, lost))
+    for what, risk in _RISKS:
+        if _count(risk, added) > _count(risk, removed):
+            unseen += _named(what, _matching(risk, added))
+    for what, pattern in _FOR_THE_COMPILER:
+        unseen += _named(what, _matching(pattern, added))
+    unseen += _new_names_of_libraries(removed, added)
     return list(dict.fromkeys(unseen))
 
 
-def _has_passed_a_wait(old: Statement, new: Statement) -> bool:
-    """Say whether a statement has moved in its function, and is a wait or went ahead of one."""
-    if keys.function_name(old) != keys.function_name(new):
-        return False
-    if _count(_WAITS, [new]):
-        return True
-    return _count(_WAITS, _before(new)) < _count(_WAITS, _before(old))
+def _altered_waits(lost: list[Statement], added: list[Statement]) -> list[Statement]:
+    """Return the waits that are gone or are worded otherwise, as who waits for whom may differ."""
+    written = Counter(statement.words for statement in added)
+    altered = []
+    for wait in _matching(_WAITS, lost):
+        written[wait.words] -= 1
+        if written[wait.words] < 0:
+            altered.append(wait)
+    return altered
+
+
+def _reordered(removed: list[Statement], added: list[Statement]) -> list[Statement]:
+    """Return the statements that have moved in their function, so that work may overlap more."""
+    old_places = defaultdict(list)
+    for statement in removed:
+        old_places[keys.function_name(statement), statement.words].append(statement)
+    moved = []
+    for new in added:
+        for old in old_places[keys.function_name(new), new.words]:
+            is_in_control = _count(_WAITS, [new]) or _count(_OVERLAPS, [new])
+            waits_less = _count(_WAITS, _before(new)) < _count(_WAITS, _before(old))
+            overlaps_more = _count(_OVERLAPS, _before(new)) > _count(_OVERLAPS, _before(old))
+            if is_in_control or waits_less or overlaps_more:
+                moved.append(new)
+    return moved
+
+
+def _new_names_of_libraries(removed: list[Statement], added: list[Statement]) -> list[str]:
+    """Name each library from which a new name is taken without a call that could refuse it."""
+    old_words: set[str] = set()
+    for statement in removed:
+        old_words.update(statement.words)
+    unseen = []
+    for statement in added:
+        words = set(statement.words)
+        is_unproven = not statement.function or words & {"import", "hasattr", "getattr"}
+        if is_unproven and not words <= old_words:
+            unseen += [f"its use of {name}" for name in LIBRARIES if _takes_from(statement, name)]
+    return unseen
+
+
+def _takes_from(statement: Statement, library: str) -> bool:
+    """Say whether a statement names a library itself, and not a module of SGLang's of that name."""
+    words = statement.words
+    if words[0] == "from":
+        return words[1] == library
+    pairs = itertools.pairwise(("", *words))
+    return any(word == library and before != "." for before, word in pairs)
 
 
 def _before(statement: Statement) -> list[Statement]:
@@ -90,10 +138,16 @@ def _count(pattern: re.Pattern[str], statements: Iterable[Statement]) -> int:
     return sum(len(pattern.findall("".join(statement.words))) for statement in statements)
 
 
-def _naming(what: str, pattern: re.Pattern[str], statements: list[Statement]) -> list[str]:
-    """Name each function in which one of these statements matches."""
+def _matching(pattern: re.Pattern[str], statements: list[Statement]) -> list[Statement]:
+    return [statement for statement in statements if _count(pattern, [statement])]
+
+
+def _named(what: str, statements: list[Statement]) -> list[str]:
+    """Say that this is not checked in the function of each statement."""
     names = []
     for statement in statements:
-        if statement.function and _count(pattern, [statement]):
+        if statement.function:
             names.append(f"{what} in {statement.function.name}")
+        else:
+            names.append(f"{what} on line {statement.line}")
     return names

@@ -13,7 +13,7 @@ from graphgate.preflight.remarks import Remarks
 from graphgate.steps import prerequisites
 from graphgate.suite import layout
 from graphgate.suite.load import Variant
-from graphgate.twins import families
+from graphgate.twins import devices, families
 from graphgate.twins.twin import Twin
 
 _THIN_WRAPPERS = ("srun", "numactl", "taskset", "nice", "timeout", "stdbuf")
@@ -110,7 +110,7 @@ def _check_servers(
         remarks.problems += broken.faults
         for doubt in broken.doubts:
             remarks.notes.append(f"{doubt} (on SGLang {flags.KNOWN_VERSIONS[-1]})")
-        reasons = too_new + lacking_twin(outline.twin, release) + broken.limits
+        reasons = too_new + lacking_twin(outline.twin, server, release) + broken.limits
         if reasons:
             unsupported[server.name] = f"SGLang {release} can't run it: {'; '.join(reasons)}"
             remarks.notes.append(f"{server.name}: {unsupported[server.name]}")
@@ -138,13 +138,17 @@ def lacking(variant: Variant, version: str | None) -> list[str]:
     return lacks
 
 
-def lacking_twin(twin: Twin | None, version: str | None) -> list[str]:
-    """Name the twin if this release is older than the first that is known to serve it."""
+def lacking_twin(twin: Twin | None, variant: Variant, version: str | None) -> list[str]:
+    """Name the twin if this release is older than the first that is known to serve it so."""
     if not twin or version not in flags.KNOWN_VERSIONS:
         return []
+    later = flags.KNOWN_VERSIONS[flags.KNOWN_VERSIONS.index(version) + 1 :]
     since = families.of(twin.model_type).served_since
-    if since in flags.KNOWN_VERSIONS[flags.KNOWN_VERSIONS.index(version) + 1 :]:
+    if since in later:
         return [f"{twin.name} needs {since} or later"]
+    is_as_cuda = devices.shown_to(twin, Settings(variant.args)) == devices.CUDA
+    if is_as_cuda and devices.FIRST_RELEASE_AS_CUDA in later:
+        return [f"a twin needs {devices.FIRST_RELEASE_AS_CUDA} or later to be served as CUDA"]
     return []
 
 

@@ -20,7 +20,21 @@ def check(plan: Outline, remarks: Remarks, *, to_run: bool) -> None:
     elif plan.suite.spec.oracle or plan.twin:
         remarks.unchecked.append(f"the twin and the oracle, as {twins.NEEDS_TORCH}")
     remarks.problems += _problems_with_the_oracles_keys(plan)
+    remarks.problems += _problems_with_the_card(plan)
     remarks.notes += _notes_on_quantisation(plan)
+
+
+def _problems_with_the_card(plan: Outline) -> list[Problem]:
+    """Refuse a GPU that a CPU server can't show."""
+    problems = []
+    for variant in plan.variants.values():
+        card = devices.card(variant.env)
+        if card not in devices.CARDS:
+            message = f"{devices.CARD_VARIABLE} is {card}, which no CPU server can show"
+            problems.append(
+                Problem(message, variant.places[""], f"use {' or '.join(devices.CARDS)}")
+            )
+    return problems
 
 
 def _notes_on_quantisation(plan: Outline) -> list[str]:

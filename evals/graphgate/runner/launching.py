@@ -112,6 +112,8 @@ class Launcher:
         gpu_count = 0 if Settings(self._variant.args).on_later_gpus else plan.gpus(self._variant)
         await self._wait_for_idle(env, gpu_count)
         self._gpus_before = gpus.visible(env)[: gpu_count or None]
+        if plan.uses_gpus is False:  # or another user's memory would make this a run on GPUs
+            self._gpus_before = []
         to_start = self._commands(on_gpus=bool(gpu_count))
         folder.state.command = to_start[0].words
         self._say(f"launching; its log is {folder.log}")

@@ -23,7 +23,6 @@ from graphgate.suite.load import read_suite
 from graphgate.tools import change_left_out
 from graphgate.twins.choice import catalogue, strategies
 from graphgate.twins.choice.situation import Pick, Situation, read_switches
-from graphgate.twins.twin import Twin
 from graphgate.verdict import changed_lines
 
 FOLDER = "parts"
@@ -184,9 +183,9 @@ def catalogue_for(release: str) -> catalogue.Catalogue:
     shipped = catalogue.shipped()
     too_new = set()
     for candidate in shipped.candidates:
-        twin = Twin.named(shipped.suites[candidate.suite].spec.model)
-        lacks = server_flags.lacking(shipped.variant(candidate), release)
-        if lacks or server_flags.lacking_twin(twin, release):
+        variant = shipped.variant(candidate)
+        lacks = server_flags.lacking(variant, release)
+        if lacks or server_flags.lacking_twin(shipped.served_by(candidate), variant, release):
             too_new.add(candidate)
     return replace(shipped, too_new=frozenset(too_new))
 

@@ -3,6 +3,7 @@
 import functools
 from dataclasses import replace
 
+from graphgate.engine import flags
 from graphgate.preflight import preflight
 from graphgate.reports import rehearsal
 from graphgate.runner.run import Run
@@ -15,7 +16,7 @@ def with_fallback(run: Run, result: Result, deadline: float | None) -> Result:
     """Ask each such variant again on the CPU's branches, and return the run's last result.
 
     A missing stand-in, or a kernel that takes no size as small as a twin's, must cost a suite only
-    what the CUDA branches would have added. A crash that a change brought is a fail, and stays one.
+    what the CUDA branches would have added. A crash that a change may have brought is not excused.
     """
     request = replace(run.plan.request, resume=True)
     causes: dict[str, str] = {}
@@ -34,12 +35,25 @@ def with_fallback(run: Run, result: Result, deadline: float | None) -> Result:
 
 
 def _errors_as_cuda(run: Run) -> dict[str, str]:
-    """Return what ended either build's server, for each variant that can fall back."""
+    """Return what ended a server, for each variant that can fall back through no change's fault."""
     if not run.plan.rehearsal:
         return {}
     errors = {}
     for name in run.plan.rehearsal.may_fall_back:
-        for side in (VariantFolder.within(run.folder.against, name), run.variant_folder(name)):
-            if side and side.state.error:
-                errors[name] = side.state.error
+        theirs = VariantFolder.within(run.folder.against, name)
+        ours = run.variant_folder(name).state
+        lacks_a_stand_in = ours.misfit and ours.misfit.how == "needs_a_gpu"
+        if theirs and theirs.state.error:
+            errors[name] = theirs.state.error
+        elif ours.error and not theirs and (lacks_a_stand_in or _serves_a_release(run, name)):
+            errors[name] = ours.error
     return errors
+
+
+def _serves_a_release(run: Run, name: str) -> bool:
+    """Say whether a variant is served by a release of SGLang as it was published."""
+    variant = run.plan.variants[name]
+    build = run.plan.build_of(variant)
+    engine = run.plan.engine(variant)
+    is_edited = build and build.record.changes
+    return bool(engine and engine.version in flags.KNOWN_VERSIONS and not is_edited)

@@ -9,6 +9,7 @@ from graphgate.twins.twin import Twin
 CPU = "cpu"
 CUDA = "cuda"
 BOTH = (CPU, CUDA)
+FIRST_RELEASE_AS_CUDA = "0.5.23"  # older ones call operators that have no stand-ins
 
 CARD_VARIABLE = "GRAPHGATE_CPU_CARD"
 CARDS = ("H100", "GB300")  # the first is the default

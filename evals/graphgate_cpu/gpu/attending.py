@@ -108,8 +108,8 @@ def attend(
         if result.log_sums is not None:
             result.log_sums[query_rows] = log_sums.T
     else:  # the same, and much quicker
-        batch = [rows[None] for rows in by_head]
-        out = functional.scaled_dot_product_attention(*batch, is_seen, scale=1, enable_gqa=True)[0]
+        q, k, v = [rows[None] for rows in by_head]
+        out = functional.scaled_dot_product_attention(q, k, v, is_seen, scale=1, enable_gqa=True)[0]
     result.out[query_rows] = out.transpose(0, 1)
 
 

@@ -87,6 +87,7 @@ class HeadsWrapper(Wrapper):
     _custom_mask_buf: Any = None
     _mask_indptr_buf: Any = None
     _window_left = NO_LIMIT
+    _heads: tuple[int, ...] = ()  # as planned: those of queries, those of keys, and their size
 
     def _plan(
         self,
@@ -139,6 +140,9 @@ class HeadsWrapper(Wrapper):
         if keys.ndim == 3:  # pages of one token
             keys = keys[:, None]
             values = values[:, None]
+        heads = (q.shape[1], keys.shape[2], q.shape[2])
+        if heads != self._heads:
+            raise ValueError(f"FlashInfer was planned for heads of {self._heads}, and got {heads}")
         operands = Operands(q, keys, values)
         batch = _Batch(
             self._qo_indptr_buf,

@@ -18,12 +18,9 @@ from typing import Any
 import torch
 from packaging.utils import canonicalize_name
 
+from graphgate.change.on_a_gpu import LIBRARIES
 from graphgate_cpu.gpu import table
 
-_PACKAGES = (
-    *("sgl_kernel", "sgl_fa3", "flashinfer", "deep_gemm", "deep_ep", "flash_mla"),
-    *("cutlass", "quack", "tilelang", "humming"),
-)
 _ASKED_FOR_THEIR_VERSIONS = ("sglang-kernel", "flashinfer-python")
 _VERSION = "999"  # new enough for any build
 # SGLang carries FlashAttention 4, which is written in a GPU's language. Its entries are `sglang.*`.
@@ -78,7 +75,7 @@ class _Finder(importlib.abc.Loader, importlib.metadata.DistributionFinder):
     """Finds each of the libraries, and the versions that SGLang checks."""
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> Any:
-        if fullname.partition(".")[0] in _PACKAGES or fullname.startswith(_CARRIED):
+        if fullname.partition(".")[0] in LIBRARIES or fullname.startswith(_CARRIED):
             return importlib.machinery.ModuleSpec(fullname, self, is_package=True)
         return None
 
@@ -139,7 +136,7 @@ def _unless_absent(register_fake: Any) -> Any:
 def install() -> None:
     """Take the libraries' place from now on."""
     for name in list(sys.modules):
-        if name.partition(".")[0] in _PACKAGES:
+        if name.partition(".")[0] in LIBRARIES:
             del sys.modules[name]
     sys.meta_path.insert(0, _Finder())
     operators: Any = torch.ops

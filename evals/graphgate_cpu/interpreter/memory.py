@@ -158,7 +158,7 @@ class Memory:
             cells[places] = numbers.encoded(values[lanes], element)
             kept = storage.unrounded(make=fp8 is not None) if cells.itemsize == 1 else None
             if kept is not None:
-                kept[places] = np.nan if fp8 is None else fp8[lanes]
+                kept[places] = np.nan if fp8 is None else unrounded.worth_keeping(fp8[lanes])
 
     def _by_storage(self, pointers: Array) -> Iterator[tuple[_Storage, Array | slice]]:
         """Yield each storage that a row of pointers reaches, with the lanes that reach it."""

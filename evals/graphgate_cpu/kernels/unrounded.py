@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 FP8 = torch.float8_e4m3fn
+_LEAST_NORMAL = 2.0**-6
 # Looking a byte up is seven times as quick as torch's own cast.
 _OF_BYTES = torch.arange(256, dtype=torch.uint8, device="cpu").view(FP8).float()
 
@@ -39,6 +40,16 @@ def beside(tensor: Tensor, *, make: bool = False) -> Tensor | None:
     return torch.from_numpy(values).as_strided(tensor.shape, tensor.stride(), offset)
 
 
+def worth_keeping(values: Any) -> Any:
+    """Return an array or a tensor, or NaNs in its place if FP8 would lose nearly all of it.
+
+    No healthy scale leaves every value that small, and keeping them would hide one that does.
+    """
+    if 0 in values.shape or abs(values).max() >= _LEAST_NORMAL:
+        return values
+    return values * np.nan
+
+
 def keep(rounded: Tensor, values: Tensor) -> None:
     """Note the values that an FP8 tensor was rounded from. Tensors of other types have none."""
     if rounded.dtype != FP8:
@@ -58,7 +69,7 @@ def write(target: Tensor, values: Tensor, index: Any = ...) -> None:
     target.view(torch.uint8)[index] = values.to(FP8).view(torch.uint8)
     place = beside(target, make=True)
     if place is not None:
-        place[index] = values
+        place[index] = worth_keeping(values)
 
 
 def chosen(stored: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -68,6 +68,7 @@ def never_called():
 
 def main():
     sys.path[:1] = [str(ROOT / "unit"), str(ROOT / "ci")]
+    os.environ["OMP_NUM_THREADS"] = "1"  # a pool of threads would hang the ranks that are forked
     words = sys.argv[1:]
     is_real = "--real" in words
     if is_real:

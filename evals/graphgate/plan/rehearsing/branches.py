@@ -5,9 +5,9 @@ from packaging.version import InvalidVersion, Version
 from graphgate.engine import releases
 from graphgate.engine.installed import UNKNOWN_VERSION
 from graphgate.plan.outline import Outline
-from graphgate.twins import schemes
+from graphgate.twins import devices, schemes
 from graphgate.twins.families import Family
-from graphgate.twins.rehearsal import QUANTISATION, Adaptation, as_cuda
+from graphgate.twins.rehearsal import QUANTISATION, Adaptation
 from graphgate.twins.rehearsal.variants import Stage
 from graphgate.twins.twin import sections
 
@@ -30,7 +30,7 @@ def _is_too_old(version: str | None) -> bool:
     if not version or version == UNKNOWN_VERSION:
         return False
     try:
-        return Version(releases.started_from(version)) < Version(as_cuda.FIRST_RELEASE)
+        return Version(releases.started_from(version)) < Version(devices.FIRST_RELEASE_AS_CUDA)
     except InvalidVersion:
         return False
 

@@ -89,7 +89,8 @@ class LargestImageStep(Step):
             # The memory that images take is on another machine, and can't be read from here.
             await loads.send_largest_images(server, spec, headroom)
         else:
-            with sampler.sampling(headroom, server):
+            on_cpu = server.info.on_cpu or plan.uses_gpus is False
+            with sampler.sampling(headroom, server, on_cpu=on_cpu):
                 await loads.send_largest_images(server, spec, headroom)
         _store(context.folder, headroom=headroom)
 

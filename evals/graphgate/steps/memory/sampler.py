@@ -26,10 +26,10 @@ class MemorySample:
 
 
 @contextlib.contextmanager
-def sampling(record: Headroom, server: Server) -> Iterator[None]:
+def sampling(record: Headroom, server: Server, *, on_cpu: bool) -> Iterator[None]:
     """Keep the peak and the least free memory in the record, if they can be read from here."""
     devices = server.devices
-    if not (server.tree and (devices or server.info.on_cpu)):
+    if not (server.tree and (devices or on_cpu)):
         yield
         return
     processes = server.processes()

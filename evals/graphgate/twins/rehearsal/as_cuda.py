@@ -10,7 +10,6 @@ from graphgate.twins import devices, schemes
 from graphgate.twins.families import Family
 from graphgate.twins.rehearsal import Adaptation
 
-FIRST_RELEASE = "0.5.23"  # older ones call operators that have no stand-ins
 MOST_RANKS = 2  # as a rank takes longer than on the CPU's branches
 
 SHOWN_A_GPU = "These take SGLang's CUDA branches, with stand-ins for compiled operators"

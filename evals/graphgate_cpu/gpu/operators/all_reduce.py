@@ -34,8 +34,8 @@ def all_reduce(
 def _room(comm: Communicator, algo: str) -> int:
     """Return the bytes of the largest input that an algorithm can pass through its workspace."""
     if algo.endswith("pull"):
-        return comm.pull.workspace.nbytes
-    slot_bytes = comm.push.workspace.shape[1]
+        return int(comm.pull.workspace.nbytes)
+    slot_bytes: int = comm.push.workspace.shape[1]
     if algo == "2shot_push":  # a slot holds one rank's share, on its way out and back
-        return slot_bytes * comm.world_size // 2
+        return slot_bytes * int(comm.world_size) // 2
     return slot_bytes

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import torch
-
+from graphgate_cpu.gpu import cards
 from graphgate_cpu.gpu.table import stands_in
 
 
@@ -15,14 +14,15 @@ def splits_sequences(*_: Any, **__: Any) -> bool:
 
 @stands_in("flashinfer.get_compute_capability")
 def capability(device: Any) -> tuple[int, int]:
-    return torch.cuda.get_device_capability(device)
+    card = cards.shown()
+    return card.major, card.minor
 
 
 @stands_in("flashinfer.get_device_sm_count")
 def multiprocessors(device: Any) -> int:
-    return int(torch.cuda.get_device_properties(device).multi_processor_count)
+    return cards.shown().multi_processor_count
 
 
 @stands_in("flashinfer.get_device_name")
 def card_name(device: Any) -> str:
-    return torch.cuda.get_device_name(device)
+    return cards.shown().name

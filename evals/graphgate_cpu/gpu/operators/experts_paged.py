@@ -85,4 +85,4 @@ def gather(
 
 @stands_in("jit.paged_experts.paged_experts_host_device_pointer")
 def host_device_pointer(_template: Any, pinned: Tensor) -> int:
-    return pinned.data_ptr()
+    return int(pinned.data_ptr())

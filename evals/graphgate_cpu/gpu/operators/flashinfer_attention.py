@@ -67,6 +67,7 @@ class BatchPrefillWithPagedKVCacheWrapper(HeadsWrapper):
         **options: Any,
     ) -> None:
         _refuse_others(options)
+        self._heads = (num_qo_heads, num_kv_heads, head_dim_qk)
         pages = (paged_kv_indptr, paged_kv_indices, paged_kv_last_page_len, page_size)
         self._plan(qo_indptr, *pages, window_left)
         self._hold_mask(custom_mask)
@@ -104,6 +105,7 @@ class BatchPrefillWithRaggedKVCacheWrapper(HeadsWrapper):
         **options: Any,
     ) -> None:
         _refuse_others(options)
+        self._heads = (num_qo_heads, num_kv_heads, head_dim_qk)
         pages = torch.arange(int(kv_indptr[-1]))
         self._plan(qo_indptr, kv_indptr, pages, torch.ones_like(kv_indptr[1:]), 1, window_left)
 
@@ -147,6 +149,7 @@ class BatchDecodeWithPagedKVCacheWrapper(HeadsWrapper):
         **options: Any,
     ) -> None:
         _refuse_others(options)
+        self._heads = (num_qo_heads, num_kv_heads, head_dim)
         self._plan(torch.arange(len(indptr)), indptr, indices, last_page_len, page_size)
 
     def forward(self, q: Tensor, paged_kv_cache: tuple[Tensor, Tensor], **scoring: Any) -> Any:

@@ -13,6 +13,7 @@ from graphgate_cpu.gpu.table import stands_in
 from graphgate_cpu.kernels import refuse_if, unrounded
 from graphgate_cpu.kernels.recorder import kept_whole
 
+_HALF_THE_RANGE = 64  # a row with smaller codes has a wrong scale, which must show
 _HALF_A_STEP = 0.501
 
 
@@ -61,4 +62,6 @@ def _read(codes: Tensor, values: Tensor) -> None:
     """Take each kept value that rounds to its code. Any other code counts as it is."""
     kept = unrounded.beside(codes)
     refuse_if(kept is None, "INT8 activations that `per_token_quant_int8` did not make")
-    values.copy_(torch.where((kept - codes).abs() <= _HALF_A_STEP, kept, codes))
+    uses_its_range = codes.float().abs().amax(-1, keepdim=True) >= _HALF_THE_RANGE
+    is_kept = ((kept - codes).abs() <= _HALF_A_STEP) & uses_its_range
+    values.copy_(torch.where(is_kept, kept, codes))

@@ -23,7 +23,9 @@ def _best(scores: Tensor, lengths: Tensor, count: int, starts: Tensor | None = N
         is_past = columns >= lengths[has_choice]
         if starts is not None:
             columns = (columns + starts[has_choice, None]).masked_fill(is_past, 0)
-        window = scores[has_choice].gather(1, columns.expand_as(is_past)).float().nan_to_num()
+        window = (
+            scores[has_choice].gather(1, columns.expand_as(is_past)).float().nan_to_num(torch.inf)
+        )
         chosen = window.masked_fill(is_past, -torch.inf).topk(count, sorted=False).indices
         places[has_choice] = chosen.sort().values
     return places.masked_fill(places >= lengths, -1)

@@ -15,7 +15,8 @@ _PLAIN_BITS = 16
 def _recognises(config: Config) -> bool:
     if config.get("quant_method") != "auto-round" or config.get("data_type", "int") != "int":
         return False
-    for overrides in [{}, *(config.get("extra_config") or {}).values()]:
+    of_modules: list[Config] = [{}, *(config.get("extra_config") or {}).values()]
+    for overrides in of_modules:
         settings = config | overrides
         if settings.get("bits") != _PLAIN_BITS and not _integers.suits_gptq(settings):
             return False

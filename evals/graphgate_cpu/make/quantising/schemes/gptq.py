@@ -12,10 +12,8 @@ from graphgate_cpu.make.shrink import Config
 def _recognises(config: Config) -> bool:
     if config.get("quant_method") != "gptq" or config.get("checkpoint_format", "gptq") != "gptq":
         return False
-    for overrides in [{}, *(config.get("dynamic") or {}).values()]:
-        if not _integers.suits_gptq(config | overrides):
-            return False
-    return True
+    of_modules: list[Config] = [{}, *(config.get("dynamic") or {}).values()]
+    return all(_integers.suits_gptq(config | overrides) for overrides in of_modules)
 
 
 def _settings_of(module: str, config: Config) -> Config | None:
