@@ -55,4 +55,4 @@ variants:
     env: *blackwell
     expect: {settings: *experts}
 
-probes: [text]
+probes: [text, image]

@@ -82,6 +82,7 @@ variants:
         speculative-use-rejection-sampling: true
       attention-backend: null
     expect: {settings: *rejecting}
+    guards: [kernels/ops/speculative/eagle.py]  # only a recurrent model reads all that these write
 
   cuda-replayssm:  # accepted drafts are replayed into the state, and verified as a block
     extends: nextn

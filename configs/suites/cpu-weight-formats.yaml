@@ -15,6 +15,7 @@ variants:
     optional: true
     args: &tp {tp-size: 2}
     expect: {settings: *tp}
+    guards: ["*gptq*"]  # some of that code matters only on several ranks
 
   gptq-triton:  # the experts' kernel where Marlin does not fit
     model: tiny-random-qwen3-moe-in-gptq
@@ -42,6 +43,7 @@ variants:
     model: tiny-random-deepseek-v3-in-compressed-w4a16
     optional: true
     expect: *cuda
+    guards: ["*compressed_tensors*moe*"]  # only its routed experts are scaled
 
   compressed-w8a8:
     model: tiny-random-qwen3-moe-in-compressed-w8a8

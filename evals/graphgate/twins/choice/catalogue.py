@@ -51,13 +51,27 @@ class Catalogue:
 
     @cached_property
     def as_cuda(self) -> Candidates:
-        """The candidates that show SGLang a GPU. They are slower, and some ask fewer probes."""
+        """The candidates that show SGLang a GPU. They are slower than the others."""
         shown_a_gpu = set()
         for candidate in self.candidates:
             settings = Settings(self.variant(candidate).args)
             if devices.shown_to(self.served_by(candidate), settings) == devices.CUDA:
                 shown_a_gpu.add(candidate)
         return frozenset(shown_a_gpu)
+
+    @cached_property
+    def brief(self) -> Candidates:
+        """Those of `as_cuda` that are there for a few files, and ask fewer probes than a twin's."""
+        usual_probes = set(self.suites[ANY_TWIN].spec.probes or ())
+        brief = set()
+        for candidate in self.as_cuda:
+            if not usual_probes.issubset(self.suites[candidate.suite].spec.probes or ()):
+                brief.add(candidate)
+        return frozenset(brief)
+
+    def preferred(self, among: Candidates) -> Candidates:
+        """Keep the plain CPU servers, or else those that ask every probe, or else all."""
+        return (among - self.as_cuda) or (among - self.brief) or among
 
     @cached_property
     def on_loopback(self) -> Candidates:

@@ -148,7 +148,7 @@ def _variants_by_stem(catalogue: Catalogue) -> dict[str, Candidates]:
         suite = catalogue.suites[candidate.suite]
         flags = catalogue.variant(candidate).args
         stems = []
-        if catalogue.variant(candidate).optional:
+        if catalogue.variant(candidate).optional and candidate not in catalogue.brief:
             stems += words.stems(candidate.variant, None)
         family = catalogue.family_of(candidate)
         if family.adds_bos or not family.image:

@@ -87,8 +87,7 @@ class Situation:
         for need in covering.unmet(needs, self.tried_variants):
             safe = (need.any_of & self.catalogue.on_loopback) or need.any_of
             cheap = (safe - self.catalogue.rehearsed) or safe
-            plain = (cheap - self.catalogue.as_cuda) or cheap
-            sure.append(Need(need.file, plain))
+            sure.append(Need(need.file, self.catalogue.preferred(cheap)))
         return sure
 
     @cached_property

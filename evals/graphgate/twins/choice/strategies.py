@@ -138,9 +138,9 @@ def _cheapest(situation: Situation, needs: list[Need], why: str) -> Pick | None:
     One that is shown a GPU comes last. It would run the other lines too, and test them less.
     """
     catalogue = situation.catalogue
-    plain = [each for each in catalogue.candidates if each not in catalogue.as_cuda]
-    best = covering.best(catalogue, needs, plain) or covering.best(
-        catalogue, needs, catalogue.candidates
+    wanted = catalogue.preferred(frozenset().union(*(need.any_of for need in needs)))
+    best = covering.best(
+        catalogue, needs, [each for each in catalogue.candidates if each in wanted]
     )
     if not best:
         return None
