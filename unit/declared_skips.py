@@ -48,6 +48,15 @@ DECLARED = (
         says="the suite asks for no features",
         why="Every class inherits it, and a baseline with no flags has no feature to prove.",
     ),
+    DeclaredSkip(
+        tests=(
+            "unit/cpu/gpu/test_operators.py::test_the_real_*",
+            "unit/cpu/interpreter/test_language.py::*",
+            "unit/cpu/test_recorder_on_a_gpu.py::*",
+        ),
+        says="it needs a GPU*",
+        why="They compare our stand-ins with a real GPU, which CI does not have.",
+    ),
     WITHOUT_DOWNLOADED_DATA,
     DeclaredSkip(
         tests=(

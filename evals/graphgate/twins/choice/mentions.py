@@ -12,7 +12,7 @@ from graphgate.change.reach.record import Candidate, Candidates
 from graphgate.change.statements import Statement
 from graphgate.common import diff
 from graphgate.twins.choice import words
-from graphgate.twins.choice.catalogue import Catalogue
+from graphgate.twins.choice.catalogue import AS_CUDA, Catalogue
 from graphgate.twins.choice.covering import Need
 from graphgate.twins.choice.survey import FileSurvey
 
@@ -99,7 +99,11 @@ class Mentions:
         of_suite = self._catalogue.suites[suite].variants
         names = []
         for candidate in self._catalogue.candidates:
-            if candidate in variants and candidate.variant in of_suite:
+            # Another twin may need stand-ins that a GPU's further variants lack.
+            suits_any_twin = (
+                candidate not in self._catalogue.as_cuda or candidate.variant == AS_CUDA
+            )
+            if candidate in variants and candidate.variant in of_suite and suits_any_twin:
                 if not of_suite[candidate.variant].optional:
                     return []
                 names.append(candidate.variant)
