@@ -152,7 +152,8 @@ def test_a_changed_condition_is_tested_where_its_block_used_to_run(tmp_path):
 def test_a_new_model_file_gets_a_twin_of_its_own(tmp_path):
     text = "class OlmoForCausalLM:\n    pass\n\n\nEntryClass = [OlmoForCausalLM]\n"
     assert picks(tmp_path, ("srt/models/brand_new.py", "", text)) == [
-        ("tiny-random-olmo", "eager", "bcg")
+        ("tiny-random-olmo", "eager", "bcg"),
+        ("tiny-random-olmo", "cuda"),
     ]
 
 
@@ -171,7 +172,7 @@ def test_a_guess_is_tried_on_plain_variants_and_never_on_several_servers(tmp_pat
 @pytest.mark.parametrize(
     "edit",
     [
-        ("srt/layers/attention/flashinfer_backend.py", "self.num_wrappers = 1", "self.other = 1"),
+        ("srt/layers/attention/wave_backend.py", "self.skip_prefill = ", "self.other = "),
         (
             "srt/managers/req_types.py",
             "class BaseFinishReason:",
@@ -305,6 +306,7 @@ def test_a_line_under_a_key_of_the_config_gets_a_twin_with_that_key_switched(tmp
     assert picks(tmp_path, edit) == [
         ("cpu-qwen3-vl", "eager", "bcg"),
         (TIED, "eager", "bcg", "pp2"),
+        ("cpu-qwen3-vl", "cuda"),
     ]
 
 
@@ -361,3 +363,41 @@ def test_a_branch_for_eagles_cache_keys_is_run_with_pages_of_one_token(tmp_path)
     old = "matched_tokens - 1"
     chosen = variants_for_an_edit(tmp_path, "srt/mem_cache/radix_cache.py", old, "matched_tokens")
     assert "cpu-qwen3-vl/eagle3" in chosen
+
+
+M_ROPE = "srt/layers/rotary_embedding/mrope.py"
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "expected"),
+    [
+        (
+            "kernels/ops/attention/rotary_triton.py",
+            "2 * positions_stride",
+            ("cpu-qwen3-vl", "cuda"),
+        ),
+        ("kernels/ops/attention/fla/wy_fast.py", "b_g[:, None]", ("cpu-qwen3-5", "cuda")),
+        ("kernels/ops/gemm/fp8_kernel.py", "scale_step_k * stride_Bs_k", ("cpu-fp8", "triton")),
+    ],
+)
+def test_a_kernels_line_gets_one_variant_that_is_shown_a_gpu(tmp_path, name, old, expected):
+    assert picks(tmp_path, (name, old, f"1 * {old}"), all_run=True) == [expected]
+
+
+def test_a_brief_suite_does_not_take_a_line_from_one_that_asks_every_probe(tmp_path):
+    old = "self.rotary_dim,\n            self.mrope_interleaved,"
+    chosen = picks(
+        tmp_path, (M_ROPE, old, old.replace("self.mrope", "not self.mrope")), all_run=True
+    )
+    assert ("cpu-qwen3-vl", "cuda") in chosen
+    assert "cpu-fp8" not in [label for label, *_ in chosen]
+
+
+def test_a_line_that_the_plain_server_runs_is_tested_there_before_a_gpu_is_shown(tmp_path):
+    old = "x = self.patch_embed(x)"
+    of_a_kernel = "scale_step_k * stride_Bs_k"
+    edits = [
+        ("kernels/ops/gemm/fp8_kernel.py", of_a_kernel, f"1 * {of_a_kernel}"),
+        (QWEN, old, f"{old}; x = x + 0"),
+    ]
+    assert picks(tmp_path, *edits, all_run=True)[0] == ("cpu-qwen3-vl", "eager", "bcg")

@@ -105,7 +105,7 @@ class Situation:
         allowed = self.catalogue.on_loopback - self.catalogue.rehearsed
         guessed = []
         for need in covering.unmet(needs, self.tried_variants):
-            guessed.append(Need(need.file, need.any_of & allowed))
+            guessed.append(Need(need.file, self.catalogue.preferred(need.any_of & allowed)))
         return guessed
 
     def _needs_of_the_old_code(self) -> list[Need]:
