@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from graphgate_cpu.gpu.table import stands_in
+from graphgate_cpu.kernels import refuse_if
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": functional.silu,
@@ -19,6 +20,12 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 def run_activation(_template: tuple[str, ...], input: Tensor, out: Tensor, name: str) -> None:
     gate, up = input.chunk(2, dim=-1)
     out.copy_(ACTIVATIONS[name](gate) * up)
+
+
+@stands_in("jit.activation.run_unary_activation")
+def run_unary_activation(_template: tuple[str, ...], input: Tensor, out: Tensor, name: str) -> None:
+    refuse_if(name != "relu2", f"the activation {name}")
+    out.copy_(functional.relu(input).square())
 
 
 @stands_in("sglang.dual_gemm_swiglu")

@@ -1,4 +1,4 @@
-"""Gated activations, against their formulas."""
+"""Activations, against their formulas."""
 
 import math
 
@@ -20,6 +20,13 @@ def case_gated():
     rows = randn(3, 256)
     for name, formula in FORMULAS.items():
         close(run_activation(name, rows, None), formula(rows[:, :128].float()) * rows[:, 128:])
+
+
+def case_squared_relu():
+    from sglang.kernels.ops.activation.activation import relu2
+
+    rows = randn(3, 256)
+    close(relu2(rows), torch.where(rows > 0, rows * rows, 0))
 
 
 @on_blackwell
