@@ -36,7 +36,8 @@ def test_from_an_edit_to_its_line(project):
     assert "ERROR Nothing failed, but a part of your change was not tested" in done.stdout
     assert "2 of 3 changed lines ran" in done.stdout
     assert f"These did not run: {MODEL}:{on_an_npu}" in done.stdout
-    assert list(project.result()["variants"]) == ["eager", "bcg", "retraction"]
+    chosen = [run["variants"] for run in project.result()["chosen"]]
+    assert chosen == [["eager", "bcg", "retraction"], ["cuda"]]
 
     checkout.git("checkout", "-q", f"python/sglang/{BATCH}")
     wrong = edit(checkout, MODEL, "x += pos_embeds", "x -= pos_embeds")

@@ -120,7 +120,7 @@ class Parts:
         chosen = Chosen(
             folder=self._folder_for(pick),
             suite=pick.suite,
-            model=plan.model,
+            model=plan.of(pick.variants[0]).model,  # a variant may have its own
             variants=pick.variants,
             why=pick.why,
         )
