@@ -44,8 +44,9 @@ def worth_keeping(values: Any) -> Any:
     """Return an array or a tensor, or NaNs in its place if FP8 would lose nearly all of it.
 
     No healthy scale leaves every value that small, and keeping them would hide one that does.
+    A NaN counts for nothing, as rows that nobody reads may never have been written.
     """
-    if 0 in values.shape or abs(values).max() >= _LEAST_NORMAL:
+    if (abs(values) >= _LEAST_NORMAL).any():
         return values
     return values * np.nan
 

@@ -60,3 +60,16 @@ def case_product():
     left = a.float().cpu() * spread(2.0 ** (of_a.float() - 127), 1, 32)
     right = b.float().cpu() * spread(2.0 ** (of_b.float() - 127), 1, 32)
     close(mm_mxfp8(a, b.T, *swizzled, out_dtype=HALF), left @ right.T)
+
+
+def case_an_unwritten_row_leaves_the_others_unrounded():
+    """As with expert parallelism, where nothing writes the rows of another rank's experts."""
+    from flashinfer import mxfp8_quantize
+
+    if IS_REAL:  # a GPU rounds
+        return
+    rows = uneven_rows(4, 256)
+    rows[3] = torch.nan
+    in_fp8, swizzled = mxfp8_quantize(rows)
+    scales = spread(2.0 ** (swizzled[places(3, 8)].float() - 127), 1, 32)
+    close(in_fp8[:3].to(torch.float32).cpu() * scales, rows[:3])
