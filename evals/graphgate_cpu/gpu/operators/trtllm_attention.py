@@ -171,23 +171,6 @@ def decode_latents(
     return result.out.unflatten(0, (requests, width))
 
 
-@stands_in("jit.fixup_zero_kv.fixup_zero_kv_rows")
-@kept_whole
-def fixup_zero_kv_rows(
-    _template: tuple[str, ...],
-    out: Tensor,
-    lse: Tensor,
-    kv_lens: Tensor,
-    cum_seq_lens: Tensor,
-    max_seq_len: int,
-) -> None:
-    """Make the rows of a request that has no keys count for nothing in a merge."""
-    for request in (kv_lens == 0).nonzero()[:, 0].tolist():
-        rows = slice(*cum_seq_lens[request : request + 2].tolist())
-        out[rows] = 0
-        lse[rows] = -torch.inf
-
-
 def _refuse_inexact(skip_threshold: float | None, block_scales: Any) -> None:
     refuse_if(skip_threshold, "attention that skips small weights")
     refuse_if(block_scales is not None, "attention to an FP4 cache")

@@ -104,14 +104,3 @@ def case_latents():
         bmm1_scale=SCALE,
     )
     close(out.flatten(0, 1), batch.wanted()[0])
-
-
-def case_only_rows_without_keys_are_blanked():
-    from sglang.kernels.ops.attention.fixup_zero_kv import fixup_zero_kv_rows
-
-    out = randn(5, HEADS, 128)
-    log_sums = randn(5, HEADS, dtype=torch.float32)
-    kept = out[:2].clone()
-    fixup_zero_kv_rows(out, log_sums, ints([4, 0]), starts([2, 3]), 3)
-    close(out, torch.cat([kept, torch.zeros_like(out[2:])]))
-    assert log_sums.isneginf().all(1).tolist() == [False, False, True, True, True]
