@@ -36,7 +36,8 @@ def test_with_no_names_it_records_the_variants_that_have_no_file(tmp_path):
 
 def test_it_takes_suites_and_variants_by_name():
     chosen = record_reach.to_record(["cpu-gemma3", str(BCG)], SHIPPED)
-    assert chosen == [BCG, ("cpu-gemma3", "eager"), ("cpu-gemma3", "bcg")]
+    of_gemma = [("cpu-gemma3", name) for name in ("eager", "bcg", "cuda", "flashinfer")]
+    assert chosen == [BCG, *of_gemma]
 
 
 def test_a_gpu_suites_baseline_repeats_nothing_of_its_twins_own_suite():

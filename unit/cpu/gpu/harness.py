@@ -32,6 +32,12 @@ def show_a_gpu():
     os.environ.update(features.as_variable(chosen))
     gpu.FEATURE.prepare()
     install_hooks()
+    importlib.import_module("graphgate_cpu.gpu.table").give_up = fail_the_case
+
+
+def fail_the_case(name, detail):
+    """Raise where a server would end, so that the other cases still run."""
+    raise NotImplementedError(f"{name}: {detail}")
 
 
 def run_cases(words):

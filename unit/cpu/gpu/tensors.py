@@ -24,7 +24,7 @@ def close(got, wanted, tolerance=_TOLERANCE):
 
 
 def only_on(release):
-    """Mark a case whose operator only one release of SGLang has."""
+    """Mark a case whose operator, or whose reference, only one release of SGLang has."""
 
     def mark(case):
         case.release = release

@@ -12,7 +12,10 @@ from graphgate_cpu.kernels.recorder import kept_whole
 
 
 @stands_in(
-    "jit.tiny_gemm_simt.run", "jit.tiny_gemm_mma.run", "jit.small_gemm_bf16_N128K512Trait.run"
+    "jit.tiny_n_gemm.run",
+    "jit.tiny_gemm_simt.run",
+    "jit.tiny_gemm_mma.run",
+    "jit.small_gemm_bf16_N128K512Trait.run",
 )
 def multiply(_template: Any, x: Tensor, weight: Tensor, out: Tensor) -> None:
     out.copy_(x.float() @ weight.float().T)

@@ -173,6 +173,7 @@ def fast_decode_plan(
     """Plan a graph's batch, and copy nothing: the caller has written to the wrapper's buffers."""
     _refuse_others(options)
     refuse_if(not wrapper.is_cuda_graph_enabled, "FlashInfer's quick plan without a graph")
+    wrapper._heads = (num_qo_heads, num_kv_heads, head_dim)
     if global_override_indptr_cpu is not None:
         indptr = global_override_indptr_cpu
     key_counts = key_counts_of(indptr, last_page_len, page_size)

@@ -3,7 +3,7 @@
 import torch
 
 from cpu.gpu.latents import EPS, PAGE, TURNS, normed, rotated, turns
-from cpu.gpu.tensors import HALF, close, ints, randn
+from cpu.gpu.tensors import HALF, close, ints, only_on, randn
 
 RING = 4
 
@@ -49,6 +49,7 @@ def case_rotation_into_padded_heads():
     close(out, rotated(normed(q, torch.ones(512)), positions))
 
 
+@only_on("1.0.1")
 def case_window():
     from sglang.kernels.ops.attention.dsv4 import fused_k_norm_rope_flashmla
 
@@ -63,6 +64,7 @@ def case_window():
     holds(cache, "v41", [70, 3], rotated(normed(kv, weight), positions)[[0, 2]])
 
 
+@only_on("1.0.1")
 def case_singles():
     from sglang.kernels.ops.attention.dsv4.low_ratio_compress import c1_decode_norm_rope_store
 
@@ -78,6 +80,7 @@ def case_singles():
     holds(cache, "v41_fp4", [70, 3], rotated(normed(kv, weight), positions)[[0, 2]])
 
 
+@only_on("1.0.1")
 def case_latents_that_are_stored_as_given():
     from sglang.kernels.ops.attention.dsv4.attn import fused_store_cache
 
@@ -87,6 +90,7 @@ def case_latents_that_are_stored_as_given():
     holds(cache, "v41", [70, 3], latents.cpu().float())
 
 
+@only_on("1.0.1")
 def case_pairs_over_a_prefill_a_decode_and_a_draft():
     from sglang.kernels.ops.attention.dsv4 import low_ratio_compress as kernels
     from sglang.srt.layers.attention.dsv4.dsv41_sparse import DeepseekV41Compressor

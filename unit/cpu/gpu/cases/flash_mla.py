@@ -4,7 +4,7 @@ import torch
 
 from cpu.gpu.cases.compressed_cache import empty_cache
 from cpu.gpu.latents import EPS, PAGE, TURNS, attended, close_but_for_rounding, normed, rotated
-from cpu.gpu.tensors import IS_REAL, close, ints, randn
+from cpu.gpu.tensors import IS_REAL, close, ints, only_on, randn
 
 SCALE = 0.05
 
@@ -55,6 +55,7 @@ def scheduled(lengths):
     return schedule
 
 
+@only_on("1.0.1")
 def case_packed_pages():
     from sglang.kernels.ops.attention.flash_mla_interface import flash_mla_with_kvcache
 

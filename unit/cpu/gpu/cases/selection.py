@@ -2,7 +2,7 @@
 
 import torch
 
-from cpu.gpu.tensors import HALF, ints
+from cpu.gpu.tensors import HALF, ints, only_on
 
 COUNT = 512
 LENGTHS = [700, 3, 0]
@@ -82,6 +82,7 @@ def case_best_places_in_windows():
         same(out[row], [place + offsets[row] for place in best(scores, row, STARTS[row])])
 
 
+@only_on("1.0.1")
 def case_best_slots_of_requests():
     from sglang.kernels.ops.attention.dsv4.topk import topk_transform_packed_v2
 
