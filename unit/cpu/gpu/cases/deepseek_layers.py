@@ -6,6 +6,7 @@ from cpu.gpu.latents import EPS, TURNS, normed, rotated
 from cpu.gpu.tensors import close, ints, only_on, randn
 
 
+@only_on("1.0.1")  # 0.5.23 takes other sizes
 def case_tiny_gemm():
     from sglang.kernels.ops.gemm.tiny_gemm import tiny_gemm_bf16
 
