@@ -46,7 +46,5 @@ def test_unchanged_sglang_passes(tmp_path, fault):
 def test_the_edit_fails(tmp_path, fault):
     where, file, old, new = FAULTS[fault]
     checkout = Checkout(tmp_path / "sglang", "1.0.1")
-    source = (checkout.package / file).read_text()
-    assert old in source
-    (checkout.package / file).write_text(source.replace(old, new, 1))
+    checkout.edit(file, old, new)
     assert run(tmp_path / "run", where, engine=str(checkout.path)).verdict == "fail"

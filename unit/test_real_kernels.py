@@ -13,9 +13,7 @@ DECODE = "kernels/ops/attention/decode_attention.py"
 
 def result_of(tmp_path, file, old, new, probe):
     checkout = Checkout(tmp_path / "sglang", "1.0.1")
-    source = (checkout.package / file).read_text()
-    assert old in source
-    (checkout.package / file).write_text(source.replace(old, new, 1))
+    checkout.edit(file, old, new)
     overrides = [f"probes=[{probe}]"]
     return graphgate.run(
         out=tmp_path / "run", overrides=overrides, repo=checkout.path, against="main"

@@ -61,6 +61,12 @@ class Checkout:
         self.git("init", "-q", "-b", "main")
         self.first = self.append("README.md", "", f"SGLang {release}")
 
+    def edit(self, file: str, old: str, new: str) -> None:
+        """Replace the first `old` in one of the package's files, which must have it."""
+        source = (self.package / file).read_text()
+        assert old in source
+        (self.package / file).write_text(source.replace(old, new, 1))
+
     def git(self, *args: str) -> str:
         who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
         command = ["git", "-C", str(self.path), *who, *args]

@@ -13,7 +13,7 @@ from graphgate.store.variant_folder import VariantFolder
 
 
 def with_fallback(run: Run, result: Result, deadline: float | None) -> Result:
-    """Ask each such variant again on the CPU's branches, and return the run's last result.
+    """Ask each variant that ended as CUDA again on the CPU's branches, and return the result.
 
     A missing stand-in, or a kernel that takes no size as small as a twin's, must cost a suite only
     what the CUDA branches would have added. A crash that a change may have brought is not excused.

@@ -48,7 +48,6 @@ FEATURE = Feature(
         "mm-attention-backend": "triton_attn",
         "bf16-gemm-backend": "torch",
         "moe-runner-backend": "triton",
-        "disable-flashinfer-autotune": True,
     },
     env={
         CARD_VARIABLE: "GB300",

@@ -3,7 +3,8 @@
 from graphgate.twins.devices import CUDA
 from graphgate_cpu.feature import Feature, always
 from graphgate_cpu.features import gpu
-from graphgate_cpu.patching.patches import Patch, Replace, Rewrite
+from graphgate_cpu.features._shared import NO_COLLECTION_AFTER_A_CAPTURE
+from graphgate_cpu.patching.patches import Patch, Replace
 
 _BREAKABLE = "sglang.srt.model_executor.runner_backend_utils.breakable_cuda_graph"
 
@@ -17,13 +18,7 @@ def _patches() -> list[Patch]:
             "it asks CUDA's runtime",
             lambda stream: recorder.is_capturing(),
         ),
-        Rewrite(
-            "sglang.srt.model_executor.runner.base_cuda_graph_runner:freeze_gc",
-            "after each capture it collects all that a rank shares with its parent, and copies it",
-            "gc.unfreeze()",
-            None,
-            only_for_speed=True,
-        ),
+        NO_COLLECTION_AFTER_A_CAPTURE,
     ]
 
 

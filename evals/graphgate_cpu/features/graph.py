@@ -4,7 +4,13 @@ from typing import Any
 
 from graphgate_cpu import PLATFORM
 from graphgate_cpu.feature import Feature
-from graphgate_cpu.features._shared import GRAPH_SETUP, NO_GRAPHS, PLATFORM_CLASS, Function
+from graphgate_cpu.features._shared import (
+    GRAPH_SETUP,
+    NO_COLLECTION_AFTER_A_CAPTURE,
+    NO_GRAPHS,
+    PLATFORM_CLASS,
+    Function,
+)
 from graphgate_cpu.patching.patches import Add, Patch, RegisterOnCpu, Replace, Rewrite, Uses, Wrap
 
 IS_ON_CPU = 'getattr(model_runner, "device", None) == "cpu"'
@@ -52,13 +58,7 @@ def _patches() -> list[Patch]:
             False,
             since="1.0.1",
         ),
-        Rewrite(
-            "sglang.srt.model_executor.runner.base_cuda_graph_runner:freeze_gc",
-            "after each capture it collects all that a rank shares with its parent, and copies it",
-            "gc.unfreeze()",
-            None,
-            only_for_speed=True,
-        ),
+        NO_COLLECTION_AFTER_A_CAPTURE,
         Replace(
             f"{PLATFORM_CLASS}.get_full_graph_backend_cls",
             "with no backend of its own, a platform gets the one that a GPU gets",

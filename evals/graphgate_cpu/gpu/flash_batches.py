@@ -33,6 +33,7 @@ class Descales(NamedTuple):
 
 
 def scale_of(given: float | None, operands: Operands) -> float:
+    """Return the scale of the scores, which by default goes by the size of a query."""
     if given is not None:
         return given
     cells = operands.queries.shape[-1]
