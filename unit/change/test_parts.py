@@ -38,7 +38,8 @@ class Twins:
 
     def preflight(self, request, builds):
         self.requests.append(request)
-        return SimpleNamespace(request=request, builds=builds, model="m")
+        served = SimpleNamespace(model="m")
+        return SimpleNamespace(request=request, builds=builds, of=lambda _variant: served)
 
     def make_run(self, plan):
         suite = plan.request.suite
