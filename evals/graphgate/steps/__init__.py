@@ -5,6 +5,7 @@ from collections.abc import Callable
 from graphgate.plan.outline import Outline
 from graphgate.steps.evals import Evals
 from graphgate.steps.features import Features
+from graphgate.steps.fields import Fields
 from graphgate.steps.memory import LargestImageStep, LongPromptsStep, Throughput
 from graphgate.steps.parsers import Parsers
 from graphgate.steps.probes import Probes
@@ -24,6 +25,7 @@ def all_steps() -> list[Step]:
         Parsers(),
         Probes(),
         WithoutLogprobs(),
+        Fields(),
         Evals("likelihood"),
         Evals("answer"),
         LongPromptsStep(),

@@ -194,6 +194,8 @@ class Expect(Section):
     """A hybrid model's pool that must be hit, and then evicted from. Needs enable-metrics."""
     encoder: bool = _key(False, "The encoder's server must encode the images.")
     parsers: bool = _key(False, "Every parser must read forced output. Needs a CPU server.")
+    fields: v.JsonMapping = {}
+    """Fields that some requests must carry. Their replies are compared with the other build's."""
     kv_transfer: bool = _key(False, "Prefill must send its KV cache on. Needs enable-metrics.")
     adapter: bool = _key(False, "The LoRA adapters must change the log-probabilities.")
     eviction: bool = _key(False, "Prefixes must be evicted from the KV pool. Needs enable-metrics.")

@@ -13,7 +13,8 @@ _PASSING_KEY = re.compile(
     r"|^spec_|cache|^sequence_number$|^model$"
 )
 # The places at which a fraction is a part of the answer. Elsewhere it may be a time, by any name.
-_OF_THE_ANSWER = re.compile(r"prob|score|mass|confidence|temperature|top_p|penalty")
+# An item of a list, such as a hidden state, is never one.
+_OF_THE_ANSWER = re.compile(r"prob|score|mass|confidence|temperature|top_p|penalty|entropy|\.\d+$")
 _RANDOM_ID = re.compile(r"[0-9a-f]{8,}$")
 _DIGITS = 6
 
@@ -39,6 +40,22 @@ def of_stream(events: list[Any], pieces: Collection[str]) -> dict[str, Leaf]:
         _collect(event, f"events.{len(types) - 1}", pieces, leaves)
     leaves["events.length"] = len(types)
     return leaves
+
+
+def passing_keys(value: Any) -> set[str]:
+    """Return the keys, at any depth of a reply, that have a value which is left out."""
+    keys = set()
+    if isinstance(value, list):
+        for item in value:
+            keys |= passing_keys(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            is_a_time = isinstance(item, float) and not _OF_THE_ANSWER.search(key)
+            if item is not None and (is_a_time or _PASSING_KEY.search(key)):
+                keys.add(key)
+            else:
+                keys |= passing_keys(item)
+    return keys
 
 
 def _collect(value: Any, place: str, left_out: Collection[str], leaves: dict[str, Leaf]) -> None:
