@@ -16,6 +16,9 @@ from graphgate_cpu.gpu.attending import NO_LIMIT, Operands, Result, Scoring
 from graphgate_cpu.kernels import refuse_if
 from graphgate_cpu.kernels.recorder import kept_whole
 
+DataType = torch.dtype | str  # a plan takes a type, or its name in torch
+DEFAULT_TYPE = "float16"
+
 
 class Schedule:
     """The plan that the host makes for a batch. A graph reads the latest one at each replay."""
@@ -37,6 +40,9 @@ class Schedule:
 class Wrapper:
     """The base of every wrapper's stand-in."""
 
+    _cached_q_data_type: DataType | None = None
+    _cached_kv_data_type: DataType | None = None
+
     def __init__(self, workspace: Tensor, use_cuda_graph: bool, backend: str) -> None:
         table.note_call(f"flashinfer.{type(self).__name__}")
         self.device = workspace.device
@@ -55,6 +61,18 @@ class Wrapper:
 
     def _schedule(self, query_starts: Tensor, page_starts: Tensor, key_counts: Tensor) -> None:
         self._cached_module.plan(None, None, None, query_starts, page_starts, key_counts)
+
+    def _plan_types(self, of_queries: DataType, of_keys: DataType | None) -> None:
+        """Note the types that the kernel is compiled for. By default, keys have the queries'."""
+        self._cached_q_data_type = _as_dtype(of_queries)
+        self._cached_kv_data_type = _as_dtype(of_keys or of_queries)
+
+    def _check_types(self, queries: Tensor, keys: Tensor) -> None:
+        """Raise an error, as FlashInfer does, if a run has other types than its plan."""
+        planned = (self._cached_q_data_type, self._cached_kv_data_type)
+        given = (queries.dtype, keys.dtype)
+        if given != planned:
+            raise ValueError(f"FlashInfer was planned for the types {planned}, and got {given}")
 
     def _held(self, buffer: Any, given: Tensor) -> Any:
         """Return the tensor that the kernel is to read. Under a graph, it is always one buffer."""
@@ -143,6 +161,7 @@ class HeadsWrapper(Wrapper):
         heads = (q.shape[1], keys.shape[2], q.shape[2])
         if heads != self._heads:
             raise ValueError(f"FlashInfer was planned for heads of {self._heads}, and got {heads}")
+        self._check_types(q, keys)
         operands = Operands(q, keys, values)
         batch = _Batch(
             self._qo_indptr_buf,
@@ -158,6 +177,13 @@ class HeadsWrapper(Wrapper):
         result = attending.new_result(operands, None, with_log_sums=return_lse)
         _attend(result, operands, scoring, batch, self._cached_module)
         return attending.in_base_2(result)
+
+
+def _as_dtype(data_type: DataType) -> Any:
+    """Return the type that a plan names."""
+    if isinstance(data_type, str):
+        return getattr(torch, data_type)
+    return data_type
 
 
 def key_counts_of(page_starts: Tensor, last_page_lengths: Tensor, page_size: int) -> Tensor:

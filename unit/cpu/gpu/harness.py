@@ -42,6 +42,7 @@ def fail_the_case(name, detail):
 
 def run_cases(words):
     """Return each case's traceback, or None if it held. One for another release is left out."""
+    import pytest
     import sglang
     import torch
 
@@ -59,7 +60,7 @@ def run_cases(words):
             try:
                 case()
                 outcomes[name] = None
-            except Exception:
+            except (Exception, pytest.fail.Exception):  # the second, if nothing was raised
                 outcomes[name] = traceback.format_exc()
     return outcomes
 

@@ -63,19 +63,3 @@ def set_mla_kv_buffer(
 @stands_in("jit.concat_mla_absorb_q.concat_mla_absorb_q")
 def concat_mla_absorb_q(_template: tuple[str, ...], a: Tensor, b: Tensor, out: Tensor) -> None:
     out.copy_(torch.cat([a, b], dim=-1))
-
-
-@stands_in("jit.set_mla_kv_concat_q.set_mla_kv_concat_q")
-def set_mla_kv_concat_q(
-    template: tuple[str, ...],
-    kv_buffer: Tensor,
-    loc: Tensor,
-    k_nope: Tensor,
-    k_rope: Tensor,
-    q_nope: Tensor,
-    q_rope: Tensor,
-    q_out: Tensor,
-    num_warps: int,
-) -> None:
-    set_mla_kv_buffer(template, kv_buffer, loc, k_nope, k_rope, num_warps, NO_SLOT)
-    concat_mla_absorb_q(template, q_nope, q_rope, q_out)

@@ -66,6 +66,8 @@ def flash_attn_with_kvcache(
         requests, max_seqlen_q = requests_and_length
         cu_seqlens_q = torch.arange(requests + 1) * max_seqlen_q
         q = q.flatten(0, 1)
+    if max_seqlen_q is None:
+        raise ValueError("FlashAttention 3 was given cu_seqlens_q without max_seqlen_q")
     operands = Operands(q, k_cache, v_cache, qv)
     scoring = Scoring(scale_of(softmax_scale, operands), causal, *window_size, softcap, sinks)
     batch = Batch(cu_seqlens_q, max_seqlen_q, cache_seqlens, page_table)
@@ -105,6 +107,8 @@ def flash_attn_varlen_func(
     sinks: Tensor | None = None,
     out: Tensor | None = None,
 ) -> Any:
+    if max_seqlen_q is None or max_seqlen_k is None:
+        raise ValueError("FlashAttention 3's varlen function lacks max_seqlen_q or max_seqlen_k")
     refuse_if(page_table is not None, "FlashAttention's varlen function on pages")
     refuse_if(attention_chunk or only_qv, "FlashAttention in chunks, or without keys")
     operands = Operands(q, k, v, qv)

@@ -7,15 +7,12 @@ from torch import Tensor
 
 from graphgate_cpu.gpu import attending
 from graphgate_cpu.gpu.attending import NO_LIMIT, TO_BASE_2
-from graphgate_cpu.gpu.flashinfer_plans import HeadsWrapper, key_counts_of
+from graphgate_cpu.gpu.flashinfer_plans import DEFAULT_TYPE, DataType, HeadsWrapper, key_counts_of
 from graphgate_cpu.gpu.table import stands_in
 from graphgate_cpu.kernels import refuse_if
 
 # These arguments of a plan only choose a kernel, or spread the work over a GPU.
-_TUNING = {
-    *("data_type", "q_data_type", "kv_data_type", "non_blocking"),
-    *("fixed_split_size", "disable_split_kv", "uniform_q_len"),
-}
+_TUNING = {"non_blocking", "fixed_split_size", "disable_split_kv", "uniform_q_len"}
 
 
 def _refuse_others(options: dict[str, Any]) -> None:
@@ -64,9 +61,12 @@ class BatchPrefillWithPagedKVCacheWrapper(HeadsWrapper):
         custom_mask: Tensor | None = None,
         causal: bool = False,  # `forward` has the last word
         window_left: int = NO_LIMIT,
+        q_data_type: DataType = DEFAULT_TYPE,
+        kv_data_type: DataType | None = None,
         **options: Any,
     ) -> None:
         _refuse_others(options)
+        self._plan_types(q_data_type, kv_data_type)
         self._heads = (num_qo_heads, num_kv_heads, head_dim_qk)
         pages = (paged_kv_indptr, paged_kv_indices, paged_kv_last_page_len, page_size)
         self._plan(qo_indptr, *pages, window_left)
@@ -102,9 +102,12 @@ class BatchPrefillWithRaggedKVCacheWrapper(HeadsWrapper):
         *,
         causal: bool = False,  # `forward` has the last word
         window_left: int = NO_LIMIT,
+        q_data_type: DataType = DEFAULT_TYPE,
+        kv_data_type: DataType | None = None,
         **options: Any,
     ) -> None:
         _refuse_others(options)
+        self._plan_types(q_data_type, kv_data_type)
         self._heads = (num_qo_heads, num_kv_heads, head_dim_qk)
         pages = torch.arange(int(kv_indptr[-1]))
         self._plan(qo_indptr, kv_indptr, pages, torch.ones_like(kv_indptr[1:]), 1, window_left)
@@ -146,9 +149,14 @@ class BatchDecodeWithPagedKVCacheWrapper(HeadsWrapper):
         num_kv_heads: int,
         head_dim: int,
         page_size: int,
+        *,
+        q_data_type: DataType = DEFAULT_TYPE,
+        kv_data_type: DataType | None = None,
+        data_type: DataType | None = None,
         **options: Any,
     ) -> None:
         _refuse_others(options)
+        self._plan_types(q_data_type, kv_data_type or data_type)
         self._heads = (num_qo_heads, num_kv_heads, head_dim)
         self._plan(torch.arange(len(indptr)), indptr, indices, last_page_len, page_size)
 
@@ -168,6 +176,10 @@ def fast_decode_plan(
     page_size: int,
     *,
     global_override_indptr_cpu: Tensor | None = None,
+    # FlashInfer keeps the types of the wrapper's last whole plan, whatever these say.
+    q_data_type: DataType | None = None,
+    kv_data_type: DataType | None = None,
+    data_type: DataType | None = None,
     **options: Any,
 ) -> None:
     """Plan a graph's batch, and copy nothing: the caller has written to the wrapper's buffers."""

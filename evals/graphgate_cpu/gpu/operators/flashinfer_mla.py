@@ -52,6 +52,7 @@ class BatchMLAPagedAttentionWrapper(Wrapper):
         self._kv_indptr_buf = self._held(self._kv_indptr_buf, kv_indptr)
         self._kv_indices_buf = self._held(self._kv_indices_buf, kv_indices)
         self._kv_len_arr_buf = self._held(self._kv_len_arr_buf, kv_len_arr)
+        self._plan_types(q_data_type, kv_data_type)
         self._causal = causal
         self._page_size = page_size
         self._sm_scale = sm_scale
@@ -67,6 +68,8 @@ class BatchMLAPagedAttentionWrapper(Wrapper):
         *,
         return_lse: bool = False,
     ) -> Any:
+        self._check_types(q_nope, ckv_cache)
+        self._check_types(q_pe, kpe_cache)
         operands = Operands(q_pe, kpe_cache[:, :, None], ckv_cache[:, :, None], q_nope)
         scoring = Scoring(self._sm_scale, self._causal)
         result = attending.new_result(operands, out, with_log_sums=return_lse)

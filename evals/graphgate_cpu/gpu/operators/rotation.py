@@ -24,7 +24,14 @@ def rotate(heads: Tensor, cos_sin_cache: Tensor, positions: Tensor, *, is_neox: 
 def run_rope(
     template: tuple[str, ...], q: Tensor, k: Tensor, cos_sin_cache: Tensor, positions: Tensor
 ) -> None:
+    """Rotate whole heads, which must have the size that the kernel was compiled for."""
     is_neox = template[0] == "true"
+    cells = int(template[1])
+    for operand in (q, k, cos_sin_cache):
+        if operand.shape[-1] != cells:
+            raise ValueError(
+                f"The fused rotation was compiled for {cells} cells, and got {operand.shape[-1]}"
+            )
     rotate(q, cos_sin_cache, positions, is_neox=is_neox)
     rotate(k, cos_sin_cache, positions, is_neox=is_neox)
 

@@ -42,15 +42,3 @@ def case_concat_mla_absorb_q():
 
     queries = randn(3, 4, 576)
     close(concat_mla_absorb_q(queries[..., :512], queries[..., 512:]), queries)
-
-
-def case_set_mla_kv_concat_q():
-    from sglang.kernels.ops.attention.set_mla_kv_concat_q import set_mla_kv_concat_q
-
-    rows = randn(3, 576)
-    queries = randn(3, 4, 576)
-    cache = randn(8, 576)
-    wanted = stored(cache, rows, places=range(3))
-    parts = (*rows.split([512, 64], dim=-1), *queries.split([512, 64], dim=-1))
-    close(set_mla_kv_concat_q(cache, ints(SLOTS), *parts), queries)
-    close(cache, wanted)

@@ -1,5 +1,6 @@
 """FlashAttention, through SGLang's own functions, against attention by its definition."""
 
+import pytest
 import torch
 
 from cpu.gpu import plain_attention as plain
@@ -11,15 +12,29 @@ def paged(batch, **options):
     from sglang.kernels.ops.attention.flash_attention_v3 import flash_attn_with_kvcache
 
     arguments = {"q": batch.queries, "k_cache": batch.key_cache, "v_cache": batch.value_cache}
+    arguments["max_seqlen_q"] = max(batch.query_counts)
     return flash_attn_with_kvcache(
         **arguments | options,
         page_table=batch.page_table,
         cache_seqlens=ints(batch.key_counts),
         cu_seqlens_q=starts(batch.query_counts),
-        max_seqlen_q=max(batch.query_counts),
         softmax_scale=SCALE,
         causal=True,
     )
+
+
+def case_refusing_pages_without_the_longest_query():
+    with pytest.raises((ValueError, RuntimeError), match="max_seqlen_q"):
+        paged(Batch(), max_seqlen_q=None)
+
+
+def case_refusing_rows_without_the_longest_request():
+    from sglang.kernels.ops.attention.flash_attention_v3 import flash_attn_varlen_func
+
+    operands = randn(3, 6, plain.HEADS, plain.CELLS)
+    for longest in ((None, 6), (6, None)):
+        with pytest.raises((ValueError, RuntimeError), match="max_seqlen_"):
+            flash_attn_varlen_func(*operands, starts([6]), starts([6]), *longest)
 
 
 def case_a_window_over_pages():

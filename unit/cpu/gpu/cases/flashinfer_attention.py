@@ -2,6 +2,7 @@
 
 import math
 
+import pytest
 import torch
 
 from cpu.gpu import plain_attention as plain
@@ -105,6 +106,37 @@ def case_latents():
     wanted, wanted_sums = batch.wanted()
     close(out, wanted)
     close(log_sums * BIT, wanted_sums)
+
+
+def case_refusing_a_prefill_with_other_keys_than_planned():
+    batch = Batch(page_size=1)
+    wrapper = planned_prefill(batch, kv_data_type=torch.float8_e4m3fn)
+    with pytest.raises(ValueError, match="type"):
+        wrapper.forward(batch.queries, cache_of(batch), sm_scale=SCALE)
+
+
+def case_refusing_a_decode_whose_plan_left_its_queries_in_float16():
+    from flashinfer import BatchDecodeWithPagedKVCacheWrapper
+
+    batch = Batch(query_counts=(1, 1), page_size=1)
+    wrapper = BatchDecodeWithPagedKVCacheWrapper(workspace(), "NHD", backend="fa2")
+    pages = (starts(batch.key_counts), batch.slots(), ints([1, 1]))
+    wrapper.begin_forward(*pages, *SIZES, 1, data_type=HALF)
+    with pytest.raises(ValueError, match="type"):
+        wrapper.forward(batch.queries, cache_of(batch), sm_scale=SCALE)
+
+
+def case_refusing_latents_of_another_type_than_planned():
+    from flashinfer import BatchMLAPagedAttentionWrapper
+
+    batch = plain.latent_batch((2, 3), page_size=1)
+    wrapper = BatchMLAPagedAttentionWrapper(workspace(), backend="auto")
+    pages = (starts(batch.key_counts), batch.slots(), ints(batch.key_counts))
+    types = (torch.float16, torch.float16)
+    wrapper.plan(starts(batch.query_counts), *pages, HEADS, 512, 64, 1, True, SCALE, *types)
+    queries = batch.queries.split([512, 64], dim=-1)
+    with pytest.raises(ValueError, match="type"):
+        wrapper.run(*queries, *batch.key_cache[:, 0].split([512, 64], dim=-1))
 
 
 def case_merging_in_bits():

@@ -1,5 +1,6 @@
 """Rotary embeddings, against a product of complex numbers."""
 
+import pytest
 import torch
 
 from cpu.gpu.tensors import close, ints, randn
@@ -59,3 +60,14 @@ def case_a_part_of_each_head():
     positions = ints(POSITIONS, torch.int64)
     rotary_embedding(positions, queries, keys, 96, table().to(queries.dtype), True)
     close(torch.cat([queries, keys], dim=1), wanted.flatten(1))
+
+
+def case_refusing_another_size_than_it_was_compiled_for():
+    from sglang.kernels.ops.attention.rope import apply_rope_inplace
+
+    for cells, compiled_for in ((64, 32), (128, 64)):
+        queries, keys = randn(2, 3, 2, cells)
+        with pytest.raises((ValueError, RuntimeError), match=r"compiled for|rope_dim"):
+            apply_rope_inplace(
+                queries, keys, table(), ints(POSITIONS), is_neox=True, rope_dim=compiled_for
+            )
