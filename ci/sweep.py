@@ -1,8 +1,8 @@
 """Runs every variant of every shipped suite on healthy SGLang: `python ci/sweep.py OUT`.
 
 A suite for GPUs is rehearsed on its twin. Each variant must pass, perhaps within a known gap, or be
-declared unable to start. Run it again with the same OUT to go on after an interruption. Suites with
-servers of several processes need root.
+one that preflight refuses. Run it again with the same OUT to go on after an interruption. Suites
+with servers of several processes need root.
 """
 
 import argparse
@@ -26,39 +26,11 @@ from graphgate.reports import terminal
 from graphgate.store.folder import RunFolder
 from graphgate.store.result import Result, VariantResult
 from graphgate.suite.load import Suite
+from graphgate.twins.twin import Twin
 
 RELEASES = ("1.0.1", "0.5.23")
 _ON_LOOPBACK = Path(__file__).with_name("on-loopback")
 _FINDINGS_OF_GAPS = ("known_gap", "traffic_in_gap", "none_cancelled")
-
-
-@dataclass(frozen=True)
-class CannotStart:
-    """A variant whose server does not start. docs/reference/sweep.md lists these too."""
-
-    releases: tuple[str, ...]
-    suite: str
-    variant: str
-    reason: str
-    error_has: str  # words of the server's error, so that no other error is excused
-
-
-CANNOT_START = [
-    CannotStart(
-        releases=("0.5.23",),
-        suite="cpu-lora-experts",
-        variant="routed",
-        reason="Its LoRA runner for experts asks for a GPU in a place that graphgate leaves alone",
-        error_has="Cannot re-initialize CUDA",
-    ),
-    CannotStart(
-        releases=("1.0.1", "0.5.23"),
-        suite="cpu-gemma3",
-        variant="pp2",
-        reason="SGLang has no pipeline parallelism for Gemma 3",
-        error_has="Pipeline Parallel is not compatible with this model",
-    ),
-]
 
 
 class Outcome(StrEnum):
@@ -66,7 +38,6 @@ class Outcome(StrEnum):
     KNOWN_GAP = "known gap"
     CANNOT_START = "can't start"
     SKIP = "skip"
-    STALE = "stale declaration"
     FAIL = "fail"
     ERROR = "error"
 
@@ -149,34 +120,30 @@ def run(suite: Suite, release: str, folder: Path) -> Result | None:
         return None
 
 
+def refusals(suite: Suite, name: str, release: str) -> list[str]:
+    """Returns the reasons for which a release is known not to run a variant."""
+    variant = suite.variants[name]
+    twin = Twin.named(suite.of(name).spec.model)
+    lacks = server_flags.lacking(variant, release)
+    return lacks + server_flags.lacking_twin(twin, variant, release)
+
+
 def rows_of(suite: Suite, release: str, result: Result | None) -> list[Row]:
-    """Returns a row for each variant, and one for each declaration that names none of them."""
-    stem = suite.path.stem
-    declared = {}
-    for declaration in CANNOT_START:
-        if release in declaration.releases and declaration.suite == stem:
-            declared[declaration.variant] = declaration
+    """Returns a row for each variant."""
     rows = []
-    for name, variant in suite.variants.items():
-        outcome, reason = _outcome(result, name, declared.pop(name, None))
-        lacks = server_flags.lacking(variant, release)
-        if result and lacks and outcome is Outcome.ERROR:
-            outcome = Outcome.CANNOT_START
-            reason = f"This release {lacks[0]}"
-        rows.append(Row(release, stem, name, outcome, reason))
-    for name in declared:
-        rows.append(Row(release, stem, name, Outcome.STALE, "the suite has no such variant"))
+    for name in suite.variants:
+        outcome, reason = _outcome(result, name, refusals(suite, name, release))
+        rows.append(Row(release, suite.path.stem, name, outcome, reason))
     return rows
 
 
-def _outcome(result: Result | None, name: str, declared: CannotStart | None) -> tuple[Outcome, str]:
+def _outcome(result: Result | None, name: str, refused: list[str]) -> tuple[Outcome, str]:
+    """Returns a variant's outcome, and the reason if it did not pass."""
     if not result or name not in result.variants:
         return Outcome.ERROR, "its run gave no result; the cause is in the output above"
     variant = result.variants[name]
-    if declared and variant.sglang_version:  # only a live server tells that
-        return Outcome.STALE, "it is declared unable to start, and it started"
-    if declared and variant.verdict == "error" and declared.error_has in variant.reason:
-        return Outcome.CANNOT_START, declared.reason
+    if refused and variant.verdict == "error" and not variant.sglang_version:  # it had no server
+        return Outcome.CANNOT_START, "; ".join(refused)
     if variant.verdict != "pass":
         return Outcome(variant.verdict), variant.reason
     if result.doubt:

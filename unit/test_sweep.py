@@ -1,15 +1,25 @@
 """ci/sweep.py, on made-up results."""
 
+import itertools
+import re
+
 import pytest
 import yaml
 
 import sweep
 from graphgate.store.result import Result, VariantResult, finding
+from graphgate.twins import devices, unserved
+from graphgate.twins.choice.catalogue import shipped_suite
 from support import ROOT
-from sweep import CannotStart
 
 SUITE = "cpu-expert-parallel"
-DECLARED = CannotStart(("1.0.1",), SUITE, "ep2", "it needs a GPU", error_has="no CUDA")
+DECLARED = unserved.Unserved(
+    "tiny-random-moe",
+    ("1.0.1",),
+    devices.BOTH,
+    "it needs a GPU",
+    lambda settings: settings.size("ep-size") == 2,
+)
 
 
 def variant(verdict="pass", reason="", started=True, findings=()):
@@ -41,7 +51,7 @@ def swept(monkeypatch, capsys, tmp_path):
 
     def with_result(given, declared=(), release="1.0.1"):
         monkeypatch.setattr(sweep, "run", lambda *_: given)
-        monkeypatch.setattr(sweep, "CANNOT_START", declared)
+        monkeypatch.setattr(unserved, "DECLARED", declared)
         code = sweep.main([str(tmp_path), "--suite", SUITE, "--release", release])
         return code, capsys.readouterr().out.splitlines()[-1].removeprefix(f"SGLang {release}: ")
 
@@ -58,9 +68,9 @@ def swept(monkeypatch, capsys, tmp_path):
         (variant("error", "no CUDA", started=False), [], 1, "1 pass, 1 error"),
         (None, [], 1, "1 pass, 1 error"),
         (variant("error", "no CUDA", started=False), [DECLARED], 0, "1 pass, 1 can't start"),
-        (variant("error", "no disk", started=False), [DECLARED], 1, "1 pass, 1 error"),
-        (variant("error", "no CUDA"), [DECLARED], 1, "1 pass, 1 stale declaration"),
-        (variant(), [DECLARED], 1, "1 pass, 1 stale declaration"),
+        (variant("error", "it crashed"), [DECLARED], 1, "1 pass, 1 error"),
+        (variant("fail"), [DECLARED], 1, "1 pass, 1 fail"),
+        (None, [DECLARED], 1, "1 pass, 1 error"),
     ],
 )
 def test_only_a_pass_or_a_true_declaration_is_accepted(swept, ep2, declared, code, totals):
@@ -72,9 +82,11 @@ def test_a_declaration_holds_for_its_release_only(swept):
     assert swept(dead, [DECLARED], release="0.5.23") == (1, "1 pass, 1 error")
 
 
-def test_a_declaration_of_a_variant_that_is_gone_is_stale(swept):
-    gone = CannotStart(("1.0.1",), SUITE, "ep8", "it needs a GPU", error_has="no CUDA")
-    assert swept(result(variant()), [gone]) == (1, "2 pass, 1 stale declaration")
+def test_a_twin_that_is_newer_than_the_release_cannot_start():
+    refused = result(None)
+    refused.variants["eager"] = variant("error", started=False)
+    (row,) = sweep.rows_of(sweep.read_suite("cpu-zaya", "0.5.23"), "0.5.23", refused)
+    assert row.outcome == sweep.Outcome.CANNOT_START
 
 
 def test_a_run_with_no_result_or_no_verdict_passes_nothing(swept):
@@ -103,14 +115,19 @@ def test_a_folder_that_holds_a_run_is_resumed(tmp_path):
     assert "--resume" in sweep.command(suite, "1.0.1", tmp_path)
 
 
-def test_each_declaration_names_a_shipped_suite_and_is_in_the_docs():
+def test_the_docs_list_the_shipped_variants_that_are_declared_and_no_others():
+    declared = {each.reason for each in unserved.DECLARED}
+    releases = {}
+    for suite_name in sweep.shipped_suites():
+        suite = shipped_suite(suite_name)
+        for name, release in itertools.product(suite.variants, sweep.RELEASES):
+            if declared.intersection(sweep.refusals(suite, name, release)):
+                releases.setdefault((suite_name, name), []).append(release)
     page = (ROOT / "docs/reference/sweep.md").read_text()
-    assert page.count("\n| `cpu-") == len(sweep.CANNOT_START)
-    for one in sweep.CANNOT_START:
-        assert one.suite in sweep.shipped_suites()
-        assert set(one.releases) <= set(sweep.RELEASES)
-        releases = ", ".join(one.releases)
-        assert f"| `{one.suite}` | `{one.variant}` | {releases} | {one.reason} |" in page
+    listed = {}
+    for suite_name, name, cell in re.findall(r"\n\| `(cpu-.*?)` \| `(.*?)` \| (.*?) \|", page):
+        listed[suite_name, name] = cell.split(", ")
+    assert listed == releases
 
 
 def test_the_nightly_sweeps_every_release():

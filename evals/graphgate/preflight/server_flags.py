@@ -13,7 +13,7 @@ from graphgate.preflight.remarks import Remarks
 from graphgate.steps import prerequisites
 from graphgate.suite import layout
 from graphgate.suite.load import Variant
-from graphgate.twins import devices, families
+from graphgate.twins import devices, families, unserved
 from graphgate.twins.twin import Twin
 
 _THIN_WRAPPERS = ("srun", "numactl", "taskset", "nice", "timeout", "stdbuf")
@@ -31,7 +31,7 @@ class BrokenRules:
 def check(
     outline: Outline, remarks: Remarks, *, to_run: bool, version: str | None = None
 ) -> dict[str, str]:
-    """Check the flags, and return the variants that only a newer SGLang could run, with why.
+    """Check the flags, and return the variants that this release of SGLang can't run, with why.
 
     With a `version`, our tables for that release stand in for the installed parser.
     """
@@ -139,17 +139,18 @@ def lacking(variant: Variant, version: str | None) -> list[str]:
 
 
 def lacking_twin(twin: Twin | None, variant: Variant, version: str | None) -> list[str]:
-    """Name the twin if this release is older than the first that is known to serve it so."""
+    """Say why this release is known not to serve a twin under a variant's flags, if it is."""
     if not twin or version not in flags.KNOWN_VERSIONS:
         return []
     later = flags.KNOWN_VERSIONS[flags.KNOWN_VERSIONS.index(version) + 1 :]
     since = families.of(twin.model_type).served_since
     if since in later:
         return [f"{twin.name} needs {since} or later"]
-    is_as_cuda = devices.shown_to(twin, Settings(variant.args)) == devices.CUDA
+    settings = Settings(variant.args, variant.env)
+    is_as_cuda = devices.shown_to(twin, settings) == devices.CUDA
     if is_as_cuda and devices.FIRST_RELEASE_AS_CUDA in later:
         return [f"a twin needs {devices.FIRST_RELEASE_AS_CUDA} or later to be served as CUDA"]
-    return []
+    return unserved.reasons(twin, settings, version)
 
 
 def _ask_parser(
