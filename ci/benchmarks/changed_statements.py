@@ -45,10 +45,15 @@ class Changed:
     @property
     def folder(self) -> str:
         """Return the row of the table that it counts for."""
-        names = Path(self.file.removeprefix("srt/")).parent.parts
-        if names and names[0] in SPLIT_FOLDERS:
-            return "/".join(names[:2])
-        return "/".join(names[:1]) or "srt"
+        return folder_of(self.file)
+
+
+def folder_of(file: str) -> str:
+    """Return the row of the table that a file counts for."""
+    names = Path(file.removeprefix("srt/")).parent.parts
+    if names and names[0] in SPLIT_FOLDERS:
+        return "/".join(names[:2])
+    return "/".join(names[:1]) or "srt"
 
 
 def changed_in(older: list[Statement], newer: list[Statement]) -> Iterator[Statement]:
@@ -84,20 +89,26 @@ def run_in(file: str, source: Source, index: ReachIndex) -> set[Statement]:
     return {statement for statement in source.statements if by_statement[statement].likely}
 
 
-def all_changed(older: Path, newer: Path, index: ReachIndex) -> Iterator[Changed]:
-    """Yield the changed statements of two packages, each with whether any twin runs it."""
+def changed_files(older: Path, newer: Path) -> Iterator[str]:
+    """Yield the Python files that both packages have and that differ, but for other vendors'."""
     for package in PACKAGES:
         for path in sorted((newer / package).rglob("*.py")):
             file = path.relative_to(newer).as_posix()
             before = older / file
             if OTHER_VENDORS.search(file) or not before.exists():
                 continue
-            if before.read_bytes() == path.read_bytes():
-                continue
-            source = Source(path.read_bytes())
-            run = run_in(file, source, index)
-            for statement in changed_in(read_statements(before.read_bytes()), source.statements):
-                yield Changed(file, statement, statement in run)
+            if before.read_bytes() != path.read_bytes():
+                yield file
+
+
+def all_changed(older: Path, newer: Path, index: ReachIndex) -> Iterator[Changed]:
+    """Yield the changed statements of two packages, each with whether any twin runs it."""
+    for file in changed_files(older, newer):
+        source = Source((newer / file).read_bytes())
+        run = run_in(file, source, index)
+        before = read_statements((older / file).read_bytes())
+        for statement in changed_in(before, source.statements):
+            yield Changed(file, statement, statement in run)
 
 
 def print_folders(changed: list[Changed]) -> None:

@@ -11,44 +11,44 @@ import sys
 import time
 from pathlib import Path
 
-import yaml
-
-import faults
 from builds import Checkout
+from edit_runner import graphgate
+from edits import RELEASE, Edit, apply
+from faults import read_faults
 
-RELEASE = "1.0.1"
 OF_A_MODEL = "refactor-qwen3-vl"
 OF_KERNELS = ["refactor-mrope-kernel"]
 MOST_TIMES = 2
 
 
-def seconds_of(edits: list[dict[str, str]], checkout: Checkout, out: Path) -> list[int]:
+def seconds_of(edit: Edit, checkout: Checkout, out: Path) -> list[int]:
     """Time the first and the second run of one edit. Exits unless both pass."""
     with (checkout.package / "__init__.py").open("a") as file:
         file.write(f"# {time.time()}\n")
     checkout.git("commit", "-qam", "Make a main that has no answers in the cache")
-    faults.apply(checkout.package, edits)
+    apply(checkout.package, edit.replacements)
     times = []
     for run in ("first", "second"):
         words = ["run", "--against", "main", "--out", str(out / run)]
-        result, seconds = faults.graphgate(checkout, *words)
-        if result["verdict"] != "pass":
-            sys.exit(f"{out.name} did not pass: {result['reason']}")
+        finished, seconds = graphgate(checkout, *words)
+        if finished.returncode:
+            sys.exit(f"{out.name} did not pass: {finished.stdout or finished.stderr}")
         times.append(seconds)
     checkout.git("reset", "-q", "--hard", checkout.first)
     return times
 
 
 def main(out: Path, of_kernels: list[str]) -> int:
-    known = yaml.safe_load(faults.EDITS.read_text())
+    """Print the times of each edit, and return the exit code."""
+    known = read_faults()
     checkout = Checkout(out / RELEASE, RELEASE)
-    of_model = seconds_of(known[OF_A_MODEL]["edits"], checkout, out / OF_A_MODEL)
+    of_model = seconds_of(known[OF_A_MODEL], checkout, out / OF_A_MODEL)
     print("| Edit | First run | Second run |\n|---|---|---|")
     print(f"| {OF_A_MODEL} | {of_model[0]} s | {of_model[1]} s |", flush=True)
     worst = 0.0
     for name in of_kernels:
         cells = []
-        times = seconds_of(known[name]["edits"], checkout, out / name)
+        times = seconds_of(known[name], checkout, out / name)
         for seconds, models_seconds in zip(times, of_model, strict=True):
             cells.append(f"{seconds} s, {seconds / models_seconds:.1f} times as long")
             worst = max(worst, seconds / models_seconds)

@@ -1,50 +1,109 @@
-"""One-line mutants of SGLang, picked at random with a seed. Coverage plays no part in the pick."""
+"""What does `graphgate run --against main` say of random faults in the code that twins reach?
+
+    python ci/benchmarks/mutants.py OUT [PATTERN...]
+
+It makes one mutant in each of 30 folders. It draws a function, then a kind of mutation that the
+function allows, and then a place. The function is one that some shipped variant has on record as
+called, as any other could only get no verdict. Within it, coverage plays no part. So the draw
+changes when configs/reach/ does. A mutant may be harmless: read each one that passes.
+"""
 
 import random
-from dataclasses import dataclass
+from collections import defaultdict
 from pathlib import Path
 
-from graphgate.change.source import Source
+import edit_runner
+from changed_statements import OTHER_VENDORS, folder_of
+from edits import RELEASE, Edit, Replacement
+from functions import Function, compiles, functions_in
+from graphgate.change.reach import folder
+from graphgate.change.reach.index import FunctionPlace
+from graphgate.engine import builds
+from mutations import KINDS
 
-AREAS = {
-    "model": "models/qwen3_vl.py models/qwen3.py models/gemma3_mm.py models/glm4v.py "
-    "layers/engram.py",
-    "image": "multimodal/processors/qwen_vl.py managers/mm_utils.py managers/mm_schedule.py "
-    "layers/rotary_embedding/mrope.py",
-    "graph": "model_executor/runner/prefill_cuda_graph_runner.py "
-    "model_executor/runner/decode_cuda_graph_runner.py",
-    "scheduler": "managers/scheduler.py managers/schedule_batch.py managers/schedule_policy.py",
-}
-_PAIRS = [("+", "-"), ("+=", "-="), ("==", "!="), ("<", "<="), (">", ">="), ("and", "or")]
-_PAIRS += [("True", "False"), ("0", "1"), ("min", "max")]
-_SWAPS = dict(_PAIRS) | {new: old for old, new in _PAIRS} | {"2": "3", "//": "*"}
+SEED = 2027
+# The 30 largest rows of changed_statements.py's table of which twins run a tenth or more.
+FOLDERS = (
+    "mem_cache",
+    "kernels/ops",
+    "layers/attention",
+    "models",
+    "managers",
+    "disaggregation",
+    "layers/quantization",
+    "model_executor",
+    "speculative",
+    "layers/moe",
+    "arg_groups",
+    "entrypoints",
+    "layers",
+    "multimodal",
+    "lora",
+    "distributed",
+    "utils",
+    "function_call",
+    "parser",
+    "configs",
+    "model_loader",
+    "constrained",
+    "eplb",
+    "sampling",
+    "layers/cp",
+    "kernels/jit",
+    "observability",
+    "layers/layer_boundary",
+    "srt",
+    "layers/rotary_embedding",
+)
 
 
-@dataclass(frozen=True)
-class Mutant:
-    file: str
-    line: int
-    before: str
-    after: str
+def called_by_folder() -> dict[str, set[FunctionPlace]]:
+    """Return the functions that some shipped variant has on record as called."""
+    called = defaultdict(set)
+    for record in folder.SHIPPED.read_all().values():
+        for file, reach in record.files.items():
+            if reach.calls and not OTHER_VENDORS.search(file):
+                called[folder_of(file)].update(FunctionPlace(file, name) for name in reach.calls)
+    return called
 
 
-def _of_file(package: Path, name: str) -> list[Mutant]:
-    text = (package / name).read_text()
-    lines, mutants = text.split("\n"), []
-    for statement in Source(text.encode()).statements:
-        for token in statement.tokens if statement.function else ():
-            if token.string in _SWAPS:
-                line = lines[token.start[0] - 1]
-                new = line[: token.start[1]] + _SWAPS[token.string] + line[token.end[1] :]
-                mutants.append(Mutant(name, token.start[0], line, new))
-    return mutants
+def _mutate(function: Function, text: str, chance: random.Random) -> tuple[str, Replacement] | None:
+    """Draw a kind of mutation, and one mutation of that kind after which the file compiles."""
+    for kind in chance.sample(list(KINDS), len(KINDS)):
+        mutations = list(KINDS[kind](function))
+        chance.shuffle(mutations)
+        for mutation in mutations:
+            if compiles(mutation.made_in(text)):
+                return kind, mutation
+    return None
 
 
-def pick(package: Path, each: int, seed: int = 0) -> dict[str, Mutant]:
-    """So many from each area, by name."""
-    picked = {}
-    for area, names in AREAS.items():
-        every = [one for name in names.split() for one in _of_file(package, f"srt/{name}")]
-        for number, mutant in enumerate(random.Random(seed).sample(every, each), 1):
-            picked[f"{area}-{number}"] = mutant
-    return picked
+def _draw_among(
+    places: set[FunctionPlace], package: Path, chance: random.Random
+) -> tuple[str, Replacement]:
+    """Mutate one of these functions. Return a name that says where and how, and the mutation."""
+    for place in chance.sample(sorted(places), len(places)):
+        text = (package / place.file).read_text()
+        namesakes = functions_in(place.file, text).get(place.name, [])
+        if len(namesakes) != 1:  # the record does not say which of several was called
+            continue
+        drawn = _mutate(namesakes[0], text, chance)
+        if drawn:
+            kind, mutation = drawn
+            return f"{Path(place.file).stem}-{mutation.line}-{kind}", mutation
+    raise ValueError("none of the folder's functions can be mutated")
+
+
+def draw() -> dict[str, Edit]:
+    """Draw a mutant in each folder. New records for one folder leave the others' as they are."""
+    package = builds.resolve(f"sglang=={RELEASE}", None).package
+    called = called_by_folder()
+    edits = {}
+    for name in FOLDERS:
+        place, mutation = _draw_among(called[name], package, random.Random(f"{SEED} {name}"))
+        edits[f"mutant-{name.replace('/', '.')}-{place}"] = Edit([mutation])
+    return edits
+
+
+if __name__ == "__main__":
+    edit_runner.main(__doc__, draw)
