@@ -164,7 +164,7 @@ def main(description: str | None, make_edits: Callable[[], dict[str, Edit]]) -> 
             print(name, edit.replacements[0].file)
         return
 
-    matching = {}
+    matching: dict[str, Edit] = {}
     for pattern in arguments.patterns or ["*"]:
         names = [name for name in edits if fnmatch(name, pattern)]
         if not names:

@@ -59,7 +59,7 @@ FOLDERS = (
 
 def called_by_folder() -> dict[str, set[FunctionPlace]]:
     """Return the functions that some shipped variant has on record as called."""
-    called = defaultdict(set)
+    called: dict[str, set[FunctionPlace]] = defaultdict(set)
     for record in folder.SHIPPED.read_all().values():
         for file, reach in record.files.items():
             if reach.calls and not OTHER_VENDORS.search(file):
