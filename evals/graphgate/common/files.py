@@ -1,14 +1,14 @@
 """Reading, hashing and copying files, and writing them so that a crash can't tear them."""
 
-import contextlib
+import fnmatch
 import hashlib
 import io
 import json
 import os
+import re
 import shutil
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TextIO
 
@@ -19,29 +19,50 @@ NOT_SOURCE = ("__pycache__", ".git")
 
 def walk(folder: Path, skip: Sequence[str] = ()) -> Iterator[Path]:
     """Yield every file below a folder, through links too. `skip` has patterns of relative paths."""
+    for name in names_in(folder, skip):
+        yield folder / name
+
+
+def names_in(folder: Path, skip: Sequence[str] = ()) -> Iterator[str]:
+    """Yield the relative path of each file that `walk` yields, as text, which is much quicker."""
+    skipped = re.compile("|".join(map(fnmatch.translate, skip)))
     for parent, subfolders, names in os.walk(folder, followlinks=True):
         subfolders[:] = sorted(set(subfolders).difference(NOT_SOURCE))
         inside = os.path.relpath(parent, folder)
         for name in sorted(names):
             relative = name if inside == "." else f"{inside}/{name}"
-            if not any(fnmatchcase(relative, pattern) for pattern in skip):
-                yield folder / relative
+            if not (skip and skipped.match(relative)):
+                yield relative
 
 
-def digest(paths: Iterable[Path], within: Path | None = None) -> str:
+def bytes_of(path: str | Path) -> bytes:
+    """Return a file's bytes, or none for a link to nothing or a file that was deleted."""
+    try:
+        with io.FileIO(path) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def digest(paths: Iterable[str | Path], within: Path | None = None) -> str:
     """Hash these files' contents, and also their names `within` a folder if one is given."""
     hashed = hashlib.sha256()
+    prefix = os.fsencode(f"{within}/")
     for path in paths:
         if within:
-            name = os.fsencode(path).removeprefix(os.fsencode(within) + b"/")
-            hashed.update(name + b"\0")
-        with contextlib.suppress(OSError):  # a link to nothing, or a file that was deleted
-            hashed.update(path.read_bytes())
+            hashed.update(os.fsencode(path).removeprefix(prefix) + b"\0")
+        hashed.update(bytes_of(path))
     return hashed.hexdigest()[:16]
 
 
+def digest_of_names(folder: Path, names: Iterable[str]) -> str:
+    """Hash the names and the contents of these files of a folder."""
+    prefix = f"{folder}/"
+    return digest((prefix + name for name in names), folder)
+
+
 def digest_of_folder(folder: Path, skip: Sequence[str] = ()) -> str:
-    return digest(walk(folder, skip), folder)
+    return digest_of_names(folder, names_in(folder, skip))
 
 
 def digest_of(value: object) -> str:

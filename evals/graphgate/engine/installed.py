@@ -91,7 +91,10 @@ class Installed:
 
         Every checkout may call itself 0.0.0.dev0, so the version can't be the key.
         """
-        return files.digest(sorted((self.package / "srt").rglob("*.py")))
+        folder = self.package / "srt"
+        names = [name for name in files.names_in(folder) if name.endswith(".py")]
+        names.sort(key=lambda name: name.split("/"))
+        return files.digest(f"{folder}/{name}" for name in names)
 
     def architectures(self, listing: str) -> set[str] | None:
         """Read the list of this name in model_config.py. Return None if there is no such list."""

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from graphgate.common import cache, files
 from graphgate.engine import packages, sources
+from graphgate.engine.earlier_builds import EarlierBuilds
 from graphgate.engine.installed import UNKNOWN_VERSION, Installed
 from graphgate.errors import InputError, Problem
 
-_SHARED_WITH = 3  # of the builds that were used last
 _TRIES = 3
 _TAG = sys.implementation.cache_tag
 _VERSION_FILE = "__version__ = {!r}\n__version_tuple__ = tuple(__version__.split('.'))\n"
@@ -65,29 +65,29 @@ def of_release(version: str) -> Path:
 def of_folder(package: Path, additions: Additions) -> Path:
     """Copy a package. A copy is kept only if it is just what its key was made from."""
     for _ in range(_TRIES):
-        paths = sources.listed(package)
-        key = files.digest(paths, package)
+        names = sources.listed(package)
+        key = files.digest_of_names(package, names)
         with contextlib.suppress(_SavedMeanwhileError):
-            return made(key, partial(_copy_as_hashed, paths, package, key), additions)
+            return made(key, partial(_copy_as_hashed, names, package, key), additions)
     raise InputError(Problem(f"{package} keeps changing while it is copied", fix="try again"))
 
 
-def _copy_as_hashed(paths: list[Path], package: Path, key: str, target: Path) -> None:
+def _copy_as_hashed(names: list[str], package: Path, key: str, target: Path) -> None:
     """Copy these files, and raise _SavedMeanwhileError unless the copies hash to `key`."""
     try:
-        sources.copy(paths, package, target)
+        sources.copy(names, package, target)
     except FileNotFoundError as error:
         raise _SavedMeanwhileError from error
-    if files.digest([target / path.relative_to(package) for path in paths], target) != key:
+    if files.digest_of_names(target, names) != key:
         raise _SavedMeanwhileError
 
 
 def libraries_in(package: Path) -> dict[str, str]:
     """Return the path of each compiled module of a package, by its name there."""
     libraries = {}
-    for library in package.rglob("*.so"):
-        if library.is_file():
-            libraries[str(library.relative_to(package))] = str(library.absolute())
+    for name in files.names_in(package):
+        if name.endswith(".so") and (package / name).is_file():
+            libraries[name] = str((package / name).absolute())
     return libraries
 
 
@@ -104,53 +104,13 @@ def made(key: str, write_package: Callable[[Path], None], additions: Additions) 
         if Installed(package).version == UNKNOWN_VERSION:
             (package / "_version.py").unlink(missing_ok=True)
             (package / "_version.py").write_text(_VERSION_FILE.format(additions.version))
-        _share_with_earlier_builds(folder)
+        EarlierBuilds().share_with(package)
         for name, library in additions.libraries.items():
             link = package / name
             if link.parent.is_dir() and not link.exists():
                 link.symlink_to(library)
 
     return _cached(files.digest_of([key, additions.version, additions.libraries]), write)
-
-
-def _share_with_earlier_builds(folder: Path) -> None:
-    """Turn each file that an earlier build has too into a link to that, with its bytecode.
-
-    An edit then costs little room, and its server need not compile all of SGLang again.
-    """
-    builds = [package.parent for package in (cache.folder() / "builds").glob("*/sglang")]
-    with contextlib.suppress(OSError):  # another run may remove one, and then it is only slower
-        builds.sort(key=lambda build: -build.stat().st_mtime)
-        for file in files.walk(folder):
-            earlier = _earlier_copy(file, folder, builds[:_SHARED_WITH])
-            if earlier is None:
-                continue
-            draft = folder / "link"
-            draft.hardlink_to(earlier)
-            draft.replace(file)
-            if file.suffix == ".py" and _bytecode(earlier).exists():
-                _bytecode(file).parent.mkdir(exist_ok=True)
-                _bytecode(file).hardlink_to(_bytecode(earlier))
-
-
-def _earlier_copy(file: Path, folder: Path, builds: list[Path]) -> Path | None:
-    """Find the same file as this one of `folder` in other builds. Prefer one with bytecode."""
-    candidates = [build / file.relative_to(folder) for build in builds]
-    candidates.sort(key=lambda candidate: not _bytecode(candidate).exists())
-    for candidate in candidates:
-        if _is_same(candidate, file):
-            return candidate
-    return None
-
-
-def _is_same(first: Path, second: Path) -> bool:
-    """Say whether two files have the same bytes, and neither is a symbolic link."""
-    is_plain = first.is_file() and not (first.is_symlink() or second.is_symlink())
-    return is_plain and first.read_bytes() == second.read_bytes()
-
-
-def _bytecode(file: Path) -> Path:
-    return file.parent / "__pycache__" / f"{file.stem}.{_TAG}.pyc"
 
 
 def _cached(key: str, write: Callable[[Path], None]) -> Path:

@@ -103,13 +103,17 @@ def supply(wanted: Sequence[Requirement]) -> Path | None:
     """
     if not wanted:
         return None
-    lines = sorted(map(str, wanted))
-    return _cached([lines, _installed()], lambda: _resolved_or_original(wanted))
+    return _cached(place_of(wanted), lambda: _resolved_or_original(wanted))
+
+
+def place_of(wanted: Sequence[Requirement]) -> Path:
+    """Return where `supply` keeps these packages, whether or not it has got them yet."""
+    return _entry([sorted(map(str, wanted)), _installed()])
 
 
 def alone(line: str) -> Path:
     """Return a folder with one package, without its dependencies."""
-    return _cached([line], lambda: [line])
+    return _cached(_entry([line]), lambda: [line])
 
 
 def download(lines: Sequence[str], folder: Path) -> None:
@@ -119,9 +123,12 @@ def download(lines: Sequence[str], folder: Path) -> None:
         _pip(lines, "--no-deps", "--no-compile", "--target", str(folder))
 
 
-def _cached(key: list[object], choose: Callable[[], list[str]]) -> Path:
-    """Return the cache's folder for this key. If it is missing, download what `choose` lists."""
-    entry = _folder() / files.digest_of([*key, sys.implementation.cache_tag])
+def _entry(key: list[object]) -> Path:
+    return _folder() / files.digest_of([*key, sys.implementation.cache_tag])
+
+
+def _cached(entry: Path, choose: Callable[[], list[str]]) -> Path:
+    """Return this folder of the cache. If it is missing, download what `choose` lists."""
     if not cache.is_whole(entry):
         HEARTBEAT.doing = "getting the packages that SGLang requires, into the cache"
         cache.store(entry, lambda draft: download(choose(), draft))

@@ -1,12 +1,17 @@
 """The files of SGLang's package, as git has them: in a folder, and at a commit."""
 
+# ruff: noqa: PTH112, PTH113 - `pathlib` is slow on thousands of files
+
+import os
 import posixpath
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from graphgate.common import files
 from graphgate.common.git import LINK, SUBMODULE, Repository
+from graphgate.engine.earlier_builds import EarlierBuilds
 
 
 def is_tracked(package: Path) -> bool:
@@ -17,35 +22,48 @@ def is_tracked(package: Path) -> bool:
     return bool(Repository(package).attempt("ls-files", "__init__.py"))
 
 
-def listed(package: Path) -> list[Path]:
-    """List a package's files, through links, but for compiled ones and those that git ignores."""
-    paths = _not_ignored(package) if is_tracked(package) else files.walk(package)
-    sources = [path for path in paths if path.is_file() and path.suffix != ".so"]
-    return sorted(sources, key=str)
+def listed(package: Path) -> list[str]:
+    """Name a package's files, through links, but for compiled ones and those that git ignores."""
+    names = _not_ignored(package) if is_tracked(package) else files.names_in(package)
+    sources = []
+    for name in names:
+        if not name.endswith(".so") and os.path.isfile(f"{package}/{name}"):
+            sources.append(name)
+    return sorted(sources)
 
 
-def _not_ignored(folder: Path) -> set[Path]:
-    """Collect the paths that git does not ignore, also in linked folders and submodules."""
-    paths: set[Path] = set()
+def _not_ignored(folder: Path) -> set[str]:
+    """Collect the names that git does not ignore, also in linked folders and submodules."""
+    names: set[str] = set()
     for name in Repository(folder).not_ignored():
-        path = folder / name
         if not set(name.split("/")).isdisjoint(files.NOT_SOURCE):
             continue
-        if not path.is_dir():
-            paths.add(path)
-        elif path.is_symlink():
-            paths.update(files.walk(path))
-        elif (path / ".git").exists():  # a submodule
-            paths.update(_not_ignored(path))
-    return paths
+        if not os.path.isdir(f"{folder}/{name}"):
+            names.add(name)
+            continue
+        inner = folder / name
+        within: Iterable[str] = ()
+        if inner.is_symlink():
+            within = files.names_in(inner)
+        elif (inner / ".git").exists():  # a submodule
+            within = _not_ignored(inner)
+        names.update(posixpath.join(name, inner_name) for inner_name in within)
+    return names
 
 
-def copy(paths: list[Path], package: Path, target: Path) -> None:
-    """Copy these files of a package. A link becomes the file that it points to."""
-    for path in paths:
-        copied = target / path.relative_to(package)
-        copied.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(path, copied)
+def copy(names: list[str], package: Path, target: Path) -> None:
+    """Copy these files of a package into the cache. A link becomes the file that it points to.
+
+    One that an earlier build has too is linked to that build's, and so must never be written to.
+    """
+    for folder in {posixpath.dirname(name) for name in names}:
+        (target / folder).mkdir(parents=True, exist_ok=True)
+    earlier = EarlierBuilds()
+    for name in names:
+        original = f"{package}/{name}"
+        copied = f"{target}/{name}"
+        if not earlier.link(name, original, copied):
+            shutil.copy2(original, copied)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,8 @@ def _remove_what_the_run_has(folder: RunFolder, variants: dict[str, VariantFolde
     shutil.rmtree(folder.path / "questions", ignore_errors=True)
     shutil.rmtree(folder.path / "images", ignore_errors=True)
     for variant in variants.values():
-        shutil.rmtree(variant.path / "requests", ignore_errors=True)
+        if not variant.manifest.only_the_change:  # there, the oracle may yet be asked about them
+            shutil.rmtree(variant.path / "requests", ignore_errors=True)
 
 
 def _entries(manifest: Manifest) -> dict[str, Path]:
@@ -67,11 +68,14 @@ def _entries(manifest: Manifest) -> dict[str, Path]:
     """
     settings = identity(manifest)
     del settings["variants run"]  # a variant's answers do not depend on which others ran beside it
+    del settings["commit"]  # nor on anything of a commit but the code, which the fingerprint has
     entries = {}
     for name in manifest.steps:
         key: dict[str, object] = {"format": FORMAT, "settings": settings, "variant": name}
         if name in manifest.servers:
             key["server"] = manifest.servers[name].model_dump()
+        if manifest.only_the_change:  # fewer requests are asked then
+            key["only models"] = manifest.only_models
         # But for a change, the baseline is asked only what the others need, and no more is judged.
         if manifest.only_the_change and name == manifest.settings.baseline:
             key["asked for"] = sorted(manifest.steps)

@@ -98,13 +98,13 @@ def _hash_file(path: Path) -> str:
 
 def _hash_code(*paths: Path) -> str:
     """Hash these files, and the source in these folders, which may hold logs and runs too."""
-    sources = [path for path in paths if path.is_file()]
+    sources = [str(path) for path in paths if path.is_file()]
     for path in paths:
         for folder, subfolders, names in os.walk(path, followlinks=True):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             for name in sorted(names):
                 if name.endswith(_SOURCES):
-                    sources.append(Path(folder, name))
+                    sources.append(f"{folder}/{name}")
     return files.digest(sources)
 
 

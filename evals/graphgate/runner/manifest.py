@@ -52,6 +52,7 @@ def make_manifest(plan: Plan, names: Names, for_comparison: bool, borrowed: bool
         servers=fingerprints.take(plan),
         borrowed=borrowed,
         for_comparison=for_comparison,
+        only_models=_differ_only_in_models(plan.builds),
         weights_estimate=plan.weights_estimate,
         notes=[secrets.hide(note) for note in plan.notes],
     )
@@ -87,6 +88,13 @@ def _about_the_builds(both: Builds) -> dict[str, Any]:
     if both.change:
         about["change"] = both.change.digest
     return about
+
+
+def _differ_only_in_models(both: Builds) -> bool:
+    """Say whether every file in which the builds are known to differ is a model's."""
+    if not (both.difference and both.difference.files):
+        return False
+    return all(name.startswith("srt/models/") for name in both.difference.files)
 
 
 def _engine_of_baseline(plan: Plan) -> Installed | None:

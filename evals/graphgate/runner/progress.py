@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from rich import progress as bars
-from rich.console import RenderableType
+from rich.console import Console, RenderableType
 from rich.spinner import Spinner
 from rich.text import Text
 
@@ -29,9 +29,15 @@ class _Bars(bars.Progress):
 class Progress:
     """Tells the user what a run is doing, on stderr."""
 
-    def __init__(self, prefix: str = "") -> None:
-        self._console = terminal.console(stderr=True)
-        self._bars = _Bars(
+    def __init__(self, prefix: str = "", beside: "Progress | None" = None) -> None:
+        """With `beside`, its bars are shown among those of that one."""
+        self.prefix = prefix  # for each line, where several runs speak
+        self._tasks: dict[str, bars.TaskID] = {}
+        self._console: Console = beside._console if beside else terminal.console(stderr=True)
+        self._bars: _Bars = beside._bars if beside else self._new_bars()
+
+    def _new_bars(self) -> _Bars:
+        return _Bars(
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),
             bars.MofNCompleteColumn(),
@@ -41,8 +47,6 @@ class Progress:
             transient=True,
             disable=HEARTBEAT.is_off or not self._console.is_terminal,
         )
-        self.prefix = prefix  # for each line, where several runs speak
-        self._tasks: dict[str, bars.TaskID] = {}
 
     @contextlib.contextmanager
     def shown(self) -> Iterator[None]:
@@ -83,5 +87,5 @@ class Progress:
 
     def _bar(self, label: str, done: int, planned: int, remark: str) -> None:
         if label not in self._tasks:
-            self._tasks[label] = self._bars.add_task(label, total=planned, remark="")
+            self._tasks[label] = self._bars.add_task(self.prefix + label, total=planned, remark="")
         self._bars.update(self._tasks[label], completed=done, remark=remark)

@@ -35,6 +35,7 @@ class Run:
         baseline: VariantFolder | None = None,
         for_comparison: bool = False,
         prefix: str = "",
+        beside: "Run | None" = None,
     ) -> None:
         """Describe the run. Nothing is written or launched yet.
 
@@ -44,15 +45,17 @@ class Run:
             baseline: The baseline's answers, borrowed from another run.
             for_comparison: Others will be compared with this run, so it never stops early.
             prefix: What each line of its progress begins with.
+            beside: An open run, which will take this one's variants through their steps too.
         """
         self.plan = plan
         self.folder = RunFolder(plan.request.folder)
         self.manifest = make_manifest(plan, names or planned(plan), for_comparison, bool(baseline))
-        self.progress = Progress(prefix)
+        self.progress = Progress(prefix, beside.progress if beside else None)
         self.stopped: Stop | None = None
         self._baseline = baseline
         self._steps = all_steps()
-        self._loop = asyncio.Runner()
+        self._beside = beside
+        self._loop: asyncio.Runner = beside._loop if beside else asyncio.Runner()
         self._has_other_side = False  # whether the other build's answers have been seen to
         self._sessions: dict[str, Session] = {}
 
@@ -80,7 +83,7 @@ class Run:
 
         On leaving, every server is stopped.
         """
-        with self._loop, self.folder.locked():
+        with contextlib.nullcontext() if self._beside else self._loop, self.folder.locked():
             if self.plan.base_url:
                 self._loop.run(identify(self.plan, self.plan.base_url, self.manifest))
             if self.folder.holds_a_run:
@@ -108,16 +111,20 @@ class Run:
                     listed.append(name)
         self.manifest.unfinished = bool(more)
         self.folder.save_manifest(self.manifest)
-        if not self._has_other_side:
-            self._has_other_side = True
-            self._get_other_side(deadline)
+        against = None if self._has_other_side else self.plan.builds.against
+        self._has_other_side = True
+        if isinstance(against, Build) and self.manifest.only_the_change:
+            self._advance_beside(against, deadline)
+            return
+        if isinstance(against, RunFolder):
+            against.copy_to(self.folder.against, against.manifest().steps)
+        elif against:
+            with self._run_on(against) as other:
+                other.advance(deadline)
+            self.stopped = other.stopped
         if not self.stopped:
-            scheduler = Scheduler(self.plan, self._sessions, self._steps, self.progress.say)
-            with self.progress.shown():
-                self.stopped = self._loop.run(scheduler.run(deadline, keep_servers=bool(more)))
-        for session in self._sessions.values():
-            session.folder.state.stopped = self.stopped.why if self.stopped else None
-            session.folder.save()
+            self._follow(self._scheduler(), deadline, keep_servers=bool(more))
+        self._save_ending()
 
     def explain(self, result: Result, deadline: float | None) -> bool:
         """Look for the cause of the first fail, and return whether anything more was stored."""
@@ -149,16 +156,32 @@ class Run:
         if self._baseline:
             self._baseline.run.copy_to(self.folder.borrowed, [self._baseline.name])
 
-    def _get_other_side(self, deadline: float | None) -> None:
-        """Put the answers of what --against names into the folder."""
-        against = self.plan.builds.against
-        if isinstance(against, RunFolder):
-            against.copy_to(self.folder.against, against.manifest().steps)
-        elif against:
-            self._ask_other_build(against, deadline)
+    def _scheduler(self, other_build: Scheduler | None = None) -> Scheduler:
+        return Scheduler(self.plan, self._sessions, self._steps, self.progress.say, other_build)
 
-    def _ask_other_build(self, build: Build, deadline: float | None) -> None:
-        """Run the compared variants on the other build, unless the cache has their answers."""
+    def _follow(self, scheduler: Scheduler, deadline: float | None, *, keep_servers: bool) -> None:
+        with self.progress.shown():
+            self.stopped = self._loop.run(scheduler.run(deadline, keep_servers=keep_servers))
+
+    def _save_ending(self) -> None:
+        for session in self._sessions.values():
+            session.folder.state.stopped = self.stopped.why if self.stopped else None
+            session.folder.save()
+
+    def _advance_beside(self, build: Build, deadline: float | None) -> None:
+        """Ask both builds at once, so that no core waits for the other build's last server."""
+        with self._run_on(build, beside=self) as other:
+            other.folder.save_manifest(other.manifest)
+            theirs = other._scheduler()
+            self._follow(self._scheduler(theirs), deadline, keep_servers=False)
+            if not theirs.ended.is_set():
+                other.stopped = self.stopped
+            other._save_ending()
+            self._save_ending()
+
+    @contextlib.contextmanager
+    def _run_on(self, build: Build, beside: "Run | None" = None) -> Iterator["Run"]:
+        """Open the other build's run of the compared variants, with all that the cache has."""
         out = self.folder.against.path
         plan = self.plan.derive(
             request=replace(self.plan.request, out=out, resume=True, base_url=None),
@@ -167,11 +190,12 @@ class Run:
         )
         plan = on_build(plan, Builds(build))
         names = planned(plan, lambda step: step.compares or step.supporting or step.is_quick)
-        run = Run(plan, names, for_comparison=True, prefix=f"on {build.record.ref}: ")
+        prefix = f"on {build.record.ref}: "
+        run = Run(plan, names, for_comparison=True, prefix=prefix, beside=beside)
         run.manifest.only_the_change = self.manifest.only_the_change
+        run.manifest.only_models = self.manifest.only_models
         with answer_cache.cached(run.folder, run.manifest, plan), run.opened():
-            run.advance(deadline)
-        self.stopped = run.stopped
+            yield run
         if not (run.launches or run.stopped or plan.unsupported):
             run.progress.say("its answers are in the cache, so nothing was launched")
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from graphgate.errors import ServerError
 from graphgate.launch import gpus
@@ -22,6 +22,8 @@ class Scheduler:
     sessions: Mapping[str, Session]  # by variant
     steps: list[Step]
     say: Callable[[str], None]
+    other_build: "Scheduler | None" = None  # its sessions share this machine, and start first
+    ended: asyncio.Event = field(default_factory=asyncio.Event)  # of one that is `other_build`
 
     async def run(self, deadline: float | None, *, keep_servers: bool) -> Stop | None:
         """Do all that is listed. Return why that was cut short, if it was."""
@@ -37,9 +39,21 @@ class Scheduler:
     async def _all_here(self, keep_servers: bool) -> None:
         """Share this machine's GPUs among the sessions, or its cores if they are all twins."""
         shares = sharing.shares(self.plan, self.sessions)
-        needs = shares.needs
-        pool = shares.pool()
+        other = self.other_build
+        if not other:
+            await self._all_in(shares.pool(), shares.needs, keep_servers)
+            return
+        their_needs = sharing.shares(other.plan, other.sessions).needs
+        pool = gpus.Pool([*their_needs.values(), *shares.needs.values()], shares.cores)
+        for session in self.sessions.values():
+            session.other_build_ended = other.ended
+        theirs = other._all_in(pool, their_needs, keep_servers)
+        await tasks.together([theirs, self._all_in(pool, shares.needs, keep_servers)])
+
+    async def _all_in(self, pool: gpus.Pool, needs: dict[str, int], keep_servers: bool) -> None:
+        """Run every session, in turns from this pool."""
         await tasks.together(self._here(name, pool, needs[name], keep_servers) for name in needs)
+        self.ended.set()
 
     async def _here(self, name: str, pool: gpus.Pool, need: int, keep_server: bool) -> None:
         """Run one session when the pool has room for it, and then give that room back."""

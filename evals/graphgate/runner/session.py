@@ -41,6 +41,9 @@ class Session:
         self.folder = folder
         self.variant = plan.variants[folder.name]
         self.launcher = Launcher(plan, folder, self._say, nodes)
+        # The scheduler replaces this where the other build is asked at the same time.
+        self.other_build_ended = asyncio.Event()
+        self.other_build_ended.set()
         self._plan = plan
         self._progress = progress
         self._is_on_a_login_node = plan.slurm is not None and not nodes
@@ -131,6 +134,7 @@ class Session:
             say=self._say,
             score=self._score,
             begin=functools.partial(self._progress.begin, self.variant.name),
+            other_build_ended=self.other_build_ended,
         )
         self._asking = to_ask
         await step.ask(to_ask, context)
@@ -146,6 +150,7 @@ class Session:
             return False
         if baseline:  # side by side, it may be a little behind
             await baseline._is_past[step.name].wait()
+        await self.other_build_ended.wait()
         return ends_variant(step, self.folder, judge_step(step, self.folder, resolve(self.folder)))
 
     def _say(self, text: str) -> None:

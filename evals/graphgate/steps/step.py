@@ -1,5 +1,6 @@
 """What a kind of check must offer, and what it is given."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -33,6 +34,7 @@ class Context:
     score: Callable[[str, int | None, int, int], None]
     # Shows that a check begins: its section, its name, and how many are done and planned.
     begin: Callable[[str, str, int, int], None]
+    other_build_ended: asyncio.Event  # until it is set, that side's records may still grow
 
 
 @dataclass(frozen=True)

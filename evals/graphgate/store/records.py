@@ -224,6 +224,7 @@ class Manifest(AboutRun):
     change: str | None = None  # a hash of change.json
     beside: list[str] = []  # other runs' folders, from this one. Their changed lines count too
     only_the_change: bool = False  # if so, all of it must run, and a shared failure only warns
+    only_models: bool = False  # the two builds differ only in srt/models/
     scope: Scope | None = None
     problems: list[str] = []  # why shards could not be merged
     resume_notes: list[str] = []  # what a resume can't check. They join its notes once it has one

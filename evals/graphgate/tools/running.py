@@ -12,7 +12,7 @@ from graphgate.preflight.timing import limits
 from graphgate.runner.run import Run
 from graphgate.runner.stopping import before_deadline
 from graphgate.store.result import Result
-from graphgate.tools import change_run, failures, rehearsing
+from graphgate.tools import change_run, failures, head_start, rehearsing
 
 
 def run(suite: str | Path | None = None, **options: Any) -> Result:
@@ -41,6 +41,7 @@ def execute(request: Request) -> Result:
             result = planned_run.execute(deadline, explain=True)
             result = rehearsing.with_fallback(planned_run, result, deadline)
         else:
+            head_start.give(request)
             result = change_run.execute(request, deadline)
     failures.remember(result, request.folder)
     return result

@@ -14,6 +14,7 @@ A function that stands alone ran in full. The line after `-` has the keys of the
 functions, which were not called.
 """
 
+import functools
 from dataclasses import dataclass
 
 from graphgate.change.reach import keys
@@ -134,6 +135,7 @@ def _read_file(lines: list[str], base: FileReach) -> FileReach:
     return FileReach(calls, frozenset(defined))
 
 
+@functools.cache  # most variants skip the same parts
 def _read_skips(text: str) -> Skips:
     """Read words such as `4-6@3fa21`."""
     skips = []

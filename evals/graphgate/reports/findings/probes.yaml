@@ -1,5 +1,8 @@
 # Probes
 left_out: {detail: "{{ why }}"}
+cut_off: {detail: "not asked, as the change had already failed"}
+probes_cut_off:
+  what: "was not asked its last {{ 'probe' if count == 1 else count ~ ' probes' }}, as the change had already failed"
 named_probe_left_out:
   what: "was not asked the probe {{ probe }}, as {{ why }}"
   next: "leave {{ probe }} out of --probes, or run it on a server to which it applies"

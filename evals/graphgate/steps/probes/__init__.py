@@ -6,6 +6,8 @@ explain/ finds out more about a fail.
 """
 
 import asyncio
+import functools
+from dataclasses import replace
 from typing import Any
 
 from graphgate.engine.flags import CPU_LAUNCHER
@@ -14,7 +16,9 @@ from graphgate.plan import Plan
 from graphgate.plan.outline import Outline
 from graphgate.steps.probes import counting, drift, measures, older_sides, records, table
 from graphgate.steps.probes.asking import oracle
+from graphgate.steps.probes.early_stop import EarlyStop, FailWatch
 from graphgate.steps.probes.explain import examples, tracing
+from graphgate.steps.probes.judge import agreement
 from graphgate.steps.probes.judge.evidence import VariantEvidence
 from graphgate.steps.probes.judge.their_replies import TheirReplies
 from graphgate.steps.probes.judging import judge_probes
@@ -39,6 +43,7 @@ class Probes(Step):
 
     def __init__(self) -> None:
         self._oracle_turn = asyncio.Lock()
+        self._early_stop = EarlyStop()
 
     def catalogue(self) -> dict[str, str]:
         return {name: probe.finds for name, probe in table.PROBES.items()}
@@ -80,7 +85,7 @@ class Probes(Step):
     def is_done(self, name: str, variant: VariantFolder) -> bool:
         if name not in variant.state.done:
             return False
-        if variant.manifest.settings.oracle and not variant.oracle_file.exists():
+        if agreement.lacks_the_oracle(variant):
             return False
         replies = records.current_replies(variant)
         if any(reply.error for reply in replies):
@@ -100,12 +105,25 @@ class Probes(Step):
         server = await context.server()
         context.folder.oracle_file.unlink(missing_ok=True)  # it may lack what is asked now
         probes = table.chosen(context.plan.probes)
-        await Prober(context, server).ask(probes)
-        if context.plan.suite.spec.oracle:
-            compared = [probe for probe in probes if probe.needs_other_side]
-            may_refuse = {probe.name: probe.oracle_may_refuse for probe in compared}
-            async with self._oracle_turn:  # the first variant's answers serve the next
-                await oracle.ask(context, may_refuse)
+        ask_oracle = functools.partial(self._ask_oracle, context)
+        watch = FailWatch(context, self._early_stop, ask_oracle)
+        await Prober(context, server, watch).ask(probes)
+        await context.other_build_ended.wait()
+        if not agreement.lacks_the_oracle(context.folder):
+            return
+        await ask_oracle(context.folder)
+        sides = resolve(context.folder)
+        if context.folder.manifest.only_the_change and sides.other_build and sides.of("build"):
+            await ask_oracle(sides.other_build)  # which tells a fix, and a fault that both have
+
+    async def _ask_oracle(self, context: Context, variant: VariantFolder) -> None:
+        """Store the oracle's replies to a variant's probes, on either build, if it has none."""
+        if not context.plan.suite.spec.oracle or variant.oracle_file.exists():
+            return
+        compared = [probe for probe in table.chosen(context.plan.probes) if probe.needs_other_side]
+        may_refuse = {probe.name: probe.oracle_may_refuse for probe in compared}
+        async with self._oracle_turn:  # the first variant's answers serve the next
+            await oracle.ask(replace(context, folder=variant), may_refuse)
 
     def judge(self, variant: VariantFolder) -> dict[str, Judgement]:
         judged = judge_probes(VariantEvidence(variant, None))

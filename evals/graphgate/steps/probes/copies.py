@@ -43,7 +43,7 @@ def with_copies(asks: list[Ask], probe: str = "") -> Scene:
         controlled=False,
         has_copies=True,
         is_optional=True,
-        for_oracle=not any(_has_video(ask) for ask in asks),
+        for_oracle=not any(has_video(ask) for ask in asks),
         refusals=ANY_REFUSAL,
     )
 
@@ -154,5 +154,5 @@ def _describe_manners(ask: Ask) -> list[str]:
     return manners
 
 
-def _has_video(ask: Ask) -> bool:
+def has_video(ask: Ask) -> bool:
     return any(isinstance(part, Clip) for part in ask.parts)

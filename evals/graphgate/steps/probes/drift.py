@@ -14,6 +14,7 @@ from graphgate.engine.replies import DIGITS
 from graphgate.engine.settings import REPLAY_WINDOW
 from graphgate.steps.probes.records import STEP, ProbeReply, ProbeSettings, ProbeState
 from graphgate.steps.probes.replay import Replay, replay_of
+from graphgate.steps.probes.sizes import MOST_TIES
 from graphgate.store.reference import Reference
 from graphgate.store.result import Verdict
 from graphgate.store.sides import Side
@@ -33,7 +34,6 @@ TWIN_UNDER_REPLAY = 0.06
 TWIN_AFTER_A_HIT = 2.0  # the same for encoder replay, which rebuilds what a cache hit skips
 # In nats: what one position may drift, as rounding can swap the last row that an indexer keeps.
 SWAPPED_ROW = 0.05
-MOST_TIES = 2  # among like requests, in a router or an indexer. Like prompts can share one
 _GROSS = 4  # in tolerances past its limit: then one request is enough to fail
 _USUAL_DIGITS = 4
 _TIMES_NOISE = 3  # drift within this multiple of the noise may be only noise

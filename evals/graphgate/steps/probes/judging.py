@@ -20,6 +20,8 @@ def judge_probes(variant: VariantEvidence) -> dict[str, Judgement]:
         why_left_out = variant.state.probes_left_out.get(name)
         if why_left_out:
             judged[name] = Judgement([finding("skip", "left_out", why=why_left_out)])
+        elif name in variant.state.probes_cut_off:
+            judged[name] = Judgement([finding("skip", "cut_off")])
         elif name not in PROBES:
             judged[name] = Judgement([finding("error", "unknown_probe", probe=name)])
         else:

@@ -53,7 +53,7 @@ class Probe:
     is_easy: bool = False
     can_be_guessed: bool = False  # it has so few answers that a blind model gets one right
     # Its requests have nothing special, so slight drift on them is a fault in all of their kind.
-    # In a rehearsal, no other probe has a text control, or is asked twice of the baseline.
+    # Where few requests are asked, no other probe has a text control, or is asked twice.
     is_general: bool = False
 
     def scenes_for(self, all_sizes: list[Sizes], server: ProbeState) -> tuple[list[Scene], str]:
@@ -66,12 +66,21 @@ class Probe:
         scenes = []
         for sizes in all_sizes:
             for unnamed in self.scenes(sizes):
-                scene = replace(unnamed, probe=self.name)
-                if sizes.is_rehearsal and not self.is_general:
-                    scene = replace(scene, controlled=False, is_repeated=False)
+                scene = self._as_asked(unnamed, sizes)
                 can_be_seen = server.sees_images or not scene.has_images
                 if can_be_seen and scene.longest < context and scene not in scenes:
                     scenes.append(scene)
         if not scenes:
             return [], f"its prompts do not fit {context} tokens"
         return scenes, ""
+
+    def _as_asked(self, unnamed: Scene, sizes: Sizes) -> Scene:
+        """Name a scene, and take away its repeat and its text control where a twin needs none."""
+        scene = replace(unnamed, probe=self.name)
+        if self.is_general:
+            return scene
+        if sizes.is_rehearsal or sizes.is_brief:
+            return replace(scene, controlled=False, is_repeated=False)
+        if sizes.is_for_a_change:  # the other build's answer is the second that it needs
+            return replace(scene, is_repeated=False)
+        return scene

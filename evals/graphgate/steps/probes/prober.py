@@ -10,6 +10,7 @@ from graphgate.steps.probes import counting, drift, older_sides, table
 from graphgate.steps.probes.asking import abilities, crashes, measuring
 from graphgate.steps.probes.asking.driver import Driver
 from graphgate.steps.probes.asking.player import Player
+from graphgate.steps.probes.early_stop import FailWatch
 from graphgate.steps.probes.explain import shrink
 from graphgate.steps.probes.probe import Probe
 from graphgate.steps.probes.records import ProbeState
@@ -20,24 +21,26 @@ from graphgate.steps.step import Context
 class Prober:
     """Asks one variant's server, and keeps its state.json up to date on the way."""
 
-    def __init__(self, context: Context, server: Server) -> None:
+    def __init__(self, context: Context, server: Server, watch: FailWatch) -> None:
         self._context = context
         self._plan = context.plan
         self._folder = context.folder
         self._server = server
         self._player = Player(context.plan, server, context.folder)
+        self._watch = watch
         self._has_shrunk = False
 
     async def ask(self, probes: list[Probe]) -> None:
         """Ask these probes, and store the replies. Raises ServerError if the server dies."""
         try:
-            await self._server.guard(self._ask(probes))
+            await self._ask(probes)
         except ServerError as error:
             crashes.note(self._folder, error)
             raise
 
     async def _ask(self, probes: list[Probe]) -> None:
-        state = await self._learn(probes)
+        guard = self._server.guard
+        state = await guard(self._learn(probes))
         self._folder.write(state)
         crashes.clear_flight(self._folder)  # an earlier run may have been killed in one
         to_play = self._choose_scenes(probes, state)
@@ -45,14 +48,18 @@ class Prober:
             self._announce(to_play, state.probes_left_out)
         played_keys = []
         for done, (probe, scenes) in enumerate(to_play.items()):
+            if not self._watch.stop.lets_begin(probe):
+                state.probes_cut_off.append(probe.name)
+                continue
             self._context.begin("probe", probe.name, done, len(to_play))
             driver = probe.driver(self._context, self._player)
             for scene in scenes:
-                for played in await driver.play(self._player.as_stored(scene)):
+                for played in await guard(driver.play(self._player.as_stored(scene))):
                     played_keys.append(played.key)
                     _note_as_played(played, state)
             self._folder.write(state)  # first, so that a fail stands whatever happens next
-            await self._shrink_the_first_fault(driver)
+            await self._watch.look_at(probe, self._player.stored.values())
+            await guard(self._shrink_the_first_fault(driver))
         self._context.begin("probe", "", len(to_play), len(to_play))
         state.probe_scenes = played_keys  # without those that only an earlier run had use for
         self._folder.write(state)

@@ -1,9 +1,12 @@
 """What the probes store: their keys of run.json and state.json, their replies and requests."""
 
+import functools
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from graphgate.common import files
 from graphgate.engine.endpoints.exchange import Exchange
 from graphgate.engine.replies import Body, Choice, Token, ToolCall
 from graphgate.steps.probes.sizes import Sizes
@@ -35,6 +38,7 @@ class ProbeState(BaseModel):
     """The probes' keys of state.json: what was asked, and what was learnt of the server."""
 
     probes_left_out: dict[str, str] = {}  # by name, with the reason
+    probes_cut_off: list[str] = []  # they were not asked, as a fail had settled the run's verdict
     probes_are_listed: bool = False  # the suite has them by name, and not as `all`
     probe_scenes: list[str] = []  # those that the probes consist of, as far as they have come
     former_keys: dict[str, str] = {}  # by a scene's key: the one that older releases gave it
@@ -166,8 +170,15 @@ def replies(variant: VariantFolder) -> list[ProbeReply]:
 
     A scene that was cut short is asked again whole, but only an error is replaced by a later reply.
     """
+    file = variant.path / REPLIES
+    return list(_standing(file, files.digest([file])))
+
+
+@functools.lru_cache(maxsize=16)
+def _standing(file: Path, _digest: str) -> list[ProbeReply]:
+    """Parse a file of replies once, as each verdict reads it dozens of times."""
     standing: dict[tuple[str, int], ProbeReply] = {}
-    for reply in jsonfiles.lines(ProbeReply, variant.path / REPLIES):
+    for reply in jsonfiles.lines(ProbeReply, file):
         earlier = standing.get((reply.key, reply.attempt))
         if not earlier or earlier.error:
             standing[reply.key, reply.attempt] = reply

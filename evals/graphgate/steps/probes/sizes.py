@@ -13,6 +13,7 @@ from graphgate.suite.layout import plain, roles
 from graphgate.suite.values import ArgValue
 
 AFTER_IMAGE = 18  # about as many tokens as READ and a chat template's ending take
+MOST_TIES = 2  # among like requests, in a router or an indexer. Like prompts can share one
 
 Item = TypeVar("Item")
 
@@ -56,18 +57,23 @@ class Sizes:
     requests: int = 0  # these two are those of `traffic`
     seed: int = 0
     is_rehearsal: bool = False
+    is_for_a_change: bool = False  # the run has no suite, and its twin was chosen for a change
+    # That change is only to models' files, and this model keeps no state beside SGLang's caches.
+    is_brief: bool = False
     # Only of a server that we started: another's cache is not ours to fill.
     tiers: Tiers = field(default_factory=Tiers)
     adapters: tuple[str, ...] = ()  # the server's LoRA adapters, but for the variant's own
     fields: tuple[str, ...] = ()  # of a chat request, if the server describes them
 
     def few(self, alike: Sequence[Item], count: int = 1) -> Sequence[Item]:
-        """Return all of these like things to ask, or in a rehearsal only the first.
+        """Return all of these like things to ask, or only the first where that will do.
 
-        Several outvote a real model's noise. A twin has none, and in a rehearsal is slow.
+        Several outvote a real model's noise. A twin has none, but its router may have ties.
         """
-        if self.is_rehearsal:
+        if self.is_rehearsal or (self.is_brief and not self.has_experts):
             return alike[:count]
+        if self.is_brief:
+            return alike[: count + MOST_TIES]
         return alike
 
     def for_probes_of(self, variant: VariantFolder, name: str | None = None) -> list["Sizes"]:

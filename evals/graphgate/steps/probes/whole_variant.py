@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from graphgate.steps.probes import measures, records, table
+from graphgate.steps.probes.judge import agreement
 from graphgate.steps.probes.judge.evidence import VariantEvidence
 from graphgate.steps.probes.probe import IMAGES
 from graphgate.steps.probes.records import ProbeReply
@@ -16,6 +17,8 @@ def lack_of_evidence(variant: VariantEvidence) -> Judgement:
     Misses that all sides share only warn. But a server must have read something.
     """
     sure = [*_lost_records(variant), *_lack_of_images(variant), *_left_out_by_name(variant)]
+    if variant.state.probes_cut_off:  # so that only a fail can be its verdict
+        sure.append(finding("error", "probes_cut_off", count=len(variant.state.probes_cut_off)))
     excusable = []
     blindness, can_be_excused = _blindness(variant)
     if blindness and can_be_excused:
@@ -60,7 +63,7 @@ def _lost_records(variant: VariantEvidence) -> Iterator[Finding]:
     answered = {reply.scene for reply in variant.replies}
     if not answered.issuperset(variant.state.probe_scenes):
         yield finding("error", "scenes_missing")
-    if folder.manifest.settings.oracle and not folder.oracle_file.exists():
+    if agreement.lacks_the_oracle(folder):
         yield finding("error", "file_lost", file=folder.oracle_file.name)
 
 

@@ -22,6 +22,7 @@ from graphgate.steps.prompts import READ, UNKNOWN_CONTEXT, Filler, Part, Ruler, 
 from graphgate.steps.step import Context
 
 _REHEARSED_REQUESTS = 6  # of `traffic`: too few for any to be aimed at edges, which take longest
+_BRIEF_REQUESTS = 28  # enough for every kind of edge, and for some conversations
 # Texts that two tokenizers are unlikely to split into as many tokens.
 _TELLING_TEXTS = (
     "Unbelievably, 1234567 antidisestablishmentarians wept.",
@@ -42,6 +43,11 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
     if with_layout:
         layout = await _layout(server.client, image)
     sliding_window = model_files.sliding_window(plan.model_config) or 0
+    recurrent = is_recurrent(info, config)
+    index_rows = model_files.text_setting(config, "index_topk") or 0
+    manifest = context.folder.manifest
+    is_for_a_change = manifest.only_the_change and not plan.known_answers
+    is_brief = is_for_a_change and manifest.only_models and not (recurrent or index_rows)
     return Sizes(
         plain=text + image,
         image=image,
@@ -52,10 +58,10 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         page=info.page_size or 1,
         never_cached=_never_cached(plan, info, Settings(context.folder.variant.args)),
         on_cpu=info.on_cpu or plan.uses_gpus is False,  # a CPU server may be shown a GPU
-        recurrent=is_recurrent(info, config),
+        recurrent=recurrent,
         slides=bool(sliding_window),
         end_token=model_facts.end_token(plan),
-        index_rows=model_files.text_setting(config, "index_topk") or 0,
+        index_rows=index_rows,
         indexed=model_facts.indexed_length(config),
         efforts=await asyncio.to_thread(model_facts.efforts, plan),
         end_of_thoughts=model_facts.end_of_thoughts(plan),
@@ -65,20 +71,26 @@ async def sizes(context: Context, server: Server, ruler: Ruler, with_layout: boo
         drift_only=not plan.known_answers,
         layout=layout,
         live_buckets=info.prefill_buckets,
-        requests=generated_requests(plan),
+        requests=generated_requests(plan, is_brief),
         seed=plan.suite.spec.traffic.seed,
         is_rehearsal=plan.rehearsal is not None,
+        is_for_a_change=is_for_a_change,
+        is_brief=is_brief,
         tiers=Tiers.of(info) if server.tree else Tiers(),
         adapters=tuple(name for name in info.adapters if name != server.client.adapter),
         fields=tuple(server.client.description.chat_fields),
     )
 
 
-def generated_requests(plan: Outline) -> int:
-    """Return how many requests `traffic` makes up. A rehearsal has few, unless the user says."""
+def generated_requests(plan: Outline, is_brief: bool = False) -> int:
+    """Return how many requests `traffic` makes up. Some runs have few, unless the user says."""
     traffic = plan.suite.spec.traffic
-    if plan.rehearsal and "requests" not in traffic.model_fields_set:
+    if "requests" in traffic.model_fields_set:
+        return traffic.requests
+    if plan.rehearsal:
         return _REHEARSED_REQUESTS
+    if is_brief:
+        return _BRIEF_REQUESTS
     return traffic.requests
 
 

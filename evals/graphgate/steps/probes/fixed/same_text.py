@@ -25,7 +25,7 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
     yield Scene((*paged, replace(again, echo=0)))
 
     # Two of so many are likely to share a hash of up to 10 bits.
-    if sizes.drift_only and not sizes.is_rehearsal:
+    if sizes.drift_only and not (sizes.is_rehearsal or sizes.is_brief):
         small = []
         for word in WORDS:
             ask = read(Picture((word,), (64, 64)), f"{_CASE}, of {len(WORDS)}")

@@ -9,6 +9,7 @@ from graphgate.steps.probes.judge import known_gaps
 from graphgate.steps.probes.judge.drafts import Drafts
 from graphgate.steps.probes.judge.their_replies import TheirReplies
 from graphgate.steps.probes.records import STEP, ProbeReply, ProbeSettings, ProbeState
+from graphgate.steps.probes.sizes import MOST_TIES
 from graphgate.store.records import BaselineReply
 from graphgate.store.sides import OF_BASELINE, Side
 from graphgate.store.variant_folder import VariantFolder
@@ -175,7 +176,7 @@ class ProbeEvidence:
             nats = _drift(self.theirs.get(reply.key), reply, exact)
             if nats and nats > exact.of(reply):
                 moved += 1
-        if moved > max(drift.MOST_TIES, len(past_the_indexer) / 2):
+        if moved > max(MOST_TIES, len(past_the_indexer) / 2):
             return exact
         return self.limits
 

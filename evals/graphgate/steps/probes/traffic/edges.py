@@ -24,11 +24,14 @@ def by_kind(sizes: Sizes) -> dict[str, list[int]]:
         fits_a_chunk = not sizes.chunk or edge <= sizes.chunk
         if low < edge < high and fits_a_chunk:
             buckets.append(edge)
+    windows = _first_multiples(sizes.window, low, high)
+    if sizes.is_brief and not sizes.slides:  # this model's file knows of no window
+        windows = []
     return {
         "graph bucket": buckets,
         "chunk": _first_multiples(sizes.chunk, low, high),
         "page": _first_multiples(sizes.page, low, high),
-        "window": _first_multiples(sizes.window, low, high),
+        "window": windows,
     }
 
 

@@ -8,7 +8,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import replace
 
-from graphgate.steps.probes.copies import with_copies
+from graphgate.steps.probes.copies import has_video, with_copies
 from graphgate.steps.probes.scene import Scene
 from graphgate.steps.probes.sizes import Sizes
 from graphgate.steps.probes.traffic import conversations, edges, mixed, patches
@@ -25,18 +25,27 @@ def scenes(sizes: Sizes) -> Iterator[Scene]:
     chunked = edges.chunks_after_a_hit(sizes)
     if share and chunked:
         yield with_copies(chunked)
-    count = _KINDS_OF_EDGE * share
-    number = 0
-    while count < sizes.requests:
-        asks = conversations.draw(random.Random(f"{sizes.seed} {number}"), sizes)
-        yield with_copies(asks)
-        count += len(asks)
-        number += 1
+    yield from _conversations(sizes, sizes.requests - _KINDS_OF_EDGE * share)
     if share and sizes.image:
         yield with_copies(patches.all_over(random.Random(f"{sizes.seed} patches")))
     for batch in mixed.batches(sizes):
         # A request that a twin aborts in a batch would be answered if it were sent again, alone.
         yield replace(with_copies(batch), is_retried=not sizes.drift_only)
+        if sizes.is_brief:  # a model's file reads none of their settings, so one batch will do
+            return
+
+
+def _conversations(sizes: Sizes, requests: int) -> Iterator[Scene]:
+    """Yield conversations until they have so many requests. Videos are slow, so few may do."""
+    count = 0
+    number = 0
+    while count < requests:
+        asks = conversations.draw(random.Random(f"{sizes.seed} {number}"), sizes)
+        yield with_copies(asks)
+        count += len(asks)
+        number += 1
+        if sizes.is_brief and any(has_video(ask) for ask in asks):
+            sizes = replace(sizes, has_video=False)
 
 
 def _at_edges(sizes: Sizes, kind: str, lengths: list[int], share: int) -> Iterator[Scene]:
