@@ -3,6 +3,9 @@
 extends: cpu-twin
 model: tiny-random-qwen3-5
 variants:
+  cuda-graphs:  # its image prompts have over 128 tokens, and would fill under half of 512
+    args: {cuda-graph-bs-prefill: [64, 128, 256, 512]}
+
   hicache:
     args: {enable-lora: null}
     env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
