@@ -22,7 +22,7 @@ def _any_flags(_settings: Settings) -> bool:
 
 @dataclass(frozen=True)
 class Unserved:
-    """A twin whose server crashes on some releases, or does not start."""
+    """A twin whose server does not start on some releases, crashes, or gets most answers wrong."""
 
     twin: str  # its name
     releases: tuple[str, ...]
@@ -44,7 +44,20 @@ def _shares_keys_on_fa3(settings: Settings) -> bool:
     return is_h100 and settings.text("attention-backend") in (None, "fa3")
 
 
+def _captures_delta_attention(settings: Settings) -> bool:
+    """Say whether a prefill graph holds Kimi's delta attention too."""
+    is_left_out = settings.env.get("SGLANG_DISABLE_KDA_PREFILL_GRAPH_EXTEND")
+    return settings.prefill_graph and not is_left_out
+
+
 DECLARED = (
+    Unserved(
+        "tiny-random-kimi-linear",
+        _OLDER,
+        (devices.CUDA,),
+        "its prefill graph gives Kimi Linear wrong answers",
+        _captures_delta_attention,
+    ),
     Unserved(
         "tiny-random-qwen3-moe-in-gptq-act-order",
         _OLDER,

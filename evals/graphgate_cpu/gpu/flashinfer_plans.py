@@ -5,7 +5,7 @@ layer on both. SGLang's own quick plans write to its private fields, so these ke
 """
 
 import itertools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from graphgate_cpu.gpu.attending import NO_LIMIT, Operands, Result, Scoring
 from graphgate_cpu.kernels import refuse_if
 from graphgate_cpu.kernels.recorder import kept_whole
 
-DataType = torch.dtype | str  # a plan takes a type, or its name in torch
+DataType: TypeAlias = torch.dtype | str  # a plan takes a type, or its name in torch
 DEFAULT_TYPE = "float16"
 
 
