@@ -1,5 +1,5 @@
 # LoRA adapters on the experts of a twin of Qwen3-MoE, under SGLang's `triton_v2` backend and both
-# graphs, compared with merged weights. `routed` needs SGLang 1.0.1. See docs/reference/layouts.md.
+# graphs, compared with merged weights. It needs SGLang 1.0.1. See docs/reference/layouts.md.
 model: tiny-random-qwen3-moe
 oracle: transformers
 

@@ -22,7 +22,7 @@ def _any_flags(_settings: Settings) -> bool:
 
 @dataclass(frozen=True)
 class Unserved:
-    """A twin whose server does not start on some releases, crashes, or gets most answers wrong."""
+    """A twin whose server does not start on some releases, crashes, or gives wrong answers."""
 
     twin: str  # its name
     releases: tuple[str, ...]
@@ -48,6 +48,11 @@ def _captures_delta_attention(settings: Settings) -> bool:
     """Say whether a prefill graph holds Kimi's delta attention too."""
     is_left_out = settings.env.get("SGLANG_DISABLE_KDA_PREFILL_GRAPH_EXTEND")
     return settings.prefill_graph and not is_left_out
+
+
+def _adapts_experts(settings: Settings) -> bool:
+    """Say whether the experts have the runner that applies LoRA adapters."""
+    return settings.text("moe-runner-backend") == "lora_triton"
 
 
 DECLARED = (
@@ -96,7 +101,14 @@ DECLARED = (
         _OLDER,
         (devices.CPU,),
         "its LoRA runner for experts asks for a GPU",
-        lambda settings: settings.text("moe-runner-backend") == "lora_triton",
+        _adapts_experts,
+    ),
+    Unserved(
+        "tiny-random-qwen2-moe",
+        _OLDER,
+        (devices.CUDA,),
+        "it gives one of this twin's adapters the embedding of the one that it evicted",
+        _adapts_experts,
     ),
     Unserved(
         "tiny-random-qwen3-moe",
