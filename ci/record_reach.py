@@ -32,15 +32,8 @@ from graphgate.runner.run import Run
 from graphgate.store.folder import RunFolder
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.load import Variant
-from graphgate.twins.choice.catalogue import (
-    ANY_TWIN,
-    AS_CUDA,
-    FIRST_SUITE,
-    in_order,
-    is_rehearsed,
-    shipped,
-    shipped_suite,
-)
+from graphgate.twins.choice.catalogue import AS_CUDA, FIRST_SUITE, in_order, is_rehearsed, shipped
+from graphgate.twins.shipped import ANY_TWIN, shipped_suite
 from graphgate.twins.twin import Twin
 
 # The first has no model of its own. The second asks too little to be chosen for a change.

@@ -9,7 +9,7 @@ import yaml
 import sweep
 from graphgate.store.result import Result, VariantResult, finding
 from graphgate.twins import devices, unserved
-from graphgate.twins.choice.catalogue import shipped_suite
+from graphgate.twins.shipped import shipped_suite
 from support import ROOT
 
 SUITE = "cpu-expert-parallel"

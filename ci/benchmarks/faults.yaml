@@ -606,3 +606,42 @@ trial-rejection-sampling-accepts-any-draft:  # cpu-qwen3-5, cuda-nextn
   release: 1.0.1
   edits:
     - {file: kernels/ops/speculative/reject_sampling.py, line: 160, old: "(coin * q < p)", new: "(coin * p < q)"}
+
+# No shipped variant runs these lines, so a knob has to be turned.
+knob-flag:
+  release: 1.0.1
+  probes: text
+  edits: [{file: srt/layers/logits_processor.py, line: 1896, old: "hidden_states.to(torch.float32),", new: "hidden_states.to(torch.float32) * 1.1,"}]
+knob-new-flag:
+  release: 1.0.1
+  probes: text
+  edits:
+    - {file: srt/arg_groups/fields/exec_.py, old: "    enable_tf32_matmul: A[", new: "    enable_split_silu: A[bool, \"Split the gate with chunk().\"] = False\n    enable_tf32_matmul: A["}
+    - file: srt/layers/activation.py
+      old: "        d = x.shape[-1] // 2\n        return F.silu"
+      new: "        if get_exec().features.enable_split_silu:\n            up, gate = x.chunk(2, dim=-1)\n            return F.silu(gate) * up\n        d = x.shape[-1] // 2\n        return F.silu"
+knob-new-variable:
+  release: 1.0.1
+  probes: text
+  edits:
+    - {file: srt/environ.py, old: "    IS_H200 = ", new: "    SGLANG_OPT_SPLIT_SILU = EnvBool(False)\n    IS_H200 = "}
+    - file: srt/layers/activation.py
+      old: "        d = x.shape[-1] // 2\n        return F.silu"
+      new: "        if envs.SGLANG_OPT_SPLIT_SILU.get():\n            gate, up = x.chunk(2, dim=-1)\n            return F.gelu(gate) * up\n        d = x.shape[-1] // 2\n        return F.silu"
+knob-field:
+  release: 1.0.1
+  probes: text
+  edits: [{file: srt/managers/detokenizer_manager.py, old: "output[:end] if no_stop_trim", new: "output[: end - 1] if no_stop_trim"}]
+refactor-new-flag:
+  release: 1.0.1
+  edits:
+    - {file: srt/arg_groups/fields/exec_.py, old: "    enable_tf32_matmul: A[", new: "    enable_split_silu: A[bool, \"Split the gate with chunk().\"] = False\n    enable_tf32_matmul: A["}
+    - file: srt/layers/activation.py
+      old: "        d = x.shape[-1] // 2\n        return F.silu"
+      new: "        if get_exec().features.enable_split_silu:\n            gate, up = x.chunk(2, dim=-1)\n            return F.silu(gate) * up\n        d = x.shape[-1] // 2\n        return F.silu"
+
+# This line runs on every twin, and does nothing on most.
+idle-cap-not-handed-on:
+  release: 1.0.1
+  probes: text
+  edits: [{file: srt/layers/logits_processor.py, line: 725, old: "self.config, \"final_logit_softcapping\", None", new: "self.config, \"final_logit_softcap\", None"}]

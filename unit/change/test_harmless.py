@@ -1,11 +1,13 @@
 """Which changed lines only log, raise or count metrics, and so hold no pass back."""
 
 import textwrap
+from collections import defaultdict
 
 import pytest
 
 from graphgate.change import compare
 from graphgate.change.difference import Difference
+from graphgate.verdict.changed_lines import LinesRun
 
 
 def holding_back(tmp_path, before, after):
@@ -17,7 +19,7 @@ def holding_back(tmp_path, before, after):
         (tmp_path / side / "m.py").write_text(texts[-1])
     change = compare.changed_lines(Difference.between(tmp_path / "old", tmp_path / "new"))
     assert change.files
-    left = change.without_harmless(change.not_run({})).get("m.py", [])
+    left = LinesRun(change, defaultdict(set), [], True, False).untested().get("m.py", [])
     return [texts[1].splitlines()[line - 1].strip() for line in left]
 
 

@@ -101,7 +101,7 @@ def test_one_line_that_did_not_run_holds_the_pass_back(tmp_path):
     assert result.verdict == "error"
     assert result.untested
     assert said.startswith("Nothing failed, but")
-    assert f"These did not run: {FILE}:20" in said
+    assert f"{FILE}:20: this line never ran" in said
 
 
 def test_a_line_that_only_logs_is_listed_and_holds_nothing_back(tmp_path):

@@ -14,6 +14,7 @@ from graphgate.change import compare, lines
 from graphgate.change.difference import Difference
 from graphgate.change.source import Source
 from graphgate.engine import builds
+from graphgate.verdict.changed_lines import LinesRun
 
 HOOK = Path(builds.__file__).with_name("import_hook")
 OLD = '''\
@@ -48,6 +49,10 @@ def kernel(x):
     return x + 1
 '''.replace("import math\n", "import math; triton = type('', (), {'jit': lambda f: f})\n")
 OF_TILELANG = OLD.replace("@triton.jit", "@tilelang.jit")
+
+
+def not_run_of(change, marks):
+    return LinesRun(change, marks, [], is_recorded=True, on_gpus=False).not_run()
 
 
 def pythons():
@@ -118,7 +123,7 @@ def record(tmp_path, change, python=sys.executable, script="from sglang import m
 def test_only_lines_that_execute_count(tmp_path, python, before, after, changed, not_run):
     change = change_of(tmp_path, OLD, OLD.replace(before, after, 1))
     assert sorted(change.files["m.py"].lines) == changed
-    assert change.not_run(record(tmp_path, change, python)).get("m.py", []) == not_run
+    assert not_run_of(change, record(tmp_path, change, python)).get("m.py", []) == not_run
 
 
 @pytest.mark.parametrize(
@@ -140,18 +145,18 @@ def test_comments_and_layout_are_no_change(tmp_path, new):
 
 def test_an_import_alone_is_no_use_of_a_file_that_has_functions(tmp_path):
     change = change_of(tmp_path, OLD, OLD.replace("SCALE = 2", "SCALE = 3"))
-    assert change.not_run(record(tmp_path, change, script="import sglang.m")) == {"m.py": [4]}
+    assert not_run_of(change, record(tmp_path, change, script="import sglang.m")) == {"m.py": [4]}
 
 
 @pytest.mark.parametrize("gone", ["@staticmethod\n", "def before():\n    pass\n"])
 def test_a_deleted_decorator_or_function_needs_a_call_beside_it(tmp_path, gone):
     change = change_of(tmp_path, OLD.replace("def unused", f"{gone}def unused"), OLD)
-    assert change.not_run(record(tmp_path, change)) == {"m.py": [22]}
+    assert not_run_of(change, record(tmp_path, change)) == {"m.py": [22]}
 
 
 def test_a_file_of_constants_runs_on_import(tmp_path):
     change = change_of(tmp_path, None, "A = [x for x in (1, 2)]\n")
-    assert change.not_run(record(tmp_path, change, script="import sglang.m")) == {}
+    assert not_run_of(change, record(tmp_path, change, script="import sglang.m")) == {}
 
 
 @pytest.mark.parametrize(
@@ -182,7 +187,7 @@ def test_what_cannot_be_recorded_is_named(tmp_path, name, old, new, expected):
 def test_threads_and_workers_are_recorded_even_if_killed(tmp_path, python, script):
     change = change_of(tmp_path, OLD, OLD.replace("x * SCALE", "x"))
     script = f"import os, subprocess, sys; from sglang import m; {script}"
-    assert change.not_run(record(tmp_path, change, python, script)) == {}
+    assert not_run_of(change, record(tmp_path, change, python, script)) == {}
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="there, recording costs nothing")

@@ -81,7 +81,7 @@ def twins(project, monkeypatch):
     checkout = Checkout(project)
     checkout.write(f"python/sglang/{FILE}", TUNING)
     checkout.commit("Tuning")
-    checkout.write(f"python/sglang/{FILE}", TUNING.replace("b = 0", "b = 1"))
+    checkout.write(f"python/sglang/{FILE}", TUNING.replace("_ = 1", "_ = 5"))
     monkeypatch.chdir(checkout.path)
     twins = Twins(project)
     monkeypatch.setattr(strategies, "next_pick", twins.next_pick)

@@ -4,7 +4,7 @@ import pytest
 
 from graphgate.preflight import server_flags
 from graphgate.twins import architectures, families
-from graphgate.twins.choice.catalogue import shipped_suite
+from graphgate.twins.shipped import shipped_suite
 from graphgate.twins.twin import Twin
 from graphgate_cpu.make import shrink
 

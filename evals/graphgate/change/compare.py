@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from graphgate.change import on_a_gpu, raising
+from graphgate.change import on_a_gpu, raising, sameness
 from graphgate.change.difference import ChangedFile, Difference
 from graphgate.change.lines import DELETED, Change, DiffRow, FileChange, MarksByLine, of_kernels
-from graphgate.change.source import ANY_CALL, Source, source_if_sound
-from graphgate.change.statements import Statement
+from graphgate.change.source import ANY_CALL, Source, source_if_sound, source_of
+from graphgate.change.statements import Statement, code_of
 
 _CONTEXT = 2  # unchanged lines around each hunk of the diff
 _MOST_ROWS = 5000  # of the diff in report.html; two releases differ in a hundred times as many
 
 
 @dataclass(frozen=True)
-class _Replacement:
+class Replacement:
     """A run of statements that a change took out, and those that it put in their place."""
 
     removed: list[Statement]
@@ -24,56 +24,94 @@ class _Replacement:
     position: int  # how many statements of the new file come before it
 
 
+@dataclass(frozen=True)
+class EditedFile:
+    """The two sides of a changed Python file, and how their statements differ."""
+
+    name: str
+    old: Source
+    new: Source
+    replacements: list[Replacement]
+
+    @property
+    def removed(self) -> list[Statement]:
+        """The statements that were taken out, but for those of kernels that no CPU can run."""
+        return _outside_kernels([each for run in self.replacements for each in run.removed])
+
+    @property
+    def added(self) -> list[Statement]:
+        """The statements that were written, but for those of kernels that no CPU can run."""
+        return _outside_kernels([each for run in self.replacements for each in run.added])
+
+
 def changed_lines(difference: Difference) -> Change:
     """Find the executable lines that differ, and the files whose change can't be seen to run."""
     change = Change()
+    edited = {file.name: file for file in edited_files(difference)}
     rows_left = _MOST_ROWS
     for name, file in difference.files.items():
         if file.after is None:
             change.unchecked[name] = DELETED
-            continue
-        if not file.is_python:
+        elif not file.is_python:
             change.unchecked[name] = "not Python"
-            continue
-        try:
-            new = Source(file.after)
-        except (SyntaxError, ValueError) as error:
-            change.broken[name] = str(error).replace("(, ", "(")
-            continue
-        old = source_if_sound(file.before)
-        replacements = _replacements(old, new)
-        kernels = _changed_kernels(replacements)
-        if kernels:
-            change.unchecked[name] = of_kernels(kernels)
-        file_change = _file_change(old, new, replacements)
-        if file_change.hunks:
-            file_change.diff = list(_diff_rows(file))[:rows_left]
-            rows_left -= len(file_change.diff)
-            change.files[name] = file_change
+        elif name not in edited:
+            change.broken[name] = _why_broken(file.after)
+        else:
+            kernels = _changed_kernels(edited[name].replacements)
+            if kernels:
+                change.unchecked[name] = of_kernels(kernels)
+            file_change = _file_change(edited[name])
+            if file_change.hunks:
+                file_change.diff = list(_diff_rows(file))[:rows_left]
+                rows_left -= len(file_change.diff)
+                change.files[name] = file_change
     return change
 
 
-def removed_lines(file: ChangedFile) -> list[int]:
-    """Return the numbers of the old file's lines that the change edited or took out."""
-    lines = []
-    for sign, line, _ in _diff_rows(file):
-        if sign == "-":
-            lines.append(line)
-    return lines
+def edited_files(difference: Difference) -> list[EditedFile]:
+    """Compare the two sides of each Python file that is still there, and compiles."""
+    sides = {}
+    for name, file in difference.files.items():
+        if file.is_python and not _why_broken(file.after or b""):
+            sides[name] = (source_if_sound(file.before), source_of(file.after or b""))
+    same = sameness.find(sides)
+    edited = []
+    for name, (old, new) in sides.items():
+        if difference.files[name].after is not None:
+            edited.append(EditedFile(name, old, new, _replacements(old, new, same)))
+    return edited
 
 
-def _replacements(old: Source, new: Source) -> list[_Replacement]:
+def _why_broken(content: bytes) -> str:
+    """Say why a file does not compile. It is empty if it does."""
+    try:
+        source_of(content)
+    except (SyntaxError, ValueError) as error:
+        return str(error).replace("(, ", "(")
+    return ""
+
+
+def _replacements(old: Source, new: Source, same: set[Statement]) -> list[Replacement]:
+    """Match the statements of a file's two sides. Of those known to be the same, only `def`s count.
+
+    These keep a deleted function beside its neighbours.
+    """
+    before = [each for each in old.statements if each.defines or each not in same]
+    after = [each for each in new.statements if each.defines or each not in same]
+    kept = set(after)
+    positions = [place for place, each in enumerate(new.statements) if each in kept]
+    positions.append(len(new.statements))
     replacements = []
-    matcher = SequenceMatcher(None, old.code, new.code)
+    matcher = SequenceMatcher(None, code_of(before), code_of(after))
     for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        removed = [each for each in before[old_start:old_end] if each not in same]
+        added = [each for each in after[new_start:new_end] if each not in same]
         if kind != "equal":
-            removed = old.statements[old_start:old_end]
-            added = new.statements[new_start:new_end]
-            replacements.append(_Replacement(removed, added, new_start))
+            replacements.append(Replacement(removed, added, positions[new_start]))
     return replacements
 
 
-def _changed_kernels(replacements: list[_Replacement]) -> list[str]:
+def _changed_kernels(replacements: list[Replacement]) -> list[str]:
     """Return the names of the changed kernels that no CPU can run, which is all but Triton's."""
     names = []
     for replacement in replacements:
@@ -83,12 +121,14 @@ def _changed_kernels(replacements: list[_Replacement]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _file_change(old: Source, new: Source, replacements: list[_Replacement]) -> FileChange:
+def _file_change(edited: EditedFile) -> FileChange:
     """Make a hunk of each replacement, leaving out the kernels that no CPU can run."""
     file = FileChange()
+    new = edited.new
+    all_written: set[int] = set()
     hunks_with_line: Counter[int] = Counter()
     harmless_hunks_with_line: Counter[int] = Counter()
-    for replacement in replacements:
+    for replacement in edited.replacements:
         removed = _outside_kernels(replacement.removed)
         added = _outside_kernels(replacement.added)
         deleted: MarksByLine = {}
@@ -106,8 +146,9 @@ def _file_change(old: Source, new: Source, replacements: list[_Replacement]) -> 
         if not hunk:
             continue
         file.hunks.append(hunk)
+        all_written.update(written)
         hunks_with_line.update(hunk.keys())
-        if _loses_only_reports(old, removed, added):
+        if _loses_only_reports(edited.old, removed, added):
             harmless_hunks_with_line.update(deleted.keys() - written.keys())
             harmless_hunks_with_line.update(written.keys() & new.harmless)
     # A deletion counts as the line beside it, which another hunk may have changed too.
@@ -115,7 +156,8 @@ def _file_change(old: Source, new: Source, replacements: list[_Replacement]) -> 
         if count == hunks_with_line[line]:
             file.harmless.append(line)
     file.kernels = _triton_kernels(new, file.lines)
-    file.needs_a_gpu = _beyond_a_cpu(replacements)
+    file.deletions = sorted(file.lines.keys() - all_written - set(file.imports))
+    file.needs_a_gpu = on_a_gpu.parts(edited.removed, edited.added)
     return file
 
 
@@ -126,16 +168,6 @@ def _triton_kernels(source: Source, lines: MarksByLine) -> dict[str, list[int]]:
         if statement.compiler == "triton" and statement.function:
             kernels.setdefault(statement.function.name, []).append(line)
     return kernels
-
-
-def _beyond_a_cpu(replacements: list[_Replacement]) -> list[str]:
-    """Say what a CPU can't test of a file's change, such as its rounding."""
-    removed = []
-    added = []
-    for replacement in replacements:
-        removed += _outside_kernels(replacement.removed)
-        added += _outside_kernels(replacement.added)
-    return on_a_gpu.parts(removed, added)
 
 
 def _outside_kernels(statements: list[Statement]) -> list[Statement]:

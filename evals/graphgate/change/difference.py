@@ -1,5 +1,6 @@
 """The files in which two copies of SGLang's package differ, with their content on both sides."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -40,6 +41,9 @@ class Difference:
         new_names = code_files(new_package)
         changed = {}
         for name in sorted(old_names | new_names):
+            is_in_both = name in old_names and name in new_names
+            if is_in_both and os.path.samefile(f"{old_package}/{name}", f"{new_package}/{name}"):  # noqa: PTH121
+                continue  # builds in the cache share the files that they have in common
             before = _content(old_package, name, old_names)
             after = _content(new_package, name, new_names)
             if before != after:

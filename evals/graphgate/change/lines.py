@@ -26,6 +26,7 @@ class FileChange(BaseModel):
 
     hunks: list[MarksByLine] = []
     imports: list[int] = []  # those of the lines that only import, or stand for a deleted import
+    deletions: list[int] = []  # those that only stand for other code that was deleted
     harmless: list[int] = []  # those that only log, raise or count metrics
     kernels: Lines = {}  # those that are in Triton kernels, by the kernel's name
     needs_a_gpu: list[str] = []  # what of them a CPU can't test, such as their rounding
@@ -101,15 +102,6 @@ class Change(BaseModel):
                 marks.update(marks_of_line)
             watched[name] = sorted(marks)
         return watched
-
-    def not_run(self, recorded: Marks) -> Lines:
-        """Return the changed lines that did not run, given the marks that were recorded."""
-        not_run = {}
-        for name, file in self.files.items():
-            lines = file.lines.keys() - file.ran(recorded.get(name, set()))
-            if lines:
-                not_run[name] = sorted(lines)
-        return not_run
 
     def without_harmless(self, lines: Lines) -> Lines:
         """Keep those of these changed lines that could alter an answer."""

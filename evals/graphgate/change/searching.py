@@ -40,14 +40,27 @@ class PackageSearch:
         path = self._package.joinpath(*module.split(".")[1:])
         return path.with_suffix(".py").is_file() or any(path.rglob("*.py"))
 
+    def files_with(self, word: str) -> Iterator[tuple[str, str]]:
+        """Yield the name and the text of each Python file that has this as a whole word."""
+        encoded = word.encode()
+        # It begins with the word itself, as such a pattern is searched for many times as fast.
+        whole_word = re.compile(rb"%s\b(?<!\w%s)" % (re.escape(encoded), re.escape(encoded)))
+        for name, content in self._python_files.items():
+            if whole_word.search(content):
+                yield name, content.decode(errors="replace")
+
+    def text_of(self, name: str) -> str:
+        """Return a Python file's text, which is empty if there is no such file."""
+        return self._python_files.get(name, b"").decode(errors="replace")
+
     def has_word(self, word: str) -> bool:
         """Say whether any Python file has this as a whole word."""
-        encoded = word.encode()
-        whole_word = re.compile(rb"\b" + encoded + rb"\b")
-        for content in self._python_files.values():
-            if encoded in content and whole_word.search(content):  # the first test is the fast one
-                return True
-        return False
+        return any(self.files_with(word))
+
+    def count_word(self, word: str) -> int:
+        """Count a whole word in all the Python files."""
+        pattern = re.compile(rf"\b{re.escape(word)}\b")
+        return sum(len(pattern.findall(text)) for _, text in self.files_with(word))
 
     def importers_of(self, targets: set[str]) -> Iterator[Importer]:
         """Yield each import of one of these names or modules, which are given in full."""

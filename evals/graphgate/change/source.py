@@ -4,12 +4,14 @@ A mark is what the recorder in a server notes of a file: a line's number when th
 negative of a function's first line when it is called, and ANY_CALL when any function is.
 """
 
+import ast
 import warnings
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
 from types import CodeType
 
 from graphgate.change import harmless
-from graphgate.change.statements import Statement, read_statements
+from graphgate.change.statements import Statement, code_of, read_statements
 
 ANY_CALL = 0
 
@@ -20,16 +22,16 @@ class Source:
     def __init__(self, content: bytes) -> None:
         """Read it. Raises SyntaxError or ValueError if it is not Python."""
         with warnings.catch_warnings(action="ignore"):
-            compiled = compile(content, "", "exec", dont_inherit=True)
+            self.compiled = compile(content, "", "exec", dont_inherit=True)
         self._content = content
-        self._executable = _executable_lines(compiled)
+        self._executable = _executable_lines(self.compiled)
         self.statements = read_statements(content)
         self.has_functions = any(statement.is_def for statement in self.statements)
 
     @property
     def code(self) -> list[tuple[int, tuple[str, ...]]]:
         """What it says without comments, docstrings and line breaks: each depth and its words."""
-        return [(statement.depth, statement.words) for statement in self.statements]
+        return code_of(self.statements)
 
     @cached_property
     def by_line(self) -> dict[int, Statement]:
@@ -44,6 +46,55 @@ class Source:
     def harmless(self) -> set[int]:
         """The lines that only log, raise or count metrics."""
         return harmless.lines_of(self._content)
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(self._content)
+
+    @cached_property
+    def holders(self) -> dict[ast.AST, ast.AST]:
+        """Each statement of the tree, in order, with the node in whose block it stands."""
+        holders = {}
+        waiting: list[ast.AST] = [self.tree]
+        while waiting:
+            node = waiting.pop()
+            for field in ("body", "orelse", "handlers", "finalbody", "cases"):
+                for child in getattr(node, field, ()):
+                    holders[child] = node
+                    waiting.append(child)
+        return holders
+
+    def nodes_of(self, statements: Iterable[Statement]) -> list[ast.stmt]:
+        """Return the nodes of the tree for some statements. An `else` or a decorator has none."""
+        lines: set[int] = set()
+        for statement in statements:
+            lines.update(statement.words_by_line)
+        nodes = [node for node in self.holders if isinstance(node, ast.stmt)]
+        return sorted((node for node in nodes if node.lineno in lines), key=lambda n: n.lineno)
+
+    def function_of(self, node: ast.stmt) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+        """Return the function in whose own body a statement stands, and not in a class's."""
+        holder: ast.AST | None = self.holders[node]
+        while holder and not isinstance(holder, ast.ClassDef):
+            if isinstance(holder, ast.FunctionDef | ast.AsyncFunctionDef):
+                return holder
+            holder = self.holders.get(holder)
+        return None
+
+    def block_of(self, node: ast.stmt) -> list[ast.stmt]:
+        """Return the block in which a statement stands."""
+        holder = self.holders[node]
+        blocks = [getattr(holder, field, []) for field in ("body", "orelse", "finalbody")]
+        return next(block for block in blocks if node in block)
+
+    def after(self, node: ast.stmt) -> list[ast.stmt]:
+        """Return the statements that follow one in its block."""
+        block = self.block_of(node)
+        return block[block.index(node) + 1 :]
+
+    def is_in_a_kernel(self, node: ast.stmt) -> bool:
+        return bool(self.by_line[node.lineno].compiler)
 
     def statements_on(self, lines: list[int]) -> dict[int, Statement]:
         """Return the statement on each of these lines that has one."""
@@ -99,10 +150,16 @@ class Source:
         return None
 
 
+@lru_cache(maxsize=64)
+def source_of(content: bytes) -> Source:
+    """Read a file, or return what was read of it before. Raises as `Source` does."""
+    return Source(content)
+
+
 def source_if_sound(content: bytes | None) -> Source:
     """Read the old side of a change. A file that was missing or broken had no statements."""
     try:
-        return Source(content or b"")
+        return source_of(content or b"")
     except (SyntaxError, ValueError):
         return Source(b"")
 

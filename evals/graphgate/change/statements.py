@@ -127,6 +127,11 @@ class Statement:
         return None
 
 
+def code_of(statements: list[Statement]) -> list[tuple[int, tuple[str, ...]]]:
+    """Return the depth and the words of each statement."""
+    return [(statement.depth, statement.words) for statement in statements]
+
+
 def read_statements(content: bytes) -> list[Statement]:
     """Return a file's statements in order, without docstrings and what only type checkers read."""
     statements: list[Statement] = []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from graphgate.common import cache, files
 from graphgate.plan import Plan
-from graphgate.runner import fingerprints
+from graphgate.runner import fingerprints, watching
 from graphgate.runner.resuming import identity
 from graphgate.store.folder import RunFolder
 from graphgate.store.records import FORMAT, Manifest
@@ -45,11 +45,12 @@ def cached(folder: RunFolder, manifest: Manifest, plan: Plan) -> Iterator[None]:
 
 
 def _fetch(entry: Path, variant: VariantFolder) -> None:
-    """Copy an entry to a variant's folder, if it is there and whole."""
+    """Copy an entry to a variant's folder, if it is whole and has the marks that are needed."""
     with contextlib.suppress(OSError):  # another run may be replacing it
         files.copy_plain(entry, variant.path)
-    if not cache.is_whole(variant.path):
+    if not (cache.is_whole(variant.path) and watching.has_the_marks(variant)):
         shutil.rmtree(variant.path, ignore_errors=True)
+    variant.reload()
 
 
 def _remove_what_the_run_has(folder: RunFolder, variants: dict[str, VariantFolder]) -> None:

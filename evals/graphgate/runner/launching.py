@@ -17,6 +17,7 @@ from graphgate.model import files as model_files
 from graphgate.plan import Plan, commands
 from graphgate.plan.commands import ProcessCommand
 from graphgate.plan.processes import ROUTER
+from graphgate.runner import watching
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite import layout
 from graphgate.suite.load import Variant
@@ -68,10 +69,7 @@ class Launcher:
         self._spec = plan.suite.spec.server
         self._gpus_before: list[gpus.Gpu] = []
         self._ports: list[int] = []
-        change = plan.builds.change if plan.build_of(self._variant) else None
-        self._watched: dict[str, list[int]] = {}  # the changed lines to record
-        if change:
-            self._watched = change.as_tested(on_gpus=bool(plan.uses_gpus)).watched()
+        self._is_recording = True
 
     async def start(self, placement: Mapping[str, str]) -> Server:
         """Launch the server, or connect to the running one. Raises GraphgateError.
@@ -186,15 +184,17 @@ class Launcher:
 
     def _start_recording(self) -> dict[str, str]:
         """Return the variable that tells the server's processes which lines to watch."""
-        if not self._watched:
+        watching.note_hooked_files(self._folder)
+        orders = watching.orders_for(self._plan, self._variant, self._folder.manifest)
+        if not (orders and self._is_recording):
             return {}
-        orders = {"log": str(self._folder.lines_log.absolute()), "marks": self._watched}
+        orders["log"] = str(self._folder.lines_log.absolute())
         files.write_atomic(self._folder.watched, json.dumps(orders))
         return {"GRAPHGATE_WATCH": str(self._folder.watched.absolute())}
 
     def stop_recording(self) -> None:
         """Stop recording changed lines, in this launch and in any later one."""
-        self._watched = {}
+        self._is_recording = False
         self._folder.watched.unlink(missing_ok=True)
 
     async def _wait_for_idle(self, env: Mapping[str, str], count: int) -> None:

@@ -10,7 +10,7 @@ from graphgate.plan import Plan
 from graphgate.plan.builds import Builds
 from graphgate.preflight.other_build import on_build
 from graphgate.reports import sentences, write_reports
-from graphgate.runner import answer_cache, inquiry, resuming, tasks
+from graphgate.runner import answer_cache, inquiry, resuming, tasks, watching
 from graphgate.runner.identifying import identify
 from graphgate.runner.jobs import VariantJob
 from graphgate.runner.manifest import make_manifest
@@ -194,6 +194,7 @@ class Run:
         run = Run(plan, names, for_comparison=True, prefix=prefix, beside=beside)
         run.manifest.only_the_change = self.manifest.only_the_change
         run.manifest.only_models = self.manifest.only_models
+        watching.hook_other_build(run.manifest, self.manifest, self.plan)
         with answer_cache.cached(run.folder, run.manifest, plan), run.opened():
             yield run
         if not (run.launches or run.stopped or plan.unsupported):

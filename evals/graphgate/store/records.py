@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from graphgate.change.demands import Demand, Way
 from graphgate.change.leftovers import Leftovers
 from graphgate.change.lines import Change
 from graphgate.engine.builds import BuildRecord
@@ -78,6 +79,7 @@ class VariantState(BaseModel):
     resolved: dict[str, Any] = {}  # the live server's settings, by flag
     seconds: float = 0  # from its launch to its last answer
     records_lines: bool = False  # whether its server could record the changed lines that ran
+    hooked_files: list[str] | None = None  # as in run.json, for all of its launches
 
 
 class Asked(BaseModel):
@@ -148,6 +150,7 @@ class Chosen(BaseModel):
     model: str
     variants: list[str]
     why: str
+    turned: str = ""  # the settings that graphgate gave a shipped variant, to get further
     left_out: dict[str, str] = {}  # the variants that neither build can run, with the cause
 
 
@@ -160,12 +163,25 @@ class Omission(BaseModel):
     is_needed: bool  # they were more than a guess, so the change is not tested without them
 
 
+class Lead(BaseModel):
+    """What would test one part of a change that no twin did. The first five fields say which."""
+
+    file: str
+    line: int
+    is_removed: bool
+    way: Way
+    code: str
+    settings: list[str]  # that it needs, as a user would type them
+    obstacle: str | None  # why graphgate did not get there, as in twins/choice/steering.py
+
+
 class Scope(Leftovers):
     """What a run with no suite knows of its change, beyond the lines in change.json."""
 
     is_empty: bool = False  # the two builds are the same
     outside: list[str] | None = None  # changed files that no overlay holds; None without git
     omitted: list[Omission] = Field([])
+    leads: list[Lead] = Field([])
     next_command: str | None = None  # one that would test what is left
 
     def unchecked_in(self, change: Change) -> dict[str, str]:
@@ -226,6 +242,8 @@ class Manifest(AboutRun):
     only_the_change: bool = False  # if so, all of it must run, and a shared failure only warns
     only_models: bool = False  # the two builds differ only in srt/models/
     scope: Scope | None = None
+    demands: list[Demand] | None = None  # what a run with no suite must see, beside the lines
+    hooked_files: list[str] = Field([])  # on its other build: those in which to record everything
     problems: list[str] = []  # why shards could not be merged
     resume_notes: list[str] = []  # what a resume can't check. They join its notes once it has one
 

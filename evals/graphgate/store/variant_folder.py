@@ -16,7 +16,7 @@ from graphgate.store.jsonfiles import Model
 from graphgate.store.records import Manifest, VariantState
 from graphgate.store.reference import Reference
 
-_MARK_LINE = re.compile(r"(?P<mark>-?[0-9]{1,9}) (?P<file>.+)\n")
+_MARK_LINE = re.compile(r"(?P<mark>-?[0-9]{1,18}) (?P<file>.+)\n")
 
 
 class VariantFolder:

@@ -22,8 +22,11 @@ class Unable:
     is_due_to_the_change: bool
 
 
-def find(folder: RunFolder, result: Result) -> list[Unable]:
-    """Return those that neither build can run, and those that need a part which has moved."""
+def find(folder: RunFolder, result: Result, turned: str) -> list[Unable]:
+    """Return those that neither build can run, and those that need a part which has moved.
+
+    The variant `turned` has settings that nobody has tried on a twin, so any error leaves it out.
+    """
     if not any(variant.verdict == "error" for variant in result.variants.values()):
         return []
     on_the_other_build: dict[str, VariantResult] = {}
@@ -41,6 +44,8 @@ def find(folder: RunFolder, result: Result) -> list[Unable]:
             unable.append(Unable(name, why, is_due_to_the_change=False))
         elif stored.state.misfit:
             unable.append(Unable(name, phrases.in_full("It", cause), is_due_to_the_change=True))
+        elif name == turned:
+            unable.append(Unable(name, phrases.in_full("It", cause), is_due_to_the_change=False))
     return unable
 
 

@@ -5,11 +5,9 @@ to the top, and names the others as the runs beside it.
 """
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
-from graphgate.common import files, project
-from graphgate.engine import flags
+from graphgate.common import files
 from graphgate.errors import InputError, Place, Problem
 from graphgate.plan.making import make_outline
 from graphgate.plan.request import Request
@@ -19,14 +17,11 @@ from graphgate.runner.manifest import with_no_server
 from graphgate.runner.progress import Progress
 from graphgate.runner.stopping import before_deadline
 from graphgate.store.folder import RunFolder
-from graphgate.store.records import Manifest
 from graphgate.store.result import Result
-from graphgate.suite.load import Suite, read_suite
-from graphgate.tools import change_left_out, change_parts, change_scope
+from graphgate.suite.load import read_suite
+from graphgate.tools import change_leads, change_left_out, change_parts, change_scope
 from graphgate.tools.change_parts import Parts
-from graphgate.twins.choice.catalogue import ANY_TWIN
-from graphgate.twins.choice.suite_reach import variants_running
-from graphgate.twins.twin import Twin
+from graphgate.twins.shipped import ANY_TWIN
 
 _COPIED_TO_THE_TOP = ("variants", "against", "questions", "images")
 
@@ -90,6 +85,7 @@ def _gather(parts: Parts, top: RunFolder) -> Result:
     else:
         top.save_change(parts.change)
         manifest = with_no_server(parts.request, parts.builds)
+    manifest.demands = parts.demands
     manifest.chosen = parts.chosen
     manifest.beside = []
     for chosen in parts.chosen:
@@ -97,44 +93,6 @@ def _gather(parts: Parts, top: RunFolder) -> Result:
             manifest.beside.append(chosen.folder)
     manifest.scope = parts.scope
     if parts.all_passed:
-        _point_to_gpu_suites(parts, manifest)
+        change_leads.add_to(manifest, parts)
     top.save_manifest(manifest)
     return write_reports(top)
-
-
-def _point_to_gpu_suites(parts: Parts, manifest: Manifest) -> None:
-    """Name the GPU suites that guard the files which were not tested, and give one's command.
-
-    If all was tested, name those that would show the races and the rounding of a changed kernel.
-    """
-    untested = list(parts.change.without_harmless(parts.lines_left))
-    untested += parts.scope.unchecked_in(parts.change.as_tested(on_gpus=False))
-    with_kernels = [name for name, file in parts.change.files.items() if file.kernels]
-    if not (untested or with_kernels):
-        return
-    manifest.guarded_by = _gpu_suites_guarding(untested or with_kernels)
-    if untested and manifest.guarded_by and not parts.scope.next_command:
-        on_gpus = replace(parts.request, suite=manifest.guarded_by[0], overrides=())
-        parts.scope.next_command = change_parts.command_for(on_gpus, [])
-
-
-def _gpu_suites_guarding(sources: list[str]) -> list[str]:
-    """Name the suites for GPUs whose twin runs one of these files, or whose `guards` match one."""
-    guarding = []
-    for name, file in sorted(project.named_suites().items()):
-        try:
-            suite, _ = read_suite(file)
-        except InputError:
-            continue  # it is none of this run's business
-        if _is_for_a_cpu(suite):
-            continue
-        is_guarded = any(variant.guards_any(sources) for variant in suite.variants.values())
-        if is_guarded or variants_running(suite, sources):
-            guarding.append(name)
-    return guarding
-
-
-def _is_for_a_cpu(suite: Suite) -> bool:
-    if Twin.named(suite.spec.model):
-        return True
-    return flags.wrapped(suite.spec.server.command or ()) == flags.CPU_LAUNCHER

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
+from graphgate.change.demands import Demand, lines_to_be_read, with_lines
 from graphgate.change.lines import DELETED, Change, Lines, Marks
 from graphgate.change.source import ANY_CALL
 from graphgate.store.folder import RunFolder
@@ -23,31 +25,74 @@ class LinesRun:
     unrecorded: list[str]  # the variants that served the build, and could record nothing
     is_recorded: bool  # if not, nothing is known of which lines ran
     on_gpus: bool
+    demands: list[Demand] | None = None  # only a run with no suite has them
+    on_other_build: Marks = field(default_factory=dict)
+
+    @cached_property
+    def demands_left(self) -> list[Demand]:
+        """The demands that were not met."""
+        left = []
+        for demand in self.demands or ():
+            if not demand.is_met(self.on_other_build if demand.is_on_other_build else self.marks):
+                left.append(demand)
+        return left
+
+    def ran(self, name: str) -> set[int]:
+        """Return the changed lines of one file that ran.
+
+        With no suite, a constant needs no call in its own file, as it has to be read. And a
+        deletion has run if the code that was deleted ran on the other build.
+        """
+        file = self.change.files[name]
+        ran = file.ran(self.marks[name])
+        if self.demands is None:
+            return ran
+        ran |= file.ran(self.marks[name] | {ANY_CALL}) & lines_to_be_read(self.demands, name)
+        for demand in self.demands_left:
+            if demand.file == name and demand.is_removed and demand.way == "ran":
+                return ran - set(file.deletions)
+        return ran | set(file.deletions)
 
     def counts(self) -> dict[str, LineCount]:
         """Count each file's changed lines, and those of them that ran."""
         counts = {}
         for name, file in self.change.files.items():
-            ran = None
-            if self.is_recorded:
-                ran = len(file.ran(self.marks[name]))
+            ran = len(self.ran(name)) if self.is_recorded else None
             counts[name] = LineCount(changed=len(file.lines), ran=ran)
         return counts
 
     def not_run(self) -> Lines:
         """Return the changed lines that did not run."""
-        return self.change.not_run(self.marks)
+        not_run = {}
+        for name, file in self.change.files.items():
+            lines = file.lines.keys() - self.ran(name)
+            if lines:
+                not_run[name] = sorted(lines)
+        return not_run
 
     def untested(self) -> Lines:
-        """Return the lines that did not run, and that could alter an answer."""
-        return self.change.without_harmless(self.not_run())
+        """Return the lines that did not run, and that could alter an answer.
+
+        With no suite, demands take the place of the lines that stand for deletions.
+        """
+        untested = {}
+        for name, lines in self.change.without_harmless(self.not_run()).items():
+            if self.demands is not None:
+                lines = sorted(set(lines) - set(self.change.files[name].deletions))
+            if lines:
+                untested[name] = lines
+        return untested
+
+    def gaps(self) -> list[Demand]:
+        """Return all that holds back the pass of a run with no suite: lines, and other demands."""
+        return with_lines(self.demands_left, self.untested())
 
     def has_run(self) -> bool:
         """Say whether any of the change ran. An import says nothing of the code that needs it."""
         only_imports_changed = True
         an_import_ran = False
         for name, file in self.change.files.items():
-            ran = file.ran(self.marks[name])
+            ran = self.ran(name)
             if ran.difference(file.imports):
                 return True
             if ran:
@@ -60,7 +105,7 @@ class LinesRun:
         """Name the changed Triton kernels of which a changed line ran."""
         names = []
         for name, file in self.change.files.items():
-            ran = file.ran(self.marks[name])
+            ran = self.ran(name)
             for kernel, lines in file.kernels.items():
                 if ran.intersection(lines):
                     names.append(kernel)
@@ -91,17 +136,23 @@ def reach(folder: RunFolder, manifest: Manifest, variants: dict[str, VariantResu
     served += _with_a_verdict_beside(folder, manifest)
 
     marks: Marks = defaultdict(set)
+    on_other_build: Marks = defaultdict(set)
     is_recorded = not unrecorded
     on_gpus = bool(manifest.base_url)
     for variant in served:
         for name, mark in variant.marks():
             marks[name].add(mark)
+        other = resolve(variant).other_build if manifest.demands else None
+        for name, mark in other.marks() if other else ():
+            on_other_build[name].add(mark)
         if variant.state.records_lines:
             is_recorded = True
         if variant.state.device_bytes:
             on_gpus = True
     change = folder.change(manifest).as_tested(on_gpus=on_gpus)
-    return LinesRun(change, marks, unrecorded, is_recorded, on_gpus)
+    return LinesRun(
+        change, marks, unrecorded, is_recorded, on_gpus, manifest.demands, on_other_build
+    )
 
 
 def _with_a_verdict_beside(folder: RunFolder, manifest: Manifest) -> Iterator[VariantFolder]:

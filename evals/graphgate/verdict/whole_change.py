@@ -1,9 +1,12 @@
 """With no suite, a pass means "push". So all that could alter an answer must have been tested."""
 
+from graphgate.change.demands import Demand
 from graphgate.store.records import Manifest, Scope
 from graphgate.store.result import Finding, finding
-from graphgate.verdict import changed_lines
+from graphgate.verdict import changed_lines, gaps
 from graphgate.verdict.changed_lines import LinesRun
+
+_COUNTS_OF_LINES = ("change_ran", "change_partly_ran", "change_not_run")
 
 
 def findings(manifest: Manifest, lines: LinesRun, *, all_pass: bool) -> list[Finding]:
@@ -17,26 +20,55 @@ def findings(manifest: Manifest, lines: LinesRun, *, all_pass: bool) -> list[Fin
 
     unchecked = scope.unchecked_in(lines.change)
     outside = _outside_the_package(manifest, scope)
+    untested = gaps.findings(lines, scope.leads) if lines.is_recorded and all_pass else []
     account = []
     changed_inside = lines.change.why_unknown or lines.change.files or unchecked
     if changed_inside or not outside:  # "no line changed" would mislead beside such a file
         account += changed_lines.account(lines, unchecked)
+    if untested:  # these say more than a count of the lines
+        rest = [each for each in account if each.kind not in _COUNTS_OF_LINES]
+        account = [*untested, *_what_was_tested(manifest, lines), *rest]
+    elif all_pass and manifest.demands and not lines.gaps():
+        account += _what_was_shown(manifest.demands)
     if outside:
         account.append(finding("warn", "not_covered", parts=outside))
 
-    has_untested_lines = bool(lines.untested() or lines.change.why_unknown)
-    omissions = _omissions(scope, also_guesses=has_untested_lines)
+    has_gaps = bool(lines.gaps() or lines.change.why_unknown)
+    omissions = _omissions(scope, also_guesses=has_gaps)
     account += omissions
-    is_untested_inside = bool(has_untested_lines or omissions or unchecked)
+    is_untested_inside = bool(has_gaps or omissions or unchecked)
     if all_pass and (is_untested_inside or outside):
         lead = finding(
             "error",
             "change_untested",
             command=scope.next_command,
             only_outside=not is_untested_inside,
+            for_a_vendor=any(lead.obstacle == "vendor" for lead in scope.leads),
         )
         return [lead, *account]
     return account
+
+
+def _what_was_tested(manifest: Manifest, lines: LinesRun) -> list[Finding]:
+    """Count the changed lines with no gap, and name the twins and the knobs that were tried."""
+    with_gaps = {(gap.file, gap.line) for gap in lines.gaps() if not gap.is_removed}
+    tested = 0
+    for name in lines.change.files:
+        tested += sum((name, line) not in with_gaps for line in lines.ran(name))
+    models = list(dict.fromkeys(chosen.model for chosen in manifest.chosen))
+    turned = [chosen.turned for chosen in manifest.chosen if chosen.turned]
+    return [finding("note", "rest_tested", tested=tested, models=models, turned=turned)]
+
+
+def _what_was_shown(demands: list[Demand]) -> list[Finding]:
+    """Count the conditions that went both ways, for the line of a pass."""
+    conditions = set()
+    for demand in demands:
+        if demand.way in ("true", "false") and not demand.is_removed:
+            conditions.add((demand.file, demand.span))
+    if not conditions:
+        return []
+    return [finding("note", "conditions_tested", count=len(conditions))]
 
 
 def _breakages(scope: Scope) -> list[Finding]:

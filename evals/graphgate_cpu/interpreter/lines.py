@@ -1,14 +1,13 @@
-"""Shows a tracer of Python which lines of a kernel run, though Python does not run them.
+"""Tells graphgate's recorder which lines of a kernel run, though Python does not run them.
 
-The compiler is made to leave a mark in the IR for each line. When a program reaches a mark, an
-empty function is called that has the kernel's file and first line, and its body on that line. So
-a kernel is recorded exactly as a function of Python's is.
+The compiler is made to leave a mark in the IR for each line. When a program reaches a mark, the
+recorder is given that line of the kernel's function.
 """
 
-import ast
 import functools
 import json
 import os
+import sys
 from pathlib import Path
 from types import CodeType, FunctionType
 
@@ -32,17 +31,11 @@ def mark(function: FunctionType, line: int) -> str | None:
 
 @functools.cache
 def note(text: str) -> None:
-    """Let tracers see the line of a mark. Any other text is one that the kernel itself prints."""
-    if not text.startswith(_PREFIX):
-        return
-    number, line = map(int, text.removeprefix(_PREFIX).split())
-    code = _CODES[number]
-    module = ast.parse(f"def {code.co_name}(): return")
-    for node in ast.walk(module):
-        if isinstance(node, ast.stmt):
-            node.lineno = line if isinstance(node, ast.Return) else code.co_firstlineno
-            node.end_lineno = line
-    FunctionType(compile(module, code.co_filename, "exec").co_consts[0], {})()
+    """Record the line of a mark. Any other text is one that the kernel itself prints."""
+    recorder = sys.modules.get("graphgate_lines")  # a server with a chosen build has it
+    if recorder and text.startswith(_PREFIX):
+        number, line = map(int, text.removeprefix(_PREFIX).split())
+        recorder.note_in_a_kernel(_CODES[number], line)
 
 
 @functools.cache

@@ -4,6 +4,7 @@ A server ends by SIGKILL, so each mark is appended to the log as soon as it is f
 change/source.py says what a mark is. Recording ends when the file of orders is removed.
 """
 
+import importlib
 import inspect
 import json
 import os
@@ -15,12 +16,14 @@ from typing import Any
 
 _MONITOR = 4  # an id that no kind of tool has reserved
 _CALLS_BETWEEN_CHECKS = 20_000
+_hooks = importlib.import_module("graphgate_hooks")  # now, while its folder is on the path
+_logs: list["_Log"] = []  # this process's, once it records
 
 
 class _Log:
-    def __init__(self, orders: Path, package: str) -> None:
-        given = json.loads(orders.read_bytes())
-        self._orders, self._path = orders, Path(given["log"])
+    def __init__(self, orders: Path, given: dict[str, Any], package: str) -> None:
+        self._orders = orders
+        self._path = Path(given["log"])
         self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self.names = {f"{package}/{name}": name for name in given["marks"]}
         # With no list of marks, every line of the file is wanted.
@@ -32,7 +35,11 @@ class _Log:
         return (wanted is None or mark in wanted) and (name, mark) not in self._seen
 
     def note(self, name: str, mark: int) -> None:
-        if self.wants(name, mark) and self._orders.exists():
+        if self.wants(name, mark):
+            self.write(name, mark)
+
+    def write(self, name: str, mark: int) -> None:
+        if self._orders.exists():
             self._seen.add((name, mark))
             os.write(self._file, f"{mark} {name}\n".encode())
 
@@ -103,10 +110,23 @@ def _trace(log: _Log) -> None:
     sys.settrace(on_call)
 
 
+def note_in_a_kernel(code: CodeType, line: int) -> None:
+    """Note a line of a Triton kernel, which Python does not run, and the call of that kernel."""
+    for log in _logs:
+        if code.co_filename in log.names:
+            log.enter(code)
+            log.note(log.names[code.co_filename], line)
+
+
 def start(orders: Path, package: str) -> None:
-    """Raises OSError if the run folder is out of reach."""
-    log = _Log(orders, package)
-    if monitoring := getattr(sys, "monitoring", None):
+    """Start to record what the orders ask for. Raises OSError if the run folder is out of reach."""
+    given = json.loads(orders.read_bytes())
+    log = _Log(orders, given, package)
+    _logs.append(log)
+    monitoring = getattr(sys, "monitoring", None)
+    if "hooks" in given:
+        _hooks.start(given, package, log.write)
+    elif monitoring:
         _monitor(log, monitoring)
     else:
         _trace(log)

@@ -12,10 +12,10 @@ from graphgate.plan.outline import Outline, locate_model
 from graphgate.plan.rehearsing import branches, evals, keys, skipping
 from graphgate.suite.load import Suite, Variant
 from graphgate.twins import families
-from graphgate.twins.choice import catalogue
 from graphgate.twins.devices import CUDA
 from graphgate.twins.rehearsal import Adaptation, Rehearsal
 from graphgate.twins.rehearsal.variants import AdaptedVariant, Stage
+from graphgate.twins.shipped import shipped_suite
 from graphgate.twins.twin import Twin
 
 
@@ -119,7 +119,7 @@ def _family_suite(model_type: str) -> Suite | None:
     name = f"cpu-{families.dashed(model_type)}"
     if name not in project.named_suites([project.SHIPPED]):
         return None
-    return catalogue.shipped_suite(name)
+    return shipped_suite(name)
 
 
 def _suite_with(

@@ -12,7 +12,37 @@ change_untested:
   next: >-
     {% if command %}{{ command }}
     {%- elif only_outside %}install each build in an environment of its own, and compare the two as variants of a GPU suite, each with its own `command`
+    {%- elif for_a_vendor | default(false) %}on a machine with that vendor's device, write a suite with `graphgate init MODEL`, and run it with --against
     {%- else %}write a suite whose model and flags reach that code, with `graphgate init MODEL`, and run it with --against{% endif %}
+part_untested:
+  what: >-
+    {{ {file: lines} | lines }}{{ ' of the old code' if is_removed }}:
+    {% if way == 'ran' %}{{ 'these lines' if lines[1:] else 'this line' }} never ran
+    {%- elif way in ('true', 'false') %}`{{ code }}` was never {{ way }}
+    {%- elif way == 'evaluated' %}`{{ code }}` was never evaluated
+    {%- elif way == 'entered' %}the loop over `{{ code }}` was never entered
+    {%- elif way == 'equal' %}the two sides of `{{ code }}` were never equal
+    {%- elif way == 'default' %}no call left `{{ code }}` to its default
+    {%- elif way == 'read' %}`{{ code }}` was never read
+    {%- else %}`{{ code }}` was always None{% endif %}
+  detail: >-
+    {% if obstacle == 'vendor' %}That takes another vendor's device
+    {%- elif settings %}That takes {{ settings | join(' and ') }}
+    {%- if obstacle == 'gpu' %}, which only a GPU server can have
+    {%- elif obstacle == 'outside' %}, which may open a port or write files, so only you can set it
+    {%- elif obstacle == 'value' %}, for which graphgate knows no value
+    {%- elif obstacle == 'budget' %}, and graphgate had used up its launches
+    {%- else %}, and more: graphgate tried that{% endif %}{% endif %}
+more_untested:
+  what: "{{ count }} more {{ 'parts were' if count > 1 else 'part was' }} not tested"
+rest_tested:
+  what: >-
+    {% if not models %}No server was launched, as no twin can run this change
+    {%- elif tested %}The other {{ 'line was' if tested == 1 else tested ~ ' lines were' }} tested, on {{ models | some }}
+    {%- else %}graphgate tried {{ models | some }}{% endif %}
+  detail: "{% if turned %}It also tried {{ turned | join('; ') }}{% endif %}"
+conditions_tested:
+  reach: "{{ 'the changed condition' if count == 1 else count ~ ' changed conditions' }} went both ways"
 not_run_on:
   what: "Not run: {{ variants | join(', ') }} of {{ twin }}"
   detail: "{{ why }}"

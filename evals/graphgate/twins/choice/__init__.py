@@ -5,7 +5,13 @@ survey.py       what the records and SGLang's registry say of one change, read o
 situation.py    a pick, what has been tried, and all that a strategy may look at
 strategies.py   the ways to choose, in order. Each is a pure function of the situation
 covering.py     the cheapest variants that meet some needs
-mentions.py     the guesses from a change's words, which words.py reads
+
+Steering goes from some untested code to a variant that should test it:
+
+guards.py       the conditions on the way to it, in its function and its callers
+wishes.py       what the names in a condition must be, and the knobs behind them
+steering.py     a variant that has those settings, or why there is none
+codebase.py     the files of one build, for all three to read
 
 suite_reach.py answers the reverse: which variants of a given suite run a file.
 """

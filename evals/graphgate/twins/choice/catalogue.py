@@ -1,23 +1,24 @@
 """The variants of the shipped twins that can be chosen for a change, and what each one costs."""
 
 import functools
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from graphgate.change.reach import folder
 from graphgate.change.reach.index import ReachIndex
 from graphgate.change.reach.record import Candidate, Candidates
-from graphgate.common import project
 from graphgate.engine.settings import Settings
 from graphgate.suite import layout
-from graphgate.suite.load import Suite, Variant, read_suite
+from graphgate.suite.load import Suite, Variant
 from graphgate.twins import devices, families
+from graphgate.twins.shipped import ANY_TWIN, shipped_suite
 from graphgate.twins.twin import Twin
 
-ANY_TWIN = "cpu-twin"  # the suite for a twin that has none of its own
 FIRST_SUITE = "cpu-qwen3-vl"  # it is preferred where others would do as well
 AS_CUDA = "cuda"  # the variant of every twin that takes a GPU's branches
+_OF_A_BOS = re.compile(r"(^|_)(bos|specials|add_special_tokens)($|_)")
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,17 @@ class Catalogue:
         usually_guarded = {candidate.suite for candidate in self.usual.intersection(guarding)}
         return [candidate for candidate in guarding if candidate.suite not in usually_guarded]
 
+    def made_for(self, name: str) -> Candidates:
+        """Return the variants that have a name in a flag's JSON, or a tokenizer that heeds it."""
+        if not _OF_A_BOS.search(name):
+            return self._those(lambda variant: f'"{name}":' in str(list(variant.args.values())))
+        with_a_bos = set()
+        for candidate in self.candidates:
+            family = self.family_of(candidate)
+            if family.adds_bos or not (family.image or family.layout):
+                with_a_bos.add(candidate)
+        return frozenset(with_a_bos)
+
     def uses_its_draft(self, candidate: Candidate) -> bool:
         """Say whether this is the variant for its model's own draft, which it is named after."""
         return candidate.variant == self.family_of(candidate).draft.lower()
@@ -146,20 +158,6 @@ def shipped() -> Catalogue:
     for candidate in reach.candidates:
         names.add(candidate.suite)
     return Catalogue(reach, {name: shipped_suite(name) for name in in_order(names)})
-
-
-@functools.cache
-def shipped_suite(name: str) -> Suite:
-    """Read a suite of graphgate's, even if the user's project has one of that name.
-
-    Its variants are in order of preference: the baseline, the usual ones, then the optional ones.
-    """
-    suite, _ = read_suite(project.named_suites([project.SHIPPED])[name])
-    variants = sorted(
-        suite.variants.values(),
-        key=lambda variant: (variant.name != suite.baseline, variant.optional),
-    )
-    return replace(suite, variants={variant.name: variant for variant in variants})
 
 
 def in_order(suites: Iterable[str]) -> list[str]:

@@ -1,23 +1,26 @@
-"""All that a strategy may look at: the change, the lines that are left, and what has been tried."""
+"""All that a strategy may look at: the change, what is left to test, and what has been tried."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
+from graphgate.change.demands import Demand, leading, lines_to_be_read, with_lines
 from graphgate.change.difference import Difference
 from graphgate.change.lines import Change, Lines
 from graphgate.change.reach.forecast import Forecast
 from graphgate.change.reach.record import Candidate, Candidates
+from graphgate.engine.knobs import Knob
 from graphgate.twins.choice import covering, survey
-from graphgate.twins.choice.catalogue import AS_CUDA, Catalogue
+from graphgate.twins.choice.catalogue import Catalogue
+from graphgate.twins.choice.codebase import Codebase
 from graphgate.twins.choice.covering import Need
-from graphgate.twins.choice.mentions import Mentions
+from graphgate.twins.choice.guards import Guards, Route
 from graphgate.twins.choice.survey import FileSurvey
-from graphgate.twins.twin import Twin, booleans
+from graphgate.twins.twin import Twin
 
-Switches = Mapping[Twin, Mapping[str, bool]]  # the true-or-false keys of each twin's config
+TURNED = "turned"  # the variant that is made by turning knobs of a shipped one
+_MOST_GAPS = 20  # to which routes are sought at one time
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Pick:
     why: str
     twin: Twin | None = None  # in place of the suite's
     is_a_guess: bool = False  # another twin may run the same lines just as well
+    overrides: tuple[str, ...] = ()  # as for --set. They define the variant TURNED
+    turned: str = ""  # its settings, in words
+    is_a_hope: bool = False  # all of the change has been tested without it
 
     @property
     def label(self) -> str:
@@ -42,36 +48,124 @@ class Pick:
 class Situation:
     """Where the testing of one change stands. `after` gives the next situation."""
 
+    change: Change
     catalogue: Catalogue
+    ours: Codebase
+    theirs: Codebase
     files: list[FileSurvey]
-    mentions: Mentions
+    config_of: Callable[[Twin], dict[str, Any]]
     lines_left: Lines  # the changed lines that have yet to run
-    tried_variants: Candidates = frozenset()
-    tried_twins: frozenset[Twin] = frozenset()
-    tried_as_cuda: frozenset[Twin] = frozenset()
-    switches: Switches = field(default_factory=dict)  # as far as the twins have been made
+    demands_left: list[Demand]
+    has_users_settings: bool = False  # so a twin may run more than its record says
+    starts_briefly: bool = False  # the first pick is asked fewer requests
+    tried: list[Pick] = field(default_factory=list)
 
     @classmethod
-    def at_the_start(cls, change: Change, difference: Difference, catalogue: Catalogue) -> Self:
+    def at_the_start(
+        cls,
+        change: Change,
+        difference: Difference,
+        demands: list[Demand],
+        catalogue: Catalogue,
+        config_of: Callable[[Twin], dict[str, Any]],
+    ) -> Self:
         """Read a change of which nothing has run."""
-        files = survey.of_change(change, difference, catalogue.reach)
-        return cls(catalogue, files, Mentions.in_files(files, catalogue), change.not_run({}))
+        written = {}
+        for name, file in change.files.items():
+            written[name] = sorted(file.lines.keys() - set(file.deletions))
+        ours = Codebase(difference.new_package, catalogue.reach, written)
+        theirs = Codebase(difference.old_package, catalogue.reach, {})
+        files = survey.of_change(change, difference, ours, theirs)
+        lines: Lines = {}
+        for surveyed in files:  # a constant is tested where it is read, whoever uses its file
+            to_be_read = lines_to_be_read(demands, surveyed.name)
+            lines[surveyed.name] = []
+            for line, statement in surveyed.statements.items():
+                if statement.function or line not in to_be_read:
+                    lines[surveyed.name].append(line)
+        return cls(change, catalogue, ours, theirs, files, config_of, lines, demands)
 
-    def after(self, pick: Pick, lines_left: Lines, switches: Switches) -> Self:
+    def after(self, pick: Pick, lines_left: Lines, demands_left: list[Demand]) -> Self:
         """Return the situation once a pick has been tried, whether or not it could run."""
-        variants = {Candidate(pick.suite, variant) for variant in pick.variants}
-        twin = pick.twin or self.catalogue.twin_of(pick.suite)
-        tried_as_cuda = self.tried_as_cuda
-        if AS_CUDA in pick.variants or twin.needs_cuda:
-            tried_as_cuda |= {twin}
-        return replace(
-            self,
-            tried_as_cuda=tried_as_cuda,
-            lines_left=lines_left,
-            tried_variants=self.tried_variants | variants,
-            tried_twins=self.tried_twins | {twin},
-            switches=switches,
-        )
+        tried = [*self.tried, pick]
+        return replace(self, tried=tried, lines_left=lines_left, demands_left=demands_left)
+
+    @cached_property
+    def tried_variants(self) -> Candidates:
+        """The variants that were tried on their suite's own twin, or on one that has no suite."""
+        variants: set[Candidate] = set()
+        for pick in self.tried:
+            variants.update(Candidate(pick.suite, variant) for variant in pick.variants)
+        return frozenset(variants)
+
+    @cached_property
+    def tried_twins(self) -> frozenset[Twin]:
+        return frozenset(pick.twin or self.catalogue.twin_of(pick.suite) for pick in self.tried)
+
+    def has_tried(self, pick: Pick) -> bool:
+        """Say whether the last variant of a pick has been tried on that twin, with its settings."""
+        for earlier in self.tried:
+            is_alike = (earlier.label, earlier.turned) == (pick.label, pick.turned)
+            if is_alike and pick.variants[-1] in earlier.variants:
+                return True
+        return False
+
+    @property
+    def guesses(self) -> int:
+        """How many variants have been tried on a guess that they would close a gap."""
+        guesses = [pick for pick in self.tried if pick.is_a_guess and not pick.is_a_hope]
+        return sum(len(pick.variants) for pick in guesses)
+
+    @cached_property
+    def gaps(self) -> list[Demand]:
+        """What holds a pass back, in the order of the code. A run of lines counts as its first."""
+        lines = self.change.without_harmless(self.lines_left)
+        demands = sorted(self.demands_left, key=_breadth, reverse=True)
+        return leading(with_lines(demands, lines))[:_MOST_GAPS]
+
+    @cached_property
+    def hopes(self) -> list[Demand]:
+        """The names in lines that ran, which may have done nothing there."""
+        hopes = []
+        for demand in self.demands_left:
+            not_run = self._lines_not_run(demand).get(demand.file, ())
+            if demand.is_optional and demand.line not in not_run:
+                hopes.append(demand)
+        return hopes[:_MOST_GAPS] if self.tried else []
+
+    def routes_for(self, demand: Demand) -> list[Route]:
+        """Return the routes on which some code would go the way that is demanded of it."""
+        codebase = self.theirs if demand.is_on_other_build else self.ours
+        not_run = self._lines_not_run(demand) if self.tried else None
+        return Guards(codebase, not_run).routes_for(demand)
+
+    def _lines_not_run(self, demand: Demand) -> Lines:
+        """Return the lines that have yet to run, on the build that has to show a demand."""
+        if not demand.is_on_other_build:
+            return self.lines_left
+        lines: Lines = {}
+        for other in self.demands_left:
+            if other.is_removed and other.way == "ran":
+                lines.setdefault(other.file, []).append(other.line)
+        return lines
+
+    def is_for_a_twin(self, file: str) -> bool:
+        """Say whether a file has something left to test that is not for another vendor's device."""
+        for gap in self.gaps:
+            if gap.file == file:
+                routes = self.routes_for(gap)
+                if not routes or not all(route.is_of_another_vendor for route in routes):
+                    return True
+        return False
+
+    def twins_for(self, name: str) -> list[Twin]:
+        """Return the twins of the models that a changed file belongs to."""
+        return next(file.related for file in self.files if file.name == name)
+
+    def is_new(self, knob: Knob) -> bool:
+        """Say whether the change has added a flag or a variable."""
+        is_ours = knob.kind in ("flag", "variable") and knob.name in self.ours.knobs
+        return is_ours and knob.name not in self.theirs.knobs
 
     @cached_property
     def sure_needs(self) -> list[Need]:
@@ -80,7 +174,7 @@ class Situation:
         Where some that would do open no port to the network, only those count. Of those, a GPU
         suite's count only if no other would do, and so do those that are shown a GPU.
         """
-        needs = self._needs_of_the_old_code() + self._needs_of_guards() + self.mentions.needs()
+        needs = self._needs_of_the_old_code() + self._needs_of_guards()
         for file, forecast in self._forecasts_left():
             needs.append(Need(file, forecast.likely))
         sure = []
@@ -92,16 +186,21 @@ class Situation:
 
     @cached_property
     def guessed_needs(self) -> list[Need]:
-        """The unmet needs for variants that run code near a line.
+        """The unmet needs for variants that run code near something untested.
 
         They count only where no untried variant should run the line itself. A guess opens no port
         to the network, and is no GPU suite's.
         """
         needs = []
-        for file, forecast in self._forecasts_left():
+        for gap in self.gaps:
+            codebase = self.theirs if gap.is_on_other_build else self.ours
+            in_file = codebase.file(gap.file)
+            forecast = in_file.forecasts.get(in_file.source.by_line.get(gap.line))  # type: ignore[arg-type]
+            if not forecast or gap.way == "read" or not self.is_for_a_twin(gap.file):
+                continue
             if not forecast.likely or forecast.likely & self.tried_variants:
                 for group in forecast.nearby:
-                    needs.append(Need(file, group))
+                    needs.append(Need(gap.file, group))
         allowed = self.catalogue.on_loopback - self.catalogue.rehearsed
         guessed = []
         for need in covering.unmet(needs, self.tried_variants):
@@ -144,13 +243,7 @@ class Situation:
         return left
 
 
-def read_switches(files: list[FileSurvey]) -> Switches:
-    """Read the configs of the changed models' twins. One that has not been made yet has none."""
-    switches = {}
-    for file in files:
-        for twin in file.served:
-            try:
-                switches[twin] = booleans(json.loads((twin.folder / "config.json").read_bytes()))
-            except (OSError, ValueError):
-                continue
-    return switches
+def _breadth(demand: Demand) -> int:
+    """Measure a demand's code. A route to a whole condition serves its parts too."""
+    first_line, first_column, last_line, last_column = demand.span
+    return 1000 * (last_line - first_line) + last_column - first_column

@@ -6,23 +6,28 @@ A strategy is a pure function of the situation, and never picks what has been tr
 from collections.abc import Callable
 from dataclasses import replace
 
-from graphgate.twins import families
-from graphgate.twins.choice import covering
-from graphgate.twins.choice.catalogue import ANY_TWIN, AS_CUDA
+from graphgate.change.demands import Demand
+from graphgate.change.reach.record import Candidate
+from graphgate.twins.choice import covering, steering
+from graphgate.twins.choice.catalogue import AS_CUDA
 from graphgate.twins.choice.covering import Need
 from graphgate.twins.choice.situation import Pick, Situation
-from graphgate.twins.twin import Twin
+from graphgate.twins.choice.survey import FileSurvey
+from graphgate.twins.shipped import ANY_TWIN
 
+MOST_GUESSES = 6  # variants that are launched for one change, beyond those that should run it
+_MOST_NEARBY = 3  # of those, after which only a knob or a name is reason enough for another
+_MOST_HOPES = 2  # further launches, on which a line that ran may do more
+_IN_FULL = "again with every request, as a part of the change is left"
 _MOST_TYPES = 2  # that are tried for one file; a helper may have dozens of users
-_MOST_KEYS = 2  # of a config, that are switched for one file
 
 
 def shipped_twin_of_the_model(situation: Situation) -> Pick | None:
-    """Pick the shipped suite of a model whose own file has changed."""
+    """Pick the shipped suite of a model whose own file has changed, if it may run the change."""
     for file in situation.files:
         for twin in file.served:
             suite = situation.catalogue.suite_of(twin)
-            if suite and twin not in situation.tried_twins:
+            if suite and twin not in situation.tried_twins and _may_run(situation, suite, file):
                 why = f"as it serves the model in {file.name}"
                 return _of_suite(situation, suite, situation.sure_needs, why)
     return None
@@ -34,54 +39,60 @@ def variants_that_should_run_it(situation: Situation) -> Pick | None:
 
 
 def twin_of_a_model_that_uses_the_file(situation: Situation) -> Pick | None:
-    """Guess at a twin for lines that are left in a model, its helpers, config or processor."""
+    """Guess at a twin for what is left in a model, its helpers, config or processor."""
     for file in situation.files:
-        if file.name not in situation.lines_left:
-            continue
         for twin in file.related[:_MOST_TYPES]:
-            if twin in situation.tried_twins:
+            if twin in situation.tried_twins or not situation.is_for_a_twin(file.name):
                 continue
             why = f"as it serves a model that uses {file.name}"
             suite = situation.catalogue.suite_of(twin)
-            if suite:
+            if not suite:
+                variants = situation.catalogue.usual_variants(ANY_TWIN)
+                return Pick(ANY_TWIN, variants, why, twin, is_a_guess=True)
+            if _may_run(situation, suite, file):
                 return _as_a_guess(_of_suite(situation, suite, [], why))
-            return _as_a_guess(_of_new_twin(situation, twin, file.name, why))
     return None
 
 
-def twin_with_a_key_switched(situation: Situation) -> Pick | None:
-    """Pick a model's twin with a key of its config the other way, if the change depends on it."""
-    for file in situation.files:
-        if not file.served:
-            continue
-        twin = file.served[0]
-        if families.of(twin.model_type).layout:
-            continue  # a new twin is compared with transformers, which lacks this model
-        config = situation.switches.get(twin, {})
-        names = situation.mentions.config_keys(file, situation.lines_left.get(file.name, []))
-        keys = [name for name in names if name in config]
-        for key in keys[:_MOST_KEYS]:
-            switched = twin.switched(key, on=not config[key])
-            if switched not in situation.tried_twins:
-                why = f"as changes in {file.name} depend on {key}"
-                return _of_new_twin(situation, switched, file.name, why)
+def knobs_that_guard_a_gap(situation: Situation) -> Pick | None:
+    """Steer towards something that is untested."""
+    if situation.guesses >= MOST_GUESSES:
+        return None
+    return _steered(situation, situation.gaps)
+
+
+def first_variant_with_every_request(situation: Situation) -> Pick | None:
+    """Ask the first variant in full, if it was asked briefly and may run what is left."""
+    if not (situation.starts_briefly and situation.tried):
+        return None
+    first = situation.tried[0]
+    pick = replace(first, variants=first.variants[:1], why=_IN_FULL, is_a_guess=True)
+    if pick in situation.tried:
+        return None
+    for gap in situation.gaps:
+        for route in situation.routes_for(gap):
+            is_on_record = Candidate(pick.suite, pick.variants[0]) in route.possible
+            if not route.is_of_another_vendor and (is_on_record or pick.twin):
+                return pick
     return None
 
 
 def twin_on_its_cuda_branches(situation: Situation) -> Pick | None:
-    """Guess that the lines which a model's twin has left are those that only a GPU takes."""
+    """Guess that what a model's twin has left is what only a GPU takes, unless a record tells."""
+    catalogue = situation.catalogue
     for file in situation.files:
-        if file.name not in situation.lines_left:
+        if not file.related or situation.guesses >= MOST_GUESSES:
             continue
-        for twin in file.related[:1]:
-            if twin in situation.tried_as_cuda:
-                continue
-            why = f"as the rest of {file.name} may run only on a GPU"
-            suite = situation.catalogue.suite_of(twin)
-            if not suite:
-                return Pick(ANY_TWIN, [AS_CUDA], why, twin, is_a_guess=True)
-            if AS_CUDA in situation.catalogue.suites[suite].variants:
-                return Pick(suite, [AS_CUDA], why, is_a_guess=True)
+        twin = file.related[0]
+        why = f"as the rest of {file.name} may run only on a GPU"
+        suite = catalogue.suite_of(twin)
+        pick = Pick(suite or ANY_TWIN, [AS_CUDA], why, None if suite else twin, is_a_guess=True)
+        is_known = Candidate(pick.suite, AS_CUDA) in catalogue.reach.candidates or twin.needs_cuda
+        if is_known or AS_CUDA not in catalogue.suites[pick.suite].variants:
+            continue
+        is_due = twin in situation.tried_twins and not situation.has_tried(pick)
+        if is_due and situation.is_for_a_twin(file.name):
+            return pick
     return None
 
 
@@ -90,20 +101,36 @@ def variants_that_run_code_nearby(situation: Situation) -> Pick | None:
 
     The usual variants go first, as they may be enough.
     """
+    if situation.guesses >= _MOST_NEARBY:
+        return None
     needs = [need for need in situation.guessed_needs if need.any_of & situation.catalogue.usual]
     if not needs:
         needs = situation.guessed_needs
-    return _as_a_guess(_cheapest(situation, needs, "as it runs code near the changes in"))
+    pick = _cheapest(situation, needs, "as it runs code near the changes in")
+    if pick and situation.tried:
+        pick = replace(pick, variants=pick.variants[:1])
+    return _as_a_guess(pick)
+
+
+def twins_that_use_the_names(situation: Situation) -> Pick | None:
+    """Before a pass, steer towards a twin for which a changed line does more than nothing."""
+    if sum(pick.is_a_hope for pick in situation.tried) >= _MOST_HOPES:
+        return None
+    pick = _steered(situation, situation.hopes)
+    return pick and replace(pick, is_a_hope=True)
 
 
 def any_one_variant(situation: Situation) -> Pick | None:
-    """Guess at one variant if nothing has been tried, as the records may be out of date.
+    """Guess at one variant if none has been tried, and the records don't rule them all out.
 
     It is one that uses the changed files, if any does.
     """
-    if situation.tried_twins:
+    if situation.tried:
         return None
     catalogue = situation.catalogue
+    is_in_doubt = any(_is_in_doubt(situation, file) for file in situation.files)
+    if not (is_in_doubt or situation.has_users_settings):
+        return None
     needs = []
     for file in situation.files:
         needs.append(Need(file.name, catalogue.reach.users(file.name) & catalogue.usual))
@@ -116,10 +143,12 @@ STRATEGIES: tuple[Callable[[Situation], Pick | None], ...] = (
     shipped_twin_of_the_model,
     variants_that_should_run_it,
     twin_of_a_model_that_uses_the_file,
-    twin_with_a_key_switched,
+    knobs_that_guard_a_gap,
+    first_variant_with_every_request,
     twin_on_its_cuda_branches,
     variants_that_run_code_nearby,
     any_one_variant,
+    twins_that_use_the_names,
 )
 
 
@@ -155,26 +184,33 @@ def _cheapest(situation: Situation, needs: list[Need], why: str) -> Pick | None:
     return _of_suite(situation, best.suite, needs, why)
 
 
+def _may_run(situation: Situation, suite: str, file: FileSurvey) -> bool:
+    """Say whether the records leave it open that a suite runs any of a file's change."""
+    candidates = situation.catalogue.candidates_of(suite)
+    if situation.has_users_settings or not situation.catalogue.reach.knows(file.name):
+        return True
+    return any(forecast.possible.intersection(candidates) for forecast in file.touched.values())
+
+
+def _is_in_doubt(situation: Situation, file: FileSurvey) -> bool:
+    """Say whether a file's change may run, though no variant is known to run it."""
+    if not situation.catalogue.reach.knows(file.name) and not file.related:
+        return situation.is_for_a_twin(file.name)
+    return any(forecast.possible for forecast in file.touched.values())
+
+
+def _steered(situation: Situation, demands: list[Demand]) -> Pick | None:
+    """Return the first pick that leads towards one of these."""
+    for demand in demands:
+        for turn in steering.turns_for(situation, demand):
+            if turn.pick:
+                return turn.pick
+    return None
+
+
 def _of_suite(situation: Situation, suite: str, needs: list[Need], why: str) -> Pick:
     """Pick the variants of a shipped suite that meet these needs."""
-    variants = covering.variants_for(situation.catalogue, suite, needs)
-    return _with_mentioned_variants(situation, Pick(suite, variants, why), file=None)
-
-
-def _of_new_twin(situation: Situation, twin: Twin, file: str, why: str) -> Pick:
-    """Pick the usual variants of a twin that has no suite, for the changes in one file."""
-    variants = situation.catalogue.usual_variants(ANY_TWIN)
-    return _with_mentioned_variants(situation, Pick(ANY_TWIN, variants, why, twin), file)
-
-
-def _with_mentioned_variants(situation: Situation, pick: Pick, file: str | None) -> Pick:
-    variants = list(pick.variants)
-    why = pick.why
-    for variant, name in situation.mentions.further_variants(pick.suite, variants, file).items():
-        if variant not in variants:
-            variants.append(variant)
-        why += f", and {variant} because the changed code uses {name}"
-    return replace(pick, variants=variants, why=why)
+    return Pick(suite, covering.variants_for(situation.catalogue, suite, needs), why)
 
 
 def _as_a_guess(pick: Pick | None) -> Pick | None:

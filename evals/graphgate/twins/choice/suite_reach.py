@@ -12,6 +12,7 @@ from graphgate.common import project
 from graphgate.suite.load import Suite, Variant
 from graphgate.twins.choice import catalogue
 from graphgate.twins.choice.catalogue import AS_CUDA, Catalogue
+from graphgate.twins.shipped import shipped_suite
 from graphgate.twins.twin import Twin
 
 _PACKAGE = "python/sglang/"
@@ -49,7 +50,7 @@ def _twins_of_suites_extended(suite: Suite) -> set[Twin]:
     stems = {file.stem for file in {place.file for place in suite.document.places.values()}}
     twins = set()
     for name in stems.intersection(project.named_suites([project.SHIPPED])):
-        twins.add(Twin.standing_for(catalogue.shipped_suite(name).spec.model))
+        twins.add(Twin.standing_for(shipped_suite(name).spec.model))
     return twins
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from graphgate.engine.settings import Settings
 from graphgate.suite.schema import KnownGap
 from graphgate.twins import drafts
-from graphgate.twins.choice import catalogue
 from graphgate.twins.families import Family
+from graphgate.twins.shipped import ANY_TWIN, shipped_suite
 
 TWINS_OWN = "The twin has draft models and adapters of its own"
 
@@ -37,7 +37,7 @@ def is_of_the_suites_files(flag: str) -> bool:
 def gaps_of_adapters() -> list[KnownGap]:
     """Return the faults that SGLang is known to have with the adapters of any twin."""
     gaps: list[KnownGap] = []
-    for variant in catalogue.shipped_suite(catalogue.ANY_TWIN).variants.values():
+    for variant in shipped_suite(ANY_TWIN).variants.values():
         if Settings(variant.args).on("enable-lora"):
             gaps += variant.known_gaps
     return gaps

@@ -1,0 +1,263 @@
+"""Compiles hooks into a few files as a server imports them. It needs only Python.
+
+Unlike a tracer, they cost nothing in any other file, and they see which way a condition goes.
+They would break a graph of torch.compile's, so only the twins of a run with no suite get them.
+change/demands.py says what a hook is, and change/source.py what the mark of a line is.
+"""
+
+import ast
+import builtins
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+_NOTES = "__graphgate__"  # the name by which hooked code finds `_Notes`
+_Def = ast.FunctionDef | ast.AsyncFunctionDef
+_Hook = dict[str, Any]
+
+
+def _does_nothing(value: object) -> bool:
+    """Say whether a value is one with which most code has no effect."""
+    if type(value) in (int, float):
+        return value in (0, 1)
+    return value is None or (type(value) in (bool, str, list, tuple, dict, set) and not value)
+
+
+_TESTS: dict[str, Callable[[Any], bool]] = {
+    "true": bool,
+    "false": lambda value: not value,
+    "not false": lambda value: value is not False,  # a tensor's mask goes both ways at once
+    "not true": lambda value: value is not True,
+    "evaluated": lambda _: True,
+    "read": lambda _: True,
+    "set": lambda value: value is not None,
+    "in use": lambda value: not _does_nothing(value),
+}
+
+
+class _Default:
+    """Stands for a parameter's default, to tell it from the same value given by a caller."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
+class _Notes:
+    """What hooked code calls. Each method hands back the value that the code would have had."""
+
+    default = _Default
+
+    def __init__(self, note: Callable[[str, int], None]) -> None:
+        self._note = note
+        self._seen: set[str] = set()
+
+    def mark(self, key: str) -> None:
+        """Note the marks in a key, which reads `MARK,MARK FILE`."""
+        if key not in self._seen:
+            self._seen.add(key)
+            marks, _, file = key.partition(" ")
+            for mark in marks.split(","):
+                self._note(file, int(mark))
+
+    def test(self, key: str, test: str, value: Any) -> Any:
+        """Note a mark if a value passes one of `_TESTS`."""
+        if key not in self._seen and _TESTS[test](value):
+            self.mark(key)
+        return value
+
+    def compare(self, key: str, left: Any, right: Any, compare: Callable[[Any, Any], Any]) -> Any:
+        """Note a mark if two numbers are equal. Other values, such as tensors, count at once."""
+        are_numbers = isinstance(left, int | float) and isinstance(right, int | float)
+        if not are_numbers or left == right:
+            self.mark(key)
+        return compare(left, right)
+
+    def argument(self, key: str, value: Any) -> Any:
+        """Note a mark if a parameter was left to its default."""
+        if isinstance(value, _Default):
+            self.mark(key)
+            return value.value
+        return value
+
+    def with_plain_defaults(self, function: Any) -> Any:
+        """Let `inspect.signature` show a function's defaults as they were written."""
+        signature = inspect.signature(function)
+        parameters = []
+        for parameter in signature.parameters.values():
+            if isinstance(parameter.default, _Default):
+                parameter = parameter.replace(default=parameter.default.value)
+            parameters.append(parameter)
+        function.__signature__ = signature.replace(parameters=parameters)
+        return function
+
+
+def _span(node: ast.expr | ast.stmt) -> tuple[int, ...]:
+    return node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
+
+
+def _method(name: str) -> ast.expr:
+    return ast.Attribute(ast.Name(_NOTES, ast.Load()), name, ast.Load())
+
+
+def _call(method: str, place: ast.AST, *arguments: ast.expr | str) -> Any:
+    """Make a call of one of the methods of `_Notes`, on the lines of `place`."""
+    nodes = [ast.Constant(each) if isinstance(each, str) else each for each in arguments]
+    return ast.copy_location(ast.Call(_method(method), nodes, []), place)
+
+
+def _name_in(node: ast.AST) -> str | None:
+    """Return the name that a variable, an attribute or a `getattr` stands for."""
+    match node:
+        case ast.Name(name) | ast.Attribute(attr=name):
+            return name
+        case ast.Call(ast.Name("getattr" | "hasattr"), [_, ast.Constant(str(name)), *_]):
+            return name
+    return None
+
+
+class _Hooking(ast.NodeTransformer):
+    """Puts the hooks of one file into its tree."""
+
+    def __init__(self, file: str, marks: list[int] | None, hooks: list[_Hook]) -> None:
+        self._file = file
+        self._marks = None if marks is None else set(marks)  # None is for every line
+        self._by_span: dict[tuple[int, ...], list[_Hook]] = defaultdict(list)
+        self._reads: dict[str, list[_Hook]] = defaultdict(list)
+        self._assigned: set[str | None] = set()  # by the statement at hand
+        self.on_import: list[int] = []  # the lines that can have no hook, and always run
+        for hook in hooks:
+            if hook["way"] == "read":
+                self._reads[hook["name"]].append(hook)
+            else:
+                self._by_span[tuple(hook["span"])].append(hook)
+
+    def visit(self, node: ast.AST) -> Any:
+        """Return a node with its hooks, or a statement with those that go before it."""
+        if isinstance(node, ast.pattern | ast.arg):  # neither a pattern nor a type may have a call
+            return node
+        if isinstance(node, ast.stmt):
+            return self._statement(node)
+        if isinstance(node, ast.ExceptHandler | ast.match_case):
+            first = node.pattern.lineno if isinstance(node, ast.match_case) else node.lineno
+            notes = self._notes(range(first, node.body[0].lineno), node.body[0])
+            self.generic_visit(node)
+            node.body[:0] = notes
+            return node
+        if isinstance(node, ast.expr):
+            return self._expression(node)
+        return self.generic_visit(node)
+
+    def _statement(self, node: ast.stmt) -> list[ast.stmt]:
+        """Hook a statement. All the lines of its header count as run when it is reached."""
+        match node:  # nothing may come before either of these
+            case ast.Expr(ast.Constant(str())):
+                return [node]
+            case ast.ImportFrom("__future__"):
+                self.on_import.append(node.lineno)
+                return [node]
+        first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
+        end = (node.end_lineno or first) + 1
+        if isinstance(node, ast.Match):
+            end = node.cases[0].pattern.lineno
+        elif hasattr(node, "body"):
+            end = max(node.body[0].lineno, node.lineno + 1)
+        self._assigned = {_name_in(target) for target in getattr(node, "targets", ())}
+        types = {key: getattr(node, key) for key in ("annotation", "returns") if hasattr(node, key)}
+        for key in types:
+            setattr(node, key, None)
+        self.generic_visit(node)
+        for key, annotation in types.items():
+            setattr(node, key, annotation)
+        if isinstance(node, _Def):
+            start = 0 if ast.get_docstring(node, clean=False) is None else 1
+            node.body[start:start] = self._notes([-first, 0], node) + self._defaults(node)
+        return [*self._notes(range(first, end), node), node]
+
+    def _notes(self, marks: Iterable[int], place: ast.stmt) -> list[ast.stmt]:
+        """Make the statement that notes these marks, if any of them is wanted."""
+        wanted = [str(mark) for mark in marks if self._marks is None or mark in self._marks]
+        if not wanted:
+            return []
+        call = _call("mark", place, f"{','.join(wanted)} {self._file}")
+        return [ast.copy_location(ast.Expr(call), place)]
+
+    def _defaults(self, function: _Def) -> list[ast.stmt]:
+        """Wrap a function's hooked defaults, and return the statements that unwrap them."""
+        arguments = function.args
+        positional = [*arguments.posonlyargs, *arguments.args]
+        with_defaults = positional[len(positional) - len(arguments.defaults) :]
+        lists: Any = (
+            (with_defaults, arguments.defaults),
+            (arguments.kwonlyargs, arguments.kw_defaults),
+        )
+        unwrapping: list[ast.stmt] = []
+        for hook in self._by_span.get(_span(function), ()):
+            name = hook["name"]
+            for parameters, defaults in lists:
+                for place, parameter in enumerate(parameters):
+                    if parameter.arg == name:
+                        defaults[place] = _call("default", function, defaults[place])
+            value = _call("argument", function, self._key(hook), ast.Name(name, ast.Load()))
+            assignment = ast.Assign([ast.Name(name, ast.Store())], value)
+            unwrapping.append(ast.copy_location(assignment, function))
+        if unwrapping:
+            function.decorator_list.append(_method("with_plain_defaults"))
+        return unwrapping
+
+    def _expression(self, node: ast.expr) -> ast.expr:
+        """Wrap an expression in a call for each of its hooks."""
+        hooks = list(self._by_span.get(_span(node), ()))
+        name = _name_in(node)
+        is_read = not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+        if name and is_read and name not in self._assigned:  # `x = x + 1` puts x to no use
+            for hook in self._reads.get(name, ()):
+                first, _, last, _ = hook["span"]
+                if first <= node.lineno <= (last or node.lineno):
+                    hooks.append(hook)
+        self.generic_visit(node)
+        if not is_read:
+            return node
+        for hook in sorted(hooks, key=lambda hook: hook["way"] != "equal"):
+            node = self._wrapped(node, hook)
+        return node
+
+    def _wrapped(self, node: ast.expr, hook: _Hook) -> Any:
+        """Return an expression with one more hook round it."""
+        way = hook["way"]
+        if way == "equal" and isinstance(node, ast.Compare):
+            compare: Any = ast.parse("lambda left, right: left < right", mode="eval").body
+            compare.body.ops = node.ops
+            for part in ast.walk(compare):
+                ast.copy_location(part, node)
+            return _call("compare", node, self._key(hook), node.left, *node.comparators, compare)
+        if not hook["is_tested"]:
+            way = "not false" if way == "true" else "not true"
+        return _call("test", node, self._key(hook), way, node)
+
+    def _key(self, hook: _Hook) -> str:
+        return f"{hook['mark']} {self._file}"
+
+
+def start(orders: dict[str, Any], package: str, note: Callable[[str, int], None]) -> None:
+    """Have the files that the orders name compiled with hooks, which call `note` with a mark."""
+    hooks: dict[str, list[_Hook]] = defaultdict(list)
+    for hook in orders["hooks"]:
+        hooks[hook["file"]].append(hook)
+    names = {f"{package}/{name}": name for name in [*orders["marks"], *hooks]}
+    get_plain_code = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, module: str) -> Any:
+        name = names.get(loader.path)
+        if not name:
+            return get_plain_code(loader, module)
+        tree = ast.parse(loader.get_data(loader.path), loader.path)
+        hooking = _Hooking(name, orders["marks"].get(name, []), hooks[name])
+        hooking.visit(tree)
+        for line in hooking.on_import:
+            note(name, line)
+        return compile(ast.fix_missing_locations(tree), loader.path, "exec", dont_inherit=True)
+
+    setattr(builtins, _NOTES, _Notes(note))
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
