@@ -26,6 +26,7 @@ def follow(function: Callable[..., Any], arguments: tuple[Any, ...], result: Any
         _copy(arguments[0], result, ...)
 
 
+@kept_whole
 def _copy(source: Any, target: Tensor, index: Any) -> None:
     if not isinstance(source, Tensor):
         return

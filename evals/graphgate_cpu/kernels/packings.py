@@ -84,8 +84,18 @@ def _unpack_v4(data: Tensor, scales: Tensor) -> Tensor:
     return torch.cat([unrotated, data[:, _UNROTATED:].view(torch.bfloat16).float()], -1)
 
 
+def _fp4_latent_scales(values: Tensor) -> Tensor:
+    return (_largest(values, 16) / _LARGEST_FP4).clamp(2.0**-9, _LARGEST_FP8)
+
+
+def nearest_fp4_latent(values: Tensor) -> Tensor:
+    """Round latents to FP4 as an interpreted kernel does, which rounds no scale to FP8."""
+    scales = _each_cell(_fp4_latent_scales(values), 16)
+    return _fp4_values(_fp4_bytes(values / scales)) * scales
+
+
 def _pack_fp4_latent(values: Tensor) -> tuple[Tensor, Tensor]:
-    scales = _fp8_bytes((_largest(values, 16) / _LARGEST_FP4).clamp_min(2.0**-9))
+    scales = _fp8_bytes(_fp4_latent_scales(values))
     return _fp4_bytes(values / _each_cell(scales.view(_FP8).float(), 16)), scales
 
 

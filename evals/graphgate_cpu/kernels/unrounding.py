@@ -127,10 +127,12 @@ def _unround(
     """Put each exact value in the place of one that is no further from it than FP4 must be."""
     if positions is None:
         positions = torch.arange(len(x))
-    packing = packings.LATENTS["V41_FP4"] if is_latent else FP4_INDEX
     exact = x.clone(memory_format=torch.contiguous_format)
     heads = exact.view(len(x), x.shape[1:-1].numel(), x.shape[-1])
     deepseek_v4.rotate(heads[..., -width:], None, turns, positions)
-    nearest = packing.unpack(*packing.pack(exact))
+    if is_latent:
+        nearest = packings.nearest_fp4_latent(exact)
+    else:
+        nearest = FP4_INDEX.unpack(*FP4_INDEX.pack(exact))
     is_right = (rounded - exact).abs() <= (nearest - exact).abs() + _NOISE
     rounded.copy_(torch.where(is_right, exact, rounded))

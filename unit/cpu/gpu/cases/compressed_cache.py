@@ -3,7 +3,7 @@
 import torch
 
 from cpu.gpu.latents import EPS, PAGE, TURNS, normed, rotated, turns
-from cpu.gpu.tensors import HALF, close, ints, only_on, randn
+from cpu.gpu.tensors import HALF, IS_REAL, close, ints, only_on, randn
 
 RING = 4
 
@@ -117,3 +117,18 @@ def case_pairs_over_a_prefill_a_decode_and_a_draft():
     wanted = normed(DeepseekV41Compressor.pool_pairs(pairs[..., :512], pairs[..., 512:]), weight)
     close(out[1::2], wanted)
     holds(cache, "v41_fp4", list(range(70, 76)), rotated(wanted, positions[::2]))
+
+
+def case_a_latent_that_triton_rounds_to_fp4_gets_its_values_back():
+    """The prefill graph stores compressed latents this way, and eager prefill does not."""
+    if IS_REAL:
+        return
+    from sglang.kernels.ops.attention.dsv4.fp4_rope_fake_quant import rope_tail_fake_quant_fp4
+
+    from graphgate_cpu.kernels import unrounding
+
+    rotate_and_round = unrounding.of_rotated_vectors(rope_tail_fake_quant_fp4)
+    latents = randn(3, 512)
+    positions = ints([2, 5, 9], torch.int64)
+    stored = rotate_and_round(latents, TURNS.to("cuda")[positions], 64, compressed_kv=True)
+    close(stored, rotated(latents, positions))

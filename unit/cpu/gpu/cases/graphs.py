@@ -69,3 +69,20 @@ def case_a_side_stream_starts_where_it_forks():
         total = routed + shared
     graph.replay()
     close(total, rows * 4 + 1)
+
+
+def case_a_copy_of_fp8_in_a_graph_keeps_the_unrounded_values():
+    if IS_REAL:
+        return
+    from graphgate_cpu.kernels import unrounded
+    from graphgate_cpu.kernels.recorder import kept_whole
+
+    rows = randn(64)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        quantised = torch.empty(64, dtype=unrounded.FP8, device="cuda")
+        kept_whole(unrounded.write)(quantised, rows)
+        copied = quantised.clone()
+    rows += 1
+    graph.replay()
+    close(unrounded.read(copied), rows)
