@@ -61,8 +61,8 @@ def test_no_variant_runs_another_models_file_or_one_that_is_only_imported(source
 
 def test_a_variant_with_no_record_runs_what_the_one_that_it_extends_does():
     suite = load_suite(GB300)
-    assert "trtllm-replay-bcg" in variants_running(suite, [GRAPH])
-    assert "trtllm-replay-bcg" not in variants_running(suite, [DP_PADDING])
+    assert "encoder-replay-bcg" in variants_running(suite, [GRAPH])
+    assert "encoder-replay-bcg" not in variants_running(suite, [DP_PADDING])
 
 
 def test_a_suite_that_extends_a_recorded_one_has_its_reach_whatever_its_model(tmp_path):

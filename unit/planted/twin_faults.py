@@ -119,7 +119,20 @@ def nothing_waits_for_the_host_pool():
     LayerDoneCounter.wait_until = lambda counter, layer: None
 
 
+def trtllm_reads_compressed_rows_from_the_window():
+    """Give DeepSeek-V4.1's backend for TensorRT-LLM the wrong cache."""
+    from sglang.srt.layers.attention.deepseek_v4_trtllm_backend import DeepseekV4TrtllmAttnBackend
+
+    views = DeepseekV4TrtllmAttnBackend._trtllm_kv_cache_views
+
+    def of_the_window(self, layer_id, compress_ratio):
+        return views(self, layer_id, 0)
+
+    DeepseekV4TrtllmAttnBackend._trtllm_kv_cache_views = of_the_window
+
+
 FAULTS = {
+    "trtllm-cache": trtllm_reads_compressed_rows_from_the_window,
     "storage-key": storage_keys_ignore_salt_and_adapter,
     "no-wait": nothing_waits_for_the_host_pool,
     "hashed-ids": replay_keeps_the_hashed_ids,

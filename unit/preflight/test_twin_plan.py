@@ -12,6 +12,8 @@ from graphgate.preflight import preview
 from graphgate.twins.rehearsal import left_out
 
 GB300 = "deepseek-v41-flash-gb300"
+AS_CUDA = "trtllm-replay-bcg"
+ON_THE_CPU = "server.args.device=cpu"
 NO_GRAPHS = {"cuda-graph-backend-prefill": "disabled", "cuda-graph-backend-decode": "disabled"}
 IMAGES = {"vision_config": {"depth": 2}, "architectures": ["Port"]}
 LLAMA = {"model_type": "llama"}
@@ -41,23 +43,26 @@ def gb300():
 
 
 def test_the_gb300_suite_keeps_its_ranks_its_draft_and_its_parsers(gb300):
-    kept = "tp-size ep-size attn-dp-size speculative-algorithm reasoning-parser engram-config"
     written = load_suite(GB300).variants
     for name, variant in gb300.variants.items():
-        for flag in kept.split():
+        kept = ["attn-dp-size", "speculative-algorithm", "reasoning-parser", "engram-config"]
+        if name != AS_CUDA:
+            kept += ["tp-size", "ep-size"]
+        for flag in kept:
             assert variant.args.get(flag) == written[name].args.get(flag), (name, flag)
         assert variant.expect.draft_acceptance
-    assert gb300.model == "tiny-random-deepseek-v41"
 
 
-def test_its_trtllm_variant_has_nothing_left_of_its_own(gb300):
-    assert gb300.rehearsal.skipped == {"trtllm-replay-bcg": "replay-bcg"}
-    assert "dsv4-attn-backend" in gb300.rehearsal.not_rehearsed
+def test_on_the_cpus_branches_its_trtllm_variant_has_nothing_left_of_its_own(project):
+    project.file.write_text(f"extends: {GB300}\nserver: {{args: {{device: cpu}}}}")
+    printed = project.cli("plan", project.file, "--twin", "--sglang-version", "1.0.1").stdout
+    assert f"#   dsv4-attn-backend: trtllm is not rehearsed (in {AS_CUDA})" in printed
+    assert f"# {AS_CUDA} is skipped. Without what a twin can't rehearse" in printed
 
 
 def test_a_variant_is_not_skipped_for_one_that_does_not_run():
-    request = Request(GB300, twin=True, variants=["tp4-ep4", "trtllm-replay-bcg"])
-    assert preview(request, "1.0.1").launched == ["tp4-ep4", "trtllm-replay-bcg"]
+    request = Request(GB300, twin=True, variants=["tp4-ep4", AS_CUDA], overrides=[ON_THE_CPU])
+    assert preview(request, "1.0.1").launched == ["tp4-ep4", AS_CUDA]
 
 
 def test_its_evals_keep_the_real_models_preset(gb300):
@@ -78,35 +83,35 @@ def test_plan_lists_every_flag_that_it_changes(project, gb300):
         for flag in variant.args.keys() | written[name].args.keys():
             is_listed = f"#   {flag}: " in printed
             assert is_listed or variant.args.get(flag) == written[name].args.get(flag), flag
-    assert "#   dsv4-attn-backend: trtllm is not rehearsed (in trtllm-replay-bcg)" in printed
-    assert "# trtllm-replay-bcg is skipped. Without what a twin can't rehearse" in printed
+    assert f"#   device: cuda is added (in {AS_CUDA})" in printed
 
 
 def devices_of(outline):
     return {name: variant.args.get("device") for name, variant in outline.variants.items()}
 
 
-def test_the_gb300_suite_takes_the_cpus_branches_unasked_and_says_what_that_leaves(gb300):
-    assert set(devices_of(gb300).values()) == {None}
-    assert "quantization_config" in gb300.rehearsal.not_rehearsed
+def test_of_the_gb300_suite_only_the_variant_that_names_a_gpus_backend_is_cuda(gb300):
+    on_the_cpu = dict.fromkeys(["tp4-ep4", "dp4-ep4", "replay-bcg", "dp2-replay-bcg"], "cpu")
+    assert devices_of(gb300) == on_the_cpu | {AS_CUDA: "cuda"}
 
 
-def as_cuda(release):
-    asked = ["variants.trtllm-replay-bcg.args.device=cuda"]
-    return preview(Request(GB300, twin=True, overrides=asked), release).outline
+def test_that_variant_has_fp8_and_its_backend(gb300):
+    assert gb300.model == "tiny-random-deepseek-v41-in-deepseek-fp8"
+    assert gb300.variants[AS_CUDA].expect.settings["dsv4-attn-backend"] == "trtllm"
+    assert "quantization_config" not in gb300.rehearsal.not_rehearsed
+    assert "FP4 experts" in gb300.rehearsal.not_rehearsed
 
 
-def test_its_variant_that_asks_for_cuda_has_fp8_and_its_backend():
-    outline = as_cuda("1.0.1")
-    assert outline.model == "tiny-random-deepseek-v41-in-deepseek-fp8"
-    assert devices_of(outline)["tp4-ep4"] == "cpu"
-    assert outline.variants["trtllm-replay-bcg"].expect.settings["dsv4-attn-backend"] == "trtllm"
-    assert "quantization_config" not in outline.rehearsal.not_rehearsed
-    assert "FP4 experts" in outline.rehearsal.not_rehearsed
+def test_without_that_variant_quantisation_is_named_as_not_rehearsed():
+    outline = preview(Request(GB300, twin=True, variants=["replay-bcg"]), "1.0.1").outline
+    assert "quantization_config" in outline.rehearsal.not_rehearsed
 
 
-def test_a_release_with_no_stand_ins_is_never_served_as_cuda():
-    assert set(devices_of(as_cuda("0.5.22")).values()) == {"cpu"}
+def test_a_release_with_no_stand_ins_gets_the_plain_twin_and_is_never_served_as_cuda():
+    asked = ["variants.replay-bcg.args.device=cuda"]
+    outline = preview(Request(GB300, twin=True, overrides=asked), "0.5.22").outline
+    assert outline.model == "tiny-random-deepseek-v41"
+    assert set(devices_of(outline).values()) == {None}
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,13 @@ def _patches() -> list[Patch]:
             "self.n_local_heads in (8, 16, 32, 64, 128)",
             True,
         ),
+        Rewrite(
+            "sglang.srt.layers.engram:resolve_engram_config",
+            "over NVLink, ranks read each other's tables through a GPU's driver",
+            "_tp_in_one_nvlink_domain()",
+            False,
+            since="1.0.1",
+        ),
         Replace(
             "sglang.srt.models.deepseek_v4_dspark:_PAD_NUM_HEADS",
             "on one rank it pads a twin's few heads, and not their sinks",

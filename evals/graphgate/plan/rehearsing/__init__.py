@@ -12,7 +12,6 @@ from graphgate.plan.outline import Outline, locate_model
 from graphgate.plan.rehearsing import branches, evals, keys, skipping
 from graphgate.suite.load import Suite, Variant
 from graphgate.twins import families
-from graphgate.twins.devices import CUDA
 from graphgate.twins.rehearsal import Adaptation, Rehearsal
 from graphgate.twins.rehearsal.variants import AdaptedVariant, Stage
 from graphgate.twins.shipped import shipped_suite
@@ -28,8 +27,9 @@ def rehearsed(
     branches.
     """
     model = real.suite.of(real.suite.baseline).spec.model
-    twin = _twin_for(real, model)
-    stage = _stage(real, twin, version, not_as_cuda)
+    has_stand_ins = branches.have_stand_ins(real, version)
+    twin = _twin_for(model, has_stand_ins=has_stand_ins)
+    stage = _stage(real, twin, not_as_cuda, has_stand_ins=has_stand_ins)
     adapted = {}
     for name, variant in real.suite.variants.items():
         adapted[name] = AdaptedVariant(variant, stage)
@@ -69,17 +69,18 @@ def rehearsed(
     return replace(outline, variants=launched, rehearsal=rehearsal)
 
 
-def _twin_for(real: Outline, model: str) -> Twin:
-    """Return the model's twin. One from a family's file is quantised if a variant asks for CUDA."""
+def _twin_for(model: str, *, has_stand_ins: bool) -> Twin:
+    """Return the model's twin. One from a family's file is quantised if it can be served so."""
     twin = Twin.standing_for(model)
     family = families.of(twin.model_type)
-    is_asked_for = any(each.args.get("device") == CUDA for each in real.suite.variants.values())
-    if is_asked_for and model == family.config_of:
+    if has_stand_ins and model == family.config_of:
         return replace(twin, scheme=family.scheme)
     return twin
 
 
-def _stage(real: Outline, twin: Twin, version: str | None, not_as_cuda: Collection[str]) -> Stage:
+def _stage(
+    real: Outline, twin: Twin, not_as_cuda: Collection[str], *, has_stand_ins: bool
+) -> Stage:
     """Gather what the rules need to know of the baseline's model, and of the run."""
     baseline = real.of(real.suite.baseline)
     model_type = twin.model_type or baseline.model_type or ""
@@ -91,7 +92,7 @@ def _stage(real: Outline, twin: Twin, version: str | None, not_as_cuda: Collecti
         config,
         _default_graphs(baseline),
         _family_suite(model_type),
-        has_stand_ins=branches.have_stand_ins(real, version),
+        has_stand_ins=has_stand_ins,
         quantisation=quantisation,
         is_twin_quantised=bool(quantisation and (twin.scheme or twin.original)),
         not_as_cuda=not_as_cuda,

@@ -33,6 +33,7 @@ _ON_BLACKWELL = ("trtllm", "trtllm_mha")
 # Beside those that suit every quantised twin, these flags are known to work as CUDA.
 _FLAGS_THAT_SUIT = re.compile(
     "tp-size|ep-size|attn-dp-size|enable-dp-lm-head|disable-cuda-graph|speculative-.*"
+    "|enable-decoder-swa-bounded-replay|engram-config"
 )
 
 
@@ -51,13 +52,15 @@ def suits(
     device = written.get("device")
     if device in devices.BOTH:
         return device == devices.CUDA
-    # A twin with a layout of its own takes many times as long as CUDA, so it must be asked for.
-    if family.layout or layout.roles(left):
+    if layout.roles(left):
         return False
     for flag in schemes.flags_in_the_way(Settings(left)):
         if left[flag] not in (False, "none", "auto") and not _FLAGS_THAT_SUIT.fullmatch(flag):
             return False
-    return quantised or any(keeps(flag, value) for flag, value in written.items())
+    if any(keeps(flag, value) for flag, value in written.items()):
+        return True
+    # A twin with a layout of its own is several times as slow as CUDA, so a variant needs a reason.
+    return quantised and not family.layout
 
 
 def card_for(args: Mapping[str, ArgValue]) -> list[Adaptation]:

@@ -1,4 +1,4 @@
-"""FlashInfer's samplers and renormalisers, for `top_k`, `top_p` and `min_p`.
+"""FlashInfer's samplers and renormalisers, for the temperature, `top_k`, `top_p` and `min_p`.
 
 Each draws from torch's default generator. None is for a request with a seed, which SGLang samples
 in PyTorch.
@@ -9,6 +9,13 @@ from torch import Tensor
 
 from graphgate_cpu.gpu.table import stands_in
 from graphgate_cpu.kernels import refuse_if, verifying
+
+
+@stands_in("flashinfer.softmax")
+def softmax(logits: Tensor, temperature: Tensor | float) -> Tensor:
+    """Return each row's chances at its temperature."""
+    temperatures = _for_each_row(temperature, logits, torch.float32)
+    return (logits.float() / temperatures[:, None]).softmax(-1)
 
 
 @stands_in("flashinfer.top_k_renorm_probs", "sgl_kernel.top_k_renorm_prob")

@@ -67,6 +67,14 @@ def case_top_p_renorm():
     close(top_p_renorm_probs(chances, top_p), top_p_normalize_probs_torch(chances, top_p))
 
 
+def case_the_rows_of_a_request_share_its_temperature():
+    from sglang.kernels.ops.speculative.dspark.dspark_accept import SoftmaxTemp
+
+    logits = randn(6, 64, dtype=torch.float32)
+    arguments = {"logits": logits, "temperatures": floats([0.5, 2.0]), "rows_per_request": 3}
+    close(SoftmaxTemp.flashinfer(**arguments), SoftmaxTemp.torch(**arguments))
+
+
 @only_on("1.0.1")
 def case_only_real_and_accepted_tokens_are_counted():
     from sglang.kernels.ops.sampling.penalty_counts import accumulate_penalty_counts
