@@ -55,12 +55,13 @@ def config_of(twin):
 
 
 def left_after(situation, left):
-    """Return the lines and demands that stay: `all`, those with a hook, `hopes`, or `nothing`."""
+    """Return the lines and demands that stay: `all`, `demands`, `hopes`, `words` or `nothing`."""
     if left == "all":
         return situation.lines_left, situation.demands_left
     demands = {
         "demands": [demand for demand in situation.demands_left if demand.way != "ran"],
         "hopes": [demand for demand in situation.demands_left if demand.is_optional],
+        "words": [demand for demand in situation.demands_left if not demand.hooks],
         "nothing": [],
     }
     return {}, demands[left]

@@ -141,16 +141,16 @@ def test_no_key_is_switched_on_a_twin_that_transformers_lacks(tmp_path):
             "self.is_bigram = bool(is_bigram)",
             ("cpu-qwen3-vl", "eagle3"),
         ),
-        (
-            "srt/entrypoints/openai/serving_chat.py",
-            "return prompt_ids + encoded",
-            "return prompt_ids + self.encode(encoded, add_special_tokens=True)",
-            ("cpu-deepseek-v3", "eager"),
-        ),
     ],
 )
 def test_a_line_that_did_nothing_is_also_run_where_it_does(tmp_path, name, old, new, expected):
     assert expected in picks(tmp_path, (name, old, new), left="hopes")
+
+
+def test_a_switch_for_the_bos_gets_a_twin_whose_tokenizer_adds_one(tmp_path):
+    old = "return prompt_ids + encoded"
+    edit = "srt/entrypoints/openai/serving_chat.py", old, f"{old} + f.g(add_special_tokens=True)"
+    assert ("cpu-deepseek-v3", "eager") in picks(tmp_path, edit, left="words")
 
 
 def test_a_key_of_a_flags_value_gets_the_variant_that_sets_it(tmp_path):

@@ -3,6 +3,8 @@
 Their compiled code is the same, so their bodies need no evidence.
 """
 
+import __future__
+
 import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -157,7 +159,8 @@ def _fingerprint(code: CodeType) -> tuple[object, ...]:
         else:
             constants.append(repr(constant))  # as 1, 1.0 and True are equal
     parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    shape = (code.co_argcount, code.co_posonlyargcount, code.co_flags, code.co_exceptiontable)
+    flags = code.co_flags & ~__future__.annotations.compiler_flag
+    shape = (code.co_argcount, code.co_posonlyargcount, flags, code.co_exceptiontable)
     return code.co_code, tuple(constants), code.co_names, parameters, shape
 
 

@@ -24,9 +24,18 @@ class Source:
         with warnings.catch_warnings(action="ignore"):
             self.compiled = compile(content, "", "exec", dont_inherit=True)
         self._content = content
-        self._executable = _executable_lines(self.compiled)
-        self.statements = read_statements(content)
-        self.has_functions = any(statement.is_def for statement in self.statements)
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return read_statements(self._content)
+
+    @cached_property
+    def has_functions(self) -> bool:
+        return any(statement.is_def for statement in self.statements)
+
+    @cached_property
+    def _executable(self) -> set[int]:
+        return _executable_lines(self.compiled)
 
     @property
     def code(self) -> list[tuple[int, tuple[str, ...]]]:
@@ -59,10 +68,9 @@ class Source:
         waiting: list[ast.AST] = [self.tree]
         while waiting:
             node = waiting.pop()
-            for field in ("body", "orelse", "handlers", "finalbody", "cases"):
-                for child in getattr(node, field, ()):
-                    holders[child] = node
-                    waiting.append(child)
+            for child in blocks_of(node):
+                holders[child] = node
+                waiting.append(child)
         return holders
 
     def nodes_of(self, statements: Iterable[Statement]) -> list[ast.stmt]:
@@ -72,6 +80,22 @@ class Source:
             lines.update(statement.words_by_line)
         nodes = [node for node in self.holders if isinstance(node, ast.stmt)]
         return sorted((node for node in nodes if node.lineno in lines), key=lambda n: n.lineno)
+
+    def nodes_on(self, lines: Iterable[int]) -> list[ast.stmt]:
+        """Return the innermost statement on each of these lines, each once and in order."""
+        nodes: dict[ast.stmt, None] = {}
+        for line in sorted(lines):
+            holder: ast.AST = self.tree
+            inner = None
+            while True:
+                children = [child for child in blocks_of(holder) if _has_line(child, line)]
+                if not children:
+                    break
+                holder = children[0]
+                inner = holder if isinstance(holder, ast.stmt) else inner
+            if inner:
+                nodes[inner] = None
+        return list(nodes)
 
     def function_of(self, node: ast.stmt) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
         """Return the function in whose own body a statement stands, and not in a class's."""
@@ -162,6 +186,22 @@ def source_if_sound(content: bytes | None) -> Source:
         return source_of(content or b"")
     except (SyntaxError, ValueError):
         return Source(b"")
+
+
+def blocks_of(node: ast.AST) -> list[ast.AST]:
+    """Return the statements and the clauses directly under a statement, a clause or a module."""
+    children = []
+    for field in ("body", "orelse", "handlers", "finalbody", "cases"):
+        children += getattr(node, field, ())
+    return children
+
+
+def _has_line(node: ast.AST, line: int) -> bool:
+    """Say whether a statement, with its decorators, or a clause, lies on a line."""
+    if isinstance(node, ast.match_case):
+        return node.pattern.lineno <= line <= (node.body[-1].end_lineno or 0)
+    first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
+    return bool(first <= line <= getattr(node, "end_lineno", 0))
 
 
 def _executable_lines(code: CodeType) -> set[int]:

@@ -29,11 +29,23 @@ class File:
 
     name: str
     source: Source
-    forecasts: dict[Statement, Forecast]
+    reach: ReachIndex
+    written: Collection[int]  # the lines that the change wrote
 
-    def forecast(self, node: ast.stmt) -> Forecast | None:
-        """Return a statement's forecast. A docstring has none."""
-        return self.forecasts.get(self.source.by_line.get(node.lineno))  # type: ignore[arg-type]
+    @cached_property
+    def forecasts(self) -> dict[Statement, Forecast]:
+        return forecasts(self.reach, self.name, self.source, self.written)
+
+    def forecast(self, line: int) -> Forecast | None:
+        """Return the forecast for a line. There is none for a docstring, or an unused file."""
+        if self.reach.is_unused(self.name) or line not in self.source.by_line:
+            return None
+        return self.forecasts[self.source.by_line[line]]
+
+    def has_any(self, node: ast.stmt, lines: Collection[int]) -> bool:
+        """Say whether any of these lines is a statement's own, and not one of its block."""
+        end = node.body[0].lineno if hasattr(node, "body") else (node.end_lineno or 0) + 1
+        return any(line in lines for line in range(node.lineno, max(end, node.lineno + 1)))
 
 
 class Codebase:
@@ -48,6 +60,7 @@ class Codebase:
         self._written = written
         self._search = PackageSearch(package)
         self._files: dict[str, File] = {}
+        self._texts: dict[str, dict[str, str]] = {}  # by a word in them
 
     @cached_property
     def knobs(self) -> dict[str, Knob]:
@@ -58,14 +71,14 @@ class Codebase:
         if name not in self._files:
             path = self._package / name
             source = source_if_sound(path.read_bytes() if path.is_file() else None)
-            by_statement = forecasts(self._reach, name, source, self._written.get(name, ()))
-            self._files[name] = File(name, source, by_statement)
+            self._files[name] = File(name, source, self._reach, self._written.get(name, ()))
         return self._files[name]
 
-    def is_written(self, name: str, node: ast.stmt) -> bool:
-        """Say whether the change wrote any line of a statement, other than those of its block."""
-        statement = self.file(name).source.by_line.get(node.lineno)
-        return bool(statement and statement.words_by_line.keys() & self._written.get(name, ()))
+    def files_with(self, word: str) -> dict[str, str]:
+        """Return the texts of the files that have a word, up to one more than makes it common."""
+        if word not in self._texts:
+            self._texts[word] = dict(itertools.islice(self._search.files_with(word), _COMMON + 1))
+        return self._texts[word]
 
     def places(
         self,
@@ -80,7 +93,7 @@ class Codebase:
         Those of the file `home` come first, and then those of files that some twin uses.
         """
         matches = re.compile(pattern).search
-        texts = dict(itertools.islice(self._search.files_with(word), _COMMON + 1))
+        texts = self.files_with(word)
         if len(texts) > _COMMON:  # another file most likely means something else by it
             texts = {home: self._search.text_of(home)}
         lines_by_file: dict[str, list[int]] = {}
@@ -91,8 +104,7 @@ class Codebase:
                 lines_by_file[name] = lines
         for name, lines in lines_by_file.items():
             file = self.file(name)
-            statements = file.source.statements_on(lines)
-            for node in file.source.nodes_of(statements.values()):
+            for node in file.source.nodes_on(lines):
                 yield file, node
 
     def _distance(self, name: str, home: str) -> tuple[bool, ...]:
@@ -114,7 +126,7 @@ class Codebase:
                 node = node.body[0]
             elif not (is_set or is_of_one_model(file.name)):
                 continue
-            forecast = file.forecast(node)
+            forecast = file.forecast(node.lineno)
             if forecast and forecast.likely and file.source.function_of(node):
                 groups.append(forecast.likely)
         return groups

@@ -16,6 +16,7 @@ from graphgate.twins.choice.wishes import Reader, Ways, Wish
 
 _DEEPEST = 3  # callers of callers
 _MOST_PLACES = 3  # that call one function, or read one name
+_MOST_CALLERS = 2  # files
 _LEAVES = (ast.Return, ast.Continue, ast.Break)
 
 
@@ -42,14 +43,13 @@ class Guards:
     def routes_for(self, demand: Demand) -> list[Route]:
         """Return the routes on which some code would go the way that is demanded of it."""
         file = self.codebase.file(demand.file)
-        statements = file.source.statements_on([demand.line]).values()
-        nodes = file.source.nodes_of([each.defines or each for each in statements])
+        nodes = file.source.nodes_on([demand.line])
         if not nodes:
             return []
         if demand.way == "read":
             return self._to_readers(demand)
         ways = self._within(file, nodes[0], demand)
-        forecast = file.forecast(nodes[0])
+        forecast = file.forecast(nodes[0].lineno)
         has_run = self.not_run is not None and demand.line not in self.not_run.get(file.name, ())
         if has_run and forecast and (forecast.likely or is_of_one_model(file.name)):
             ways = wishes.all_of([*self._new_guards(file, nodes[0]), ways])
@@ -57,13 +57,13 @@ class Guards:
         return self._to_target(file, nodes[0], ways)
 
     def _new_guards(self, file: File, node: ast.stmt) -> list[Ways]:
-        """Return what the guards need that the change put before a statement, unknown to records."""
+        """Return what the guards need that the change put before a statement."""
         reader = Reader(self.codebase, file.name, node.lineno)
         needs = []
         earlier: ast.stmt | None = node
         while earlier and not isinstance(earlier, ast.FunctionDef | ast.AsyncFunctionDef):
             earlier, guard = _step_back(file, earlier)
-            if earlier and guard and self.codebase.is_written(file.name, earlier):
+            if earlier and guard and file.has_any(earlier, file.written):
                 needs.append(reader.of_condition(*guard))
         return needs
 
@@ -110,7 +110,7 @@ class Guards:
         return wishes.all_of(ways)
 
     def _to_target(self, file: File, node: ast.stmt, ways: Ways, depth: int = 0) -> list[Route]:
-        forecast = file.forecast(node)
+        forecast = file.forecast(node.lineno)
         possible = forecast.possible if forecast else frozenset()
         return [replace(route, possible=possible) for route in self._to(file, node, ways, depth)]
 
@@ -142,14 +142,23 @@ class Guards:
         holder = file.source.holders[function]
         if isinstance(holder, ast.ClassDef) and not self._is_in_use(file, holder):
             name = holder.name
-        routes: list[Route] = []
-        if depth < _DEEPEST:
-            places = self.codebase.places(name, rf"(?<!def )(?<!class )\b{name}\b", file.name, 2)
-            calls = [place for place in places if place[0].source.function_of(place[1])]
-            for caller, call in calls:
-                if not isinstance(call, ast.ImportFrom) and len(routes) < _MOST_PLACES:
-                    routes += self._to(caller, call, ways, depth + 1)
-        return routes or [Route(frozenset(), tuple(way)) for way in ways]
+        unknown = [Route(frozenset(), tuple(way)) for way in ways]
+        if depth == _DEEPEST:
+            return unknown
+        calls = []
+        pattern = rf"(?<!def )(?<!class )\b{name}\b"
+        for caller, call in self.codebase.places(name, pattern, file.name, _MOST_CALLERS):
+            is_text = isinstance(getattr(call, "value", None), ast.Constant)
+            is_a_call = not (is_text or isinstance(call, ast.ImportFrom | ast.FunctionDef))
+            if is_a_call and caller.source.function_of(call):
+                calls.append((caller, call))
+        routes = []
+        for caller, call in calls[: _MOST_PLACES - depth]:
+            routes += self._to(caller, call, ways, depth + 1)
+        are_all = len(calls) <= _MOST_PLACES - depth
+        if routes and are_all and len(self.codebase.files_with(name)) <= _MOST_CALLERS + 1:
+            return routes
+        return routes + unknown  # so that a few callers of one vendor's don't speak for all
 
     def _is_in_use(self, file: File, a_class: ast.ClassDef) -> bool:
         """Say whether some variant calls one of a class's methods."""
@@ -157,11 +166,9 @@ class Guards:
         return any(self._runners(file, method) for method in methods)
 
     def _runners(self, file: File, node: ast.stmt) -> Candidates:
-        forecast = file.forecast(node)
-        statement = file.source.by_line.get(node.lineno)
-        if not (forecast and statement):
-            return frozenset()
-        if statement.words_by_line.keys() & set((self.not_run or {}).get(file.name, ())):
+        """Return the variants that should run a statement, unless it is known not to have run."""
+        forecast = file.forecast(node.lineno)
+        if not forecast or file.has_any(node, (self.not_run or {}).get(file.name, ())):
             return frozenset()
         return forecast.likely
 

@@ -135,9 +135,18 @@ class Situation:
 
     def routes_for(self, demand: Demand) -> list[Route]:
         """Return the routes on which some code would go the way that is demanded of it."""
-        codebase = self.theirs if demand.is_on_other_build else self.ours
-        not_run = self._lines_not_run(demand) if self.tried else None
-        return Guards(codebase, not_run).routes_for(demand)
+        if demand not in self._routes:
+            not_run = self._lines_not_run(demand) if self.tried else None
+            self._routes[demand] = Guards(self._build_of(demand), not_run).routes_for(demand)
+        return self._routes[demand]
+
+    @cached_property
+    def _routes(self) -> dict[Demand, list[Route]]:
+        return {}
+
+    def _build_of(self, demand: Demand) -> Codebase:
+        """Return the build that has to show a demand."""
+        return self.theirs if demand.is_on_other_build else self.ours
 
     def _lines_not_run(self, demand: Demand) -> Lines:
         """Return the lines that have yet to run, on the build that has to show a demand."""
@@ -193,9 +202,7 @@ class Situation:
         """
         needs = []
         for gap in self.gaps:
-            codebase = self.theirs if gap.is_on_other_build else self.ours
-            in_file = codebase.file(gap.file)
-            forecast = in_file.forecasts.get(in_file.source.by_line.get(gap.line))  # type: ignore[arg-type]
+            forecast = self._build_of(gap).file(gap.file).forecast(gap.line)
             if not forecast or gap.way == "read" or not self.is_for_a_twin(gap.file):
                 continue
             if not forecast.likely or forecast.likely & self.tried_variants:
