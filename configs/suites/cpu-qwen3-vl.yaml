@@ -20,9 +20,17 @@ variants:
       mm-attention-backend: triton_attn
       enable-precise-embedding-interpolation: true  # or the tower's graph places patches otherwise
     env: {SGLANG_VIT_ENABLE_CUDA_GRAPH: 1}
+    guards: [srt/multimodal/vit_cuda_graph_runner.py]
 
   hicache:  # much of the cache's code matters only with pages, eviction, adapters or other tiers
     guards: [srt/mem_cache/*]
+
+  video-settings:  # with the cache of prepared images, whose key is an image's file alone
+    args: {mm-preprocess-cache-size-mb: 64}
+    guards: [srt/multimodal/cache/*, srt/multimodal/media_artifacts/*]
+
+  python-tree:  # the Rust tree compares keys by itself
+    guards: [srt/mem_cache/radix_cache.py]
 
   eagle3:  # cpu-llama has EAGLE and DFLASH, which SGLang can't serve with this model's images
     extends: decode-graph
@@ -36,6 +44,7 @@ variants:
     # A hit under EAGLE must end one token short. Only with pages of one token does each show that.
     env: {SGLANG_UNIFIED_RADIX_TREE_CORE_BACKEND: python}
     expect: {draft_acceptance: true, tree_core: python}
+    guards: [srt/mem_cache/radix_cache.py]  # its keys are pairs of tokens
 
   qwen4:  # from SGLang 1.0.1 on, which resolves efforts and finds open thoughts otherwise for these
     extends: eager

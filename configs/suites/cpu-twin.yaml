@@ -152,5 +152,5 @@ variants:
 
 # All but `decode`, which needs answers that are real text, and `many-images`, which takes a minute.
 probes: [text, image, colours, jpeg, same-text, multi-image, prefix, repeat, chunk-edge, buckets,
-         window, image-sizes, concurrent, dp-ranks, adapters, long-answer, thinking, video, tiers, traffic,
-         endpoints]
+         window, image-sizes, concurrent, dp-ranks, adapters, long-answer, thinking, video, keys, tiers,
+         traffic, endpoints]

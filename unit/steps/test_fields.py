@@ -100,6 +100,12 @@ OUTCOMES = {
         "error",
         "fields_add_what_varies",
     ),
+    "a time that comes now and then": (
+        build(WITH_STATES | {"waited": 0.2}, again=WITH_STATES),
+        build(),
+        "pass",
+        "fields_agree",
+    ),
     "no other build": (build(), None, "warn", "fields_not_compared"),
     "broken with no other build": (BROKEN, None, "fail", "fields_break_it"),
 }

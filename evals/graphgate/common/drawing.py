@@ -20,8 +20,18 @@ WORDS = tuple(
 
 SECONDS_A_WORD = 2  # in a clip
 _FRAMES_A_SECOND = 4  # twice what SGLang keeps, so that it has to choose
+FRAMES_A_WORD = SECONDS_A_WORD * _FRAMES_A_SECOND
 _BLOCKS = 6  # along each side of a texture
 _PATCHES = 8  # along each side of the grid in which one cell may be inverted
+
+
+@dataclass(frozen=True)
+class Dot:
+    """One channel of one pixel, which is inverted."""
+
+    x: int
+    y: int
+    channel: int
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,7 @@ class Picture:
     columns: int = 1
     texture: int = 0  # the seed of pale blocks of colour, which take the background's place
     patch: int | None = None  # which of 8 by 8 cells is inverted
+    dot: Dot | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,8 @@ class Clip:
     words: tuple[str, ...]
     size: tuple[int, int] = (448, 224)
     texture: int = 0
+    dot: Dot | None = None
+    dotted_frames: tuple[int, ...] = ()  # those that have the dot, counted from 0
 
 
 def video_part(clip: Clip) -> dict[str, object]:
@@ -59,13 +72,15 @@ def _gif(clip: Clip) -> bytes:
     width, height = clip.size
     frame_words = []
     for word in clip.words:
-        frame_words += [word] * (SECONDS_A_WORD * _FRAMES_A_SECOND)
+        frame_words += [word] * FRAMES_A_WORD
     frames = []
     for number, word in enumerate(frame_words, 1):
         frame = _drawn(Picture((word,), clip.size, texture=clip.texture))
         # The bar sets the frames apart, as Pillow would make one frame of two that are alike.
         bar_width = width * number // len(frame_words)
         frame.paste("gray", (0, height - 4, bar_width, height))
+        if clip.dot and number - 1 in clip.dotted_frames:
+            _invert_dot(frame, clip.dot)
         frames.append(frame)
     milliseconds = 1000 // _FRAMES_A_SECOND
     return encode(frames[0], "GIF", save_all=True, append_images=frames[1:], duration=milliseconds)
@@ -87,7 +102,17 @@ def _drawn(picture: Picture) -> Image.Image:
             _write_column(image, picture, column)
     if picture.patch is not None:
         _invert_cell(image, picture.patch)
+    if picture.dot:
+        _invert_dot(image, picture.dot)
     return image
+
+
+def _invert_dot(image: Image.Image, dot: Dot) -> None:
+    """Invert one channel of one pixel."""
+    box = (dot.x, dot.y, dot.x + 1, dot.y + 1)
+    colour = bytearray(image.crop(box).tobytes())
+    colour[dot.channel] ^= 0xFF
+    image.paste(tuple(colour), box)
 
 
 def _write_column(image: Image.Image, picture: Picture, column: int) -> None:

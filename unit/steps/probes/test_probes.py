@@ -76,7 +76,7 @@ def test_each_fault_is_caught_first_by_its_own_probe(
 
 def test_a_healthy_variant_passes_and_requests_are_as_promised(project):
     variant = probed(project, args=SHAPED, keys={"traffic": {"requests": 30}})
-    left_out = ("video", "thinking", "adapters", "tiers", "endpoints")
+    left_out = ("video", "thinking", "adapters", "keys", "tiers", "endpoints")
     for name in left_out:
         assert variant.probes.pop(name).verdict == "skip"
     assert verdicts(variant) == {"pass"}

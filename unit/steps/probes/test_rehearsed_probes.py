@@ -28,7 +28,7 @@ WHOLE = Sizes(
     tiers=Tiers(2048, 4096, has_store=True),
 )
 REHEARSED = replace(WHOLE, is_rehearsal=True)
-ASKED = [name for name in PROBES if name not in ("video", "many-images", "endpoints")]
+ASKED = [name for name in PROBES if name not in ("video", "many-images", "keys", "endpoints")]
 
 
 @pytest.mark.parametrize("name", ASKED)

@@ -3,7 +3,7 @@ cache_leak:
   what: "answers {{ case }} from the other request's KV cache"
   detail: >-
     It took {% for tier, tokens in cached.items() %}{{ tokens }} tokens from the {{ tier }}{{ ' and ' if not loop.last }}{% endfor %}
-  next: look at how that tier's keys are made
+  next: look at how the cache's keys are made, in that tier and from the request
 tier_missed:
   what: "{{ 'kept the prefix of' if evicts else 'did not serve' }} {{ case }}, so that was not tested"
   detail: >-

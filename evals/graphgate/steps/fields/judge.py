@@ -124,11 +124,25 @@ class _Comparison:
                 is_steady=is_steady,
                 **facts,
             )
-        plain = self._ours.to(records.PLAIN, reply.path)
-        if plain and reply.kind == records.TEXT and not is_new:
-            added = sorted(set(reply.passed_over) - set(plain.passed_over))
+        if reply.kind == records.TEXT and not is_new:
+            added = self._passed_over_additions(reply)
             if added:
                 yield finding("error", "fields_add_what_varies", parts=added, **facts)
+
+    def _passed_over_additions(self, reply: FieldReply) -> list[str]:
+        """Return the keys that the fields add to a reply, and that are not compared.
+
+        SGLang gives some of its times only now and then, so every other reply has a say.
+        """
+        added = set(reply.passed_over)
+        for other in [*self._ours.by_case.values(), *self._theirs.by_case.values()]:
+            if other.path != reply.path:
+                continue
+            if not other.carried:
+                added -= set(other.passed_over)
+            elif other.kind == records.TEXT_AGAIN:
+                added &= set(other.passed_over)
+        return sorted(added)
 
     def _stray_places(self, reply: FieldReply) -> list[str]:
         """Return the reply's places that the other build has in any of its replies on that path.

@@ -32,6 +32,7 @@ _MODULES = (
     "fixed.long_prompt",
     "fixed.video",
     "fixed.many_images",
+    "keys",
     "tiers",
     "traffic",
     "endpoints",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from graphgate.engine.tiers import HOST, STORAGE
+from graphgate.steps.probes.judge import leaks
 from graphgate.steps.probes.judge.of_a_feature import FeatureJudge
 from graphgate.steps.probes.records import ProbeReply
 from graphgate.steps.probes.tiers.scenes import NOWHERE
@@ -13,7 +14,7 @@ class TiersJudge(FeatureJudge):
     """Adds to the rules of a fixed probe, by which each hit must equal its cold answer."""
 
     def of_the_feature(self) -> Iterator[Finding]:
-        yield from self._leaks()
+        yield from leaks.findings(self.evidence)
         reached = set()
         missed_cases = set()
         for alike in self._by_prompt():
@@ -47,18 +48,3 @@ class TiersJudge(FeatureJudge):
         if HOST in hit and sizes and sizes.tiers.is_linked:
             hit.add(STORAGE)
         return tiers <= hit
-
-    def _leaks(self) -> Iterator[Finding]:
-        """Fail the first request of each case that hit more of the cache than was its own."""
-        for case in self.evidence.cases:
-            for reply in case.asked:
-                if reply.most_cached is None or reply.cached_tokens <= reply.most_cached:
-                    continue
-                yield Finding(
-                    verdict="fail",
-                    kind="cache_leak",
-                    facts={"case": case.name, "scene": reply.scene, "cached": reply.cached_in},
-                    request=reply.as_scene(),
-                    symptom=(case.name, *sorted(reply.cached_in)),
-                )
-                break
