@@ -13,6 +13,7 @@ from graphgate.reports import sentences
 from graphgate.steps.probes.endpoints import catalogue, requests
 from graphgate.steps.probes.endpoints.requests import Request
 from graphgate.steps.probes.records import ProbeReply
+from graphgate.store.variant_folder import VariantFolder
 from graphgate.verdict import judge
 from made_runs import make
 
@@ -157,3 +158,11 @@ def test_only_a_switch_that_adds_to_a_reply_must_leave_the_answer_alone():
     settings = {"logprobs": [False], "stream": [True], "return_x": [True], "ignore_eos": [True]}
     switched = requests.switched(first, Description(settings=settings))
     assert [request.like for request in switched] == [first, None]
+
+
+def test_a_request_that_an_interrupted_run_never_sent_is_not_lost(tmp_path):
+    folder = make(tmp_path, {"base": scene()[:1]}, other_build={"base": scene()})
+    variant = VariantFolder.all_in(folder)["base"]
+    variant.state.done = []
+    variant.save()
+    assert judge(folder).verdict == "error"

@@ -93,6 +93,8 @@ class EndpointsJudge(Judge):
             verdict = "warn"  # a release changes its interface on purpose
         ours = {reply.case: reply for reply in self.evidence.replies}
         for case, their_reply in theirs.replies.items():
+            if not (case in ours or variant.is_done):  # its turn may not have come
+                continue
             unlike = self._beside(ours.get(case), their_reply)
             if unlike:
                 beside = {"verdict": verdict, "side": "build", "may_be_either_side": case in ours}
