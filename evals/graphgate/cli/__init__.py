@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that all start quickly."""
 
+import gc
 import io
 import sys
 import traceback
@@ -70,6 +71,7 @@ _add_commands()
 
 def main() -> NoReturn:
     """Run the command line. An error never exits with 1, as that means wrong answers."""
+    gc.set_threshold(50_000)  # imports and records make many objects, and little garbage
     secrets.learn_environment()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a model's text, in an ASCII locale

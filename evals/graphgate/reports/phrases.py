@@ -21,6 +21,7 @@ Phrase = Literal["what", "detail", "next", "reach"]
 
 _TITLES = {"gsm8k": "GSM8K", "mmmu_pro": "MMMU-Pro", "ocrbench": "OCRBench"}
 _MOST_ITEMS = 12  # result.json has them all
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # the compiled one is much quicker
 
 
 def title(eval_name: str) -> str:
@@ -88,7 +89,7 @@ def table() -> dict[str, dict[Phrase, str]]:
     """Return the templates of every kind of finding."""
     entries: dict[str, dict[Phrase, str]] = {}
     for file in Path(__file__).with_name("findings").glob("*.yaml"):
-        entries |= yaml.safe_load(file.read_bytes())
+        entries |= yaml.load(file.read_bytes(), _LOADER)
     return entries
 
 
