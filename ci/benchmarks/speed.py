@@ -17,28 +17,23 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
-import faults
 from builds import Checkout
+from edits import Replacement, apply
+from faults import read_faults
 
 EARLIER = "4e2efd6"
 RELEASE = "0.5.23"  # the newest that both know
 REPOSITORY = Path(__file__).resolve().parents[2]
-HARMLESS = yaml.safe_load(faults.EDITS.read_text())["refactor-qwen3-vl"]["edits"]
+HARMLESS = read_faults()["refactor-qwen3-vl"].replacements
 FOR_ANOTHER_DEVICE = [
-    {
-        "file": "srt/hardware_backend/npu/allocator_npu.py",
-        "old": "self.roundup = page_size - 1",
-        "new": "self.roundup = -1 + page_size",
-    }
+    Replacement("srt/hardware_backend/npu/allocator_npu.py", "= page_size - 1", "= -1 + page_size")
 ]
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    edits: list[dict[str, str]]
+    edits: list[Replacement]
     verdict: str
     goal: float  # the most of the earlier graphgate's time that it may take
     moves_main: bool = False
@@ -82,11 +77,11 @@ def move_main(checkout: Checkout) -> None:
     checkout.append("srt/utils/common.py", f"\n_MOVED_AT = {time.time_ns()}\n", "Move main")
 
 
-def edit(checkout: Checkout, edits: list[dict[str, str]]) -> None:
+def edit(checkout: Checkout, edits: list[Replacement]) -> None:
     """Make these the only edits. A new comment keeps the cache from having that build already."""
     checkout.git("reset", "-q", "--hard")
-    faults.apply(checkout.package, edits)
-    with (checkout.package / edits[0]["file"]).open("a") as file:
+    apply(checkout.package, edits)
+    with (checkout.package / edits[0].file).open("a") as file:
         file.write(f"# {time.time_ns()}\n")
 
 

@@ -50,7 +50,7 @@ class Run:
         self.plan = plan
         self.folder = RunFolder(plan.request.folder)
         self.manifest = make_manifest(plan, names or planned(plan), for_comparison, bool(baseline))
-        self.progress = Progress(prefix, beside.progress if beside else None)
+        self.progress: Progress = Progress(prefix, beside.progress if beside else None)
         self.stopped: Stop | None = None
         self._baseline = baseline
         self._steps = all_steps()

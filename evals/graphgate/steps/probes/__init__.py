@@ -14,11 +14,10 @@ from graphgate.engine.flags import CPU_LAUNCHER
 from graphgate.errors import Problem, suggest
 from graphgate.plan import Plan
 from graphgate.plan.outline import Outline
-from graphgate.steps.probes import counting, drift, measures, older_sides, records, table
+from graphgate.steps.probes import agreement, counting, drift, measures, older_sides, records, table
 from graphgate.steps.probes.asking import oracle
 from graphgate.steps.probes.early_stop import EarlyStop, FailWatch
 from graphgate.steps.probes.explain import examples, tracing
-from graphgate.steps.probes.judge import agreement
 from graphgate.steps.probes.judge.evidence import VariantEvidence
 from graphgate.steps.probes.judge.their_replies import TheirReplies
 from graphgate.steps.probes.judging import judge_probes

@@ -2,8 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection
 
-from graphgate.steps.probes import drift, records, table
-from graphgate.steps.probes.judge import agreement
+from graphgate.steps.probes import agreement, drift, records, table
 from graphgate.steps.probes.judge.evidence import VariantEvidence
 from graphgate.steps.probes.judge.their_replies import TheirReplies
 from graphgate.steps.probes.judging import judge_probes

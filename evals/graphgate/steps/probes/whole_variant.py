@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from graphgate.steps.probes import measures, records, table
-from graphgate.steps.probes.judge import agreement
+from graphgate.steps.probes import agreement, measures, records, table
 from graphgate.steps.probes.judge.evidence import VariantEvidence
 from graphgate.steps.probes.probe import IMAGES
 from graphgate.steps.probes.records import ProbeReply
