@@ -103,13 +103,13 @@ def orders_of(package, change, **manifest):
     return watching.orders_for(plan, None, SimpleNamespace(**manifest))
 
 
-def measured(tmp_path, *edits, files=None, script=SCRIPT):
+def measured(tmp_path, *edits, module=MODULE, files=None, script=SCRIPT):
     """Return what is left of an edit once both sides have run."""
-    text = MODULE
+    text = module
     for old, new in edits:
         assert old in text
         text = text.replace(old, new)
-    before = {"sglang/__init__.py": "", "sglang/m.py": MODULE, "sglang/other.py": OTHER}
+    before = {"sglang/__init__.py": "", "sglang/m.py": module, "sglang/other.py": OTHER}
     difference_of(tmp_path, before, before | {"sglang/m.py": text} | (files or {}))
     difference = Difference.between(tmp_path / "old/sglang", tmp_path / "new/sglang")
     change = compare.changed_lines(difference)
@@ -205,6 +205,127 @@ def test_a_line_that_ran_is_not_yet_tested(tmp_path, old, new, expected):
 )
 def test_what_was_put_to_the_test_or_only_reworded_has_no_gap(tmp_path, edits):
     assert gaps(tmp_path, *edits) == []
+
+
+def of_a_function(tmp_path, body, old, new, call, top=""):
+    """Return the gaps of one edit to a function `f(a, b)` of its own, after one call."""
+    assert old in top + body
+    lines = textwrap.indent(body, "    ")
+    text = f"{top}\n\ndef f(a, b):\n    r = 0\n{lines}\n    return r\n"
+    edited = f"{top.replace(old, new)}\n\ndef f(a, b):\n    r = 0\n"
+    edited += f"{textwrap.indent(body.replace(old, new), '    ')}\n    return r\n"
+    script = f"from sglang.m import *; {call}"
+    return gaps(tmp_path, (text, edited), module=text, script=script)
+
+
+TWO_IFS = "if a:\n    r += 1\nif b:\n    r += 2"
+
+
+@pytest.mark.parametrize(
+    ("body", "old", "new", "call", "expected"),
+    [
+        (TWO_IFS, "if b", "elif b", "f(0, 0)", "true a"),
+        (TWO_IFS, TWO_IFS, "if b:\n    r += 1\nif a:\n    r += 2", "f(0, 0)", "true b"),
+        ("if a > r:\n    r += 3", "if", "while", "f(0, 0)", "true a > r"),
+        ("if a:\n    r += 1\nr += 2", "\nr += 2", "\n    r += 2", "f(1, 0)", "false a"),
+        ("if a:\n    r += 1\n    r += 2", "    r += 2", "r += 2", "f(1, 0)", "old false a"),
+        (
+            "b.sort()\nif a:\n    return b",
+            "b.sort()\nif a:\n    return b",
+            "if a:\n    return b\nb.sort()",
+            "f(0, [])",
+            "true a",
+        ),
+        ("if a: return 1", "1", "2", "f(0, 0)", "true a"),
+        ("r = a in ('x', 'y')", "'x', 'y'", "'x',", "f('x', 0); f('z', 0)", "old matched a == 'y'"),
+        ("r = a.get('k', 1)", "1", "2", "f({'k': 0}, 0)", "matched a.get('k', 2) == 2"),
+        ("r = getattr(a, 'k', 1 if b else 2)", "2", "3", "f(0, 1)", "evaluated 3"),
+        ("match a:\n    case 1 if b:\n        r = 1", " if b", "", "f(1, 1)", "old false b"),
+    ],
+)
+def test_an_edit_to_the_way_to_a_line_needs_its_other_case(
+    tmp_path, body, old, new, call, expected
+):
+    assert expected in of_a_function(tmp_path, body, old, new, call)
+
+
+SCALED = """
+class A:
+    def __init__(self):
+        self.scale = 1
+    def use(self):
+        return self.scale
+class B:
+    def __init__(self):
+        self.scale = 5
+    def use(self):
+        return self.scale
+"""
+
+
+@pytest.mark.parametrize(
+    ("top", "body", "old", "new", "expected"),
+    [
+        ("T = {'x': 1, 'y': 2}", "r = T['x']", "2", "3", "read T['y']"),
+        ("T = ['x', 'y']", "r = 'x' in T", ", 'y'", "", "old read T['y']"),
+        (
+            "import logging\nlogger = logging\nK = 1",
+            "logger.debug(K)\nif a:\n    r = K",
+            "K = 1",
+            "K = 2",
+            "read K",
+        ),
+        ("from math import sin as g", "if a:\n    r = g(1)", "sin", "cos", "read g"),
+        (SCALED, "A()\nr = B().use()", "scale = 1", "scale = 2", "read scale"),
+        (SCALED, "r = B().use()", "class A:", "class A(dict):", "used A"),
+        (
+            "def g(a, mode=0):\n    return a and mode",
+            "r = g(a, mode=1)",
+            ", mode=1",
+            "",
+            "old read mode",
+        ),
+        (
+            "def big(x):\n    return x > 5",
+            "if a > 5:\n    r = 1",
+            "if a > 5",
+            "if big(b)",
+            "true big(b)",
+        ),
+    ],
+)
+def test_a_name_must_be_put_to_the_use_that_changed(tmp_path, top, body, old, new, expected):
+    assert expected in of_a_function(tmp_path, body, old, new, "f(0, 0)", top)
+
+
+@pytest.mark.parametrize(
+    ("body", "old", "new"),
+    [
+        ("w = b * 2\na.w = w", "b * 2", "2 * b"),
+        ("if len(a.x) > 0:\n    r = 1", "len(a.x) > 0", "a.x"),
+        ("if b == 1 or b == 2:\n    r = 1", "b == 1 or b == 2", "b in (1, 2)"),
+        (
+            "r = a.d['k'] if 'k' in a.d else None",
+            "a.d['k'] if 'k' in a.d else None",
+            "a.d.get('k')",
+        ),
+        (
+            "if b:\n    r = 1\n    a.w = r\nreturn r",
+            "if b:\n    r = 1\n    a.w = r",
+            "if b:\n    a.w = 1\n    r = 1",
+        ),
+        (
+            "for i in range(len(a.x)):\n    if a.x[i]:\n        r = 1",
+            "i in range(len(a.x)):\n    if a.x[i]",
+            "x in a.x:\n    if x",
+        ),
+    ],
+)
+def test_a_refactor_of_lines_that_run_has_no_gap_though_a_test_goes_one_way(
+    tmp_path, body, old, new
+):
+    call = "import types; f(types.SimpleNamespace(x=[1], d={}), 1)"
+    assert of_a_function(tmp_path, body, old, new, call) == []
 
 
 FINISH = MODULE[MODULE.index("def finish") : MODULE.index("def _spare")]

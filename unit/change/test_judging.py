@@ -4,8 +4,9 @@ import pytest
 
 from change.made_changes import EAGER, FILE, GRAPH, change_of, run_of
 from graphgate import InputError, verdict
+from graphgate.change.demands import Demand, Hook
 from graphgate.reports import sentences, write_reports
-from graphgate.store.records import Omission, Scope
+from graphgate.store.records import Lead, Omission, Scope
 from graphgate.store.result import LineCount
 from graphgate.store.variant_folder import VariantFolder
 
@@ -137,3 +138,51 @@ def test_a_fault_that_main_has_too_only_warns_where_twins_were_chosen(
     assert result.verdict == expected
     if not only_the_change:
         assert result.variants["graph"].origin == "inherited"
+
+
+def demanding(tmp_path, *demands, leads=(), marks_on_main=()):
+    """Judge a run with no suite whose changed line ran, and which has these demands."""
+    scope = Scope(leads=list(leads))
+    change = change_of(tmp_path, RAN)
+    folder = run_of(
+        tmp_path / "run", change, only_the_change=True, scope=scope, demands=list(demands)
+    )
+    on_main = VariantFolder.all_in(folder.against)["base"]
+    on_main.lines_log.write_text("".join(f"{mark} {FILE}\n" for mark in marks_on_main))
+    return judged(folder)
+
+
+def demand(way, mark, **fields):
+    hooks = (Hook(file=FILE, way=way, mark=mark),)
+    return Demand(file=FILE, line=9, way=way, code="x < 0", hooks=hooks, **fields)
+
+
+def test_a_condition_that_went_one_way_is_quoted_with_what_it_takes(tmp_path):
+    place = {"file": FILE, "line": 9, "is_removed": False, "way": "true", "code": "x < 0"}
+    lead = Lead(**place, settings=["--enable-symm-mem"], obstacle="gpu")
+    result, said = demanding(tmp_path, demand("true", 99), demand("false", 9), leads=[lead])
+    assert result.exit_code == 3
+    assert f"{FILE}:9: `x < 0` was never true. That takes --enable-symm-mem, which only a" in said
+
+
+def test_a_condition_that_went_neither_way_was_never_evaluated(tmp_path):
+    _, said = demanding(tmp_path, demand("true", 99), demand("false", 98))
+    assert "`x < 0` was never evaluated" in said
+
+
+def test_a_pass_counts_the_conditions_that_went_both_ways(tmp_path):
+    result, said = demanding(tmp_path, demand("true", 8), demand("false", 9))
+    assert result.verdict == "pass"
+    assert "the changed condition went both ways" in said
+
+
+def test_a_pass_does_not_wait_for_what_is_only_hoped_for(tmp_path):
+    result, _ = demanding(tmp_path, demand("in use", 99, is_optional=True))
+    assert result.verdict == "pass"
+
+
+@pytest.mark.parametrize(("marks_on_main", "expected"), [([9], "pass"), ([], "error")])
+def test_only_the_other_build_can_show_that_deleted_code_ran(tmp_path, marks_on_main, expected):
+    deleted = demand("ran", 9, is_removed=True)  # our own line 9 ran
+    result, _ = demanding(tmp_path, deleted, marks_on_main=marks_on_main)
+    assert result.verdict == expected

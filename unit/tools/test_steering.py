@@ -135,16 +135,16 @@ def test_no_key_is_switched_on_a_twin_that_transformers_lacks(tmp_path):
             f"{SUM}; tensor_model_parallel_all_reduce(final_hidden_states)",
             ("tiny-random-gpt-oss", "tp2"),
         ),
-        (
-            "srt/mem_cache/radix_cache.py",
-            "self.is_bigram = is_bigram",
-            "self.is_bigram = bool(is_bigram)",
-            ("cpu-qwen3-vl", "eagle3"),
-        ),
     ],
 )
 def test_a_line_that_did_nothing_is_also_run_where_it_does(tmp_path, name, old, new, expected):
     assert expected in picks(tmp_path, (name, old, new), left="hopes")
+
+
+def test_a_field_that_only_another_family_sets_gets_that_family(tmp_path):
+    old = 'self.config, "final_logit_softcapping", None'
+    edit = "srt/layers/logits_processor.py", old, old.replace("softcapping", "cap")
+    assert picks(tmp_path, edit, left="demands")[1][0] == "cpu-gemma4"
 
 
 def test_a_switch_for_the_bos_gets_a_twin_whose_tokenizer_adds_one(tmp_path):

@@ -1,9 +1,11 @@
 """Works out what must be seen of a change before a run with no suite may pass it."""
 
 import ast
+import itertools
 from collections.abc import Iterator
 
-from graphgate.change import compare, meaning, parts, reads, removals
+from graphgate.change import compare, definitions, entries, parts, paths, reads, removals
+from graphgate.change.definitions import Definitions
 from graphgate.change.demands import Demand, Hook, Way
 from graphgate.change.difference import Difference
 from graphgate.change.lines import Change
@@ -12,6 +14,9 @@ from graphgate.change.parts import Part, span_of
 from graphgate.change.searching import PackageSearch
 from graphgate.change.sides import Side
 from graphgate.change.source import Source
+from graphgate.change.statements import Statement
+
+_Def = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def of_change(change: Change, difference: Difference) -> list[Demand]:
@@ -21,15 +26,11 @@ def of_change(change: Change, difference: Difference) -> list[Demand]:
     new_package = PackageSearch(difference.new_package)
     added: dict[str, list[ast.stmt]] = {}
     removed: dict[str, list[ast.stmt]] = {}
-    new_names: set[str] = set()
-    old_names: set[str] = set()
     for file in files:
         added[file.name] = file.new.nodes_of(file.added)
         removed[file.name] = file.old.nodes_of(removals.in_use(file, old_package))
-        new_names |= meaning.names_lacking_in(file.old, file.added)
-        old_names |= meaning.names_lacking_in(file.new, file.removed)
-    ours = Wording([node for nodes in added.values() for node in nodes], new_names)
-    theirs = Wording([node for nodes in removed.values() for node in nodes], old_names)
+    ours = _wording(added, [(file.new, file.old, file.added) for file in files])
+    theirs = _wording(removed, [(file.old, file.new, file.removed) for file in files])
 
     demands = removals.of_files(files, old_package)
     for file in files:
@@ -37,12 +38,31 @@ def of_change(change: Change, difference: Difference) -> list[Demand]:
         old = Side(file.name, file.old, True, (), theirs, ours)
         for node in added[file.name]:
             demands += _of_statement(new, node, new_package)
-            is_def = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-            if is_def and not file.new.is_in_a_kernel(node):
-                demands += reads.of_defaults(new, node, removed[file.name])  # type: ignore[arg-type]
+            if isinstance(node, ast.ClassDef):
+                demands += reads.of_a_class(new, node, new_package)
+            elif isinstance(node, _Def) and not file.new.is_in_a_kernel(node):
+                demands += reads.of_defaults(new, node, removed[file.name])
         for node in removed[file.name]:
             demands += _of_statement(old, node, new_package)
+        for side, test in paths.regrouped(new, old, added[file.name] + removed[file.name]):
+            demands += _of_a_whole_test(side, test)
     return list(dict.fromkeys(demands))
+
+
+def _wording(
+    nodes: dict[str, list[ast.stmt]], files: list[tuple[Source, Source, list[Statement]]]
+) -> Wording:
+    """Read one side of a change. Each file has that side, the other, and the changed statements."""
+    statements = [node for of_file in nodes.values() for node in of_file]
+    own_names: set[str] = set()
+    renamed: list[ast.stmt] = []  # functions, which are no changed statements on the old side
+    for source, other, changed in files:
+        headers = [each for each in source.statements if each.is_def and each not in changed]
+        lacking = definitions.names_lacking_in(other, headers)
+        renamed += source.nodes_of(each for each in headers if each.name in lacking)
+        own_names |= definitions.names_lacking_in(other, changed)
+        own_names |= {name for each in headers for name in (each.name, f".{each.name}")} & lacking
+    return Wording(statements, Definitions(statements + renamed, own_names))
 
 
 def hooks_throughout(file: str, source: Source) -> list[Hook]:
@@ -54,6 +74,9 @@ def hooks_throughout(file: str, source: Source) -> list[Hook]:
         for part in parts.of_statement(node):
             for way in _ways_open_to(part):
                 hooks.append(Hook.at(file, way, span_of(part.node), is_tested=part.is_tested))
+        for inner in parts.headings(node):
+            for value, key in entries.matches_in(inner):
+                hooks.append(Hook.at(file, "matched", span_of(value), key=key))
     return hooks
 
 
@@ -84,9 +107,11 @@ def _of_statement(side: Side, node: ast.stmt, package: PackageSearch) -> Iterato
             yield from _of_a_kernels_condition(side, node)
         return
 
-    is_a_loop = isinstance(node, ast.For | ast.AsyncFor)
-    if is_a_loop and not side.other.has_code(node.iter, side.wording):  # type: ignore[attr-defined]
-        yield side.shown_by("entered", node.iter, node.body[0])  # type: ignore[attr-defined]
+    holder = side.source.holders[node]
+    if isinstance(holder, ast.If) and holder.lineno == node.lineno:  # as in `if x: return`
+        yield from _of_a_whole_test(side, holder)
+    if isinstance(node, ast.For) and not side.other.has_code(node.iter, side.wording):
+        yield from side.shown_by("entered", node.iter, node.body)
     for part in all_parts:
         if part in altered:
             yield from _of_condition(side, node, part)
@@ -98,6 +123,17 @@ def _of_statement(side: Side, node: ast.stmt, package: PackageSearch) -> Iterato
         if part.role == "compound" and any(_holds(part, condition) for condition in altered):
             yield from _of_condition(side, node, part)
     yield from reads.of_statement(side, node, package)
+
+
+def _of_a_whole_test(side: Side, statement: ast.If | ast.While) -> Iterator[Demand]:
+    """Demand that a test has gone both ways, whichever way its parts went."""
+    if side.source.is_in_a_kernel(statement):
+        yield from _of_a_kernels_condition(side, statement)
+        return
+    for whole in itertools.islice(parts.of_statement(statement), 1):
+        for demand in _of_condition(side, statement, whole):
+            if demand.way != "equal":
+                yield demand
 
 
 def _of_condition(side: Side, statement: ast.stmt, part: Part) -> Iterator[Demand]:
@@ -125,11 +161,10 @@ def _of_value(side: Side, part: Part) -> Iterator[Demand]:
         yield side.of_part("in use", part, is_optional=True)
 
 
-def _of_a_kernels_condition(side: Side, node: ast.If) -> Iterator[Demand]:
+def _of_a_kernels_condition(side: Side, node: ast.If | ast.While) -> Iterator[Demand]:
     """Demand the blocks of a kernel's `if`, as only its lines can be recorded."""
-    yield side.shown_by("true", node.test, node.body[0])
-    if node.orelse:
-        yield side.shown_by("false", node.test, node.orelse[0])
+    yield from side.shown_by("true", node.test, node.body)
+    yield from side.shown_by("false", node.test, node.orelse)
 
 
 def _way_raises(source: Source, statement: ast.If, is_true: bool) -> bool:

@@ -3,7 +3,7 @@
 demanding.py makes these records. A server's hooks note their marks in lines.log, as for a line.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -21,6 +21,8 @@ Way = Literal[
     "evaluated",  # a branch within a statement
     "entered",  # a loop
     "equal",  # the two sides of a comparison whose edge has moved
+    "matched",  # a value was one that a list has gained or lost, or was a lookup's new default
+    "used",  # a class
     "default",  # a parameter was left to it
     "read",  # a constant, a field or a variable
     "set",  # a value that is handed on was not None
@@ -36,14 +38,16 @@ class Hook(BaseModel, frozen=True):
     way: Way
     mark: int
     span: Span = WHOLE_FILE
-    name: str = ""  # what is read within the span
+    name: str = ""  # what is read within the span: a variable, or with a dot an attribute
+    key: str | int | None = None  # the entry of it that is looked up, or the value to be matched
+    owner: str = ""  # the class of the object whose attribute it must be
     is_tested: bool = True  # Python asks for its truth. If not, it may be a tensor's mask
 
     @classmethod
-    def at(cls, file: str, way: Way, span: Span, name: str = "", is_tested: bool = True) -> "Hook":
+    def at(cls, file: str, way: Way, span: Span, **more: Any) -> "Hook":
         """Make a hook whose mark depends on its place alone, so that two changes can share it."""
-        mark = _FIRST_MARK + int(files.digest_of([way, span, name])[:12], 16)
-        return cls(file=file, way=way, mark=mark, span=span, name=name, is_tested=is_tested)
+        mark = _FIRST_MARK + int(files.digest_of([way, span, more])[:12], 16)
+        return cls(file=file, way=way, mark=mark, span=span, **more)
 
 
 class Demand(BaseModel, frozen=True):

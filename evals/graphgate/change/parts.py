@@ -38,6 +38,9 @@ def of_statement(statement: ast.stmt) -> Iterator[Part]:
     if isinstance(statement, ast.If | ast.While):
         yield from of_test(Part("compound", statement.test, decides=statement.body[0]))
         return
+    for case in getattr(statement, "cases", ()):
+        if case.guard:
+            yield from of_test(Part("compound", case.guard, decides=case.body[0]))
     if isinstance(statement, ast.Assert):  # only one of its ways goes on
         return
     for field, value in ast.iter_fields(statement):
@@ -49,22 +52,24 @@ def of_statement(statement: ast.stmt) -> Iterator[Part]:
                 yield from _of_value(child, is_handed_on)
 
 
-def of_test(test: Part) -> Iterator[Part]:
-    """Yield the conditions in a test, and the parts inside those."""
+def of_test(test: Part, *, with_inner: bool = True) -> Iterator[Part]:
+    """Yield the conditions in a test, and with `with_inner` the parts inside those."""
     node = test.node
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-        yield from of_test(replace(test, node=node.operand, is_negated=not test.is_negated))
+        operand = replace(test, node=node.operand, is_negated=not test.is_negated)
+        yield from of_test(operand, with_inner=with_inner)
     elif isinstance(node, ast.BoolOp):
         if test.role == "compound":
             yield test
         operator = _operator(node, test.is_negated)
-        for operand in node.values:
-            yield from of_test(replace(test, role="condition", node=operand, operator=operator))
+        for value in node.values:
+            operand = replace(test, role="condition", node=value, operator=operator)
+            yield from of_test(operand, with_inner=with_inner)
     elif not isinstance(node, ast.Constant):
         yield replace(test, role="condition")
-        if isinstance(node, ast.IfExp):
+        if with_inner and isinstance(node, ast.IfExp):
             yield from _of_value(node)
-        else:
+        elif with_inner:
             yield from _inside(node)
 
 
@@ -100,8 +105,10 @@ def _of_value(node: ast.AST, is_handed_on: bool = False) -> Iterator[Part]:
         case ast.Name(ctx=ast.Load()) | ast.Attribute(ctx=ast.Load()):
             yield Part("value", node, is_handed_on=is_handed_on)
             yield from _inside(node)
-        case ast.Call(ast.Name("getattr"), [_, ast.Constant(), *_]):
+        case ast.Call(ast.Name("getattr"), [_, ast.Constant(), *default]):
             yield Part("value", node, is_handed_on=is_handed_on)
+            for inner in default:
+                yield from _of_value(inner)
         case _ if isinstance(node, _COMPREHENSIONS):
             yield from _of_comprehension(node)
         case _:
@@ -136,6 +143,17 @@ def _inside(node: ast.AST, is_handed_on: bool = False) -> Iterator[Part]:
         else:
             holds_it = is_handed_on and isinstance(node, ast.Tuple | ast.Dict)
             yield from _of_value(child, holds_it or isinstance(node, ast.Call | ast.keyword))
+
+
+def headings(statement: ast.stmt) -> Iterator[ast.AST]:
+    """Yield every node of a statement, but for those of the blocks under it."""
+    waiting: list[ast.AST] = [statement]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        for child in ast.iter_child_nodes(node):
+            if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
+                waiting.append(child)
 
 
 def name_in(node: ast.AST) -> str:

@@ -4,38 +4,37 @@ import ast
 import re
 from collections.abc import Iterator
 
+from graphgate.change import entries, readers
 from graphgate.change.demands import WHOLE_FILE, Demand, Hook, Span
-from graphgate.change.meaning import headings
-from graphgate.change.parts import name_in, span_of
+from graphgate.change.entries import Key
+from graphgate.change.parts import headings, name_in, span_of
 from graphgate.change.reach.index import is_of_one_model
 from graphgate.change.searching import PackageSearch
 from graphgate.change.sides import Side
 
-# Any server reads a name that so many files do, and there is no telling whose it then is.
-_MOST_FILES = 15
 _MAKES_AN_OBJECT = re.compile(r"_?[A-Z]\w*|cls|replace")
+# Only a kernel's compiler or a type checker reads these, and no hook sees that.
+_NOT_FOR_PYTHON = re.compile(r"constexpr|= (\w+\.)?(Union|Optional|Literal|Callable|[A-Z]\w+)\[")
 _Def = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def of_statement(side: Side, statement: ast.stmt, package: PackageSearch) -> Iterator[Demand]:
     """Yield the demands on the names that a changed statement sets, and on its other words."""
-    function = side.source.function_of(statement)
-    for target in _targets(statement):
-        if isinstance(target, ast.Attribute):
-            yield from _of_a_field(side, statement, target.attr, package)
-        elif function:
-            yield from _of_a_variable(side, target, name_in(target), function)
-        else:
-            yield from _of_a_field(side, statement, name_in(target), package, may_be_bare=True)
+    for target, keys in _targets(side, statement):
+        for key in keys:
+            yield from _of_a_target(side, statement, target, key, package)
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        yield from _of_an_import(side, statement, package)
     for node in headings(statement):
+        yield from entries.of_lookups(side, node)
         match node:
             case ast.Call(called):
                 yield from _of_keywords(side, node, package)
                 if isinstance(called, ast.Name) and not side.other.has_name(called, side.wording):
                     yield side.demand("called", called, is_optional=True)
-            case ast.Constant(str(key)) if key.isidentifier():
+            case ast.Constant(str(word)) if word.isidentifier():
                 if not side.other.has_code(node, side.wording):
-                    yield side.demand("in use", node, code=key, is_optional=True)
+                    yield side.demand("in use", node, code=word, is_optional=True)
 
 
 def of_defaults(side: Side, function: _Def, earlier: list[ast.stmt]) -> Iterator[Demand]:
@@ -48,78 +47,132 @@ def of_defaults(side: Side, function: _Def, earlier: list[ast.stmt]) -> Iterator
             if name not in old_defaults:
                 continue
             if side.wording.texts_of(default).isdisjoint(side.other.texts_of(old_defaults[name])):
-                hook = Hook.at(side.file, "default", span_of(function), name)
+                hook = Hook.at(side.file, "default", span_of(function), name=name)
                 yield side.demand("default", default, hook, code=name)
-                yield from _of_a_variable(side, default, name, function)
+                yield from _of_a_variable(side, default, name, None, function)
+
+
+def of_a_class(side: Side, a_class: ast.ClassDef, package: PackageSearch) -> Iterator[Demand]:
+    """Demand a use of a class whose bases or decorators have changed: a call, or else its name."""
+    hooks = []
+    for member in a_class.body:
+        if isinstance(member, _Def):
+            mark = side.source.marks(side.source.by_line[member.lineno])[0]
+            hooks.append(Hook(file=side.file, way="ran", mark=mark))
+    if hooks:
+        yield side.demand("used", a_class, *hooks, code=a_class.name)
+    else:
+        yield from _in_the_package(side, a_class, [a_class.name, f".{a_class.name}"], package)
+
+
+def _of_a_target(
+    side: Side, statement: ast.stmt, target: ast.expr, key: Key | None, package: PackageSearch
+) -> Iterator[Demand]:
+    """Demand that one name which a statement sets is read, or one entry of it."""
+    name = name_in(target)
+    function = side.source.function_of(statement)
+    if isinstance(target, ast.Attribute):
+        holder = side.source.holders[function] if function else None
+        is_its_own = isinstance(holder, ast.ClassDef) and name_in(target.value) == "self"
+        owner = getattr(holder, "name", "") if is_its_own else ""
+        yield from _in_the_package(side, statement, [f".{name}"], package, key, owner)
+    elif function:
+        yield from _of_a_variable(side, target, name, key, function)
+    elif not _NOT_FOR_PYTHON.search(ast.unparse(statement)):
+        yield from _in_the_package(side, statement, [name, f".{name}"], package, key)
+
+
+def _of_an_import(
+    side: Side, statement: ast.Import | ast.ImportFrom, package: PackageSearch
+) -> Iterator[Demand]:
+    """Demand that a name which an import now binds to another object is read."""
+    before: dict[str, str] = {}
+    for node in side.other.nodes():
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            before |= _bound_by(node)
+    for name, origin in _bound_by(statement).items():
+        if side.is_removed or before.get(name, origin) == origin:
+            continue
+        has_only_moved = readers.is_one_object(before[name], origin, package)
+        if not has_only_moved and readers.of_name(side.file, [name], package).count(side.file):
+            hook = Hook.at(side.file, "read", WHOLE_FILE, name=name)
+            yield side.demand("read", statement, hook, code=name)
+
+
+def _bound_by(statement: ast.Import | ast.ImportFrom) -> dict[str, str]:
+    """Return the names that an import binds, each with the full name of its object."""
+    module = getattr(statement, "module", None)
+    bound = {}
+    for alias in statement.names:
+        bound[alias.asname or alias.name] = f"{module}.{alias.name}" if module else alias.name
+    return bound
 
 
 def _of_keywords(side: Side, call: ast.Call, package: PackageSearch) -> Iterator[Demand]:
-    """Demand that a field which an object is made with is read, and hope that a switch is used."""
+    """Demand that the field or the parameter which a keyword sets is read."""
     for keyword in call.keywords:
         if not keyword.arg or side.other.has_argument(keyword, side.wording):
             continue
         if _MAKES_AN_OBJECT.fullmatch(name_in(call.func)):
-            yield from _of_a_field(side, keyword.value, keyword.arg, package)
-        elif isinstance(keyword.value, ast.Constant):
+            yield from _in_the_package(side, keyword.value, [f".{keyword.arg}"], package)
+            continue
+        for file, function in readers.of_parameter(name_in(call.func), keyword.arg, package):
+            hook = Hook.at(file, "read", span_of(function), name=keyword.arg)
+            yield side.demand("read", keyword.value, hook, code=keyword.arg)
+        if isinstance(keyword.value, ast.Constant):
             yield side.demand("in use", keyword.value, code=keyword.arg, is_optional=True)
 
 
-def _of_a_variable(side: Side, node: ast.expr, name: str, function: _Def) -> Iterator[Demand]:
+def _of_a_variable(
+    side: Side, node: ast.expr, name: str, key: Key | None, function: _Def
+) -> Iterator[Demand]:
     """Demand that a function reads one of its variables, after this line if it can."""
-    lines = []
+    lines = set()
     for other in ast.walk(function):
-        is_read = isinstance(other, ast.Name) and isinstance(other.ctx, ast.Load)
-        if is_read and name_in(other) == name:
-            lines.append(other.lineno)  # type: ignore[attr-defined]
-    lines = [line for line in lines if line not in side.source.harmless and line != node.lineno]
+        if isinstance(other, ast.Name) and isinstance(other.ctx, ast.Load) and other.id == name:
+            lines.add(other.lineno)
+    own_lines = side.source.by_line[node.lineno].words_by_line
+    lines -= side.source.harmless | own_lines.keys()
     if side.is_removed or not lines:
         return
     span: Span = span_of(function)
     if max(lines) > node.lineno:
-        span = (node.lineno, 0, *span[2:])
-    yield side.demand("read", node, Hook.at(side.file, "read", span, name), code=name)
+        span = (max(own_lines) + 1, 0, *span[2:])
+    hook = Hook.at(side.file, "read", span, name=name, key=key)
+    yield side.demand("read", node, hook, code=_in_words(name, key))
 
 
-def _of_a_field(
+def _in_the_package(
     side: Side,
     node: ast.expr | ast.stmt,
-    name: str,
+    spellings: list[str],
     package: PackageSearch,
-    *,
-    may_be_bare: bool = False,
+    key: Key | None = None,
+    owner: str = "",
 ) -> Iterator[Demand]:
     """Demand that some file reads a field or a constant, and hope that the models which do are run.
 
     It is our build that has to read it, even if the change only took an assignment out.
     """
-    readers = _readers(side.file, name, may_be_bare, package)
-    of_models = [file for file in readers if is_of_one_model(file) and file != side.file]
-    for files, is_optional in ((readers, False), (of_models, True)):
-        if 0 < len(files) <= _MOST_FILES:
-            hooks = [Hook.at(file, "read", WHOLE_FILE, name) for file in files]
-            yield side.demand("read", node, *hooks, code=name, is_optional=is_optional)
-
-
-def _readers(home: str, name: str, may_be_bare: bool, package: PackageSearch) -> list[str]:
-    """Find the files that may read a name which `home` sets. Another model's `self` has its own."""
-    not_assigned = r"\b(?! *(:[^=\n]*)?=[^=])"
-    as_attribute = rf"\.{name}{not_assigned}|attr\([^()]*['\"]{name}['\"]"
-    bare = rf"(?<![\w.]){name}{not_assigned}"
-    readers: list[str] = []
-    for file, text in package.files_with(name):
-        if len(readers) > _MOST_FILES and not is_of_one_model(file):
+    all_files = readers.of_name(side.file, spellings, package)
+    of_models = [file for file in all_files if is_of_one_model(file) and file != side.file]
+    for files, is_optional in ((all_files, False), (of_models, True)):
+        if not 0 < len(files) <= readers.MOST_FILES:
             continue
-        text = "\n".join(row for row in text.split("\n") if name in row)
-        is_imported = file == home or re.search(rf"import .*\b{name}\b|(?m:^ +{name},$)", text)
-        if is_of_one_model(home) and is_of_one_model(file) and file != home:
-            text = text.replace(f"self.{name}", "")
-        if re.search(as_attribute, text) or (may_be_bare and is_imported and re.search(bare, text)):
-            readers.append(file)
-    return readers
+        hooks = []
+        for file in files:
+            for name in spellings:
+                hooks.append(Hook.at(file, "read", WHOLE_FILE, name=name, key=key, owner=owner))
+        code = _in_words(spellings[0].lstrip("."), key)
+        yield side.demand("read", node, *hooks, code=code, is_optional=is_optional)
 
 
-def _targets(statement: ast.stmt) -> Iterator[ast.Name | ast.Attribute]:
-    """Yield the names and attributes to which a statement gives a value."""
+def _in_words(name: str, key: Key | None) -> str:
+    return name if key is None else f"{name}[{key!r}]"
+
+
+def _targets(side: Side, statement: ast.stmt) -> Iterator[tuple[ast.expr, list[Key | None]]]:
+    """Yield the names that a statement assigns, with the keys of a table's changed entries."""
     waiting: list[ast.expr] = []
     match statement:
         case ast.Assign(targets):
@@ -127,11 +180,13 @@ def _targets(statement: ast.stmt) -> Iterator[ast.Name | ast.Attribute]:
         case ast.AugAssign(target) | ast.AnnAssign(target, _, ast.expr()):
             waiting.append(target)
     while waiting:
-        node = waiting.pop(0)
-        if isinstance(node, ast.Tuple):
-            waiting += node.elts
-        elif isinstance(node, ast.Name | ast.Attribute) and not name_in(node).startswith("__"):
-            yield node
+        match waiting.pop(0):
+            case ast.Tuple(elements):
+                waiting += elements
+            case ast.Subscript(table, ast.Constant(str(key))) if name_in(table):
+                yield table, [key]
+            case ast.Name() | ast.Attribute() as node if not name_in(node).startswith("__"):
+                yield node, [*entries.changed_keys(side, statement, name_in(node))] or [None]
 
 
 def _defaults(function: _Def) -> dict[str, ast.expr]:

@@ -1,7 +1,7 @@
 """One side of a changed file, as those who make demands on it need it."""
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from graphgate.change.demands import Demand, Hook, Way
@@ -59,7 +59,9 @@ class Side:
         hook = Hook.at(self.file, way, span_of(part.node), is_tested=part.is_tested)
         return self.demand(way, part.node, hook, is_optional=is_optional)
 
-    def shown_by(self, way: Way, node: ast.expr | ast.stmt, statement: ast.stmt) -> Demand:
-        """Demand something of `node` that is shown when a statement runs."""
-        mark = self.source.marks(self.source.by_line[statement.lineno])[0]
-        return self.demand(way, node, Hook(file=self.file, way="ran", mark=mark))
+    def shown_by(self, way: Way, node: ast.expr, block: list[ast.stmt]) -> Iterator[Demand]:
+        """Demand something of `node` that is shown when a block runs, unless that is only text."""
+        for statement in self.source.statements_on([each.lineno for each in block]).values():
+            mark = self.source.marks(statement)[0]
+            yield self.demand(way, node, Hook(file=self.file, way="ran", mark=mark))
+            return

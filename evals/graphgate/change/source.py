@@ -74,12 +74,12 @@ class Source:
         return holders
 
     def nodes_of(self, statements: Iterable[Statement]) -> list[ast.stmt]:
-        """Return the nodes of the tree for some statements. An `else` or a decorator has none."""
+        """Return the nodes of the tree for some statements. An `else` has none."""
         lines: set[int] = set()
         for statement in statements:
             lines.update(statement.words_by_line)
         nodes = [node for node in self.holders if isinstance(node, ast.stmt)]
-        return sorted((node for node in nodes if node.lineno in lines), key=lambda n: n.lineno)
+        return sorted((node for node in nodes if _heads(node, lines)), key=lambda n: n.lineno)
 
     def nodes_on(self, lines: Iterable[int]) -> list[ast.stmt]:
         """Return the innermost statement on each of these lines, each once and in order."""
@@ -97,7 +97,7 @@ class Source:
                 nodes[inner] = None
         return list(nodes)
 
-    def function_of(self, node: ast.stmt) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+    def function_of(self, node: ast.AST) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
         """Return the function in whose own body a statement stands, and not in a class's."""
         holder: ast.AST | None = self.holders[node]
         while holder and not isinstance(holder, ast.ClassDef):
@@ -190,17 +190,26 @@ def source_if_sound(content: bytes | None) -> Source:
 
 def blocks_of(node: ast.AST) -> list[ast.AST]:
     """Return the statements and the clauses directly under a statement, a clause or a module."""
-    children = []
+    children: list[ast.AST] = []
     for field in ("body", "orelse", "handlers", "finalbody", "cases"):
         children += getattr(node, field, ())
     return children
+
+
+def _heads(node: ast.stmt, lines: set[int]) -> bool:
+    """Say whether a statement, a class's decorator or a case starts on one of these lines."""
+    starts = [node.lineno, *(case.pattern.lineno for case in getattr(node, "cases", ()))]
+    if isinstance(node, ast.ClassDef):
+        starts += [decorator.lineno for decorator in node.decorator_list]
+    return not lines.isdisjoint(starts)
 
 
 def _has_line(node: ast.AST, line: int) -> bool:
     """Say whether a statement, with its decorators, or a clause, lies on a line."""
     if isinstance(node, ast.match_case):
         return node.pattern.lineno <= line <= (node.body[-1].end_lineno or 0)
-    first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
+    starts = [node, *getattr(node, "decorator_list", ())]
+    first = min(getattr(each, "lineno", 0) for each in starts)
     return bool(first <= line <= getattr(node, "end_lineno", 0))
 
 

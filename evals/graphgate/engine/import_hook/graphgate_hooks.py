@@ -67,6 +67,24 @@ class _Notes:
             self.mark(key)
         return value
 
+    def match(self, key: str, wanted: object, value: Any) -> Any:
+        """Note a mark if a value is the wanted one."""
+        if isinstance(value, str | int) and value == wanted:
+            self.mark(key)
+        return value
+
+    def look_up(self, key: str, wanted: object, value: Any) -> Any:
+        """Note a mark if a table is asked for one key, or for one of another type."""
+        if value is not None and not isinstance(value, type(wanted)):
+            self.mark(key)
+        return self.match(key, wanted, value)
+
+    def own(self, key: str, owner: str, holder: Any) -> Any:
+        """Note a mark if the object whose attribute is read is of the class `owner`."""
+        if key not in self._seen and any(each.__name__ == owner for each in type(holder).__mro__):
+            self.mark(key)
+        return holder
+
     def compare(self, key: str, left: Any, right: Any, compare: Callable[[Any, Any], Any]) -> Any:
         """Note a mark if two numbers are equal. Other values, such as tensors, count at once."""
         are_numbers = isinstance(left, int | float) and isinstance(right, int | float)
@@ -101,20 +119,42 @@ def _method(name: str) -> ast.expr:
     return ast.Attribute(ast.Name(_NOTES, ast.Load()), name, ast.Load())
 
 
-def _call(method: str, place: ast.AST, *arguments: ast.expr | str) -> Any:
+def _call(method: str, place: ast.AST, *arguments: ast.expr | str | int) -> Any:
     """Make a call of one of the methods of `_Notes`, on the lines of `place`."""
-    nodes = [ast.Constant(each) if isinstance(each, str) else each for each in arguments]
+    nodes = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
     return ast.copy_location(ast.Call(_method(method), nodes, []), place)
 
 
-def _name_in(node: ast.AST) -> str | None:
-    """Return the name that a variable, an attribute or a `getattr` stands for."""
+def _name_in(node: ast.AST) -> str:
+    """Return a variable's name, or with a dot that of an attribute or a `getattr`."""
     match node:
-        case ast.Name(name) | ast.Attribute(attr=name):
+        case ast.Name(name):
             return name
+        case ast.Attribute(attr=name):
+            return f".{name}"
         case ast.Call(ast.Name("getattr" | "hasattr"), [_, ast.Constant(str(name)), *_]):
-            return name
+            return f".{name}"
+    return ""
+
+
+def _lookup_in(node: ast.expr) -> tuple[ast.expr, ast.expr] | None:
+    """Return the table and the key of `table[key]`, `key in table` or `table.get(key)`."""
+    match node:
+        case ast.Subscript(table, key) if not isinstance(key, ast.Slice | ast.Tuple):
+            return table, key
+        case ast.Compare(key, [ast.In() | ast.NotIn()], [table]):
+            return table, key
+        case ast.Call(ast.Attribute(table, "get" | "pop"), [key, *_]):
+            return None if isinstance(key, ast.Starred) else (table, key)
     return None
+
+
+def _only_reports(statement: ast.stmt) -> bool:
+    """Say whether a statement logs, raises or asserts. What it reads alters no answer."""
+    match statement:
+        case ast.Raise() | ast.Assert() | ast.Expr(ast.Call(ast.Attribute(ast.Name("logger")))):
+            return True
+    return False
 
 
 class _Hooking(ast.NodeTransformer):
@@ -125,7 +165,9 @@ class _Hooking(ast.NodeTransformer):
         self._marks = None if marks is None else set(marks)  # None is for every line
         self._by_span: dict[tuple[int, ...], list[_Hook]] = defaultdict(list)
         self._reads: dict[str, list[_Hook]] = defaultdict(list)
-        self._assigned: set[str | None] = set()  # by the statement at hand
+        self._statement_at_hand: ast.stmt = ast.Pass()
+        self._of_entries: set[ast.expr] = set()  # the tables of which one entry is taken
+        self._keys: dict[ast.expr, list[_Hook]] = {}  # the keys that take them, with their hooks
         self.on_import: list[int] = []  # the lines that can have no hook, and always run
         for hook in hooks:
             if hook["way"] == "read":
@@ -163,7 +205,7 @@ class _Hooking(ast.NodeTransformer):
             end = node.cases[0].pattern.lineno
         elif hasattr(node, "body"):
             end = max(node.body[0].lineno, node.lineno + 1)
-        self._assigned = {_name_in(target) for target in getattr(node, "targets", ())}
+        self._statement_at_hand = node
         types = {key: getattr(node, key) for key in ("annotation", "returns") if hasattr(node, key)}
         for key in types:
             setattr(node, key, None)
@@ -209,19 +251,43 @@ class _Hooking(ast.NodeTransformer):
     def _expression(self, node: ast.expr) -> ast.expr:
         """Wrap an expression in a call for each of its hooks."""
         hooks = list(self._by_span.get(_span(node), ()))
-        name = _name_in(node)
-        is_read = not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
-        if name and is_read and name not in self._assigned:  # `x = x + 1` puts x to no use
-            for hook in self._reads.get(name, ()):
-                first, _, last, _ = hook["span"]
-                if first <= node.lineno <= (last or node.lineno):
-                    hooks.append(hook)
+        lookup = _lookup_in(node)
+        is_stored = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+        if lookup:  # then it is the key that shows which entry is read
+            table, key = lookup
+            self._of_entries.add(table)
+            if not is_stored:
+                self._keys[key] = [
+                    hook for hook in self._reads_of(table) if hook["key"] is not None
+                ]
+        for hook in self._reads_of(node):
+            if hook["key"] is None or node not in self._of_entries:
+                hooks.append(hook)
         self.generic_visit(node)
-        if not is_read:
+        if is_stored:
             return node
+        for hook in [hook for hook in hooks if hook["owner"] and isinstance(node, ast.Attribute)]:
+            hooks.remove(hook)
+            node.value = _call("own", node, self._key(hook), hook["owner"], node.value)  # type: ignore[attr-defined]
+        hooks += [hook | {"way": "looked up"} for hook in self._keys.get(node, ())]
         for hook in sorted(hooks, key=lambda hook: hook["way"] != "equal"):
             node = self._wrapped(node, hook)
         return node
+
+    def _reads_of(self, node: ast.expr) -> list[_Hook]:
+        """Return the hooks for which a node reads a name. `a.x = b.x` puts x to no use."""
+        name = _name_in(node)
+        statement = self._statement_at_hand
+        if name not in self._reads or _only_reports(statement):
+            return []
+        if name.startswith(".") and name in map(_name_in, getattr(statement, "targets", ())):
+            return []
+        hooks = []
+        for hook in self._reads[name]:
+            first, _, last, _ = hook["span"]
+            if first <= node.lineno <= (last or node.lineno):
+                hooks.append(hook)
+        return hooks
 
     def _wrapped(self, node: ast.expr, hook: _Hook) -> Any:
         """Return an expression with one more hook round it."""
@@ -232,6 +298,9 @@ class _Hooking(ast.NodeTransformer):
             for part in ast.walk(compare):
                 ast.copy_location(part, node)
             return _call("compare", node, self._key(hook), node.left, *node.comparators, compare)
+        if way in ("matched", "looked up"):
+            method = "match" if way == "matched" else "look_up"
+            return _call(method, node, self._key(hook), hook["key"], node)
         if not hook["is_tested"]:
             way = "not false" if way == "true" else "not true"
         return _call("test", node, self._key(hook), way, node)

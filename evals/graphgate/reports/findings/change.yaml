@@ -18,7 +18,8 @@ part_untested:
   what: >-
     {{ {file: lines} | lines }}{{ ' of the old code' if is_removed }}:
     {% if way == 'ran' %}{{ 'these lines' if lines[1:] else 'this line' }} never ran
-    {%- elif way in ('true', 'false') %}`{{ code }}` was never {{ way }}
+    {%- elif way in ('true', 'false', 'used') %}`{{ code }}` was never {{ way }}
+    {%- elif way == 'matched' %}`{{ code }}` was never true
     {%- elif way == 'evaluated' %}`{{ code }}` was never evaluated
     {%- elif way == 'entered' %}the loop over `{{ code }}` was never entered
     {%- elif way == 'equal' %}the two sides of `{{ code }}` were never equal

@@ -1,13 +1,13 @@
 """Finds what stands between the twins and some untested code: the conditions that guard it."""
 
 import ast
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from graphgate.change.demands import Demand
 from graphgate.change.lines import Lines
-from graphgate.change.meaning import headings
-from graphgate.change.parts import name_in, span_of
+from graphgate.change.parts import headings, name_in, span_of
 from graphgate.change.reach.index import is_of_one_model
 from graphgate.change.reach.record import Candidates
 from graphgate.twins.choice import wishes
@@ -70,10 +70,11 @@ class Guards:
     def _to_readers(self, demand: Demand) -> list[Route]:
         """Return the routes to the statements that read a name."""
         spans = {hook.file: hook.span for hook in demand.hooks}
-        pattern = rf"\b{demand.code}\b(?! *=[^=])"
+        name = demand.hooks[0].name.lstrip(".")
+        pattern = rf"\b{name}\b(?! *=[^=])"
         readers = []
         for file, node in self.codebase.places(
-            demand.code, pattern, demand.file, _MOST_PLACES, spans.__contains__
+            name, pattern, demand.file, _MOST_PLACES, spans.__contains__
         ):
             first, _, last, _ = spans[file.name]
             is_a_use = not isinstance(node, ast.ImportFrom | ast.FunctionDef | ast.AnnAssign)
@@ -103,6 +104,8 @@ class Guards:
             ways.append([[Wish(demand.code)]])
         elif demand.way in ("true", "false"):
             ways.append(reader.of_condition(part, demand.way == "true"))
+        elif demand.way == "matched":
+            ways.append(reader.of_value(part, Wish("", True, operator.eq, demand.hooks[0].key)))
         elif demand.way in ("set", "in use", "entered"):
             ways.append(reader.of_value(part))
         for target in getattr(statement, "targets", ()) if demand.way == "true" else ():
