@@ -12,9 +12,10 @@ from graphgate.twins.choice.situation import Situation
 REQUEST = "srt/managers/req.py"
 QWEN = "srt/models/qwen3_vl.py"
 RETRACTED = "self.is_retracted = True"
-# The files that an edit's package has too: a model that imports others, and those with the knobs.
+# The files that an edit's package has too: two models, and those with the knobs.
 BESIDE = (
     "srt/models/llava.py",
+    "srt/models/gemma2.py",
     "srt/arg_groups/fields/*.py",
     "srt/environ.py",
     "srt/sampling/sampling_params.py",

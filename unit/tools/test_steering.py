@@ -144,7 +144,7 @@ def test_a_line_that_did_nothing_is_also_run_where_it_does(tmp_path, name, old, 
 def test_a_field_that_only_another_family_sets_gets_that_family(tmp_path):
     old = 'self.config, "final_logit_softcapping", None'
     edit = "srt/layers/logits_processor.py", old, old.replace("softcapping", "cap")
-    assert picks(tmp_path, edit, left="demands")[1][0] == "cpu-gemma4"
+    assert ("tiny-random-gemma2", "eager") in picks(tmp_path, edit, left="demands")
 
 
 def test_a_switch_for_the_bos_gets_a_twin_whose_tokenizer_adds_one(tmp_path):

@@ -59,9 +59,9 @@ def _wording(
     for source, other, changed in files:
         headers = [each for each in source.statements if each.is_def and each not in changed]
         lacking = definitions.names_lacking_in(other, headers)
-        renamed += source.nodes_of(each for each in headers if each.name in lacking)
-        own_names |= definitions.names_lacking_in(other, changed)
-        own_names |= {name for each in headers for name in (each.name, f".{each.name}")} & lacking
+        headers = [each for each in headers if each.name in lacking]
+        renamed += source.nodes_of(headers)
+        own_names |= definitions.names_lacking_in(other, changed + headers)
     return Wording(statements, Definitions(statements + renamed, own_names))
 
 

@@ -172,7 +172,7 @@ class Lead(BaseModel):
     way: Way
     code: str
     settings: list[str]  # that it needs, as a user would type them
-    obstacle: str | None  # why graphgate did not get there, as in twins/choice/steering.py
+    obstacle: str | None  # why graphgate did not get there, as in twins/choice/turning.py
 
 
 class Scope(Leftovers):

@@ -9,9 +9,9 @@ from graphgate.store.records import Lead, Manifest
 from graphgate.suite.load import Suite, read_suite
 from graphgate.tools import change_parts
 from graphgate.tools.change_parts import Parts
-from graphgate.twins.choice import steering
-from graphgate.twins.choice.steering import Turn
+from graphgate.twins.choice import steering, turning
 from graphgate.twins.choice.suite_reach import variants_running
+from graphgate.twins.choice.turning import Turn
 from graphgate.twins.twin import Twin
 
 # Of several routes to one gap, that which a user can most easily take is told.
@@ -30,7 +30,7 @@ def add_to(manifest: Manifest, parts: Parts) -> None:
     for_a_gpu: list[str] = []
     for lead, turn in _leads(parts):
         scope.leads.append(lead)
-        overrides = [steering.as_override(knob, value) for knob, value in turn.settings]
+        overrides = [turning.as_override(knob, value) for knob, value in turn.settings]
         settable = [override for override in overrides if override]
         if lead.obstacle in _FOR_A_TWIN and len(settable) == len(overrides):
             for_a_twin = for_a_twin or settable
@@ -68,7 +68,7 @@ def _leads(parts: Parts) -> list[tuple[Lead, Turn]]:
             is_removed=gap.is_removed,
             way=gap.way,
             code=gap.code,
-            settings=[steering.in_words(knob, value) for knob, value in turn.settings],
+            settings=[turning.in_words(knob, value) for knob, value in turn.settings],
             obstacle=turn.obstacle,
         )
         if turn.pick and not turn.settings:

@@ -3,6 +3,8 @@
 Both packages are read as text, and neither is imported.
 """
 
+import ast
+import contextlib
 import functools
 import importlib.util
 import re
@@ -85,6 +87,20 @@ def served_by(file: Path) -> list[str]:
         if model_type and model_type not in model_types:
             model_types.append(model_type)
     return model_types
+
+
+def defaults_of(key: str, package: Path) -> dict[str, object]:
+    """Return what transformers sets a key of the config to, by each type that SGLang serves."""
+    default = re.compile(rf"^ +{key}\b[^=\n]*= *([^,#\n]+)", re.MULTILINE)
+    defaults = {}
+    for file in sorted(_transformers_folder().glob("models/*/configuration_*.py")):
+        model_type = file.parent.name
+        text = _text(file)
+        setting = default.search(text) if key in text else None
+        if setting and model_type in served_by(package / f"srt/models/{model_type}.py"):
+            with contextlib.suppress(ValueError, SyntaxError):
+                defaults[model_type] = ast.literal_eval(setting[1].strip())
+    return defaults
 
 
 def touched_by(package: Path, name: str) -> list[str]:

@@ -10,8 +10,9 @@ Steering goes from some untested code to a variant that should test it:
 
 guards.py       the conditions on the way to it, in its function and its callers
 wishes.py       what the names in a condition must be, and the knobs behind them
-steering.py     a variant that has those settings, or why there is none
-codebase.py     the files of one build, for all three to read
+steering.py     the shipped variant that comes nearest to those settings
+turning.py      that variant with the settings that it lacks, or why it can't have them
+codebase.py     the files of one build, for these to read
 
 suite_reach.py answers the reverse: which variants of a given suite run a file.
 """

@@ -55,7 +55,7 @@ class Codebase:
         self, package: Path, reach: ReachIndex, written: Mapping[str, Collection[int]]
     ) -> None:
         """`written` has the lines that the change wrote in it, by file."""
-        self._package = package
+        self.package = package
         self._reach = reach
         self._written = written
         self._search = PackageSearch(package)
@@ -64,12 +64,12 @@ class Codebase:
 
     @cached_property
     def knobs(self) -> dict[str, Knob]:
-        return knobs.in_package(self._package)
+        return knobs.in_package(self.package)
 
     def file(self, name: str) -> File:
         """Read a file. One that the build lacks has no statements."""
         if name not in self._files:
-            path = self._package / name
+            path = self.package / name
             source = source_if_sound(path.read_bytes() if path.is_file() else None)
             self._files[name] = File(name, source, self._reach, self._written.get(name, ()))
         return self._files[name]

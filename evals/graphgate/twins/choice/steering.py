@@ -2,41 +2,24 @@
 
 import contextlib
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from graphgate.change.demands import Demand
 from graphgate.change.reach.record import Candidate, Candidates
 from graphgate.engine.knobs import Knob
-from graphgate.twins import families
-from graphgate.twins.choice import wishes
+from graphgate.twins import architectures, families
+from graphgate.twins.choice import turning, wishes
 from graphgate.twins.choice.catalogue import is_one_server
 from graphgate.twins.choice.guards import Route
-from graphgate.twins.choice.situation import TURNED, Pick, Situation
+from graphgate.twins.choice.situation import Pick, Situation
+from graphgate.twins.choice.turning import Turn
 from graphgate.twins.choice.wishes import Wish
-from graphgate.twins.rehearsal import as_cuda, left_out
 from graphgate.twins.shipped import ANY_TWIN
 from graphgate.twins.twin import Twin, sections
 
-Obstacle = Literal["vendor", "gpu", "outside", "value", "tried", "budget"]
-
-# With these a server would listen, call out, or write elsewhere. So only a user may set them.
-_REACHES_OUTSIDE = re.compile(
-    r"(?i)(^|_)(port|host|url|addr|path|dir|file|folder|grpc|ssl|key|trace|endpoint|remote|ray|dump"
-    r"|download|modelscope|disaggregation|disagg|node|nnodes|elastic|sidecar|only|profil\w*)($|_)"
-)
 _MOST_NAMES = 3  # whose users are looked up for one route
-
-
-@dataclass(frozen=True)
-class Turn:
-    """What a route comes to: a pick, or else what stands in the way."""
-
-    settings: tuple[tuple[Knob, object], ...] = ()  # that it takes. None is an unknown value
-    pick: Pick | None = None
-    obstacle: Obstacle | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +39,25 @@ def turns_for(situation: Situation, demand: Demand) -> Iterator[Turn]:
         options = _options(situation, demand, route)
         if options:
             yield _turn(situation, demand, route, options)
+        if situation.tried and route.near and not situation.twins_for(demand.file):
+            yield from _other_families(situation, demand, route)
+
+
+def _other_families(situation: Situation, demand: Demand, route: Route) -> Iterator[Turn]:
+    """Yield the twin of a family whose own config has what a route wishes of one."""
+    for wish in route.wishes:
+        if not wish.is_of_config or wish.is_met_by(None):
+            continue
+        for model_type, value in architectures.defaults_of(
+            wish.name, situation.ours.package
+        ).items():
+            if wish.is_met_by(value):
+                why = f"as its config has {wish.name}, which may test {demand.file}:{demand.line}"
+                baseline = situation.catalogue.suites[ANY_TWIN].baseline
+                pick = Pick(ANY_TWIN, [baseline], why, Twin.of_type(model_type), is_a_guess=True)
+                if not situation.has_tried(pick):
+                    yield Turn(pick=pick)
+                return
 
 
 def _options(situation: Situation, demand: Demand, route: Route) -> list[_Option]:
@@ -97,7 +99,7 @@ def _turn(situation: Situation, demand: Demand, route: Route, options: list[_Opt
     pick = Pick(best.candidate.suite, [best.candidate.variant], why, best.twin, is_a_guess=True)
     settings = _lacking(situation, best, route)
     if settings:
-        return _with_settings(situation, pick, settings)
+        return turning.with_settings(situation, pick, settings)
     is_unrecorded = best.candidate not in catalogue.reach.candidates or bool(best.twin)
     is_new_ground = merit(best) or (route.near and route.near.isdisjoint(situation.tried_variants))
     may_run_it = is_unrecorded or best.candidate in route.possible
@@ -140,7 +142,7 @@ def _is_granted(situation: Situation, option: _Option, wish: Wish) -> bool:
     if wish == wishes.AS_CUDA and option.candidate in situation.catalogue.as_cuda:
         return True
     variant = situation.catalogue.variant(option.candidate)
-    given: Any = {**variant.env, **variant.args}.get(_as_typed(wish.knob))
+    given: Any = {**variant.env, **variant.args}.get(turning.as_typed(wish.knob))
     if given is None:
         return wish.is_met_by(wish.knob.default)
     with contextlib.suppress(ValueError):  # a suite holds its numbers as text
@@ -180,90 +182,3 @@ def _key_of_config(situation: Situation, twin: Twin, name: str) -> Knob | None:
         if isinstance(value, bool) or (name in section and section is config):
             return Knob("config", name, value, type(value))
     return None
-
-
-def _with_settings(situation: Situation, pick: Pick, settings: list[tuple[Knob, object]]) -> Turn:
-    """Make a variant that has these settings too, unless one of them can't be given to a twin."""
-    turn = Turn(tuple(settings))
-    base = Candidate(pick.suite, pick.variants[0])
-    variant: dict[str, Any] = {"extends": base.variant, "args": {}, "env": {}}
-    fields = {}
-    config = {}
-    twin = pick.twin
-    for knob, value in settings:
-        obstacle = _obstacle_to(knob, value)
-        if obstacle:
-            return replace(turn, obstacle=obstacle)
-        if knob.kind == "flag":
-            variant["args"][_as_typed(knob)] = value
-            if as_cuda.keeps(_as_typed(knob), str(value)):
-                variant["args"]["device"] = wishes.AS_CUDA.constant
-        elif knob.kind == "variable":
-            variant["env"][knob.name] = int(value) if isinstance(value, bool) else value
-        elif knob.kind == "field":
-            fields[knob.name] = value
-        elif isinstance(value, bool):
-            twin = (twin or situation.catalogue.served_by(base)).switched(knob.name, on=value)
-        else:
-            config[knob.name] = value
-
-    overrides = []
-    if config:  # transformers would not be given it
-        variant["args"]["json-model-override-args"] = config
-        overrides.append("oracle=null")
-    if fields:
-        variant["expect"] = {"fields": fields}
-    overrides.append(f"variants.{TURNED}={json.dumps(variant)}")
-    variants = [TURNED]
-    if any(situation.is_new(knob) for knob, _ in settings):  # the other build is no measure of it
-        variants.insert(0, situation.catalogue.suites[pick.suite].baseline)
-    turned = " and ".join(in_words(knob, value) for knob, value in settings)
-    why = f"which is {base.variant} with {turned}, {pick.why}"
-    pick = replace(
-        pick, variants=variants, why=why, twin=twin, overrides=tuple(overrides), turned=turned
-    )
-    if situation.has_tried(pick):
-        return replace(turn, obstacle="tried")
-    return replace(turn, pick=pick)
-
-
-def _obstacle_to(knob: Knob, value: object) -> Obstacle | None:
-    """Say why graphgate does not give a twin a setting, if it does not."""
-    name = _as_typed(knob)
-    is_of_a_server = knob.kind in ("flag", "variable")
-    if is_of_a_server and _REACHES_OUTSIDE.search(knob.name):
-        return "outside"
-    if is_of_a_server and left_out.why(name, str(value)) and not as_cuda.keeps(name, str(value)):
-        return "gpu"
-    if value is None:
-        return "value"
-    return None
-
-
-def _as_typed(knob: Knob) -> str:
-    """Return a knob's name as a suite spells it."""
-    if knob.kind == "flag":
-        return knob.name.replace("_", "-")
-    return knob.name
-
-
-def in_words(knob: Knob, value: object) -> str:
-    """Name a setting as a user would type it, such as `--page-size 2`."""
-    text = json.dumps(value).strip('"')
-    if knob.kind == "flag" and (value is True or value is None):
-        return f"--{_as_typed(knob)}"
-    if knob.kind == "flag":
-        return f"--{_as_typed(knob)} {text}"
-    holder = {"variable": "", "config": "the config's ", "field": "a request's "}[knob.kind]
-    if value is None:
-        return f"{holder}{knob.name}"
-    return f"{holder}{knob.name}={text}"
-
-
-def as_override(knob: Knob, value: object) -> str | None:
-    """Return the `--set` that gives every variant a flag or a variable."""
-    text = "VALUE" if value is None else json.dumps(value).strip('"')
-    section = {"flag": "args", "variable": "env"}.get(knob.kind)
-    if not section:
-        return None
-    return f"server.{section}.{_as_typed(knob)}={text}"
