@@ -48,9 +48,8 @@ def _other_families(situation: Situation, demand: Demand, route: Route) -> Itera
     for wish in route.wishes:
         if not wish.is_of_config or wish.is_met_by(None):
             continue
-        for model_type, value in architectures.defaults_of(
-            wish.name, situation.ours.package
-        ).items():
+        defaults = architectures.defaults_of(wish.name, situation.ours.package)
+        for model_type, value in defaults.items():
             if wish.is_met_by(value):
                 why = f"as its config has {wish.name}, which may test {demand.file}:{demand.line}"
                 baseline = situation.catalogue.suites[ANY_TWIN].baseline
