@@ -1,7 +1,7 @@
 """Finds what a change has broken in code that it did not touch, and that may never run on a twin.
 
-That is a name or a module which is gone but still used, and a JSON file that no longer parses.
-It also tells which deletions need no test.
+That is a name or a module which is gone but still used, a call or an attribute that no longer
+fits, and a JSON file that no longer parses. It also tells which deletions need no test.
 """
 
 import json
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from graphgate.change import misfits
 from graphgate.change.difference import ChangedFile, Difference
 from graphgate.change.names import Names
 from graphgate.change.searching import PackageSearch, module_of, names_if_sound
@@ -22,7 +23,9 @@ class Breakage(BaseModel):
     file: str
     line: int
     name: str | None = None  # which is used there, and is not defined
-    error: str | None = None  # or else why the file can't be read
+    error: str | None = None  # or else why the file can't be read, or why the call is refused
+    call: str | None = None  # what is called there, with arguments that it does not take
+    attribute: str | None = None  # which is read there, and which nothing defines
 
 
 class Leftovers(BaseModel):
@@ -71,8 +74,15 @@ def left_by(difference: Difference) -> Leftovers:
             line = importer.statement.line
             broken.append(Breakage(file=importer.file, line=line, name=importer.target))
 
+    broken += map(_as_a_breakage, misfits.brought_by(difference, package))
     unused = _no_longer_imported(deleted_files, still_imported, difference)
     return Leftovers(broken=broken, unused=unused, still_named=_still_named(edited, package))
+
+
+def _as_a_breakage(misfit: misfits.Misfit) -> Breakage:
+    if misfit.refusal:
+        return Breakage(file=misfit.file, line=misfit.line, call=misfit.code, error=misfit.refusal)
+    return Breakage(file=misfit.file, line=misfit.line, attribute=misfit.code)
 
 
 def _newly_invalid_json(file: ChangedFile) -> list[Breakage]:

@@ -73,13 +73,7 @@ def _what_was_shown(demands: list[Demand]) -> list[Finding]:
 
 def _breakages(scope: Scope) -> list[Finding]:
     """Fail each line that the change has left broken."""
-    breakages = []
-    for broken in scope.broken:
-        facts = {"file": broken.file, "line": broken.line}
-        breakages.append(
-            finding("fail", "change_breaks", **facts, name=broken.name, error=broken.error)
-        )
-    return breakages
+    return [finding("fail", "change_breaks", **broken.model_dump()) for broken in scope.broken]
 
 
 def _omissions(scope: Scope, *, also_guesses: bool) -> list[Finding]:

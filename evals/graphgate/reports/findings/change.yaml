@@ -5,6 +5,8 @@ no_change:
 change_breaks:
   what: >-
     {{ file }}:{{ line }} {% if name %}uses `{{ name }}`, which the change leaves undefined
+    {%- elif call | default(none) %}will raise when it runs, as its call does not fit `{{ call }}`: {{ error }}
+    {%- elif attribute | default(none) %}will raise when it runs, as it reads `{{ attribute }}`, which nothing in SGLang defines
     {%- else %}can't be loaded since the change: {{ error }}{% endif %}
   next: mend that line, or what it refers to
 change_untested:
