@@ -27,7 +27,9 @@ class Classes:
         if cls not in self._lineages:
             self._lineages[cls] = [cls, UNKNOWN]  # in case it is its own base
             bases = self._bases(cls)
-            orders = [self.lineage(base) if isinstance(base, Scope) else [base] for base in bases]
+            orders: list[Lineage] = []
+            for base in bases:
+                orders.append(self.lineage(base) if isinstance(base, Scope) else [base])
             self._lineages[cls] = [cls, *_merged([*orders, bases])]
         return self._lineages[cls]
 
