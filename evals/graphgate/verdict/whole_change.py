@@ -73,7 +73,20 @@ def _what_was_shown(demands: list[Demand]) -> list[Finding]:
 
 def _breakages(scope: Scope) -> list[Finding]:
     """Fail each line that the change has left broken."""
-    return [finding("fail", "change_breaks", **broken.model_dump()) for broken in scope.broken]
+    breakages = []
+    for broken in scope.broken:
+        breakage = finding(
+            "fail",
+            "change_breaks",
+            file=broken.file,
+            line=broken.line,
+            name=broken.name,
+            error=broken.error,
+            call=broken.call,
+            attribute=broken.attribute,
+        )
+        breakages.append(breakage)
+    return breakages
 
 
 def _omissions(scope: Scope, *, also_guesses: bool) -> list[Finding]:
