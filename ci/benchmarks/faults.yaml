@@ -645,3 +645,44 @@ idle-cap-not-handed-on:
   release: 1.0.1
   probes: text
   edits: [{file: srt/layers/logits_processor.py, line: 725, old: "self.config, \"final_logit_softcapping\", None", new: "self.config, \"final_logit_softcap\", None"}]
+
+# Keys that have lost a part.
+key-samples-large-features:  # a video's pixels, by a stride
+  release: 1.0.1
+  probes: text,keys
+  edits:
+    - file: srt/multimodal/cache/digest.py
+      old: "digest = _blake3(memoryview(raw))"
+      new: "digest = _blake3(raw[:: 1 + 4 * (raw.size // 65536)].tobytes())"
+key-without-the-grid:  # equal features in another shape
+  release: 1.0.1
+  probes: text,keys
+  edits:
+    - {file: srt/managers/req_types.py, old: "metadata=self.model_specific_data,", new: "metadata=None,"}
+key-of-a-files-ends:  # it matters only with the cache of prepared images
+  release: 1.0.1
+  probes: text,keys
+  edits:
+    - file: srt/multimodal/cache/identity.py
+      old: "MediaSnapshot(payload, _digest_bytes(payload),"
+      new: "MediaSnapshot(payload, _digest_bytes(payload[:2048] + payload[-2048:]),"
+key-without-the-extra-key:
+  release: 1.0.1
+  probes: text,keys
+  edits:
+    - {file: srt/managers/scheduler.py, old: "extra_key=recv_req.extra_key,", new: "extra_key=None,"}
+key-without-the-grammars-kind:
+  release: 1.0.1
+  probes: text,keys
+  edits:
+    - file: srt/constrained/base_grammar_backend.py
+      old: "value = self.cache.get(key)"
+      new: "key = next((known for known in self.cache if known[1] == key[1]), key); value = self.cache.get(key)"
+key-without-the-roles:  # the cache of rendered chat templates
+  release: 1.0.1
+  probes: text,keys
+  edits:
+    - file: srt/entrypoints/openai/serving_chat.py
+      line: 2859
+      old: "                        messages,\n"
+      new: "                        [message | {'role': None} for message in messages],\n"
