@@ -183,7 +183,11 @@ def of_a_suite(lines: LinesRun, *, all_pass: bool) -> list[Finding]:
 
 
 def account(
-    lines: LinesRun, unchecked: dict[str, str], *, needs_a_line: bool = False
+    lines: LinesRun,
+    unchecked: dict[str, str],
+    *,
+    needs_a_line: bool = False,
+    counts_lines: bool = True,
 ) -> list[Finding]:
     """Say what ran and what did not. `unchecked` is as in a Change.
 
@@ -198,7 +202,8 @@ def account(
         ran += count.ran or 0
     findings = []
     if changed and lines.is_recorded:
-        findings.append(_how_many_ran(lines, ran, changed, needs_a_line=needs_a_line))
+        if counts_lines:
+            findings.append(_how_many_ran(lines, ran, changed, needs_a_line=needs_a_line))
         harmless = _harmless_and_not_run(lines)
         if harmless:
             findings.append(finding("note", "only_reports", harmless=harmless))

@@ -1,5 +1,7 @@
 """Names each part of a change that was not tested, in the code's own words, with the reason."""
 
+from typing import NamedTuple
+
 from graphgate.change.demands import Demand, leading
 from graphgate.store.records import Lead
 from graphgate.store.result import Finding, finding
@@ -9,22 +11,41 @@ _MOST_ROWS = 8
 _Place = tuple[str, bool, int]  # a file, whether it is its old side, and a line
 
 
+class _Row(NamedTuple):
+    """All that gaps must have in common to be told as one."""
+
+    file: str
+    is_removed: bool
+    way: str
+    code: str
+    settings: tuple[str, ...]
+    obstacle: str | None
+
+
 def findings(lines: LinesRun, leads: list[Lead]) -> list[Finding]:
     """Give a row to each gap. Lines of one file that never ran for one reason share theirs."""
     gaps = lines.gaps()
     never_ran = [gap for gap in gaps if gap.way == "ran"]
-    rows: dict[tuple[object, ...], list[int]] = {}
-    for gap in sorted(never_ran, key=_place):
-        lead = _lead_for(gap, leads)
-        rows.setdefault((gap.file, gap.is_removed, "ran", "", *lead), []).append(gap.line)
-    for gap in _most_telling([gap for gap in leading(gaps) if gap.way != "ran"]):
-        rows[gap.file, gap.is_removed, gap.way, gap.code, *_lead_for(gap, leads)] = [gap.line]
+    others = _most_telling([gap for gap in leading(gaps) if gap.way != "ran"])
+    rows: dict[_Row, list[int]] = {}
+    for gap in [*sorted(never_ran, key=_place), *others]:
+        row = _Row(gap.file, gap.is_removed, gap.way, gap.code, *_lead_for(gap, leads))
+        rows.setdefault(row, []).append(gap.line)
 
     told = []
-    for key, numbers in list(rows.items())[:_MOST_ROWS]:
-        names = ("file", "is_removed", "way", "code", "settings", "obstacle")
-        facts = dict(zip(names, key, strict=True))
-        told.append(finding("warn", "part_untested", lines=sorted(set(numbers)), **facts))
+    for row, numbers in list(rows.items())[:_MOST_ROWS]:
+        untested = finding(
+            "warn",
+            "part_untested",
+            file=row.file,
+            lines=sorted(set(numbers)),
+            is_removed=row.is_removed,
+            way=row.way,
+            code=row.code,
+            settings=row.settings,
+            obstacle=row.obstacle,
+        )
+        told.append(untested)
     if len(rows) > _MOST_ROWS:
         told.append(finding("warn", "more_untested", count=len(rows) - _MOST_ROWS))
     return told

@@ -6,8 +6,6 @@ from graphgate.store.result import Finding, finding
 from graphgate.verdict import changed_lines, gaps
 from graphgate.verdict.changed_lines import LinesRun
 
-_COUNTS_OF_LINES = ("change_ran", "change_partly_ran", "change_not_run")
-
 
 def findings(manifest: Manifest, lines: LinesRun, *, all_pass: bool) -> list[Finding]:
     """Judge the reach of a run with no suite. If a variant has not passed, this only adds to it."""
@@ -24,10 +22,9 @@ def findings(manifest: Manifest, lines: LinesRun, *, all_pass: bool) -> list[Fin
     account = []
     changed_inside = lines.change.why_unknown or lines.change.files or unchecked
     if changed_inside or not outside:  # "no line changed" would mislead beside such a file
-        account += changed_lines.account(lines, unchecked)
+        account += changed_lines.account(lines, unchecked, counts_lines=not untested)
     if untested:  # these say more than a count of the lines
-        rest = [each for each in account if each.kind not in _COUNTS_OF_LINES]
-        account = [*untested, *_what_was_tested(manifest, lines), *rest]
+        account = [*untested, *_what_was_tested(manifest, lines), *account]
     elif all_pass and manifest.demands and not lines.gaps():
         account += _what_was_shown(manifest.demands)
     if outside:

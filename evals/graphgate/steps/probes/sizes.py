@@ -60,6 +60,7 @@ class Sizes:
     is_for_a_change: bool = False  # the run has no suite, and its twin was chosen for a change
     # That change is only to models' files, and this model keeps no state beside SGLang's caches.
     is_brief: bool = False
+    is_briefest: bool = False  # and this variant runs beside the baseline, which is asked the rest
     # Only of a server that we started: another's cache is not ours to fill.
     tiers: Tiers = field(default_factory=Tiers)
     adapters: tuple[str, ...] = ()  # the server's LoRA adapters, but for the variant's own
@@ -89,7 +90,12 @@ class Sizes:
             names = list(variant.manifest.steps)
         else:
             names = list(records)
-        return [self.under_flags(records[name].args) for name in names]
+        baseline = variant.manifest.settings.baseline
+        all_sizes = []
+        for each in names:
+            is_briefest = self.is_brief and each != baseline and baseline in variant.manifest.steps
+            all_sizes.append(replace(self.under_flags(records[each].args), is_briefest=is_briefest))
+        return all_sizes
 
     def under_flags(self, args: Mapping[str, ArgValue]) -> "Sizes":
         """Return the sizes that these flags set, and the live server's where they are silent."""

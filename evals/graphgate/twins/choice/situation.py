@@ -105,7 +105,8 @@ class Situation:
     def has_tried(self, pick: Pick) -> bool:
         """Say whether the last variant of a pick has been tried on that twin, with its settings."""
         for earlier in self.tried:
-            is_alike = (earlier.label, earlier.turned) == (pick.label, pick.turned)
+            is_alike = (earlier.suite, earlier.twin) == (pick.suite, pick.twin)
+            is_alike = is_alike and earlier.overrides == pick.overrides
             if is_alike and pick.variants[-1] in earlier.variants:
                 return True
         return False

@@ -12,12 +12,15 @@ _A_TWIN = ServerNeed(
 _A_DESCRIPTION = ServerNeed(
     "the server does not describe its endpoints", lambda sizes, _server: bool(sizes.fields)
 )
+_MORE_THAN_A_MODEL = ServerNeed(
+    "only a model has changed, and no interface", lambda sizes, _server: not sizes.is_brief
+)
 
 PROBE = Probe(
     name="endpoints",
     finds="another interface that disagrees with the chat's, or a stream with a whole reply",
     scenes=catalogue.scenes,
-    needs=(_A_TWIN, _A_DESCRIPTION),
+    needs=(_A_TWIN, _A_DESCRIPTION, _MORE_THAN_A_MODEL),
     driver=EndpointsDriver,
     judge=EndpointsJudge,
     uses_description=True,

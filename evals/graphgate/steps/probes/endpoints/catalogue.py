@@ -43,11 +43,9 @@ def variations(endpoint: str, with_images: bool) -> dict[str, Body]:
     return by_name
 
 
-def scenes(sizes: Sizes) -> Iterator[Scene]:
+def scenes(_sizes: Sizes) -> Iterator[Scene]:
     """Give each scene one request. What follows it depends on the server's reply."""
     for name, conversation in conversations().items():
-        if sizes.is_brief and name == VARIATIONS:
-            continue  # they differ only in how a request is put, which no model's file reads
         parts: list[Part] = [files.digest_of(_written())]
         if _shows_an_image(conversation):
             parts.append(_PICTURE)

@@ -20,6 +20,9 @@ _A_TWIN = ServerNeed(
     "only a twin on the CPU shows so slight a difference",
     lambda sizes, _server: sizes.drift_only and sizes.on_cpu and not sizes.is_rehearsal,
 )
+_NOT_A_SECOND = ServerNeed(
+    "only a model has changed, and the baseline is asked it", lambda sizes, _: not sizes.is_briefest
+)
 
 
 def scenes(sizes: Sizes) -> Iterator[Scene]:
@@ -53,7 +56,7 @@ PROBE = Probe(
     name="keys",
     finds="a cache key that leaves out a part of a request, such as one pixel",
     scenes=scenes,
-    needs=(_A_TWIN,),
+    needs=(_A_TWIN, _NOT_A_SECOND),
     driver=KeysDriver,
     judge=KeysJudge,
     needs_other_side=False,

@@ -12,6 +12,7 @@ from graphgate.steps.prompts import READ, Filler, Part
 _NEAREST_EDGES = 3
 _ROOM = 128  # tokens of the context that an aimed prompt leaves free
 _AROUND = {-1: "1 token before", 0: "exactly at", 1: "1 token after"}
+BUCKET = "graph bucket"
 _WELL_PAST = 8  # tokens
 
 
@@ -28,7 +29,7 @@ def by_kind(sizes: Sizes) -> dict[str, list[int]]:
     if sizes.is_brief and not sizes.slides:  # this model's file knows of no window
         windows = []
     return {
-        "graph bucket": buckets,
+        BUCKET: buckets,
         "chunk": _first_multiples(sizes.chunk, low, high),
         "page": _first_multiples(sizes.page, low, high),
         "window": windows,

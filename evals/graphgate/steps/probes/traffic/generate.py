@@ -20,8 +20,12 @@ _EDGE_SHARE = 7  # each kind of edge gets one request in so many
 def scenes(sizes: Sizes) -> Iterator[Scene]:
     """Yield scenes with about `sizes.requests` greedy requests, and then the mixed batches."""
     share = sizes.requests // _EDGE_SHARE
+    only_buckets = sizes.is_briefest and sizes.buckets  # the graph is all that sets it apart
     for kind, lengths in edges.by_kind(sizes).items():
-        yield from _at_edges(sizes, kind, lengths, share)
+        if kind == edges.BUCKET or not only_buckets:
+            yield from _at_edges(sizes, kind, lengths, share)
+    if only_buckets:
+        return
     chunked = edges.chunks_after_a_hit(sizes)
     if share and chunked:
         yield with_copies(chunked)
