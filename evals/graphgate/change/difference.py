@@ -53,11 +53,8 @@ class Difference:
 
 def code_files(package: Path) -> set[str]:
     """Name each file of a package that a server may read."""
-    names = set()
-    for path in files.walk(package, _NOT_CODE):
-        if path.is_file():
-            names.add(path.relative_to(package).as_posix())
-    return names
+    names = files.names_in(package, _NOT_CODE)
+    return {name for name in names if os.path.isfile(f"{package}/{name}")}  # noqa: PTH113 - quicker
 
 
 def _content(package: Path, name: str, names_in_package: set[str]) -> bytes | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from graphgate.change.difference import code_files
 from graphgate.change.names import Import, Names
+from graphgate.common import files
 
 _IMPORT_STATEMENT = re.compile(rb"\b(?:from +[\w.]+ +)?import +(?:\([^)]*\)|(?:.*\\\n)*.*)")
 
@@ -32,7 +33,7 @@ class PackageSearch:
         contents = {}
         for name in sorted(code_files(self._package)):
             if name.endswith(".py"):
-                contents[name] = (self._package / name).read_bytes()
+                contents[name] = files.bytes_of(f"{self._package}/{name}")
         return contents
 
     def has_module(self, module: str) -> bool:
