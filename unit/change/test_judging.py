@@ -9,6 +9,7 @@ from graphgate.reports import sentences, write_reports
 from graphgate.store.records import Lead, Omission, Scope
 from graphgate.store.result import LineCount
 from graphgate.store.variant_folder import VariantFolder
+from graphgate.verdict import changed_lines
 
 RAN = ("b = 0", "b = 1")
 NEVER_RAN = ("x = 0", "x = 1")
@@ -186,3 +187,16 @@ def test_only_the_other_build_can_show_that_deleted_code_ran(tmp_path, marks_on_
     deleted = demand("ran", 9, is_removed=True)  # our own line 9 ran
     result, _ = demanding(tmp_path, deleted, marks_on_main=marks_on_main)
     assert result.verdict == expected
+
+
+def test_the_marks_of_a_server_on_main_that_was_never_compared_do_not_count(tmp_path):
+    demands = [demand("ran", 9, is_removed=True)]
+    change = change_of(tmp_path, RAN)
+    folder = run_of(tmp_path / "run", change, only_the_change=True, demands=demands)
+    on_main = VariantFolder.all_in(folder.against)["base"]
+    on_main.lines_log.write_text(f"9 {FILE}\n")
+    on_main.state.error = "the server exited"
+    on_main.state.done = []
+    on_main.save()
+    lines = changed_lines.reach(folder, folder.manifest(), verdict.judge(folder).variants)
+    assert lines.demands_left == demands

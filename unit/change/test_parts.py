@@ -15,7 +15,7 @@ from graphgate.reports import sentences
 from graphgate.store.variant_folder import VariantFolder
 from graphgate.tools import change_parts
 from graphgate.twins.choice import strategies
-from graphgate.twins.choice.situation import Pick
+from graphgate.twins.choice.situation import TURNED, Pick
 
 MOVED = Misfit("capture", "srt/graph.py", "moved")
 FIRST = "cpu-qwen3-vl"
@@ -29,8 +29,9 @@ class Twins:
         self.project = project
         self.picks = []
         self.requests = []
-        self.misfits = set()  # each as (suite, variant), as are the next two
+        self.misfits = set()  # each as (suite, variant), as are the next three
         self.dying_on_both_builds = set()
+        self.dying_on_ours = set()
         self.drifting = set()
 
     def next_pick(self, _situation):
@@ -63,7 +64,8 @@ class Twins:
     def _end(self, variant, suite, *, is_ours):
         variant.state.resolved = {"tp-size": 1}
         is_misfit = is_ours and (suite, variant.name) in self.misfits
-        if is_misfit or (suite, variant.name) in self.dying_on_both_builds:
+        dying = self.dying_on_both_builds | (self.dying_on_ours if is_ours else set())
+        if is_misfit or (suite, variant.name) in dying:
             variant.state.error = "the server exited"
             variant.state.misfit = MOVED if is_misfit else None
             variant.state.done = []
@@ -157,3 +159,20 @@ def test_it_is_run_where_there_is_only_loopback(twins, monkeypatch):
     result, _ = twins.test_the_change(pick(FIRST, "eager", "two-nodes"))
     assert result.chosen[0].variants == ["eager", "two-nodes"]
     assert result.verdict == "pass"
+
+
+def turned(suite):
+    return Pick(suite, [TURNED], "as the test says", is_a_guess=True, turned="--a-flag")
+
+
+def test_a_turned_variant_that_neither_build_can_start_holds_no_pass_back(twins):
+    twins.dying_on_both_builds = {(SECOND, TURNED)}
+    result, _ = twins.test_the_change(pick(FIRST, "eager"), turned(SECOND))
+    assert result.verdict == "pass"
+
+
+def test_a_turned_variant_that_only_our_build_cannot_start_does(twins):
+    twins.dying_on_ours = {(SECOND, TURNED)}
+    result, said = twins.test_the_change(pick(FIRST, "eager"), turned(SECOND))
+    assert result.verdict == "error"
+    assert f"Not run: --a-flag of {SECOND}" in said

@@ -27,7 +27,7 @@ def without_the_oracle(tmp_path, ours, theirs, **manifest_keys):
     folder = make(tmp_path, {"base": ours}, other_build={"base": theirs}, **options)
     for file in list(tmp_path.rglob("oracle.json")):
         file.unlink()
-    keys = {"only_the_change": True} | manifest_keys
+    keys = {"only_the_change": True, "demands": []} | manifest_keys
     for run in (folder, folder.against):
         run.save_manifest(run.manifest().model_copy(update=keys))
     return folder
@@ -50,7 +50,14 @@ def test_builds_that_agree_need_no_oracle_and_the_pass_does_not_claim_one(tmp_pa
 
 
 def test_a_named_suite_needs_its_oracle_though_the_builds_agree(tmp_path):
-    folder = without_the_oracle(tmp_path, HEALTHY, HEALTHY, only_the_change=False)
+    folder = without_the_oracle(tmp_path, HEALTHY, HEALTHY, only_the_change=False, demands=None)
+    assert lost_files(folder) == ["oracle.json"]
+
+
+def test_we_need_the_oracle_once_the_other_build_has_its_replies(tmp_path):
+    folder = without_the_oracle(tmp_path, HEALTHY, HEALTHY)
+    theirs = VariantFolder.all_in(folder.against)["base"]
+    theirs.oracle_file.write_text(as_oracle(HEALTHY).text())
     assert lost_files(folder) == ["oracle.json"]
 
 
@@ -128,6 +135,7 @@ class ScriptedChange:
         request = Request(self.project.file, out, against="main", repo=self.checkout.path)
         run = Run(preflight(request))
         run.manifest.only_the_change = True
+        run.manifest.demands = []
         return run.execute()
 
     @property

@@ -52,7 +52,7 @@ def situation_for(tmp_path, *edits, moved=None, release=None):
 
 
 def config_of(twin):
-    return {"tie_word_embeddings": False, "hidden_act": "silu"}
+    return {"tie_word_embeddings": False, "hidden_act": "silu", "rope_parameters": {}}
 
 
 def left_after(situation, left):

@@ -28,6 +28,7 @@ pytestmark = pytest.mark.engine
             "self.vision_tower = SiglipVisionModel(",
             ("cpu-gemma3", "eager", "bcg"),
         ),
+        ("srt/managers/detokenizer_manager.py", "return output[:-1]", ("cpu-qwen3-vl", "eager")),
         ("srt/models/olmo2.py", "self.config = config", ("tiny-random-olmo2", "eager", "bcg")),
         (
             "srt/managers/scheduler.py",

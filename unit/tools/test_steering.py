@@ -87,9 +87,11 @@ def test_a_shipped_variant_that_has_the_setting_is_preferred(tmp_path):
     [
         ("_is_npu", "vendor"),
         ("get_exec().enable_symm_mem", "gpu"),
-        ("args.grpc_mode", "outside"),
-        ("args.enable_trace", "outside"),
-        ("args.tool_server is not None", "value"),
+        ("args.grpc_mode", "unsafe"),
+        ("args.enable_trace", "unsafe"),
+        ("args.delete_ckpt_after_loading", "unsafe"),
+        ("envs.SGLANG_SIMULATE_UNIFORM_EXPERTS.get()", "unsafe"),
+        ("args.weight_version != 'default'", "value"),
     ],
 )
 def test_some_knobs_are_named_and_never_turned(tmp_path, condition, expected):
@@ -98,13 +100,17 @@ def test_some_knobs_are_named_and_never_turned(tmp_path, condition, expected):
     assert obstacles(situation) == {expected}
 
 
+def test_a_key_of_the_config_that_holds_a_mapping_is_no_knob(tmp_path):
+    assert not turned(after_all(tmp_path, under("self.config.rope_parameters is None")))
+
+
 def test_steering_ends_at_its_budget(tmp_path):
     branches = "".join(
         f"        if get_bool_env_var('SGLANG_MINE_{number}'):\n            return x\n"
         for number in range(9)
     )
     situation = after_all(tmp_path, (ACTIVATION, SILU, branches + SILU))
-    assert situation.guesses == strategies.MOST_GUESSES
+    assert len(turned(situation)) == sum(strategies.MOST_STEERED.values())
 
 
 def test_a_line_under_a_key_of_a_models_config_gets_its_twin_with_that_key_switched(tmp_path):

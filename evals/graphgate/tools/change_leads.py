@@ -1,5 +1,7 @@
 """Says why each part of a change is untested once the twins have run, and what would test it."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from graphgate.common import project
@@ -15,8 +17,9 @@ from graphgate.twins.choice.turning import Turn
 from graphgate.twins.twin import Twin
 
 # Of several routes to one gap, that which a user can most easily take is told.
-_EASIEST_FIRST = ("budget", "value", "outside", "gpu", "tried", None, "vendor")
-_FOR_A_TWIN = ("budget", "value", "outside")
+_EASIEST_FIRST = ("budget", "value", "unsafe", "gpu", "tried", None, "vendor")
+_OF_A_TWIN = re.compile(r"\.(GRAPHGATE_\w+|device|[tdpe]p-size)=")  # a GPU suite has its own
+_FOR_A_TWIN = ("budget", "value", "unsafe")
 
 
 def add_to(manifest: Manifest, parts: Parts) -> None:
@@ -31,25 +34,31 @@ def add_to(manifest: Manifest, parts: Parts) -> None:
     for lead, turn in _leads(parts):
         scope.leads.append(lead)
         overrides = [turning.as_override(knob, value) for knob, value in turn.settings]
-        settable = [override for override in overrides if override]
+        settable = [each for each in overrides if each and _is_news(each, parts.request.overrides)]
         if lead.obstacle in _FOR_A_TWIN and len(settable) == len(overrides):
             for_a_twin = for_a_twin or settable
         if lead.obstacle != "vendor":
             untested.append(lead.file)
-            for_a_gpu = for_a_gpu or settable
+            for_a_gpu = for_a_gpu or [each for each in settable if not _OF_A_TWIN.search(each)]
     with_kernels = [name for name, file in parts.change.files.items() if file.kernels]
     if untested or with_kernels:
         manifest.guarded_by = _gpu_suites_guarding(untested or with_kernels)
     if scope.next_command:
         return
     request = replace(parts.request, deadline=None)
-    more = [override for override in for_a_twin if override not in request.overrides]
-    if more:
-        with_more = replace(request, overrides=[*request.overrides, *more])
+    if for_a_twin:
+        with_more = replace(request, overrides=[*request.overrides, *for_a_twin])
         scope.next_command = with_more.invocation(None).repeat([])
     elif untested and manifest.guarded_by:
         on_gpus = replace(request, suite=manifest.guarded_by[0], overrides=for_a_gpu)
         scope.next_command = change_parts.command_for(on_gpus, [])
+
+
+def _is_news(override: str, given: Sequence[str]) -> bool:
+    """Say whether a user could set something, and has not."""
+    key = override.partition("=")[0]
+    is_given = any(each.partition("=")[0] == key for each in given)
+    return not is_given and key.rpartition(".")[2] not in flags.RESERVED
 
 
 def _leads(parts: Parts) -> list[tuple[Lead, Turn]]:

@@ -25,9 +25,10 @@ class Unable:
 def find(folder: RunFolder, result: Result, turned: str) -> list[Unable]:
     """Return those that neither build can run, and those that need a part which has moved.
 
-    The variant `turned` has settings that nobody has tried on a twin, so any error leaves it out.
+    The variant `turned` has settings that nobody has tried on a twin. So any error leaves it out,
+    and so does a fail if the other build fails under them too.
     """
-    if not any(variant.verdict == "error" for variant in result.variants.values()):
+    if all(variant.verdict == "pass" for variant in result.variants.values()):
         return []
     on_the_other_build: dict[str, VariantResult] = {}
     if folder.against.holds_a_run:
@@ -35,17 +36,21 @@ def find(folder: RunFolder, result: Result, turned: str) -> list[Unable]:
     unable = []
     for name, stored in VariantFolder.all_in(folder).items():
         ours = result.variants[name]
+        theirs = on_the_other_build.get(name)
+        if name == turned and theirs and ours.verdict == theirs.verdict == "fail":
+            why = "Its answers are wrong on both builds, so they can't be compared"
+            unable.append(Unable(name, why, is_due_to_the_change=False))
         cause = ours.lead("error")
         if ours.verdict != "error" or not cause:
             continue
-        theirs = on_the_other_build.get(name)
         if theirs and theirs.lead("error") == cause:
             why = phrases.in_full("On both builds, it", cause)
             unable.append(Unable(name, why, is_due_to_the_change=False))
-        elif stored.state.misfit:
-            unable.append(Unable(name, phrases.in_full("It", cause), is_due_to_the_change=True))
-        elif name == turned:
-            unable.append(Unable(name, phrases.in_full("It", cause), is_due_to_the_change=False))
+        elif stored.state.misfit or name == turned:
+            has_answered = not (stored.state.error or ours.lead("error", ours.probes.values()))
+            has_erred_there_too = bool(theirs and theirs.command and theirs.verdict == "error")
+            is_ours = bool(stored.state.misfit) or not (has_answered or has_erred_there_too)
+            unable.append(Unable(name, phrases.in_full("It", cause), is_ours))
     return unable
 
 

@@ -182,8 +182,8 @@ class Parts:
         for variant in unable:
             chosen.left_out[variant.name] = variant.why
             # Only a guess that could not run at all, through no fault of the change, may be missed.
-            is_needed = has_others or variant.is_due_to_the_change or not pick.is_a_guess
-            is_needed = is_needed and variant.name != TURNED  # its gap holds the pass back
+            is_sure = variant.name != TURNED and (has_others or not pick.is_a_guess)
+            is_needed = is_sure or variant.is_due_to_the_change
             self._omit(pick, [variant.name], variant.why, is_needed=is_needed)
 
     def _omit(self, pick: Pick, variants: list[str], why: str, *, is_needed: bool) -> None:

@@ -142,8 +142,7 @@ def reach(folder: RunFolder, manifest: Manifest, variants: dict[str, VariantResu
     for variant in served:
         for name, mark in variant.marks():
             marks[name].add(mark)
-        other = resolve(variant).other_build if manifest.demands else None
-        for name, mark in other.marks() if other else ():
+        for name, mark in _marks_on_other_build(variant) if manifest.demands else ():
             on_other_build[name].add(mark)
         if variant.state.records_lines:
             is_recorded = True
@@ -153,6 +152,13 @@ def reach(folder: RunFolder, manifest: Manifest, variants: dict[str, VariantResu
     return LinesRun(
         change, marks, unrecorded, is_recorded, on_gpus, manifest.demands, on_other_build
     )
+
+
+def _marks_on_other_build(variant: VariantFolder) -> Iterator[tuple[str, int]]:
+    """Yield what a variant recorded on the other build, if the two could be compared."""
+    sides = resolve(variant)
+    if sides.other_build and sides.of("build"):
+        yield from sides.other_build.marks()
 
 
 def _with_a_verdict_beside(folder: RunFolder, manifest: Manifest) -> Iterator[VariantFolder]:

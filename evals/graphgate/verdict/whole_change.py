@@ -52,17 +52,21 @@ def _what_was_tested(manifest: Manifest, lines: LinesRun) -> list[Finding]:
     tested = 0
     for name in lines.change.files:
         tested += sum((name, line) not in with_gaps for line in lines.ran(name))
-    models = list(dict.fromkeys(chosen.model for chosen in manifest.chosen))
+    with_answers = [each for each in manifest.chosen if len(each.left_out) < len(each.variants)]
+    models = list(dict.fromkeys(chosen.model for chosen in with_answers))
     turned = [chosen.turned for chosen in manifest.chosen if chosen.turned]
+    if not models and (manifest.chosen or (manifest.scope and manifest.scope.omitted)):
+        return []  # the omissions say why
     return [finding("note", "rest_tested", tested=tested, models=models, turned=turned)]
 
 
 def _what_was_shown(demands: list[Demand]) -> list[Finding]:
     """Count the conditions that went both ways, for the line of a pass."""
-    conditions = set()
+    went: dict[str, set[object]] = {"true": set(), "false": set()}
     for demand in demands:
-        if demand.way in ("true", "false") and not demand.is_removed:
-            conditions.add((demand.file, demand.span))
+        if demand.way in went and not demand.is_removed:
+            went[demand.way].add((demand.file, demand.span))
+    conditions = went["true"] & went["false"]
     if not conditions:
         return []
     return [finding("note", "conditions_tested", count=len(conditions))]

@@ -32,15 +32,15 @@ part_untested:
     {% if obstacle == 'vendor' %}That takes another vendor's device
     {%- elif settings %}That takes {{ settings | join(' and ') }}
     {%- if obstacle == 'gpu' %}, which only a GPU server can have
-    {%- elif obstacle == 'outside' %}, which may open a port or write files, so only you can set it
+    {%- elif obstacle == 'unsafe' %}, which graphgate leaves to you, as it may reach outside the run
     {%- elif obstacle == 'value' %}, for which graphgate knows no value
     {%- elif obstacle == 'budget' %}, and graphgate had used up its launches
-    {%- else %}, and more: graphgate tried that{% endif %}{% endif %}
+    {%- else %}. graphgate tried that, and it was not enough{% endif %}{% endif %}
 more_untested:
   what: "{{ count }} more {{ 'parts were' if count > 1 else 'part was' }} not tested"
 rest_tested:
   what: >-
-    {% if not models %}No server was launched, as no twin can run this change
+    {% if not models %}No server was launched, as no shipped twin is known to run this change
     {%- elif tested %}The other {{ 'line was' if tested == 1 else tested ~ ' lines were' }} tested, on {{ models | some }}
     {%- else %}graphgate tried {{ models | some }}{% endif %}
   detail: "{% if turned %}It also tried {{ turned | join('; ') }}{% endif %}"

@@ -18,13 +18,15 @@ def lacks_the_oracle(variant: VariantFolder) -> bool:
     manifest = variant.manifest
     if not manifest.settings.oracle or variant.oracle_file.exists():
         return False
-    if not manifest.only_the_change:
+    if manifest.demands is None:  # a suite was named
         return True
     if manifest.for_comparison:  # the run that is compared with it asks, if it has to
         return False
     sides = resolve(variant)
     side = sides.of("build")
     if not (side and sides.other_build):
+        return True
+    if sides.other_build.oracle_file.exists():  # or a fault that it shows there would seem mended
         return True
     cancelled = set()  # only timing decides whether such a request is answered
     for reply in records.replies(sides.other_build):

@@ -185,6 +185,7 @@ class Launches:
         plan = on_build(plan, Builds(build, good_run, base=base))
         run = Run(plan, {variant.name: steps}, for_comparison=not good_run)
         run.manifest.only_the_change = True
+        run.manifest.only_models = bool(good_run and good_run.manifest().only_models)
         return run
 
 

@@ -6,6 +6,15 @@ from dataclasses import dataclass
 from graphgate.change.reach.record import Candidate, Candidates
 from graphgate.twins.choice.catalogue import Catalogue
 
+# These turn text into tokens and back, in processes that have no graph.
+_BEFORE_THE_SCHEDULER = (
+    "srt/entrypoints/",
+    "srt/function_call/",
+    "srt/parser/",
+    "srt/managers/tokenizer_",
+    "srt/managers/detokenizer_",
+)
+
 
 @dataclass(frozen=True)
 class Need:
@@ -77,7 +86,8 @@ def _is_chosen_anyway(catalogue: Catalogue, candidate: Candidate, need: Need) ->
     if candidate not in need.any_of or candidate in catalogue.rehearsed:
         return False
     if candidate in catalogue.usual:
-        return True
+        is_baseline = candidate.variant == catalogue.suites[candidate.suite].baseline
+        return is_baseline or not need.file.startswith(_BEFORE_THE_SCHEDULER)
     if not catalogue.uses_its_draft(candidate):
         return False
     usual = catalogue.usual.intersection(catalogue.candidates_of(candidate.suite))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from graphgate.change.demands import Demand, leading, lines_to_be_read, with_lines
 from graphgate.change.difference import Difference
@@ -34,7 +34,7 @@ class Pick:
     is_a_guess: bool = False  # another twin may run the same lines just as well
     overrides: tuple[str, ...] = ()  # as for --set. They define the variant TURNED
     turned: str = ""  # its settings, in words
-    is_a_hope: bool = False  # all of the change has been tested without it
+    steered_to: Literal["a gap", "a hope"] | None = None
 
     @property
     def label(self) -> str:
@@ -113,9 +113,8 @@ class Situation:
 
     @property
     def guesses(self) -> int:
-        """How many variants have been tried on a guess that they would close a gap."""
-        guesses = [pick for pick in self.tried if pick.is_a_guess and not pick.is_a_hope]
-        return sum(len(pick.variants) for pick in guesses)
+        """How many picks have been tried on a guess that they would close a gap."""
+        return sum(pick.is_a_guess and pick.steered_to != "a hope" for pick in self.tried)
 
     @cached_property
     def gaps(self) -> list[Demand]:

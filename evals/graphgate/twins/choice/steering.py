@@ -178,6 +178,7 @@ def _key_of_config(situation: Situation, twin: Twin, name: str) -> Knob | None:
     config = situation.config_of(twin)
     for section in sections(config):
         value = section.get(name)
-        if isinstance(value, bool) or (name in section and section is config):
+        is_plain = name in section and not isinstance(value, dict | list)
+        if isinstance(value, bool) or (is_plain and section is config):
             return Knob("config", name, value, type(value))
     return None

@@ -5,6 +5,7 @@ A strategy is a pure function of the situation, and never picks what has been tr
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
 from graphgate.change.demands import Demand
 from graphgate.change.reach.record import Candidate
@@ -15,9 +16,8 @@ from graphgate.twins.choice.situation import Pick, Situation
 from graphgate.twins.choice.survey import FileSurvey
 from graphgate.twins.shipped import ANY_TWIN
 
-MOST_GUESSES = 6  # variants that are launched for one change, beyond those that should run it
-_MOST_NEARBY = 3  # of those, after which only a knob or a name is reason enough for another
-_MOST_HOPES = 2  # further launches, on which a line that ran may do more
+MOST_STEERED = {"a gap": 4, "a hope": 2}  # picks for one change
+_MOST_GUESSES = 3  # picks, after which only steering is reason enough for another
 _IN_FULL = "again with every request, as a part of the change is left"
 _MOST_TYPES = 2  # that are tried for one file; a helper may have dozens of users
 
@@ -41,7 +41,8 @@ def variants_that_should_run_it(situation: Situation) -> Pick | None:
 def twin_of_a_model_that_uses_the_file(situation: Situation) -> Pick | None:
     """Guess at a twin for what is left in a model, its helpers, config or processor."""
     for file in situation.files:
-        for twin in file.related[:_MOST_TYPES]:
+        is_over_budget = not file.served and situation.guesses >= _MOST_GUESSES
+        for twin in () if is_over_budget else file.related[:_MOST_TYPES]:
             if twin in situation.tried_twins or not situation.is_for_a_twin(file.name):
                 continue
             why = f"as it serves a model that uses {file.name}"
@@ -56,9 +57,7 @@ def twin_of_a_model_that_uses_the_file(situation: Situation) -> Pick | None:
 
 def knobs_that_guard_a_gap(situation: Situation) -> Pick | None:
     """Steer towards something that is untested."""
-    if situation.guesses >= MOST_GUESSES:
-        return None
-    return _steered(situation, situation.gaps)
+    return _steered(situation, situation.gaps, "a gap")
 
 
 def first_variant_with_every_request(situation: Situation) -> Pick | None:
@@ -81,7 +80,7 @@ def twin_on_its_cuda_branches(situation: Situation) -> Pick | None:
     """Guess that what a model's twin has left is what only a GPU takes, unless a record tells."""
     catalogue = situation.catalogue
     for file in situation.files:
-        if not file.related or situation.guesses >= MOST_GUESSES:
+        if not file.related or situation.guesses >= _MOST_GUESSES:
             continue
         twin = file.related[0]
         why = f"as the rest of {file.name} may run only on a GPU"
@@ -101,7 +100,7 @@ def variants_that_run_code_nearby(situation: Situation) -> Pick | None:
 
     The usual variants go first, as they may be enough.
     """
-    if situation.guesses >= _MOST_NEARBY:
+    if situation.guesses >= _MOST_GUESSES:
         return None
     needs = [need for need in situation.guessed_needs if need.any_of & situation.catalogue.usual]
     if not needs:
@@ -114,10 +113,7 @@ def variants_that_run_code_nearby(situation: Situation) -> Pick | None:
 
 def twins_that_use_the_names(situation: Situation) -> Pick | None:
     """Before a pass, steer towards a twin for which a changed line does more than nothing."""
-    if sum(pick.is_a_hope for pick in situation.tried) >= _MOST_HOPES:
-        return None
-    pick = _steered(situation, situation.hopes)
-    return pick and replace(pick, is_a_hope=True)
+    return _steered(situation, situation.hopes, "a hope")
 
 
 def any_one_variant(situation: Situation) -> Pick | None:
@@ -199,12 +195,16 @@ def _is_in_doubt(situation: Situation, file: FileSurvey) -> bool:
     return any(forecast.possible for forecast in file.touched.values())
 
 
-def _steered(situation: Situation, demands: list[Demand]) -> Pick | None:
-    """Return the first pick that leads towards one of these."""
+def _steered(
+    situation: Situation, demands: list[Demand], aim: Literal["a gap", "a hope"]
+) -> Pick | None:
+    """Return the first pick that leads towards one of these, if the budget allows one."""
+    if sum(pick.steered_to == aim for pick in situation.tried) >= MOST_STEERED[aim]:
+        return None
     for demand in demands:
         for turn in steering.turns_for(situation, demand):
             if turn.pick:
-                return turn.pick
+                return replace(turn.pick, steered_to=aim)
     return None
 
 

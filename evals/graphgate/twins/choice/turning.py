@@ -11,13 +11,16 @@ from graphgate.twins.choice import wishes
 from graphgate.twins.choice.situation import TURNED, Pick, Situation
 from graphgate.twins.rehearsal import as_cuda, left_out
 
-Obstacle = Literal["vendor", "gpu", "outside", "value", "tried", "budget"]
+Obstacle = Literal["vendor", "gpu", "unsafe", "value", "tried", "budget"]
 
-# With these a server would listen, call out, or write elsewhere. So only a user may set them.
-_REACHES_OUTSIDE = re.compile(
-    r"(?i)(^|_)(port|host|url|addr|path|dir|file|folder|grpc|ssl|key|trace|endpoint|remote|ray|dump"
-    r"|download|modelscope|disaggregation|disagg|node|nnodes|elastic|sidecar|only|profil\w*)($|_)"
-)
+# With one of these words in a setting's name, a server may listen, call out, run a program, write
+# or delete elsewhere, or answer at random. So only a user may set it.
+_UNSAFE_WORDS = """port host url addr socket zmq ipc grpc ssl api server endpoint remote ray sidecar
+    node nnodes elastic disaggregation disagg encoder language global lmcache flexkv storage trace
+    metric download modelscope daemon rust build compile install allow expose path dir file folder
+    disk save export dump coredump persistence capture profile profiler profiling delete remove
+    crash kill test debug simulate perturb canary stochastic"""
+_UNSAFE = re.compile(rf"(?i)(^|(?<!fast)_)({'|'.join(_UNSAFE_WORDS.split())})s?($|_)")
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,8 @@ def _obstacle_to(knob: Knob, value: object) -> Obstacle | None:
     """Say why graphgate does not give a twin a setting, if it does not."""
     name = as_typed(knob)
     is_of_a_server = knob.kind in ("flag", "variable")
-    if is_of_a_server and _REACHES_OUTSIDE.search(knob.name):
-        return "outside"
+    if is_of_a_server and _UNSAFE.search(knob.name):
+        return "unsafe"
     if is_of_a_server and left_out.why(name, str(value)) and not as_cuda.keeps(name, str(value)):
         return "gpu"
     if value is None:
