@@ -7,6 +7,8 @@ import shlex
 import pytest
 
 from builds import Checkout
+from edits import apply
+from faults import read_faults
 from support import ROOT
 
 pytestmark = pytest.mark.engine
@@ -26,7 +28,7 @@ def edit(checkout, name, old, new):
 def test_from_an_edit_to_its_line(project):
     checkout = Checkout(project.path / "sglang", "0.5.23")
     project.monkeypatch.chdir(checkout.path)
-    edit(checkout, MODEL, "base if t == 1 else base.repeat(t, 1)", "base.repeat(t, 1)")
+    edit(checkout, MODEL, "x_fc1, _ = self.linear_fc1(x)", "x_fc1 = self.linear_fc1(x)[0]")
     edit(checkout, BATCH, "self.retraction_count += 1", "self.retraction_count -= -1")
     on_an_npu = edit(checkout, MODEL, "self.forward_with_npu_graph(x, grid_thw)", "None")
     command = re.search(r"```sh\ngraphgate (.*)", (ROOT / "docs/before-a-merge.md").read_text())
@@ -34,10 +36,10 @@ def test_from_an_edit_to_its_line(project):
     done = project.cli(*words, project.out)
     assert done.returncode == 3, done.stdout + done.stderr
     assert "ERROR Nothing failed, but a part of your change was not tested" in done.stdout
-    assert "2 of 3 changed lines ran" in done.stdout
-    assert f"These did not run: {MODEL}:{on_an_npu}" in done.stdout
+    assert f"{MODEL}:{on_an_npu}: this line never ran. That takes another vendor's" in done.stdout
+    assert "The other 2 lines were tested" in done.stdout
     chosen = [run["variants"] for run in project.result()["chosen"]]
-    assert chosen == [["eager", "bcg", "retraction"], ["cuda"]]
+    assert chosen == [["eager", "bcg", "retraction"]]
 
     checkout.git("checkout", "-q", f"python/sglang/{BATCH}")
     wrong = edit(checkout, MODEL, "x += pos_embeds", "x -= pos_embeds")
@@ -69,3 +71,14 @@ def test_a_model_whose_twin_cannot_be_made_has_no_verdict(project):
     done = project.cli("run", "--against", "main", "--repo", checkout.path, "--out", project.out)
     assert done.returncode == 3, done.stdout + done.stderr
     assert "tiny-random-gemma4-assistant can't be made: transformers' default" in done.stdout
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("name", "exit_code"), [("knob-new-flag", 1), ("refactor-new-flag", 0)])
+def test_a_flag_that_the_change_adds_is_turned(project, name, exit_code):
+    checkout = Checkout(project.path / "sglang")
+    apply(checkout.package, read_faults()[name].replacements)
+    words = ["run", "--against", "main", "--repo", checkout.path, "--probes", "text"]
+    done = project.cli(*words, "--out", project.out)
+    assert done.returncode == exit_code, done.stdout + done.stderr
+    assert project.result()["chosen"][-1]["turned"] == "--enable-split-silu"

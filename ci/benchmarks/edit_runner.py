@@ -37,10 +37,11 @@ def graphgate(checkout: Checkout, *words: str) -> tuple[subprocess.CompletedProc
 class Runner:
     """Measures edits, one at a time, in checkouts that no other process uses."""
 
-    def __init__(self, out: Path, checkouts_folder: Path, deadline: str) -> None:
+    def __init__(self, out: Path, checkouts_folder: Path, options: list[str]) -> None:
+        """`options` go to every run."""
         self._out = out
         self._checkouts_folder = checkouts_folder
-        self._deadline = deadline
+        self._options = options
         self._checkouts: dict[str, Checkout] = {}
 
     def measure(self, name: str, edit: Edit) -> Row:
@@ -75,7 +76,7 @@ class Runner:
     def _run(self, name: str, checkout: Checkout, folder: Path, *options: str) -> Row:
         """Run graphgate once. Its progress is kept beside the run folder, in a log."""
         folder.parent.mkdir(exist_ok=True)
-        words = ["run", "--against", "main", "--out", str(folder), "--deadline", self._deadline]
+        words = ["run", "--against", "main", "--out", str(folder), *self._options]
         finished, seconds = graphgate(checkout, *words, *SHORT_LIMITS, *options)
         Path(f"{folder}.log").write_text(finished.stderr)
         row = Row(
@@ -129,11 +130,11 @@ def _free_checkouts_folder(out: Path) -> Iterator[Path]:
                 return
 
 
-def run_edits(edits: dict[str, Edit], out: Path, deadline: str, *, again: bool) -> None:
+def run_edits(edits: dict[str, Edit], out: Path, options: list[str], *, again: bool) -> None:
     """Measure each edit that no other process measures. With `again`, also those with a row."""
     rows_at_the_start = read_rows(out)
     with _free_checkouts_folder(out) as checkouts_folder:
-        runner = Runner(out, checkouts_folder, deadline)
+        runner = Runner(out, checkouts_folder, options)
         for name, edit in edits.items():
             if name in rows_at_the_start and not again:
                 continue
@@ -153,6 +154,7 @@ def main(description: str | None, make_edits: Callable[[], dict[str, Edit]]) -> 
     parser.add_argument("out", nargs="?", type=Path, help="the folder for rows and runs")
     parser.add_argument("patterns", nargs="*", help="run only these, and run them again")
     parser.add_argument("--deadline", default="15m", help="of each run (default: %(default)s)")
+    parser.add_argument("--probes", help="ask only these, which is quicker and shows less")
     parser.add_argument("--list", action="store_true", help="print the edits, and run none")
     arguments = parser.parse_intermixed_args()
     if not (arguments.out or arguments.list):
@@ -172,6 +174,9 @@ def main(description: str | None, make_edits: Callable[[], dict[str, Edit]]) -> 
         matching |= {name: edits[name] for name in names}
     out = arguments.out.absolute()
     out.mkdir(parents=True, exist_ok=True)
-    run_edits(matching, out, arguments.deadline, again=bool(arguments.patterns))
+    options = ["--deadline", arguments.deadline]
+    if arguments.probes:
+        options += ["--probes", arguments.probes]
+    run_edits(matching, out, options, again=bool(arguments.patterns))
     rows = read_rows(out)
     print_tables([rows[name] for name in edits if name in rows], len(edits))

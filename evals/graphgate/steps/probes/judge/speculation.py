@@ -10,8 +10,12 @@ from graphgate.store.reference import Reference
 from graphgate.store.variant_folder import VariantFolder
 
 _OF_SPECULATION = re.compile(r"^speculative-|_(SPEC|DSPARK|DFLASH|EAGLE)_")
-# With one of these flags or variables, what is drafted or verified depends on other requests.
-_UNSTEADY = re.compile(rf"^({MIXED_CHUNKS}|speculative-adaptive)$|RETRACT|RAGGED|SIMULATE_ACC")
+# With one of these flags or variables, what is drafted or verified depends on other requests,
+# or on chance: for rejection sampling, SGLang draws a greedy request's first draft too.
+_UNSTEADY = re.compile(
+    rf"^({MIXED_CHUNKS}|speculative-(adaptive|use-rejection-sampling|use-block-verification))$"
+    "|RETRACT|RAGGED|SIMULATE_ACC"
+)
 _FROM_EARLIER_REQUESTS = "NGRAM"
 
 
@@ -20,7 +24,7 @@ class Speculation:
     """How one side speculates, by its flags and variables."""
 
     settings: dict[str, object]
-    unsteady_by: list[str]  # the settings that make a request's drafts depend on other requests
+    unsteady_by: list[str]  # the settings that make a request's drafts vary from run to run
     cached_tokens: dict[str, int]  # by the key of each request, at its first attempt
 
     @classmethod
