@@ -15,9 +15,10 @@ from types import SimpleNamespace
 import pytest
 
 from change.made_changes import difference_of
-from graphgate.change import compare, demanding
-from graphgate.change.demands import leading
+from graphgate.change import compare
 from graphgate.change.difference import Difference
+from graphgate.change.evidence import demanding
+from graphgate.change.evidence.demands import leading
 from graphgate.engine import builds
 from graphgate.runner import watching
 from graphgate.verdict.changed_lines import LinesRun

@@ -4,8 +4,9 @@ import pytest
 
 from change.made_changes import EAGER, FILE, GRAPH, change_of, run_of
 from graphgate import InputError, verdict
-from graphgate.change.demands import Demand, Hook
+from graphgate.change.evidence.demands import Demand, Hook
 from graphgate.reports import sentences, write_reports
+from graphgate.store.folder import RunFolder
 from graphgate.store.records import Lead, Omission, Scope
 from graphgate.store.result import LineCount
 from graphgate.store.variant_folder import VariantFolder
@@ -164,6 +165,15 @@ def test_a_condition_that_went_one_way_is_quoted_with_what_it_takes(tmp_path):
     result, said = demanding(tmp_path, demand("true", 99), demand("false", 9), leads=[lead])
     assert result.exit_code == 3
     assert f"{FILE}:9: `x < 0` was never true. That takes --enable-symm-mem, which only a" in said
+
+
+def test_the_report_and_the_pull_request_say_what_is_missing(tmp_path):
+    demanding(tmp_path, demand("true", 99))
+    write_reports(RunFolder(tmp_path / "run"))
+    assert "was never true" in (tmp_path / "run/summary.md").read_text()
+    page = (tmp_path / "run/report.html").read_text()
+    assert "`x &lt; 0` was never true" in page
+    assert "ran, but not tested</b><td>+     b = 1" in page
 
 
 def test_a_condition_that_went_neither_way_was_never_evaluated(tmp_path):

@@ -3,7 +3,8 @@
 import functools
 
 from change.made_changes import difference_of
-from graphgate.change import compare, demanding
+from graphgate.change import compare
+from graphgate.change.evidence import demanding
 from graphgate.change.reach.folder import SHIPPED
 from graphgate.engine import builds
 from graphgate.twins.choice import catalogue, strategies

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from graphgate.change import misfits
 from graphgate.change.difference import ChangedFile, Difference
+from graphgate.change.fitting import misfits
 from graphgate.change.names import Names
 from graphgate.change.searching import PackageSearch, module_of, names_if_sound
 

@@ -103,17 +103,19 @@ def _diffs(result: Result, folder: RunFolder) -> dict[str, list[DiffRow]]:
     files = folder.change(folder.manifest()).files
     diffs = {}
     for name in sorted(files, key=lambda name: name not in result.lines_not_run):
-        is_recorded = result.change[name].ran is not None
-        diffs[name] = _diff(files[name], result.lines_not_run.get(name, []), is_recorded)
+        states = {}
+        if result.change[name].ran is not None:
+            states = dict.fromkeys(files[name].lines, "ran")
+            states |= dict.fromkeys(result.lines_with_gaps.get(name, ()), "ran, but not tested")
+            states |= dict.fromkeys(result.lines_not_run.get(name, ()), "did not run")
+        diffs[name] = _diff(files[name], states)
     return diffs
 
 
-def _diff(file: FileChange, not_run: list[int], is_recorded: bool) -> list[DiffRow]:
-    """Return one file's diff, with each line that counts marked as run or not."""
+def _diff(file: FileChange, states: dict[int, str]) -> list[DiffRow]:
+    """Return one file's diff, with what is known of each line that counts."""
     rows = []
     for sign, line, text in file.diff:
-        state = ""
-        if is_recorded and sign != "-" and line in file.lines:
-            state = "did not run" if line in not_run else "ran"
+        state = "" if sign == "-" else states.get(line, "")
         rows.append(DiffRow(sign, line, text, state))
     return rows

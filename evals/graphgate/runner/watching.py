@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphgate.change import demanding
+from graphgate.change.evidence import demanding
 from graphgate.change.source import source_if_sound
 from graphgate.plan import Plan
 from graphgate.store.records import Manifest

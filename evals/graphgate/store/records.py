@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from graphgate.change.demands import Demand, Way
+from graphgate.change.evidence.demands import Demand, Way
 from graphgate.change.leftovers import Leftovers
 from graphgate.change.lines import Change
 from graphgate.engine.builds import BuildRecord

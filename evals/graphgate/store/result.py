@@ -344,6 +344,7 @@ class Result(AboutRun, Check):
     fields_never_sent: list[str] = []  # of a chat request, though a server describes them
     # Of the change: the lines that did not run, by file, and the first line of each hunk that did.
     lines_not_run: dict[str, list[int]] = Field({}, exclude=True)
+    lines_with_gaps: dict[str, list[int]] = Field({}, exclude=True)  # with no suite
     places_that_ran: list[str] = Field([], exclude=True)
 
     @property

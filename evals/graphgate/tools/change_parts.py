@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from graphgate import verdict
-from graphgate.change import demanding
-from graphgate.change.demands import Demand
+from graphgate.change.evidence import demanding
+from graphgate.change.evidence.demands import Demand
 from graphgate.change.leftovers import Breakage
 from graphgate.change.lines import Lines
 from graphgate.common import project

@@ -62,6 +62,9 @@ def judge(folder: RunFolder, manifest: Manifest | None = None) -> Result:
         result.change = reach.counts()
     if reach and reach.is_recorded:
         result.lines_not_run = reach.not_run()
+        for gap in reach.gaps():
+            if not gap.is_removed:
+                result.lines_with_gaps.setdefault(gap.file, []).append(gap.line)
         result.places_that_ran = reach.places()
     return result
 

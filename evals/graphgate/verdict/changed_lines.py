@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from graphgate.change.demands import Demand, lines_to_be_read, with_lines
+from graphgate.change.evidence.demands import Demand, lines_to_be_read, with_lines
 from graphgate.change.lines import DELETED, Change, Lines, Marks
 from graphgate.change.source import ANY_CALL
 from graphgate.store.folder import RunFolder

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from graphgate.change.demands import Demand, leading
+from graphgate.change.evidence.demands import Demand, leading
 from graphgate.store.records import Lead
 from graphgate.store.result import Finding, finding
 from graphgate.verdict.changed_lines import LinesRun

@@ -1,6 +1,6 @@
 """With no suite, a pass means "push". So all that could alter an answer must have been tested."""
 
-from graphgate.change.demands import Demand
+from graphgate.change.evidence.demands import Demand
 from graphgate.store.records import Manifest, Scope
 from graphgate.store.result import Finding, finding
 from graphgate.verdict import changed_lines, gaps

@@ -69,8 +69,9 @@ def test_one_prompt_may_be_a_near_tie_however_many_probes_ask_it(
         ({}, {"args": {"enable-mixed-chunk": True}}),
         ({"tokens": 300}, {"args": REPLAY}),
         ({"drift": 0.0004}, {}),
+        ({}, {"shared_args": DSPARK | {"speculative-use-rejection-sampling": True}}),
     ],
-    ids=["real weights", "other block", "one side", "ngram", "mixed", "replay", "other states"],
+    ids=["real weights", "other block", "one side", "ngram", "mixed", "replay", "states", "chance"],
 )
 def test_drafts_that_may_rightly_differ_are_not_compared(tmp_path, fields, options):
     theirs = speculating(tokens=fields.get("tokens", 80))

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from graphgate.change import parts
-from graphgate.change.parts import Part, name_in
+from graphgate.change.evidence import parts
+from graphgate.change.evidence.parts import Part, name_in
 from graphgate.change.reach.forecast import Forecast, forecasts
 from graphgate.change.reach.index import ReachIndex, is_of_one_model
 from graphgate.change.reach.record import Candidates

@@ -5,9 +5,9 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from graphgate.change.demands import Demand
+from graphgate.change.evidence.demands import Demand
+from graphgate.change.evidence.parts import headings, name_in, span_of
 from graphgate.change.lines import Lines
-from graphgate.change.parts import headings, name_in, span_of
 from graphgate.change.reach.index import is_of_one_model
 from graphgate.change.reach.record import Candidates
 from graphgate.twins.choice import wishes

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from graphgate.change.demands import Demand, leading, lines_to_be_read, with_lines
 from graphgate.change.difference import Difference
+from graphgate.change.evidence.demands import Demand, leading, lines_to_be_read, with_lines
 from graphgate.change.lines import Change, Lines
 from graphgate.change.reach.forecast import Forecast
 from graphgate.change.reach.record import Candidate, Candidates

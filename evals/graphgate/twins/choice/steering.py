@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphgate.change.demands import Demand
+from graphgate.change.evidence.demands import Demand
 from graphgate.change.reach.record import Candidate, Candidates
 from graphgate.engine.knobs import Knob
 from graphgate.twins import architectures, families

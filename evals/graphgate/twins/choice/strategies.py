@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from graphgate.change.demands import Demand
+from graphgate.change.evidence.demands import Demand
 from graphgate.change.reach.record import Candidate
 from graphgate.twins.choice import covering, steering
 from graphgate.twins.choice.catalogue import AS_CUDA

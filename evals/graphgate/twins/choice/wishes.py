@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphgate.change.parts import name_in
+from graphgate.change.evidence.parts import name_in
 from graphgate.engine.knobs import Knob
 from graphgate.twins import devices
 from graphgate.twins.choice.codebase import Codebase

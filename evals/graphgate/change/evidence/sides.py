@@ -4,9 +4,9 @@ import ast
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from graphgate.change.demands import Demand, Hook, Way
-from graphgate.change.meaning import Wording
-from graphgate.change.parts import Part, span_of
+from graphgate.change.evidence.demands import Demand, Hook, Way
+from graphgate.change.evidence.meaning import Wording
+from graphgate.change.evidence.parts import Part, span_of
 from graphgate.change.source import Source
 
 _LONGEST_CODE = 70  # characters that a verdict quotes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from graphgate.change.demands import Span
+from graphgate.change.evidence.demands import Span
 
 Operator = Literal["and", "or"]
 _BLOCKS = ("body", "orelse", "handlers", "finalbody", "cases")

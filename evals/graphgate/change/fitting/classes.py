@@ -4,8 +4,8 @@ import ast
 import re
 from functools import cached_property
 
-from graphgate.change.resolving import Resolver
-from graphgate.change.scopes import Function, Imported, Scope, last_name
+from graphgate.change.fitting.resolving import Resolver
+from graphgate.change.fitting.scopes import Function, Imported, Scope, last_name
 
 UNKNOWN = Imported("?")  # a base that could be any class
 _ADD_NOTHING = ("object", "abc.ABC", "typing.Generic")

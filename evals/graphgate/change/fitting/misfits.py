@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphgate.change.attributes import Attributes, shows_a_definition
-from graphgate.change.calls import Calls
-from graphgate.change.classes import Classes
 from graphgate.change.difference import Difference
-from graphgate.change.pieces import EditedFile, pieces_of
-from graphgate.change.resolving import Resolver
-from graphgate.change.scopes import Scope, Site
+from graphgate.change.fitting.attributes import Attributes, shows_a_definition
+from graphgate.change.fitting.calls import Calls
+from graphgate.change.fitting.classes import Classes
+from graphgate.change.fitting.pieces import EditedFile, pieces_of
+from graphgate.change.fitting.resolving import Resolver
+from graphgate.change.fitting.scopes import Scope, Site
 from graphgate.change.searching import PackageSearch
 from graphgate.change.source import source_if_sound
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from graphgate.change.compare import EditedFile, Replacement
-from graphgate.change.demands import Demand, Hook
+from graphgate.change.evidence.demands import Demand, Hook
 from graphgate.change.searching import PackageSearch
 from graphgate.change.statements import Statement
 

@@ -7,8 +7,8 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graphgate.change.parts import Part
-from graphgate.change.sides import Side
+from graphgate.change.evidence.parts import Part
+from graphgate.change.evidence.sides import Side
 
 Test = ast.If | ast.While
 _Def = ast.FunctionDef | ast.AsyncFunctionDef

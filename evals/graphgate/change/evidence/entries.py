@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 
-from graphgate.change import facts
-from graphgate.change.demands import Demand, Hook
-from graphgate.change.parts import name_in, span_of
-from graphgate.change.sides import Side
+from graphgate.change.evidence import facts
+from graphgate.change.evidence.demands import Demand, Hook
+from graphgate.change.evidence.parts import name_in, span_of
+from graphgate.change.evidence.sides import Side
 
 Key = str | int
 

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from graphgate.change import facts, parts
-from graphgate.change.definitions import Definitions
-from graphgate.change.facts import Fact
-from graphgate.change.parts import Part
+from graphgate.change.evidence import facts, parts
+from graphgate.change.evidence.definitions import Definitions
+from graphgate.change.evidence.facts import Fact
+from graphgate.change.evidence.parts import Part
 
 
 class Wording:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from graphgate.change import parts
+from graphgate.change.evidence import parts
 from graphgate.change.reach.keys import function_name
 from graphgate.change.source import Source
 from graphgate.change.statements import Statement

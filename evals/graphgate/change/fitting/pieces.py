@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graphgate.change import signatures
-from graphgate.change.attributes import defined_in
-from graphgate.change.scopes import Function, Scope, Site
+from graphgate.change.fitting import signatures
+from graphgate.change.fitting.attributes import defined_in
+from graphgate.change.fitting.scopes import Function, Scope, Site
 
 
 @dataclass(frozen=True)

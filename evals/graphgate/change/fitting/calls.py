@@ -4,9 +4,9 @@ import ast
 import re
 from inspect import Parameter
 
-from graphgate.change import signatures
-from graphgate.change.classes import Classes, Lineage, has_decorator
-from graphgate.change.scopes import Function, Imported, Scope, last_name
+from graphgate.change.fitting import signatures
+from graphgate.change.fitting.classes import Classes, Lineage, has_decorator
+from graphgate.change.fitting.scopes import Function, Imported, Scope, last_name
 
 _TUNERS = {"triton.autotune", "triton.heuristics"}
 _KEEP_THE_SIGNATURE = {

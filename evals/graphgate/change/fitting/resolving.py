@@ -7,7 +7,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphgate.change.scopes import Function, Imported, Scope
+from graphgate.change.fitting.scopes import Function, Imported, Scope
 from graphgate.change.searching import PackageSearch
 
 _REBINDS = re.compile(r"(?:global|nonlocal) ([\w, ]+)")

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graphgate.change import parts
-from graphgate.change.parts import Operator, Part
+from graphgate.change.evidence import parts
+from graphgate.change.evidence.parts import Operator, Part
 
 _OPPOSITES: dict[type, ast.cmpop] = {ast.IsNot: ast.Is(), ast.NotEq: ast.Eq(), ast.NotIn: ast.In()}
 _DUALS = {"and": "or", "or": "and", None: None}

@@ -4,13 +4,13 @@ import ast
 import re
 from collections.abc import Iterator
 
-from graphgate.change import entries, readers
-from graphgate.change.demands import WHOLE_FILE, Demand, Hook, Span
-from graphgate.change.entries import Key
-from graphgate.change.parts import headings, name_in, span_of
+from graphgate.change.evidence import entries, readers
+from graphgate.change.evidence.demands import WHOLE_FILE, Demand, Hook, Span
+from graphgate.change.evidence.entries import Key
+from graphgate.change.evidence.parts import headings, name_in, span_of
+from graphgate.change.evidence.sides import Side
 from graphgate.change.reach.index import is_of_one_model
 from graphgate.change.searching import PackageSearch
-from graphgate.change.sides import Side
 
 _MAKES_AN_OBJECT = re.compile(r"_?[A-Z]\w*|cls|replace")
 # Only a kernel's compiler or a type checker reads these, and no hook sees that.

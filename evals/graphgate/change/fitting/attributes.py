@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 from pathlib import Path
 
-from graphgate.change.classes import Classes
-from graphgate.change.resolving import Instance
-from graphgate.change.scopes import Function, Imported, Scope
+from graphgate.change.fitting.classes import Classes
+from graphgate.change.fitting.resolving import Instance
+from graphgate.change.fitting.scopes import Function, Imported, Scope
 
 _SETS_BY_NAME = r"(?:setattr|__setattr__|register_buffer|register_parameter|add_module)\("
 # Code with which a class or a module may have an attribute of any name.

@@ -4,15 +4,16 @@ import ast
 import itertools
 from collections.abc import Iterator
 
-from graphgate.change import compare, definitions, entries, parts, paths, reads, removals
-from graphgate.change.definitions import Definitions
-from graphgate.change.demands import Demand, Hook, Way
+from graphgate.change import compare
 from graphgate.change.difference import Difference
+from graphgate.change.evidence import definitions, entries, parts, paths, reads, removals
+from graphgate.change.evidence.definitions import Definitions
+from graphgate.change.evidence.demands import Demand, Hook, Way
+from graphgate.change.evidence.meaning import Wording
+from graphgate.change.evidence.parts import Part, span_of
+from graphgate.change.evidence.sides import Side
 from graphgate.change.lines import Change
-from graphgate.change.meaning import Wording
-from graphgate.change.parts import Part, span_of
 from graphgate.change.searching import PackageSearch
-from graphgate.change.sides import Side
 from graphgate.change.source import Source
 from graphgate.change.statements import Statement
 

@@ -3,7 +3,7 @@
 import ast
 from inspect import Parameter, Signature
 
-from graphgate.change.scopes import Function, Scope, last_name
+from graphgate.change.fitting.scopes import Function, Scope, last_name
 
 
 def of_function(function: Function) -> list[Parameter]:
