@@ -187,6 +187,7 @@ def test_a_line_that_ran_is_not_yet_tested(tmp_path, old, new, expected):
         [("        total += batch.width\n", "        total += batch.width\n        total += 1\n")],
         [("    total = batch.size * scale\n", "    total = scale\n    total *= batch.size\n")],
         [('"""A module."""', '"""A module."""\nfrom __future__ import annotations')],
+        [("    if batch.size > 1 and batch.mask is None:\n        total += batch.width\n", "")],
         # Refactors, though their conditions go only one way
         [("batch.mask is None:", "not batch.mask is not None:")],
         [("batch.size > LIMIT", "LIMIT < batch.size")],

@@ -44,7 +44,8 @@ def of_change(change: Change, difference: Difference) -> list[Demand]:
             elif isinstance(node, _Def) and not file.new.is_in_a_kernel(node):
                 demands += reads.of_defaults(new, node, removed[file.name])
         for node in removed[file.name]:
-            demands += _of_statement(old, node, new_package)
+            if not _is_deleted_with_its_block(old, node, removed[file.name]):
+                demands += _of_statement(old, node, new_package)
         for side, test in paths.regrouped(new, old, added[file.name] + removed[file.name]):
             demands += _of_a_whole_test(side, test)
     return list(dict.fromkeys(demands))
@@ -89,6 +90,18 @@ def _ways_open_to(part: Part) -> tuple[Way, ...]:
     if _is_by_size(part):
         return ("true", "false", "equal")
     return ("true", "false")
+
+
+def _is_deleted_with_its_block(side: Side, node: ast.stmt, removed: list[ast.stmt]) -> bool:
+    """Say whether nothing is left of an `if`. It then only matters that its blocks ran."""
+    if not isinstance(node, ast.If):
+        return False
+    for inner in ast.walk(node):
+        if not isinstance(inner, ast.stmt):
+            continue
+        if inner not in removed or side.other.has_code(inner, side.wording):
+            return False
+    return not _is_a_guard(node)
 
 
 def _of_statement(side: Side, node: ast.stmt, package: PackageSearch) -> Iterator[Demand]:
