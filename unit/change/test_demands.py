@@ -304,6 +304,11 @@ def test_a_name_must_be_put_to_the_use_that_changed(tmp_path, top, body, old, ne
     ("body", "old", "new"),
     [
         ("w = b * 2\na.w = w", "b * 2", "2 * b"),
+        (
+            "s = [n for n in a.x if n > 0]\nfor n in s:\n    r = n",
+            "s = [n for n in a.x if n > 0]",
+            "s = []\nfor size in a.x:\n    if size > 0:\n        s.append(size)",
+        ),
         ("if len(a.x) > 0:\n    r = 1", "len(a.x) > 0", "a.x"),
         ("if b == 1 or b == 2:\n    r = 1", "b == 1 or b == 2", "b in (1, 2)"),
         (

@@ -14,6 +14,7 @@ from graphgate.change import harmless
 from graphgate.change.statements import Statement, code_of, read_statements
 
 ANY_CALL = 0
+WAS_FALSE = 10**6  # added to the line of an `if` in a Triton kernel, when its test was false
 
 
 class Source:

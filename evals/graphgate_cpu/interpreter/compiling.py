@@ -52,7 +52,7 @@ def _attribute(owner: Any, name: str) -> Any:
 
 
 class _Generator(_STOCK_GENERATOR):
-    """Triton's code generator, which also marks each line."""
+    """Triton's code generator, which also marks each line, and the false way of each `if`."""
 
     sees_true_types = False
 
@@ -71,7 +71,13 @@ class _Generator(_STOCK_GENERATOR):
         return plain
 
     def visit(self, node: Any) -> Any:
-        if self.fn and hasattr(node, "lineno"):
+        if isinstance(node, ast.If) and not (node.orelse and hasattr(node.orelse[0], "of_if")):
+            otherwise: Any = ast.copy_location(ast.Pass(), node)
+            otherwise.of_if = True
+            node.orelse.insert(0, otherwise)
+        if self.fn and hasattr(node, "of_if"):
+            self._mark(node.lineno, was_false=True)
+        elif self.fn and hasattr(node, "lineno"):
             holder = self.cur_node
             if isinstance(node, ast.stmt) or node.lineno != getattr(holder, "lineno", None):
                 self._mark(node.lineno)
@@ -79,9 +85,9 @@ class _Generator(_STOCK_GENERATOR):
                 self._mark(node.end_lineno)
         return compilable(super().visit(node))
 
-    def _mark(self, line: Any) -> None:
+    def _mark(self, line: Any, *, was_false: bool = False) -> None:
         if not self.jit_fn.__module__.startswith("triton."):
-            text = lines.mark(self.jit_fn.fn, self.begin_line + line)
+            text = lines.mark(self.jit_fn.fn, self.begin_line + line, was_false=was_false)
             if text is not None:
                 self.builder.create_print(text, False, [], [])
 

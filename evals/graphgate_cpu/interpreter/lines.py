@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 from types import CodeType, FunctionType
 
+from graphgate.change.source import WAS_FALSE
 from graphgate_cpu.interpreter import digests
 
 _PREFIX = "graphgate line "
@@ -18,15 +19,19 @@ _CODES: list[CodeType] = []  # a mark names its function by its place here
 
 
 @functools.cache
-def _lines_of(function: FunctionType) -> dict[int, str]:
+def _lines_of(function: FunctionType) -> dict[int, int]:
+    """Return the lines on which a function has code, each with the number of that function."""
     code = function.__code__
     _CODES.append(code)
-    return {line: f"{_PREFIX}{len(_CODES) - 1} {line}" for _, _, line in code.co_lines() if line}
+    return {line: len(_CODES) - 1 for _, _, line in code.co_lines() if line}
 
 
-def mark(function: FunctionType, line: int) -> str | None:
+def mark(function: FunctionType, line: int, *, was_false: bool = False) -> str | None:
     """Return the text that marks a line, if Python would have code on that line."""
-    return _lines_of(function).get(line)
+    number = _lines_of(function).get(line)
+    if number is None:
+        return None
+    return f"{_PREFIX}{number} {line + WAS_FALSE * was_false}"
 
 
 @functools.cache

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import graphgate
+from graphgate.change.source import WAS_FALSE
 
 pytest.importorskip("triton", reason="needs the extra `cpu`")
 
@@ -72,4 +73,4 @@ def test_a_replay_marks_the_calls_and_lines_that_it_runs(tmp_path):
     marks = {int(line.split()[0]) for line in at_the_replay.splitlines()}
     assert printed == "12.0\n"
     assert at_the_capture == ""
-    assert marks == {0, -4, 6, -8, 11, 12, 14, 16, 17, 20}
+    assert marks == {0, -4, 6, -8, 11, 12, 14, WAS_FALSE + 14, 16, 17, 20}

@@ -25,7 +25,7 @@ class Definitions:
         values: dict[str, list[ast.expr]] = defaultdict(list)
         for statement in statements:
             for name, value in _defined_by(statement):
-                if name.partition("(")[0] in own_names:
+                if name.partition("(")[0] in own_names or name in _of_comprehensions(statement):
                     values[name].append(value)
         self._by_name: dict[str, ast.expr] = {}
         for name, all_values in values.items():
@@ -84,6 +84,15 @@ def _key_of(node: ast.AST) -> str:
     if name and not isinstance(node, ast.Name):
         return f".{name}"
     return name
+
+
+def _of_comprehensions(statement: ast.stmt) -> set[str]:
+    """Return the variables of a statement's comprehensions, which no other code shares."""
+    names: set[str] = set()
+    for node in parts.headings(statement):
+        if isinstance(node, ast.comprehension):
+            names.update(map(parts.name_in, ast.walk(node.target)))
+    return names
 
 
 def _defined_by(statement: ast.stmt) -> Iterator[tuple[str, ast.expr]]:

@@ -14,7 +14,7 @@ from graphgate.change.evidence.parts import Part, span_of
 from graphgate.change.evidence.sides import Side
 from graphgate.change.lines import Change
 from graphgate.change.searching import PackageSearch
-from graphgate.change.source import Source
+from graphgate.change.source import WAS_FALSE, Source
 from graphgate.change.statements import Statement
 
 _Def = ast.FunctionDef | ast.AsyncFunctionDef
@@ -176,9 +176,11 @@ def _of_value(side: Side, part: Part) -> Iterator[Demand]:
 
 
 def _of_a_kernels_condition(side: Side, node: ast.If | ast.While) -> Iterator[Demand]:
-    """Demand the blocks of a kernel's `if`, as only its lines can be recorded."""
+    """Demand both ways of a kernel's whole test, as its parts can't be recorded."""
     yield from side.shown_by("true", node.test, node.body)
-    yield from side.shown_by("false", node.test, node.orelse)
+    if isinstance(node, ast.If):
+        hook = Hook(file=side.file, way="ran", mark=WAS_FALSE + node.lineno)
+        yield side.demand("false", node.test, hook)
 
 
 def _way_raises(source: Source, statement: ast.If, is_true: bool) -> bool:

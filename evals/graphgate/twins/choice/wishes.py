@@ -132,6 +132,8 @@ class Reader:
                 ast.Name("bool" | "len"), [holder]
             ):
                 return self.of_value(holder, wish)
+            case ast.Call(ast.Attribute(ast.Attribute(attr="cuda"), "is_available")):
+                return self.of_name(replace(wish, name="is_cuda"))
             case ast.Call(function) if not name_in(node):
                 return self.of_value(function, wish)
             case ast.BoolOp(ast.Or(), [first, *_]) | ast.BinOp(first):
@@ -150,7 +152,8 @@ class Reader:
         if wish.is_of_another_vendor:
             return [[wish]]
         knob = self._knob_for(wish.name)
-        if knob and not (wish.is_of_config and knob.kind == "field"):
+        is_no_field = wish.is_of_config or len(wish.name) == 1  # `n` is mostly some count
+        if knob and not (knob.kind == "field" and is_no_field):
             return [[replace(wish, knob=knob)]]
         return self._by_definition(wish) or [[wish]]
 
