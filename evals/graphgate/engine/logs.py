@@ -85,11 +85,10 @@ def first_cause(lines: Iterable[str]) -> str | None:
         if not last_words and text.startswith((READY, "Prefill batch", "Decode batch")):
             causes.clear()
         elif says_it_is_dying(text):
-            if last_words is None:
-                last_words = text
             has_fatal_cause = any(_FATAL.search(cause) for cause in causes)
-            if "Scheduler hit" in text and text == last_words and not has_fatal_cause:
+            if last_words is None and "Scheduler hit" in text and not has_fatal_cause:
                 causes.clear()  # its traceback follows, and outranks earlier survivable ones
+            last_words = last_words or text
         elif _is_an_error(text):
             causes.append(text)
     for cause in causes:

@@ -40,7 +40,7 @@ def findings(manifest: Manifest, lines: LinesRun, *, all_pass: bool) -> list[Fin
             "change_untested",
             command=scope.next_command,
             only_outside=not is_untested_inside,
-            for_a_vendor=any(lead.obstacle == "vendor" for lead in scope.leads),
+            for_a_vendor={lead.obstacle for lead in scope.leads} == {"vendor"},
         )
         return [lead, *account]
     return account

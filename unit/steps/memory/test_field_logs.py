@@ -43,3 +43,12 @@ def test_a_long_log_through_a_pipe():
     command = [sys.executable, "-m", "graphgate", "memory", "/dev/stdin", "--json"]
     said = subprocess.run(command, input=text, capture_output=True, text=True).stdout
     assert json.loads(said) == memory_log.read(lines("piecewise")).model_dump()
+
+
+def test_the_rank_that_raised_is_the_cause_though_another_reports_its_loss_later():
+    hit = (
+        "[2027-01-01 10:59:47 TP{}] Scheduler hit an exception: Traceback (most recent call last):"
+    )
+    cause = "AttributeError: no such attribute"
+    lines = [hit.format(1), cause, hit.format(0), "RuntimeError: Connection closed by peer"]
+    assert logs.first_cause(lines) == cause
