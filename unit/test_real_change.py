@@ -36,7 +36,7 @@ def test_from_an_edit_to_its_line(project):
     done = project.cli(*words, project.out)
     assert done.returncode == 3, done.stdout + done.stderr
     assert "ERROR Nothing failed, but a part of your change was not tested" in done.stdout
-    assert f"{MODEL}:{on_an_npu}: this line never ran. That takes another vendor's" in done.stdout
+    assert f"{MODEL}:{on_an_npu} never ran. That takes another vendor's" in done.stdout
     assert "The other 2 lines were tested" in done.stdout
     chosen = [run["variants"] for run in project.result()["chosen"]]
     assert chosen == [["eager", "bcg", "retraction"]]

@@ -104,7 +104,7 @@ def test_one_line_that_did_not_run_holds_the_pass_back(tmp_path):
     assert result.verdict == "error"
     assert result.untested
     assert said.startswith("Nothing failed, but")
-    assert f"{FILE}:20: this line never ran" in said
+    assert f"{FILE}:20 never ran" in said
 
 
 def test_a_line_that_only_logs_is_listed_and_holds_nothing_back(tmp_path):
@@ -164,7 +164,9 @@ def test_a_condition_that_went_one_way_is_quoted_with_what_it_takes(tmp_path):
     lead = Lead(**place, settings=["--enable-symm-mem"], obstacle="gpu")
     result, said = demanding(tmp_path, demand("true", 99), demand("false", 9), leads=[lead])
     assert result.exit_code == 3
-    assert f"{FILE}:9: `x < 0` was never true. That takes --enable-symm-mem, which only a" in said
+    assert (
+        f"At {FILE}:9, `x < 0` was never true. That takes --enable-symm-mem, which only a" in said
+    )
 
 
 def test_the_report_and_the_pull_request_say_what_is_missing(tmp_path):

@@ -18,8 +18,8 @@ change_untested:
     {%- else %}write a suite whose model and flags reach that code, with `graphgate init MODEL`, and run it with --against{% endif %}
 part_untested:
   what: >-
-    {{ {file: lines} | lines }}{{ ' of the old code' if is_removed }}:
-    {% if way == 'ran' %}{{ 'these lines' if lines[1:] else 'this line' }} never ran
+    {{ 'At ' if way != 'ran' }}{{ {file: lines} | lines }}{{ ' of the old code' if is_removed }}{{ ',' if way != 'ran' }}
+    {% if way == 'ran' %}never ran
     {%- elif way in ('true', 'false', 'used') %}`{{ code }}` was never {{ way }}
     {%- elif way == 'matched' %}`{{ code }}` was never true
     {%- elif way == 'evaluated' %}`{{ code }}` was never evaluated
