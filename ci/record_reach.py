@@ -66,10 +66,11 @@ def all_candidates() -> list[Candidate]:
 
 
 def is_as_in_the_first_suite(variant: Variant) -> bool:
-    """Say whether FIRST_SUITE has a variant of this name, with just the same switches."""
+    """Say whether FIRST_SUITE has a variant of this name, and this one all that they inherit."""
     namesake = shipped_suite(FIRST_SUITE).variants.get(variant.name)
     if not namesake:
         return False
+    namesake = shipped_suite(ANY_TWIN).variants.get(variant.name, namesake)
     return variant.args.keys() >= namesake.args.keys() and variant.env == namesake.env
 
 

@@ -23,7 +23,7 @@ def test_a_key_outside_the_window_is_not_read():
     keys = torch.ones(3, 1, 4)
     keys[0] = torch.nan
     out = flash_attention.flash_attn_varlen_func(
-        keys[2:], keys, keys, starts(1), starts(3), window_size=(1, 0)
+        keys[2:], keys, keys, starts(1), starts(3), 1, 3, window_size=(1, 0)
     )
     assert out.flatten().tolist() == [1, 1, 1, 1]
 
@@ -32,7 +32,9 @@ def decoding_graphs_wrapper(length):
     """Return a wrapper whose buffers hold one request, with the keys 0, 1 and so on."""
     buffers = (starts(length), torch.arange(4), ONE)
     wrapper_class = flashinfer_attention.BatchDecodeWithPagedKVCacheWrapper
-    return wrapper_class(torch.empty(0), "NHD", True, True, *buffers)
+    wrapper = wrapper_class(torch.empty(0), "NHD", True, True, *buffers)
+    wrapper.plan(*buffers, 1, 1, 1, 1, q_data_type=torch.float32)  # as at the capture
+    return wrapper
 
 
 def decode(wrapper):

@@ -40,10 +40,11 @@ def test_no_variant_is_one_that_sglang_refuses(suite, release):
         assert rules.broken_rules(Settings(variant.args), release, "deepseek_v41") == []
 
 
-def test_the_cpu_suite_has_every_flag_of_the_gpu_suites_rehearsal():
+def test_the_cpu_suite_has_every_flag_of_the_rehearsal_but_those_of_its_cuda_variant():
     suite = load_suite(GPU)
     rehearsal = rehearsed(make_outline(Request(GPU), suite, []))
-    assert flags_in(rehearsal.suite.variants) - flags_in(load_suite(CPU).variants) == set()
+    lacking = flags_in(rehearsal.suite.variants) - flags_in(load_suite(CPU).variants)
+    assert lacking == {("device", "cpu"), ("device", "cuda"), ("dsv4-attn-backend", "trtllm")}
 
 
 def test_unasked_the_cpu_suite_runs_one_rank_with_no_speculation_and_no_data_set():

@@ -11,7 +11,7 @@ from graphgate.store.variant_folder import VariantFolder
 from graphgate.suite.schema import Expect
 from made_runs import answers, make
 
-PROVED_BY_OTHER_STEPS = {"mixed_chunks", "retraction", "parsers"}
+PROVED_BY_OTHER_STEPS = {"mixed_chunks", "retraction", "parsers", "fields"}
 
 
 def judge(tmp_path, expect, evidence):
