@@ -33,7 +33,7 @@ def decoding_graphs_wrapper(length):
     buffers = (starts(length), torch.arange(4), ONE)
     wrapper_class = flashinfer_attention.BatchDecodeWithPagedKVCacheWrapper
     wrapper = wrapper_class(torch.empty(0), "NHD", True, True, *buffers)
-    wrapper.plan(*buffers, 1, 1, 1, 1, q_data_type=torch.float32)  # as at the capture
+    wrapper.begin_forward(*buffers, 1, 1, 1, 1, q_data_type=torch.float32)  # as at the capture
     return wrapper
 
 
