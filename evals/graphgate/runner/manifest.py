@@ -19,6 +19,16 @@ from graphgate.steps import Names, all_steps
 from graphgate.store.records import EvalRecord, Manifest, SuiteRecord, VariantRecord
 from graphgate.suite.load import Variant
 
+# The models, and the kernels of their layers. Those that sample, draft or fill caches are not here.
+_OF_A_MODEL = (
+    "srt/models/",
+    "kernels/ops/activation/",
+    "kernels/ops/attention/",
+    "kernels/ops/gemm/",
+    "kernels/ops/layernorm/",
+    "kernels/ops/moe/",
+)
+
 
 def make_manifest(plan: Plan, names: Names, for_comparison: bool, borrowed: bool) -> Manifest:
     """Describe a run of the plan that is to ask each variant the steps in `names`."""
@@ -91,10 +101,10 @@ def _about_the_builds(both: Builds) -> dict[str, Any]:
 
 
 def _differ_only_in_models(both: Builds) -> bool:
-    """Say whether every file in which the builds are known to differ is a model's."""
+    """Say whether every file in which the builds are known to differ is a model's or a layer's."""
     if not (both.difference and both.difference.files):
         return False
-    return all(name.startswith("srt/models/") for name in both.difference.files)
+    return all(name.startswith(_OF_A_MODEL) for name in both.difference.files)
 
 
 def _engine_of_baseline(plan: Plan) -> Installed | None:

@@ -240,7 +240,7 @@ class Manifest(AboutRun):
     change: str | None = None  # a hash of change.json
     beside: list[str] = []  # other runs' folders, from this one. Their changed lines count too
     only_the_change: bool = False  # if so, all of it must run, and a shared failure only warns
-    only_models: bool = False  # the two builds differ only in srt/models/
+    only_models: bool = False  # the two builds differ only in models, and their layers' kernels
     scope: Scope | None = None
     demands: list[Demand] | None = None  # what a run with no suite must see, beside the lines
     hooked_files: list[str] = Field([])  # on its other build: those in which to record everything
