@@ -15,6 +15,8 @@ from graphgate.change.statements import Statement, code_of, read_statements
 
 ANY_CALL = 0
 WAS_FALSE = 10**6  # added to the line of an `if` in a Triton kernel, when its test was false
+LEAVES = (ast.Return, ast.Continue, ast.Break)  # the statements that leave a block early
+Def = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Source:
@@ -64,7 +66,7 @@ class Source:
 
     @cached_property
     def holders(self) -> dict[ast.AST, ast.AST]:
-        """Each statement of the tree, in order, with the node in whose block it stands."""
+        """Each statement of the tree, with the node in whose block it stands."""
         holders = {}
         waiting: list[ast.AST] = [self.tree]
         while waiting:

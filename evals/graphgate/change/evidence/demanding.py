@@ -14,10 +14,8 @@ from graphgate.change.evidence.parts import Part, span_of
 from graphgate.change.evidence.sides import Side
 from graphgate.change.lines import Change
 from graphgate.change.searching import PackageSearch
-from graphgate.change.source import WAS_FALSE, Source
+from graphgate.change.source import WAS_FALSE, Def, Source
 from graphgate.change.statements import Statement
-
-_Def = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def of_change(change: Change, difference: Difference) -> list[Demand]:
@@ -41,7 +39,7 @@ def of_change(change: Change, difference: Difference) -> list[Demand]:
             demands += _of_statement(new, node, new_package)
             if isinstance(node, ast.ClassDef):
                 demands += reads.of_a_class(new, node, new_package)
-            elif isinstance(node, _Def) and not file.new.is_in_a_kernel(node):
+            elif isinstance(node, Def) and not file.new.is_in_a_kernel(node):
                 demands += reads.of_defaults(new, node, removed[file.name])
         for node in removed[file.name]:
             if not _is_deleted_with_its_block(old, node, removed[file.name]):

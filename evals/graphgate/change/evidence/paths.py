@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 from graphgate.change.evidence.parts import Part
 from graphgate.change.evidence.sides import Side
+from graphgate.change.source import LEAVES, Def
 
 Test = ast.If | ast.While
-_Def = ast.FunctionDef | ast.AsyncFunctionDef
-_LEAVES = (ast.Return, ast.Continue, ast.Break)
 _DEFINES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -64,7 +63,7 @@ def _by_text(guarded: list[tuple[ast.stmt, list[_Guard]]]) -> dict[str, list[lis
     return by_text
 
 
-def _functions_of(side: Side, nodes: list[ast.AST] | list[ast.stmt]) -> dict[str, _Def]:
+def _functions_of(side: Side, nodes: list[ast.AST] | list[ast.stmt]) -> dict[str, Def]:
     """Return the functions of one side that hold any of these statements, by class and name."""
     functions = {}
     for node in nodes:
@@ -93,7 +92,7 @@ def _guards_in(
 
 
 def _only_leaves(statement: ast.stmt) -> bool:
-    return isinstance(statement, _LEAVES) and not getattr(statement, "value", None)
+    return isinstance(statement, LEAVES) and not getattr(statement, "value", None)
 
 
 def _after(side: Side, statement: ast.stmt) -> list[_Guard]:
@@ -101,12 +100,12 @@ def _after(side: Side, statement: ast.stmt) -> list[_Guard]:
     if not isinstance(statement, ast.If):
         return []
     last = statement.body[-1]
-    if isinstance(last, _LEAVES):
+    if isinstance(last, LEAVES):
         inner = [guard for each in statement.orelse for guard in _after(side, each)]
         return _guards_of(side, statement, statement.test, outcome=False) + inner
-    if statement.orelse and isinstance(statement.orelse[-1], _LEAVES):
+    if statement.orelse and isinstance(statement.orelse[-1], LEAVES):
         return _guards_of(side, statement, statement.test, outcome=True)
-    if isinstance(last, ast.If) and isinstance(last.body[-1], _LEAVES):
+    if isinstance(last, ast.If) and isinstance(last.body[-1], LEAVES):
         both = ast.BoolOp(ast.And(), [statement.test, last.test])
         return _guards_of(side, last, both, outcome=False)
     return []

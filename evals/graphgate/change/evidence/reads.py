@@ -11,11 +11,11 @@ from graphgate.change.evidence.parts import headings, name_in, span_of
 from graphgate.change.evidence.sides import Side
 from graphgate.change.reach.index import is_of_one_model
 from graphgate.change.searching import PackageSearch
+from graphgate.change.source import Def
 
 _MAKES_AN_OBJECT = re.compile(r"_?[A-Z]\w*|cls|replace")
 # Only a kernel's compiler or a type checker reads these, and no hook sees that.
 _NOT_FOR_PYTHON = re.compile(r"constexpr|= (\w+\.)?(Union|Optional|Literal|Callable|[A-Z]\w+)\[")
-_Def = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def of_statement(side: Side, statement: ast.stmt, package: PackageSearch) -> Iterator[Demand]:
@@ -37,10 +37,10 @@ def of_statement(side: Side, statement: ast.stmt, package: PackageSearch) -> Ite
                     yield side.demand("in use", node, code=word, is_optional=True)
 
 
-def of_defaults(side: Side, function: _Def, earlier: list[ast.stmt]) -> Iterator[Demand]:
+def of_defaults(side: Side, function: Def, earlier: list[ast.stmt]) -> Iterator[Demand]:
     """Demand a call that leaves each parameter whose default has changed to that default."""
     for old in earlier:
-        if not (isinstance(old, _Def) and old.name == function.name):
+        if not (isinstance(old, Def) and old.name == function.name):
             continue
         old_defaults = _defaults(old)
         for name, default in _defaults(function).items():
@@ -56,7 +56,7 @@ def of_a_class(side: Side, a_class: ast.ClassDef, package: PackageSearch) -> Ite
     """Demand a use of a class whose bases or decorators have changed: a call, or else its name."""
     hooks = []
     for member in a_class.body:
-        if isinstance(member, _Def):
+        if isinstance(member, Def):
             mark = side.source.marks(side.source.by_line[member.lineno])[0]
             hooks.append(Hook(file=side.file, way="ran", mark=mark))
     if hooks:
@@ -124,7 +124,7 @@ def _of_keywords(side: Side, call: ast.Call, package: PackageSearch) -> Iterator
 
 
 def _of_a_variable(
-    side: Side, node: ast.expr, name: str, key: Key | None, function: _Def
+    side: Side, node: ast.expr, name: str, key: Key | None, function: Def
 ) -> Iterator[Demand]:
     """Demand that a function reads one of its variables, after this line if it can."""
     lines = set()
@@ -189,7 +189,7 @@ def _targets(side: Side, statement: ast.stmt) -> Iterator[tuple[ast.expr, list[K
                 yield node, [*entries.changed_keys(side, statement, name_in(node))] or [None]
 
 
-def _defaults(function: _Def) -> dict[str, ast.expr]:
+def _defaults(function: Def) -> dict[str, ast.expr]:
     """Return the default of each parameter that has one."""
     arguments = function.args
     positional = reversed([*arguments.posonlyargs, *arguments.args])

@@ -10,6 +10,7 @@ from graphgate.change.evidence.parts import headings, name_in, span_of
 from graphgate.change.lines import Lines
 from graphgate.change.reach.index import is_of_one_model
 from graphgate.change.reach.record import Candidates
+from graphgate.change.source import LEAVES
 from graphgate.twins.choice import wishes
 from graphgate.twins.choice.codebase import Codebase, File
 from graphgate.twins.choice.wishes import Reader, Ways, Wish
@@ -17,7 +18,6 @@ from graphgate.twins.choice.wishes import Reader, Ways, Wish
 _DEEPEST = 3  # callers of callers
 _MOST_PLACES = 3  # that call one function, or read one name
 _MOST_CALLERS = 2  # files
-_LEAVES = (ast.Return, ast.Continue, ast.Break)
 
 
 @dataclass(frozen=True)
@@ -92,14 +92,12 @@ class Guards:
         reader = Reader(self.codebase, file.name, statement.lineno)
         nodes = [node for node in headings(statement) if isinstance(node, ast.expr)]
         part = next((node for node in nodes if span_of(node) == demand.span), None)
-        if not part:
+        if not part or demand.way == "called":
             return [[]]
         ways = []
         for node in nodes:
             for test, outcome in _tests_before(part, node):
                 ways.append(reader.of_condition(test, outcome))
-        if demand.way == "called":
-            return [[]]
         if not demand.hooks:  # all that is known of it is a word
             ways.append([[Wish(demand.code)]])
         elif demand.way in ("true", "false"):
@@ -182,7 +180,7 @@ def _step_back(file: File, node: ast.stmt) -> tuple[ast.stmt | None, tuple[ast.e
     before = [each for each in block[: block.index(node)] if not hasattr(each, "decorator_list")]
     if before:
         earlier = before[-1]
-        if isinstance(earlier, ast.If) and isinstance(earlier.body[-1], _LEAVES):
+        if isinstance(earlier, ast.If) and isinstance(earlier.body[-1], LEAVES):
             return earlier, (earlier.test, False)
         return earlier, None
     holder = file.source.holders[node]

@@ -92,7 +92,7 @@ class Situation:
 
     @cached_property
     def tried_variants(self) -> Candidates:
-        """The variants that were tried on their suite's own twin, or on one that has no suite."""
+        """The variants that were tried, each with its suite, on whichever twin."""
         variants: set[Candidate] = set()
         for pick in self.tried:
             variants.update(Candidate(pick.suite, variant) for variant in pick.variants)
